@@ -1,0 +1,58 @@
+"""Trains an MLP in PyTorch on a minolab dataset, and saves it so that minolab can play it.
+
+python scripts/torch_example.py datasets/tuned mine.safetensors
+minolab eval mine.safetensors
+"""
+
+import argparse
+from pathlib import Path
+
+import torch
+from minolab_data import batches, read_manifest, save_model
+from torch import nn
+
+ENCODING = "heights-holes"
+
+
+class Mlp(nn.Module):
+    """The attribute names give the tensor names that minolab expects."""
+
+    def __init__(self, inputs: int, widths: list[int]) -> None:
+        super().__init__()
+        sizes = zip([inputs, *widths], widths, strict=False)
+        self.hidden = nn.ModuleList(nn.Linear(before, after) for before, after in sizes)
+        self.output = nn.Linear(widths[-1], 40)
+
+    def forward(self, values: torch.Tensor) -> torch.Tensor:
+        for layer in self.hidden:
+            values = layer(values).relu()
+        return self.output(values)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--epochs", type=int, default=2)
+    args = parser.parse_args()
+    if args.out.exists():
+        parser.error(f"{args.out} already exists")
+
+    torch.manual_seed(0)
+    model = Mlp(next(batches(args.data, "train", ENCODING))[0].shape[1], [256, 256])
+    optimizer = torch.optim.AdamW(model.parameters(), lr=2e-3)
+    for epoch in range(args.epochs):
+        for batch in batches(args.data, "train", ENCODING, seed=epoch):
+            inputs, safe, actions = map(torch.from_numpy, batch)
+            loss = nn.functional.cross_entropy(model(inputs).masked_fill(~safe, -1e9), actions)
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+        print(f"epoch {epoch + 1}: last loss {loss.item():.3f}")
+
+    tensors = {name: values.numpy() for name, values in model.state_dict().items()}
+    save_model(args.out, tensors, "mlp:256x2", ENCODING, read_manifest(args.data)["rules"])
+
+
+if __name__ == "__main__":
+    main()

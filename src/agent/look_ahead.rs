@@ -1,0 +1,165 @@
+//! Expected look-ahead, which the thesis calls simulation.
+
+use std::sync::Arc;
+
+use super::{Agent, Scores};
+use crate::{
+    game::{Board, Landing, Piece, PlacementSet, Position, Rules},
+    heuristic::Heuristic,
+    network::Risk,
+    store::cancel,
+};
+
+/// Afterstates expanded together. It bounds memory at any depth.
+const BLOCK: usize = 32;
+
+/// What an agent's scores measure, which decides how they combine along a path and across pieces.
+#[derive(Clone)]
+pub(crate) enum Scale {
+    Linear(Heuristic),
+    Risk(Risk),
+}
+
+impl Scale {
+    /// The part of a move's score that later boards do not show. It adds up along a path.
+    pub fn move_score(&self, landing: &Landing) -> f32 {
+        match self {
+            Self::Linear(heuristic) => heuristic.move_score(landing),
+            Self::Risk(_) => 0.0,
+        }
+    }
+
+    /// The score that stands for a lost game.
+    pub fn loss_score(&self) -> f32 {
+        match self {
+            Self::Linear(heuristic) => heuristic.loss_score(),
+            Self::Risk(_) => -1.0,
+        }
+    }
+
+    /// The score of `board` before its piece is known, from each piece's best score on it.
+    fn expected(&self, rules: Rules, board: &Board, best_scores: &[f32]) -> f32 {
+        match self {
+            Self::Linear(_) => {
+                let loss = self.loss_score();
+                best_scores
+                    .iter()
+                    .map(|&score| if score == f32::NEG_INFINITY { loss } else { score })
+                    .sum::<f32>()
+                    / 7.0
+            }
+            Self::Risk(risk) => -risk.backup(rules, board, best_scores),
+        }
+    }
+
+    /// `position` as the agent sees it.
+    pub fn view(&self, rules: Rules, position: Position) -> Position {
+        match self {
+            Self::Linear(heuristic) => heuristic.view(rules, position),
+            Self::Risk(_) => position,
+        }
+    }
+}
+
+/// Scores a placement by how well `next` does, on average, with the piece after it.
+pub(super) struct LookAhead {
+    pub next: Arc<dyn Agent>,
+    pub scale: Scale,
+}
+
+impl Agent for LookAhead {
+    fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
+        let all: Vec<_> = positions.iter().map(|position| position.piece.placements()).collect();
+        self.score_among(rules, positions, &all)
+    }
+
+    fn score_among(
+        &self,
+        rules: Rules,
+        positions: &[Position],
+        allowed: &[PlacementSet],
+    ) -> Vec<Scores> {
+        let mut moves = Vec::new();
+        for (index, (&position, allowed)) in positions.iter().zip(allowed).enumerate() {
+            let Position { board, piece, .. } = self.scale.view(rules, position);
+            moves.extend(allowed.iter().filter_map(|placement| {
+                Some((index, placement, rules.land(&board, piece, placement)?))
+            }));
+        }
+        let mut scores = vec![Scores::NONE; positions.len()];
+        // Deep searches are slow enough to hold up Ctrl-C. Every caller drops its work once cancelled.
+        for block in moves
+            .chunks(BLOCK * self.next.games_at_once().div_ceil(64))
+            .take_while(|_| !cancel::requested())
+        {
+            let futures: Vec<_> = (block.iter())
+                .flat_map(|(_, _, landing)| {
+                    Piece::ALL.map(|piece| Position::new(landing.board, piece))
+                })
+                .collect();
+            for (&(index, placement, landing), best) in
+                block.iter().zip(self.next.best_scores(rules, &futures).chunks(7))
+            {
+                scores[index].set(
+                    placement,
+                    self.scale.move_score(&landing)
+                        + self.scale.expected(rules, &landing.board, best),
+                );
+            }
+        }
+        scores
+    }
+
+    fn games_at_once(&self) -> usize {
+        self.next.games_at_once().div_ceil(3)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::{agent::Player, game::samples, heuristic::published};
+
+    /// The best score at `depth`, by plain recursion.
+    fn plain_best(
+        heuristic: &Heuristic,
+        rules: Rules,
+        position: Position,
+        depth: u32,
+    ) -> Option<f32> {
+        if depth == 0 {
+            return heuristic
+                .plain_scores(rules, position)
+                .into_iter()
+                .filter(|score| score.is_finite())
+                .reduce(f32::max);
+        }
+        let landings = position
+            .piece
+            .placements()
+            .iter()
+            .filter_map(|placement| rules.land(&position.board, position.piece, placement));
+        let value = |landing: Landing| {
+            let next = Piece::ALL.map(|piece| {
+                plain_best(heuristic, rules, Position::new(landing.board, piece), depth - 1)
+            });
+            heuristic.move_score(&landing)
+                + next.iter().map(|best| best.unwrap_or(heuristic.loss_score())).sum::<f32>() / 7.0
+        };
+        landings.map(value).reduce(f32::max)
+    }
+
+    proptest! {
+        #![proptest_config(samples::config(12))]
+        #[test]
+        fn look_ahead_equals_plain_recursion((rules, positions) in samples::positions(3), depth in 1..=2u32) {
+            let player = Player::load(&format!("dt10,depth={depth}")).unwrap();
+            for (&position, best) in positions.iter().zip(player.best_scores(rules, &positions)) {
+                let plain = plain_best(&published("dt10").unwrap(), rules, position, depth);
+                prop_assert_eq!(best, plain.unwrap_or(f32::NEG_INFINITY));
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! A network as an agent. Its scores are logits, or minus the log risk.
+
+use super::{Agent, Scores};
+use crate::{
+    game::{PlacementSet, Position, Rules},
+    network::{Blueprint, Evaluator, Head},
+};
+
+pub(crate) struct NetworkAgent {
+    blueprint: Blueprint,
+    evaluator: Box<dyn Evaluator>,
+}
+
+impl NetworkAgent {
+    pub fn new(blueprint: &Blueprint, evaluator: Box<dyn Evaluator>) -> Self {
+        Self { blueprint: blueprint.clone(), evaluator }
+    }
+
+    fn score_actions(
+        &self,
+        rules: Rules,
+        positions: &[Position],
+        allowed: &[PlacementSet],
+    ) -> Vec<Scores> {
+        let inputs = self
+            .blueprint
+            .encode(positions.iter().map(|position| Some((position.board, position.piece))));
+        let logits = self.evaluator.forward(&inputs);
+        let rows = positions.iter().zip(allowed).zip(logits.chunks(self.blueprint.outputs()));
+        rows.map(|((position, allowed), logits)| {
+            let safe = rules.safe_placements(&position.board, position.piece);
+            let open = safe.iter().filter(|&placement| allowed.contains(placement));
+            open.map(|placement| (placement, logits[placement.action()])).collect()
+        })
+        .collect()
+    }
+
+    fn score_afterstates(
+        &self,
+        rules: Rules,
+        positions: &[Position],
+        allowed: &[PlacementSet],
+    ) -> Vec<Scores> {
+        let count = allowed.iter().map(|set| set.len()).sum();
+        let (mut boards, mut owners) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        crate::simd::natively(
+            #[inline(always)]
+            || {
+                for (index, (position, allowed)) in positions.iter().zip(allowed).enumerate() {
+                    for placement in allowed.iter() {
+                        if let Some(landing) =
+                            rules.land(&position.board, position.piece, placement)
+                        {
+                            boards.push(landing.board);
+                            owners.push((index, placement));
+                        }
+                    }
+                }
+            },
+        );
+        let sign = if self.blueprint.head == Head::Risk { -1.0 } else { 1.0 };
+        let mut scores = vec![Scores::NONE; positions.len()];
+        for ((index, placement), output) in
+            owners.into_iter().zip(self.evaluator.forward(&self.blueprint.encode_boards(&boards)))
+        {
+            scores[index].set(placement, sign * output);
+        }
+        scores
+    }
+}
+
+impl Agent for NetworkAgent {
+    fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
+        let all: Vec<_> = positions.iter().map(|position| position.piece.placements()).collect();
+        self.score_among(rules, positions, &all)
+    }
+
+    fn score_among(
+        &self,
+        rules: Rules,
+        positions: &[Position],
+        allowed: &[PlacementSet],
+    ) -> Vec<Scores> {
+        match self.blueprint.head {
+            Head::Policy => self.score_actions(rules, positions, allowed),
+            Head::Afterstate | Head::Risk => self.score_afterstates(rules, positions, allowed),
+        }
+    }
+
+    fn games_at_once(&self) -> usize {
+        self.evaluator.games_at_once()
+    }
+}

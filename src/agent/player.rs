@@ -1,0 +1,224 @@
+//! Building an agent from the text that names it.
+
+use std::{ops::Deref, sync::Arc};
+
+use super::{
+    Agent, Filtered, NetworkAgent, Selection, Source,
+    look_ahead::{LookAhead, Scale},
+    random::Random,
+    spec::Spec,
+};
+use crate::{
+    Result,
+    error::{require, usage},
+    game::{Overflow, Rules, WIDTH},
+    heuristic::{FeatureSet, Heuristic},
+    network::{self, Evaluator, Model, Shortlist},
+};
+
+/// Turns a risk network's scores into probabilities: half the risk is 32 times as likely.
+const RISK_TEMPERATURE: f32 = 0.2;
+
+/// Makes the evaluator that runs a model.
+pub(crate) type Backend<'a> = &'a dyn Fn(&Model) -> Result<Box<dyn Evaluator>>;
+
+/// The [`Backend`] of fast inference.
+pub(crate) fn on_cpu(model: &Model) -> Result<Box<dyn Evaluator>> {
+    Ok(network::on_cpu(&model.blueprint, &model.parameters))
+}
+
+/// An agent named as on the command line, such as `bcts,depth=1` or `runs/a,rerank=dt10,top-p=0.99`.
+/// It dereferences to the [`Agent`].
+pub struct Player {
+    name: String,
+    pub(crate) agent: Arc<dyn Agent>,
+    /// The rules that its networks were made for, the lowest if they differ.
+    made_for: Option<Rules>,
+    /// The heuristic, if the agent is that and nothing more.
+    pub(crate) plain: Option<Heuristic>,
+    /// The features that explain its scores.
+    pub(crate) features: FeatureSet,
+    /// Its network alone, and the temperature that makes probabilities of its scores.
+    pub(crate) network: Option<(Arc<dyn Agent>, f32)>,
+    /// Whether its network's scores are minus log risks.
+    pub(crate) knows_risk: bool,
+    /// Whether mirrored moves are meant to be equally good to it.
+    pub(crate) symmetric: bool,
+    /// A digest of its weights, and its options: all that decides its play.
+    pub(crate) fingerprint: String,
+}
+
+impl Player {
+    /// Loads an agent that runs on the CPU.
+    pub fn load(spec: &str) -> Result<Self> {
+        Self::load_on(spec, &on_cpu)
+    }
+
+    pub(crate) fn load_on(text: &str, backend: Backend) -> Result<Self> {
+        let spec = Spec::parse(text)?;
+        Self::build(text, &spec, Source::load(&spec.source)?, backend)
+    }
+
+    /// A heuristic or a model that is already in memory, playing as it does by default.
+    pub(crate) fn of(name: &str, source: Source, backend: Backend) -> Result<Self> {
+        Self::build(name, &Spec::default(), source, backend)
+    }
+
+    fn build(name: &str, spec: &Spec, source: Source, backend: Backend) -> Result<Self> {
+        let mut player = Self::bare(name, &source, backend)?;
+        if spec.is_hybrid() {
+            player.make_hybrid(spec, backend)?;
+        } else {
+            player.deepen(spec, &source)?;
+        }
+        player.fingerprint += &spec.options();
+        Ok(player)
+    }
+
+    fn bare(name: &str, source: &Source, backend: Backend) -> Result<Self> {
+        let mut player = Self {
+            name: name.into(),
+            agent: Arc::new(Random),
+            made_for: None,
+            plain: None,
+            features: FeatureSet::Dt,
+            network: None,
+            knows_risk: false,
+            symmetric: true,
+            fingerprint: source.fingerprint(),
+        };
+        match source {
+            Source::Random => {}
+            Source::Heuristic(file) => {
+                player.agent = Arc::new(file.heuristic.clone());
+                player.features = file.heuristic.features();
+                player.symmetric = file.heuristic.is_symmetric();
+                player.plain = Some(file.heuristic.clone());
+            }
+            Source::Model(model) => {
+                player.agent = Arc::new(NetworkAgent::new(&model.blueprint, backend(model)?));
+                player.made_for = Some(model.blueprint.rules);
+                player.knows_risk = model.risk.is_some();
+                player.symmetric = player.knows_risk || model.provenance["mirrored"] == true;
+                player.network = Some((
+                    player.agent.clone(),
+                    if player.knows_risk { RISK_TEMPERATURE } else { 1.0 },
+                ));
+            }
+        }
+        Ok(player)
+    }
+
+    /// Adds the look-ahead and the shortlist that `spec` asks for. The shortlist applies at every level.
+    fn deepen(&mut self, spec: &Spec, source: &Source) -> Result<()> {
+        let (name, depth) = (&self.name, spec.depth.unwrap_or(0));
+        let (scale, own) = match source {
+            Source::Random => (None, None),
+            Source::Heuristic(file) => (
+                Some(Scale::Linear(file.heuristic.clone())),
+                Some(Shortlist { size: 0, heuristic: file.heuristic.clone() }),
+            ),
+            Source::Model(model) => (model.risk.map(Scale::Risk), model.shortlist.clone()),
+        };
+        let size = spec.shortlist.or(own.as_ref().map(|own| own.size)).unwrap_or(0);
+        let proposer = match own {
+            _ if size == 0 => None,
+            Some(own) => Some(Arc::new(own.heuristic)),
+            None => Some(Arc::new(Source::heuristic("tuned", "a shortlist")?)),
+        };
+        let shortlisted = |judge| -> Arc<dyn Agent> {
+            match &proposer {
+                Some(proposer) => Arc::new(Filtered {
+                    proposer: proposer.clone(),
+                    selection: Selection::Best(size),
+                    judge,
+                }),
+                None => judge,
+            }
+        };
+        // A heuristic's own shortlist would not change its best placement.
+        if self.plain.is_none() || depth == 0 {
+            self.agent = shortlisted(self.agent.clone());
+        }
+        for _ in 0..depth {
+            let scale = scale.clone().ok_or_else(|| {
+                usage!("{name}: only a heuristic or a risk network can look ahead; a network can add rerank=tuned")
+            })?;
+            self.agent = shortlisted(Arc::new(LookAhead { next: self.agent.clone(), scale }));
+        }
+        if depth > 0 || size > 0 {
+            self.plain = None;
+        }
+        Ok(())
+    }
+
+    /// Lets the network propose, and the reranker, with `spec`'s depth and shortlist, choose.
+    fn make_hybrid(&mut self, spec: &Spec, backend: Backend) -> Result<()> {
+        let Some((proposer, temperature)) = self.network.clone() else {
+            return Err(usage!(
+                "{}: rerank, top-p and min-p need a network's probabilities, and {} is not a network",
+                self.name,
+                spec.source
+            ));
+        };
+        let source = Source::load(spec.rerank.as_deref().unwrap_or("tuned"))?;
+        let mut judge = Self::bare(&self.name, &source, backend)?;
+        judge.deepen(spec, &source)?;
+        let selection = match spec.min_p {
+            Some(p) => Selection::MinP { p, temperature },
+            None => Selection::TopP { p: spec.top_p.unwrap_or(0.99), temperature },
+        };
+        self.agent = Arc::new(Filtered { proposer, selection, judge: judge.agent });
+        self.made_for =
+            self.made_for.into_iter().chain(judge.made_for).min_by_key(|rules| rules.height());
+        self.features = judge.features;
+        self.symmetric &= judge.symmetric;
+        self.fingerprint = format!("{}+{}", self.fingerprint, judge.fingerprint);
+        Ok(())
+    }
+
+    /// The text that it was loaded from.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The rules that its network was trained under. It can also play on any lower board.
+    pub fn made_for(&self) -> Option<Rules> {
+        self.made_for
+    }
+
+    /// Fails if the board is higher than its network can see.
+    pub fn check(&self, rules: Rules) -> Result<()> {
+        let most = self.made_for.map_or(rules.height(), Rules::height);
+        require!(
+            rules.height() <= most,
+            "{} was made for {WIDTH}×{most} and cannot play on {WIDTH}×{}; use --height {most} or less, or train it for this height",
+            self.name,
+            rules.height()
+        );
+        Ok(())
+    }
+
+    /// The rules for `players`: as given, or else those that their networks share, or the default.
+    pub(crate) fn rules_for(
+        players: &[&Self],
+        height: Option<u32>,
+        overflow: Option<Overflow>,
+    ) -> Result<Rules> {
+        let made: Vec<_> = players
+            .iter()
+            .filter_map(|player| Some((player.name.clone(), player.made_for?)))
+            .collect();
+        let rules = Rules::shared(&made, height, overflow)?;
+        players.iter().try_for_each(|player| player.check(rules))?;
+        Ok(rules)
+    }
+}
+
+impl Deref for Player {
+    type Target = dyn Agent;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.agent
+    }
+}

@@ -1,0 +1,115 @@
+//! Where an agent's knowledge comes from: a built-in name or a file.
+
+use std::path::Path;
+
+use crate::{
+    Result,
+    error::{failure, usage},
+    heuristic::{Heuristic, PUBLISHED, WeightsFile, published},
+    network::Model,
+    store,
+};
+
+const TUNED: &str = include_str!("../../models/tuned.json");
+const MODELS: [(&str, &[u8]); 3] = [
+    ("policy", include_bytes!("../../models/policy.safetensors")),
+    ("champion-10", include_bytes!("../../models/champion-10.safetensors")),
+    ("champion-20", include_bytes!("../../models/champion-20.safetensors")),
+];
+
+#[derive(Clone)]
+pub(crate) enum Source {
+    Random,
+    Heuristic(WeightsFile),
+    Model(Model),
+}
+
+impl Source {
+    /// The names that work from any folder.
+    pub fn built_in_names() -> Vec<&'static str> {
+        ["random"]
+            .into_iter()
+            .chain(PUBLISHED)
+            .chain(["tuned"])
+            .chain(MODELS.map(|(name, _)| name))
+            .collect()
+    }
+
+    /// Loads a built-in name, a weights file, a model file or a training folder.
+    pub fn load(name: &str) -> Result<Self> {
+        let lower = name.to_lowercase();
+        let damaged = |cause| failure!("the built-in {lower} is damaged: {cause}");
+        let path = Path::new(name);
+        if lower == "random" {
+            Ok(Self::Random)
+        } else if let Some(heuristic) = published(&lower) {
+            Ok(Self::from(heuristic))
+        } else if lower == "tuned" {
+            WeightsFile::parse(TUNED).map(Self::Heuristic).map_err(damaged)
+        } else if let Some((_, bytes)) = MODELS.iter().find(|(name, _)| *name == lower) {
+            Model::from_bytes(bytes).map(Self::Model).map_err(damaged)
+        } else if !path.exists() {
+            Err(usage!(
+                "{name:?} is neither a file nor a built-in agent; those are {}",
+                Self::built_in_names().join(", ")
+            ))
+        } else if path.is_dir() || is_model(path) {
+            Model::read(path).map(Self::Model)
+        } else {
+            WeightsFile::read(path).map(Self::Heuristic)
+        }
+    }
+
+    /// Loads a heuristic for `role`, which is named if `name` is something else.
+    pub fn heuristic(name: &str, role: &str) -> Result<Heuristic> {
+        match Self::load(name)? {
+            Self::Heuristic(file) => Ok(file.heuristic),
+            _ => Err(usage!(
+                "{role} needs a heuristic, such as tuned or a file from `tune`, and {name} is not one"
+            )),
+        }
+    }
+
+    /// Loads a network for `role`, which is named if `name` is something else.
+    pub fn model(name: &str, role: &str) -> Result<Model> {
+        match Self::load(name)? {
+            Self::Model(model) => Ok(model),
+            _ => Err(usage!(
+                "{role} needs a network, such as policy or a folder from `train`, and {name} is not one"
+            )),
+        }
+    }
+
+    /// A short digest that changes if its play could.
+    pub fn fingerprint(&self) -> String {
+        match self {
+            Self::Random => "random".into(),
+            Self::Heuristic(file) => {
+                store::checksum(serde_json::json!(file.heuristic).to_string().as_bytes())[..16]
+                    .into()
+            }
+            Self::Model(model) => model.fingerprint(),
+        }
+    }
+}
+
+impl From<Heuristic> for Source {
+    fn from(heuristic: Heuristic) -> Self {
+        Self::Heuristic(WeightsFile {
+            heuristic,
+            rules: None,
+            settings: Default::default(),
+            outcome: Default::default(),
+        })
+    }
+}
+
+/// Goes by the name, or else by a safetensors header: 8 bytes of a small length, then `{`.
+fn is_model(path: &Path) -> bool {
+    use std::io::Read;
+    let mut start = [0; 9];
+    path.extension().is_some_and(|extension| extension == "safetensors")
+        || (path.is_file()
+            && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+            && start.ends_with(b"\0\0\0\0{"))
+}

@@ -1,0 +1,89 @@
+//! The text that names an agent: `SOURCE[,key=value...]`.
+
+use std::{fmt::Display, ops::RangeInclusive, path::Path, str::FromStr};
+
+use crate::{
+    Result,
+    error::{require, usage},
+    game::MAX_PLACEMENTS,
+};
+
+const KEYS: &str = "depth, shortlist, rerank, top-p and min-p";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Spec {
+    pub source: String,
+    pub depth: Option<u32>,
+    /// 0 turns off a model's own shortlist.
+    pub shortlist: Option<usize>,
+    pub rerank: Option<String>,
+    pub top_p: Option<f32>,
+    pub min_p: Option<f32>,
+}
+
+impl Spec {
+    pub fn parse(text: &str) -> Result<Self> {
+        // A path may hold commas, so the source is the longest start that exists.
+        let mut ends = text.match_indices(',').map(|(at, _)| at).chain([text.len()]);
+        let first = ends.next().unwrap_or(text.len());
+        let end =
+            ends.take(32).filter(|&end| Path::new(&text[..end]).exists()).last().unwrap_or(first);
+        let mut spec = Self { source: text[..end].trim().into(), ..Self::default() };
+        for option in text[end..].split(',').skip(1) {
+            let (key, value) = option.split_once('=').ok_or_else(|| {
+                usage!("{text}: expected key=value, not {option:?}; the keys are {KEYS}")
+            })?;
+            spec.set(&key.trim().to_lowercase().replace('_', "-"), value.trim())
+                .map_err(|cause| usage!("{text}: {cause}"))?;
+        }
+        require!(
+            spec.top_p.is_none() || spec.min_p.is_none(),
+            "{text}: give top-p or min-p, not both"
+        );
+        Ok(spec)
+    }
+
+    fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        let repeated = match key {
+            "depth" => self.depth.replace(number(key, value, 0..=2)?).is_some(),
+            "shortlist" => {
+                self.shortlist.replace(number(key, value, 0..=MAX_PLACEMENTS)?).is_some()
+            }
+            "rerank" => self.rerank.replace(value.into()).is_some(),
+            "top-p" => self.top_p.replace(number(key, value, 1e-6..=1.0)?).is_some(),
+            "min-p" => self.min_p.replace(number(key, value, 0.0..=1.0)?).is_some(),
+            _ => return Err(usage!("there is no key {key:?}; the keys are {KEYS}")),
+        };
+        require!(!repeated, "{key} is given twice");
+        Ok(())
+    }
+
+    /// The numeric options in one spelling, each after a comma.
+    pub fn options(&self) -> String {
+        fn option(key: &str, value: Option<impl Display>) -> String {
+            value.map_or(String::new(), |value| format!(",{key}={value}"))
+        }
+        [
+            option("depth", self.depth.filter(|&depth| depth > 0)),
+            option("shortlist", self.shortlist),
+            option("top-p", self.top_p),
+            option("min-p", self.min_p),
+        ]
+        .concat()
+    }
+
+    pub fn is_hybrid(&self) -> bool {
+        self.rerank.is_some() || self.top_p.is_some() || self.min_p.is_some()
+    }
+}
+
+fn number<T: FromStr + PartialOrd + Display>(
+    key: &str,
+    value: &str,
+    range: RangeInclusive<T>,
+) -> Result<T> {
+    let number = value.parse().ok().filter(|number| range.contains(number));
+    number.ok_or_else(|| {
+        usage!("{key} must be a number from {} to {}, not {value:?}", range.start(), range.end())
+    })
+}

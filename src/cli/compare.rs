@@ -1,0 +1,71 @@
+//! `minolab compare`.
+
+use std::path::PathBuf;
+
+use super::{
+    Console,
+    flags::{OutFlags, RuleFlags, SeedFlag},
+};
+use crate::{
+    Result, Shard,
+    dataset::Corpus,
+    error::failure,
+    experiment::compare::{CompareSettings, Workers, compare},
+    learn::{Device, DeviceChoice},
+};
+
+/// Train and measure a sweep of networks, over several seeds
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  minolab compare --data datasets/tuned --hidden-layers 1,2,3,4 --width 256 --seeds 3 --out runs/depth\n  minolab compare --data datasets/tuned --arch mlp:256x2 cnn:32x2 --top-p 0.5,0.9,0.99 --out runs/kinds"
+)]
+pub(super) struct Args {
+    /// A dataset, a Parquet file or a folder of them; give several to mix them
+    #[arg(long, value_name = "DIR", required = true, num_args = 1..)]
+    data: Vec<PathBuf>,
+    #[command(flatten)]
+    out: OutFlags,
+    /// Run only this share of the cells; I counts from 0 or from 1
+    #[arg(long, value_name = "I/N", default_value = "0/1")]
+    shard: Shard,
+    /// Devices to spread the cells over, such as gpu:0,gpu:1
+    #[arg(long, value_name = "DEVICE,...", value_delimiter = ',', default_value = "auto")]
+    device: Vec<DeviceChoice>,
+    #[command(flatten)]
+    settings: CompareSettings,
+    #[command(flatten)]
+    rules: RuleFlags,
+    #[command(flatten)]
+    seed: SeedFlag,
+}
+
+impl Args {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let corpus = Corpus::open(&self.data, self.rules.height, self.rules.overflow)?;
+        let devices = || self.device.iter().map(|&choice| Device::open(choice, console)).collect();
+        let workers = Workers { devices: &devices, shard: self.shard };
+        let comparison = compare(
+            &corpus,
+            &self.settings,
+            self.seed.seed,
+            workers,
+            &self.out.destination(),
+            console,
+        )?;
+        console.result(&comparison, || {
+            let tables: String =
+                comparison.tables().iter().map(|table| format!("{table}\n")).collect();
+            format!(
+                "{tables}{}\nReport: {}",
+                comparison.notes().join("\n"),
+                self.out.out.join("report.html").display()
+            )
+        })?;
+        match comparison.failures.len() {
+            0 => Ok(()),
+            count => Err(failure!(
+                "{count} cells failed; the rest are saved, and the same command tries these again"
+            )),
+        }
+    }
+}

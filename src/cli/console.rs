@@ -1,0 +1,138 @@
+//! Results go to standard output; progress and logs go to standard error.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use crate::{Error, Progress, Result, error::failure, store, text::whole};
+
+pub(super) struct Console {
+    json: bool,
+    quiet: bool,
+    terminal: bool,
+    stage: Mutex<Option<Stage>>,
+}
+
+struct Stage {
+    name: String,
+    began: Instant,
+    /// What was already done when it began, as after a resume.
+    head_start: u64,
+    shown: Instant,
+    bar: Option<ProgressBar>,
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+impl Console {
+    pub fn new(json: bool, quiet: bool) -> Self {
+        let terminal = io::stderr().is_terminal()
+            && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        Self { json, quiet, terminal, stage: Mutex::new(None) }
+    }
+
+    /// Prints a command's result: `value` under `--json`, and otherwise `text`.
+    pub fn result(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        self.print(&if self.json { format!("{:#}", store::to_json(value)) } else { text() })
+    }
+
+    /// Prints a line. A reader that has gone away is no error.
+    pub fn print(&self, text: &str) -> Result<()> {
+        self.clear();
+        match writeln!(io::stdout().lock(), "{}", text.trim_end()) {
+            Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+                Err(failure!("cannot write to standard output: {cause}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn error(&self, error: &Error) {
+        log(&format!(
+            "{}{error}",
+            if matches!(error, Error::Interrupted) { "" } else { "error: " }
+        ));
+    }
+
+    /// Takes the progress bar off the screen.
+    pub fn clear(&self) {
+        if let Ok(mut stage) = self.stage.lock() {
+            *stage = None;
+        }
+    }
+
+    fn bar(&self) -> Option<ProgressBar> {
+        let style = ProgressStyle::with_template("{prefix} [{bar:12}] {wide_msg}")
+            .ok()
+            .filter(|_| self.terminal)?;
+        Some(ProgressBar::new(1).with_style(style.progress_chars("=> ")))
+    }
+}
+
+/// With standard error closed there is nobody to tell, so failure is ignored.
+fn log(line: &str) {
+    let _ = writeln!(io::stderr().lock(), "{line}");
+}
+
+impl Progress for Console {
+    fn note(&self, message: &str) {
+        if !self.quiet
+            && let Ok(stage) = self.stage.lock()
+        {
+            match stage.as_ref().and_then(|stage| stage.bar.as_ref()) {
+                Some(bar) => bar.suspend(|| log(message)),
+                None => log(message),
+            }
+        }
+    }
+
+    fn update(&self, name: &str, done: u64, total: u64, detail: &dyn Fn() -> String) {
+        let Some(mut current) = self.stage.try_lock().ok().filter(|_| !self.quiet) else { return };
+        let now = Instant::now();
+        current.take_if(|stage| stage.name != name || done < stage.head_start);
+        let stage = current.get_or_insert_with(|| Stage {
+            name: name.into(),
+            began: now,
+            head_start: done,
+            shown: now,
+            bar: self.bar(),
+        });
+        if now - stage.shown < Duration::from_millis(if self.terminal { 100 } else { 5000 }) {
+            return;
+        }
+        stage.shown = now;
+        let mut message = match total {
+            0 => format!("{} {}", whole(done), detail()),
+            _ => format!("{:.0}%, {}", 100.0 * done as f64 / total as f64, detail()),
+        };
+        if (stage.head_start + 1..total).contains(&done) {
+            let left = (now - stage.began).as_secs_f64() * (total - done) as f64
+                / (done - stage.head_start) as f64;
+            message = message.replacen(
+                ", ",
+                &format!(", {}:{:02} left, ", left as u64 / 60, left as u64 % 60),
+                1,
+            );
+        }
+        match &stage.bar {
+            Some(bar) => {
+                bar.set_prefix(stage.name.clone());
+                bar.update(|state| {
+                    state.set_len(total.max(done));
+                    state.set_pos(done);
+                });
+                bar.set_message(message);
+            }
+            None => log(&format!("{name}: {message}")),
+        }
+    }
+}

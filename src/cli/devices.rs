@@ -1,0 +1,65 @@
+//! `minolab devices`.
+
+use serde_json::json;
+
+use super::Console;
+use crate::{
+    Progress, Result, Silent,
+    error::failure,
+    learn::{Device, DeviceChoice, Parity, adapters, check_parity},
+    text::Table,
+};
+
+/// List the devices that can train, and check them against the CPU
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  minolab devices --check")]
+pub(super) struct Args {
+    /// Compare each device's outputs and gradients with the CPU's, and fail if any differ
+    #[arg(long)]
+    check: bool,
+}
+
+impl Args {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let auto = Device::open(DeviceChoice::Auto, if self.check { &Silent } else { console })?;
+        let (mut entries, mut rows, mut failed) = (Vec::new(), Vec::new(), Vec::new());
+        for device in adapters().into_iter().chain([Device::cpu(), Device::ndarray()]) {
+            let check = self.check.then(|| {
+                console.note(&format!("checking {device}"));
+                check_parity(&device)
+            });
+            let matches = check.as_ref().map(|check| {
+                check.as_ref().is_ok_and(|all| all.iter().all(|parity| parity.matches))
+            });
+            let verdict = match &check {
+                Some(Ok(all)) => {
+                    let worst =
+                        |error: fn(&Parity) -> f32| all.iter().map(error).fold(0.0, f32::max);
+                    let word = if matches == Some(true) { "matches" } else { "DIFFERS" };
+                    format!(
+                        "{word}: outputs within {:.0e}, gradients within {:.0e}",
+                        worst(|parity| parity.output_error),
+                        worst(|parity| parity.gradient_error)
+                    )
+                }
+                Some(Err(cause)) => cause.to_string(),
+                None => String::new(),
+            };
+            failed.extend((matches == Some(false)).then(|| device.to_string()));
+            let is_auto = device.flag == auto.flag;
+            rows.push(vec![device.to_string(), if is_auto { "yes" } else { "" }.into(), verdict]);
+            entries.push(json!({ "device": device.flag, "name": device.description, "kind": device.kind, "auto": is_auto, "matches": matches, "checks": check.and_then(Result::ok) }));
+        }
+        console.result(&json!({ "devices": entries }), || {
+            Table::new(&["device", "auto", ""], rows).to_string()
+        })?;
+        if failed.is_empty() {
+            Ok(())
+        } else {
+            Err(failure!(
+                "do not train on {}: it does not give the CPU's results",
+                failed.join(" or ")
+            ))
+        }
+    }
+}

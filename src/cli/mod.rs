@@ -1,0 +1,164 @@
+//! Arguments, progress and printing: one file for each command.
+
+mod bench;
+mod compare;
+mod completions;
+mod console;
+mod devices;
+mod eval;
+mod export;
+mod flags;
+mod generate;
+mod improve;
+mod inspect;
+mod run;
+mod suggest;
+mod train;
+mod tune;
+
+use std::process::ExitCode;
+
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use self::console::Console;
+use crate::{Error, Result, error::failure, settings::within, store::cancel};
+
+/// Evolve, train and measure players of the falling-blocks game.
+#[derive(Parser)]
+#[command(
+    name = "minolab",
+    version,
+    max_term_width = 100,
+    after_help = "Example:\n  minolab run --out runs/first"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Threads to use [default: one for each core]
+    #[arg(long, global = true, value_name = "N", help_heading = "General")]
+    threads: Option<usize>,
+    /// Print one JSON document
+    #[arg(long, global = true, help_heading = "General")]
+    json: bool,
+    /// Print no progress or logs
+    #[arg(long, short, global = true, help_heading = "General")]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Tune(tune::Args),
+    Generate(generate::Args),
+    Train(train::Args),
+    Improve(improve::Args),
+    Compare(Box<compare::Args>),
+    Eval(eval::Args),
+    Suggest(suggest::Args),
+    Inspect(inspect::Args),
+    Devices(devices::Args),
+    Bench(bench::Args),
+    Export(export::Args),
+    Completions(completions::Args),
+}
+
+impl Command {
+    fn run(self, matches: &ArgMatches, console: &Console) -> Result<()> {
+        match self {
+            Self::Run(args) => args.run(console),
+            Self::Compare(args) => args.run(console),
+            Self::Tune(args) => args.run(matches, console),
+            Self::Generate(args) => args.run(console),
+            Self::Train(args) => args.run(console),
+            Self::Improve(args) => args.run(console),
+            Self::Eval(args) => args.run(console),
+            Self::Suggest(args) => args.run(console),
+            Self::Inspect(args) => args.run(console),
+            Self::Devices(args) => args.run(console),
+            Self::Bench(args) => args.run(console),
+            Self::Export(args) => args.run(console),
+            Self::Completions(args) => args.run(console),
+        }
+    }
+
+    /// Whether it has work to save, or a terminal to restore, before it stops.
+    fn stops_gracefully(&self) -> bool {
+        matches!(
+            self,
+            Self::Bench(_)
+                | Self::Run(_)
+                | Self::Compare(_)
+                | Self::Tune(_)
+                | Self::Generate(_)
+                | Self::Train(_)
+                | Self::Improve(_)
+        )
+    }
+}
+
+const INTERRUPTED: u8 = 130;
+
+/// Runs the command line. It exits with 0 on success, 1 on failure, 2 on wrong usage and 130 if
+/// interrupted.
+pub fn main() -> ExitCode {
+    silence_wayland();
+    let matches = Cli::command().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let console = Console::new(cli.json, cli.quiet);
+    let outcome = start(cli, matches.subcommand().map_or(&matches, |(_, own)| own), &console);
+    console.clear();
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    console.error(&error);
+    ExitCode::from(match error {
+        Error::Usage(_) => 2,
+        Error::Failure(_) => 1,
+        Error::Interrupted => INTERRUPTED,
+    })
+}
+
+/// Graphics drivers look for a display while wgpu lists adapters, and on a server with no
+/// `XDG_RUNTIME_DIR` the Wayland library then prints errors that mean nothing here.
+#[allow(unsafe_code)]
+fn silence_wayland() {
+    if cfg!(target_os = "linux") && std::env::var_os("XDG_RUNTIME_DIR").is_none() {
+        // SAFETY: this is the first thing that the program does, so there is no other thread.
+        unsafe { std::env::set_var("XDG_RUNTIME_DIR", "/nonexistent") };
+    }
+}
+
+fn start(cli: Cli, matches: &ArgMatches, console: &Console) -> Result<()> {
+    within("--threads", cli.threads.unwrap_or(1), 1..=1024)?;
+    let pool =
+        rayon::ThreadPoolBuilder::new().num_threads(cli.threads.unwrap_or(0)).stack_size(16 << 20);
+    pool.build_global().map_err(|cause| failure!("cannot start threads: {cause}"))?;
+    let graceful = cli.command.stops_gracefully();
+    // A second Ctrl-C does not wait. Files are whole even then.
+    let stop = move || {
+        if cancel::request() || !graceful {
+            std::process::exit(INTERRUPTED.into());
+        }
+    };
+    ctrlc::set_handler(stop).map_err(|cause| failure!("cannot handle Ctrl-C: {cause}"))?;
+    // Running inside the pool spares every parallel step a hand-over from an outside thread.
+    rayon::scope(|_| cli.command.run(matches, console))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_example_in_the_help_parses() {
+        Cli::command().debug_assert();
+        for command in Cli::command().get_subcommands() {
+            let help = command
+                .get_after_help()
+                .unwrap_or_else(|| panic!("{command} has no example"))
+                .to_string();
+            for example in help.lines().skip(1) {
+                let words = example.split_whitespace().take_while(|&word| word != ">");
+                assert!(Cli::try_parse_from(words).is_ok(), "{example}");
+            }
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! `minolab suggest`.
+
+use std::{
+    cell::OnceCell,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    Console,
+    flags::{DeviceFlag, RuleFlags, SeedFlag},
+};
+use crate::{
+    Error, Result,
+    agent::{Explained, Explanation},
+    game::{Board, Piece, Position, Purpose, Rules, WIDTH},
+    learn::load_player,
+    store,
+    text::{Table, figure, percent},
+};
+
+/// Score and explain every placement of a piece
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  minolab suggest --agent champion-10 --board board.txt --piece T"
+)]
+pub(super) struct Args {
+    /// The agent to ask
+    #[arg(long, default_value = "tuned")]
+    agent: String,
+    /// A text file, top row first, with # for filled and . for empty; - reads standard input [default: the empty board]
+    #[arg(long, value_name = "FILE")]
+    board: Option<PathBuf>,
+    /// I, O, T, S, Z, J or L
+    #[arg(long)]
+    piece: Piece,
+    #[command(flatten)]
+    rules: RuleFlags,
+    #[command(flatten)]
+    seed: SeedFlag,
+    #[command(flatten)]
+    device: DeviceFlag,
+}
+
+/// Reads the board in a file, or on standard input for `-`.
+pub(super) fn read_board(path: Option<&Path>, rules: Rules) -> Result<Board> {
+    const LIMIT: u64 = 1 << 16;
+    let (name, text) = match path {
+        None => return Ok(Board::EMPTY),
+        Some(path) if path == Path::new("-") => {
+            let name = Path::new("standard input");
+            (name, store::text_from(std::io::stdin().lock(), name, LIMIT)?)
+        }
+        Some(path) => (path, store::read_text(path, LIMIT)?),
+    };
+    let board = text.parse().map_err(|cause| Error::in_file(name, cause))?;
+    rules
+        .check(&board)
+        .map_err(|cause| Error::in_file(name, format!("{cause}; give a larger --height")))?;
+    Ok(board)
+}
+
+impl Args {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let player = load_player(&self.agent, self.device.device, &OnceCell::new(), console)?;
+        let rules = self.rules.for_players(&[&player])?;
+        let mut position = Position::new(read_board(self.board.as_deref(), rules)?, self.piece);
+        position.luck = Purpose::Report.seed(self.seed.seed, 0) as u32;
+        let explanation = player.explain(rules, position);
+        console.result(&explanation, || {
+            let choice = explanation.choice.map(|index| &explanation.placements[index]);
+            let verdict = match choice {
+                Some(choice) => format!(
+                    "{} plays {} as {} at column {}.",
+                    self.agent, self.piece, choice.shape, choice.column
+                ),
+                None => format!("Every placement of {} loses.", self.piece),
+            };
+            format!(
+                "Rules: {rules}\n\n{}\n{verdict}\n\n{}",
+                draw(rules, position, choice),
+                reasons(&explanation)
+            )
+        })
+    }
+}
+
+/// The board, with the chosen placement marked `@`.
+fn draw(
+    rules: Rules,
+    Position { board, piece, .. }: Position,
+    choice: Option<&Explained>,
+) -> String {
+    let cells = choice.map_or([0; WIDTH], |choice| piece.dropped(&board, choice.placement));
+    let top = (board.height() + 4)
+        .min(rules.height())
+        .max(cells.iter().map(|column| u32::BITS - column.leading_zeros()).max().unwrap_or(0));
+    let line = |row: u32| {
+        let marked = board
+            .row_text(row)
+            .chars()
+            .zip(cells)
+            .map(|(cell, column)| if column >> row & 1 == 1 { '@' } else { cell })
+            .collect::<String>();
+        format!("  |{marked}|\n")
+    };
+    format!("{}   0123456789\n", (0..top).rev().map(line).collect::<String>())
+}
+
+/// A row for each placement, best first, and a key to the feature columns.
+fn reasons(explanation: &Explanation) -> String {
+    let mut placements: Vec<_> = explanation.placements.iter().enumerate().collect();
+    let key = |explained: &Explained| {
+        [explained.score, explained.probability].map(|value| value.unwrap_or(f32::NEG_INFINITY))
+    };
+    placements.sort_by(|a, b| key(b.1).partial_cmp(&key(a.1)).unwrap_or(std::cmp::Ordering::Equal));
+    let names: Vec<_> = placements
+        .iter()
+        .find_map(|(_, explained)| explained.features.as_ref())
+        .into_iter()
+        .flat_map(|features| features.keys())
+        .collect();
+    let letters: Vec<_> = (1..=names.len()).map(|number| format!("f{number}")).collect();
+    let Explained { probability, risk, .. } = placements[0].1;
+
+    let mut header = vec!["  shape", "column", "lines", "score"];
+    header.extend(
+        probability
+            .map(|_| "probability")
+            .into_iter()
+            .chain(risk.map(|_| "risk"))
+            .chain(letters.iter().map(String::as_str)),
+    );
+    let row = |&(index, explained): &(usize, &Explained)| {
+        let mut row = vec![
+            format!(
+                "{} {}",
+                if explanation.choice == Some(index) { '*' } else { ' ' },
+                explained.shape
+            ),
+            explained.column.to_string(),
+            explained.lines.map_or("loses".into(), |lines| lines.to_string()),
+            explained.score.map_or("-".into(), |score| format!("{score:.4}")),
+        ];
+        row.extend(explained.probability.map(|share| percent(share.into())));
+        row.extend(explained.risk.map(|risk| format!("{risk:.2e}")));
+        row.extend(
+            explained
+                .features
+                .iter()
+                .flat_map(|features| features.values())
+                .map(|value| figure(value.as_f64().unwrap_or_default())),
+        );
+        row.resize(header.len(), "-".into());
+        row
+    };
+    let key: Vec<_> =
+        letters.iter().zip(names).map(|(letter, name)| format!("{letter} {name}")).collect();
+    let key: Vec<_> = key.chunks(4).map(|line| line.join(", ")).collect();
+    format!(
+        "{}\n{}",
+        Table::new(&header, placements.iter().map(row).collect::<Vec<_>>()),
+        key.join(",\n")
+    )
+}

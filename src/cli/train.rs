@@ -1,0 +1,75 @@
+//! `minolab train`.
+
+use std::path::{Path, PathBuf};
+
+use super::{
+    Console,
+    flags::{DeviceFlag, OutFlags, RuleFlags, SeedFlag},
+};
+use crate::{
+    Result,
+    dataset::Corpus,
+    learn::{Device, TrainSettings, Trained, train_on},
+    network::MODEL_FILE,
+    text::{figure, percent, whole},
+};
+
+/// Teach a network a dataset's labels
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  minolab train --data datasets/tuned --arch mlp:256x3 --out runs/a\n  minolab train --data datasets/tuned --data mine.parquet --arch resnet:32x4 --device gpu --out runs/b"
+)]
+pub(super) struct Args {
+    /// A dataset, a Parquet file or a folder of them; give several to mix them
+    #[arg(long, value_name = "DIR", required = true, num_args = 1..)]
+    data: Vec<PathBuf>,
+    #[command(flatten)]
+    out: OutFlags,
+    #[command(flatten)]
+    settings: TrainSettings,
+    #[command(flatten)]
+    rules: RuleFlags,
+    #[command(flatten)]
+    seed: SeedFlag,
+    #[command(flatten)]
+    device: DeviceFlag,
+}
+
+impl Args {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let corpus = Corpus::open(&self.data, self.rules.height, self.rules.overflow)?;
+        self.settings.resolve(corpus.rules)?;
+        corpus.verify()?;
+        let device = Device::open(self.device.device, console)?;
+        let trained = train_on(
+            &corpus,
+            &self.settings,
+            self.seed.seed,
+            &device,
+            &self.out.destination(),
+            console,
+        )?;
+        console.result(&trained, || {
+            let agreement = percent(trained.validation_agreement.unwrap_or_default());
+            let epoch = trained.best.get("epoch").cloned().unwrap_or_default();
+            format!(
+                "{}It is from epoch {epoch} and agrees with {agreement} of validation labels ({}).",
+                describe(&trained, &self.out.out),
+                corpus.rules
+            )
+        })
+    }
+}
+
+/// What `train` and `improve` both say of a run.
+pub(super) fn describe(trained: &Trained, out: &Path) -> String {
+    format!(
+        "Took {} steps on {} at {} samples a second{}.\nThe model, of {} parameters, is {}.\n",
+        whole(trained.steps),
+        trained.device,
+        figure(trained.samples_per_second),
+        if trained.stopped_early { ", and stopped early" } else { "" },
+        whole(trained.parameters as u64),
+        out.join(MODEL_FILE).display()
+    )
+}

@@ -1,0 +1,241 @@
+//! Writing a dataset. Each file is a function of the settings and its own number, so threads,
+//! shards and restarts all give the same bytes.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{
+    MANIFEST_FILE, Split,
+    episodes::Episodes,
+    manifest::{Counts, FileEntry, Manifest, Teacher},
+    writer,
+};
+use crate::{
+    Destination, Progress, Result, Shard,
+    agent::Player,
+    game::Rules,
+    settings::{self, default_from_flags, within},
+    store::{self, Claim, Format, Output},
+};
+
+/// Holds the manifest entry of each finished file until the last one is done.
+const PARTS: &str = "parts";
+const PART: Format = Format { name: "minolab-dataset-part", version: 1 };
+/// Game numbers set aside for each file.
+const GAMES_PER_FILE: i64 = 1_000_000;
+
+/// What to generate.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct GenerateSettings {
+    /// Rows in all: 90% for training, 5% for validation and 5% for testing
+    #[arg(long, value_name = "N", default_value = "1M", value_parser = settings::count)]
+    pub samples: u64,
+    /// The most moves in one game
+    #[arg(long, value_name = "N", default_value = "200", value_parser = settings::count)]
+    pub episode_length: u64,
+    /// The share of moves played at random; their labels are still the teacher's
+    #[arg(long, value_name = "SHARE", default_value = "0.03", value_parser = settings::share)]
+    pub explore: f64,
+    /// The share of games that start from a high or holed board
+    #[arg(long, value_name = "SHARE", default_value = "0.25", value_parser = settings::share)]
+    pub rough_starts: f64,
+    /// Store all the teacher's scores even when they are cheap to recompute
+    #[arg(long)]
+    pub scores: bool,
+}
+
+default_from_flags!(GenerateSettings);
+
+impl GenerateSettings {
+    pub(crate) fn check(&self) -> Result<()> {
+        within("--samples", self.samples, 3..=10_000_000_000)?;
+        within("--episode-length", self.episode_length, 1..=1_000_000_000)?;
+        within("--explore", self.explore, 0.0..=1.0)?;
+        within("--rough-starts", self.rough_starts, 0.0..=1.0)
+    }
+
+    /// Small datasets get small files, so that threads and shards have some each.
+    fn plan(&self) -> Vec<PlannedFile> {
+        let most = (self.samples / 20).clamp(1000, 100_000);
+        let held_out = (self.samples / 20).max(1);
+        let mut files = Vec::new();
+        for (split, rows) in
+            Split::ALL.into_iter().zip([self.samples - 2 * held_out, held_out, held_out])
+        {
+            let count = rows.div_ceil(most);
+            files.extend((0..count).map(|index| PlannedFile {
+                split,
+                index,
+                rows: rows / count + u64::from(index < rows % count),
+            }));
+        }
+        files
+    }
+}
+
+struct PlannedFile {
+    split: Split,
+    index: u64,
+    rows: u64,
+}
+
+impl PlannedFile {
+    fn record_name(&self) -> String {
+        format!("{PARTS}/{}-{:05}.json", self.split, self.index)
+    }
+
+    /// Its entry, if an earlier run or another shard has finished it.
+    fn finished(&self, output: &Output) -> Option<FileEntry> {
+        let entry: FileEntry = store::read_json(&output.join(self.record_name()), PART).ok()?;
+        output.join(&entry.path).exists().then_some(entry)
+    }
+
+    fn write(&self, episodes: &Episodes, output: &Output, report: &dyn Fn(usize)) -> Result<()> {
+        let first_game = (3 * self.index as i64 + self.split as i64) * GAMES_PER_FILE;
+        let table = episodes.record(first_game, self.rows as usize, report)?;
+        let bytes = writer::to_parquet(&table, episodes.rules)?;
+        let entry = FileEntry {
+            path: format!("{}/{:05}.parquet", self.split, self.index),
+            split: self.split,
+            rows: self.rows,
+            games: table.games.chunk_by(|a, b| a == b).count() as u64,
+            sha256: store::checksum(&bytes),
+        };
+        store::write(&output.join(&entry.path), &bytes)?;
+        // Another shard may have completed the dataset, and removed the parts, meanwhile.
+        let _turn = output.turn()?;
+        store::write_json(&output.join(self.record_name()), PART, &entry)
+    }
+}
+
+/// What [`generate`] did.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Generated {
+    /// Rows that this call wrote.
+    pub rows_written: u64,
+    /// Rows in the whole dataset.
+    pub samples: u64,
+    /// False while other shards have files to write.
+    pub complete: bool,
+}
+
+/// Writes `shard`'s part of a dataset of `teacher`'s choices. The last shard to finish writes the
+/// manifest. Files that an earlier call with the same settings finished are kept.
+pub fn generate(
+    teacher: &Player,
+    settings: &GenerateSettings,
+    rules: Rules,
+    seed: u64,
+    out: &Destination,
+    shard: Shard,
+    progress: &dyn Progress,
+) -> Result<Generated> {
+    settings.check()?;
+    teacher.check(rules)?;
+    let identity = json!({ "rules": rules, "seed": seed, "teacher": teacher.fingerprint, "generate": settings });
+    let claim =
+        Claim::new("generate", &identity, &[MANIFEST_FILE, PARTS, "train", "validation", "test"]);
+    let output = Output::claim(out, &claim, shard)?;
+    let episodes = Episodes {
+        teacher: &**teacher,
+        rules,
+        seed,
+        settings,
+        keep_scores: settings.scores || teacher.plain.is_none(),
+    };
+    let plan = settings.plan();
+    if is_complete(&output, &plan, progress)? {
+        progress.note(&format!("{} is already complete", output.path().display()));
+        return Ok(Generated { rows_written: 0, samples: settings.samples, complete: true });
+    }
+
+    let own =
+        plan.iter().enumerate().filter(|&(number, _)| shard.owns(number)).map(|(_, file)| file);
+    let (kept, missing): (Vec<_>, Vec<_>) = own.partition(|file| file.finished(&output).is_some());
+    if !kept.is_empty() {
+        progress.note(&format!(
+            "resuming {}: {} of {} files are done",
+            output.path().display(),
+            kept.len(),
+            kept.len() + missing.len()
+        ));
+    }
+    let (total, done) = (missing.iter().map(|file| file.rows).sum(), AtomicU64::new(0));
+    missing.par_iter().with_max_len(1).try_for_each(|file| {
+        let pending = std::cell::Cell::new(0);
+        file.write(&episodes, &output, &|rows| {
+            pending.set(pending.get() + rows as u64);
+            if pending.get() * 20 >= file.rows {
+                let rows = pending.take();
+                progress.update(
+                    "generate",
+                    done.fetch_add(rows, Ordering::Relaxed) + rows,
+                    total,
+                    &|| format!("{} rows", crate::text::whole(total)),
+                );
+            }
+        })
+    })?;
+
+    let _turn = output.turn()?;
+    if let Some(files) = plan.iter().map(|file| file.finished(&output)).collect::<Option<Vec<_>>>()
+    {
+        let teacher = Teacher {
+            name: teacher.name().into(),
+            heuristic: teacher.plain.clone(),
+            symmetric: teacher.symmetric,
+            temperature: episodes.temperature()?,
+        };
+        let settings = claim.settings().clone();
+        Manifest {
+            rules,
+            teacher,
+            scores: episodes.keep_scores,
+            settings,
+            counts: Counts::of(&files),
+            files,
+        }
+        .write(output.path())?;
+    }
+    let complete = output.join(MANIFEST_FILE).exists();
+    if complete {
+        store::remove(&output.join(PARTS))?;
+    }
+    Ok(Generated { rows_written: total, samples: settings.samples, complete })
+}
+
+/// Whether the folder holds the whole dataset. If files of a finished one have since been lost or
+/// altered, it is turned back into an unfinished one that lacks only those.
+fn is_complete(output: &Output, plan: &[PlannedFile], progress: &dyn Progress) -> Result<bool> {
+    let _turn = output.turn()?;
+    if !output.join(MANIFEST_FILE).exists() {
+        return Ok(false);
+    }
+    let files = Manifest::read(output.path()).map_or(Vec::new(), |manifest| manifest.files);
+    let mut whole = Vec::new();
+    for (planned, entry) in plan.iter().zip(files) {
+        store::cancel::check()?;
+        if store::file_checksum(&output.join(&entry.path)).is_ok_and(|sum| sum == entry.sha256) {
+            whole.push((planned, entry));
+        }
+    }
+    store::remove(&output.join(PARTS))?;
+    if whole.len() == plan.len() {
+        return Ok(true);
+    }
+    progress.note(&format!(
+        "{} files of {} are missing or altered; writing them again",
+        plan.len() - whole.len(),
+        output.path().display()
+    ));
+    for (planned, entry) in whole {
+        store::write_json(&output.join(planned.record_name()), PART, &entry)?;
+    }
+    store::remove(&output.join(MANIFEST_FILE)).map(|()| false)
+}

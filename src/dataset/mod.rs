@@ -1,0 +1,73 @@
+//! Labelled self-play: generating it, storing it as Parquet shards, and reading it back.
+
+mod agreement;
+mod corpus;
+mod episodes;
+mod generate;
+mod manifest;
+mod reader;
+mod shuffle;
+mod survey;
+mod writer;
+
+use serde::{Deserialize, Serialize};
+
+pub use agreement::Agreement;
+pub(crate) use corpus::{Corpus, Example};
+pub use generate::{GenerateSettings, Generated, generate};
+pub(crate) use manifest::MANIFEST_FILE;
+pub(crate) use shuffle::Shuffler;
+pub(crate) use survey::survey;
+
+use crate::{
+    agent::Scores,
+    game::{Board, Piece, Placement},
+    settings::display_as_flag,
+};
+
+/// A part of a dataset. No game is in two of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Split {
+    /// For the gradient steps.
+    Train,
+    /// For early stopping and other choices.
+    Validation,
+    /// For reporting.
+    Test,
+}
+
+display_as_flag!(Split);
+
+impl Split {
+    pub const ALL: [Self; 3] = [Self::Train, Self::Validation, Self::Test];
+}
+
+/// What a network is taught to match.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Labels {
+    /// The softmax of the teacher's scores; hard labels where a file has no teacher.
+    Soft,
+    /// The teacher's choice alone.
+    Hard,
+}
+
+/// A position and the teacher's choice.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Row {
+    board: Board,
+    piece: Piece,
+    action: Placement,
+}
+
+/// The rows of one file.
+#[derive(Debug, Default, PartialEq)]
+struct Table {
+    rows: Vec<Row>,
+    /// Each row's game. A game's rows are written together and in order.
+    games: Vec<i64>,
+    /// Each row's scores, or nothing if they are not stored.
+    scores: Vec<Scores>,
+}

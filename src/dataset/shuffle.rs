@@ -1,0 +1,154 @@
+//! Training rows in a seeded order, within a memory limit.
+//!
+//! Each epoch shuffles the files and cuts them into windows that fit the limit; rows are shuffled
+//! within a window. If everything fits there is one window, loaded once. The order is a function of
+//! the seed, the epoch and the limit, so a run can resume anywhere.
+
+use std::ops::Range;
+
+use rand::seq::SliceRandom;
+use rayon::prelude::*;
+
+use super::{Corpus, Example, Split, Table, corpus::Part};
+use crate::{Result, game::Purpose};
+
+pub(crate) struct Shuffler<'a> {
+    corpus: &'a Corpus,
+    parts: Vec<&'a Part>,
+    seed: u64,
+    limit: u64,
+    window: Window,
+}
+
+#[derive(Default)]
+struct Window {
+    epoch: u64,
+    /// Its place among the epoch's rows.
+    rows: Range<u64>,
+    members: Vec<usize>,
+    tables: Vec<Table>,
+    /// Each row, as a table and an index.
+    order: Vec<(u32, u32)>,
+}
+
+impl<'a> Shuffler<'a> {
+    /// Holds at most `limit` bytes of rows, or one file if that is larger.
+    pub fn new(corpus: &'a Corpus, seed: u64, limit: u64) -> Self {
+        Self { corpus, parts: corpus.parts(Split::Train), seed, limit, window: Window::default() }
+    }
+
+    /// The examples at `rows` in the order of `epoch`.
+    pub fn examples(&mut self, epoch: u64, mut rows: Range<u64>) -> Result<Vec<Example>> {
+        let mut examples = Vec::new();
+        while !rows.is_empty() {
+            if self.window.epoch != epoch || !self.window.rows.contains(&rows.start) {
+                self.move_to(epoch, rows.start)?;
+            }
+            let window = &self.window;
+            let end = rows.end.min(window.rows.end);
+            let order = &window.order
+                [(rows.start - window.rows.start) as usize..(end - window.rows.start) as usize];
+            let pick = |&(table, index): &(u32, u32)| {
+                (
+                    self.parts[window.members[table as usize]],
+                    &window.tables[table as usize],
+                    index as usize,
+                )
+            };
+            examples.extend(self.corpus.examples(&order.iter().map(pick).collect::<Vec<_>>()));
+            rows.start = end;
+        }
+        Ok(examples)
+    }
+
+    /// The files of the window that holds `row` of `epoch`, and its place among the epoch's rows.
+    fn locate(&self, epoch: u64, row: u64) -> (Vec<usize>, Range<u64>) {
+        let mut files: Vec<_> = (0..self.parts.len()).collect();
+        files.shuffle(&mut Purpose::Shuffle.stream(self.seed, epoch));
+        let (mut members, mut rows, mut bytes) = (Vec::new(), 0..0, 0);
+        for file in files {
+            let size = self.corpus.bytes(self.parts[file]);
+            if bytes + size > self.limit && !members.is_empty() {
+                if rows.contains(&row) {
+                    break;
+                }
+                (members, rows, bytes) = (Vec::new(), rows.end..rows.end, 0);
+            }
+            members.push(file);
+            rows.end += self.parts[file].rows;
+            bytes += size;
+        }
+        members.sort_unstable();
+        (members, rows)
+    }
+
+    fn move_to(&mut self, epoch: u64, row: u64) -> Result<()> {
+        let (members, rows) = self.locate(epoch, row);
+        if members != self.window.members {
+            self.window = Window::default();
+            let load = |&file: &usize| {
+                Ok(Table { games: Vec::new(), ..self.corpus.load(self.parts[file])? })
+            };
+            self.window.tables = members.par_iter().map(load).collect::<Result<_>>()?;
+        }
+        let window = &mut self.window;
+        window.order.clear();
+        window.order.reserve_exact((rows.end - rows.start) as usize);
+        for (number, table) in (0..).zip(&window.tables) {
+            window.order.extend((0..table.rows.len() as u32).map(|index| (number, index)));
+        }
+        window.order.shuffle(
+            &mut Purpose::Shuffle.stream(Purpose::Shuffle.seed(self.seed, epoch), rows.start),
+        );
+        (window.epoch, window.rows, window.members) = (epoch, rows, members);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        Destination, Shard, Silent,
+        agent::Player,
+        dataset::{GenerateSettings, generate},
+        game::Rules,
+    };
+
+    #[test]
+    fn every_epoch_holds_each_row_once_under_any_limit() {
+        let folder = tempfile::tempdir().unwrap();
+        let settings = GenerateSettings { samples: 6000, ..Default::default() };
+        generate(
+            &Player::load("bcts").unwrap(),
+            &settings,
+            Rules::default(),
+            0,
+            &Destination::new(folder.path()),
+            Shard::WHOLE,
+            &Silent,
+        )
+        .unwrap();
+        let corpus = Corpus::open(&[folder.path().into()], None, None).unwrap();
+        let keys = |shuffler: &mut Shuffler, epoch, rows| -> Vec<_> {
+            let key = |example: &Example| {
+                (*example.position.board.columns(), example.position.piece.index())
+            };
+            shuffler.examples(epoch, rows).unwrap().iter().map(key).collect()
+        };
+        let mut sorted = Vec::new();
+        for (limit, epoch) in [(u64::MAX, 0), (u64::MAX, 1), (100_000, 0), (1, 2)] {
+            let mut shuffler = Shuffler::new(&corpus, 0, limit);
+            let mut all = keys(&mut shuffler, epoch, 0..5400);
+            assert_eq!(shuffler.window.tables.len() == 6, limit == u64::MAX);
+            assert_eq!(
+                keys(&mut Shuffler::new(&corpus, 0, limit), epoch, 2500..3000),
+                all[2500..3000]
+            );
+            assert_ne!(keys(&mut shuffler, epoch + 1, 0..100), all[..100]);
+            all.sort_unstable();
+            sorted.push(all);
+        }
+        assert!(sorted.iter().all(|all| *all == sorted[0]));
+    }
+}

@@ -1,0 +1,70 @@
+//! What a dataset holds, found by reading and checking all of it.
+
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::{
+    Corpus,
+    manifest::{Counts, Teacher},
+};
+use crate::{
+    Progress, Result,
+    game::{ACTIONS, Rules},
+};
+
+#[derive(Serialize)]
+pub(crate) struct Survey {
+    pub rules: Rules,
+    /// `None` for users' own files, which also have no checksums to verify.
+    pub teacher: Option<Teacher>,
+    pub counts: Counts,
+    pub rows: u64,
+    pub games: u64,
+    pub files: usize,
+    pub bytes: u64,
+    /// For each piece, the rows labelled with each action.
+    pub labels: Vec<Vec<u64>>,
+    /// The rows whose highest column has each height, from 0.
+    pub heights: Vec<u64>,
+}
+
+pub(crate) fn survey(corpus: &Corpus, progress: &dyn Progress) -> Result<Survey> {
+    corpus.verify()?;
+    let mut paths: Vec<_> = corpus.parts.iter().map(|part| &part.path).collect();
+    paths.dedup();
+    let total = corpus.parts.iter().map(|part| part.rows).sum();
+    let survey = Mutex::new(Survey {
+        rules: corpus.rules,
+        teacher: corpus.origins[0].teacher.clone(),
+        counts: Counts::from_fn(|split| corpus.rows(split)),
+        rows: 0,
+        games: 0,
+        files: paths.len(),
+        bytes: paths
+            .iter()
+            .filter_map(|path| path.metadata().ok())
+            .map(|metadata| metadata.len())
+            .sum(),
+        labels: vec![vec![0; ACTIONS]; 7],
+        heights: vec![0; corpus.rules.height() as usize + 1],
+    });
+    corpus.parts.par_iter().try_for_each(|part| {
+        let mut table = corpus.load(part)?;
+        table.games.sort_unstable();
+        table.games.dedup();
+        let mut survey = survey.lock().expect("no holder panics");
+        survey.rows += part.rows;
+        survey.games += table.games.len() as u64;
+        for row in &table.rows {
+            survey.labels[row.piece.index()][row.action.action()] += 1;
+            survey.heights[row.board.height() as usize] += 1;
+        }
+        progress.update("inspect", survey.rows, total, &|| {
+            format!("{} rows", crate::text::whole(total))
+        });
+        Ok::<_, crate::Error>(())
+    })?;
+    Ok(survey.into_inner().expect("no holder panics"))
+}

@@ -1,0 +1,139 @@
+//! Rows to Parquet.
+
+use std::sync::Arc;
+
+use parquet::{
+    basic::{Compression, Encoding, ZstdLevel},
+    data_type::{DataType, FloatType, Int32Type, Int64Type},
+    errors::{ParquetError, Result as ParquetResult},
+    file::{
+        metadata::KeyValue,
+        properties::{EnabledStatistics, WriterProperties},
+        writer::{SerializedFileWriter, SerializedRowGroupWriter},
+    },
+    schema::parser::parse_message_type,
+};
+
+use super::{Row, Table};
+use crate::{
+    Result,
+    error::failure,
+    game::{Rules, WIDTH},
+    store::Format,
+};
+
+const FORMAT: Format = Format { name: "minolab-shard", version: 1 };
+
+pub(super) fn to_parquet(table: &Table, rules: Rules) -> Result<Vec<u8>> {
+    encode(table, rules).map_err(|cause| failure!("cannot encode a shard: {cause}"))
+}
+
+fn encode(table: &Table, rules: Rules) -> ParquetResult<Vec<u8>> {
+    let list = |name: &str, element: &str| {
+        format!("required group {name} (LIST) {{ repeated group list {{ required {element}; }} }}")
+    };
+    let schema = [
+        "required int64 game; required int32 ply;".into(),
+        list("board", "int32 element"),
+        "required int32 piece (INTEGER(8, false)); required int32 action (INTEGER(8, false));"
+            .into(),
+        list("heights", "int32 element (INTEGER(8, false))"),
+        list("holes", "int32 element (INTEGER(8, false))"),
+        if table.scores.is_empty() { String::new() } else { list("scores", "float element") },
+    ];
+    let schema = parse_message_type(&format!("message row {{ {} }}", schema.concat()))?;
+    let stamp = FORMAT.stamp(&serde_json::json!({ "rules": rules }));
+    let properties = WriterProperties::builder()
+        .set_created_by("minolab".into())
+        .set_key_value_metadata(Some(vec![KeyValue::new("minolab".into(), stamp.to_string())]))
+        .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
+        .set_dictionary_enabled(false)
+        .set_encoding(Encoding::PLAIN)
+        .set_statistics_enabled(EnabledStatistics::None)
+        .build();
+
+    let mut file = SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::new(properties))?;
+    let mut group = file.next_row_group()?;
+    let rows = &table.rows;
+    let plies: Vec<_> =
+        table.games.chunk_by(|a, b| a == b).flat_map(|game| 0..game.len() as i32).collect();
+    put::<Int64Type>(&mut group, &table.games, 1)?;
+    put::<Int32Type>(&mut group, &plies, 1)?;
+    put::<Int32Type>(&mut group, &by_column(rows, |row| *row.board.columns()), WIDTH)?;
+    put::<Int32Type>(
+        &mut group,
+        &rows.iter().map(|row| row.piece.index() as i32).collect::<Vec<_>>(),
+        1,
+    )?;
+    put::<Int32Type>(
+        &mut group,
+        &rows.iter().map(|row| row.action.action() as i32).collect::<Vec<_>>(),
+        1,
+    )?;
+    put::<Int32Type>(
+        &mut group,
+        &by_column(
+            rows,
+            #[inline(always)]
+            |row| row.board.heights(),
+        ),
+        WIDTH,
+    )?;
+    put::<Int32Type>(
+        &mut group,
+        &by_column(
+            rows,
+            #[inline(always)]
+            |row| row.board.hole_counts(),
+        ),
+        WIDTH,
+    )?;
+    if let Some(first) = table.scores.first() {
+        put::<FloatType>(
+            &mut group,
+            &table.scores.iter().flat_map(|scores| scores.0).collect::<Vec<_>>(),
+            first.0.len(),
+        )?;
+    }
+    group.close()?;
+    file.into_inner()
+}
+
+fn by_column(rows: &[Row], values: impl Fn(&Row) -> [u32; WIDTH]) -> Vec<i32> {
+    let mut out = vec![0; rows.len() * WIDTH];
+    crate::simd::natively(
+        #[inline(always)]
+        || {
+            for (out, row) in out.as_chunks_mut().0.iter_mut().zip(rows) {
+                *out = bytemuck::cast::<_, [i32; WIDTH]>(values(row));
+            }
+        },
+    );
+    out
+}
+
+/// Writes the next column: plain values if `length` is 1, and otherwise lists of that length.
+fn put<T: DataType>(
+    group: &mut SerializedRowGroupWriter<Vec<u8>>,
+    values: &[T::T],
+    length: usize,
+) -> ParquetResult<()> {
+    const LISTS: usize = 1024;
+    let mut column = group
+        .next_column()?
+        .ok_or(ParquetError::General("more columns than the schema has".into()))?;
+    if length == 1 {
+        column.typed::<T>().write_batch(values, None, None)?;
+    } else {
+        let defined = vec![1; LISTS * length];
+        let repeated: Vec<_> = (0..LISTS * length).map(|i| i16::from(i % length != 0)).collect();
+        for values in values.chunks(LISTS * length) {
+            column.typed::<T>().write_batch(
+                values,
+                Some(&defined[..values.len()]),
+                Some(&repeated[..values.len()]),
+            )?;
+        }
+    }
+    column.close()
+}

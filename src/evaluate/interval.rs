@@ -1,0 +1,157 @@
+//! Means and their 95% intervals.
+
+use statrs::distribution::{ChiSquared, ContinuousCDF, StudentsT};
+
+use super::{Ratio, Tally};
+
+/// A mean and its interval. With no deaths there is only a lower bound.
+pub(crate) type Estimate = (Option<f64>, (f64, Option<f64>));
+
+fn t_quantile(samples: usize) -> f64 {
+    StudentsT::new(0.0, 1.0, samples as f64 - 1.0).map_or(f64::INFINITY, |t| t.inverse_cdf(0.975))
+}
+
+/// The quantile of a gamma distribution with this shape and scale 1.
+fn gamma_quantile(shape: f64, p: f64) -> f64 {
+    match ChiSquared::new(2.0 * shape) {
+        Ok(chi) if shape < 1e4 => chi.inverse_cdf(p) / 2.0,
+        _ => shape + 1.96f64.copysign(p - 0.5) * shape.sqrt(),
+    }
+}
+
+/// The squared relative error of Σ `top` / Σ `bottom`, for independent pairs.
+fn ratio_variance(pairs: impl Iterator<Item = (f64, f64)> + Clone) -> f64 {
+    let (count, top, bottom) =
+        pairs.clone().fold((0.0, 0.0, 0.0), |(n, a, b), pair| (n + 1.0, a + pair.0, b + pair.1));
+    pairs.map(|pair| (pair.0 / top - pair.1 / bottom).powi(2)).sum::<f64>() * count / (count - 1.0)
+}
+
+/// Mean lines from games, of which some may be cut short.
+///
+/// The mean is all lines over all deaths, so a game cut short adds its lines but no game. Dropping
+/// it, or counting it as ended, would bias the mean low. Lengths are close to exponential, which
+/// makes the total gamma-distributed; from 30 games on, the shape follows the spread seen.
+pub(super) fn from_games(games: &[Tally]) -> Estimate {
+    let total: Tally = games.iter().sum();
+    if total.deaths == 0.0 {
+        return (None, (total.lines / gamma_quantile(1.0, 0.975), None));
+    }
+    let mean = total.lines / total.deaths;
+    if mean == 0.0 {
+        return (Some(0.0), (0.0, Some(gamma_quantile(1.0, 0.975) / total.deaths)));
+    }
+    let seen = ratio_variance(games.iter().map(|game| (game.lines, game.deaths)));
+    let shape = match total.deaths {
+        ..30.0 => total.deaths.min(total.lines),
+        // The spread of a small skewed sample is too often low, so the exponential's has a say.
+        deaths => (deaths + 30.0) / (deaths * seen + 30.0 / deaths),
+    };
+    // When the clock and not a death ends the count, the next death may have been just ahead.
+    let ahead = if total.deaths < games.len() as f64 { 1.0 } else { 0.0 };
+    (
+        Some(mean),
+        (
+            mean * shape / gamma_quantile(shape + ahead, 0.975),
+            Some(mean * shape / gamma_quantile(shape, 0.025)),
+        ),
+    )
+}
+
+/// Mean lines from independent replicas of splitting: pooled lines over pooled deaths, with a
+/// t interval on the logarithm. `None` if they saw no death or no line.
+pub(super) fn from_replicas(replicas: &[Tally]) -> Option<Estimate> {
+    let total: Tally = replicas.iter().sum();
+    let mean = total.lines / total.deaths;
+    let error =
+        ratio_variance(replicas.iter().map(|replica| (replica.lines, replica.deaths))).sqrt();
+    let factor = (t_quantile(replicas.len()) * error).exp();
+    (mean.is_normal() && factor.is_finite())
+        .then_some((Some(mean), (mean / factor, Some(mean * factor))))
+}
+
+pub(super) fn precision((mean, (low, high)): Estimate) -> Option<f64> {
+    let mean = mean.filter(|&mean| mean > 0.0)?;
+    Some((high? / mean - 1.0).max(1.0 - low / mean))
+}
+
+/// A mean above 0, and the distances to its interval's ends in logarithms.
+fn log_errors((mean, (low, high)): Estimate) -> Option<(f64, f64, f64)> {
+    let mean = mean.filter(|&mean| mean > 0.0)?;
+    Some((mean, (mean / low).ln(), (high? / mean).ln()))
+}
+
+/// The ratio of two independent estimates. Their errors add in squares, on logarithms.
+pub(crate) fn ratio(top: Estimate, bottom: Estimate) -> Option<Ratio> {
+    let ((a, a_down, a_up), (b, b_down, b_up)) = (log_errors(top)?, log_errors(bottom)?);
+    let ratio = a / b;
+    let ci95 = (ratio / a_down.hypot(b_up).exp(), ratio * a_up.hypot(b_down).exp());
+    Some(Ratio { ratio, ci95, significant: ci95.0 > 1.0 || ci95.1 < 1.0 })
+}
+
+/// The mean over training seeds. Its interval is a t interval on the seeds' logarithms, which holds
+/// both their variation and the error of measuring them, and is never narrower than that error.
+pub(crate) fn mean_over_seeds(seeds: &[Estimate]) -> Estimate {
+    let count = seeds.len() as f64;
+    let measured: Option<Vec<_>> = seeds.iter().map(|&seed| log_errors(seed)).collect();
+    let Some(measured) = measured.filter(|seeds| seeds.len() > 1) else {
+        let mean_of = |values: Option<Vec<f64>>| Some(values?.iter().sum::<f64>() / count);
+        let low = seeds.iter().map(|seed| seed.1.0).sum::<f64>() / count;
+        return (
+            mean_of(seeds.iter().map(|seed| seed.0).collect()),
+            (low, mean_of(seeds.iter().map(|seed| seed.1.1).collect())),
+        );
+    };
+    let mean = measured.iter().map(|seed| seed.0).sum::<f64>() / count;
+    let between =
+        t_quantile(seeds.len()) * ratio_variance(measured.iter().map(|seed| (seed.0, 1.0))).sqrt();
+    let within = measured.iter().map(|seed| seed.1.max(seed.2).powi(2)).sum::<f64>().sqrt() / count;
+    let factor = between.max(within).exp();
+    (Some(mean), (mean / factor, Some(mean * factor)))
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::game::Purpose;
+
+    #[test]
+    fn intervals_cover_exponential_games_whole_or_cut_short() {
+        let mut generator = Purpose::Probe.stream(0, 0);
+        for (count, cap) in [
+            (3, f64::INFINITY),
+            (40, f64::INFINITY),
+            (400, f64::INFINITY),
+            (100, 100.0),
+            (400, 500.0),
+        ] {
+            let covered = (0..1000).filter(|_| {
+                let game = |_| {
+                    let length = -1000.0 * generator.random::<f64>().ln();
+                    Tally {
+                        lines: length.min(cap),
+                        deaths: f64::from(length < cap),
+                        ..Tally::default()
+                    }
+                };
+                let (_, (low, high)) = from_games(&(0..count).map(game).collect::<Vec<_>>());
+                low <= 1000.0 && high.is_none_or(|high| high >= 1000.0)
+            });
+            let covered = covered.count();
+            assert!(
+                (930..=985).contains(&covered),
+                "{covered} of 1000 with {count} games capped at {cap}"
+            );
+        }
+    }
+
+    #[test]
+    fn seeds_that_differ_widen_the_interval() {
+        let seed = |mean: f64| (Some(mean), (mean * 0.99, Some(mean * 1.01)));
+        assert!(precision(mean_over_seeds(&[seed(100.0); 3])).unwrap() < 0.01);
+        let (mean, (low, high)) = mean_over_seeds(&[seed(80.0), seed(100.0), seed(120.0)]);
+        assert_eq!(mean, Some(100.0));
+        assert!(low < 80.0 && high.unwrap() > 120.0);
+    }
+}

@@ -1,0 +1,182 @@
+//! The result of a measurement.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Job, Method, Tally};
+use crate::{
+    game::Rules,
+    text::{Table, figure, interval, optional},
+};
+
+/// An agent's strength and speed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Measurement {
+    /// The agent's name.
+    pub agent: String,
+    /// [`Method::Play`] if games were played, or [`Method::Splitting`] if the mean is an estimate.
+    pub method: Method,
+    /// Mean lines a game. `None` if no game ended.
+    pub mean_lines: Option<f64>,
+    /// The 95% interval of the mean. If no game ended, it has no upper end.
+    pub ci95: (f64, Option<f64>),
+    /// Games played to their end.
+    pub games: Option<u64>,
+    /// Games cut short by a limit. Their lines count, but not as games.
+    pub unfinished_games: Option<u64>,
+    /// Decisions made.
+    pub moves: u64,
+    /// Decisions a second, over all threads.
+    pub moves_per_second: f64,
+    /// Placements that passed the first stage of a two-stage agent, on average.
+    pub mean_candidates: Option<f64>,
+    /// The rules that it played under.
+    pub rules: Rules,
+    /// Reasons to doubt the figures.
+    pub warnings: Vec<String>,
+    /// The second estimate, if an audit was asked for.
+    pub audit: Option<Box<Audit>>,
+    /// The lines of each game that ended.
+    #[serde(skip)]
+    pub(crate) game_lines: Vec<u64>,
+}
+
+/// A splitting estimate repeated with other bins and ten times the boards.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Audit {
+    /// Whether the two estimates differ by no more than their errors allow.
+    pub agrees: bool,
+    /// The second estimate.
+    #[serde(flatten)]
+    pub repeat: Measurement,
+}
+
+/// One agent's mean lines over another's.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Ratio {
+    /// The ratio of the means.
+    pub ratio: f64,
+    /// Its 95% interval.
+    pub ci95: (f64, f64),
+    /// Whether the interval leaves out 1.
+    pub significant: bool,
+}
+
+impl Measurement {
+    pub(super) fn new(
+        job: Job,
+        method: Method,
+        tally: Tally,
+        seconds: f64,
+        (mean_lines, ci95): super::interval::Estimate,
+    ) -> Self {
+        Self {
+            agent: job.name.into(),
+            method,
+            mean_lines,
+            ci95,
+            games: None,
+            unfinished_games: None,
+            moves: tally.moves,
+            moves_per_second: tally.moves as f64 / seconds,
+            mean_candidates: (tally.candidates > 0)
+                .then(|| tally.candidates as f64 / tally.moves as f64),
+            rules: job.rules,
+            warnings: Vec::new(),
+            audit: None,
+            game_lines: Vec::new(),
+        }
+    }
+
+    /// The further end of the interval from the mean, as a share of the mean.
+    pub fn precision(&self) -> Option<f64> {
+        super::interval::precision(self.estimate())
+    }
+
+    /// This mean over `other`'s, if both have one above 0.
+    pub fn ratio_to(&self, other: &Self) -> Option<Ratio> {
+        super::ratio(self.estimate(), other.estimate())
+    }
+
+    pub(super) fn warn_if_wider_than(&mut self, wanted: Option<f64>) {
+        if let Some(wanted) = wanted
+            && self.precision().is_none_or(|reached| reached > wanted)
+        {
+            self.warnings.push(format!(
+                "the budget ran out before the interval narrowed to ±{}%",
+                figure(100.0 * wanted)
+            ));
+        }
+    }
+
+    pub(crate) fn estimate(&self) -> super::Estimate {
+        (self.mean_lines, self.ci95)
+    }
+
+    /// Named measurements side by side, with their audits.
+    pub(crate) fn table(results: &[(&str, &Self)]) -> Table {
+        let mut rows = Vec::new();
+        for &(name, result) in results {
+            let audit = result.audit.as_ref().map(|audit| {
+                (if audit.agrees { "  audit agrees" } else { "  audit DISAGREES" }, &audit.repeat)
+            });
+            for (label, result) in [(name, result)].into_iter().chain(audit) {
+                rows.push(vec![
+                    label.into(),
+                    optional(result.mean_lines),
+                    interval(result.ci95),
+                    figure(result.moves_per_second),
+                    optional(result.mean_candidates),
+                    result.basis(),
+                ]);
+            }
+        }
+        Table::new(&["agent", "mean lines", "95% interval", "moves/s", "candidates", ""], rows)
+    }
+
+    /// The warnings of named measurements, each as a sentence.
+    pub(crate) fn all_warnings(results: &[(&str, &Self)]) -> Vec<String> {
+        let own = |&(name, result): &(&str, &Self)| {
+            let audited = result
+                .audit
+                .iter()
+                .flat_map(|audit| &audit.repeat.warnings)
+                .map(|warning| format!("in the audit, {warning}"));
+            result
+                .warnings
+                .iter()
+                .cloned()
+                .chain(audited)
+                .map(|warning| format!("Warning for {name}: {warning}."))
+                .collect::<Vec<_>>()
+        };
+        results.iter().flat_map(own).collect()
+    }
+
+    /// How the mean was found, such as `played 800 games` or `estimated by splitting`.
+    pub(crate) fn basis(&self) -> String {
+        match (self.games, self.unfinished_games) {
+            (Some(games), Some(0)) => format!("played {} games", figure(games as f64)),
+            (Some(games), Some(cut)) => {
+                format!("played {} games, {cut} more cut short", figure(games as f64))
+            }
+            _ => "estimated by splitting".into(),
+        }
+    }
+}
+
+impl fmt::Display for Measurement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.mean_lines, self.ci95) {
+            (Some(mean), (low, Some(high))) => {
+                write!(f, "{} lines ({} to {})", figure(mean), figure(low), figure(high))?
+            }
+            (_, (low, _)) => write!(f, "more than {} lines", figure(low))?,
+        }
+        write!(f, ", {}", self.basis())
+    }
+}

@@ -1,0 +1,174 @@
+//! Measuring strength: by playing games, or by splitting where games are too long to play.
+
+mod bins;
+mod interval;
+mod measurement;
+mod play;
+mod splitting;
+
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use bins::Bins;
+pub(crate) use interval::{Estimate, mean_over_seeds, ratio};
+pub use measurement::{Audit, Measurement, Ratio};
+pub(crate) use play::{Games, Tally};
+pub(crate) use splitting::{Replica, glance};
+
+use crate::{
+    Progress, Result,
+    agent::Agent,
+    error::require,
+    game::{Purpose, Rules},
+    settings::{self, default_from_flags, display_as_flag, within},
+};
+
+/// How strength is found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Method {
+    /// Play if enough games would end within the budget, and split otherwise.
+    Auto,
+    /// Play games.
+    Play,
+    /// Estimate the rate of deaths by weighted-ensemble splitting.
+    Splitting,
+}
+
+display_as_flag!(Method);
+
+/// How to measure, and when to stop. It stops at the first limit that it meets. With none, it stops
+/// at ±5% or after 30 seconds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct EvalSettings {
+    /// How strength is found
+    #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
+    pub method: Method,
+    /// Play games 0 to N − 1, each to its end
+    #[arg(long, value_name = "N", value_parser = settings::count)]
+    pub games: Option<u64>,
+    /// Stop after this long, for each agent
+    #[arg(long, value_name = "S")]
+    pub seconds: Option<f64>,
+    /// Stop when the 95% interval is within this share of the mean, such as 5%
+    #[arg(long, value_name = "SHARE", value_parser = settings::share)]
+    pub precision: Option<f64>,
+    /// Stop after about this many moves; unlike --seconds, it gives the same result every time
+    #[arg(long, value_name = "N", value_parser = settings::count)]
+    pub moves: Option<u64>,
+    /// Repeat a splitting estimate with other bins and ten times the boards
+    #[arg(long)]
+    pub audit: bool,
+    /// Independent populations in splitting
+    #[arg(long, value_name = "N", default_value_t = 16)]
+    pub replicas: usize,
+    /// Boards in each of splitting's bins
+    #[arg(long, value_name = "N", default_value_t = 14)]
+    pub boards: usize,
+    /// Steps that splitting takes before it counts
+    #[arg(long, value_name = "N", default_value = "300", value_parser = settings::count)]
+    pub burn_in: u64,
+}
+
+default_from_flags!(EvalSettings);
+
+impl EvalSettings {
+    pub(crate) fn has_limit(&self) -> bool {
+        self.games.is_some()
+            || self.moves.is_some()
+            || self.seconds.is_some()
+            || self.precision.is_some()
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        within("--games", self.games.unwrap_or(1), 1..=100_000_000)?;
+        within("--seconds", self.seconds.unwrap_or(1.0), 0.001..=1e8)?;
+        within("--precision", self.precision.unwrap_or(0.5), 0.001..=0.9)?;
+        within("--moves", self.moves.unwrap_or(1000), 1000..=u64::MAX)?;
+        within("--replicas", self.replicas, 16..=4096)?;
+        within("--boards", self.boards, 2..=2000)?;
+        within("--burn-in", self.burn_in, 100..=10_000_000)?;
+        require!(
+            self.games.is_none() || self.method != Method::Splitting,
+            "splitting plays no games; use --seconds, --moves or --precision in place of --games"
+        );
+        require!(
+            self.games.is_none() || self.precision.is_none(),
+            "--games and --precision both set the number of games; give one"
+        );
+        require!(
+            !self.audit || (self.games.is_none() && self.method != Method::Play),
+            "--audit checks a splitting estimate, so it cannot go with --games or --method play"
+        );
+        Ok(())
+    }
+}
+
+/// One measurement in the making.
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    agent: &'a dyn Agent,
+    name: &'a str,
+    rules: Rules,
+    seed: u64,
+    deadline: Option<Instant>,
+    progress: &'a dyn Progress,
+}
+
+/// Measures the mean lines a game of `agent`, on every thread of the current rayon pool.
+///
+/// Unless `settings` stop it by the clock, the same seed gives the same figures at any thread count.
+pub fn measure(
+    agent: &dyn Agent,
+    name: &str,
+    rules: Rules,
+    settings: &EvalSettings,
+    seed: u64,
+    progress: &dyn Progress,
+) -> Result<Measurement> {
+    settings.check()?;
+    let mut settings = settings.clone();
+    if !settings.has_limit() {
+        (settings.seconds, settings.precision) = (Some(30.0), Some(0.05));
+    }
+    let deadline =
+        settings.seconds.map(|seconds| Instant::now() + Duration::from_secs_f64(seconds));
+    let job = Job { agent, name, rules, seed, deadline, progress };
+    let split = match settings.method {
+        Method::Auto => {
+            settings.games.is_none() && (settings.audit || prefers_splitting(job, &settings)?)
+        }
+        method => method == Method::Splitting,
+    };
+    if split { splitting::measure(job, &settings) } else { play::measure(job, &settings) }
+}
+
+/// Plays a few capped games to see whether enough whole ones fit the budget.
+fn prefers_splitting(job: Job, settings: &EvalSettings) -> Result<bool> {
+    const PILOT_GAMES: u64 = 32;
+    /// With no budget but a precision, play is worth this many moves.
+    const PATIENCE: f64 = 5e7;
+
+    let start = Instant::now();
+    let cap = settings.moves.map_or(10_000, |moves| (moves / PILOT_GAMES / 10).min(10_000));
+    let deadline = settings.seconds.map(|seconds| start + Duration::from_secs_f64(seconds / 10.0));
+    let pilot =
+        Games { deadline, cap, ..Games::new(job.agent, job.rules, Purpose::Pilot, job.seed) };
+    let tally: Tally = pilot.play(0..PILOT_GAMES, &|_| {})?.iter().sum();
+
+    let speed = tally.moves as f64 / start.elapsed().as_secs_f64();
+    let limits = [
+        settings.moves.map(|moves| moves as f64),
+        settings.seconds.map(|seconds| 0.9 * seconds * speed),
+    ];
+    let budget = limits.into_iter().flatten().reduce(f64::min);
+    let play_cost = play::games_for(settings.precision.unwrap_or(0.1)) as f64 * tally.moves as f64
+        / tally.deaths;
+    // An agent too slow to get through the burn-in can still be given a lower bound by play.
+    Ok(play_cost > budget.unwrap_or(PATIENCE)
+        && budget.is_none_or(|budget| budget >= splitting::least_moves(job.rules, settings)))
+}

@@ -1,0 +1,250 @@
+//! The game loop, and measuring by playing.
+
+use std::{
+    iter::Sum,
+    ops::{AddAssign, Range},
+    sync::atomic::{AtomicU64, Ordering},
+    time::Instant,
+};
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::{EvalSettings, Job, Measurement, Method, interval};
+use crate::{
+    Result,
+    agent::{Agent, Decision},
+    game::{Board, Generator, Position, Purpose, Rules, deal},
+    store::cancel,
+};
+
+/// Games kept in memory when only the clock or the moves limit them.
+const MOST_GAMES: u64 = 2_000_000;
+
+/// What happened in a game, a set of games or a replica, where lines and deaths are weighted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub lines: f64,
+    pub deaths: f64,
+    pub moves: u64,
+    pub candidates: u64,
+}
+
+impl Tally {
+    /// Plays `decision` and counts it with `weight`. Returns the next board, or `None` on a loss.
+    #[inline(always)]
+    pub fn play(
+        &mut self,
+        rules: Rules,
+        position: &Position,
+        decision: Decision,
+        weight: f64,
+    ) -> Option<Board> {
+        self.moves += 1;
+        self.candidates += u64::from(decision.candidates);
+        let landing = match decision.placement {
+            Some(placement) => rules.land(&position.board, position.piece, placement),
+            None => None,
+        };
+        match landing {
+            Some(landing) => self.lines += weight * f64::from(landing.lines),
+            None => self.deaths += weight,
+        }
+        landing.map(|landing| landing.board)
+    }
+
+    /// Lines a death, for ranking. With no death yet, it supposes half of one.
+    pub fn fitness(&self) -> f64 {
+        self.lines / if self.deaths > 0.0 { self.deaths } else { 0.5 }
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.lines += other.lines;
+        self.deaths += other.deaths;
+        self.moves += other.moves;
+        self.candidates += other.candidates;
+    }
+}
+
+impl<'a> Sum<&'a Self> for Tally {
+    fn sum<I: Iterator<Item = &'a Self>>(tallies: I) -> Self {
+        let mut total = Self::default();
+        tallies.for_each(|&tally| total += tally);
+        total
+    }
+}
+
+/// A numbered series of games. A game's pieces depend on the purpose, the seed and its number alone.
+pub(crate) struct Games<'a> {
+    pub agent: &'a dyn Agent,
+    pub rules: Rules,
+    pub purpose: Purpose,
+    pub seed: u64,
+    /// The most moves in one game.
+    pub cap: u64,
+    pub deadline: Option<Instant>,
+}
+
+struct Game {
+    number: u64,
+    dealer: Generator,
+    tally: Tally,
+}
+
+impl<'a> Games<'a> {
+    pub fn new(agent: &'a dyn Agent, rules: Rules, purpose: Purpose, seed: u64) -> Self {
+        Self { agent, rules, purpose, seed, cap: u64::MAX, deadline: None }
+    }
+
+    /// Plays `numbers` on every thread, and returns the tally of each game begun, in order.
+    /// `report` is told now and then how many have been finished.
+    pub fn play(&self, numbers: Range<u64>, report: &(dyn Fn(u64) + Sync)) -> Result<Vec<Tally>> {
+        let threads = rayon::current_num_threads();
+        // Games are held back so that a thread which finishes early finds more to do.
+        let lanes = ((numbers.end - numbers.start) as usize / (3 * threads))
+            .clamp(1, self.agent.games_at_once().max(1));
+        let (next, finished) = (AtomicU64::new(numbers.start), AtomicU64::new(0));
+        let draw =
+            || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| numbers.contains(number));
+        let tick = |ended: u64| report(finished.fetch_add(ended, Ordering::Relaxed) + ended);
+        let mut games: Vec<_> = (0..threads)
+            .into_par_iter()
+            .flat_map_iter(|_| self.run(lanes, &mut { draw }, &tick))
+            .collect();
+        cancel::check()?;
+        games.sort_unstable_by_key(|&(number, _)| number);
+        Ok(games.into_iter().map(|(_, tally)| tally).collect())
+    }
+
+    /// Plays `numbers` on this thread.
+    pub fn play_here(&self, mut numbers: Range<u64>) -> Tally {
+        self.run(self.agent.games_at_once(), &mut || numbers.next(), &|_| {})
+            .iter()
+            .map(|(_, tally)| tally)
+            .sum()
+    }
+
+    /// Advances up to `lanes` games together until `draw` has no more numbers or time is up.
+    fn run(
+        &self,
+        lanes: usize,
+        draw: &mut dyn FnMut() -> Option<u64>,
+        tick: &dyn Fn(u64),
+    ) -> Vec<(u64, Tally)> {
+        let (mut games, mut positions, mut done) = (Vec::<Game>::new(), Vec::new(), Vec::new());
+        let (mut drained, mut reported) = (false, 0);
+        for round in 1u64.. {
+            while !drained && games.len() < lanes {
+                let Some(number) = draw() else {
+                    drained = true;
+                    break;
+                };
+                let mut dealer = self.purpose.stream(self.seed, number);
+                positions.push(deal(Board::EMPTY, &mut dealer));
+                games.push(Game { number, dealer, tally: Tally::default() });
+            }
+            if games.is_empty() {
+                break;
+            }
+            let decisions = self.agent.decide(self.rules, &positions);
+            crate::simd::natively(
+                #[inline(always)]
+                || {
+                    for lane in (0..games.len()).rev() {
+                        let game = &mut games[lane];
+                        match game.tally.play(self.rules, &positions[lane], decisions[lane], 1.0) {
+                            Some(board) if game.tally.moves < self.cap => {
+                                positions[lane] = deal(board, &mut game.dealer)
+                            }
+                            _ => {
+                                done.push((game.number, game.tally));
+                                games.swap_remove(lane);
+                                positions.swap_remove(lane);
+                            }
+                        }
+                    }
+                },
+            );
+            if cancel::requested()
+                || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+            {
+                break;
+            }
+            if round % 256 == 0 {
+                tick((done.len() - std::mem::replace(&mut reported, done.len())) as u64);
+            }
+        }
+        done.extend(games.iter().map(|game| (game.number, game.tally)));
+        done
+    }
+}
+
+/// About how many games of exponential length give an interval of ±`precision`.
+pub(super) fn games_for(precision: f64) -> u64 {
+    (1.96 / precision + 1.5).powi(2) as u64
+}
+
+pub(super) fn measure(job: Job, settings: &EvalSettings) -> Result<Measurement> {
+    let start = Instant::now();
+    let mut series = Games {
+        deadline: job.deadline,
+        ..Games::new(job.agent, job.rules, Purpose::Report, job.seed)
+    };
+    let mut wanted = settings.games.or(settings.precision.map(games_for)).unwrap_or(MOST_GAMES);
+    let mut games: Vec<Tally> = Vec::new();
+    loop {
+        let (begun, spent) = (games.len() as u64, games.iter().sum::<Tally>().moves);
+        let mut end = wanted;
+        if let Some(budget) = settings.moves {
+            // Stages that double keep to the budget without depending on the order of threads.
+            let affordable = ((budget - spent) as f64 * begun as f64 / spent.max(1) as f64) as u64;
+            end = wanted.min(begun + begun.min(affordable / 2).max(16));
+            series.cap = ((budget - spent) / (end - begun)).max(budget / 64);
+        }
+        let report = |ended: u64| match settings.seconds.filter(|_| wanted == MOST_GAMES) {
+            Some(limit) => job.progress.update(
+                job.name,
+                start.elapsed().as_secs(),
+                limit.ceil() as u64,
+                &|| format!("{} games", begun + ended),
+            ),
+            None => job
+                .progress
+                .update(job.name, begun + ended, wanted, &|| format!("{} games", begun + ended)),
+        };
+        games.extend(series.play(begun..end, &report)?);
+
+        let spent = games.iter().sum::<Tally>().moves;
+        if job.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+            || settings.moves.is_some_and(|budget| spent >= budget)
+        {
+            break;
+        }
+        if end == wanted {
+            let reached = interval::precision(interval::from_games(&games));
+            match settings.precision.zip(reached) {
+                Some((asked, reached)) if reached > asked => {
+                    wanted = (wanted as f64 * (reached / asked).powi(2) * 1.03).ceil() as u64
+                }
+                _ => break,
+            }
+        }
+    }
+
+    let total: Tally = games.iter().sum();
+    let mut result = Measurement::new(
+        job,
+        Method::Play,
+        total,
+        start.elapsed().as_secs_f64(),
+        interval::from_games(&games),
+    );
+    result.game_lines =
+        games.iter().filter(|game| game.deaths > 0.0).map(|game| game.lines as u64).collect();
+    result.games = Some(total.deaths as u64);
+    result.unfinished_games = Some(games.len() as u64 - total.deaths as u64);
+    result.warn_if_wider_than(settings.precision);
+    Ok(result)
+}

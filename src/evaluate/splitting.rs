@@ -1,0 +1,289 @@
+//! Weighted-ensemble splitting: the rate of deaths, without waiting for them.
+//!
+//! A population of weighted boards follows the agent. After each move, boards are sorted into bins
+//! of danger and every bin is resampled to the same number, keeping its weight. Dangerous boards
+//! are thus followed far more often than they occur, with weights that undo the favour.
+//!
+//! A board that dies starts again empty, so mean lines a game is the steady rate of lines over the
+//! steady rate of deaths. Both are counted, and nothing assumes that games are long.
+
+use std::time::Instant;
+
+use rand::{RngExt, seq::SliceRandom};
+use rayon::prelude::*;
+
+use super::{Audit, Bins, EvalSettings, Job, Measurement, Method, Tally, interval};
+use crate::{
+    Result,
+    agent::Agent,
+    error::failure,
+    game::{Board, Generator, Piece, Position, Purpose, Rules},
+    store::cancel,
+    text::figure,
+};
+
+/// Steps counted before the interval is first trusted.
+const LEAST_STEPS: u64 = 200;
+/// Steps between looks at the budget.
+const SLICE: u64 = 10;
+
+/// One independent population.
+pub(crate) struct Replica {
+    generator: Generator,
+    bins: Bins,
+    boards_per_bin: usize,
+    positions: Vec<Position>,
+    weights: Vec<f64>,
+    /// Steps left before counting starts.
+    burn_in: u64,
+    pub tally: Tally,
+}
+
+impl Replica {
+    pub fn new(generator: Generator, bins: Bins, boards_per_bin: usize, burn_in: u64) -> Self {
+        let mut replica = Self {
+            generator,
+            bins,
+            boards_per_bin,
+            positions: Vec::new(),
+            weights: Vec::new(),
+            burn_in,
+            tally: Tally::default(),
+        };
+        replica.refill(std::iter::once((Board::EMPTY, 1.0)));
+        replica
+    }
+
+    /// Gives every board one move, and resamples.
+    pub fn step(&mut self, agent: &dyn Agent, rules: Rules) {
+        let batch = agent.games_at_once().max(64);
+        let decisions: Vec<_> = self
+            .positions
+            .chunks(batch)
+            .flat_map(|positions| agent.decide(rules, positions))
+            .collect();
+        let mut boards = Vec::with_capacity(decisions.len());
+        // Sort keys: the bin, the finer danger, then the index.
+        let mut order = Vec::with_capacity(decisions.len());
+        crate::simd::natively(
+            #[inline(always)]
+            || {
+                for (index, (position, decision)) in
+                    self.positions.iter().zip(decisions).enumerate()
+                {
+                    let weight = self.weights[index];
+                    let board = self.tally.play(
+                        rules,
+                        position,
+                        decision,
+                        if self.burn_in > 0 { 0.0 } else { weight },
+                    );
+                    let board = board.unwrap_or(Board::EMPTY);
+                    let (bin, danger) = self.bins.place(&board);
+                    order.push(u64::from(bin) << 48 | u64::from(danger) << 32 | index as u64);
+                    boards.push((board, weight));
+                }
+            },
+        );
+        self.burn_in = self.burn_in.saturating_sub(1);
+        order.sort_unstable();
+        self.positions.clear();
+        self.weights.clear();
+        for bin in order.chunk_by(|a, b| a >> 48 == b >> 48) {
+            self.refill(bin.iter().map(|&key| boards[key as u32 as usize]));
+        }
+    }
+
+    /// Resamples one bin systematically, and deals its pieces.
+    fn refill(&mut self, mut bin: impl Iterator<Item = (Board, f64)> + Clone) {
+        let share = bin.clone().map(|(_, weight)| weight).sum::<f64>() / self.boards_per_bin as f64;
+        // Each board's piece is uniform, but copies of a board get different ones, which cuts noise.
+        let mut pieces = Piece::ALL;
+        pieces.shuffle(&mut self.generator);
+        let offset: f64 = self.generator.random();
+        let (mut board, mut passed) = bin.next().unwrap_or_default();
+        for (copy, &piece) in (0..self.boards_per_bin).zip(pieces.iter().cycle()) {
+            while passed < (copy as f64 + offset) * share
+                && let Some((next, weight)) = bin.next()
+            {
+                (board, passed) = (next, passed + weight);
+            }
+            let mut position = Position::new(board, piece);
+            position.luck = self.generator.random();
+            self.positions.push(position);
+            self.weights.push(share);
+        }
+    }
+}
+
+/// Roughly the moves that splitting needs to give any figure.
+pub(super) fn least_moves(rules: Rules, settings: &EvalSettings) -> f64 {
+    let bins = 0.3 * f64::from(rules.height()).powi(2);
+    bins * (settings.replicas * settings.boards) as f64
+        * (settings.burn_in + LEAST_STEPS / 2) as f64
+}
+
+pub(super) fn measure(job: Job, settings: &EvalSettings) -> Result<Measurement> {
+    let (mut result, steps) = estimate(job, settings, Purpose::Report, Bins::Standard, u64::MAX)?;
+    result.warn_if_wider_than(settings.precision);
+    if settings.audit {
+        // It runs until it is as precise as the first estimate, or has taken as many steps.
+        let settings = EvalSettings {
+            boards: 10 * settings.boards,
+            precision: result.precision(),
+            moves: None,
+            ..settings.clone()
+        };
+        let stage = format!("{} (audit)", job.name);
+        let (repeat, _) = estimate(
+            Job { name: &stage, deadline: None, ..job },
+            &settings,
+            Purpose::Audit,
+            Bins::Audit,
+            steps.max(LEAST_STEPS),
+        )?;
+        let agrees = result.ratio_to(&repeat).is_some_and(|ratio| !ratio.significant);
+        if !agrees {
+            result.warnings.push(
+                "the audit disagrees; trust the lower figure at most, and try more --boards".into(),
+            );
+        }
+        result.audit = Some(Box::new(Audit { agrees, repeat }));
+    }
+    Ok(result)
+}
+
+/// Runs the replicas until a limit is met. Also returns the number of steps counted.
+fn estimate(
+    job: Job,
+    settings: &EvalSettings,
+    purpose: Purpose,
+    bins: Bins,
+    most_steps: u64,
+) -> Result<(Measurement, u64)> {
+    let start = Instant::now();
+    // Replicas are numbered down from the top, so that they share no stream with a game.
+    let replica = |index| {
+        Replica::new(
+            purpose.stream(job.seed, !(index as u64)),
+            bins,
+            settings.boards,
+            settings.burn_in,
+        )
+    };
+    let mut replicas: Vec<_> = (0..settings.replicas).map(replica).collect();
+    let stopped =
+        || cancel::requested() || job.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+    let (mut steps, mut next_look) = (0, settings.burn_in + LEAST_STEPS);
+    let (tallies, estimate) = loop {
+        replicas.par_iter_mut().with_max_len(1).for_each(|replica| {
+            (0..SLICE).take_while(|_| !stopped()).for_each(|_| replica.step(job.agent, job.rules));
+        });
+        cancel::check()?;
+        steps += SLICE;
+        let counted = steps.saturating_sub(settings.burn_in);
+        let tallies: Vec<_> = replicas.iter().map(|replica| replica.tally).collect();
+        let estimate = interval::from_replicas(&tallies);
+        let reached = estimate.and_then(interval::precision);
+        // Looking after every slice would stop on a lucky low spread, so looks are spaced out.
+        let mut narrow = false;
+        if steps >= next_look
+            && let Some(asked) = settings.precision
+        {
+            narrow = reached.is_some_and(|reached| reached <= asked);
+            next_look = steps
+                + (counted as f64
+                    * reached
+                        .map_or(1.0, |reached| ((reached / asked).powi(2) - 1.0).clamp(0.3, 1.0)))
+                    as u64;
+        }
+        let spent =
+            settings.moves.is_some_and(|budget| tallies.iter().sum::<Tally>().moves >= budget)
+                && counted >= LEAST_STEPS;
+        let hopeless = estimate.is_none() && counted >= 100 * LEAST_STEPS;
+        if narrow || spent || hopeless || counted >= most_steps || stopped() {
+            break (tallies, estimate.filter(|_| counted >= LEAST_STEPS / 4));
+        }
+        job.progress.update(job.name, steps, 0, &|| match estimate.zip(reached) {
+            Some(((Some(mean), _), reached)) => {
+                format!("steps of splitting: {} lines ±{:.0}%", figure(mean), 100.0 * reached)
+            }
+            _ => "steps of splitting".into(),
+        });
+    };
+    let estimate = estimate.ok_or_else(|| {
+        failure!(
+            "splitting saw too little of {} in {steps} steps, of which {} are burn-in; allow more --seconds, or use --method play for a lower bound",
+            job.name,
+            settings.burn_in
+        )
+    })?;
+    let mut result = Measurement::new(
+        job,
+        Method::Splitting,
+        tallies.iter().sum(),
+        start.elapsed().as_secs_f64(),
+        estimate,
+    );
+    result.warnings.extend(concentration_warning(&tallies));
+    Ok((result, steps - settings.burn_in))
+}
+
+/// A rough estimate from about `moves` moves, for choosing among models. It shares no random
+/// numbers with any figure that is reported.
+pub(crate) fn glance(
+    agent: &dyn Agent,
+    rules: Rules,
+    seed: u64,
+    moves: u64,
+) -> Result<Option<interval::Estimate>> {
+    const REPLICAS: u64 = 6;
+    let burn_in = 10 * u64::from(rules.height());
+    let run = |index| {
+        let mut replica =
+            Replica::new(Purpose::Selection.stream(seed, index), Bins::Standard, 7, burn_in);
+        let mut steps = 0;
+        while steps < 2 * burn_in || replica.tally.moves < moves / REPLICAS {
+            replica.step(agent, rules);
+            cancel::check()?;
+            steps += 1;
+        }
+        Ok(replica.tally)
+    };
+    Ok(interval::from_replicas(
+        &(0..REPLICAS).into_par_iter().map(run).collect::<Result<Vec<_>>>()?,
+    ))
+}
+
+/// When a few replicas hold most deaths, there may be rarer ways to die that none has met.
+fn concentration_warning(replicas: &[Tally]) -> Option<String> {
+    let mut deaths: Vec<_> = replicas.iter().map(|replica| replica.deaths).collect();
+    deaths.sort_by(|a, b| b.total_cmp(a));
+    let few = replicas.len() * 3 / 16;
+    let share = deaths[..few].iter().sum::<f64>() / deaths.iter().sum::<f64>();
+    (share > 0.5).then(|| {
+        format!("{few} of {} replicas hold {:.0}% of the deaths, so the estimate may be too high; run longer, with more --boards or --audit", replicas.len(), 100.0 * share)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn resampling_keeps_the_total_weight() {
+        let agent = crate::heuristic::published("bcts").unwrap();
+        let mut replica = Replica::new(Purpose::Probe.stream(0, 0), Bins::Standard, 5, 0);
+        (0..100).for_each(|_| replica.step(&agent, Rules::default()));
+        assert!((replica.weights.iter().sum::<f64>() - 1.0).abs() < 1e-9);
+        assert!(replica.positions.iter().any(|position| position.board.height() > 15));
+    }
+
+    #[test]
+    fn a_few_heavy_replicas_draw_a_warning() {
+        let mut replicas = [Tally { deaths: 1.0, ..Tally::default() }; 16];
+        assert_eq!(concentration_warning(&replicas), None);
+        replicas[5].deaths = 15.0;
+        assert!(concentration_warning(&replicas).unwrap().starts_with("3 of 16 replicas hold 57%"));
+    }
+}

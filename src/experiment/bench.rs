@@ -1,0 +1,332 @@
+//! `bench`: the speed of each stage on this machine. Every answer that is timed is also checked.
+
+use std::{path::Path, time::Instant};
+
+use serde::Serialize;
+
+use super::measured::trained_player;
+use crate::{
+    Destination, Error, Progress, Result, Shard, Silent,
+    agent::{Agent, Player, Scores, Source},
+    dataset::{Corpus, GenerateSettings, generate, survey},
+    error::failure,
+    evaluate::{Games, Tally},
+    game::{Board, Overflow, Position, Purpose, Rules, deal},
+    heuristic::Heuristic,
+    learn::{Device, ImproveSettings, Recipe, TrainSettings, burn_twin, improve, train},
+    text::{figure, percent},
+    tune::{TuneSettings, tune},
+};
+
+/// A stage that can be timed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Stage {
+    Heuristics,
+    Networks,
+    Eval,
+    Tune,
+    Generate,
+    Improve,
+    Train,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Timing {
+    pub name: String,
+    pub threads: usize,
+    pub per_second: f64,
+    pub unit: &'static str,
+    /// What was checked.
+    pub check: String,
+}
+
+pub(crate) struct Bench<'a> {
+    /// Multiplies the work in every stage.
+    pub scale: f64,
+    pub seed: u64,
+    pub device: &'a Device,
+    pub progress: &'a dyn Progress,
+}
+
+/// A heuristic on the scalar twin of the vector kernel.
+struct Scalar(Heuristic);
+
+impl Agent for Scalar {
+    fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
+        let score = |&position: &Position| {
+            position.piece.placements().iter().zip(self.0.plain_scores(rules, position)).collect()
+        };
+        positions.iter().map(score).collect()
+    }
+}
+
+fn ensure(holds: bool, check: String) -> Result<String> {
+    if holds {
+        Ok(check)
+    } else {
+        Err(failure!("a check failed, so the timing means nothing: {check}"))
+    }
+}
+
+/// Runs `work` on a pool of `threads`, and returns its result and its seconds.
+fn timed<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<(T, f64)> {
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build()
+        .map_err(|cause| failure!("cannot start threads: {cause}"))?;
+    let start = Instant::now();
+    Ok((pool.install(work)?, start.elapsed().as_secs_f64()))
+}
+
+impl Bench<'_> {
+    pub fn run(&self, stages: &[Stage]) -> Result<Vec<Timing>> {
+        let scratch =
+            tempfile::tempdir().map_err(Error::io("create a folder in", &std::env::temp_dir()))?;
+        let mut timings = Vec::new();
+        for stage in stages {
+            let found = match stage {
+                Stage::Heuristics => self.heuristics(),
+                Stage::Networks => self.networks(scratch.path()),
+                Stage::Eval => self.eval(),
+                Stage::Tune => self.tune(scratch.path()),
+                Stage::Generate => self.generate(scratch.path()),
+                Stage::Improve => self.improve(scratch.path()),
+                Stage::Train => self.train(scratch.path()),
+            }?;
+            for timing in &found {
+                self.progress.note(&format!(
+                    "{} on {} threads: {} {} a second",
+                    timing.name,
+                    timing.threads,
+                    figure(timing.per_second),
+                    timing.unit
+                ));
+            }
+            timings.extend(found);
+        }
+        Ok(timings)
+    }
+
+    fn scaled(&self, work: f64) -> u64 {
+        (work * self.scale).ceil() as u64
+    }
+
+    /// Self-play on 10×20 on one thread, checked against `twin` on boards from that play.
+    fn decisions(
+        &self,
+        name: &str,
+        agent: &dyn Agent,
+        (twin, twin_name): (&dyn Agent, &str),
+        moves: f64,
+    ) -> Result<Timing> {
+        let rules = Rules::default();
+        let games = Games {
+            cap: self.scaled(moves / 96.0),
+            ..Games::new(agent, rules, Purpose::Probe, self.seed)
+        };
+        let (tally, seconds) = timed(1, || Ok(games.play_here(0..96)))?;
+
+        let mut generator = Purpose::Probe.stream(self.seed, 0);
+        let mut positions = vec![deal(Board::EMPTY, &mut generator)];
+        while let Some(&last) = positions.last().filter(|_| positions.len() < 500) {
+            let board = Tally::default().play(rules, &last, agent.decide(rules, &[last])[0], 1.0);
+            positions.push(deal(board.unwrap_or_default(), &mut generator));
+        }
+        let close = |(ours, theirs): (&Scores, Scores)| {
+            ours.0.iter().zip(theirs.0).all(|(&a, b)| a == b || (a - b).abs() < 1e-3)
+        };
+        let agrees =
+            agent.score(rules, &positions).iter().zip(twin.score(rules, &positions)).all(close);
+        crate::store::cancel::check()?;
+        let check = ensure(agrees, format!("scores equal {twin_name}"))?;
+        Ok(Timing {
+            name: name.into(),
+            threads: 1,
+            per_second: tally.moves as f64 / seconds,
+            unit: "decisions",
+            check,
+        })
+    }
+
+    fn heuristics(&self) -> Result<Vec<Timing>> {
+        let mut timings = Vec::new();
+        for name in ["bcts", "dellacherie", "thesis"] {
+            let heuristic = Source::heuristic(name, "bench")?;
+            let scalar = Scalar(heuristic.clone());
+            timings.push(self.decisions(name, &heuristic, (&scalar, "the scalar twin's"), 6e6)?);
+            if name == "bcts" {
+                timings.push(self.decisions(
+                    "bcts, scalar twin",
+                    &scalar,
+                    (&heuristic, "the vector kernel's"),
+                    1e6,
+                )?);
+            }
+        }
+        Ok(timings)
+    }
+
+    fn networks(&self, scratch: &Path) -> Result<Vec<Timing>> {
+        let folder = scratch.join("risk");
+        let settings = ImproveSettings {
+            arch: Some("mlp:128,32".parse()?),
+            backups: self.scaled(3e5),
+            reviews: 1,
+            keep_shortlist: true,
+            ..Default::default()
+        };
+        improve(
+            &[],
+            &settings,
+            Rules::default(),
+            self.seed,
+            &Device::cpu(),
+            &Destination::new(&folder),
+            &Silent,
+        )?;
+        let spec = format!("{},shortlist=0", folder.display());
+        let twin = Player::load_on(&spec, &burn_twin)?;
+        Ok(vec![self.decisions(
+            "risk network mlp:128,32",
+            &*Player::load(&spec)?,
+            (&*twin, "Burn's"),
+            3e5,
+        )?])
+    }
+
+    /// Times `work` on one thread and on all. It returns its units of work and a digest of its
+    /// result, which must be the same both times.
+    fn scaling(
+        &self,
+        name: &str,
+        unit: &'static str,
+        work: impl Fn(usize) -> Result<(u64, String)> + Sync,
+    ) -> Result<Vec<Timing>> {
+        let mut runs = Vec::new();
+        for (run, threads) in [1, rayon::current_num_threads()].into_iter().enumerate() {
+            runs.push((threads, timed(threads, || work(run))?));
+        }
+        let check =
+            ensure(runs[0].1.0 == runs[1].1.0, "the result is the same on any threads".into())?;
+        runs.dedup_by_key(|run| run.0);
+        Ok(runs
+            .into_iter()
+            .map(|(threads, ((units, _), seconds))| Timing {
+                name: name.into(),
+                threads,
+                per_second: units as f64 / seconds,
+                unit,
+                check: check.clone(),
+            })
+            .collect())
+    }
+
+    fn eval(&self) -> Result<Vec<Timing>> {
+        let (agent, rules) =
+            (Source::heuristic("bcts", "bench")?, Rules::new(10, Overflow::FitFirst)?);
+        self.scaling("eval", "decisions", |_| {
+            let games = Games::new(&agent, rules, Purpose::Probe, self.seed)
+                .play(0..self.scaled(1000.0), &|_| {})?;
+            let total: Tally = games.iter().sum();
+            Ok((total.moves, total.lines.to_string()))
+        })
+    }
+
+    fn tune(&self, scratch: &Path) -> Result<Vec<Timing>> {
+        let settings =
+            TuneSettings { generations: self.scaled(4.0), steps: 100, ..Default::default() };
+        self.scaling("tune", "generations", |run| {
+            let tuned = tune(
+                &settings,
+                Rules::new(8, Overflow::FitFirst)?,
+                self.seed,
+                &Destination::new(scratch.join(format!("tune-{run}.json"))),
+                &Silent,
+            )?;
+            Ok((settings.generations, format!("{:?}", tuned.heuristic)))
+        })
+    }
+
+    fn dataset(&self, folder: &Path, samples: u64) -> Result<Corpus> {
+        let settings = GenerateSettings { samples: samples.max(100), ..Default::default() };
+        generate(
+            &Player::load("bcts")?,
+            &settings,
+            Rules::default(),
+            self.seed,
+            &Destination::new(folder),
+            Shard::WHOLE,
+            &Silent,
+        )?;
+        Corpus::open(&[folder.into()], None, None)
+    }
+
+    fn generate(&self, scratch: &Path) -> Result<Vec<Timing>> {
+        let (folder, samples) =
+            (|run| scratch.join(format!("data-{run}")), self.scaled(4e6).max(100));
+        let mut timings = self.scaling("generate", "rows", |run| {
+            Ok((samples, self.dataset(&folder(run), samples)?.fingerprint()))
+        })?;
+        let found = survey(&self.dataset(&folder(0), samples)?, &Silent)?;
+        timings[0].check = format!(
+            "every row reads back valid; {} bytes a row",
+            figure(found.bytes as f64 / found.rows as f64)
+        );
+        Ok(timings)
+    }
+
+    fn improve(&self, scratch: &Path) -> Result<Vec<Timing>> {
+        let settings =
+            ImproveSettings { backups: self.scaled(1.5e5), reviews: 1, ..Default::default() };
+        self.scaling("improve", "backups", |run| {
+            let folder = scratch.join(format!("improve-{run}"));
+            improve(
+                &[],
+                &settings,
+                Rules::new(10, Overflow::FitFirst)?,
+                self.seed,
+                self.device,
+                &Destination::new(&folder),
+                &Silent,
+            )?;
+            Ok((settings.backups, trained_player(&folder, &Device::cpu())?.fingerprint))
+        })
+    }
+
+    /// One epoch, timed from opening the files to the written model.
+    fn train(&self, scratch: &Path) -> Result<Vec<Timing>> {
+        let time = |(arch, batch_size, samples): (&str, usize, f64)| {
+            let (data, threads) =
+                (scratch.join(format!("train-{batch_size}")), rayon::current_num_threads());
+            self.dataset(&data, self.scaled(samples).max(20 * batch_size as u64))?;
+            let settings = TrainSettings {
+                arch: Some(arch.parse()?),
+                recipe: Recipe { epochs: 1, batch_size, ..Default::default() },
+                ..Default::default()
+            };
+            let (trained, seconds) = timed(threads, || {
+                train(
+                    std::slice::from_ref(&data),
+                    &settings,
+                    None,
+                    self.seed,
+                    self.device,
+                    &Destination::new(data.join("model")),
+                    &Silent,
+                )
+            })?;
+            // A random placement agrees about 6% of the time.
+            let agreement = trained.validation_agreement.unwrap_or_default();
+            let check =
+                ensure(agreement > 0.09, format!("it learns: {} agreement", percent(agreement)))?;
+            Ok(Timing {
+                name: format!("train {arch}"),
+                threads,
+                per_second: trained.steps as f64 * batch_size as f64 / seconds,
+                unit: "samples",
+                check,
+            })
+        };
+        [("mlp:256x2", 1024, 1e6), ("cnn:32x2", 256, 25e3)].into_iter().map(time).collect()
+    }
+}

@@ -1,0 +1,7 @@
+//! Whole experiments, made of the stages above: `run`, `compare` and `bench`.
+
+pub(crate) mod bench;
+pub(crate) mod compare;
+mod measured;
+mod report;
+pub(crate) mod run;

@@ -1,0 +1,141 @@
+//! The plots that `run` and `compare` both draw.
+
+use serde_json::Value;
+
+use super::{Axis, Plot, Point, Series, Style};
+use crate::{evaluate::Estimate, experiment::measured::Cut, learn::Record};
+
+pub(in crate::experiment) const LINES: &str = "mean lines a game";
+
+/// One metric of a training run against another.
+pub(in crate::experiment) fn curve(name: &str, records: &[Record], x: &str, y: &str) -> Series {
+    let point = |record: &Record| {
+        let get = |key: &str| record.get(key).and_then(Value::as_f64);
+        let (x, value) = (get(x)?, get(y)?);
+        Some(match get(&format!("{y}_low")) {
+            Some(low) => Point::estimated(x, (Some(value), (low, get(&format!("{y}_high")))))?,
+            None => Point::new(x, value),
+        })
+    };
+    Series {
+        name: name.into(),
+        style: Style::Line,
+        points: records.iter().filter_map(point).collect(),
+    }
+}
+
+pub(in crate::experiment) fn learning_curves(series: Vec<Series>, caption: &str) -> Plot {
+    Plot {
+        name: "learning-curves",
+        title: "Learning curves".into(),
+        caption: caption.into(),
+        x: Axis::linear("samples seen"),
+        y: Axis::linear("cross-entropy"),
+        series,
+    }
+}
+
+/// Each agent, from its name, its decisions a second and its strength.
+pub(in crate::experiment) fn strength_against_cost(
+    agents: impl Iterator<Item = (String, Vec<(f64, Estimate)>)>,
+) -> Plot {
+    let series = |(name, points): (String, Vec<(f64, Estimate)>)| {
+        let points =
+            points.into_iter().filter_map(|(speed, lines)| Point::estimated(1e6 / speed, lines));
+        Series { name, style: Style::Line, points: points.collect() }
+    };
+    Plot {
+        name: "strength-against-cost",
+        title: "Strength against cost".into(),
+        caption: "Up and to the left is better. Cost is wall time over all threads, and includes the estimator's own work. Bars are 95% intervals.".into(),
+        x: Axis::log("microseconds a decision"),
+        y: Axis::log(LINES),
+        series: agents.map(series).collect(),
+    }
+}
+
+/// One network's hybrids: the setting, the mean candidates and the strength.
+pub(in crate::experiment) type Sweep = (String, Vec<(Cut, f64, Estimate)>);
+
+/// Lines and candidates against p, for each selection method.
+pub(in crate::experiment) fn against_p(sweeps: &[Sweep]) -> Vec<Plot> {
+    let mut plots = Vec::new();
+    for (key, names) in [
+        ("top-p", ["lines-against-top-p", "candidates-against-top-p"]),
+        ("min-p", ["lines-against-min-p", "candidates-against-min-p"]),
+    ] {
+        let own = |cut: &Cut| Some(cut.parts()).filter(|parts| parts.0 == key).map(|parts| parts.1);
+        let mut values: Vec<_> =
+            sweeps.iter().flat_map(|sweep| &sweep.1).filter_map(|(cut, ..)| own(cut)).collect();
+        values.sort_by(f32::total_cmp);
+        values.dedup();
+        let series = |point: &dyn Fn(f64, f64, Estimate) -> Option<Point>| {
+            let of = |(name, hybrids): &Sweep| {
+                let at = |(x, &p): (usize, &f32)| {
+                    hybrids
+                        .iter()
+                        .find(|(cut, ..)| own(cut) == Some(p))
+                        .and_then(|&(_, candidates, lines)| point(x as f64, candidates, lines))
+                };
+                Series {
+                    name: name.clone(),
+                    style: Style::Line,
+                    points: values.iter().enumerate().filter_map(at).collect(),
+                }
+            };
+            sweeps.iter().map(of).collect()
+        };
+        let x = Axis::categories(key, values.iter().map(f32::to_string).collect());
+        plots.push(Plot {
+            name: names[0],
+            title: format!("The hybrid's lines against {key}"),
+            caption: "The network proposes candidates and the heuristic chooses among them. Bars are 95% intervals.".into(),
+            x: x.clone(),
+            y: Axis::log(LINES),
+            series: series(&|x, _, lines| Point::estimated(x, lines)),
+        });
+        plots.push(Plot {
+            name: names[1],
+            title: format!("Candidates against {key}"),
+            caption: "Placements passed to the heuristic, of 23 on average. Splitting dwells on dangerous boards, so its counts can differ from play's.".into(),
+            x,
+            y: Axis::linear("mean candidates"),
+            series: series(&|x, candidates, _| Some(Point::new(x, candidates))),
+        });
+    }
+    plots
+}
+
+/// The histogram of `name`'s games.
+pub(in crate::experiment) fn game_lengths(name: &str, lines: &[u64]) -> Plot {
+    const BINS: u64 = 12;
+    let mean = lines.iter().sum::<u64>() as f64 / lines.len().max(1) as f64;
+    // A round width, such that the bins hold about four times the mean.
+    let power = 10f64.powf((mean / 3.0).max(1.0).log10().floor());
+    let width = ((mean / 3.0 / power).round().max(1.0) * power) as u64;
+    let name_of = |bin: u64| {
+        if bin + 1 == BINS {
+            format!("{} or more", bin * width)
+        } else {
+            format!("{}–{}", bin * width, (bin + 1) * width - 1)
+        }
+    };
+    let bar = |bin: u64| {
+        Point::new(
+            lines.iter().filter(|&&lines| (lines / width).min(BINS - 1) == bin).count() as f64,
+            bin as f64,
+        )
+    };
+    Plot {
+        name: "game-lengths",
+        title: "Game lengths".into(),
+        caption: format!("{} games that {name} played to the end.", lines.len()),
+        x: Axis::linear("games"),
+        y: Axis::categories("lines cleared", (0..BINS).map(name_of).collect()),
+        series: vec![Series {
+            name: name.into(),
+            style: Style::Bars,
+            points: (0..BINS).filter(|_| !lines.is_empty()).map(bar).collect(),
+        }],
+    }
+}

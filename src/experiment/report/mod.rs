@@ -1,0 +1,128 @@
+//! Reports: one self-contained HTML page, and each of its plots as SVG and CSV.
+
+mod axis;
+pub(super) mod charts;
+mod plot;
+
+use std::path::Path;
+
+pub(super) use axis::Axis;
+use html_escape::encode_text;
+pub(super) use plot::{Plot, Point, Series, Style};
+
+use crate::{Result, store, text::Table};
+
+pub(super) const REPORT_FILE: &str = "report.html";
+pub(super) const PLOTS_FOLDER: &str = "plots";
+
+pub(super) struct Report {
+    pub title: String,
+    /// Paragraphs above the tables.
+    pub notes: Vec<String>,
+    pub tables: Vec<Table>,
+    /// Those with nothing to show are left out.
+    pub plots: Vec<Plot>,
+    pub settings: serde_json::Value,
+}
+
+impl Report {
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        let mut figures = String::new();
+        for plot in self
+            .plots
+            .iter()
+            .filter(|plot| plot.series.iter().any(|series| !series.points.is_empty()))
+        {
+            let (svg, stem) = (plot.svg()?, folder.join(PLOTS_FOLDER).join(plot.name));
+            store::write(&stem.with_extension("svg"), svg.as_bytes())?;
+            store::write(&stem.with_extension("csv"), &csv(&plot.table()))?;
+            figures += &format!(
+                "<figure>{svg}<figcaption>{}</figcaption></figure>\n",
+                encode_text(&plot.caption)
+            );
+        }
+        let notes: String =
+            self.notes.iter().map(|note| format!("<p>{}</p>\n", encode_text(note))).collect();
+        let page = format!(
+            include_str!("page.html"),
+            title = encode_text(&self.title),
+            notes = notes,
+            tables = self.tables.iter().map(html).collect::<String>(),
+            figures = figures,
+            settings = encode_text(&format!("{:#}", self.settings)),
+        );
+        store::write(&folder.join(REPORT_FILE), page.as_bytes())
+    }
+}
+
+fn html(table: &Table) -> String {
+    let row = |cells: &[String], tag: &str| {
+        let cell = |(c, cell): (usize, &String)| {
+            format!(
+                "<{tag}{}>{}</{tag}>",
+                if table.is_text(c) { " class=\"text\"" } else { "" },
+                encode_text(cell)
+            )
+        };
+        format!("<tr>{}</tr>\n", cells.iter().enumerate().map(cell).collect::<String>())
+    };
+    let body: String = table.rows.iter().map(|cells| row(cells, "td")).collect();
+    format!("<div class=\"scroll\"><table>\n{}{body}</table></div>\n", row(&table.header, "th"))
+}
+
+/// A table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front.
+pub(super) fn csv(table: &Table) -> Vec<u8> {
+    let inert = |cell: &String| match cell.starts_with(['=', '+', '-', '@', '\t', '\r'])
+        && cell.parse::<f64>().is_err()
+    {
+        true => format!("'{cell}"),
+        false => cell.clone(),
+    };
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for row in [&table.header].into_iter().chain(&table.rows) {
+        writer.write_record(row.iter().map(inert)).expect("rows are as long as the header");
+    }
+    writer.into_inner().expect("writing to memory cannot fail")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn users_text_stays_text() {
+        let folder = tempfile::tempdir().unwrap();
+        let hostile = "=<script>alert(\"a,b\")</script>";
+        let series = Series {
+            name: hostile.into(),
+            style: Style::Line,
+            points: vec![Point::new(0.0, -1.0), Point::new(1.0, 2.0)],
+        };
+        let x = Axis::categories(hostile, vec![hostile.into(), "b".into()]);
+        let plot = Plot {
+            name: "p",
+            title: hostile.into(),
+            caption: hostile.into(),
+            x,
+            y: Axis::linear(hostile),
+            series: vec![series],
+        };
+        let tables = vec![Table::new(&[hostile], vec![vec![hostile.into()]])];
+        Report {
+            title: hostile.into(),
+            notes: vec![hostile.into()],
+            tables,
+            plots: vec![plot],
+            settings: hostile.into(),
+        }
+        .write(folder.path())
+        .unwrap();
+
+        let page = std::fs::read_to_string(folder.path().join(REPORT_FILE)).unwrap();
+        assert!(page.contains("&lt;script&gt;") && !page.contains("<script"));
+        let mut rows =
+            csv::Reader::from_path(folder.path().join("plots/p.csv")).unwrap().into_records();
+        let row = rows.next().unwrap().unwrap();
+        assert_eq!((&row[0], &row[2]), (format!("'{hostile}").as_str(), "-1"));
+    }
+}

@@ -1,0 +1,224 @@
+//! The settings of `run`: presets, and TOML files that override them.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    Result,
+    dataset::GenerateSettings,
+    error::{failure, usage},
+    evaluate::EvalSettings,
+    game::{Overflow, Rules},
+    learn::{ImproveSettings, TrainSettings},
+    settings::{display_as_flag, within},
+    store,
+    tune::TuneSettings,
+};
+
+const VERSION: u64 = 1;
+/// As `improve.heuristic`, this names the run's own heuristic.
+pub(super) const EVOLVED: &str = "evolved";
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Preset {
+    /// 10×10, in minutes
+    Quick,
+    /// 10×20, with larger budgets
+    Full,
+}
+
+display_as_flag!(Preset);
+
+impl Preset {
+    fn text(self) -> &'static str {
+        match self {
+            Self::Quick => include_str!("quick.toml"),
+            Self::Full => include_str!("full.toml"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Config {
+    version: u64,
+    pub preset: Preset,
+    pub seed: u64,
+    pub height: u32,
+    pub overflow: Overflow,
+    /// The hybrid's top-p.
+    pub top_p: f32,
+    /// Other values of top-p, measured roughly for the report.
+    pub top_p_sweep: Vec<f32>,
+    pub tune: TuneSettings,
+    pub generate: GenerateSettings,
+    pub train: TrainSettings,
+    pub improve: ImproveSettings,
+    pub eval: EvalSettings,
+}
+
+impl Config {
+    /// The file at `path`, if any, over its preset. `preset` overrides the one that the file names.
+    pub fn load(preset: Option<Preset>, path: Option<&Path>) -> Result<Self> {
+        let text =
+            path.map(|path| store::read_text(path, 1 << 20)).transpose()?.unwrap_or_default();
+        Self::parse(preset, &text).map_err(|cause| {
+            usage!("{}: {cause}", path.unwrap_or(Path::new("the preset")).display())
+        })
+    }
+
+    fn parse(preset: Option<Preset>, text: &str) -> Result<Self, String> {
+        let read = |text| {
+            toml::from_str::<Value>(text).map_err(|cause| cause.to_string().trim_end().to_owned())
+        };
+        let file = read(text)?;
+        if file["version"].as_u64().is_some_and(|version| version > VERSION) {
+            return Err(format!(
+                "it has format version {}, and this minolab reads up to {VERSION}; upgrade minolab",
+                file["version"]
+            ));
+        }
+        let named = file["preset"].as_str().map(|name| {
+            clap::ValueEnum::from_str(name, true)
+                .map_err(|_| format!("there is no preset {name:?}; use quick or full"))
+        });
+        let preset = preset.or(named.transpose()?).unwrap_or(Preset::Quick);
+        let mut config = Self {
+            version: VERSION,
+            preset,
+            seed: 0,
+            height: 10,
+            overflow: Overflow::FitFirst,
+            top_p: 0.99,
+            top_p_sweep: Vec::new(),
+            tune: Default::default(),
+            generate: Default::default(),
+            train: Default::default(),
+            improve: Default::default(),
+            eval: Default::default(),
+        };
+        for layer in [read(preset.text())?, file] {
+            config.apply(&mut Vec::new(), &layer)?;
+        }
+        Ok(Self { preset, ..config })
+    }
+
+    /// Sets the key at `path`, or each key of the table there. Going key by key lets errors name theirs.
+    fn apply(&mut self, path: &mut Vec<String>, value: &Value) -> Result<(), String> {
+        let mut whole = store::to_json(self);
+        let slot = path.iter().fold(&mut whole, |table, key| &mut table[key]);
+        if let (Some(known), Some(given)) = (slot.as_object(), value.as_object()) {
+            for (key, value) in given {
+                path.push(key.to_lowercase().replace('-', "_"));
+                if !known.contains_key(&path[path.len() - 1]) {
+                    return Err(format!(
+                        "there is no key {}; the keys there are {}",
+                        path.join("."),
+                        known.keys().cloned().collect::<Vec<_>>().join(", ")
+                    ));
+                }
+                self.apply(path, value)?;
+                path.pop();
+            }
+            return Ok(());
+        }
+        // A value may be spelt as on the command line: "2M", 1e6, "5%" or "AdamW".
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_lowercase);
+        let spellings = [
+            crate::settings::bytes(&text).ok().map(Value::from),
+            crate::settings::share(&text).ok().map(Value::from),
+            value.is_string().then(|| text.into()),
+        ];
+        let mut set = |value: &Value| {
+            *path.iter().fold(&mut whole, |table, key| &mut table[key]) = value.clone();
+            Self::deserialize(&whole)
+        };
+        let read = set(value).or_else(|cause| {
+            spellings.iter().flatten().find_map(|value| set(value).ok()).ok_or(cause)
+        });
+        *self = read.map_err(|cause| format!("{} cannot be {value}: {cause}", path.join(".")))?;
+        Ok(())
+    }
+
+    pub fn rules(&self) -> Result<Rules> {
+        Rules::new(self.height, self.overflow)
+    }
+
+    /// Checks every stage's settings, so that none fails after an earlier one has taken minutes.
+    pub fn check(&self) -> Result<()> {
+        let rules = self.rules()?;
+        [self.top_p]
+            .iter()
+            .chain(&self.top_p_sweep)
+            .try_for_each(|&p| within("top_p", p, 1e-6..=1.0))?;
+        let heuristic = if self.improve.heuristic == EVOLVED {
+            "tuned".into()
+        } else {
+            self.improve.heuristic.clone()
+        };
+        let stages = [
+            ("tune", self.tune.check(rules)),
+            ("generate", self.generate.check()),
+            ("train", self.train.resolve(rules).map(drop)),
+            (
+                "improve",
+                ImproveSettings { heuristic, ..self.improve.clone() }.resolve(rules).map(drop),
+            ),
+            ("eval", self.eval.check()),
+        ];
+        stages.into_iter().try_for_each(|(section, checked)| {
+            checked.map_err(|cause| usage!("in [{section}]: {cause}"))
+        })
+    }
+
+    pub fn to_toml(&self) -> Result<String> {
+        /// TOML has no null; a setting that is not given is left out.
+        fn given(value: &mut Value) {
+            if let Some(table) = value.as_object_mut() {
+                table.retain(|_, value| !value.is_null());
+                table.values_mut().for_each(given);
+            }
+        }
+        let mut value = store::to_json(self);
+        given(&mut value);
+        toml::to_string(&value)
+            .map_err(|cause| failure!("cannot save the settings as TOML: {cause}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn saved_settings_replay() {
+        for text in [
+            "",
+            "preset = 'Full'\r\nseed = 7\n[generate]\nsamples = '2M'\nexplore = '5%'\n[train]\nbatch-size = 1e3\nlr = 0.001\noptimizer = 'SGD'",
+        ] {
+            let config = Config::parse(None, text).unwrap();
+            config.check().unwrap();
+            assert_eq!(
+                text.is_empty(),
+                (config.height, config.generate.samples, config.train.recipe.batch_size)
+                    != (20, 2_000_000, 1000)
+            );
+            assert_eq!(Config::parse(None, &config.to_toml().unwrap()), Ok(config));
+        }
+    }
+
+    #[test]
+    fn mistakes_name_their_key() {
+        for (text, expected) in [
+            ("[train]\nepocs = 3", "no key train.epocs; the keys there are arch,"),
+            ("[trian]", "no key trian"),
+            ("[tune]\npopulation = 'many'", "tune.population cannot be \"many\""),
+            ("version = 2", "upgrade minolab"),
+        ] {
+            let message = Config::parse(None, text).unwrap_err();
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+}

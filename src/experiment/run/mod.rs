@@ -1,0 +1,172 @@
+//! `run`: the whole pipeline. Each stage keeps its own folder, so each resumes by itself.
+
+mod config;
+mod report;
+
+use std::sync::Arc;
+
+pub(crate) use config::{Config, Preset};
+use serde::Serialize;
+
+use super::{
+    measured::{Cut, Gauge, trained_player},
+    report::{PLOTS_FOLDER, REPORT_FILE},
+};
+use crate::{
+    Destination, Progress, Result, Shard,
+    agent::{Player, Source, on_cpu},
+    dataset::generate,
+    evaluate::{EvalSettings, Measurement},
+    game::Rules,
+    learn::{Device, ImproveSettings, improve, train},
+    store::{self, Claim, Format, Output},
+    tune::tune,
+};
+
+const SUMMARY: Format = Format { name: "minolab-run", version: 1 };
+const SUMMARY_FILE: &str = "summary.json";
+const CONFIG_FILE: &str = "config.toml";
+const HEURISTIC: &str = "heuristic.json";
+const DATA: &str = "data";
+const NETWORK: &str = "network";
+const CHAMPION: &str = "champion";
+const MEASUREMENTS: &str = "measurements";
+
+#[derive(Serialize)]
+pub(crate) struct Summary {
+    pub device: String,
+    pub rules: Rules,
+    pub validation_agreement: Option<f64>,
+    pub heuristic: Measurement,
+    pub network: Measurement,
+    pub hybrid: Measurement,
+    pub champion: Measurement,
+    settings: Config,
+}
+
+impl Summary {
+    pub fn results(&self) -> [(&'static str, &Measurement); 4] {
+        [
+            ("heuristic", &self.heuristic),
+            ("network", &self.network),
+            ("hybrid", &self.hybrid),
+            ("champion", &self.champion),
+        ]
+    }
+}
+
+pub(crate) fn run(
+    config: &Config,
+    device: &Device,
+    out: &Destination,
+    progress: &dyn Progress,
+) -> Result<Summary> {
+    config.check()?;
+    let (rules, seed) = (config.rules()?, config.seed);
+    let checkpoint = format!(".{HEURISTIC}.checkpoint");
+    let writes = [
+        SUMMARY_FILE,
+        CONFIG_FILE,
+        HEURISTIC,
+        &checkpoint,
+        DATA,
+        NETWORK,
+        CHAMPION,
+        MEASUREMENTS,
+        REPORT_FILE,
+        PLOTS_FOLDER,
+    ];
+    let output = Output::claim(out, &Claim::new("run", config, &writes), Shard::WHOLE)?;
+    if output.join(CONFIG_FILE).exists() {
+        progress.note(&format!("resuming {}; finished stages are kept", output.path().display()));
+    }
+    store::write(&output.join(CONFIG_FILE), config.to_toml()?.as_bytes())?;
+    let stage = |number: usize, what: &str, name: &str| {
+        progress.note(&format!("[{number}/5] {what}"));
+        Destination::new(output.join(name))
+    };
+    let path_of = |name: &str| output.join(name).display().to_string();
+    let kept = |name: &str| output.join(MEASUREMENTS).join(format!("{name}.json"));
+    let gauge = Gauge { rules, settings: &config.eval, seed, progress };
+
+    let tuned =
+        tune(&config.tune, rules, seed, &stage(1, "evolving a heuristic", HEURISTIC), progress)?;
+    let teacher = Player::of(&path_of(HEURISTIC), Source::from(tuned.heuristic.clone()), &on_cpu)?;
+    generate(
+        &teacher,
+        &config.generate,
+        rules,
+        seed,
+        &stage(2, "labelling its self-play", DATA),
+        Shard::WHOLE,
+        progress,
+    )?;
+    let trained = train(
+        &[output.join(DATA)],
+        &config.train,
+        None,
+        seed,
+        device,
+        &stage(3, "training a network", NETWORK),
+        progress,
+    )?;
+
+    stage(4, "measuring the heuristic, the network and the hybrid", MEASUREMENTS);
+    let heuristic = gauge.measure(&kept("heuristic"), teacher.name(), &*teacher)?;
+    let pupil = trained_player(&output.join(NETWORK), device)?;
+    let network = gauge.measure(&kept("network"), pupil.name(), &*pupil)?;
+    let rough = EvalSettings {
+        precision: config.eval.precision.map(|_| 0.15),
+        moves: config.eval.moves.map(|moves| (moves / 8).max(1000)),
+        ..config.eval.clone()
+    };
+    let mut hybrids = Vec::new();
+    for (index, &p) in [config.top_p].iter().chain(&config.top_p_sweep).enumerate() {
+        let (cut, gauge) =
+            (Cut::TopP(p), if index == 0 { gauge } else { Gauge { settings: &rough, ..gauge } });
+        let (name, agent) = (
+            format!("{},rerank={},{cut}", pupil.name(), teacher.name()),
+            cut.hybrid(&pupil, Arc::new(tuned.heuristic.clone())),
+        );
+        hybrids.push((cut, gauge.measure(&kept(&cut.to_string()), &name, &agent)?));
+    }
+
+    let shortlister = if config.improve.heuristic == config::EVOLVED {
+        path_of(HEURISTIC)
+    } else {
+        config.improve.heuristic.clone()
+    };
+    let settings = ImproveSettings { heuristic: shortlister, ..config.improve.clone() };
+    improve(
+        &[],
+        &settings,
+        rules,
+        seed,
+        device,
+        &stage(5, "training a risk network by self-play", CHAMPION),
+        progress,
+    )?;
+    let player = trained_player(&output.join(CHAMPION), device)?;
+    // Its decisions cost ten times the heuristic's, and its lead needs no fine measurement.
+    let looser = EvalSettings {
+        precision: config.eval.precision.map(|precision| precision.max(0.07)),
+        ..config.eval.clone()
+    };
+    let champion =
+        Gauge { settings: &looser, ..gauge }.measure(&kept("champion"), player.name(), &*player)?;
+
+    let hybrid = hybrids[0].1.clone();
+    let summary = Summary {
+        device: trained.device,
+        rules,
+        validation_agreement: trained.validation_agreement,
+        heuristic,
+        network,
+        hybrid,
+        champion,
+        settings: config.clone(),
+    };
+    report::build(&summary, &tuned, &hybrids, output.path())?.write(output.path())?;
+    store::write_json(&output.join(SUMMARY_FILE), SUMMARY, &summary)?;
+    Ok(summary)
+}

@@ -1,0 +1,138 @@
+//! The report of `run`.
+
+use std::path::Path;
+
+use super::{CHAMPION, NETWORK, Summary};
+use crate::{
+    Result,
+    evaluate::Measurement,
+    experiment::{
+        measured::Cut,
+        report::{
+            Axis, Plot, Point, Report, Series, Style,
+            charts::{self, LINES},
+        },
+    },
+    learn::read_metrics,
+    store,
+    text::percent,
+    tune::{Generation, Tuned},
+};
+
+pub(super) fn build(
+    summary: &Summary,
+    tuned: &Tuned,
+    hybrids: &[(Cut, Measurement)],
+    folder: &Path,
+) -> Result<Report> {
+    let results = summary.results();
+    let (imitation, improvement) =
+        (read_metrics(&folder.join(NETWORK))?, read_metrics(&folder.join(CHAMPION))?);
+    let losses = [("training", "train_loss"), ("validation", "validation_loss")]
+        .map(|(name, key)| charts::curve(name, &imitation, "samples", key));
+    let sweep = hybrids
+        .iter()
+        .map(|(cut, result)| (*cut, result.mean_candidates.unwrap_or(0.0), result.estimate()));
+
+    let mut plots = vec![
+        strengths(&results),
+        charts::strength_against_cost(results.iter().map(|&(name, result)| {
+            (name.into(), vec![(result.moves_per_second, result.estimate())])
+        })),
+        evolution(tuned, summary)?,
+        weights(tuned),
+        charts::learning_curves(
+            losses.into(),
+            "The network's loss against the heuristic's labels. Soft labels have entropy, so it cannot reach 0.",
+        ),
+        Plot {
+            name: "champion-progress",
+            title: "The champion's progress".into(),
+            caption: "Rough splitting estimates, made during training, with 95% intervals.".into(),
+            x: Axis::linear("backups"),
+            y: Axis::log(LINES),
+            series: vec![charts::curve("champion", &improvement, "backups", "estimated_lines")],
+        },
+    ];
+    plots.extend(charts::against_p(&[("hybrid".into(), sweep.collect())]));
+    let whole_games = results.iter().find(|(_, result)| result.unfinished_games == Some(0));
+    plots
+        .extend(whole_games.map(|(name, result)| {
+            charts::game_lengths(&format!("the {name}"), &result.game_lines)
+        }));
+
+    let agreement = percent(summary.validation_agreement.unwrap_or_default());
+    let mut notes = vec![format!(
+        "Rules: {}. The network, trained on {}, agrees with the heuristic on {agreement} of validation positions.",
+        summary.rules, summary.device
+    )];
+    notes.extend(Measurement::all_warnings(&results));
+    Ok(Report {
+        title: format!("minolab run: {}", folder.display()),
+        notes,
+        tables: vec![Measurement::table(&results)],
+        plots,
+        settings: store::to_json(&summary.settings),
+    })
+}
+
+fn strengths(results: &[(&str, &Measurement)]) -> Plot {
+    let points = results
+        .iter()
+        .enumerate()
+        .filter_map(|(x, (_, result))| Point::estimated(x as f64, result.estimate()));
+    Plot {
+        name: "strength",
+        title: "Strength".into(),
+        caption:
+            "Bars are 95% intervals. The table says which figures were played and which estimated."
+                .into(),
+        x: Axis::categories("agent", results.iter().map(|&(name, _)| name.into()).collect()),
+        y: Axis::log(LINES),
+        series: vec![Series {
+            name: "strength".into(),
+            style: Style::Points,
+            points: points.collect(),
+        }],
+    }
+}
+
+fn evolution(tuned: &Tuned, summary: &Summary) -> Result<Plot> {
+    let series = |name: &str, fitness: fn(&Generation) -> f64| {
+        let points = (1..)
+            .zip(&tuned.history)
+            .map(|(x, generation)| Point::new(f64::from(x), fitness(generation)));
+        Series { name: name.into(), style: Style::Line, points: points.collect() }
+    };
+    Ok(Plot {
+        name: "evolution",
+        title: "The heuristic's evolution".into(),
+        caption: format!(
+            "Fitness is measured on a board of {} rows. The best of many noisy figures flatters.",
+            summary.settings.tune.fitness_rules(summary.rules)?.height()
+        ),
+        x: Axis::linear("generation"),
+        y: Axis::linear("fitness, in lines a game"),
+        series: vec![
+            series("best", |generation| generation.best),
+            series("mean", |generation| generation.mean),
+        ],
+    })
+}
+
+fn weights(tuned: &Tuned) -> Plot {
+    let bars = (0..)
+        .zip(tuned.heuristic.weights())
+        .map(|(y, weight)| Point::new(weight.into(), f64::from(y)));
+    Plot {
+        name: "weights",
+        title: "The evolved weights".into(),
+        caption: "The winner's weights, whose sizes sum to 1.".into(),
+        x: Axis::linear("weight"),
+        y: Axis::categories(
+            "feature",
+            tuned.heuristic.features().names().into_iter().map(String::from).collect(),
+        ),
+        series: vec![Series { name: "weight".into(), style: Style::Bars, points: bars.collect() }],
+    }
+}

@@ -1,0 +1,68 @@
+//! Positions, and the seeded randomness that deals them.
+
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
+
+use super::{Board, Piece};
+
+/// All that an agent sees before it moves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Position {
+    /// The stack.
+    pub board: Board,
+    /// The piece to place.
+    pub piece: Piece,
+    /// Random bits dealt with the piece. An agent that needs chance takes it from here, so that
+    /// its games depend on the seed alone.
+    pub luck: u32,
+}
+
+impl Position {
+    /// A position whose `luck` is 0.
+    #[inline(always)]
+    pub fn new(board: Board, piece: Piece) -> Self {
+        Self { board, piece, luck: 0 }
+    }
+}
+
+/// A named algorithm, unlike `StdRng`, so that a seed means the same in every release.
+pub(crate) type Generator = Xoshiro256PlusPlus;
+
+/// What random numbers are for. Purposes never share a stream, so whatever the seeds, no game that
+/// is reported was also used to tune, train or select. The numbers are part of the formats.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Purpose {
+    Report = 1,
+    Pilot = 2,
+    Audit = 3,
+    Fitness = 4,
+    Selection = 5,
+    Breeding = 6,
+    Episode = 7,
+    Weights = 8,
+    Shuffle = 9,
+    Mirror = 10,
+    Walk = 11,
+    Replay = 12,
+    Probe = 13,
+}
+
+impl Purpose {
+    /// A seed for item `index` of this purpose, unrelated to any other.
+    pub fn seed(self, seed: u64, index: u64) -> u64 {
+        let mix = |value: u64| SplitMix64::seed_from_u64(value).next_u64();
+        mix(mix(mix(seed) ^ self as u64) ^ index)
+    }
+
+    pub fn stream(self, seed: u64, index: u64) -> Generator {
+        Generator::seed_from_u64(self.seed(seed, index))
+    }
+}
+
+/// Deals a uniformly random piece for `board`.
+#[inline(always)]
+pub(crate) fn deal(board: Board, generator: &mut Generator) -> Position {
+    let bits = generator.next_u64();
+    Position { board, piece: Piece::ALL[(((bits >> 32) * 7) >> 32) as usize], luck: bits as u32 }
+}

@@ -1,0 +1,211 @@
+//! The rules, and what a dropped piece does under them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Board, Piece, Placement, PlacementSet, WIDTH};
+use crate::{
+    Error, Result,
+    error::require,
+    settings::{display_as_flag, within},
+};
+
+/// When a placement that reaches above the top row loses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Overflow {
+    /// A placement loses if any of its cells lands above the top row.
+    #[default]
+    FitFirst,
+    /// A placement loses if the stack is above the top row after full rows are cleared.
+    ClearFirst,
+}
+
+display_as_flag!(Overflow);
+
+/// The board's height and the overflow rule. The default is 10×20, `fit-first`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "StoredRules", into = "StoredRules")]
+pub struct Rules {
+    height: u32,
+    overflow: Overflow,
+}
+
+/// What a placement that does not lose leaves behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Landing {
+    /// The board after full rows are cleared.
+    pub board: Board,
+    /// The number of rows cleared.
+    pub lines: u32,
+    /// The row of the piece's lowest cell, with the floor at 0.
+    pub row: u32,
+    /// The number of rows that the piece spans.
+    pub piece_height: u32,
+    /// The number of the piece's own cells in the cleared rows.
+    pub cleared_cells: u32,
+}
+
+impl Rules {
+    /// Rules for a board of 4 to 24 rows.
+    pub fn new(height: u32, overflow: Overflow) -> Result<Self> {
+        within("the height", height, 4..=Board::MAX_HEIGHT)?;
+        Ok(Self { height, overflow })
+    }
+
+    /// The rules as given, or else those that the named things were all `made` for, or the default.
+    pub(crate) fn shared(
+        made: &[(String, Self)],
+        height: Option<u32>,
+        overflow: Option<Overflow>,
+    ) -> Result<Self> {
+        let (first, usual) = made.first().cloned().unwrap_or_default();
+        for (other, rules) in made {
+            require!(
+                height.is_some() || rules.height == usual.height,
+                "{first} was made for height {} and {other} for {}; choose one with --height",
+                usual.height,
+                rules.height
+            );
+            require!(
+                overflow.is_some() || rules.overflow == usual.overflow,
+                "{first} was made for {} and {other} for {}; choose one with --overflow",
+                usual.overflow,
+                rules.overflow
+            );
+        }
+        Self::new(height.unwrap_or(usual.height), overflow.unwrap_or(usual.overflow))
+    }
+
+    /// The number of rows.
+    #[inline(always)]
+    pub fn height(self) -> u32 {
+        self.height
+    }
+
+    /// The overflow rule.
+    #[inline(always)]
+    pub fn overflow(self) -> Overflow {
+        self.overflow
+    }
+
+    /// Drops `piece` straight down. `None` if that loses, or if the piece has no such placement.
+    #[inline(always)]
+    pub fn land(self, board: &Board, piece: Piece, placement: Placement) -> Option<Landing> {
+        if !piece.placements().contains(placement) {
+            return None;
+        }
+        let shape = piece.shape(placement);
+        // Four columns are always handled, whatever the shape's width, so that no branch depends on it.
+        let column = |i: usize| (placement.column() + i).min(WIDTH - 1);
+        let mut row = 0;
+        for (i, cells) in shape.columns.into_iter().enumerate() {
+            let top = u32::BITS - board.columns[column(i)].leading_zeros();
+            row = row.max(top.saturating_sub(cells.trailing_zeros()));
+        }
+        let mut board = *board;
+        for (i, cells) in shape.columns.into_iter().enumerate() {
+            board.columns[column(i)] |= cells << row;
+        }
+        let full = board.full_rows();
+        let (mut lines, mut cleared_cells) = (0, 0);
+        if full != 0 {
+            lines = full.count_ones();
+            cleared_cells =
+                shape.columns.iter().map(|cells| (cells << row & full).count_ones()).sum();
+            board.remove_rows(full);
+        }
+        let relief = if self.overflow == Overflow::ClearFirst { lines } else { 0 };
+        (row + shape.height <= self.height + relief).then_some(Landing {
+            board,
+            lines,
+            row,
+            piece_height: shape.height,
+            cleared_cells,
+        })
+    }
+
+    /// The placements of `piece` that do not lose. The game ends when there are none.
+    #[inline]
+    pub fn safe_placements(self, board: &Board, piece: Piece) -> PlacementSet {
+        let all = piece.placements();
+        if board.height() + 4 <= self.height {
+            return all;
+        }
+        all.iter().filter(|&placement| self.land(board, piece, placement).is_some()).collect()
+    }
+
+    /// Refuses a board that is higher than these rules allow.
+    pub(crate) fn check(self, board: &Board) -> Result<()> {
+        require!(
+            board.height() <= self.height,
+            "the stack is {} rows high, but the board has {} rows",
+            board.height(),
+            self.height
+        );
+        Ok(())
+    }
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self { height: 20, overflow: Overflow::FitFirst }
+    }
+}
+
+impl fmt::Display for Rules {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{WIDTH}×{}, {}, uniform pieces, no preview", self.height, self.overflow)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredRules {
+    width: usize,
+    height: u32,
+    overflow: Overflow,
+}
+
+impl From<Rules> for StoredRules {
+    fn from(Rules { height, overflow }: Rules) -> Self {
+        Self { width: WIDTH, height, overflow }
+    }
+}
+
+impl TryFrom<StoredRules> for Rules {
+    type Error = Error;
+
+    fn try_from(stored: StoredRules) -> Result<Self> {
+        require!(stored.width == WIDTH, "the width must be {WIDTH}, not {}", stored.width);
+        Self::new(stored.height, stored.overflow)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::game::{Position, samples};
+
+    #[test]
+    fn pieces_have_the_known_numbers_of_placements() {
+        assert_eq!(Piece::ALL.map(|piece| piece.placements().len()), [17, 9, 34, 17, 17, 34, 34]);
+    }
+
+    proptest! {
+        #![proptest_config(samples::config(256))]
+        #[test]
+        fn a_mirrored_move_leaves_the_mirrored_board((rules, positions) in samples::positions(1)) {
+            let Position { board, piece, .. } = positions[0];
+            for placement in piece.placements().iter() {
+                let direct = rules.land(&board, piece, placement);
+                let mirrored = rules.land(&board.mirrored(), piece.mirrored(), piece.mirror(placement));
+                prop_assert_eq!(direct.map(|landing| landing.board.mirrored()), mirrored.map(|landing| landing.board));
+                prop_assert_eq!(direct.is_some(), rules.safe_placements(&board, piece).contains(placement));
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The vector kernel: one placement in each lane, pooled across positions.
+//!
+//! A piece has 9, 17 or 34 placements, which fit 16 lanes badly. So the cheap step, dropping the
+//! piece, runs for each position and packs its boards end to end in a [`Pool`]; the dear step,
+//! clearing rows and counting features, then runs over full vectors. Low stacks go in 16-bit lanes
+//! and the rest in 32-bit lanes. A score does not depend on which other positions are in the batch.
+//!
+//! Everything here is `#[inline(always)]`: only code inlined into `dispatch!` is compiled for the
+//! chosen instruction set.
+
+mod dt;
+mod lanes;
+mod pool;
+mod thesis;
+
+use fearless_simd::{Level, Simd, dispatch, u16x16, u32x8};
+
+use self::{lanes::Lanes, pool::Pool};
+use super::{FeatureSet, Heuristic};
+use crate::game::{Position, Rules};
+
+pub(super) fn visit_scores(
+    level: Level,
+    heuristic: &Heuristic,
+    rules: Rules,
+    positions: &[Position],
+    visit: &mut dyn FnMut(usize, &[f32]),
+) {
+    let any_high =
+        dispatch!(level, simd => pass::<_, u16x16<_>>(simd, heuristic, rules, positions, visit));
+    if any_high {
+        dispatch!(level, simd => pass::<_, u32x8<_>>(simd, heuristic, rules, positions, visit));
+    }
+}
+
+/// Scores the positions whose stacks suit lanes of type `V`. Returns whether it left any out.
+#[inline(always)]
+fn pass<S: Simd, V: Lanes<S>>(
+    simd: S,
+    heuristic: &Heuristic,
+    rules: Rules,
+    positions: &[Position],
+    visit: &mut dyn FnMut(usize, &[f32]),
+) -> bool {
+    let mut pool = Pool::<S, V>::new(simd);
+    let mut left_out = false;
+    let mut next = 0;
+    while next < positions.len() {
+        while next < positions.len() && pool.has_room() {
+            if V::STACKS.contains(&positions[next].board.height()) {
+                pool.push(next, &positions[next]);
+            } else {
+                left_out = true;
+            }
+            next += 1;
+        }
+        for start in (0..pool.len()).step_by(V::LEN) {
+            let moves = pool.settle(start, rules);
+            let score = match heuristic.features {
+                FeatureSet::Dt => dt::score(simd, &heuristic.gains, rules, &moves),
+                _ => thesis::score(simd, &heuristic.gains, rules, &moves),
+            };
+            pool.record(start, score, moves.loses);
+        }
+        pool.drain(visit);
+    }
+    left_out
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::game::samples;
+
+    fn agrees(
+        features: FeatureSet,
+        weights: &[f32],
+        rules: Rules,
+        positions: &[Position],
+        tolerance: f32,
+    ) {
+        let heuristic = Heuristic::new(features, weights).unwrap();
+        for level in [crate::simd::level(), Level::baseline()] {
+            let mut visits = vec![0; positions.len()];
+            visit_scores(level, &heuristic, rules, positions, &mut |index, fast| {
+                visits[index] += 1;
+                assert_eq!(fast.len(), positions[index].piece.placements().len());
+                for (&fast, plain) in
+                    fast.iter().zip(heuristic.plain_scores(rules, positions[index]))
+                {
+                    assert!(
+                        fast == plain || (fast - plain).abs() < tolerance,
+                        "{fast} ≠ {plain} in {:?}",
+                        positions[index]
+                    );
+                }
+            });
+            assert!(visits.iter().all(|&count| count == 1));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(samples::config(300))]
+        #[test]
+        fn dt_equals_its_twin_to_the_bit((rules, positions) in samples::positions(70), weights in prop::array::uniform9(-10f32..10.0)) {
+            agrees(FeatureSet::Dt, &weights, rules, &positions, 0.0);
+        }
+
+        #[test]
+        fn thesis_equals_its_twin((rules, positions) in samples::positions(70), weights in prop::array::uniform15(0f32..1.0)) {
+            agrees(FeatureSet::Thesis15, &weights, rules, &positions, 1e-4);
+            agrees(FeatureSet::Thesis11, &weights[..11], rules, &positions, 1e-4);
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! All that a run needs to go on exactly where it stopped, in one safetensors file.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+};
+
+use safetensors::{Dtype, SafeTensors, tensor::TensorView};
+use serde::{Deserialize, Serialize};
+
+use super::Record;
+use crate::{
+    Error, Result,
+    store::{self, Format},
+};
+
+pub(super) const CHECKPOINT_FILE: &str = "checkpoint.safetensors";
+const FORMAT: Format = Format { name: "minolab-checkpoint", version: 1 };
+
+/// Where a run stands.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Standing {
+    pub step: u64,
+    /// The loss summed since the last record, and that record's step.
+    pub loss: f64,
+    pub recorded_step: u64,
+    pub records: Vec<Record>,
+    /// How many records have been written out.
+    pub published: usize,
+    pub best: Option<Best>,
+    /// Reviews since the best one.
+    pub stale_reviews: u64,
+    /// The steps timed, which leave out each process's warm-up, and the time that they took.
+    pub timed_steps: u64,
+    pub timed_seconds: f64,
+    /// All time spent.
+    pub seconds: f64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Best {
+    pub merit: f64,
+    pub record: Record,
+}
+
+/// Named lists of floats. A board's columns have at most 24 bits, so floats hold them exactly.
+#[derive(Default)]
+pub(super) struct Arrays(BTreeMap<String, Vec<f32>>);
+
+impl Arrays {
+    pub fn put(&mut self, name: &str, values: Vec<f32>) {
+        self.0.insert(name.into(), values);
+    }
+
+    /// The list `name`, which must hold `length` finite values.
+    pub fn take(&mut self, name: &str, length: usize) -> Result<Vec<f32>, String> {
+        let values = self.0.remove(name).filter(|values| {
+            values.len() == length && values.iter().all(|value| value.is_finite())
+        });
+        values.ok_or_else(|| format!("its {name} do not fit this run"))
+    }
+}
+
+pub(super) fn write(path: &Path, standing: &Standing, arrays: &Arrays) -> Result<()> {
+    let data: Vec<(_, Vec<u8>)> = arrays
+        .0
+        .iter()
+        .map(|(name, values)| (name, values.iter().flat_map(|value| value.to_le_bytes()).collect()))
+        .collect();
+    let views = data.iter().map(|(name, bytes)| {
+        (
+            name,
+            TensorView::new(Dtype::F32, vec![bytes.len() / 4], bytes)
+                .expect("the data fits the shape"),
+        )
+    });
+    let metadata = HashMap::from([("minolab".into(), FORMAT.stamp(standing).to_string())]);
+    store::write(
+        path,
+        &safetensors::serialize(views, Some(metadata))
+            .map_err(|cause| Error::in_file(path, cause))?,
+    )
+}
+
+/// Reads a checkpoint, and lets `restore` take its arrays.
+pub(super) fn read<T>(
+    path: &Path,
+    restore: impl FnOnce(&Standing, &mut Arrays) -> Result<T, String>,
+) -> Result<(Standing, T)> {
+    let bytes = store::read(path, 1 << 33)?;
+    let parse = || {
+        let (_, header) = SafeTensors::read_metadata(&bytes).map_err(|cause| cause.to_string())?;
+        let metadata = header
+            .metadata()
+            .as_ref()
+            .and_then(|keys| keys.get("minolab"))
+            .ok_or("it has no metadata")?;
+        let standing: Standing = store::from_json(metadata, FORMAT)?;
+        if standing.published > standing.records.len() || standing.recorded_step > standing.step {
+            return Err("its metrics do not fit its step".into());
+        }
+        let mut arrays = Arrays::default();
+        for (name, view) in
+            SafeTensors::deserialize(&bytes).map_err(|cause| cause.to_string())?.iter()
+        {
+            arrays.put(
+                name,
+                view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect(),
+            );
+        }
+        let restored = restore(&standing, &mut arrays)?;
+        Ok((standing, restored))
+    };
+    parse().map_err(|cause: String| {
+        Error::in_file(path, format!("{cause}; restore it, or remove it to train from the start"))
+    })
+}

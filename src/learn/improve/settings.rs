@@ -1,0 +1,141 @@
+//! The settings of `improve`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Result,
+    agent::Source,
+    error::require,
+    game::{MAX_PLACEMENTS, Rules},
+    network::{Architecture, Blueprint, Head, Input, Model, Risk},
+    settings::{self, default_from_flags, within},
+};
+
+/// How to train a risk network.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ImproveSettings {
+    /// Targets to compute, each from all 7 pieces on one board
+    #[arg(long, value_name = "N", default_value = "10M", value_parser = settings::count)]
+    pub backups: u64,
+    /// The hidden layers [default: mlp:128,32]
+    #[arg(long)]
+    pub arch: Option<Architecture>,
+    /// What the network sees [default: patterns for an MLP, cells for a CNN]
+    #[arg(long, value_enum, ignore_case = true, value_name = "ENC")]
+    pub input: Option<Input>,
+    /// Start from this risk network, which may be for another height
+    #[arg(long, value_name = "MODEL")]
+    pub from: Option<String>,
+    /// Score only the heuristic's best K placements in a backup; 0 scores them all
+    #[arg(long, value_name = "K", default_value_t = 6)]
+    pub shortlist: usize,
+    /// The heuristic that shortlists
+    #[arg(long, value_name = "AGENT", default_value = "tuned")]
+    pub heuristic: String,
+    /// Make the shortlist the model's default in play; otherwise it plays alone
+    #[arg(long)]
+    pub keep_shortlist: bool,
+    /// Times that strength is measured along the way
+    #[arg(long, value_name = "N", default_value_t = 6)]
+    pub reviews: u64,
+
+    /// The discount for each move
+    #[arg(long, value_name = "X", default_value_t = 0.995, help_heading = "Risk")]
+    pub gamma: f32,
+    /// λ of the soft ceiling, which adds exp(−λ(H + 3 − highest column)) to the risk; 0 for none
+    /// [default: 0 up to 12 rows, where deaths are signal enough, and 1.6 above]
+    #[arg(long, value_name = "X", help_heading = "Risk")]
+    pub ceiling: Option<f32>,
+
+    /// The most that a board's pieces lean to danger: they are drawn ∝ risk^β, with β from 0 to this
+    #[arg(long, value_name = "X", default_value_t = 1.5, help_heading = "Self-play")]
+    pub beta: f32,
+    /// The share of boards that are instead spread evenly over the bins of splitting
+    #[arg(long, value_name = "SHARE", default_value = "0.25", value_parser = settings::share, help_heading = "Self-play")]
+    pub cover: f64,
+    /// The share of moves chosen with Gumbel noise on the log risk
+    #[arg(long, value_name = "SHARE", default_value = "0.05", value_parser = settings::share, help_heading = "Self-play")]
+    pub explore: f64,
+    /// The share of backups that ignore the shortlist, which finds blind spots outside it
+    #[arg(long, value_name = "SHARE", default_value = "0.1", value_parser = settings::share, help_heading = "Self-play")]
+    pub unlisted: f64,
+
+    /// The first learning rate; it falls to 0 in a line
+    #[arg(long, value_name = "X", default_value_t = 0.004, help_heading = "Gradient steps")]
+    pub lr: f32,
+    /// Samples in a step
+    #[arg(long, value_name = "N", default_value = "256", value_parser = settings::size, help_heading = "Gradient steps")]
+    pub batch_size: usize,
+    /// New backups for each step
+    #[arg(long, value_name = "N", default_value = "64", value_parser = settings::size, help_heading = "Gradient steps")]
+    pub backups_per_step: usize,
+    /// The latest backups that batches are drawn from
+    #[arg(long, value_name = "N", default_value = "30k", value_parser = settings::size, help_heading = "Gradient steps")]
+    pub buffer: usize,
+    /// How far the averaged network, which makes the targets and is kept, follows in each step
+    #[arg(long, value_name = "X", default_value_t = 0.03, help_heading = "Gradient steps")]
+    pub averaging: f32,
+}
+
+default_from_flags!(ImproveSettings);
+
+impl ImproveSettings {
+    pub(super) fn risk(&self, rules: Rules) -> Risk {
+        let usual = if rules.height() <= 12 { 0.0 } else { 1.6 };
+        Risk { gamma: self.gamma, ceiling: self.ceiling.unwrap_or(usual) }
+    }
+
+    /// The model that it starts from, if any.
+    pub(crate) fn earlier(&self) -> Result<Option<Model>> {
+        let from = self.from.as_deref().map(|name| Source::model(name, "--from")).transpose()?;
+        require!(
+            from.as_ref().is_none_or(|model| model.risk.is_some()),
+            "--from needs a risk network, such as champion-10; one from `train` predicts something else"
+        );
+        Ok(from)
+    }
+
+    /// Checks the settings, and returns the network that they describe and the model it starts from.
+    pub(crate) fn resolve(&self, rules: Rules) -> Result<(Blueprint, Option<Model>)> {
+        self.risk(rules).check()?;
+        within("--backups", self.backups, 1..=u64::MAX)?;
+        within("--shortlist", self.shortlist, 0..=MAX_PLACEMENTS)?;
+        within("--reviews", self.reviews, 1..=10_000)?;
+        within("--beta", self.beta, 0.0..=10.0)?;
+        within("--cover", self.cover, 0.0..=1.0)?;
+        within("--explore", self.explore, 0.0..=1.0)?;
+        within("--unlisted", self.unlisted, 0.0..=1.0)?;
+        require!(
+            self.lr.is_finite() && self.lr > 0.0,
+            "--lr must be a number above 0, not {}",
+            self.lr
+        );
+        within("--batch-size", self.batch_size, 1..=65_536)?;
+        within("--backups-per-step", self.backups_per_step, 1..=65_536)?;
+        within("--buffer", self.buffer, self.backups_per_step..=10_000_000)?;
+        within("--averaging", self.averaging, 1e-4..=1.0)?;
+        require!(
+            self.shortlist > 0 || !self.keep_shortlist,
+            "--keep-shortlist needs a --shortlist of 1 or more"
+        );
+        Source::heuristic(&self.heuristic, "--heuristic")?;
+        let from = self.earlier()?;
+        let earlier = from.as_ref().map(|model| &model.blueprint);
+        let arch = self
+            .arch
+            .clone()
+            .or(earlier.map(|earlier| earlier.arch.clone()))
+            .map_or("mlp:128,32".parse(), Ok)?;
+        Ok((
+            Blueprint::new(
+                arch,
+                self.input.or(earlier.map(|earlier| earlier.input)),
+                Head::Risk,
+                rules,
+            )?,
+            from,
+        ))
+    }
+}

@@ -1,0 +1,139 @@
+//! The boards that are backed up, and how they move on.
+//!
+//! A good player almost never nears the top, so plain self-play would say nothing of the boards
+//! that decide its strength. Some walkers therefore draw dangerous pieces more often, and the rest
+//! are spread evenly over the bins of splitting.
+
+use rand::{
+    RngExt,
+    seq::{IndexedRandom, SliceRandom},
+};
+use rand_distr::Gumbel;
+
+use super::ImproveSettings;
+use crate::{
+    agent::{Agent, Scores, Selection},
+    evaluate::Bins,
+    game::{Board, Generator, Piece, Position, Purpose, Rules},
+    heuristic::Heuristic,
+};
+
+/// The fixed part of a walk.
+pub(super) struct Walk<'a> {
+    pub settings: &'a ImproveSettings,
+    pub rules: Rules,
+    pub seed: u64,
+    pub heuristic: Heuristic,
+    /// Boards to start from besides the empty one.
+    pub starts: Vec<Board>,
+    /// The number of walkers.
+    pub count: usize,
+}
+
+/// The golden ratio's multiples fill 0..1 evenly, so any run of walkers is a fair sample of roles.
+fn spread(index: usize) -> f64 {
+    (index as f64 * 0.618_033_988_749_895).fract()
+}
+
+impl Walk<'_> {
+    pub fn start(&self, generator: &mut Generator) -> Board {
+        self.starts.choose(generator).copied().unwrap_or(Board::EMPTY)
+    }
+
+    /// How far walker `index` leans to dangerous pieces; `None` if it is one that covers the bins.
+    fn beta(&self, index: usize) -> Option<f32> {
+        let cover = self.settings.cover;
+        (spread(index) >= cover)
+            .then(|| self.settings.beta * ((spread(index) - cover) / (1.0 - cover)) as f32)
+    }
+
+    /// Backs up `boards`, the first of which is backup number `first`, and moves each one on.
+    /// Returns each board as it was, with its target.
+    pub fn back_up(
+        &self,
+        network: &dyn Agent,
+        boards: &mut [Board],
+        first: u64,
+    ) -> Vec<(Board, f32)> {
+        let ImproveSettings { shortlist, unlisted, .. } = *self.settings;
+        let mut generators: Vec<_> = (first..)
+            .take(boards.len())
+            .map(|backup| Purpose::Walk.stream(self.seed, backup))
+            .collect();
+        let positions: Vec<_> = boards
+            .iter()
+            .flat_map(|&board| Piece::ALL.map(|piece| Position::new(board, piece)))
+            .collect();
+        let mut allowed: Vec<_> =
+            positions.iter().map(|position| position.piece.placements()).collect();
+        if shortlist > 0 {
+            let proposed = self.heuristic.score(self.rules, &positions);
+            for ((allowed, proposed), generator) in
+                allowed.chunks_mut(7).zip(proposed.chunks(7)).zip(&mut generators)
+            {
+                if !generator.random_bool(unlisted) {
+                    allowed.iter_mut().zip(proposed).for_each(|(allowed, scores)| {
+                        *allowed = Selection::Best(shortlist).select(scores)
+                    });
+                }
+            }
+        }
+        let scores = network.score_among(self.rules, &positions, &allowed);
+
+        let mut backups = Vec::with_capacity(boards.len());
+        for (i, ((board, scores), generator)) in
+            boards.iter_mut().zip(scores.as_chunks::<7>().0).zip(&mut generators).enumerate()
+        {
+            let best = scores.each_ref().map(Scores::highest);
+            backups.push((*board, self.settings.risk(self.rules).backup(self.rules, board, &best)));
+            let beta = self.beta((first as usize + i) % self.count).unwrap_or(0.0);
+            *board = self
+                .next_board(board, scores, best, beta, generator)
+                .unwrap_or_else(|| self.start(generator));
+        }
+        backups
+    }
+
+    /// Draws a piece with probability ∝ risk^β and plays it. `None` if that loses.
+    fn next_board(
+        &self,
+        board: &Board,
+        scores: &[Scores; 7],
+        best: [f32; 7],
+        beta: f32,
+        generator: &mut Generator,
+    ) -> Option<Board> {
+        let risks = best.map(|score| self.settings.risk(self.rules).given_piece(score));
+        let highest = risks.into_iter().fold(f32::MIN, f32::max);
+        let piece = *Piece::ALL
+            .choose_weighted(generator, |piece| (beta * (risks[piece.index()] - highest)).exp())
+            .ok()?;
+        let mut scores = scores[piece.index()];
+        if generator.random_bool(self.settings.explore) {
+            let noise = Gumbel::new(0.0, 1.0).ok()?;
+            scores = scores
+                .iter()
+                .map(|(placement, score)| (placement, score + generator.sample::<f32, _>(noise)))
+                .collect();
+        }
+        Some(self.rules.land(board, piece, scores.best()?)?.board)
+    }
+
+    /// Redeals the covering walkers evenly among the bins that they are in.
+    pub fn cover(&self, boards: &mut [Board], generator: &mut Generator) {
+        let covering: Vec<_> =
+            (0..boards.len()).filter(|&index| self.beta(index).is_none()).collect();
+        let mut binned: Vec<_> = covering
+            .iter()
+            .map(|&index| (Bins::Standard.place(&boards[index]).0, boards[index]))
+            .collect();
+        binned.shuffle(generator);
+        binned.sort_by_key(|&(bin, _)| bin);
+        let mut bins: Vec<_> = binned.chunk_by(|a, b| a.0 == b.0).collect();
+        bins.shuffle(generator);
+        for (turn, index) in covering.into_iter().enumerate() {
+            let bin = bins[turn % bins.len()];
+            boards[index] = bin[turn / bins.len() % bin.len()].1;
+        }
+    }
+}

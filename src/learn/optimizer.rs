@@ -1,0 +1,206 @@
+//! Update rules and learning-rate schedules.
+//!
+//! Each rule is written twice: as tensor operations for any device, and as one fused pass for the
+//! CPU, where a dozen separate passes over the parameters would cost more than the gradient.
+
+use burn::tensor::Tensor;
+use serde::{Deserialize, Serialize};
+
+const BETA1: f32 = 0.9;
+const BETA2: f32 = 0.999;
+const EPSILON: f32 = 1e-8;
+
+/// The update rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Optimizer {
+    /// Adam with decoupled weight decay.
+    Adamw,
+    /// Stochastic gradient descent with momentum and decoupled weight decay.
+    Sgd,
+}
+
+/// How the learning rate changes over a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Schedule {
+    /// Up over the first tenth, then down to 0 along a cosine.
+    OneCycle,
+    /// Down to 0 along a cosine.
+    Cosine,
+    /// Down to 0 in a line.
+    Linear,
+    /// No change.
+    Constant,
+}
+
+/// How gradients become steps.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Descent {
+    pub optimizer: Optimizer,
+    pub schedule: Schedule,
+    pub rate: f32,
+    pub momentum: f32,
+    pub weight_decay: f32,
+}
+
+impl Descent {
+    /// The update at `step`, from 0, of `steps`.
+    pub fn at(self, step: u64, steps: u64) -> Update {
+        let done = (step as f64 + 0.5) / steps as f64;
+        let cosine = |done: f64| 0.5 + 0.5 * (std::f64::consts::PI * done).cos();
+        let share = match self.schedule {
+            Schedule::OneCycle if done < 0.1 => done / 0.1,
+            Schedule::OneCycle => cosine((done - 0.1) / 0.9),
+            Schedule::Cosine => cosine(done),
+            Schedule::Linear => 1.0 - done,
+            Schedule::Constant => 1.0,
+        };
+        let rate = self.rate * share as f32;
+        let unbias = |beta: f32| (1.0 / (1.0 - f64::from(beta).powf(step as f64 + 1.0))) as f32;
+        let rule = match self.optimizer {
+            Optimizer::Adamw => {
+                Rule::Adam { first_scale: unbias(BETA1), second_scale: unbias(BETA2) }
+            }
+            Optimizer::Sgd => Rule::Sgd { momentum: self.momentum },
+        };
+        Update { rate, keep: 1.0 - rate * self.weight_decay, rule }
+    }
+}
+
+/// One step's constants.
+#[derive(Clone, Copy)]
+pub(super) struct Update {
+    pub rate: f32,
+    /// What weight decay leaves of each parameter.
+    keep: f32,
+    rule: Rule,
+}
+
+#[derive(Clone, Copy)]
+enum Rule {
+    Adam { first_scale: f32, second_scale: f32 },
+    Sgd { momentum: f32 },
+}
+
+/// Parameters and the running moments of their gradients. SGD uses only the first.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct State<T> {
+    pub parameters: T,
+    pub first: T,
+    pub second: T,
+}
+
+impl State<Vec<f32>> {
+    pub fn new(parameters: Vec<f32>) -> Self {
+        Self { first: vec![0.0; parameters.len()], second: vec![0.0; parameters.len()], parameters }
+    }
+}
+
+impl Update {
+    pub fn on_tensors(
+        self,
+        State { parameters, first, second }: State<Tensor<1>>,
+        gradient: Tensor<1>,
+    ) -> State<Tensor<1>> {
+        let (first, second, direction) = match self.rule {
+            Rule::Adam { first_scale, second_scale } => {
+                let first = first.mul_scalar(BETA1) + gradient.clone().mul_scalar(1.0 - BETA1);
+                let second = second.mul_scalar(BETA2)
+                    + (gradient.clone() * gradient).mul_scalar(1.0 - BETA2);
+                let spread = second.clone().mul_scalar(second_scale).sqrt().add_scalar(EPSILON);
+                (first.clone(), second, first.mul_scalar(first_scale) / spread)
+            }
+            Rule::Sgd { momentum } => {
+                let first = first.mul_scalar(momentum) + gradient;
+                (first.clone(), second, first)
+            }
+        };
+        State {
+            parameters: parameters.mul_scalar(self.keep) - direction.mul_scalar(self.rate),
+            first,
+            second,
+        }
+    }
+
+    pub fn fused(self, State { parameters, first, second }: State<&mut [f32]>, gradient: &[f32]) {
+        // The moments of an input that is rarely on decay into denormal numbers, which are slow.
+        let flushed = |moment: f32| if moment.abs() < 1e-25 { 0.0 } else { moment };
+        let all = parameters.iter_mut().zip(first).zip(second).zip(gradient);
+        crate::simd::natively(
+            #[inline(always)]
+            || match self.rule {
+                Rule::Adam { first_scale, second_scale } => {
+                    for (((parameter, first), second), gradient) in all {
+                        *first = flushed(*first * BETA1 + gradient * (1.0 - BETA1));
+                        *second = flushed(*second * BETA2 + gradient * gradient * (1.0 - BETA2));
+                        let direction =
+                            *first * first_scale / ((*second * second_scale).sqrt() + EPSILON);
+                        *parameter = *parameter * self.keep - direction * self.rate;
+                    }
+                }
+                Rule::Sgd { momentum } => {
+                    for (((parameter, first), _), gradient) in all {
+                        *first = flushed(*first * momentum + gradient);
+                        *parameter = *parameter * self.keep - *first * self.rate;
+                    }
+                }
+            },
+        );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::{game::samples, learn::graph::values};
+
+    fn descent(optimizer: Optimizer, schedule: Schedule) -> Descent {
+        Descent { optimizer, schedule, rate: 0.1, momentum: 0.9, weight_decay: 0.5 }
+    }
+
+    #[test]
+    fn adams_first_step_is_the_rate_whatever_the_gradient() {
+        let mut parameters = [1.0, 1.0];
+        let state =
+            State { parameters: &mut parameters[..], first: &mut [0.0; 2], second: &mut [0.0; 2] };
+        descent(Optimizer::Adamw, Schedule::Constant).at(0, 1).fused(state, &[100.0, -0.01]);
+        assert!(
+            (parameters[0] - 0.85).abs() < 1e-5 && (parameters[1] - 1.05).abs() < 1e-5,
+            "{parameters:?}"
+        );
+    }
+
+    #[test]
+    fn one_cycle_peaks_after_a_tenth() {
+        let rates = [0, 99, 549, 999]
+            .map(|step| descent(Optimizer::Sgd, Schedule::OneCycle).at(step, 1000).rate);
+        assert!(
+            rates
+                .iter()
+                .zip([0.0, 0.1, 0.05, 0.0])
+                .all(|(rate, expected)| (rate - expected).abs() < 0.001),
+            "{rates:?}"
+        );
+    }
+
+    proptest! {
+        #![proptest_config(samples::config(20))]
+        #[test]
+        fn the_fused_pass_equals_the_tensor_operations(gradients in prop::collection::vec(prop::array::uniform20(-3f32..3.0), 1..6), adam: bool) {
+            let tensor = |values: &[f32]| Tensor::<1>::from_floats(values, &burn::tensor::Device::flex());
+            let mut fused = State::new(vec![0.5; 20]);
+            let mut plain = State { parameters: tensor(&fused.parameters), first: tensor(&fused.first), second: tensor(&fused.second) };
+            for (step, gradient) in (0..).zip(gradients) {
+                let update = descent(if adam { Optimizer::Adamw } else { Optimizer::Sgd }, Schedule::Cosine).at(step, 6);
+                update.fused(State { parameters: &mut fused.parameters, first: &mut fused.first, second: &mut fused.second }, &gradient);
+                plain = update.on_tensors(plain, tensor(&gradient));
+            }
+            prop_assert!(values(plain.parameters).iter().zip(fused.parameters).all(|(a, b)| (a - b).abs() < 1e-5));
+        }
+    }
+}

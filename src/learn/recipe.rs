@@ -1,0 +1,132 @@
+//! The settings of `train`.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Optimizer, Schedule};
+use crate::{
+    Result,
+    agent::Source,
+    dataset::Labels,
+    error::require,
+    game::Rules,
+    network::{Architecture, Blueprint, Head, Input, Model},
+    settings::{self, default_from_flags, within},
+};
+
+/// Whether half the samples are shown in a mirror.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Mirror {
+    /// Where the teacher is known to be symmetric, which the thesis's features are not.
+    Auto,
+    /// Always.
+    On,
+    /// Never.
+    Off,
+}
+
+/// How to train.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct TrainSettings {
+    /// mlp:256x3, mlp:512,256,128, cnn:32x4 or resnet:32x4 [default: mlp:256x2]
+    #[arg(long)]
+    pub arch: Option<Architecture>,
+    /// What the network sees [default: heights-holes for an MLP, cells for a CNN]
+    #[arg(long, value_enum, ignore_case = true, value_name = "ENC")]
+    pub input: Option<Input>,
+    /// What it predicts [default: policy]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub head: Option<Head>,
+    /// Start from this model, which also sets the defaults of --arch, --input and --head
+    #[arg(long, value_name = "MODEL")]
+    pub from: Option<String>,
+    /// The peak learning rate [default: 0.004 for AdamW, 0.05 for SGD]
+    #[arg(long, value_name = "X")]
+    pub lr: Option<f32>,
+    /// The rest.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub recipe: Recipe,
+}
+
+/// The settings of training that a sweep holds fixed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Recipe {
+    /// Passes over the training rows
+    #[arg(long, value_name = "N", default_value = "4", value_parser = settings::count)]
+    pub epochs: u64,
+    /// Samples in a step
+    #[arg(long, value_name = "N", default_value = "1024", value_parser = settings::size)]
+    pub batch_size: usize,
+    /// What it is taught to match
+    #[arg(long, value_enum, ignore_case = true, default_value = "soft")]
+    pub labels: Labels,
+    /// Whether half the samples are shown in a mirror
+    #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
+    pub mirror: Mirror,
+    /// The update rule
+    #[arg(long, value_enum, ignore_case = true, default_value = "adamw")]
+    pub optimizer: Optimizer,
+    /// How the learning rate changes
+    #[arg(long, value_enum, ignore_case = true, default_value = "one-cycle")]
+    pub schedule: Schedule,
+    /// SGD's momentum
+    #[arg(long, value_name = "X", default_value_t = 0.9)]
+    pub momentum: f32,
+    /// Decoupled weight decay
+    #[arg(long, value_name = "X", default_value_t = 0.01)]
+    pub weight_decay: f32,
+    /// Stop after this many epochs with no lower validation loss; 0 never does
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    pub patience: u64,
+    /// The most bytes of rows held at once; larger data streams through a shuffle buffer this big
+    #[arg(long, value_name = "BYTES", default_value = "1G", value_parser = settings::bytes)]
+    pub memory_limit: u64,
+}
+
+default_from_flags!(TrainSettings);
+default_from_flags!(Recipe);
+
+impl TrainSettings {
+    /// Checks the settings, and returns the network that they describe and the model it starts from.
+    pub(crate) fn resolve(&self, rules: Rules) -> Result<(Blueprint, Option<Model>)> {
+        within("--epochs", self.recipe.epochs, 1..=10_000)?;
+        within("--batch-size", self.recipe.batch_size, 1..=65_536)?;
+        require!(
+            self.rate().is_finite() && self.rate() > 0.0,
+            "--lr must be a number above 0, not {}",
+            self.rate()
+        );
+        within("--momentum", self.recipe.momentum, 0.0..=0.9999)?;
+        within("--weight-decay", self.recipe.weight_decay, 0.0..=10.0)?;
+        require!(
+            self.recipe.memory_limit >= 100_000,
+            "--memory-limit is in bytes and must be at least 100k, such as 500M or 2G"
+        );
+        let from = self.from.as_deref().map(|name| Source::model(name, "--from")).transpose()?;
+        let earlier = from.as_ref().map(|model| &model.blueprint);
+        let arch = self
+            .arch
+            .clone()
+            .or(earlier.map(|earlier| earlier.arch.clone()))
+            .map_or("mlp:256x2".parse(), Ok)?;
+        let head = self.head.or(earlier.map(|earlier| earlier.head)).unwrap_or(Head::Policy);
+        require!(
+            head != Head::Risk,
+            "train makes policy and afterstate heads; a risk network is trained by `improve`"
+        );
+        Ok((
+            Blueprint::new(arch, self.input.or(earlier.map(|earlier| earlier.input)), head, rules)?,
+            from,
+        ))
+    }
+
+    pub(crate) fn rate(&self) -> f32 {
+        self.lr.unwrap_or(if self.recipe.optimizer == Optimizer::Sgd { 0.05 } else { 0.004 })
+    }
+}

@@ -1,0 +1,351 @@
+//! The one training loop.
+
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    Device, Record,
+    batch::Batch,
+    checkpoint::{self, Arrays, Best, CHECKPOINT_FILE, Standing},
+    engine::{self, Engine},
+    metrics::{self, EVENTS_FOLDER, METRICS_FILE},
+    optimizer::{Descent, State},
+};
+use crate::{
+    Destination, Error, Progress, Result, Shard,
+    error::failure,
+    network::{MODEL_FILE, Model},
+    store::{self, Claim, Format, Output, cancel},
+    text::figure,
+};
+
+const SUMMARY_FILE: &str = "summary.json";
+const SUMMARY: Format = Format { name: "minolab-training", version: 1 };
+const CHECKPOINT_EVERY: Duration = Duration::from_secs(15);
+/// Records of the training loss in a run, besides those of reviews.
+const RECORDS: u64 = 50;
+/// A GPU compiles its kernels during the first steps, so they are not timed.
+const WARM_UP_STEPS: u64 = 3;
+
+/// What a network is taught: the batches, and how to judge the result.
+pub(super) trait Course: Send {
+    /// The batch for `step`. It depends only on `step` and on what [`Self::save`] saves.
+    fn batch(&mut self, step: u64) -> Result<Batch>;
+    /// Makes new data, while the gradient of `step` is being taken.
+    fn advance(&mut self, _step: u64) {}
+    /// Looks at the network once `steps` steps are done.
+    fn observe(&mut self, _steps: u64, _engine: &dyn Engine) {}
+    fn review(&mut self, steps: u64, engine: &dyn Engine) -> Result<Review>;
+    /// The figures of a review, in a few words.
+    fn describe(&self, record: &Record) -> String;
+    fn save(&self, _arrays: &mut Arrays) {}
+    fn restore(&mut self, _steps: u64, _arrays: &mut Arrays) -> Result<(), String> {
+        Ok(())
+    }
+}
+
+pub(super) struct Review {
+    pub parameters: Vec<f32>,
+    pub figures: Record,
+    /// Higher is better.
+    pub merit: f64,
+    /// The most that the merit could be, given its noise. A model is kept if this passes the best
+    /// merit so far, since more training usually helps.
+    pub merit_at_most: f64,
+}
+
+pub(super) struct Plan {
+    pub command: &'static str,
+    /// The starting model. Its provenance is the run's identity.
+    pub model: Model,
+    pub descent: Descent,
+    pub steps: u64,
+    pub batch_size: usize,
+    pub review_every: u64,
+    /// Stop after this many reviews with no better model; 0 never does.
+    pub patience: u64,
+}
+
+/// What a training run did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Trained {
+    /// The device that took the last steps.
+    pub device: String,
+    /// Gradient steps taken in all.
+    pub steps: u64,
+    /// The step that this call began from, if an earlier one had got that far.
+    pub resumed_from_step: Option<u64>,
+    /// The kept model's top-1 agreement on the validation split; `None` for a risk network.
+    pub validation_agreement: Option<f64>,
+    /// Samples a second in gradient steps, leaving out reviews and warm-up.
+    pub samples_per_second: f64,
+    /// All time spent.
+    pub seconds: f64,
+    /// The number of parameters.
+    pub parameters: usize,
+    /// Whether it ran out of patience.
+    pub stopped_early: bool,
+    /// The metrics of the kept model's review.
+    pub best: serde_json::Map<String, Value>,
+}
+
+/// Trains by `plan` in `out`, going on from any checkpoint there. `make_course` is called only if
+/// there is work left.
+pub(super) fn run<C: Course>(
+    plan: Plan,
+    make_course: impl FnOnce(&Model) -> Result<C>,
+    device: &Device,
+    out: &Destination,
+    progress: &dyn Progress,
+) -> Result<Trained> {
+    let writes = [MODEL_FILE, METRICS_FILE, EVENTS_FOLDER, CHECKPOINT_FILE, SUMMARY_FILE];
+    let output = Output::claim(
+        out,
+        &Claim::new(plan.command, &plan.model.provenance, &writes),
+        Shard::WHOLE,
+    )?;
+    if output.join(SUMMARY_FILE).exists() && output.join(MODEL_FILE).exists() {
+        let trained: Trained = store::read_json(&output.join(SUMMARY_FILE), SUMMARY)?;
+        progress.note(&format!("{} is already trained", output.path().display()));
+        store::remove(&output.join(CHECKPOINT_FILE))?;
+        return Ok(Trained { resumed_from_step: Some(trained.steps), ..trained });
+    }
+    let trained = device.run(|| {
+        let mut course = make_course(&plan.model)?;
+        let (standing, state) = starting_point(&plan, &output, &mut course)?;
+        let resumed_from_step = Some(standing.step).filter(|&step| step > 0);
+        if let Some(step) = resumed_from_step {
+            progress.note(&format!(
+                "resuming {} from step {step} of {}",
+                output.path().display(),
+                plan.steps
+            ));
+        }
+        let engine = engine::start(device, &plan.model.blueprint, state);
+        let mut run = Run {
+            plan: &plan,
+            course,
+            engine,
+            standing,
+            output: &output,
+            progress,
+            clock: Instant::now(),
+            saved: Instant::now(),
+        };
+        match run.train() {
+            Err(Error::Interrupted) => run.save().and(Err(Error::Interrupted)),
+            outcome => outcome.map(|()| run.summary(device, resumed_from_step)),
+        }
+    })?;
+    store::write_json(&output.join(SUMMARY_FILE), SUMMARY, &trained)?;
+    store::remove(&output.join(CHECKPOINT_FILE))?;
+    Ok(trained)
+}
+
+fn starting_point(
+    plan: &Plan,
+    output: &Output,
+    course: &mut dyn Course,
+) -> Result<(Standing, State<Vec<f32>>)> {
+    let path = output.join(CHECKPOINT_FILE);
+    if !path.exists() {
+        return Ok((Standing::default(), State::new(plan.model.parameters.clone())));
+    }
+    checkpoint::read(&path, |standing, arrays| {
+        if standing.step > plan.steps
+            || (standing.best.is_some() && !output.join(MODEL_FILE).exists())
+        {
+            return Err(format!(
+                "it does not fit this run, or the {MODEL_FILE} that belongs with it is gone"
+            ));
+        }
+        course.restore(standing.step, arrays)?;
+        let mut take = |name| arrays.take(name, plan.model.parameters.len());
+        Ok(State {
+            parameters: take("parameters")?,
+            first: take("first_moments")?,
+            second: take("second_moments")?,
+        })
+    })
+}
+
+struct Run<'a, C> {
+    plan: &'a Plan,
+    course: C,
+    engine: Box<dyn Engine>,
+    standing: Standing,
+    output: &'a Output,
+    progress: &'a dyn Progress,
+    /// When `standing.seconds` was last brought up to date.
+    clock: Instant,
+    saved: Instant,
+}
+
+impl<C: Course> Run<'_, C> {
+    fn train(&mut self) -> Result<()> {
+        let (plan, first_step) = (self.plan, self.standing.step);
+        let mut prepared = None;
+        loop {
+            self.keep_records()?;
+            let step = self.standing.step;
+            if step == plan.steps || self.out_of_patience() {
+                return Ok(());
+            }
+            cancel::check()?;
+            let batch = prepared.take().unwrap_or_else(|| self.course.batch(step))?;
+
+            let start = Instant::now();
+            let (engine, course) = (&mut self.engine, &mut self.course);
+            let prepare = || {
+                course.advance(step);
+                (step + 1 < plan.steps).then(|| course.batch(step + 1))
+            };
+            ((), prepared) =
+                rayon::join(|| engine.step(&batch, plan.descent.at(step, plan.steps)), prepare);
+            self.standing.step += 1;
+            self.course.observe(step + 1, &*self.engine);
+            if step < first_step + WARM_UP_STEPS
+                || self.standing.step.is_multiple_of(self.engine.steps_between_reads())
+            {
+                self.read_loss()?;
+            }
+            if step >= first_step + WARM_UP_STEPS || plan.steps <= WARM_UP_STEPS {
+                self.standing.timed_steps += 1;
+                self.standing.timed_seconds += start.elapsed().as_secs_f64();
+            }
+            self.progress.update(plan.command, step + 1, plan.steps, &|| self.status());
+        }
+    }
+
+    /// Records, reviews and saves, as far as each is due at this step.
+    fn keep_records(&mut self) -> Result<()> {
+        let (plan, step) = (self.plan, self.standing.step);
+        let review_due = step.is_multiple_of(plan.review_every) || step == plan.steps;
+        let record_due = review_due || step.is_multiple_of(plan.steps.div_ceil(RECORDS).max(32));
+        if record_due && step > self.standing.recorded_step {
+            self.read_loss()?;
+            let review = review_due.then(|| self.course.review(step, &*self.engine)).transpose()?;
+            let standing = &mut self.standing;
+            let loss = std::mem::take(&mut standing.loss)
+                / (step - std::mem::replace(&mut standing.recorded_step, step)) as f64;
+            let mut record = Record::from_iter([
+                ("step".into(), step.into()),
+                ("samples".into(), (step * plan.batch_size as u64).into()),
+                ("learning_rate".into(), plan.descent.at(step - 1, plan.steps).rate.into()),
+                ("train_loss".into(), loss.into()),
+            ]);
+            record.extend(review.iter().flat_map(|review| review.figures.clone()));
+            standing.records.push(record.clone());
+            if let Some(review) = review {
+                self.conclude(review, record)?;
+                return self.save();
+            }
+        }
+        if self.saved.elapsed() > CHECKPOINT_EVERY { self.save() } else { Ok(()) }
+    }
+
+    /// Keeps the model if it is the best, and writes the metrics. If the process dies before the
+    /// next checkpoint, the same steps are taken again and write the same things.
+    fn conclude(&mut self, review: Review, record: Record) -> Result<()> {
+        self.progress.note(&format!(
+            "step {}: loss {:.4}, {}",
+            self.standing.step,
+            record["train_loss"].as_f64().unwrap_or_default(),
+            self.course.describe(&record)
+        ));
+        self.require_finite(
+            review.parameters.iter().all(|value| value.is_finite()) && review.merit.is_finite(),
+        )?;
+        let standing = &mut self.standing;
+        if standing.best.as_ref().is_none_or(|best| review.merit_at_most > best.merit) {
+            Model { parameters: review.parameters, ..self.plan.model.clone() }
+                .write(&self.output.join(MODEL_FILE))?;
+            (standing.best, standing.stale_reviews) =
+                (Some(Best { merit: review.merit, record }), 0);
+        } else {
+            standing.stale_reviews += 1;
+        }
+        metrics::write(self.output.path(), &standing.records, standing.published)?;
+        standing.published = standing.records.len();
+        Ok(())
+    }
+
+    fn read_loss(&mut self) -> Result<()> {
+        self.standing.loss += self.engine.take_loss();
+        self.require_finite(self.standing.loss.is_finite())
+    }
+
+    fn require_finite(&self, finite: bool) -> Result<()> {
+        let kept =
+            if self.standing.best.is_some() { " The best model so far is kept." } else { "" };
+        let diverged = || {
+            failure!(
+                "training diverged: the loss or the weights were NaN or infinite by step {}. Try a lower --lr than {}.{kept}",
+                self.standing.step,
+                figure(self.plan.descent.rate.into())
+            )
+        };
+        finite.then_some(()).ok_or_else(diverged)
+    }
+
+    fn save(&mut self) -> Result<()> {
+        self.read_loss()?;
+        self.standing.seconds +=
+            std::mem::replace(&mut self.clock, Instant::now()).elapsed().as_secs_f64();
+        let (state, mut arrays) = (self.engine.state(), Arrays::default());
+        self.require_finite(
+            [&state.parameters, &state.first, &state.second]
+                .into_iter()
+                .flatten()
+                .all(|value| value.is_finite()),
+        )?;
+        arrays.put("parameters", state.parameters);
+        arrays.put("first_moments", state.first);
+        arrays.put("second_moments", state.second);
+        self.course.save(&mut arrays);
+        checkpoint::write(&self.output.join(CHECKPOINT_FILE), &self.standing, &arrays)?;
+        self.saved = Instant::now();
+        Ok(())
+    }
+
+    fn out_of_patience(&self) -> bool {
+        self.plan.patience > 0 && self.standing.stale_reviews >= self.plan.patience
+    }
+
+    fn samples_per_second(&self) -> f64 {
+        self.standing.timed_steps as f64 * self.plan.batch_size as f64
+            / self.standing.timed_seconds.max(1e-9)
+    }
+
+    fn status(&self) -> String {
+        let standing = &self.standing;
+        let loss = standing.records.last().and_then(|record| record.get("train_loss")?.as_f64());
+        let reviewed = standing.records[..standing.published]
+            .last()
+            .map(|record| self.course.describe(record));
+        let parts = [
+            Some(format!("{} samples/s", figure(self.samples_per_second()))),
+            loss.map(|loss| format!("loss {loss:.4}")),
+            reviewed,
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+
+    fn summary(&self, device: &Device, resumed_from_step: Option<u64>) -> Trained {
+        let best = self.standing.best.clone().map(|best| best.record).unwrap_or_default();
+        Trained {
+            device: device.to_string(),
+            steps: self.standing.step,
+            resumed_from_step,
+            validation_agreement: best.get("validation_agreement").and_then(Value::as_f64),
+            samples_per_second: self.samples_per_second(),
+            seconds: self.standing.seconds,
+            parameters: self.plan.model.parameters.len(),
+            stopped_early: self.standing.step < self.plan.steps,
+            best,
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Evolve, train and measure players of the falling-blocks game.
+//!
+//! [`tune`](tune::tune) evolves a heuristic, [`generate`](dataset::generate) labels its self-play,
+//! [`train`](learn::train) teaches a network those labels, [`improve`](learn::improve) trains a risk
+//! network that needs no teacher, and [`measure`](evaluate::measure) says how strong any of them is.
+//! Work runs on the current rayon pool.
+//!
+//! An agent of your own needs one method:
+//!
+//! ```
+//! use minolab::{
+//!     Silent,
+//!     agent::{Agent, Player, Scores},
+//!     evaluate::{EvalSettings, measure},
+//!     game::{Overflow, Position, Rules},
+//! };
+//!
+//! /// Drops each piece as low as it can go.
+//! struct Lowest;
+//!
+//! impl Agent for Lowest {
+//!     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
+//!         let score = |&Position { board, piece, .. }: &Position| {
+//!             let depth = |placement| {
+//!                 let landing = rules.land(&board, piece, placement)?;
+//!                 Some((placement, -(landing.row as f32)))
+//!             };
+//!             piece.placements().iter().filter_map(depth).collect()
+//!         };
+//!         positions.iter().map(score).collect()
+//!     }
+//! }
+//!
+//! let rules = Rules::new(7, Overflow::FitFirst)?;
+//! let mut settings = EvalSettings::default();
+//! settings.games = Some(200);
+//! let ours = measure(&Lowest, "lowest", rules, &settings, 0, &Silent)?;
+//! let theirs = measure(&*Player::load("bcts")?, "bcts", rules, &settings, 0, &Silent)?;
+//! println!("{ours} against {theirs}");
+//! assert!(ours.mean_lines < theirs.mean_lines);
+//! # Ok::<(), minolab::Error>(())
+//! ```
+
+#![deny(unsafe_code)]
+#![warn(missing_docs)]
+
+pub mod agent;
+#[doc(hidden)]
+pub mod cli;
+pub mod dataset;
+mod error;
+pub mod evaluate;
+mod experiment;
+#[cfg(test)]
+mod fuzz;
+pub mod game;
+mod guard;
+pub mod heuristic;
+pub mod learn;
+pub mod network;
+mod progress;
+mod settings;
+mod simd;
+mod store;
+mod text;
+pub mod tune;
+
+pub use error::{Error, Result};
+pub use progress::{Progress, Silent};
+pub use store::{Destination, Shard};

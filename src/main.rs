@@ -1,0 +1,5 @@
+//! The `minolab` command.
+
+fn main() -> std::process::ExitCode {
+    minolab::cli::main()
+}

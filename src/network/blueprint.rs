@@ -1,0 +1,186 @@
+//! A network's full shape, and where each layer lies in its flat list of parameters.
+
+use std::{fmt, ops::Range};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Architecture, Input, Sparse};
+use crate::{
+    Result,
+    error::require,
+    game::{ACTIONS, Board, Piece, Rules, WIDTH},
+    settings::display_as_flag,
+};
+
+pub(super) const MAX_PARAMETERS: usize = 100_000_000;
+/// The width of the dense layer that follows a CNN's convolutions.
+const CNN_DENSE: usize = 128;
+
+/// What a network's outputs mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Head {
+    /// From the board and the piece, a logit for each of the 40 actions.
+    Policy,
+    /// From the board that a placement leaves, that placement's logit.
+    Afterstate,
+    /// From a board, the logarithm of the discounted chance of losing. `improve` trains these.
+    #[value(hide = true)]
+    Risk,
+}
+
+display_as_flag!(Head);
+
+/// All that fixes a network's shape and the meaning of its inputs and outputs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Blueprint {
+    pub arch: Architecture,
+    pub input: Input,
+    pub head: Head,
+    pub rules: Rules,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// A 3×3 convolution. Its inputs run over kernel row, kernel column and channel.
+    Convolution,
+    /// A dense layer with ReLU. After convolutions, its inputs run over row, column and channel.
+    Hidden,
+    Output,
+    /// A risk MLP's linear path from input to output. It has no bias.
+    Skip,
+}
+
+/// A layer. Its weights are stored input by input, so that one input's weights lie together.
+#[derive(Clone, Debug)]
+pub(crate) struct Layer {
+    pub name: String,
+    pub role: Role,
+    pub inputs: usize,
+    pub outputs: usize,
+    pub weights: Range<usize>,
+    pub bias: Range<usize>,
+}
+
+impl Blueprint {
+    /// `input` defaults to the usual one for the architecture and head.
+    pub fn new(arch: Architecture, input: Option<Input>, head: Head, rules: Rules) -> Result<Self> {
+        let input = input.unwrap_or(match head {
+            _ if arch.is_convolutional() => Input::Cells,
+            Head::Risk => Input::Patterns,
+            _ => Input::HeightsHoles,
+        });
+        let blueprint = Self { arch, input, head, rules };
+        blueprint.check()?;
+        Ok(blueprint)
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let Self { arch, input, .. } = self;
+        require!(
+            !arch.is_convolutional() || *input == Input::Cells,
+            "{arch} needs a picture of the board, and {input} is not one; a CNN takes --input cells, \
+             and an MLP takes cells, heights-holes, steps or patterns"
+        );
+        let count = self.parameter_count();
+        require!(
+            count <= MAX_PARAMETERS,
+            "{arch} would have {count} parameters; the limit is {MAX_PARAMETERS}"
+        );
+        Ok(())
+    }
+
+    pub fn height(&self) -> usize {
+        self.rules.height() as usize
+    }
+
+    /// The number of inputs: the board's, then one for each piece if the head is a policy.
+    pub fn inputs(&self) -> usize {
+        self.input.width(self.rules.height())
+            + if self.head == Head::Policy { Piece::ALL.len() } else { 0 }
+    }
+
+    pub fn outputs(&self) -> usize {
+        if self.head == Head::Policy { ACTIONS } else { 1 }
+    }
+
+    /// A CNN's planes: the cells, then one for each piece, or one of ones that shows the walls.
+    pub fn planes(&self) -> usize {
+        1 + if self.head == Head::Policy { Piece::ALL.len() } else { 1 }
+    }
+
+    /// The layers in the order that they run, with any skip path last.
+    pub fn layers(&self) -> Vec<Layer> {
+        let mut layers = Vec::new();
+        let mut start = 0;
+        let mut add = |name: String, role, inputs: usize, outputs: usize| {
+            let weights = start..start + inputs * outputs;
+            let bias = weights.end..weights.end + if role == Role::Skip { 0 } else { outputs };
+            start = bias.end;
+            layers.push(Layer { name, role, inputs, outputs, weights, bias });
+            outputs
+        };
+        let (mut width, mut dense) = (self.inputs(), self.arch.widths.as_slice());
+        if self.arch.is_convolutional() {
+            width = self.planes();
+            for (i, &channels) in self.arch.widths.iter().enumerate() {
+                width = add(format!("conv.{i}"), Role::Convolution, 9 * width, channels);
+            }
+            (width, dense) = (width * WIDTH * self.height(), &[CNN_DENSE]);
+        }
+        for (i, &neurons) in dense.iter().enumerate() {
+            width = add(format!("hidden.{i}"), Role::Hidden, width, neurons);
+        }
+        add("output".into(), Role::Output, width, self.outputs());
+        if self.head == Head::Risk && !self.arch.is_convolutional() {
+            add("skip".into(), Role::Skip, self.inputs(), 1);
+        }
+        layers
+    }
+
+    pub fn parameter_count(&self) -> usize {
+        self.layers().last().map_or(0, |layer| layer.bias.end)
+    }
+
+    /// One row for each board, with its piece if the head is a policy. `None` leaves a row empty.
+    #[inline]
+    pub fn encode(&self, rows: impl Iterator<Item = Option<(Board, Piece)>>) -> Sparse {
+        let height = self.rules.height();
+        let pieces = (self.head == Head::Policy).then(|| self.input.width(height));
+        let mut out = Sparse::with_capacity(rows.size_hint().0);
+        crate::simd::natively(
+            #[inline(always)]
+            || {
+                for row in rows {
+                    if let Some((board, piece)) = row {
+                        self.input.encode(height, &board, &mut out);
+                        if let Some(start) = pieces {
+                            out.turn_on((start + piece.index()) as u32);
+                        }
+                    }
+                    out.end_row();
+                }
+            },
+        );
+        out
+    }
+
+    /// One row for each board, for a head that does not see the piece.
+    pub fn encode_boards(&self, boards: &[Board]) -> Sparse {
+        self.encode(boards.iter().map(|&board| Some((board, Piece::I))))
+    }
+}
+
+impl fmt::Display for Blueprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} on {}, {} head, for {WIDTH}×{}",
+            self.arch,
+            self.input,
+            self.head,
+            self.height()
+        )
+    }
+}

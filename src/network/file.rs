@@ -1,0 +1,222 @@
+//! Models as safetensors files, with tensors in PyTorch's layout.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+use safetensors::{Dtype, SafeTensors, tensor::TensorView};
+
+use super::{Blueprint, Head, Layer, Model, Role, blueprint::MAX_PARAMETERS};
+use crate::{
+    Error, Result,
+    game::WIDTH,
+    store::{self, Format},
+};
+
+/// The model's name in a training folder.
+pub(crate) const MODEL_FILE: &str = "model.safetensors";
+const FORMAT: Format = Format { name: "minolab-model", version: 1 };
+/// One key holds all our metadata, as JSON: safetensors writes several in no fixed order.
+const METADATA_KEY: &str = "minolab";
+const MAX_HEADER_BYTES: u64 = 1 << 20;
+
+/// A tensor as PyTorch holds it.
+pub(crate) struct Exported {
+    pub name: String,
+    pub shape: Vec<usize>,
+    /// For each element in row-major order, its place among the model's parameters.
+    pub places: Vec<u32>,
+}
+
+impl Blueprint {
+    /// The weight tensor of `layer`, then its bias if it has one.
+    pub fn tensors(&self, layer: &Layer) -> Vec<Exported> {
+        // PyTorch puts channels before positions, where we put them after.
+        let positions = match layer.role {
+            Role::Convolution => 9,
+            Role::Hidden if self.arch.is_convolutional() => WIDTH * self.height(),
+            _ => 1,
+        };
+        let channels = layer.inputs / positions;
+        let places = (0..layer.weights.len()).map(|element| {
+            let (output, input) = (element / layer.inputs, element % layer.inputs);
+            let input = input % positions * channels + input / positions;
+            (layer.weights.start + input * layer.outputs + output) as u32
+        });
+        let shape = match layer.role {
+            Role::Convolution => vec![layer.outputs, channels, 3, 3],
+            _ => vec![layer.outputs, layer.inputs],
+        };
+        let mut tensors = vec![Exported {
+            name: format!("{}.weight", layer.name),
+            shape,
+            places: places.collect(),
+        }];
+        if !layer.bias.is_empty() {
+            let places = layer.bias.clone().map(|place| place as u32).collect();
+            tensors.push(Exported {
+                name: format!("{}.bias", layer.name),
+                shape: vec![layer.outputs],
+                places,
+            });
+        }
+        tensors
+    }
+}
+
+impl Model {
+    /// The little-endian bytes of one of its tensors.
+    pub fn tensor_bytes(&self, tensor: &Exported) -> Vec<u8> {
+        tensor
+            .places
+            .iter()
+            .flat_map(|&place| self.parameters[place as usize].to_le_bytes())
+            .collect()
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let tensors: Vec<_> = self
+            .blueprint
+            .layers()
+            .iter()
+            .flat_map(|layer| self.blueprint.tensors(layer))
+            .collect();
+        let data: Vec<_> = tensors.iter().map(|tensor| self.tensor_bytes(tensor)).collect();
+        let views = tensors.iter().zip(&data).map(|(tensor, data)| {
+            (
+                &tensor.name,
+                TensorView::new(Dtype::F32, tensor.shape.clone(), data)
+                    .expect("the data fits the shape"),
+            )
+        });
+        let metadata = HashMap::from([(METADATA_KEY.into(), FORMAT.stamp(self).to_string())]);
+        safetensors::serialize(views, Some(metadata)).expect("the tensors are well formed")
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, String> {
+        let damaged = |cause: &dyn std::fmt::Display| {
+            format!("not a whole safetensors model ({cause}); copy or train it again")
+        };
+        if bytes.first_chunk().is_some_and(|&length| u64::from_le_bytes(length) > MAX_HEADER_BYTES)
+        {
+            return Err(damaged(&format!(
+                "its header is beyond the limit of {MAX_HEADER_BYTES} bytes"
+            )));
+        }
+        let (_, header) = SafeTensors::read_metadata(bytes).map_err(|cause| damaged(&cause))?;
+        let file = SafeTensors::deserialize(bytes).map_err(|cause| damaged(&cause))?;
+        let metadata = header.metadata().as_ref().and_then(|keys| keys.get(METADATA_KEY));
+        let metadata = metadata
+            .ok_or("its metadata has no \"minolab\" key; docs/formats.md says what that holds")?;
+        let mut model: Self =
+            store::from_json(metadata, FORMAT).map_err(|cause| format!("bad metadata: {cause}"))?;
+        model.check_metadata()?;
+
+        let blueprint = &model.blueprint;
+        if blueprint.parameter_count() > bytes.len() / 4 {
+            return Err(format!(
+                "it is too small to hold {blueprint}, as its metadata says; correct the metadata"
+            ));
+        }
+        model.parameters = vec![0.0; blueprint.parameter_count()];
+        let mut unused = file.names();
+        for Exported { name, shape, places } in
+            blueprint.layers().iter().flat_map(|layer| blueprint.tensors(layer))
+        {
+            let view = file
+                .tensor(&name)
+                .map_err(|_| format!("it has no tensor {name}, which {blueprint} needs"))?;
+            if (view.dtype(), view.shape()) != (Dtype::F32, &shape) {
+                return Err(format!(
+                    "{name} is {} {:?}, but {blueprint} needs F32 {shape:?}",
+                    view.dtype(),
+                    view.shape()
+                ));
+            }
+            for (&place, &bytes) in places.iter().zip(view.data().as_chunks().0) {
+                let value = f32::from_le_bytes(bytes);
+                if !value.is_finite() {
+                    return Err(format!(
+                        "{name} holds {value}; train it again with a lower learning rate"
+                    ));
+                }
+                model.parameters[place as usize] = value;
+            }
+            unused.retain(|other| *other != name);
+        }
+        match unused.iter().min() {
+            Some(name) => {
+                Err(format!("{blueprint} has no use for its tensor {name}; correct the metadata"))
+            }
+            None => Ok(model),
+        }
+    }
+
+    fn check_metadata(&self) -> Result<(), String> {
+        self.blueprint
+            .check()
+            .and(self.risk.map_or(Ok(()), |risk| risk.check()))
+            .map_err(|cause| cause.to_string())?;
+        if self.risk.is_some() != (self.blueprint.head == Head::Risk) {
+            return Err("bad metadata: a risk head, and no other, needs \"risk\" with \"gamma\" and \"ceiling\"".into());
+        }
+        if self.shortlist.as_ref().is_some_and(|shortlist| shortlist.size == 0) {
+            return Err("bad metadata: a shortlist's size must be at least 1".into());
+        }
+        Ok(())
+    }
+
+    /// The model file that `path`, a file or a training folder, stands for.
+    pub fn locate(path: &Path) -> PathBuf {
+        if path.is_dir() { path.join(MODEL_FILE) } else { path.into() }
+    }
+
+    /// Reads a model file, or the model in a training folder.
+    pub fn read(path: &Path) -> Result<Self> {
+        let path = Self::locate(path);
+        let bytes = store::read(&path, 4 * MAX_PARAMETERS as u64 + MAX_HEADER_BYTES)?;
+        Self::from_bytes(&bytes).map_err(|cause| Error::in_file(&path, cause))
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        store::write(path, &self.to_bytes())
+    }
+
+    /// A short digest that changes if its play could.
+    pub fn fingerprint(&self) -> String {
+        let anonymous = Self { provenance: serde_json::Value::Null, ..self.clone() };
+        store::checksum(&anonymous.to_bytes())[..16].into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::game::Rules;
+
+    fn model(arch: &str) -> Model {
+        Model::random(
+            Blueprint::new(arch.parse().unwrap(), None, Head::Policy, Rules::default()).unwrap(),
+            1,
+        )
+    }
+
+    #[test]
+    fn models_round_trip() {
+        for arch in ["mlp:9,5", "resnet:3x2"] {
+            assert_eq!(Model::from_bytes(&model(arch).to_bytes()), Ok(model(arch)));
+        }
+    }
+
+    #[test]
+    fn damage_is_named() {
+        let mut model = model("mlp:4");
+        let whole = model.to_bytes();
+        assert!(Model::from_bytes(&whole[..whole.len() - 1]).unwrap_err().contains("not a whole"));
+        model.parameters[0] = f32::NAN;
+        assert!(
+            Model::from_bytes(&model.to_bytes()).unwrap_err().contains("hidden.0.weight holds NaN")
+        );
+    }
+}

@@ -1,0 +1,166 @@
+//! A network with its parameters.
+
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Blueprint, Head, Input, Role};
+use crate::{
+    Result,
+    error::require,
+    game::{Board, Purpose, Rules, WIDTH},
+    heuristic::Heuristic,
+    settings::within,
+};
+
+/// A network's shape, parameters and history.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Model {
+    #[serde(flatten)]
+    pub blueprint: Blueprint,
+    /// The quantity that a risk head predicts; `None` for other heads.
+    #[serde(default)]
+    pub risk: Option<Risk>,
+    /// The shortlist that it plays with unless told otherwise.
+    #[serde(default)]
+    pub shortlist: Option<Shortlist>,
+    /// The settings that made it.
+    #[serde(default)]
+    pub provenance: Value,
+    /// Laid out as [`Blueprint::layers`] says.
+    #[serde(skip)]
+    pub parameters: Vec<f32>,
+}
+
+/// A heuristic's best few placements.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Shortlist {
+    pub size: usize,
+    pub heuristic: Heuristic,
+}
+
+/// The definition of a board's risk.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Risk {
+    /// The discount for each move.
+    pub gamma: f32,
+    /// λ of the soft ceiling, which adds exp(−λ(H + 3 − highest column)) to the risk; 0 for none.
+    pub ceiling: f32,
+}
+
+impl Risk {
+    pub fn check(self) -> Result<()> {
+        within("--gamma", self.gamma, 0.01..=1.0)?;
+        within("--ceiling", self.ceiling, 0.0..=20.0)
+    }
+
+    /// The log risk once a piece is known, from its best score: minus the lowest log risk among its
+    /// placements, or −∞ if they all lose.
+    pub fn given_piece(self, best_score: f32) -> f32 {
+        if best_score == f32::NEG_INFINITY { 0.0 } else { self.gamma.ln() + (-best_score).min(0.0) }
+    }
+
+    /// The log risk of `board` before its piece is known, from the 7 pieces' best scores.
+    pub fn backup(self, rules: Rules, board: &Board, best_scores: &[f32]) -> f32 {
+        let mean =
+            best_scores.iter().map(|&score| f64::from(self.given_piece(score)).exp()).sum::<f64>()
+                / 7.0;
+        let headroom = f64::from(rules.height() + 3 - board.height());
+        let ceiling =
+            if self.ceiling > 0.0 { (-f64::from(self.ceiling) * headroom).exp() } else { 0.0 };
+        (mean + ceiling).max(f64::MIN_POSITIVE).ln() as f32
+    }
+}
+
+impl Model {
+    /// A network with seeded random weights.
+    pub fn random(blueprint: Blueprint, seed: u64) -> Self {
+        let mut generator = Purpose::Weights.stream(seed, 0);
+        let mut parameters = vec![0.0; blueprint.parameter_count()];
+        let layers = blueprint.layers();
+        for (i, layer) in layers.iter().enumerate() {
+            // He's variance, 2 / inputs, counting only the few one-hot inputs that are on at once.
+            let variance = match layer.role {
+                Role::Skip => continue,
+                Role::Hidden if i == 0 => 1.0 / 100.0,
+                Role::Output => 0.1 / layer.inputs as f32,
+                Role::Convolution if i > 0 && blueprint.arch.is_residual() => {
+                    1.0 / (layer.inputs * layers.len()) as f32
+                }
+                _ => 2.0 / layer.inputs as f32,
+            };
+            let bound = (3.0 * variance).sqrt();
+            parameters[layer.weights.clone()].fill_with(|| generator.random_range(-bound..bound));
+        }
+        let mut model =
+            Self { blueprint, risk: None, shortlist: None, provenance: Value::Null, parameters };
+        if model.blueprint.head == Head::Risk {
+            model.start_optimistic();
+        }
+        model
+    }
+
+    /// Starts the log risk near −(H + 1 − mean height). From 0, safety spreads far too slowly.
+    fn start_optimistic(&mut self) {
+        let height = self.blueprint.height();
+        for layer in self.blueprint.layers() {
+            match layer.role {
+                Role::Output => self.parameters[layer.bias].fill(-(height as f32 + 1.0)),
+                Role::Skip => {
+                    let weights = &mut self.parameters[layer.weights];
+                    let Some(block) = self.blueprint.input.height_block(height as u32) else {
+                        // Cells stand in for heights; steps say nothing of them.
+                        weights.fill(if self.blueprint.input == Input::Cells { 0.1 } else { 0.0 });
+                        continue;
+                    };
+                    for (i, weight) in weights[block].iter_mut().enumerate() {
+                        *weight = (i / WIDTH) as f32 / WIDTH as f32;
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// This model's parameters, as a start for `blueprint`. An MLP may change height: each row of
+    /// the new board then takes the weights of the old row at the same share of the height.
+    pub fn parameters_for(&self, blueprint: &Blueprint) -> Result<Vec<f32>> {
+        let own = &self.blueprint;
+        require!(
+            (&own.arch, own.input, own.head) == (&blueprint.arch, blueprint.input, blueprint.head)
+                && (own.height() == blueprint.height() || !own.arch.is_convolutional()),
+            "--from gives {own}, which cannot start {blueprint}; drop the flags that differ, or --from"
+        );
+        let mut sources = Vec::new();
+        let mut start = 0;
+        for (old, new) in own
+            .input
+            .blocks(own.rules.height())
+            .iter()
+            .zip(own.input.blocks(blueprint.rules.height()))
+        {
+            for level in 0..new.levels {
+                let first = start + level * old.levels / new.levels * old.stride;
+                sources.extend(first as usize..(first + old.stride) as usize);
+            }
+            start += old.levels * old.stride;
+        }
+        sources.extend(start as usize..own.inputs());
+
+        let mut parameters = Vec::with_capacity(blueprint.parameter_count());
+        for (i, layer) in own.layers().into_iter().enumerate() {
+            let weights = &self.parameters[layer.weights];
+            if layer.role == Role::Skip || (i == 0 && layer.role == Role::Hidden) {
+                parameters.extend(
+                    sources
+                        .iter()
+                        .flat_map(|input| &weights[input * layer.outputs..][..layer.outputs]),
+                );
+            } else {
+                parameters.extend(weights);
+            }
+            parameters.extend(&self.parameters[layer.bias]);
+        }
+        Ok(parameters)
+    }
+}

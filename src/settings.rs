@@ -1,0 +1,127 @@
+//! What all settings structs share.
+//!
+//! A stage's settings are one struct, which is at once its flags, its section of a config file and
+//! its part of a run's identity. Defaults and help are therefore written once, on its fields.
+
+use std::{fmt::Display, ops::RangeInclusive};
+
+use crate::{Result, error::require};
+
+/// The settings that a command has when no flag is given.
+pub(crate) fn defaults<T: clap::Args>() -> T {
+    let matches = T::augment_args(clap::Command::new("defaults")).get_matches_from(["defaults"]);
+    T::from_arg_matches(&matches).expect("every setting has a default")
+}
+
+/// Implements `Default` from the defaults of the flags.
+macro_rules! default_from_flags {
+    ($settings:ty) => {
+        impl Default for $settings {
+            fn default() -> Self {
+                $crate::settings::defaults()
+            }
+        }
+    };
+}
+
+/// Implements `Display` for a `clap::ValueEnum`, as users spell it.
+macro_rules! display_as_flag {
+    ($($choice:ty),+) => {$(
+        impl std::fmt::Display for $choice {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                let value = clap::ValueEnum::to_possible_value(self).ok_or(std::fmt::Error)?;
+                f.pad(value.get_name())
+            }
+        }
+    )+};
+}
+
+/// Stores a type as the text that its `Display` writes and its `FromStr` reads.
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+
+pub(crate) use {default_from_flags, display_as_flag, serde_as_text};
+
+/// Refuses a setting outside `range`, and NaN.
+pub(crate) fn within<T: PartialOrd + Display>(
+    flag: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<()> {
+    require!(
+        range.contains(&value),
+        "{flag} must be from {} to {}, not {value}",
+        range.start(),
+        range.end()
+    );
+    Ok(())
+}
+
+/// Reads a count such as `2M`, `500k`, `1e6` or `1_000_000`.
+pub(crate) fn count(text: &str) -> Result<u64, String> {
+    let digits = text.trim().replace('_', "").to_ascii_lowercase();
+    let number = [("k", "e3"), ("m", "e6"), ("g", "e9")]
+        .iter()
+        .find_map(|(suffix, power)| Some(format!("{}{power}", digits.strip_suffix(suffix)?)))
+        .unwrap_or(digits);
+    match number.parse::<f64>() {
+        Ok(value) if (0.0..=1e15).contains(&value) && value.fract() == 0.0 => Ok(value as u64),
+        _ => Err("expected a whole number up to 1e15, such as 5000, 500k, 2M or 1e6".into()),
+    }
+}
+
+/// Reads a count, as [`count`] does, for a setting that is a size in memory.
+pub(crate) fn size(text: &str) -> Result<usize, String> {
+    usize::try_from(count(text)?).map_err(|_| "too large for this platform".into())
+}
+
+/// Reads a number of bytes such as `500M` or `2GB`, in powers of ten.
+pub(crate) fn bytes(text: &str) -> Result<u64, String> {
+    count(text.trim().trim_end_matches(['b', 'B']).trim_end_matches('i').replace(' ', "").as_str())
+}
+
+/// Reads a share such as `5%` or `0.05`.
+pub(crate) fn share(text: &str) -> Result<f64, String> {
+    let text = text.trim();
+    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));
+    match number.trim().parse::<f64>() {
+        Ok(value) if (0.0..=whole).contains(&value) => Ok(value / whole),
+        _ => Err("expected a share such as 5% or 0.05".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_are_read_as_people_write_them() {
+        for text in ["1M", "1000k", "1e6", "1_000_000", "0.001G", " 1m "] {
+            assert_eq!(count(text), Ok(1_000_000), "{text}");
+        }
+        assert_eq!(count("1.1k"), Ok(1100));
+        for text in ["", "k", "-1", "1.5", "nan", "inf", "1e30", "1,000"] {
+            assert!(count(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_bare_five_is_not_taken_for_five_percent() {
+        assert_eq!(share("5%"), Ok(0.05));
+        assert_eq!(share("0.05"), Ok(0.05));
+        assert!(share("5").is_err());
+    }
+}

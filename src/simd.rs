@@ -1,0 +1,24 @@
+//! The choice of instruction set, made once at run time.
+
+use std::sync::LazyLock;
+
+use fearless_simd::Level;
+
+/// The best instruction set that this processor has.
+#[inline]
+pub(crate) fn level() -> Level {
+    static LEVEL: LazyLock<Level> = LazyLock::new(Level::new);
+    *LEVEL
+}
+
+/// Runs plain code compiled for [`level`], which gives it hardware bit counts and wide loops.
+/// The closure, and whatever it calls, gains only if marked `#[inline(always)]`.
+#[inline(always)]
+pub(crate) fn natively<R>(work: impl FnOnce() -> R) -> R {
+    fearless_simd::dispatch!(level(), _simd => work())
+}
+
+/// The name of [`level`], such as `Avx2` or `Neon`.
+pub(crate) fn name() -> String {
+    format!("{:?}", level()).chars().take_while(|&c| c != '(').collect()
+}

@@ -1,0 +1,163 @@
+//! Reading files within limits, and the one way to write a file.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::Path,
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::{Error, Result};
+
+/// The largest JSON file read: room for the manifest of ten billion rows.
+const MAX_JSON_BYTES: u64 = 64 << 20;
+/// Marks a file that is still being written.
+pub(super) const UNFINISHED: &str = ".unfinished-";
+
+/// A kind of stored file and the newest version of it that this build knows.
+#[derive(Clone, Copy)]
+pub(crate) struct Format {
+    pub name: &'static str,
+    pub version: u64,
+}
+
+impl Format {
+    /// `body`'s keys, after the format's name and version.
+    pub fn stamp(self, body: &impl Serialize) -> Value {
+        #[derive(Serialize)]
+        struct Stamped<'a, T> {
+            format: &'a str,
+            version: u64,
+            #[serde(flatten)]
+            body: &'a T,
+        }
+        to_json(&Stamped { format: self.name, version: self.version, body })
+    }
+}
+
+/// Going through text keeps an f32 short: 0.1 and not 0.10000000149011612.
+pub(crate) fn to_json(value: &impl Serialize) -> Value {
+    serde_json::to_string(value)
+        .and_then(|text| serde_json::from_str(&text))
+        .expect("stored structs have string keys")
+}
+
+/// Checks that `document` is of `format`, in a version that this build can read.
+fn check_format(document: &Value, format: Format) -> Result<(), String> {
+    if document["format"] != format.name {
+        return Err(format!(
+            "its \"format\" is {} where \"{}\" is needed",
+            document["format"], format.name
+        ));
+    }
+    match document["version"].as_u64() {
+        Some(version) if version > format.version => Err(format!(
+            "it has format version {version}, and this minolab reads up to {}; upgrade minolab",
+            format.version
+        )),
+        Some(1..) => Ok(()),
+        _ => Err("its \"version\" must be a whole number from 1".into()),
+    }
+}
+
+/// Parses a stamped JSON document.
+pub(crate) fn from_json<T: DeserializeOwned>(text: &str, format: Format) -> Result<T, String> {
+    let document: Value =
+        serde_json::from_str(text).map_err(|cause| format!("not valid JSON: {cause}"))?;
+    check_format(&document, format)?;
+    serde_json::from_value(document).map_err(|cause| cause.to_string())
+}
+
+fn bytes_from(source: impl Read, name: &Path, limit: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(limit + 1).read_to_end(&mut bytes).map_err(Error::io("read", name))?;
+    if bytes.len() as u64 > limit {
+        return Err(too_large(name, limit));
+    }
+    Ok(bytes)
+}
+
+fn too_large(path: &Path, limit: u64) -> Error {
+    Error::in_file(path, format!("larger than the limit of {limit} bytes for this kind of file"))
+}
+
+fn open(path: &Path, limit: u64) -> Result<File> {
+    let file = File::open(path).map_err(Error::io("read", path))?;
+    if file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > limit) {
+        return Err(too_large(path, limit));
+    }
+    Ok(file)
+}
+
+/// Reads a file of at most `limit` bytes.
+pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    bytes_from(open(path, limit)?, path, limit)
+}
+
+/// Reads UTF-8 text, or UTF-16 with a byte-order mark as Windows tools save it.
+pub(crate) fn text_from(source: impl Read, name: &Path, limit: u64) -> Result<String> {
+    let bytes = bytes_from(source, name, limit)?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(Error::in_file(name, "not text; save it as UTF-8")),
+    }
+}
+
+pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
+    text_from(open(path, limit)?, path, limit)
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, format: Format) -> Result<T> {
+    from_json(&read_text(path, MAX_JSON_BYTES)?, format)
+        .map_err(|cause| Error::in_file(path, cause))
+}
+
+pub(crate) fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).map_err(Error::io("create the folder", path))
+}
+
+/// Writes aside, flushes to the disk and renames, so `path` is always whole: old or new.
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let folder = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+    create_folder(folder)?;
+    let attempt = || {
+        // A plain new file, unlike tempfile's own, is as readable as the user's other files.
+        let mut file = tempfile::Builder::new()
+            .prefix(UNFINISHED)
+            .make_in(folder, |aside| File::create_new(aside))?;
+        file.as_file_mut().write_all(bytes)?;
+        file.as_file().sync_data()?;
+        file.persist(path).map(drop).map_err(io::Error::from)
+    };
+    attempt().map_err(Error::io("write", path))
+}
+
+pub(crate) fn write_json(path: &Path, format: Format, body: &impl Serialize) -> Result<()> {
+    write(path, format!("{:#}\n", format.stamp(body)).as_bytes())
+}
+
+/// Removes a file or a folder, if it is there.
+pub(crate) fn remove(path: &Path) -> Result<()> {
+    match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+        Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+            Err(Error::io("remove", path)(cause))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// SHA-256 in hexadecimal.
+pub(crate) fn checksum(bytes: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}
+
+pub(crate) fn file_checksum(path: &Path) -> Result<String> {
+    let mut hasher = Sha256::new();
+    File::open(path)
+        .and_then(|mut file| io::copy(&mut file, &mut hasher))
+        .map_err(Error::io("read", path))?;
+    Ok(format!("{:x}", hasher.finalize()))
+}

@@ -1,0 +1,49 @@
+//! One process's share of a job.
+
+use std::{fmt, str::FromStr};
+
+use crate::{Error, Result, error::usage};
+
+/// Part `I/N` of a job's numbered pieces. `N/N` is `0/N`, so parts may count from 0 or from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    index: usize,
+    count: usize,
+}
+
+impl Shard {
+    /// The whole job.
+    pub const WHOLE: Self = Self { index: 0, count: 1 };
+
+    pub(crate) fn owns(self, piece: usize) -> bool {
+        piece % self.count == self.index
+    }
+
+    pub(super) fn lock_name(self) -> String {
+        format!("{}-of-{}", self.index, self.count)
+    }
+}
+
+impl FromStr for Shard {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let numbers = text
+            .split_once('/')
+            .and_then(|(i, n)| Some((i.parse::<usize>().ok()?, n.parse().ok()?)));
+        match numbers {
+            Some((index, count)) if count > 0 && index <= count => {
+                Ok(Self { index: index % count, count })
+            }
+            _ => {
+                Err(usage!("a shard is I/N, such as 0/4, with I from 0 to N − 1 (or from 1 to N)"))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
+    }
+}

@@ -1,0 +1,89 @@
+//! Numbers and tables for people to read.
+
+use std::fmt;
+
+/// Rows under a header. The first column holds text, as does any whose heading is blank; the rest
+/// hold figures.
+pub(crate) struct Table {
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    pub fn new(header: &[&str], rows: Vec<Vec<String>>) -> Self {
+        Self { header: header.iter().map(|&heading| heading.into()).collect(), rows }
+    }
+
+    pub fn is_text(&self, column: usize) -> bool {
+        column == 0 || self.header[column].is_empty()
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let all = || [&self.header].into_iter().chain(&self.rows);
+        let width = |c: usize| all().map(|row| row[c].chars().count()).max().unwrap_or(0);
+        let widths: Vec<_> = (0..self.header.len()).map(width).collect();
+        all().try_for_each(|row| {
+            let cell = |(c, (cell, &width)): (usize, (&String, &usize))| match self.is_text(c) {
+                true => format!("{cell:<width$}"),
+                false => format!("{cell:>width$}"),
+            };
+            writeln!(
+                f,
+                "{}",
+                row.iter()
+                    .zip(&widths)
+                    .enumerate()
+                    .map(cell)
+                    .collect::<Vec<_>>()
+                    .join("  ")
+                    .trim_end()
+            )
+        })
+    }
+}
+
+/// A figure, or a dash where there is none.
+pub(crate) fn optional(value: Option<f64>) -> String {
+    value.map_or("-".into(), figure)
+}
+
+/// An interval, which may lack its upper end.
+pub(crate) fn interval((low, high): (f64, Option<f64>)) -> String {
+    high.map_or(format!("above {}", figure(low)), |high| {
+        format!("{} to {}", figure(low), figure(high))
+    })
+}
+
+/// A number to about three digits, with thousands marked, and in powers of ten from ten million.
+pub(crate) fn figure(value: f64) -> String {
+    let size = value.abs();
+    if size >= 1e7 || (size < 1e-3 && size > 0.0) {
+        format!("{value:.2e}")
+    } else if size >= 100.0 || value.fract() == 0.0 {
+        format!("{}{}", if value < 0.0 { "-" } else { "" }, whole(size.round() as u64))
+    } else {
+        let decimals = (2.0 - size.log10().floor()) as usize;
+        format!("{value:.decimals$}")
+    }
+}
+
+/// A count with its thousands marked.
+pub(crate) fn whole(count: u64) -> String {
+    indicatif::HumanCount(count).to_string()
+}
+
+/// A share as a percentage.
+pub(crate) fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn figures_keep_three_digits() {
+        let shown = [0.0, 0.01234, 3.456, 45.67, 5.0, 5379.4, -1234.0, 3.2149e7].map(super::figure);
+        assert_eq!(shown, ["0", "0.0123", "3.46", "45.7", "5", "5,379", "-1,234", "3.21e7"]);
+    }
+}

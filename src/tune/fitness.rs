@@ -1,0 +1,96 @@
+//! Measuring candidates. All those measured together meet the same random numbers.
+
+use rayon::prelude::*;
+
+use super::{
+    Candidate, Fitness, TuneSettings,
+    genes::{Genes, Space},
+    rank,
+};
+use crate::{
+    Progress, Result,
+    evaluate::{Bins, Games, Replica, Tally},
+    game::{Purpose, Rules},
+    heuristic::{FeatureSet, Heuristic},
+    store::cancel,
+};
+
+/// Candidates in the final, besides their mean.
+const FINALISTS: usize = 7;
+/// Rounds of the final. The worse half drops out after each, and the rest play twice as much.
+const ROUNDS: u64 = 3;
+
+pub(super) struct Examiner<'a> {
+    pub settings: &'a TuneSettings,
+    pub space: Space,
+    pub seed: u64,
+    rules: Rules,
+}
+
+impl<'a> Examiner<'a> {
+    pub fn new(settings: &'a TuneSettings, rules: Rules, seed: u64) -> Result<Self> {
+        let space = Space {
+            len: settings.features.names().len(),
+            signed: settings.features == FeatureSet::Dt,
+        };
+        Ok(Self { settings, space, seed, rules: settings.fitness_rules(rules)? })
+    }
+
+    fn heuristic(&self, genes: &[f32]) -> Result<Heuristic> {
+        Ok(Heuristic::new(self.settings.features, genes)?.reduced(self.settings.reduced))
+    }
+
+    /// One generation's worth of play, on the pieces of `purpose` and `round`.
+    fn trial(&self, genes: &[f32], purpose: Purpose, round: u64) -> Result<Tally> {
+        let heuristic = self.heuristic(genes)?;
+        let TuneSettings { games, game_cap, steps, .. } = *self.settings;
+        let tally = match self.settings.fitness {
+            Fitness::Games => {
+                Games { cap: game_cap, ..Games::new(&heuristic, self.rules, purpose, self.seed) }
+                    .play_here(round * games..(round + 1) * games)
+            }
+            Fitness::Splitting => {
+                let burn_in = 10 * u64::from(self.rules.height());
+                let mut replica =
+                    Replica::new(purpose.stream(self.seed, round), Bins::Coarse, 7, burn_in);
+                (0..burn_in + steps)
+                    .take_while(|_| !cancel::requested())
+                    .for_each(|_| replica.step(&heuristic, self.rules));
+                replica.tally
+            }
+        };
+        cancel::check().map(|()| tally)
+    }
+
+    pub fn examine(&self, all: Vec<Genes>, generation: u64) -> Result<Vec<Candidate>> {
+        let examine = |genes: Genes| {
+            Ok(Candidate { tally: self.trial(&genes, Purpose::Fitness, generation)?, genes })
+        };
+        all.into_par_iter().with_max_len(1).map(examine).collect()
+    }
+
+    /// Picks the winner on fresh games: a fitness that won a place by luck says little.
+    pub fn choose(&self, standing: Vec<Candidate>, progress: &dyn Progress) -> Result<Heuristic> {
+        let better_half =
+            standing[..standing.len().div_ceil(2)].iter().map(|candidate| &candidate.genes);
+        let entrants = [self.space.centre(better_half)]
+            .into_iter()
+            .chain(standing.iter().take(FINALISTS).map(|candidate| candidate.genes.clone()));
+        let mut finalists: Vec<_> =
+            entrants.map(|genes| Candidate { genes, tally: Tally::default() }).collect();
+        for round in 0..ROUNDS {
+            progress.update("final", round, ROUNDS, &|| {
+                format!("{} finalists on fresh games", finalists.len())
+            });
+            for finalist in &mut finalists {
+                let trials = (12 << round..24u64 << round)
+                    .into_par_iter()
+                    .map(|trial| self.trial(&finalist.genes, Purpose::Selection, trial));
+                finalist.tally += trials.collect::<Result<Vec<_>>>()?.iter().sum();
+            }
+            rank(&mut finalists);
+            finalists.truncate(finalists.len().div_ceil(2));
+        }
+        self.heuristic(&finalists[0].genes)
+    }
+}

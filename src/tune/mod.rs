@@ -1,0 +1,231 @@
+//! Tuning a heuristic's weights.
+
+mod fitness;
+mod genes;
+mod genetic;
+mod operators;
+mod settings;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub use operators::{Crossover, Initialisation, Mutation, Replacement, Selection};
+pub use settings::{Fitness, Optimizer, TuneSettings};
+
+use self::{
+    fitness::Examiner,
+    genes::{Genes, Space},
+    genetic::Genetic,
+};
+use crate::{
+    Destination, Error, Progress, Result,
+    evaluate::Tally,
+    game::{Generator, Purpose, Rules},
+    heuristic::{Heuristic, WeightsFile},
+    store::{self, Format, Lock},
+    text::figure,
+};
+
+const CHECKPOINT: Format = Format { name: "minolab-tune-checkpoint", version: 1 };
+
+/// How one generation did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Generation {
+    /// The highest fitness. Being the best of noisy figures, it flatters.
+    pub best: f64,
+    /// The mean fitness.
+    pub mean: f64,
+    /// The moves played so far.
+    pub moves: u64,
+    /// The fittest weights.
+    pub weights: Vec<f32>,
+}
+
+/// What tuning found.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Tuned {
+    /// The winner among the finalists, on fresh games.
+    pub heuristic: Heuristic,
+    /// Each generation in turn.
+    pub history: Vec<Generation>,
+}
+
+/// A way to search for weights. Each generation it proposes genes, and is told how they did.
+trait Search {
+    fn ask(&mut self, context: &mut Context) -> Vec<Genes>;
+    /// Takes the tallies of the genes last asked for, in their order.
+    fn tell(&mut self, context: &mut Context, results: Vec<Candidate>);
+    /// The candidates that it holds, best first. Never empty once it has been told of any.
+    fn standing(&self) -> Vec<Candidate>;
+}
+
+/// What a search may draw on in one generation.
+struct Context<'a> {
+    settings: &'a TuneSettings,
+    space: Space,
+    generator: Generator,
+}
+
+/// Genes, and all that they have scored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Candidate {
+    genes: Genes,
+    tally: Tally,
+}
+
+fn rank(candidates: &mut [Candidate]) {
+    candidates.sort_by(|a, b| b.tally.fitness().total_cmp(&a.tally.fitness()));
+}
+
+/// Every search, as a checkpoint holds it.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum State {
+    Ga(Genetic),
+}
+
+impl State {
+    fn new(optimizer: Optimizer) -> Self {
+        match optimizer {
+            Optimizer::Ga => Self::Ga(Genetic::default()),
+        }
+    }
+
+    fn search(&mut self) -> &mut dyn Search {
+        match self {
+            Self::Ga(search) => search,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Checkpoint {
+    settings: Value,
+    state: State,
+    history: Vec<Generation>,
+}
+
+/// Evolves weights from random ones and writes them to the file `out`.
+///
+/// If it is stopped, the same call goes on from the last generation saved.
+pub fn tune(
+    settings: &TuneSettings,
+    rules: Rules,
+    seed: u64,
+    out: &Destination,
+    progress: &dyn Progress,
+) -> Result<Tuned> {
+    settings.check(rules)?;
+    let path = &out.path;
+    crate::error::require!(
+        !path.is_dir() && path.file_name().is_some(),
+        "{} is a folder; tune writes a file, such as weights.json",
+        path.display()
+    );
+    let identity = json!({ "rules": rules, "seed": seed, "tune": store::to_json(settings) });
+    let checkpoint_path = beside(path, "checkpoint");
+    store::create_folder(checkpoint_path.parent().unwrap_or(path))?;
+    let _lock = Lock::take(&beside(path, "lock"), path, false)?;
+
+    if path.exists() {
+        match finished(path, &identity) {
+            Ok(tuned) => {
+                progress.note(&format!("{} is already tuned with these settings", path.display()));
+                return Ok(tuned);
+            }
+            Err(refusal) if !out.force => return Err(refusal),
+            Err(_) => {}
+        }
+    }
+    let mut checkpoint = Checkpoint {
+        settings: identity,
+        state: State::new(settings.optimizer),
+        history: Vec::new(),
+    };
+    if checkpoint_path.exists() {
+        let earlier = store::read_json::<Checkpoint>(&checkpoint_path, CHECKPOINT);
+        match earlier.and_then(|earlier| {
+            store::check_identity(path, &earlier.settings, &checkpoint.settings).map(|()| earlier)
+        }) {
+            Ok(earlier) => {
+                progress.note(&format!(
+                    "resuming {} from generation {}",
+                    path.display(),
+                    earlier.history.len()
+                ));
+                checkpoint = earlier;
+            }
+            Err(refusal) if !out.force => return Err(refusal),
+            Err(_) => {}
+        }
+    }
+
+    let examiner = Examiner::new(settings, rules, seed)?;
+    evolve(&mut checkpoint, &checkpoint_path, &examiner, progress)?;
+    let heuristic = examiner.choose(checkpoint.state.search().standing(), progress)?;
+    let outcome = json!({ "history": store::to_json(&checkpoint.history) });
+    WeightsFile {
+        heuristic: heuristic.clone(),
+        rules: Some(rules),
+        settings: checkpoint.settings,
+        outcome,
+    }
+    .write(path)?;
+    store::remove(&checkpoint_path)?;
+    Ok(Tuned { heuristic, history: checkpoint.history })
+}
+
+fn evolve(
+    checkpoint: &mut Checkpoint,
+    path: &Path,
+    examiner: &Examiner,
+    progress: &dyn Progress,
+) -> Result<()> {
+    let settings = examiner.settings;
+    while !settings.is_done(&checkpoint.history) {
+        store::write_json(path, CHECKPOINT, checkpoint)?;
+        let generation = checkpoint.history.len() as u64;
+        let generator = Purpose::Breeding.stream(examiner.seed, generation);
+        let mut context = Context { settings, space: examiner.space, generator };
+        let search = checkpoint.state.search();
+        let results = examiner.examine(search.ask(&mut context), generation)?;
+        let moves = checkpoint.history.last().map_or(0, |last| last.moves)
+            + results.iter().map(|result| result.tally.moves).sum::<u64>();
+        search.tell(&mut context, results);
+
+        let standing = search.standing();
+        let best = standing[0].tally.fitness();
+        let mean = standing.iter().map(|candidate| candidate.tally.fitness()).sum::<f64>()
+            / standing.len() as f64;
+        checkpoint.history.push(Generation {
+            best,
+            mean,
+            moves,
+            weights: standing[0].genes.clone(),
+        });
+        progress.update("tune", generation + 1, settings.generations, &|| {
+            format!("fitness: mean {}, best {}", figure(mean), figure(best))
+        });
+    }
+    store::write_json(path, CHECKPOINT, checkpoint)
+}
+
+/// The result in `path`, if it is this run's.
+fn finished(path: &Path, identity: &Value) -> Result<Tuned> {
+    let mend = |cause| {
+        Error::Failure(format!("{cause}; choose another --out, or add --force to replace it"))
+    };
+    let file = WeightsFile::read(path).map_err(mend)?;
+    store::check_identity(path, &file.settings, identity)?;
+    let history = serde_json::from_value(file.outcome["history"].clone()).unwrap_or_default();
+    Ok(Tuned { heuristic: file.heuristic, history })
+}
+
+/// A hidden file that belongs to `path`.
+fn beside(path: &Path, kind: &str) -> PathBuf {
+    path.with_file_name(format!(".{}.{kind}", path.file_name().unwrap_or_default().display()))
+}

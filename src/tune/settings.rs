@@ -1,0 +1,197 @@
+//! The settings of `tune`.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Crossover, Generation, Initialisation, Mutation, Replacement, Selection};
+use crate::{
+    Result,
+    game::Rules,
+    heuristic::FeatureSet,
+    settings::{self, default_from_flags, within},
+};
+
+/// The search method.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Optimizer {
+    /// The real-coded genetic algorithm.
+    Ga,
+}
+
+/// How a candidate's mean lines are measured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Fitness {
+    /// Play --games games.
+    Games,
+    /// Take --steps steps of splitting. Its cost does not grow with strength.
+    Splitting,
+}
+
+/// How to tune.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct TuneSettings {
+    /// The features to weigh
+    #[arg(long, value_enum, ignore_case = true, default_value = "dt")]
+    pub features: FeatureSet,
+    /// Choose on the thesis's reconstruction of the board from its clamped steps
+    #[arg(long)]
+    pub reduced: bool,
+    /// The search method
+    #[arg(long, value_enum, ignore_case = true, default_value = "ga")]
+    pub optimizer: Optimizer,
+    /// The most generations
+    #[arg(long, value_name = "N", default_value = "40", value_parser = settings::count)]
+    pub generations: u64,
+    /// Stop once mean fitness is no better than this many generations ago
+    #[arg(long, value_name = "N")]
+    pub patience: Option<usize>,
+    /// Stop once this many moves have been played
+    #[arg(long, value_name = "N", value_parser = settings::count)]
+    pub moves: Option<u64>,
+    /// Candidates kept
+    #[arg(long, value_name = "N", default_value_t = 48)]
+    pub population: usize,
+
+    /// How mean lines are measured; --games alone implies games
+    #[arg(
+        long,
+        value_enum,
+        ignore_case = true,
+        default_value = "splitting",
+        help_heading = "Fitness"
+    )]
+    pub fitness: Fitness,
+    /// Measure fitness on a board of at most this height, where it costs less
+    #[arg(long, value_name = "ROWS", default_value_t = 10, help_heading = "Fitness")]
+    pub fitness_height: u32,
+    /// Games that each candidate plays in a generation
+    #[arg(long, value_name = "N", default_value = "64", value_parser = settings::count, help_heading = "Fitness")]
+    pub games: u64,
+    /// The most moves in one game
+    #[arg(long, value_name = "N", default_value = "1M", value_parser = settings::count, help_heading = "Fitness")]
+    pub game_cap: u64,
+    /// Steps of splitting that each candidate takes in a generation
+    #[arg(long, value_name = "N", default_value = "400", value_parser = settings::count, help_heading = "Fitness")]
+    pub steps: u64,
+
+    /// Children in a generation; generational replacement always breeds a whole population
+    #[arg(long, value_name = "N", default_value_t = 48, help_heading = "Genetic algorithm")]
+    pub children: usize,
+    /// How the first population is drawn
+    #[arg(
+        long,
+        value_enum,
+        ignore_case = true,
+        default_value = "opposition",
+        help_heading = "Genetic algorithm"
+    )]
+    pub initialisation: Initialisation,
+    /// How parents are picked
+    #[arg(
+        long,
+        value_enum,
+        ignore_case = true,
+        default_value = "tournament",
+        help_heading = "Genetic algorithm"
+    )]
+    pub selection: Selection,
+    /// Candidates in a tournament
+    #[arg(long, value_name = "N", default_value_t = 12, help_heading = "Genetic algorithm")]
+    pub tournament_size: usize,
+    /// How parents make children
+    #[arg(
+        long,
+        value_enum,
+        ignore_case = true,
+        default_value = "blx",
+        help_heading = "Genetic algorithm"
+    )]
+    pub crossover: Crossover,
+    /// How far BLX-α reaches beyond the parents
+    #[arg(long, value_name = "X", default_value_t = 0.8, help_heading = "Genetic algorithm")]
+    pub alpha: f32,
+    /// How a gene mutates
+    #[arg(
+        long,
+        value_enum,
+        ignore_case = true,
+        default_value = "gaussian",
+        help_heading = "Genetic algorithm"
+    )]
+    pub mutation: Mutation,
+    /// The chance that a gene mutates
+    #[arg(long, value_name = "SHARE", default_value = "0.1", value_parser = settings::share, help_heading = "Genetic algorithm")]
+    pub mutation_rate: f64,
+    /// The deviation of a Gaussian step, in mean gene sizes
+    #[arg(long, value_name = "X", default_value_t = 0.3)]
+    pub sigma: f32,
+    /// Who survives a generation
+    #[arg(
+        long,
+        value_enum,
+        ignore_case = true,
+        default_value = "generational",
+        help_heading = "Genetic algorithm"
+    )]
+    pub replacement: Replacement,
+}
+
+default_from_flags!(TuneSettings);
+
+impl TuneSettings {
+    /// The settings of Larrodera's thesis.
+    pub fn thesis() -> Self {
+        Self {
+            features: FeatureSet::Thesis11,
+            generations: 10_000,
+            patience: Some(50),
+            population: 24,
+            fitness: Fitness::Games,
+            fitness_height: 24,
+            games: 1,
+            children: 8,
+            initialisation: Initialisation::Uniform,
+            selection: Selection::Tournament,
+            tournament_size: 2,
+            crossover: Crossover::Morphological,
+            mutation_rate: 0.0,
+            replacement: Replacement::Elitist,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn check(&self, rules: Rules) -> Result<()> {
+        within("--generations", self.generations, 1..=100_000)?;
+        within("--patience", self.patience.unwrap_or(1), 1..=100_000)?;
+        within("--population", self.population, 4..=10_000)?;
+        within("--children", self.children, 1..=10_000)?;
+        within("--tournament-size", self.tournament_size, 1..=10_000)?;
+        within("--games", self.games, 1..=1_000_000)?;
+        within("--game-cap", self.game_cap, 10..=u64::MAX)?;
+        within("--steps", self.steps, 10..=10_000_000)?;
+        within("--alpha", self.alpha, 0.0..=10.0)?;
+        within("--mutation-rate", self.mutation_rate, 0.0..=1.0)?;
+        within("--sigma", self.sigma, 0.001..=100.0)?;
+        within("--fitness-height", self.fitness_height, 4..=24)?;
+        self.fitness_rules(rules).map(drop)
+    }
+
+    pub(crate) fn fitness_rules(&self, rules: Rules) -> Result<Rules> {
+        Rules::new(rules.height().min(self.fitness_height), rules.overflow())
+    }
+
+    pub(super) fn is_done(&self, history: &[Generation]) -> bool {
+        let Some((last, earlier)) = history.split_last() else { return false };
+        let stalled = |patience| {
+            earlier.len().checked_sub(patience).is_some_and(|then| last.mean <= earlier[then].mean)
+        };
+        history.len() as u64 >= self.generations
+            || self.patience.is_some_and(stalled)
+            || self.moves.is_some_and(|budget| last.moves >= budget)
+    }
+}

@@ -1,0 +1,162 @@
+use minolab::{
+    Silent,
+    agent::Player,
+    evaluate::{EvalSettings, Method, measure},
+    game::{Overflow, Rules},
+};
+
+use crate::support::{Lab, list, number, timeless};
+
+#[test]
+fn published_agents_clear_their_reference_lines_on_10x7() {
+    let lab = Lab::new();
+    for (agent, overflow, mean, error) in [
+        ("dellacherie", "fit-first", 190.0, 4.0),
+        ("dellacherie", "clear-first", 205.0, 4.0),
+        ("bcts", "fit-first", 225.0, 5.0),
+        ("bcts", "clear-first", 243.0, 5.0),
+        ("dt10", "fit-first", 258.0, 4.0),
+        ("dt20", "fit-first", 223.0, 3.0),
+        ("rv-ce", "fit-first", 258.0, 4.0),
+    ] {
+        let result = &lab
+            .json(&format!("eval {agent} --height 7 --overflow {overflow} --games 20k"))["results"]
+            [0];
+        let (low, high) = (number(&result["ci95"][0]), number(&result["ci95"][1]));
+        assert!(low <= mean + error && high >= mean - error && high / low < 1.03, "{result}");
+    }
+}
+
+#[test]
+fn the_thesis_agents_clear_their_reference_lines_on_10x20() {
+    let results =
+        Lab::new().json("eval thesis thesis-reduced --method splitting --moves 3M --boards 7");
+    for (result, mean) in list(&results["results"]).iter().zip([35_000.0, 7100.0]) {
+        assert!((number(&result["mean_lines"]) / mean - 1.0).abs() < 0.2, "{result}");
+    }
+}
+
+#[test]
+fn results_do_not_depend_on_the_threads() {
+    let lab = Lab::new();
+    for flags in [
+        "--games 300",
+        "--precision 10%",
+        "--method play --moves 200k",
+        "--method splitting --precision 10%",
+    ] {
+        let [one, three] =
+            [1, 3].map(|threads| {
+                timeless(lab.json(&format!(
+                    "eval random dt10 policy --height 6 {flags} --threads {threads}"
+                )))
+            });
+        assert_eq!(one, three);
+    }
+}
+
+#[test]
+fn games_cut_short_do_not_bias_the_mean() {
+    // Each game may last 12,500 moves, which cuts short over a quarter of them.
+    let result = &Lab::new().json("eval bcts --height 10 --method play --moves 800k")["results"][0];
+    assert!(number(&result["unfinished_games"]) > 0.25 * number(&result["games"]), "{result}");
+    assert!(number(&result["ci95"][0]) < 3940.0 && 3940.0 < number(&result["ci95"][1]), "{result}");
+}
+
+#[test]
+fn with_no_game_ended_there_is_only_a_lower_bound() {
+    let result =
+        &Lab::new().json("eval dt20 --height 24 --method play --seconds 0.2")["results"][0];
+    assert!(
+        result["mean_lines"].is_null()
+            && result["ci95"][1].is_null()
+            && number(&result["ci95"][0]) > 0.0,
+        "{result}"
+    );
+}
+
+#[test]
+fn auto_plays_short_games_and_splits_long_ones() {
+    let lab = Lab::new();
+    assert!(lab.ok("eval bcts --height 6 --moves 5M --precision 10%").contains("played"));
+    assert!(
+        lab.ok("eval bcts --height 13 --moves 8M --precision 10%")
+            .contains("estimated by splitting")
+    );
+}
+
+#[test]
+fn ratios_say_when_a_difference_is_not_significant() {
+    let text = Lab::new().ok("eval dt10 dt10 random --height 6 --games 500");
+    let verdicts: Vec<_> = text
+        .lines()
+        .filter(|line| line.contains("times the lines"))
+        .map(|line| line.contains("not significant"))
+        .collect();
+    assert_eq!(verdicts, [true, false], "{text}");
+}
+
+#[test]
+fn an_audit_repeats_the_estimate_with_more_boards() {
+    let result =
+        &Lab::new().json("eval bcts --height 7 --audit --boards 4 --precision 10%")["results"][0];
+    assert_eq!(result["audit"]["agrees"], true, "{result}");
+    assert!(number(&result["audit"]["moves"]) > 4.0 * number(&result["moves"]));
+}
+
+/// scripts/check_coverage.py does this at full size.
+#[test]
+fn splitting_intervals_cover_the_played_mean() {
+    // At 10×5 a game is some 50 moves, so this also shows that games need not be long.
+    let rules = Rules::new(5, Overflow::FitFirst).unwrap();
+    for agent in ["bcts", "policy"] {
+        let player = Player::load(agent).unwrap();
+        let mut settings = EvalSettings::default();
+        settings.games = Some(20_000);
+        let played =
+            measure(&*player, agent, rules, &settings, 999, &Silent).unwrap().mean_lines.unwrap();
+        (settings.games, settings.method, settings.precision, settings.boards, settings.burn_in) =
+            (None, Method::Splitting, Some(0.15), 2, 100);
+        let seeds = if agent == "bcts" { 40 } else { 10 };
+        let intervals = (0..seeds)
+            .map(|seed| measure(&*player, agent, rules, &settings, seed, &Silent).unwrap().ci95);
+        let covered = intervals
+            .filter(|&(low, high)| {
+                low <= played && played <= high.unwrap() && high.unwrap() / low < 1.33
+            })
+            .count();
+        assert!(covered as u64 * 10 >= seeds * 8, "{agent}: {covered} of {seeds}");
+    }
+}
+
+#[test]
+fn look_ahead_and_reranking_add_strength() {
+    let results = Lab::new().json("eval policy policy,rerank=dt10,top-p=0.99 policy,rerank=dt10,min-p=0.01 policy,rerank=dt10,depth=1 dt10 dt10,depth=1 --height 6 --games 400");
+    let lines: Vec<_> =
+        list(&results["results"]).iter().map(|result| number(&result["mean_lines"])).collect();
+    assert!(
+        lines[1] > 0.85 * lines[4]
+            && lines[2] > 0.85 * lines[4]
+            && lines[3] > 1.3 * lines[1]
+            && lines[5] > 1.3 * lines[4],
+        "{lines:?}"
+    );
+    assert!(
+        results["results"][0]["mean_candidates"].is_null()
+            && (1.0..6.0).contains(&number(&results["results"][1]["mean_candidates"]))
+    );
+}
+
+#[test]
+fn the_shipped_champions_outlast_the_heuristics() {
+    let lab = Lab::new();
+    // `tuned` would die about 18 times in the first budget, and `thesis` twice in the second.
+    for line in [
+        "champion-10 --moves 240k",
+        "champion-10,depth=1,shortlist=3 --moves 16k",
+        "champion-20 --moves 160k",
+    ] {
+        let result = &lab.json(&format!("eval {line} --method play"))["results"][0];
+        assert!(number(&result["games"]) <= 2.0, "{result}");
+    }
+}

@@ -1,0 +1,165 @@
+//! Real signals, at seeded points.
+
+use std::{
+    process::{Child, Command},
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use crate::support::{Lab, TINY_RUN, files, number, text, timeless};
+
+fn signal(child: &Child, name: &str) {
+    assert!(
+        Command::new("sh")
+            .args(["-c", "kill -s \"$0\" \"$1\"", name, &child.id().to_string()])
+            .status()
+            .unwrap()
+            .success()
+    );
+}
+
+/// Starts `line`, and returns once it has written `file`.
+fn start_until(lab: &Lab, line: &str, file: &str) -> Child {
+    let mut child = lab.command(line).spawn().unwrap();
+    while !lab.path(file).exists() {
+        assert!(child.try_wait().unwrap().is_none(), "`{line}` ended before writing {file}");
+        sleep(Duration::from_millis(2));
+    }
+    child
+}
+
+/// Runs `line` unbroken into `whole/out`, and into `broken/out` with four kills and Ctrl-Cs at
+/// seeded shares of its time. Each of `results` must end up the same.
+fn survives(lab: &Lab, line: &str, results: &[&str]) {
+    let start = Instant::now();
+    lab.ok(&format!("{line} --out whole/out"));
+    let (time, line) = (start.elapsed(), format!("{line} --out broken/out"));
+    let mut generator = Xoshiro256PlusPlus::seed_from_u64(line.len() as u64);
+    for name in ["KILL", "INT", "KILL", "INT"] {
+        let child = lab.command(&line).spawn().unwrap();
+        sleep(time.mul_f64(generator.random_range(0.1..0.3)));
+        signal(&child, name);
+        let output = child.wait_with_output().unwrap();
+        assert!(matches!(output.status.code(), None | Some(0 | 130)), "{}", text(&output.stderr));
+        for path in files(&lab.path("broken"))
+            .iter()
+            .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
+        {
+            assert!(
+                serde_json::from_slice::<serde_json::Value>(&std::fs::read(path).unwrap()).is_ok(),
+                "{path:?} is half-written"
+            );
+        }
+    }
+    lab.ok(&line);
+    for result in results {
+        let [whole, broken] = ["whole", "broken"]
+            .map(|run| lab.tree(format!("{run}/out/{result}").trim_end_matches('/')));
+        assert!(!whole.is_empty() && whole == broken, "{result} differs");
+    }
+}
+
+#[test]
+fn generate_survives() {
+    survives(&Lab::new(), "generate --height 8 --samples 600k", &[""]);
+}
+
+#[test]
+fn tune_survives() {
+    survives(
+        &Lab::new(),
+        "tune --height 6 --generations 40 --population 12 --children 12 --steps 60",
+        &[""],
+    );
+}
+
+#[test]
+fn train_survives() {
+    survives(
+        &Lab::with_data(),
+        "train --data data --arch mlp:64x2 --epochs 12 --batch-size 64 --memory-limit 400k",
+        &["model.safetensors", "metrics.jsonl"],
+    );
+}
+
+#[test]
+fn improve_survives() {
+    survives(
+        &Lab::new(),
+        "improve --height 6 --arch mlp:32,8 --backups 60k --buffer 5k --reviews 8",
+        &["model.safetensors", "metrics.jsonl"],
+    );
+}
+
+#[test]
+fn compare_survives() {
+    let lab = Lab::with_data();
+    survives(
+        &lab,
+        "compare --data data --hidden-layers 1,2 --width 32 --seeds 2 --games 200",
+        &["plots/strength-against-depth.csv"],
+    );
+    assert_eq!(
+        timeless(lab.read_json("whole/out/results.json")),
+        timeless(lab.read_json("broken/out/results.json"))
+    );
+}
+
+#[test]
+fn run_survives() {
+    let lab = Lab::new();
+    lab.write("tiny.toml", TINY_RUN);
+    survives(
+        &lab,
+        "run --config tiny.toml",
+        &[
+            "heuristic.json",
+            "data",
+            "network/model.safetensors",
+            "champion/model.safetensors",
+            "plots/strength.csv",
+        ],
+    );
+}
+
+#[test]
+fn ctrl_c_saves_and_a_second_writer_is_refused() {
+    let lab = Lab::with_data();
+    let line =
+        "train --data data --arch mlp:64x2 --epochs 30 --patience 0 --batch-size 64 --out net";
+    let child = start_until(&lab, line, "net/checkpoint.safetensors");
+    signal(&child, "STOP");
+    lab.fails(line, 1, "another process is writing net");
+    signal(&child, "INT");
+    signal(&child, "CONT");
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.code() == Some(130) && text(&output.stderr).contains("interrupted"));
+    assert!(number(&lab.json(line)["resumed_from_step"]) >= 281.0);
+}
+
+#[test]
+fn a_failed_write_leaves_earlier_results_whole() {
+    let lab = Lab::with_data();
+    let line = "train --data data --arch mlp:64x2 --epochs 3 --batch-size 64 --out";
+    lab.ok(&format!("{line} whole"));
+    // A limit on file size stands in for a full disk: the model fits, and the checkpoint does not.
+    let script = format!("trap '' XFSZ; ulimit -f 200; exec \"$0\" {line} broken --device cpu");
+    let output = Command::new("sh")
+        .args(["-c", &script, env!("CARGO_BIN_EXE_minolab")])
+        .current_dir(lab.path(""))
+        .output()
+        .unwrap();
+    assert!(
+        output.status.code() == Some(1)
+            && text(&output.stderr).contains("cannot write broken/checkpoint.safetensors"),
+        "{}",
+        text(&output.stderr)
+    );
+    lab.ok("inspect broken");
+    lab.ok(&format!("{line} broken"));
+    assert!(lab.read("whole/model.safetensors") == lab.read("broken/model.safetensors"));
+    lab.fails(&format!("{line} whole/model.safetensors/inside"), 1, "cannot create the folder");
+}

@@ -1,0 +1,15 @@
+//! The command line, used as a user would use it. One binary, so that it is linked once.
+
+mod bad_input;
+mod compare;
+mod devices;
+mod eval;
+mod formats;
+mod generate;
+#[cfg(unix)]
+mod interruptions;
+mod pipeline;
+mod suggest;
+mod support;
+mod train;
+mod tune;
