@@ -1,6 +1,6 @@
 """How often splitting's 95% interval holds the played mean. It fails below 90 in 100.
 
-python scripts/check_coverage.py bcts policy
+python scripts/check_coverage.py bcts runs/quick/network
 """
 
 import argparse
@@ -10,7 +10,7 @@ import subprocess
 import sys
 from typing import Any
 
-LIMITS = [["--moves", "100k"], ["--precision", "15%"]]
+LIMITS = [["--moves", "250k"], ["--precision", "10%"]]
 
 
 def evaluate(agent: str, *flags: str) -> dict[str, Any]:
@@ -26,15 +26,15 @@ def width(result: dict[str, Any]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("agents", nargs="+")
-    parser.add_argument("--height", default="7")
+    parser.add_argument("--height", default="6")
     parser.add_argument("--seeds", type=int, default=100)
     args = parser.parse_args()
-    splitting = ["--height", args.height, "--method", "splitting", "--boards", "2"]
+    splitting = ["--height", args.height, "--method", "splitting", "--boards", "3"]
     splitting += ["--burn-in", "100"]
 
     passed = True
     for agent in args.agents:
-        played = evaluate(agent, "--height", args.height, "--games", "15k", "--seed", "1000")
+        played = evaluate(agent, "--height", args.height, "--games", "25k", "--seed", "1000")
         mean = played["mean_lines"]
         print(f"{agent}: {mean:.1f} lines ±{width(played):.1%} by play")
         for number, limit in enumerate(LIMITS):

@@ -15,14 +15,14 @@ const BLOCK: usize = 32;
 
 /// What an agent's scores measure, which decides how they combine along a path and across pieces.
 #[derive(Clone)]
-pub(crate) enum Scale {
+pub(super) enum Scale {
     Linear(Heuristic),
     Risk(Risk),
 }
 
 impl Scale {
     /// The part of a move's score that later boards do not show. It adds up along a path.
-    pub fn move_score(&self, landing: &Landing) -> f32 {
+    fn move_score(&self, landing: &Landing) -> f32 {
         match self {
             Self::Linear(heuristic) => heuristic.move_score(landing),
             Self::Risk(_) => 0.0,
@@ -30,7 +30,7 @@ impl Scale {
     }
 
     /// The score that stands for a lost game.
-    pub fn loss_score(&self) -> f32 {
+    fn loss_score(&self) -> f32 {
         match self {
             Self::Linear(heuristic) => heuristic.loss_score(),
             Self::Risk(_) => -1.0,
@@ -49,14 +49,6 @@ impl Scale {
                     / 7.0
             }
             Self::Risk(risk) => -risk.backup(rules, board, best_scores),
-        }
-    }
-
-    /// `position` as the agent sees it.
-    pub fn view(&self, rules: Rules, position: Position) -> Position {
-        match self {
-            Self::Linear(heuristic) => heuristic.view(rules, position),
-            Self::Risk(_) => position,
         }
     }
 }
@@ -81,7 +73,7 @@ impl Agent for LookAhead {
     ) -> Vec<Scores> {
         let mut moves = Vec::new();
         for (index, (&position, allowed)) in positions.iter().zip(allowed).enumerate() {
-            let Position { board, piece, .. } = self.scale.view(rules, position);
+            let Position { board, piece, .. } = position;
             moves.extend(allowed.iter().filter_map(|placement| {
                 Some((index, placement, rules.land(&board, piece, placement)?))
             }));

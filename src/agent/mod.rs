@@ -7,6 +7,7 @@ mod look_ahead;
 mod network;
 mod player;
 mod random;
+mod reduced;
 mod scores;
 mod source;
 mod spec;

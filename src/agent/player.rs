@@ -6,6 +6,7 @@ use super::{
     Agent, Filtered, NetworkAgent, Selection, Source,
     look_ahead::{LookAhead, Scale},
     random::Random,
+    reduced::Reduced,
     spec::Spec,
 };
 use crate::{
@@ -112,6 +113,16 @@ impl Player {
     /// Adds the look-ahead and the shortlist that `spec` asks for. The shortlist applies at every level.
     fn deepen(&mut self, spec: &Spec, source: &Source) -> Result<()> {
         let (name, depth) = (&self.name, spec.depth.unwrap_or(0));
+        if let Source::Heuristic(file) = source
+            && file.heuristic.is_reduced()
+            && depth > 0
+        {
+            let full = file.heuristic.clone().reduced(false);
+            self.agent = Arc::new(full.clone());
+            self.deepen(spec, &Source::from(full))?;
+            self.agent = Arc::new(Reduced(self.agent.clone()));
+            return Ok(());
+        }
         let (scale, own) = match source {
             Source::Random => (None, None),
             Source::Heuristic(file) => (

@@ -3,7 +3,7 @@
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
 
-use super::{Board, Piece};
+use super::{Board, Piece, Rules};
 
 /// All that an agent sees before it moves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +23,11 @@ impl Position {
     #[inline(always)]
     pub fn new(board: Board, piece: Piece) -> Self {
         Self { board, piece, luck: 0 }
+    }
+
+    /// The same piece on the thesis's reconstruction of the board.
+    pub(crate) fn reduced(self, rules: Rules) -> Self {
+        Self { board: self.board.reduced(rules.height()), ..self }
     }
 }
 

@@ -130,11 +130,8 @@ impl Heuristic {
 
     /// `position` as this heuristic sees it.
     #[inline]
-    pub(crate) fn view(&self, rules: Rules, mut position: Position) -> Position {
-        if self.reduced {
-            position.board = position.board.reduced(rules.height());
-        }
-        position
+    pub(crate) fn view(&self, rules: Rules, position: Position) -> Position {
+        if self.reduced { position.reduced(rules) } else { position }
     }
 
     /// The part of a score that belongs to the move and not to the board that it leaves.

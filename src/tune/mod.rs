@@ -126,10 +126,26 @@ pub fn tune(
         "{} is a folder; tune writes a file, such as weights.json",
         path.display()
     );
+    store::create_folder(path.parent().unwrap_or(path))?;
+    let _lock = Lock::take(&beside(path, "lock"), path, false)?;
+    let outcome = tune_locked(settings, rules, seed, out, progress);
+    if path.exists() && !beside(path, "checkpoint").exists() {
+        // Nothing is left to guard, so the user's folder need not keep the lock file.
+        let _ = store::remove(&beside(path, "lock"));
+    }
+    outcome
+}
+
+fn tune_locked(
+    settings: &TuneSettings,
+    rules: Rules,
+    seed: u64,
+    out: &Destination,
+    progress: &dyn Progress,
+) -> Result<Tuned> {
+    let path = &out.path;
     let identity = json!({ "rules": rules, "seed": seed, "tune": store::to_json(settings) });
     let checkpoint_path = beside(path, "checkpoint");
-    store::create_folder(checkpoint_path.parent().unwrap_or(path))?;
-    let _lock = Lock::take(&beside(path, "lock"), path, false)?;
 
     if path.exists() {
         match finished(path, &identity) {

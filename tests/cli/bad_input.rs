@@ -69,9 +69,7 @@ fn nothing_is_overwritten_without_force() {
         lab.ok("train --data data --arch mlp:8 --epochs 1 --threads 1 --out net")
             .contains("already trained")
     );
-    assert!(
-        lab.tree("").into_iter().filter(|(path, _)| !path.ends_with(".mine.json.lock")).eq(before)
-    );
+    assert!(lab.tree("") == before);
     assert_eq!(
         lab.json("train --data data --arch mlp:8 --epochs 2 --force --out net")["steps"],
         34

@@ -57,8 +57,8 @@ fn results_do_not_depend_on_the_threads() {
 
 #[test]
 fn games_cut_short_do_not_bias_the_mean() {
-    // Each game may last 12,500 moves, which cuts short over a quarter of them.
-    let result = &Lab::new().json("eval bcts --height 10 --method play --moves 800k")["results"][0];
+    // This budget cuts short about half the games. Counting them, or dropping them, gives under 2,500.
+    let result = &Lab::new().json("eval bcts --height 10 --method play --moves 300k")["results"][0];
     assert!(number(&result["unfinished_games"]) > 0.25 * number(&result["games"]), "{result}");
     assert!(number(&result["ci95"][0]) < 3940.0 && 3940.0 < number(&result["ci95"][1]), "{result}");
 }
@@ -145,6 +145,13 @@ fn look_ahead_and_reranking_add_strength() {
         results["results"][0]["mean_candidates"].is_null()
             && (1.0..6.0).contains(&number(&results["results"][1]["mean_candidates"]))
     );
+}
+
+#[test]
+fn look_ahead_also_helps_on_the_reduced_board() {
+    let results =
+        Lab::new().json("eval thesis-reduced thesis-reduced,depth=1 --height 7 --games 300");
+    assert!(number(&results["results"][1]["ratio_to_first"]["ci95"][0]) > 1.2, "{results}");
 }
 
 #[test]

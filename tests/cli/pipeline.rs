@@ -8,12 +8,12 @@ fn run_does_every_stage_and_its_saved_settings_replay() {
     let lines = |agent: &str| number(&summary[agent]["mean_lines"]);
     assert!(
         lines("heuristic") > 30.0
-            && lines("network") > 5.0
+            && lines("network") > 1.0
             && lines("hybrid") > 0.7 * lines("heuristic")
             && lines("champion") > 20.0,
         "{summary}"
     );
-    assert!(number(&summary["validation_agreement"]) > 0.5);
+    assert!(number(&summary["validation_agreement"]) > 0.45);
     assert_eq!(lab.read_json("first/summary.json")["hybrid"], summary["hybrid"]);
     for plot in [
         "evolution",

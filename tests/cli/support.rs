@@ -147,5 +147,5 @@ pub fn timeless(mut value: Value) -> Value {
 
 /// Settings that take `run` through every stage in a few seconds.
 pub const TINY_RUN: &str = "height = 6\ntop_p_sweep = [0.5]\n[tune]\ngenerations = 8\npopulation = 16\nchildren = 16\nsteps = 60\n\
-    [generate]\nsamples = '60k'\n[train]\narch = 'mlp:64'\nbatch_size = 256\n[improve]\nbackups = '30k'\narch = 'mlp:32,16'\nreviews = 2\n\
+    [generate]\nsamples = '60k'\n[train]\narch = 'mlp:64'\nbatch_size = 128\nlr = 0.02\n[improve]\nbackups = '30k'\narch = 'mlp:32,16'\nreviews = 2\n\
     [eval]\nprecision = '12%'\nmoves = '1M'";

@@ -91,7 +91,7 @@ pub(crate) fn run(
 
     let tuned =
         tune(&config.tune, rules, seed, &stage(1, "evolving a heuristic", HEURISTIC), progress)?;
-    let teacher = Player::of(&path_of(HEURISTIC), Source::from(tuned.heuristic.clone()), &on_cpu)?;
+    let teacher = Player::of(HEURISTIC, Source::from(tuned.heuristic.clone()), &on_cpu)?;
     generate(
         &teacher,
         &config.generate,
@@ -112,7 +112,7 @@ pub(crate) fn run(
     )?;
 
     stage(4, "measuring the heuristic, the network and the hybrid", MEASUREMENTS);
-    let heuristic = gauge.measure(&kept("heuristic"), teacher.name(), &*teacher)?;
+    let heuristic = gauge.measure(&kept("heuristic"), &path_of(HEURISTIC), &*teacher)?;
     let pupil = trained_player(&output.join(NETWORK), device)?;
     let network = gauge.measure(&kept("network"), pupil.name(), &*pupil)?;
     let rough = EvalSettings {
@@ -125,7 +125,7 @@ pub(crate) fn run(
         let (cut, gauge) =
             (Cut::TopP(p), if index == 0 { gauge } else { Gauge { settings: &rough, ..gauge } });
         let (name, agent) = (
-            format!("{},rerank={},{cut}", pupil.name(), teacher.name()),
+            format!("{},rerank={},{cut}", pupil.name(), path_of(HEURISTIC)),
             cut.hybrid(&pupil, Arc::new(tuned.heuristic.clone())),
         );
         hybrids.push((cut, gauge.measure(&kept(&cut.to_string()), &name, &agent)?));

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# The table of built-in agents in docs/evaluation.md.
+set -euo pipefail
+minolab=${MINOLAB:-minolab}
+heuristics=(rv-ce tuned dt10 dt20 bcts dellacherie thesis thesis-reduced random)
+
+"$minolab" eval "${heuristics[@]}" --height 10 --precision 2% --moves 30M
+"$minolab" eval "${heuristics[@]}" --height 20 --precision 10% --moves 100M
+"$minolab" eval policy champion-10 champion-20 --height 10 --method splitting --precision 5% --boards 7
+"$minolab" eval champion-20 --method splitting --precision 15% --moves 40M
