@@ -28,9 +28,9 @@ def main() -> None:
     parser.add_argument("agents", nargs="+")
     parser.add_argument("--height", default="6")
     parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=2000, help="the first seed")
     args = parser.parse_args()
     splitting = ["--height", args.height, "--method", "splitting", "--boards", "3"]
-    splitting += ["--burn-in", "100"]
 
     passed = True
     for agent in args.agents:
@@ -38,7 +38,7 @@ def main() -> None:
         mean = played["mean_lines"]
         print(f"{agent}: {mean:.1f} lines ±{width(played):.1%} by play")
         for number, limit in enumerate(LIMITS):
-            seeds = range(number * args.seeds, (number + 1) * args.seeds)
+            seeds = range(args.seed + number * args.seeds, args.seed + (number + 1) * args.seeds)
             results = [evaluate(agent, *splitting, *limit, "--seed", str(seed)) for seed in seeds]
             covered = sum(result["ci95"][0] <= mean <= result["ci95"][1] for result in results)
             widths = sorted(map(width, results))

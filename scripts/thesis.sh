@@ -9,7 +9,7 @@ parts=("${@:2}")
 [ ${#parts[@]} -gt 0 ] || parts=(heuristics layers teachers hybrid)
 mkdir -p "$out"
 
-measure=(--precision 10% --moves 4M --boards 5 --burn-in 200)
+measure=(--games 400)
 training=(--epochs 2 --lr 0.006 --batch-size 512)
 
 # keep FILE ARGS...: runs minolab unless FILE already holds its output.
@@ -32,7 +32,7 @@ heuristics() {
   keep features.txt eval "${files[@]}" "${measure[@]}"
   keep reduction-0.txt eval thesis thesis-reduced "${measure[@]}"
   keep reduction-1.txt eval thesis,depth=1,shortlist=5 thesis-reduced,depth=1,shortlist=5 \
-    --method splitting --moves 4M --boards 4 --burn-in 200
+    --method splitting --moves 3M --boards 3
 }
 
 data() {
@@ -63,7 +63,7 @@ hybrid() {
   data reduced thesis-reduced 1M
   "$minolab" compare --data "$out/data-reduced" --input steps --arch mlp:200x2 --seeds 1 \
     "${training[@]}" --rerank thesis --top-p 0.5,0.9,0.99,0.999 --min-p 0.1,0.01,0.001,0.0001 \
-    --method splitting "${measure[@]}" --out "$out/hybrid"
+    --method splitting --moves 5M --boards 5 --out "$out/hybrid"
 }
 
 for part in "${parts[@]}"; do

@@ -29,7 +29,7 @@ pub(super) fn strengths(results: &[(&str, &Measurement)]) -> String {
 /// Measure the strength and speed of agents
 ///
 /// It stops at the first of --games, --seconds, --moves and --precision that it meets. With none,
-/// it stops at ±5% or after 30 seconds for each agent.
+/// it stops at ±5% or after 60 seconds for each agent.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  minolab eval tuned champion-10 --height 10\n  minolab eval bcts --method splitting --precision 10% --audit\n  minolab eval policy,rerank=dt10,top-p=0.99 --games 500"

@@ -40,7 +40,7 @@ pub enum Method {
 display_as_flag!(Method);
 
 /// How to measure, and when to stop. It stops at the first limit that it meets. With none, it stops
-/// at ±5% or after 30 seconds.
+/// at ±5% or after 60 seconds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
 #[serde(default)]
 #[non_exhaustive]
@@ -69,14 +69,20 @@ pub struct EvalSettings {
     /// Boards in each of splitting's bins
     #[arg(long, value_name = "N", default_value_t = 14)]
     pub boards: usize,
-    /// Steps that splitting takes before it counts
-    #[arg(long, value_name = "N", default_value = "300", value_parser = settings::count)]
-    pub burn_in: u64,
+    /// Steps that splitting takes before it counts [default: twice the height squared]
+    #[arg(long, value_name = "N", value_parser = settings::count)]
+    pub burn_in: Option<u64>,
 }
 
 default_from_flags!(EvalSettings);
 
 impl EvalSettings {
+    /// An agent that digs out its holes slowly drifts up the board like a random walk, so the time
+    /// that it takes to forget the empty board grows with the square of the height.
+    fn burn_in_for(&self, rules: Rules) -> u64 {
+        self.burn_in.unwrap_or(u64::from(2 * rules.height().pow(2)).max(100))
+    }
+
     pub(crate) fn has_limit(&self) -> bool {
         self.games.is_some()
             || self.moves.is_some()
@@ -91,7 +97,7 @@ impl EvalSettings {
         within("--moves", self.moves.unwrap_or(1000), 1000..=u64::MAX)?;
         within("--replicas", self.replicas, 16..=4096)?;
         within("--boards", self.boards, 2..=2000)?;
-        within("--burn-in", self.burn_in, 100..=10_000_000)?;
+        within("--burn-in", self.burn_in.unwrap_or(100), 100..=10_000_000)?;
         require!(
             self.games.is_none() || self.method != Method::Splitting,
             "splitting plays no games; use --seconds, --moves or --precision in place of --games"
@@ -133,7 +139,7 @@ pub fn measure(
     settings.check()?;
     let mut settings = settings.clone();
     if !settings.has_limit() {
-        (settings.seconds, settings.precision) = (Some(30.0), Some(0.05));
+        (settings.seconds, settings.precision) = (Some(60.0), Some(0.05));
     }
     let deadline =
         settings.seconds.map(|seconds| Instant::now() + Duration::from_secs_f64(seconds));

@@ -12,7 +12,7 @@ use std::time::Instant;
 use rand::{RngExt, seq::SliceRandom};
 use rayon::prelude::*;
 
-use super::{Audit, Bins, EvalSettings, Job, Measurement, Method, Tally, interval};
+use super::{Audit, Bins, Estimate, EvalSettings, Job, Measurement, Method, Tally, interval};
 use crate::{
     Result,
     agent::Agent,
@@ -24,6 +24,9 @@ use crate::{
 
 /// Steps counted before the interval is first trusted.
 const LEAST_STEPS: u64 = 200;
+/// The last steps of the burn-in have the full population. Those before need only carry weight to
+/// the right boards, which a third of it does without bias.
+const FULL_BURN_IN: u64 = 150;
 /// Steps between looks at the budget.
 const SLICE: u64 = 10;
 
@@ -96,13 +99,18 @@ impl Replica {
 
     /// Resamples one bin systematically, and deals its pieces.
     fn refill(&mut self, mut bin: impl Iterator<Item = (Board, f64)> + Clone) {
-        let share = bin.clone().map(|(_, weight)| weight).sum::<f64>() / self.boards_per_bin as f64;
+        let count = if self.burn_in > FULL_BURN_IN {
+            self.boards_per_bin.div_ceil(3).max(2)
+        } else {
+            self.boards_per_bin
+        };
+        let share = bin.clone().map(|(_, weight)| weight).sum::<f64>() / count as f64;
         // Each board's piece is uniform, but copies of a board get different ones, which cuts noise.
         let mut pieces = Piece::ALL;
         pieces.shuffle(&mut self.generator);
         let offset: f64 = self.generator.random();
         let (mut board, mut passed) = bin.next().unwrap_or_default();
-        for (copy, &piece) in (0..self.boards_per_bin).zip(pieces.iter().cycle()) {
+        for (copy, &piece) in (0..count).zip(pieces.iter().cycle()) {
             while passed < (copy as f64 + offset) * share
                 && let Some((next, weight)) = bin.next()
             {
@@ -119,8 +127,10 @@ impl Replica {
 /// Roughly the moves that splitting needs to give any figure.
 pub(super) fn least_moves(rules: Rules, settings: &EvalSettings) -> f64 {
     let bins = 0.3 * f64::from(rules.height()).powi(2);
-    bins * (settings.replicas * settings.boards) as f64
-        * (settings.burn_in + LEAST_STEPS / 2) as f64
+    let steps = settings.burn_in_for(rules).saturating_sub(FULL_BURN_IN) / 3
+        + FULL_BURN_IN
+        + LEAST_STEPS / 2;
+    bins * (settings.replicas * settings.boards) as f64 * steps as f64
 }
 
 pub(super) fn measure(job: Job, settings: &EvalSettings) -> Result<Measurement> {
@@ -153,6 +163,36 @@ pub(super) fn measure(job: Job, settings: &EvalSettings) -> Result<Measurement> 
     Ok(result)
 }
 
+/// Decides when an interval is narrow enough.
+///
+/// Stopping as soon as it looks so would favour runs whose spread is low by luck, and cover the mean
+/// too seldom. So looks are spaced out, and each takes the larger of its spread and the last one's.
+struct Looks {
+    /// The counted steps at which to look next.
+    next: u64,
+    /// The last look's half-width in logarithms, scaled to one step.
+    earlier_spread: Option<f64>,
+}
+
+impl Looks {
+    /// The interval to report, if it is time to look and that is within ±`asked`.
+    fn settled(
+        &mut self,
+        (mean, (low, _)): Estimate,
+        counted: u64,
+        asked: f64,
+    ) -> Option<Estimate> {
+        let mean = mean.filter(|_| counted >= self.next)?;
+        let root = (counted as f64).sqrt();
+        let spread = (mean / low).ln() * root;
+        let earlier = self.earlier_spread.replace(spread);
+        let needed = (spread / asked.ln_1p()).powi(2) * 1.05;
+        self.next = (needed as u64).clamp(counted * 3 / 2, counted * 3).max(LEAST_STEPS);
+        let factor = (spread.max(earlier?) / root).exp();
+        (factor <= 1.0 + asked).then_some((Some(mean), (mean / factor, Some(mean * factor))))
+    }
+}
+
 /// Runs the replicas until a limit is met. Also returns the number of steps counted.
 fn estimate(
     job: Job,
@@ -161,47 +201,36 @@ fn estimate(
     bins: Bins,
     most_steps: u64,
 ) -> Result<(Measurement, u64)> {
-    let start = Instant::now();
+    let (start, burn_in) = (Instant::now(), settings.burn_in_for(job.rules));
     // Replicas are numbered down from the top, so that they share no stream with a game.
     let replica = |index| {
-        Replica::new(
-            purpose.stream(job.seed, !(index as u64)),
-            bins,
-            settings.boards,
-            settings.burn_in,
-        )
+        Replica::new(purpose.stream(job.seed, !(index as u64)), bins, settings.boards, burn_in)
     };
     let mut replicas: Vec<_> = (0..settings.replicas).map(replica).collect();
     let stopped =
         || cancel::requested() || job.deadline.is_some_and(|deadline| Instant::now() >= deadline);
-    let (mut steps, mut next_look) = (0, settings.burn_in + LEAST_STEPS);
+    let mut looks = Looks { next: LEAST_STEPS / 2, earlier_spread: None };
+    let mut steps = 0;
     let (tallies, estimate) = loop {
         replicas.par_iter_mut().with_max_len(1).for_each(|replica| {
             (0..SLICE).take_while(|_| !stopped()).for_each(|_| replica.step(job.agent, job.rules));
         });
         cancel::check()?;
         steps += SLICE;
-        let counted = steps.saturating_sub(settings.burn_in);
+        let counted = steps.saturating_sub(burn_in);
         let tallies: Vec<_> = replicas.iter().map(|replica| replica.tally).collect();
-        let estimate = interval::from_replicas(&tallies);
+        let mut estimate = interval::from_replicas(&tallies);
+        let narrow = settings
+            .precision
+            .zip(estimate)
+            .and_then(|(asked, found)| looks.settled(found, counted, asked));
+        estimate = narrow.or(estimate);
         let reached = estimate.and_then(interval::precision);
-        // Looking after every slice would stop on a lucky low spread, so looks are spaced out.
-        let mut narrow = false;
-        if steps >= next_look
-            && let Some(asked) = settings.precision
-        {
-            narrow = reached.is_some_and(|reached| reached <= asked);
-            next_look = steps
-                + (counted as f64
-                    * reached
-                        .map_or(1.0, |reached| ((reached / asked).powi(2) - 1.0).clamp(0.3, 1.0)))
-                    as u64;
-        }
         let spent =
             settings.moves.is_some_and(|budget| tallies.iter().sum::<Tally>().moves >= budget)
                 && counted >= LEAST_STEPS;
         let hopeless = estimate.is_none() && counted >= 100 * LEAST_STEPS;
-        if narrow || spent || hopeless || counted >= most_steps || stopped() {
+        if narrow.is_some() || spent || hopeless || counted >= most_steps || stopped() {
             break (tallies, estimate.filter(|_| counted >= LEAST_STEPS / 4));
         }
         job.progress.update(job.name, steps, 0, &|| match estimate.zip(reached) {
@@ -215,7 +244,7 @@ fn estimate(
         failure!(
             "splitting saw too little of {} in {steps} steps, of which {} are burn-in; allow more --seconds, or use --method play for a lower bound",
             job.name,
-            settings.burn_in
+            burn_in
         )
     })?;
     let mut result = Measurement::new(
@@ -226,7 +255,7 @@ fn estimate(
         estimate,
     );
     result.warnings.extend(concentration_warning(&tallies));
-    Ok((result, steps - settings.burn_in))
+    Ok((result, steps - burn_in))
 }
 
 /// A rough estimate from about `moves` moves, for choosing among models. It shares no random
@@ -236,7 +265,7 @@ pub(crate) fn glance(
     rules: Rules,
     seed: u64,
     moves: u64,
-) -> Result<Option<interval::Estimate>> {
+) -> Result<Option<Estimate>> {
     const REPLICAS: u64 = 6;
     let burn_in = 10 * u64::from(rules.height());
     let run = |index| {
@@ -277,6 +306,15 @@ mod tests {
         (0..100).for_each(|_| replica.step(&agent, Rules::default()));
         assert!((replica.weights.iter().sum::<f64>() - 1.0).abs() < 1e-9);
         assert!(replica.positions.iter().any(|position| position.board.height() > 15));
+    }
+
+    #[test]
+    fn one_lucky_look_does_not_end_a_run() {
+        let mut looks = Looks { next: 100, earlier_spread: None };
+        let within = |share: f64| (Some(1.0), (1.0 / (1.0 + share), Some(1.0 + share)));
+        assert_eq!(looks.settled(within(0.4), 100, 0.1), None);
+        assert_eq!(looks.settled(within(0.05), 300, 0.1), None);
+        assert!(looks.settled(within(0.05), 450, 0.1).is_some());
     }
 
     #[test]

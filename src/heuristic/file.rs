@@ -17,7 +17,7 @@ const FORMAT: Format = Format { name: "minolab-heuristic", version: 1 };
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredHeuristic {
-    features: FeatureSet,
+    features: String,
     #[serde(default)]
     reduced: bool,
     weights: Map<String, Value>,
@@ -27,7 +27,7 @@ impl From<Heuristic> for StoredHeuristic {
     fn from(heuristic: Heuristic) -> Self {
         let names = heuristic.features.names().into_iter().map(String::from);
         let weights = names.zip(heuristic.weights().iter().map(store::to_json)).collect();
-        Self { features: heuristic.features, reduced: heuristic.reduced, weights }
+        Self { features: heuristic.features.to_string(), reduced: heuristic.reduced, weights }
     }
 }
 
@@ -35,22 +35,30 @@ impl TryFrom<StoredHeuristic> for Heuristic {
     type Error = Error;
 
     fn try_from(stored: StoredHeuristic) -> Result<Self> {
-        let names = stored.features.names();
-        for key in stored.weights.keys() {
+        let features: FeatureSet = clap::ValueEnum::from_str(stored.features.trim(), true)
+            .map_err(|_| {
+                usage!("\"features\" is {:?}; it must be dt, thesis11 or thesis15", stored.features)
+            })?;
+        let given: Map<_, _> = stored
+            .weights
+            .into_iter()
+            .map(|(name, weight)| (name.to_lowercase(), weight))
+            .collect();
+        let names = features.names();
+        for key in given.keys() {
             require!(
                 names.contains(&key.as_str()),
-                "{key:?} is not a {} feature; they are {}",
-                stored.features,
+                "{key:?} is not a {features} feature; they are {}",
                 names.join(", ")
             );
         }
-        let weight = |&name: &&str| match stored.weights.get(name) {
+        let weight = |&name: &&str| match given.get(name) {
             None => Err(usage!("the weight of {name} is missing; give 0 to ignore a feature")),
             Some(value) => (value.as_f64().map(|weight| weight as f32))
                 .ok_or_else(|| usage!("the weight of {name} is {value}; it must be a number")),
         };
         let weights = names.iter().map(weight).collect::<Result<Vec<_>>>()?;
-        Ok(Self::new(stored.features, &weights)?.reduced(stored.reduced))
+        Ok(Self::new(features, &weights)?.reduced(stored.reduced))
     }
 }
 

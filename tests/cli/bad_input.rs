@@ -126,7 +126,7 @@ fn files_saved_on_windows_work() {
     let lab = Lab::new();
     let weights =
         format!("\u{feff}{}", include_str!("../../models/tuned.json").replace('\n', "\r\n"));
-    lab.write("a,b.json", &weights);
+    lab.write("a,b.json", weights.replace("\"dt\"", "\"DT\"").replace("\"wells\"", "\"Wells\""));
     lab.write("wide.json", weights.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     lab.write(
         "board.csv",

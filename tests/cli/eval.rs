@@ -30,7 +30,7 @@ fn published_agents_clear_their_reference_lines_on_10x7() {
 #[test]
 fn the_thesis_agents_clear_their_reference_lines_on_10x20() {
     let results =
-        Lab::new().json("eval thesis thesis-reduced --method splitting --moves 3M --boards 7");
+        Lab::new().json("eval thesis thesis-reduced --method splitting --moves 10M --boards 7");
     for (result, mean) in list(&results["results"]).iter().zip([35_000.0, 7100.0]) {
         assert!((number(&result["mean_lines"]) / mean - 1.0).abs() < 0.2, "{result}");
     }
@@ -116,7 +116,7 @@ fn splitting_intervals_cover_the_played_mean() {
         let played =
             measure(&*player, agent, rules, &settings, 999, &Silent).unwrap().mean_lines.unwrap();
         (settings.games, settings.method, settings.precision, settings.boards, settings.burn_in) =
-            (None, Method::Splitting, Some(0.15), 2, 100);
+            (None, Method::Splitting, Some(0.15), 2, None);
         let seeds = if agent == "bcts" { 40 } else { 10 };
         let intervals = (0..seeds)
             .map(|seed| measure(&*player, agent, rules, &settings, seed, &Silent).unwrap().ci95);

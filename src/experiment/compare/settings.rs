@@ -64,7 +64,7 @@ pub(crate) struct CompareSettings {
     pub train: Recipe,
     #[command(
         flatten,
-        next_help_heading = "Measuring (with no limit given: --precision 7% --moves 12M)"
+        next_help_heading = "Measuring (with no limit given: --precision 7% --moves 20M)"
     )]
     pub eval: EvalSettings,
 }
@@ -228,7 +228,7 @@ impl CompareSettings {
         match self.eval.has_limit() {
             true => self.eval.clone(),
             false => {
-                EvalSettings { precision: Some(0.07), moves: Some(12_000_000), ..self.eval.clone() }
+                EvalSettings { precision: Some(0.07), moves: Some(20_000_000), ..self.eval.clone() }
             }
         }
     }
