@@ -1,6 +1,6 @@
 //! Building an agent from the text that names it.
 
-use std::{ops::Deref, sync::Arc};
+use std::{ops::Deref, path::PathBuf, sync::Arc};
 
 use super::{
     Agent, Filtered, NetworkAgent, Selection, Source,
@@ -47,6 +47,8 @@ pub struct Player {
     pub(crate) symmetric: bool,
     /// A digest of its weights, and its options: all that decides its play.
     pub(crate) fingerprint: String,
+    /// The files that it was loaded from, unless those names are built in.
+    pub(crate) files: Vec<PathBuf>,
 }
 
 impl Player {
@@ -73,6 +75,11 @@ impl Player {
             player.deepen(spec, &source)?;
         }
         player.fingerprint += &spec.options();
+        player.files = [&spec.source]
+            .into_iter()
+            .chain(&spec.rerank)
+            .map(|name| Model::locate(name.as_ref()))
+            .collect();
         Ok(player)
     }
 
@@ -87,6 +94,7 @@ impl Player {
             knows_risk: false,
             symmetric: true,
             fingerprint: source.fingerprint(),
+            files: Vec::new(),
         };
         match source {
             Source::Random => {}

@@ -12,7 +12,8 @@ use super::{
 use crate::{
     Result,
     dataset::{Corpus, Labels, Split},
-    evaluate::{EvalSettings, Measurement, Ratio, measure},
+    error::require,
+    evaluate::{EvalSettings, Measurement, Method, Ratio, measure},
     learn::load_player,
     text::{figure, interval, percent, whole},
 };
@@ -67,6 +68,13 @@ struct Entry {
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         self.settings.check()?;
+        let splitting =
+            |settings: &EvalSettings| (settings.replicas, settings.boards, settings.burn_in);
+        let plays = self.settings.method == Method::Play || self.settings.games.is_some();
+        require!(
+            !plays || splitting(&self.settings) == splitting(&EvalSettings::default()),
+            "--replicas, --boards and --burn-in are for splitting, so they cannot go with --games or --method play"
+        );
         let device = OnceCell::new();
         let players = self
             .agents

@@ -91,7 +91,11 @@ impl Corpus {
             .iter()
             .zip(&manifests)
             .filter_map(|(path, manifest)| {
-                Some((path.display().to_string(), manifest.as_ref()?.rules))
+                let rules = manifest
+                    .as_ref()
+                    .map(|manifest| manifest.rules)
+                    .or_else(|| enclosing_rules(path))?;
+                Some((path.display().to_string(), rules))
             })
             .collect();
         let rules = Rules::shared(&made, height, overflow)?;
@@ -184,6 +188,11 @@ impl Corpus {
 
     pub(super) fn parts(&self, split: Split) -> Vec<&Part> {
         self.parts.iter().filter(|part| part.split == split).collect()
+    }
+
+    /// The files that it reads.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.parts.iter().map(|part| part.path.clone()).collect()
     }
 
     pub fn rows(&self, split: Split) -> u64 {
@@ -317,6 +326,14 @@ impl Corpus {
     }
 }
 
+/// The rules of the dataset that `path` is a split or a shard of.
+fn enclosing_rules(path: &Path) -> Option<Rules> {
+    let path = path.canonicalize().ok()?;
+    let split = if path.is_dir() { &path } else { path.parent()? };
+    Split::ALL.iter().find(|name| split.ends_with(name.to_string()))?;
+    Some(Manifest::read(split.parent()?).ok()?.rules)
+}
+
 /// The split of a game in a user's file: 90%, 5% and 5%, by a hash of its number.
 fn split_of(game: i64) -> Split {
     match Purpose::Shuffle.seed(0, game as u64) % 20 {
@@ -333,6 +350,12 @@ fn parquet_files(path: &Path, depth: usize) -> Result<Vec<PathBuf>> {
             || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("parquet"));
         return Ok(wanted.then(|| path.into()).into_iter().collect());
     }
+    // Splitting its rows again would train on its test games.
+    require!(
+        !path.join(MANIFEST_FILE).exists(),
+        "{} is a dataset of its own; give it its own --data",
+        path.display()
+    );
     let mut files = Vec::new();
     for entry in fs::read_dir(path).map_err(Error::io("list", path))? {
         let entry = entry.map_err(Error::io("list", path))?;

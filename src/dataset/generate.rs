@@ -140,7 +140,8 @@ pub fn generate(
     teacher.check(rules)?;
     let identity = json!({ "rules": rules, "seed": seed, "teacher": teacher.fingerprint, "generate": settings });
     let claim =
-        Claim::new("generate", &identity, &[MANIFEST_FILE, PARTS, "train", "validation", "test"]);
+        Claim::new("generate", &identity, &[MANIFEST_FILE, PARTS, "train", "validation", "test"])
+            .reading(teacher.files.clone());
     let output = Output::claim(out, &claim, shard)?;
     let episodes = Episodes {
         teacher: &**teacher,

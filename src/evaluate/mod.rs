@@ -17,7 +17,7 @@ pub(crate) use play::{Games, Tally};
 pub(crate) use splitting::{Replica, glance};
 
 use crate::{
-    Progress, Result,
+    Error, Progress, Result,
     agent::Agent,
     error::require,
     game::{Purpose, Rules},
@@ -60,7 +60,8 @@ pub struct EvalSettings {
     /// Stop after about this many moves; unlike --seconds, it gives the same result every time
     #[arg(long, value_name = "N", value_parser = settings::count)]
     pub moves: Option<u64>,
-    /// Repeat a splitting estimate with other bins and ten times the boards
+    /// Repeat a splitting estimate with other bins and ten times the boards, which takes up to ten
+    /// times as long again, outside any limit
     #[arg(long)]
     pub audit: bool,
     /// Independent populations in splitting
@@ -150,7 +151,23 @@ pub fn measure(
         }
         method => method == Method::Splitting,
     };
-    if split { splitting::measure(job, &settings) } else { play::measure(job, &settings) }
+    if !split {
+        return play::measure(job, &settings);
+    }
+    match (splitting::measure(job, &settings), settings.seconds) {
+        // The pilot misjudged the time that splitting needs. A little play still gives a bound.
+        (Err(Error::Failure(_)), Some(seconds))
+            if settings.method == Method::Auto && !settings.audit =>
+        {
+            let deadline = Some(Instant::now() + Duration::from_secs_f64(seconds / 5.0));
+            let mut result = play::measure(Job { deadline, ..job }, &settings)?;
+            result
+                .warnings
+                .push("there was too little time for splitting; allow more --seconds".into());
+            Ok(result)
+        }
+        (outcome, _) => outcome,
+    }
 }
 
 /// Plays a few capped games to see whether enough whole ones fit the budget.

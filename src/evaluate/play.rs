@@ -245,6 +245,11 @@ pub(super) fn measure(job: Job, settings: &EvalSettings) -> Result<Measurement> 
         games.iter().filter(|game| game.deaths > 0.0).map(|game| game.lines as u64).collect();
     result.games = Some(total.deaths as u64);
     result.unfinished_games = Some(games.len() as u64 - total.deaths as u64);
+    // No game can end in its first moves, which matters if those are much of what was played.
+    let opening_moves = 2.5 * f64::from(job.rules.height()) * (games.len() as f64 - total.deaths);
+    if opening_moves > 0.05 * total.moves as f64 {
+        result.warnings.push("many games were cut short soon after they began, so the figure may be too high; allow a larger budget".into());
+    }
     result.warn_if_wider_than(settings.precision);
     Ok(result)
 }

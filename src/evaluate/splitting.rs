@@ -136,6 +136,12 @@ pub(super) fn least_moves(rules: Rules, settings: &EvalSettings) -> f64 {
 pub(super) fn measure(job: Job, settings: &EvalSettings) -> Result<Measurement> {
     let (mut result, steps) = estimate(job, settings, Purpose::Report, Bins::Standard, u64::MAX)?;
     result.warn_if_wider_than(settings.precision);
+    if settings.moves.is_some_and(|budget| result.moves / 2 > budget) {
+        result.warnings.push(format!(
+            "splitting needed {} moves, far more than --moves allows; fewer --boards cost less",
+            figure(result.moves as f64)
+        ));
+    }
     if settings.audit {
         // It runs until it is as precise as the first estimate, or has taken as many steps.
         let settings = EvalSettings {

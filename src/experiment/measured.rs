@@ -38,10 +38,10 @@ pub(super) struct Gauge<'a> {
 }
 
 impl Gauge<'_> {
-    /// The measurement in `path`, which is taken first if it is not there.
+    /// The measurement in `path`, which is taken first if it is missing or damaged.
     pub fn measure(self, path: &Path, name: &str, agent: &dyn Agent) -> Result<Measurement> {
-        if path.exists() {
-            return read(path);
+        if let Ok(kept) = read(path) {
+            return Ok(kept);
         }
         let result = measure(agent, name, self.rules, self.settings, self.seed, self.progress)?;
         self.progress.note(&format!("{name}: {result}"));

@@ -77,6 +77,11 @@ pub(crate) fn train_on(
     let plan = Plan {
         command: "train",
         model,
+        reads: corpus
+            .files()
+            .into_iter()
+            .chain(settings.from.as_ref().map(|from| Model::locate(from.as_ref())))
+            .collect(),
         descent,
         steps: steps_per_epoch * recipe.epochs,
         batch_size,

@@ -103,6 +103,11 @@ impl TrainSettings {
             self.rate()
         );
         within("--momentum", self.recipe.momentum, 0.0..=0.9999)?;
+        require!(
+            self.recipe.optimizer == Optimizer::Sgd
+                || self.recipe.momentum == Recipe::default().momentum,
+            "--momentum is for SGD; add --optimizer sgd"
+        );
         within("--weight-decay", self.recipe.weight_decay, 0.0..=10.0)?;
         require!(
             self.recipe.memory_limit >= 100_000,

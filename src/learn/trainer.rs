@@ -1,6 +1,9 @@
 //! The one training loop.
 
-use std::time::{Duration, Instant};
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -60,6 +63,8 @@ pub(super) struct Plan {
     pub command: &'static str,
     /// The starting model. Its provenance is the run's identity.
     pub model: Model,
+    /// The files that the run reads.
+    pub reads: Vec<PathBuf>,
     pub descent: Descent,
     pub steps: u64,
     pub batch_size: usize,
@@ -104,15 +109,17 @@ pub(super) fn run<C: Course>(
     let writes = [MODEL_FILE, METRICS_FILE, EVENTS_FOLDER, CHECKPOINT_FILE, SUMMARY_FILE];
     let output = Output::claim(
         out,
-        &Claim::new(plan.command, &plan.model.provenance, &writes),
+        &Claim::new(plan.command, &plan.model.provenance, &writes).reading(plan.reads.clone()),
         Shard::WHOLE,
     )?;
-    if output.join(SUMMARY_FILE).exists() && output.join(MODEL_FILE).exists() {
+    if output.join(SUMMARY_FILE).exists() && Model::read(output.path()).is_ok() {
         let trained: Trained = store::read_json(&output.join(SUMMARY_FILE), SUMMARY)?;
         progress.note(&format!("{} is already trained", output.path().display()));
         store::remove(&output.join(CHECKPOINT_FILE))?;
         return Ok(Trained { resumed_from_step: Some(trained.steps), ..trained });
     }
+    // A summary whose model is lost must not vouch for the next one.
+    store::remove(&output.join(SUMMARY_FILE))?;
     let trained = device.run(|| {
         let mut course = make_course(&plan.model)?;
         let (standing, state) = starting_point(&plan, &output, &mut course)?;

@@ -72,6 +72,9 @@ pub(crate) struct Claim {
     settings: Value,
     /// The entries that the command writes. `--force` removes these and nothing else.
     writes: Vec<String>,
+    /// The files that the command reads, which `--force` must not remove.
+    #[serde(skip)]
+    reads: Vec<PathBuf>,
 }
 
 impl Claim {
@@ -80,7 +83,48 @@ impl Claim {
             command: command.into(),
             settings: super::to_json(settings),
             writes: writes.iter().map(|&name| name.into()).collect(),
+            reads: Vec::new(),
         }
+    }
+
+    pub fn reading(self, reads: Vec<PathBuf>) -> Self {
+        Self { reads, ..self }
+    }
+
+    /// The entries of `folder` that replacing `earlier` would remove. It fails if one of them is an
+    /// input, or a folder that nothing shows to be ours.
+    fn replaced(&self, folder: &Path, earlier: Option<&Self>) -> Result<Vec<PathBuf>> {
+        let named = |claim: &Self, entry: &fs::DirEntry| {
+            claim.writes.iter().any(|name| entry.file_name() == name.as_str())
+        };
+        let inputs: Vec<_> =
+            self.reads.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let mut replaced = Vec::new();
+        // Only direct entries are looked at, whatever a stored list names.
+        for entry in entries(folder) {
+            let (path, ours) =
+                (entry.path(), earlier.is_some_and(|earlier| named(earlier, &entry)));
+            if !ours && !named(self, &entry) {
+                continue;
+            }
+            if path
+                .canonicalize()
+                .is_ok_and(|path| inputs.iter().any(|input| input.starts_with(&path)))
+            {
+                return Err(failure!(
+                    "this command reads {}, so it cannot replace it; choose another --out",
+                    path.display()
+                ));
+            }
+            if !ours && entries(&path).next().is_some() {
+                return Err(failure!(
+                    "{} is in the way, and may not be minolab's; move it, or choose another --out",
+                    path.display()
+                ));
+            }
+            replaced.push(path);
+        }
+        Ok(replaced)
     }
 
     pub fn settings(&self) -> &Value {
@@ -115,24 +159,13 @@ impl Output {
                 .map(|name| refusal(path, name)),
         };
         let fresh = earlier.is_none() || conflict.is_some();
-        match conflict {
-            Some(refusal) if !destination.force => return Err(refusal),
-            Some(_) => {
-                let _alone = Lock::take(&locks.join("all"), path, false)?;
-                let stale =
-                    earlier.and_then(Result::ok).map_or(Vec::new(), |earlier| earlier.writes);
-                // Only direct entries are looked at, whatever a stored list names.
-                for entry in entries(path) {
-                    if stale
-                        .iter()
-                        .chain(&claim.writes)
-                        .any(|name| entry.file_name() == name.as_str())
-                    {
-                        remove(&entry.path())?;
-                    }
-                }
+        if let Some(refusal) = conflict {
+            let replaced = claim.replaced(path, earlier.and_then(Result::ok).as_ref())?;
+            if !destination.force {
+                return Err(refusal);
             }
-            None => {}
+            let _alone = Lock::take(&locks.join("all"), path, false)?;
+            replaced.iter().try_for_each(|path| remove(path))?;
         }
 
         let mut held = vec![Lock::take(&locks.join("all"), path, shard != Shard::WHOLE)?];

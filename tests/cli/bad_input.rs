@@ -20,6 +20,9 @@ fn wrong_usage_is_named_before_anything_is_written() {
         ("eval bcts --seconds nan", "--seconds must be"),
         ("eval bcts --method splitting --games 5", "splitting plays no games"),
         ("eval bcts --threads 0", "--threads must be"),
+        ("eval bcts --games 5 --boards 3", "are for splitting"),
+        ("train --data data --momentum 0.5 --out new", "add --optimizer sgd"),
+        ("train --data . --out new", "a dataset of its own"),
         ("suggest --piece Q", "not a piece"),
         ("generate --samples 0 --out new", "--samples must be"),
         ("generate --shard 3/2 --out new", "a shard is I/N"),
@@ -58,7 +61,7 @@ fn nothing_is_overwritten_without_force() {
             "generate.samples was 20000, now 21000",
         ),
         ("generate --teacher dt10,depth=1 --height 6 --samples 20k --out data", "teacher was"),
-        ("train --data data --out data", "the output of `generate`"),
+        ("generate --out net", "the output of `train`"),
         ("train --data data --out theirs", "already holds model.safetensors"),
         ("tune --out mine.json", "add --force"),
         ("export net --onnx mine.json", "add --force"),
@@ -74,6 +77,39 @@ fn nothing_is_overwritten_without_force() {
         lab.json("train --data data --arch mlp:8 --epochs 2 --force --out net")["steps"],
         34
     );
+}
+
+#[test]
+fn force_spares_inputs_and_folders_that_are_not_ours() {
+    let lab = Lab::with_data();
+    lab.ok("train --data data --arch mlp:8 --epochs 1 --out net");
+    fs::create_dir_all(lab.path("project/test")).unwrap();
+    lab.write("project/test/mine.txt", "precious");
+    let before = lab.tree("");
+    for (line, expected) in [
+        ("train --data data --out data", "this command reads"),
+        ("train --data data --from net --out net", "this command reads"),
+        ("compare --data data --out data", "this command reads"),
+        ("generate --teacher net --out net", "this command reads"),
+        ("generate --out project", "may not be minolab's"),
+    ] {
+        lab.fails(&format!("{line} --force"), 1, expected);
+    }
+    assert!(lab.tree("") == before);
+}
+
+#[test]
+fn a_damaged_model_is_trained_again_and_a_lone_shard_keeps_its_rules() {
+    let lab = Lab::with_data();
+    let line = "train --data data --arch mlp:8 --epochs 1 --out net";
+    lab.ok(line);
+    let whole = lab.read("net/model.safetensors");
+    lab.write("net/model.safetensors", &whole[..100]);
+    lab.ok(line);
+    assert!(lab.read("net/model.safetensors") == whole);
+    for part in ["data/train", "data/train/00000.parquet"] {
+        assert_eq!(lab.json(&format!("inspect {part}"))["rules"]["height"], 6);
+    }
 }
 
 #[test]

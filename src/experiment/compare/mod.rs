@@ -85,7 +85,8 @@ pub(crate) fn compare(
         "compare",
         &identity,
         &[CELLS, JSON_FILE, CSV_FILE, RERANKER_FILE, REPORT_FILE, PLOTS_FOLDER],
-    );
+    )
+    .reading(corpus.files());
     let output = Output::claim(out, &claim, workers.shard)?;
     let root = output.path();
     let sweep = Sweep {

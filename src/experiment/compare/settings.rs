@@ -220,6 +220,8 @@ impl CompareSettings {
             .map(Cut::TopP)
             .chain(self.min_p.iter().copied().map(Cut::MinP))
             .collect();
+        let first = |&(index, cut): &(usize, &Cut)| !cuts[..index].contains(cut);
+        let cuts: Vec<_> = cuts.iter().enumerate().filter(first).map(|(_, &cut)| cut).collect();
         if cuts.is_empty() { vec![Cut::TopP(0.99)] } else { cuts }
     }
 

@@ -90,6 +90,11 @@ pub fn improve(
     let plan = Plan {
         command: "improve",
         model,
+        reads: corpus
+            .iter()
+            .flat_map(Corpus::files)
+            .chain(settings.from.as_ref().map(|from| Model::locate(from.as_ref())))
+            .collect(),
         descent,
         steps,
         batch_size: settings.batch_size,
