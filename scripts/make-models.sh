@@ -10,7 +10,7 @@ case ${1:-} in
     "$minolab" tune --height 10 --steps 900 --generations 70 --seed 1 --out "$out/tuned.json"
     ;;
   policy)
-    # The model is the strongest row of these two sweeps.
+    # The model is the strongest row of these two sweeps: the afterstate head.
     "$minolab" generate --teacher tuned --height 10 --samples 3M --out "$out/data"
     sweep=(compare --data "$out/data" --seeds 1 --epochs 1 --lr 0.006 --batch-size 512
       --device cpu --precision 10% --moves 1M --method splitting --boards 4 --burn-in 100)
