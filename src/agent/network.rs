@@ -3,7 +3,7 @@
 use super::{Agent, Scores};
 use crate::{
     game::{PlacementSet, Position, Rules},
-    network::{Blueprint, Evaluator, Head},
+    network::{Afterstates, Blueprint, Evaluator, Head},
 };
 
 pub(crate) struct NetworkAgent {
@@ -42,12 +42,13 @@ impl NetworkAgent {
         allowed: &[PlacementSet],
     ) -> Vec<Scores> {
         let count = allowed.iter().map(|set| set.len()).sum();
-        let (mut boards, mut owners) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        let (mut boards, mut owners) = (Afterstates::with_capacity(count), Vec::with_capacity(count));
         crate::simd::natively(
             #[inline(always)]
             || {
                 for (index, (position, allowed)) in positions.iter().zip(allowed).enumerate() {
-                    for placement in allowed.iter() {
+                    boards.branch_from(&position.board);
+for placement in allowed.iter() {
                         if let Some(landing) =
                             rules.land(&position.board, position.piece, placement)
                         {
@@ -61,7 +62,7 @@ impl NetworkAgent {
         let sign = if self.blueprint.head == Head::Risk { -1.0 } else { 1.0 };
         let mut scores = vec![Scores::NONE; positions.len()];
         for ((index, placement), output) in
-            owners.into_iter().zip(self.evaluator.forward(&self.blueprint.encode_boards(&boards)))
+            owners.into_iter().zip(self.evaluator.forward_afterstates(&self.blueprint, &boards))
         {
             scores[index].set(placement, sign * output);
         }

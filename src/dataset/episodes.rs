@@ -92,13 +92,11 @@ impl Episodes<'_> {
                     for lane in (0..alive.len()).rev() {
                         let (episode, Position { board, piece, .. }) =
                             (&mut episodes[alive[lane]], positions[lane]);
-                        let (Some(action), Some(landing)) = (
-                            choices[lane],
-                            choices[lane].and_then(
-                                #[inline(always)]
-                                |action| self.rules.land(&board, piece, action),
-                            ),
-                        ) else {
+                        let landing = match choices[lane] {
+                            Some(action) => self.rules.land(&board, piece, action),
+                            None => None,
+                        };
+                        let (Some(action), Some(landing)) = (choices[lane], landing) else {
                             alive.swap_remove(lane);
                             positions.swap_remove(lane);
                             continue;

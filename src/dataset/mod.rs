@@ -4,6 +4,7 @@ mod agreement;
 mod corpus;
 mod episodes;
 mod generate;
+mod lists;
 mod manifest;
 mod reader;
 mod shuffle;

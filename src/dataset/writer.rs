@@ -14,11 +14,11 @@ use parquet::{
     schema::parser::parse_message_type,
 };
 
-use super::{Row, Table};
+use super::{Table, lists::{self, Size}};
 use crate::{
     Result,
     error::failure,
-    game::{Rules, WIDTH},
+    game::Rules,
     store::Format,
 };
 
@@ -53,13 +53,14 @@ fn encode(table: &Table, rules: Rules) -> ParquetResult<Vec<u8>> {
         .build();
 
     let mut file = SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::new(properties))?;
+    let columns = file.schema_descr().clone();
     let mut group = file.next_row_group()?;
     let rows = &table.rows;
     let plies: Vec<_> =
         table.games.chunk_by(|a, b| a == b).flat_map(|game| 0..game.len() as i32).collect();
     put::<Int64Type>(&mut group, &table.games, 1)?;
     put::<Int32Type>(&mut group, &plies, 1)?;
-    put::<Int32Type>(&mut group, &by_column(rows, |row| *row.board.columns()), WIDTH)?;
+    lists::append(&mut group, columns.column(2), Size::Words, rows, #[inline(always)] |row| *row.board.columns())?;
     put::<Int32Type>(
         &mut group,
         &rows.iter().map(|row| row.piece.index() as i32).collect::<Vec<_>>(),
@@ -70,24 +71,8 @@ fn encode(table: &Table, rules: Rules) -> ParquetResult<Vec<u8>> {
         &rows.iter().map(|row| row.action.action() as i32).collect::<Vec<_>>(),
         1,
     )?;
-    put::<Int32Type>(
-        &mut group,
-        &by_column(
-            rows,
-            #[inline(always)]
-            |row| row.board.heights(),
-        ),
-        WIDTH,
-    )?;
-    put::<Int32Type>(
-        &mut group,
-        &by_column(
-            rows,
-            #[inline(always)]
-            |row| row.board.hole_counts(),
-        ),
-        WIDTH,
-    )?;
+    lists::append(&mut group, columns.column(5), Size::Bytes, rows, #[inline(always)] |row| row.board.heights())?;
+    lists::append(&mut group, columns.column(6), Size::Bytes, rows, #[inline(always)] |row| row.board.hole_counts())?;
     if let Some(first) = table.scores.first() {
         put::<FloatType>(
             &mut group,
@@ -97,19 +82,6 @@ fn encode(table: &Table, rules: Rules) -> ParquetResult<Vec<u8>> {
     }
     group.close()?;
     file.into_inner()
-}
-
-fn by_column(rows: &[Row], values: impl Fn(&Row) -> [u32; WIDTH]) -> Vec<i32> {
-    let mut out = vec![0; rows.len() * WIDTH];
-    crate::simd::natively(
-        #[inline(always)]
-        || {
-            for (out, row) in out.as_chunks_mut().0.iter_mut().zip(rows) {
-                *out = bytemuck::cast::<_, [i32; WIDTH]>(values(row));
-            }
-        },
-    );
-    out
 }
 
 /// Writes the next column: plain values if `length` is 1, and otherwise lists of that length.

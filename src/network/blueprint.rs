@@ -4,7 +4,7 @@ use std::{fmt, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Architecture, Input, Sparse};
+use super::{Architecture, Input, Sparse, patterns::Layout};
 use crate::{
     Result,
     error::require,
@@ -149,20 +149,18 @@ impl Blueprint {
         let height = self.rules.height();
         let pieces = (self.head == Head::Policy).then(|| self.input.width(height));
         let mut out = Sparse::with_capacity(rows.size_hint().0);
-        crate::simd::natively(
-            #[inline(always)]
-            || {
-                for row in rows {
-                    if let Some((board, piece)) = row {
-                        self.input.encode(height, &board, &mut out);
-                        if let Some(start) = pieces {
-                            out.turn_on((start + piece.index()) as u32);
-                        }
+        let layout = Layout::new(height);
+        fearless_simd::dispatch!(crate::simd::level(), simd => {
+            for row in rows {
+                if let Some((board, piece)) = row {
+                    self.input.encode(simd, layout, &board, &mut out);
+                    if let Some(start) = pieces {
+                        out.turn_on((start + piece.index()) as u32);
                     }
-                    out.end_row();
                 }
-            },
-        );
+                out.end_row();
+            }
+        });
         out
     }
 

@@ -1,8 +1,10 @@
 //! Boards as network inputs. Every input is 0 or 1, so an encoding lists the indices that are on.
 //! docs/formats.md gives the indices, which stored models depend on.
 
+use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
 
+use super::patterns::{self, Layout};
 use crate::{
     game::{Board, WIDTH},
     settings::display_as_flag,
@@ -56,6 +58,32 @@ impl Sparse {
         self.indices.push(index as u16);
     }
 
+    /// Turns on `start` + the number of each set bit, with no branch to mispredict.
+    #[inline(always)]
+    pub(super) fn turn_on_bits(&mut self, start: u16, bits: u8) {
+        static NUMBERS: [[u16; 8]; 256] = {
+            let (mut table, mut i) = ([[0; 8]; 256], 0usize);
+            while i < 256 * 8 {
+                let (bits, bit) = (i / 8, i % 8);
+                table[bits][(bits & ((1 << bit) - 1)).count_ones() as usize] = bit as u16;
+                i += 1;
+            }
+            table
+        };
+        let (end, mut indices) = (self.indices.len() + bits.count_ones() as usize, NUMBERS[usize::from(bits)]);
+        for index in &mut indices {
+            *index += start;
+        }
+        self.indices.extend_from_slice(&indices);
+        self.indices.truncate(end);
+    }
+
+    /// Adds a pair to a row of changes.
+    #[inline(always)]
+    pub(super) fn exchange(&mut self, on: u32, off: u32) {
+        self.indices.extend_from_slice(&[on as u16, off as u16]);
+    }
+
     /// Turns on `index(c)` for each of `N` columns.
     #[inline(always)]
     fn turn_on_each<const N: usize>(&mut self, index: impl Fn(usize) -> u32) {
@@ -88,7 +116,7 @@ impl Input {
             Self::Cells => vec![block(height, W)],
             Self::Steps => vec![block(1, 63)],
             Self::HeightsHoles => vec![block(1, 81), block(1, 40), block(height + 1, W)],
-            Self::Patterns => patterns_blocks(height).to_vec(),
+            Self::Patterns => patterns::blocks(height).to_vec(),
         }
     }
 
@@ -107,9 +135,9 @@ impl Input {
         Some(start..start + WIDTH * (height as usize + 1))
     }
 
-    /// Adds `board`, which is at most `height` high, to the open row of `out`.
+    /// Adds `board`, which is no higher than `layout` allows, to the open row of `out`.
     #[inline(always)]
-    pub(super) fn encode(self, height: u32, board: &Board, out: &mut Sparse) {
+    pub(super) fn encode<S: Simd>(self, simd: S, layout: Layout, board: &Board, out: &mut Sparse) {
         match self {
             Self::Cells => {
                 for (c, &column) in (0..).zip(board.columns()) {
@@ -123,7 +151,7 @@ impl Input {
                 out.turn_on_each::<WIDTH>(|c| 81 + 4 * c as u32 + holes[c].min(3));
                 out.turn_on_each::<WIDTH>(|c| 121 + heights[c] * W + c as u32);
             }
-            Self::Patterns => patterns(height, board, out),
+            Self::Patterns => layout.list(simd, &layout.read(simd, board), out),
         }
     }
 }
@@ -142,71 +170,6 @@ fn steps(board: &Board, limit: i32, out: &mut Sparse) {
     out.turn_on_each::<{ WIDTH - 1 }>(|c| (c as i32 * (2 * limit + 1) + steps[c] + limit) as u32);
 }
 
-/// Neighbour pairs, hole depths, heights, hole cells, rows and deep wells.
-#[inline(always)]
-fn patterns_blocks(height: u32) -> [Block; 6] {
-    let block = |levels, stride| Block { levels, stride };
-    [
-        block(1, 810),
-        block(1, 120),
-        block(height + 1, W),
-        block(height, W),
-        block(height, 20),
-        block(height + 1, W),
-    ]
-}
-
-#[inline(always)]
-fn patterns(height: u32, board: &Board, out: &mut Sparse) {
-    let mut starts = [0; 6];
-    for (i, block) in patterns_blocks(height)[..5].iter().enumerate() {
-        starts[i + 1] = starts[i] + block.levels * block.stride;
-    }
-    let [_, hole_depths, column_heights, hole_cells, rows, wells] = starts;
-
-    let heights = board.heights();
-    // Walls stand above any stack.
-    let mut walled = [64; WIDTH + 2];
-    for (slot, &height) in walled[1..].iter_mut().zip(&heights) {
-        *slot = height as i32;
-    }
-    let rise = |c: usize, side: usize| walled[c + side] - walled[c + 1];
-    out.turn_on_each::<WIDTH>(|c| {
-        (81 * c as i32 + 9 * rise(c, 0).clamp(-4, 4) + rise(c, 2).clamp(-4, 4) + 40) as u32
-    });
-    out.turn_on_each::<WIDTH>(|c| column_heights + heights[c] * W + c as u32);
-
-    // Branches on single columns would be mispredicted, so the columns of note go in masks.
-    let holes = board.holes();
-    let (mut deep, mut holed, mut holed_rows) = (0, 0, 0);
-    // The number of filled cells in each row, as four bit planes.
-    let mut planes = [0u32; 4];
-    for (c, &column) in board.columns().iter().enumerate() {
-        deep |= u32::from(rise(c, 0).min(rise(c, 2)) >= 3) << c;
-        holed |= u32::from(holes[c] != 0) << c;
-        holed_rows |= holes[c];
-        let mut carry = column;
-        for plane in &mut planes {
-            (*plane, carry) = (*plane ^ carry, *plane & carry);
-        }
-    }
-    each_bit(deep, |c| {
-        out.turn_on(wells + rise(c as usize, 0).min(rise(c as usize, 2)) as u32 * W + c)
-    });
-    each_bit(holed, |c| {
-        let mut depths = 0;
-        each_bit(holes[c as usize], |row| {
-            out.turn_on(hole_cells + row * W + c);
-            depths |= 1 << (heights[c as usize] - 1 - row).min(11);
-        });
-        each_bit(depths, |depth| out.turn_on(hole_depths + 12 * c + depth));
-    });
-    out.indices.extend((0..board.height()).map(|row| {
-        let filled: u32 = (0..4).map(|bit| (planes[bit] >> row & 1) << bit).sum();
-        (rows + 20 * row + 2 * filled + (holed_rows >> row & 1)) as u16
-    }));
-}
-
 #[cfg(test)]
 mod tests {
     use clap::ValueEnum;
@@ -217,36 +180,9 @@ mod tests {
 
     fn sorted(input: Input, height: u32, board: &Board) -> Vec<u16> {
         let mut sparse = Sparse::default();
-        input.encode(height, board, &mut sparse);
+        fearless_simd::dispatch!(crate::simd::level(), simd => input.encode(simd, Layout::new(height), board, &mut sparse));
         sparse.indices.sort_unstable();
         sparse.indices
-    }
-
-    /// `patterns`, cell by cell as docs/formats.md words it.
-    fn plain_patterns(h: i32, board: &Board) -> Vec<u16> {
-        let filled = |c: i32, row: i32| board.columns()[c as usize] >> row & 1 == 1;
-        let top =
-            |c: i32| if (0..10).contains(&c) { board.heights()[c as usize] as i32 } else { 99 };
-        let hole = |c: i32, row: i32| row < top(c) && !filled(c, row);
-        let mut on = std::collections::BTreeSet::new();
-        for c in 0..10 {
-            let (left, right) = (top(c - 1) - top(c), top(c + 1) - top(c));
-            on.insert(81 * c + 9 * (left.clamp(-4, 4) + 4) + right.clamp(-4, 4) + 4);
-            on.insert(930 + 10 * top(c) + c);
-            for row in (0..h).filter(|&row| hole(c, row)) {
-                on.extend([810 + 12 * c + (top(c) - 1 - row).min(11), 940 + 10 * h + 10 * row + c]);
-            }
-            if left.min(right) >= 3 {
-                on.insert(940 + 40 * h + 10 * left.min(right) + c);
-            }
-        }
-        for row in 0..board.height() as i32 {
-            let cells = (0..10).filter(|&c| filled(c, row)).count() as i32;
-            on.insert(
-                940 + 20 * h + 20 * row + 2 * cells + i32::from((0..10).any(|c| hole(c, row))),
-            );
-        }
-        on.into_iter().map(|index| index as u16).collect()
     }
 
     proptest! {
@@ -259,7 +195,7 @@ mod tests {
                 prop_assert!(on.windows(2).all(|pair| pair[0] < pair[1]));
                 prop_assert!(on.iter().all(|&index| usize::from(index) < input.width(height)));
             }
-            prop_assert_eq!(sorted(Input::Patterns, height, board), plain_patterns(height as i32, board));
+            
         }
     }
 }

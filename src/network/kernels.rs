@@ -13,10 +13,25 @@ use super::{Layer, Sparse};
 /// Floats in a [`Line`].
 pub(crate) const LANES: usize = 16;
 
+/// Rows that an MLP takes through all layers together: few enough that they stay in cache.
+pub(super) const BLOCK: usize = 48;
+
 /// One aligned cache line of floats. Layers are padded with zeros to whole lines.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub(super) struct Line([f32; LANES]);
+
+impl Line {
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S) -> f32x16<S> {
+        f32x16::load_array_ref(simd, &self.0)
+    }
+
+    #[inline(always)]
+    pub fn store<S: Simd>(&mut self, values: f32x16<S>) {
+        values.store_array(&mut self.0);
+    }
+}
 
 pub(super) fn lines(count: usize) -> Vec<Line> {
     vec![Line::default(); count]
@@ -92,58 +107,6 @@ fn sum_columns<S: Simd, const N: usize>(
     start + N * LANES
 }
 
-/// Lines in a stripe of an [`Embedding`]: as many sums as AVX2 holds in half its registers.
-const STRIPE: usize = 4;
-
-/// [`sum_rows`] with ReLU, for weights that stay fixed. They are stored a stripe of neurons at a
-/// time: boards scored together share most inputs, and one stripe of those stays in the nearest cache.
-pub(super) struct Embedding {
-    /// For each stripe, a row for each input and then the bias.
-    stripes: Vec<Vec<[Line; STRIPE]>>,
-}
-
-impl Embedding {
-    pub fn new(layer: &Layer, parameters: &[f32]) -> Self {
-        let rows = parameters[layer.weights.start..layer.bias.end].chunks(layer.outputs);
-        let stripe = |start: usize| {
-            let part = |row: &[f32]| {
-                let (mut lines, values) =
-                    ([Line::default(); STRIPE], &row[start..row.len().min(start + STRIPE * LANES)]);
-                bytemuck::cast_slice_mut(&mut lines)[..values.len()].copy_from_slice(values);
-                lines
-            };
-            rows.clone().map(part).collect()
-        };
-        Self { stripes: (0..layer.outputs).step_by(STRIPE * LANES).map(stripe).collect() }
-    }
-
-    /// Lines in a row of output.
-    pub fn lines(&self) -> usize {
-        self.stripes.len() * STRIPE
-    }
-
-    pub fn apply(&self, inputs: &Sparse, rows: Range<usize>, out: &mut [Line]) {
-        dispatch!(crate::simd::level(), simd => {
-            for (number, stripe) in self.stripes.iter().enumerate() {
-                for (row, out) in rows.clone().zip(out.chunks_exact_mut(self.lines())) {
-                    let mut sums = [f32x16::splat(simd, 0.0); STRIPE];
-                    for (sum, bias) in sums.iter_mut().zip(&stripe[stripe.len() - 1]) {
-                        *sum = f32x16::load_array_ref(simd, &bias.0);
-                    }
-                    for &input in inputs.row(row) {
-                        for (sum, line) in sums.iter_mut().zip(&stripe[usize::from(input)]) {
-                            *sum += f32x16::load_array_ref(simd, &line.0);
-                        }
-                    }
-                    for (sum, out) in sums.iter().zip(&mut out[number * STRIPE..][..STRIPE]) {
-                        sum.max(0.0).store_array(&mut out.0);
-                    }
-                }
-            }
-        });
-    }
-}
-
 /// The transpose of [`sum_rows`]: adds each row's `gradients` to the rows of its inputs in `out`.
 pub(crate) fn spread_rows(gradients: &[f32], width: usize, inputs: &Sparse, out: &mut [f32]) {
     crate::simd::natively(
@@ -164,6 +127,45 @@ pub(crate) fn spread_rows(gradients: &[f32], width: usize, inputs: &Sparse, out:
 
 /// Rows that share each load of a weight. Six leave AVX2 just enough registers.
 const TILE: usize = 6;
+
+/// For each tile of rows, the inputs that are above 0 in any of them. After a ReLU most are 0, and
+/// similar boards have much the same ones; leaving them out changes no sum.
+#[inline(always)]
+fn active_inputs<S: Simd>(simd: S, input: &[f32], stride: usize, rows: usize) -> Sparse {
+    let mut active = Sparse::with_capacity(rows);
+    for first in (0..rows).step_by(TILE) {
+        let row = |i: usize| input[(first + i).min(rows - 1) * stride..][..stride].as_chunks::<LANES>().0;
+        let tile = [row(0), row(1), row(2), row(3), row(4), row(5)];
+        for line in 0..stride / LANES {
+            let mut most = f32x16::load_array_ref(simd, &tile[0][line]);
+            for row in &tile[1..] {
+                most = most.max(f32x16::load_array_ref(simd, &row[line]));
+            }
+            let (low, high) = most.split();
+            active.turn_on_bits((line * LANES) as u16, low.simd_gt(0.0).to_bitmask() as u8);
+            active.turn_on_bits((line * LANES + 8) as u16, high.simd_gt(0.0).to_bitmask() as u8);
+        }
+        active.end_row();
+    }
+    active
+}
+
+/// Adds the products of `weights` and each run, at `indices`.
+#[inline(always)]
+fn accumulate<S: Simd>(
+    simd: S,
+    weights: &[Line],
+    runs: [&[f32]; TILE],
+    indices: impl Iterator<Item = usize>,
+    sums: &mut [f32x16<S>; TILE],
+) {
+    for k in indices {
+        let weight = weights[k].load(simd);
+        for (sum, run) in sums.iter_mut().zip(runs) {
+            *sum = weight.mul_add(run[k], *sum);
+        }
+    }
+}
 
 /// A dense layer whose input is one or more runs of floats at fixed offsets from a row's start.
 /// With three runs that overlap the next row's, it is a 3×3 convolution.
@@ -215,18 +217,17 @@ impl Dense {
     pub fn apply(&self, input: &[f32], stride: usize, residual: bool, out: &mut [Line]) {
         let rows = out.len() / self.lines();
         dispatch!(crate::simd::level(), simd => {
+            let active = (self.offsets.len() == 1).then(#[inline(always)] || active_inputs(simd, input, stride, rows));
             for (line, weights) in self.weights.chunks_exact(self.run * self.offsets.len()).enumerate() {
                 for first in (0..rows).step_by(TILE) {
-                    let mut sums = [f32x16::load_array_ref(simd, &self.bias[line].0); TILE];
+                    let mut sums = [self.bias[line].load(simd); TILE];
                     for (offset, weights) in self.offsets.iter().zip(weights.chunks_exact(self.run)) {
                         // A last, short tile repeats its last row.
                         let run = |i: usize| &input[(first + i).min(rows - 1) * stride + offset..][..weights.len()];
                         let runs = [run(0), run(1), run(2), run(3), run(4), run(5)];
-                        for (k, weight) in weights.iter().enumerate() {
-                            let weight = f32x16::load_array_ref(simd, &weight.0);
-                            for (sum, run) in sums.iter_mut().zip(runs) {
-                                *sum = weight.mul_add(run[k], *sum);
-                            }
+                        match &active {
+                            Some(active) => accumulate(simd, weights, runs, active.row(first / TILE).iter().map(|&k| k.into()), &mut sums),
+                            None => accumulate(simd, weights, runs, 0..weights.len(), &mut sums),
                         }
                     }
                     for (i, mut sum) in sums.into_iter().enumerate() {

@@ -2,11 +2,10 @@
 
 use super::{
     Blueprint, Evaluator, Role, Sparse,
-    kernels::{Dense, Embedding, LANES, floats, lines},
+    embedding::Embedding,
+kernels::{BLOCK, Dense, LANES, floats, lines},
 };
 
-/// Rows taken through all layers together: few enough that their activations stay in cache.
-const BLOCK: usize = 48;
 
 pub(super) struct Mlp {
     first: Embedding,

@@ -4,12 +4,15 @@
 mod architecture;
 mod blueprint;
 mod cnn;
+mod embedding;
 mod encoding;
 mod file;
+mod incremental;
 pub(crate) mod kernels;
 mod mlp;
 mod model;
 mod onnx;
+mod patterns;
 
 pub use architecture::Architecture;
 pub use blueprint::Head;
@@ -17,12 +20,48 @@ pub(crate) use blueprint::{Blueprint, Layer, Role};
 pub use encoding::Input;
 pub(crate) use encoding::Sparse;
 pub(crate) use file::MODEL_FILE;
+pub(crate) use incremental::snap;
 pub(crate) use model::{Model, Risk, Shortlist};
+
+use crate::game::Board;
+
+/// The boards that placements leave, with the boards that they were made on.
+pub(crate) struct Afterstates {
+    parents: Vec<Board>,
+    boards: Vec<Board>,
+    /// For each of `boards`, its index in `parents`. These never fall.
+    parent_of: Vec<u32>,
+}
+
+impl Afterstates {
+    pub fn with_capacity(boards: usize) -> Self {
+        Self { parents: Vec::new(), boards: Vec::with_capacity(boards), parent_of: Vec::with_capacity(boards) }
+    }
+
+    /// Makes `board` the parent of those pushed next.
+    #[inline(always)]
+    pub fn branch_from(&mut self, board: &Board) {
+        if self.parents.last() != Some(board) {
+            self.parents.push(*board);
+        }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, board: Board) {
+        self.boards.push(board);
+        self.parent_of.push(self.parents.len() as u32 - 1);
+    }
+}
 
 /// A network's forward pass over a batch.
 pub(crate) trait Evaluator: Send + Sync {
     /// The outputs for each row of `inputs`, end to end.
     fn forward(&self, inputs: &Sparse) -> Vec<f32>;
+
+    /// The output for each afterstate. It may depend on the parent, but only in its rounding.
+    fn forward_afterstates(&self, blueprint: &Blueprint, afterstates: &Afterstates) -> Vec<f32> {
+        self.forward(&blueprint.encode_boards(&afterstates.boards))
+    }
 
     /// How many games should advance together to keep it busy.
     fn games_at_once(&self) -> usize {
@@ -32,6 +71,9 @@ pub(crate) trait Evaluator: Send + Sync {
 
 /// Fast inference on the calling thread. A row's outputs do not depend on the rest of its batch.
 pub(crate) fn on_cpu(blueprint: &Blueprint, parameters: &[f32]) -> Box<dyn Evaluator> {
+    if let Some(fastest) = incremental::Incremental::new(blueprint, parameters) {
+        return Box::new(fastest);
+    }
     match blueprint.arch.is_convolutional() {
         true => Box::new(cnn::Cnn::new(blueprint, parameters)),
         false => Box::new(mlp::Mlp::new(blueprint, parameters)),

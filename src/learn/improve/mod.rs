@@ -29,7 +29,7 @@ use crate::{
     dataset::Corpus,
     evaluate,
     game::{Board, Purpose, Rules, WIDTH},
-    network::{Blueprint, Model, Shortlist},
+    network::{self, Blueprint, Model, Shortlist},
     store,
     text::figure,
 };
@@ -143,14 +143,22 @@ impl<'a> ValueIteration<'a> {
             average: model.parameters.clone(),
             network,
         };
-        course.back_up(0);
+        course.rebuild_network();
+course.back_up(0);
         course
+    }
+
+    /// The averaged network's parameters, as they play and are kept.
+    fn snapped(&self) -> Vec<f32> {
+        let mut parameters = self.average.clone();
+        network::snap(&self.blueprint, &mut parameters);
+        parameters
     }
 
     fn rebuild_network(&mut self) {
         self.network = Arc::new(NetworkAgent::new(
             &self.blueprint,
-            self.device.evaluator(&self.blueprint, &self.average),
+            self.device.evaluator(&self.blueprint, &self.snapped()),
         ));
     }
 
@@ -253,8 +261,8 @@ impl Course for ValueIteration<'_> {
             ("estimated_lines_high".into(), high.into()),
         ]);
         Ok(Review {
-            parameters: self.average.clone(),
-            figures,
+            parameters: self.snapped(),
+ figures,
             merit: mean.unwrap_or(0.0),
             merit_at_most: high.unwrap_or(f64::MIN_POSITIVE),
         })

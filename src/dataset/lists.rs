@@ -1,0 +1,137 @@
+//! Parquet columns of lists of ten numbers, encoded a page at a time. The crate's general writer
+//! works out each value's nesting, which takes longer than playing the games.
+
+use bytes::Bytes;
+use parquet::{
+    basic::{Compression, Encoding},
+    column::{
+        page::{CompressedPage, Page, PageWriter},
+        writer::ColumnCloseResult,
+    },
+    errors::Result,
+    file::{
+        metadata::ColumnChunkMetaData,
+        writer::{SerializedPageWriter, SerializedRowGroupWriter, TrackedWrite},
+    },
+    schema::types::ColumnDescPtr,
+};
+
+use crate::game::WIDTH;
+
+/// Lists in a page.
+const PAGE: usize = 8192;
+
+/// How a column's numbers are stored.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Size {
+    /// As they are.
+    Words,
+    /// As indices into a dictionary of 0 to 255, which makes each one a byte.
+    Bytes,
+}
+
+/// Appends the column that holds `list` of each of `rows`.
+pub(super) fn append<R>(
+    group: &mut SerializedRowGroupWriter<Vec<u8>>,
+    column: ColumnDescPtr,
+    size: Size,
+    rows: &[R],
+    list: impl Fn(&R) -> [u32; WIDTH],
+) -> Result<()> {
+    let mut sink = TrackedWrite::new(Vec::new());
+    let (mut pages, mut zstd) = (SerializedPageWriter::new(&mut sink), zstd::bulk::Compressor::new(1)?);
+    let (mut plain_size, mut first_data) = (0, 0);
+    let mut write = |body: &[u8], page: &dyn Fn(Bytes) -> Page| {
+        let written = pages.write_page(CompressedPage::new(page(zstd.compress(body)?.into()), body.len()))?;
+        plain_size += written.uncompressed_size;
+        Result::<u64>::Ok(written.bytes_written)
+    };
+    if size == Size::Bytes {
+        let numbers: Vec<_> = (0..256i32).flat_map(i32::to_le_bytes).collect();
+        first_data = write(&numbers, &|buf| Page::DictionaryPage { buf, num_values: 256, encoding: Encoding::PLAIN, is_sorted: false })?;
+    }
+    let encoding = if size == Size::Bytes { Encoding::RLE_DICTIONARY } else { Encoding::PLAIN };
+    let mut body = Vec::new();
+    for rows in rows.chunks(PAGE) {
+        body.clear();
+        levels(rows.len() * WIDTH, &mut body);
+        values(size, rows, &list, &mut body);
+        write(&body, &|buf| Page::DataPage {
+            buf,
+            num_values: (rows.len() * WIDTH) as u32,
+            encoding,
+            def_level_encoding: Encoding::RLE,
+            rep_level_encoding: Encoding::RLE,
+            statistics: None,
+        })?;
+    }
+    let bytes = Bytes::from(sink.into_inner()?);
+    let metadata = ColumnChunkMetaData::builder(column)
+        .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, encoding])
+        .set_compression(Compression::ZSTD(Default::default()))
+        .set_num_values((rows.len() * WIDTH) as i64)
+        .set_total_compressed_size(bytes.len() as i64)
+        .set_total_uncompressed_size(plain_size as i64)
+        .set_dictionary_page_offset((size == Size::Bytes).then_some(0))
+        .set_data_page_offset(first_data as i64)
+        .build()?;
+    let close = ColumnCloseResult {
+        bytes_written: bytes.len() as u64,
+        rows_written: rows.len() as u64,
+        metadata,
+        bloom_filter: None,
+        column_index: None,
+        offset_index: None,
+    };
+    group.append_column(&bytes, close)
+}
+
+fn varint(mut number: usize, out: &mut Vec<u8>) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+/// The repetition and definition levels of `count` numbers, each run after its length in bytes.
+fn levels(count: usize, out: &mut Vec<u8>) {
+    // A bit for each number, clear for the first of a list. Four lists fill five bytes.
+    const REPEATED: [u8; 5] = [0xfe, 0xfb, 0xef, 0xbf, 0xff];
+    let (mut repeated, mut defined) = (Vec::new(), Vec::new());
+    varint(count.div_ceil(8) << 1 | 1, &mut repeated);
+    repeated.extend(&REPEATED.repeat(count.div_ceil(40))[..count.div_ceil(8)]);
+    varint(count << 1, &mut defined);
+    defined.push(1);
+    for run in [repeated, defined] {
+        out.extend((run.len() as u32).to_le_bytes());
+        out.extend(run);
+    }
+}
+
+fn values<R>(size: Size, rows: &[R], list: impl Fn(&R) -> [u32; WIDTH], out: &mut Vec<u8>) {
+    let count = rows.len() * WIDTH;
+    if size == Size::Bytes {
+        // The bits in an index, and the header of one packed run of whole groups of eight.
+        out.push(8);
+        varint(count.div_ceil(8) << 1 | 1, out);
+    }
+    let start = out.len();
+    out.resize(start + if size == Size::Bytes { count.next_multiple_of(8) } else { 4 * count }, 0);
+    crate::simd::natively(
+        #[inline(always)]
+        || {
+            let out = &mut out[start..];
+            if size == Size::Bytes {
+                for (out, row) in out.as_chunks_mut::<WIDTH>().0.iter_mut().zip(rows) {
+                    out.iter_mut().zip(list(row)).for_each(|(out, number)| *out = number as u8);
+                }
+            } else {
+                for (out, row) in out.as_chunks_mut::<{ 4 * WIDTH }>().0.iter_mut().zip(rows) {
+                    let words = out.as_chunks_mut().0.iter_mut();
+                    words.zip(list(row)).for_each(|(out, number)| *out = number.to_le_bytes());
+                }
+            }
+        },
+    );
+}

@@ -1,0 +1,60 @@
+//! An MLP's first layer, whose inputs are 0 or 1.
+
+use std::ops::Range;
+
+use fearless_simd::{dispatch, f32x16, prelude::*};
+
+use super::{Layer, Sparse, kernels::{LANES, Line}};
+
+/// Lines in a stripe of an [`Embedding`]: as many sums as AVX2 holds in half its registers.
+const STRIPE: usize = 4;
+
+/// A sum of rows with ReLU, for weights that stay fixed. They are stored a stripe of neurons at a
+/// time: boards scored together share most inputs, and one stripe of those stays in the nearest cache.
+pub(super) struct Embedding {
+    /// For each stripe, a row for each input and then the bias.
+    stripes: Vec<Vec<[Line; STRIPE]>>,
+}
+
+impl Embedding {
+    pub fn new(layer: &Layer, parameters: &[f32]) -> Self {
+        let rows = parameters[layer.weights.start..layer.bias.end].chunks(layer.outputs);
+        let stripe = |start: usize| {
+            let part = |row: &[f32]| {
+                let (mut lines, values) =
+                    ([Line::default(); STRIPE], &row[start..row.len().min(start + STRIPE * LANES)]);
+                bytemuck::cast_slice_mut(&mut lines)[..values.len()].copy_from_slice(values);
+                lines
+            };
+            rows.clone().map(part).collect()
+        };
+        Self { stripes: (0..layer.outputs).step_by(STRIPE * LANES).map(stripe).collect() }
+    }
+
+    /// Lines in a row of output.
+    pub fn lines(&self) -> usize {
+        self.stripes.len() * STRIPE
+    }
+
+    pub fn apply(&self, inputs: &Sparse, rows: Range<usize>, out: &mut [Line]) {
+        dispatch!(crate::simd::level(), simd => {
+            for (number, stripe) in self.stripes.iter().enumerate() {
+                for (row, out) in rows.clone().zip(out.chunks_exact_mut(self.lines())) {
+                    let mut sums = [f32x16::splat(simd, 0.0); STRIPE];
+                    for (sum, bias) in sums.iter_mut().zip(&stripe[stripe.len() - 1]) {
+                        *sum = bias.load(simd);
+                    }
+                    for &input in inputs.row(row) {
+                        for (sum, line) in sums.iter_mut().zip(&stripe[usize::from(input)]) {
+                            *sum += line.load(simd);
+                        }
+                    }
+                    for (sum, out) in sums.iter().zip(&mut out[number * STRIPE..][..STRIPE]) {
+                        out.store(sum.max(0.0));
+                    }
+                }
+            }
+        });
+    }
+}
+

@@ -1,0 +1,296 @@
+//! The fastest forward pass, for an MLP on `patterns` whose first layer has been [`snap`]ped.
+//!
+//! That layer is a sum of rows of weights, and fetching the rows takes most of the time. Here they
+//! are 16-bit integers, and an afterstate's sum is its parent's plus what the placement changed.
+
+use std::ops::Range;
+
+use fearless_simd::{dispatch, f32x16, i16x16, prelude::*};
+
+use super::{
+    Afterstates, Blueprint, Evaluator, Head, Input, Role, Sparse,
+    kernels::{BLOCK, Dense, LANES, Line, floats, lines},
+    patterns::Layout,
+};
+
+/// A neuron's largest weight, in its own steps.
+const MOST: f32 = 1023.0;
+/// Pairs of rows that are summed as integers. They cannot overflow.
+const PAIRS: usize = i16::MAX as usize / (2 * MOST as usize);
+/// Lines in a stripe of neurons: as many sums as AVX2 holds in half its registers.
+const STRIPE: usize = 8;
+
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+struct Row([[i16; LANES]; STRIPE]);
+
+/// Some of the first layer's neurons.
+struct Stripe {
+    /// A row for each input, and then a row of zeros.
+    rows: Vec<Row>,
+    steps: [Line; STRIPE],
+}
+
+/// Rows of the first layer's neurons, each with the value of the linear path.
+struct Sums {
+    neurons: Vec<Line>,
+    skip: Vec<f32>,
+}
+
+pub(super) struct Incremental {
+    layout: Layout,
+    stripes: Vec<Stripe>,
+    /// The linear path's weight for each input, and then a 0.
+    skip: Vec<f32>,
+    bias: Sums,
+    rest: Vec<Dense>,
+}
+
+fn suits(blueprint: &Blueprint) -> bool {
+    blueprint.input == Input::Patterns && blueprint.head != Head::Policy
+}
+
+/// The step of each neuron, whose weights are a column of `weights`.
+#[inline(always)]
+fn steps(weights: &[f32], neurons: usize) -> Vec<f32> {
+    let mut largest = vec![1e-20f32; neurons];
+    for row in weights.chunks_exact(neurons) {
+        for (largest, weight) in largest.iter_mut().zip(row) {
+            *largest = if weight.abs() > *largest { weight.abs() } else { *largest };
+        }
+    }
+    largest.iter().map(|largest| largest / MOST).collect()
+}
+
+/// Rounds the first layer's weights to whole steps, if that lets [`Incremental`] run the network.
+/// The model itself changes, so every other program that runs it still gives the same outputs.
+pub(crate) fn snap(blueprint: &Blueprint, parameters: &mut [f32]) {
+    let layer = &blueprint.layers()[0];
+    let weights = &mut parameters[layer.weights.clone()];
+    if suits(blueprint) {
+        crate::simd::natively(
+            #[inline(always)]
+            || {
+                let steps = steps(weights, layer.outputs);
+                for row in weights.chunks_exact_mut(layer.outputs) {
+                    for (weight, step) in row.iter_mut().zip(&steps) {
+                        *weight = (*weight / step).round_ties_even() * step;
+                    }
+                }
+            },
+        );
+    }
+}
+
+fn padded(values: &[f32]) -> [Line; STRIPE] {
+    let mut lines = [Line::default(); STRIPE];
+    bytemuck::cast_slice_mut(&mut lines)[..values.len()].copy_from_slice(values);
+    lines
+}
+
+impl Stripe {
+    /// `None` unless the weights of `neurons` are whole steps.
+    #[inline(always)]
+    fn new(weights: &[f32], steps: &[f32], neurons: Range<usize>) -> Option<Self> {
+        // Adding this leaves a small number, rounded, in a float's low bits.
+        const ROUNDER: f32 = 12_582_912.0;
+        let mut rows = vec![Row::default(); weights.len() / steps.len() + 1];
+        let (own_steps, mut whole) = (&steps[neurons.clone()], true);
+        for (row, weights) in rows.iter_mut().zip(weights.chunks_exact(steps.len())) {
+            let counts = row.0.as_flattened_mut().iter_mut();
+            for ((count, weight), step) in counts.zip(&weights[neurons.clone()]).zip(own_steps) {
+                let rounded = weight / step + ROUNDER;
+                whole &= (weight / step - (rounded - ROUNDER)).abs() < 1e-3;
+                *count = rounded.to_bits() as i16;
+            }
+        }
+        whole.then(|| Self { rows, steps: padded(own_steps) })
+    }
+
+    /// `start` plus the changes of at most [`PAIRS`] `pairs`, and no less than `floor`.
+    #[inline(always)]
+    fn add<S: Simd>(
+        &self,
+        simd: S,
+        pairs: &[[u16; 2]],
+        start: &[Line; STRIPE],
+        floor: f32,
+        out: &mut [Line; STRIPE],
+        mut visit: impl FnMut(usize, usize),
+    ) {
+        let mut counts = [i16x16::splat(simd, 0); STRIPE];
+        for &[on, off] in pairs {
+            let (gained, lost) = (&self.rows[usize::from(on)].0, &self.rows[usize::from(off)].0);
+            for line in 0..STRIPE {
+                counts[line] += i16x16::load_array_ref(simd, &gained[line])
+                    - i16x16::load_array_ref(simd, &lost[line]);
+            }
+            visit(on.into(), off.into());
+        }
+        for line in 0..STRIPE {
+            let (low, high) = counts[line].widen();
+            let count: f32x16<S> = low.combine(high).to_float();
+            out[line].store(count.mul_add(self.steps[line].load(simd), start[line].load(simd)).max(floor));
+        }
+    }
+}
+
+impl Incremental {
+    pub fn new(blueprint: &Blueprint, parameters: &[f32]) -> Option<Self> {
+        let mut layers = Some(blueprint.layers()).filter(|_| suits(blueprint))?;
+        let skip = layers.pop_if(|layer| layer.role == Role::Skip);
+        let mut skip = skip.map_or(Vec::new(), |skip| parameters[skip.weights].to_vec());
+        let first = &layers[0];
+        skip.resize(first.inputs + 1, 0.0);
+        let (weights, mut stripes) = (&parameters[first.weights.clone()], Vec::new());
+        crate::simd::natively(
+            #[inline(always)]
+            || {
+                let steps = steps(weights, first.outputs);
+                for start in (0..first.outputs).step_by(STRIPE * LANES) {
+                    let neurons = start..first.outputs.min(start + STRIPE * LANES);
+                    stripes.push(Stripe::new(weights, &steps, neurons)?);
+                }
+                Some(())
+            },
+        )?;
+        let bias = parameters[first.bias.clone()].chunks(STRIPE * LANES).flat_map(padded);
+        Some(Self {
+            layout: Layout::new(blueprint.rules.height()),
+            stripes,
+            skip,
+            bias: Sums { neurons: bias.collect(), skip: vec![0.0] },
+            rest: layers[1..].iter().map(|layer| Dense::plain(layer, parameters)).collect(),
+        })
+    }
+
+    fn blank(&self, rows: usize) -> Sums {
+        Sums { neurons: lines(rows * self.bias.neurons.len()), skip: vec![0.0; rows] }
+    }
+
+    /// For each of `rows` of `changes`, applies it to the row of `earlier` that `origins` names.
+    fn update(
+        &self,
+        (earlier, origins): (&Sums, &[u32]),
+        changes: &Sparse,
+        rows: Range<usize>,
+        floor: f32,
+        out: &mut Sums,
+    ) {
+        let count = self.stripes.len();
+        let (starts, neurons) = (earlier.neurons.as_chunks().0, out.neurons.as_chunks_mut().0);
+        dispatch!(crate::simd::level(), simd => {
+            for (place, row) in rows.enumerate() {
+                let (pairs, origin) = (changes.row(row).as_chunks().0, origins[row] as usize);
+                for (number, stripe) in self.stripes.iter().enumerate() {
+                    let (start, sums) = (&starts[origin * count + number], &mut neurons[place * count + number]);
+                    // The linear path rides along, where it costs no loop of its own.
+                    let (weights, mut skip) = (&self.skip[..stripe.rows.len()], earlier.skip[origin]);
+                    let mut visit = |on: usize, off: usize| skip += weights[on] - weights[off];
+                    if pairs.len() <= PAIRS {
+                        stripe.add(simd, pairs, start, floor, sums, &mut visit);
+                    } else {
+                        *sums = *start;
+                        let mut parts = pairs.chunks(PAIRS).peekable();
+                        while let Some(part) = parts.next() {
+                            let floor = if parts.peek().is_some() { f32::NEG_INFINITY } else { floor };
+                            stripe.add(simd, part, &{ *sums }, floor, sums, &mut visit);
+                        }
+                    }
+                    out.skip[place] = skip;
+                }
+            }
+        });
+    }
+
+    /// The output for each row of `changes` to the rows of `earlier`.
+    fn finish(&self, earlier: (&Sums, &[u32]), changes: &Sparse) -> Vec<f32> {
+        let mut out = Vec::with_capacity(changes.len());
+        let (width, mut sums) = (self.bias.neurons.len() * LANES, self.blank(BLOCK.min(changes.len())));
+        for first in (0..changes.len()).step_by(BLOCK) {
+            let rows = first..changes.len().min(first + BLOCK);
+            self.update(earlier, changes, rows.clone(), 0.0, &mut sums);
+            Dense::finish(&self.rest, floats(&sums.neurons), width, rows.len(), 1, &mut out);
+            out[first..].iter_mut().zip(&sums.skip).for_each(|(output, skip)| *output += skip);
+        }
+        out
+    }
+
+    /// Whole rows of inputs, as changes from none.
+    fn as_changes(&self, inputs: &Sparse) -> Sparse {
+        let mut changes = Sparse::with_capacity(2 * inputs.len());
+        for row in inputs.rows() {
+            row.iter().for_each(|&input| changes.exchange(input.into(), self.skip.len() as u32 - 1));
+            changes.end_row();
+        }
+        changes
+    }
+}
+
+impl Evaluator for Incremental {
+    fn forward(&self, inputs: &Sparse) -> Vec<f32> {
+        self.finish((&self.bias, &vec![0; inputs.len()]), &self.as_changes(inputs))
+    }
+
+    fn forward_afterstates(&self, _: &Blueprint, afterstates: &Afterstates) -> Vec<f32> {
+        let (Afterstates { parents, boards, parent_of }, layout) = (afterstates, self.layout);
+        let mut whole = Sparse::with_capacity(2 * parents.len());
+        let mut changes = Sparse::with_capacity(boards.len());
+        dispatch!(crate::simd::level(), simd => {
+            let mut families = boards.iter().zip(parent_of).peekable();
+            for (number, parent) in (0..).zip(parents) {
+                let before = layout.read(simd, parent);
+                layout.list_changes(simd, &layout.blank(), &before, &mut whole);
+                whole.end_row();
+                while let Some((board, _)) = families.next_if(|&(_, &parent)| parent == number) {
+                    layout.list_changes(simd, &before, &layout.read(simd, board), &mut changes);
+                    changes.end_row();
+                }
+            }
+        });
+        let (mut sums, origins) = (self.blank(whole.len()), vec![0; whole.len()]);
+        self.update((&self.bias, &origins), &whole, 0..whole.len(), f32::NEG_INFINITY, &mut sums);
+        self.finish((&sums, parent_of), &changes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::{
+        agent::{Agent, NetworkAgent},
+        game::samples,
+        network::{Model, mlp::Mlp},
+    };
+
+    proptest! {
+        #![proptest_config(samples::config(24))]
+        #[test]
+        fn it_equals_the_plain_pass(
+            (rules, positions) in samples::positions(9),
+            arch in prop::sample::select(vec!["mlp:5", "mlp:128,32", "mlp:150,7,9"]),
+            extreme: bool,
+        ) {
+            let blueprint = Blueprint::new(arch.parse().unwrap(), None, Head::Risk, rules).unwrap();
+            let mut parameters = Model::random(blueprint.clone(), 1).parameters;
+            prop_assert!(Incremental::new(&blueprint, &parameters).is_none());
+            if extreme {
+                // Every weight is a neuron's largest, so whole boards make the largest sums.
+                parameters[blueprint.layers()[0].weights.clone()].fill(0.1);
+            }
+            snap(&blueprint, &mut parameters);
+            let fast = Incremental::new(&blueprint, &parameters).unwrap();
+            let plain = Mlp::new(&blueprint, &parameters);
+            let close = |a: &[f32], b: &[f32]| a.iter().zip(b).all(|(a, b)| a == b || (a - b).abs() < 1e-4);
+
+            let inputs = blueprint.encode(positions.iter().map(|position| Some((position.board, position.piece))));
+            prop_assert!(close(&fast.forward(&inputs), &plain.forward(&inputs)));
+            let score = |evaluator| NetworkAgent::new(&blueprint, evaluator).score(rules, &positions);
+            for (fast, plain) in score(Box::new(fast)).iter().zip(score(Box::new(plain))) {
+                prop_assert!(close(&fast.0, &plain.0));
+            }
+        }
+    }
+}
