@@ -97,9 +97,11 @@ fn specs() {
     fuzz_text("mlp:64x2,32", |text| {
         text.parse::<Architecture>().is_ok_and(|arch| arch.hidden_layers() > 0)
     });
-    for valid in
-        ["dt10,depth=1,shortlist=3", "tests/data/v1/steps.safetensors,rerank=bcts,min-p=0.01"]
-    {
+    for valid in [
+        "dt10,depth=1,shortlist=3",
+        "bcts,search=mcts,nodes=9,exploration=2",
+        "tests/data/v1/steps.safetensors,rerank=bcts,min-p=0.01",
+    ] {
         fuzz_text(valid, |text| {
             Player::load(text).is_ok_and(|player| plays(&player, Board::EMPTY))
         });

@@ -51,6 +51,7 @@ pub mod dataset;
 mod error;
 pub mod evaluate;
 mod experiment;
+mod frontend;
 #[cfg(test)]
 mod fuzz;
 pub mod game;
@@ -59,6 +60,7 @@ pub mod heuristic;
 pub mod learn;
 pub mod network;
 mod progress;
+pub mod search;
 mod settings;
 mod simd;
 mod store;

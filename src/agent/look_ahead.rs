@@ -2,56 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Agent, Scores};
+use super::{Agent, Scores, scale::Scale};
 use crate::{
-    game::{Board, Landing, Piece, PlacementSet, Position, Rules},
-    heuristic::Heuristic,
-    network::Risk,
+    game::{Piece, PlacementSet, Position, Rules},
     store::cancel,
 };
 
 /// Afterstates expanded together. It bounds memory at any depth.
 const BLOCK: usize = 32;
-
-/// What an agent's scores measure, which decides how they combine along a path and across pieces.
-#[derive(Clone)]
-pub(super) enum Scale {
-    Linear(Heuristic),
-    Risk(Risk),
-}
-
-impl Scale {
-    /// The part of a move's score that later boards do not show. It adds up along a path.
-    fn move_score(&self, landing: &Landing) -> f32 {
-        match self {
-            Self::Linear(heuristic) => heuristic.move_score(landing),
-            Self::Risk(_) => 0.0,
-        }
-    }
-
-    /// The score that stands for a lost game.
-    fn loss_score(&self) -> f32 {
-        match self {
-            Self::Linear(heuristic) => heuristic.loss_score(),
-            Self::Risk(_) => -1.0,
-        }
-    }
-
-    /// The score of `board` before its piece is known, from each piece's best score on it.
-    fn expected(&self, rules: Rules, board: &Board, best_scores: &[f32]) -> f32 {
-        match self {
-            Self::Linear(_) => {
-                let loss = self.loss_score();
-                best_scores
-                    .iter()
-                    .map(|&score| if score == f32::NEG_INFINITY { loss } else { score })
-                    .sum::<f32>()
-                    / 7.0
-            }
-            Self::Risk(risk) => -risk.backup(rules, board, best_scores),
-        }
-    }
-}
 
 /// Scores a placement by how well `next` does, on average, with the piece after it.
 pub(super) struct LookAhead {
@@ -61,8 +19,7 @@ pub(super) struct LookAhead {
 
 impl Agent for LookAhead {
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
-        let all: Vec<_> = positions.iter().map(|position| position.piece.placements()).collect();
-        self.score_among(rules, positions, &all)
+        self.score_among(rules, positions, &super::every_placement(positions))
     }
 
     fn score_among(
@@ -72,8 +29,9 @@ impl Agent for LookAhead {
         allowed: &[PlacementSet],
     ) -> Vec<Scores> {
         let mut moves = Vec::new();
-        for (index, (&position, allowed)) in positions.iter().zip(allowed).enumerate() {
-            let Position { board, piece, .. } = position;
+        for (index, (&Position { board, piece, .. }, allowed)) in
+            positions.iter().zip(allowed).enumerate()
+        {
             moves.extend(allowed.iter().filter_map(|placement| {
                 Some((index, placement, rules.land(&board, piece, placement)?))
             }));
@@ -112,7 +70,11 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::{agent::Player, game::samples, heuristic::published};
+    use crate::{
+        agent::Player,
+        game::{Landing, samples},
+        heuristic::{Heuristic, published},
+    };
 
     /// The best score at `depth`, by plain recursion.
     fn plain_best(

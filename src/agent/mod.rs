@@ -1,20 +1,30 @@
 //! Agents: the one trait that they share, the kinds that ship, and the text that names them.
 
+mod adversary;
+mod beam;
+mod budget;
+mod deepen;
 mod explain;
 mod filtered;
 mod heuristic;
 mod look_ahead;
+mod minimax;
 mod network;
+mod plan;
 mod player;
 mod random;
 mod reduced;
+mod scale;
 mod scores;
 mod source;
 mod spec;
+mod tree_search;
 
+pub(crate) use adversary::Adversary;
 pub(crate) use explain::{Explained, Explanation};
 pub(crate) use filtered::{Filtered, Selection};
 pub(crate) use network::NetworkAgent;
+pub(crate) use plan::plan;
 pub use player::Player;
 pub(crate) use player::on_cpu;
 pub use scores::Scores;
@@ -30,6 +40,16 @@ pub struct Decision {
     pub placement: Option<Placement>,
     /// How many placements passed the agent's first stage, or 0 if it has one stage.
     pub candidates: u8,
+}
+
+impl From<&Scores> for Decision {
+    fn from(scores: &Scores) -> Self {
+        Self { placement: scores.best(), candidates: 0 }
+    }
+}
+
+fn every_placement(positions: &[Position]) -> Vec<PlacementSet> {
+    positions.iter().map(|position| position.piece.placements()).collect()
 }
 
 /// A way to play. It is asked about many positions at once, from different games, so that it can
@@ -54,8 +74,7 @@ pub trait Agent: Send + Sync {
 
     /// The best placement in each position; the lowest action number among equals.
     fn decide(&self, rules: Rules, positions: &[Position]) -> Vec<Decision> {
-        let decision = |scores: &Scores| Decision { placement: scores.best(), candidates: 0 };
-        self.score(rules, positions).iter().map(decision).collect()
+        self.score(rules, positions).iter().map(Decision::from).collect()
     }
 
     /// The best score in each position, or −∞ where there is none.

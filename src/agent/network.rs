@@ -1,4 +1,4 @@
-//! A network as an agent. Its scores are logits, or minus the log risk.
+//! A network as an agent. Its scores are logits, minus the log risk, or the lines to come.
 
 use super::{Agent, Scores};
 use crate::{
@@ -42,29 +42,35 @@ impl NetworkAgent {
         allowed: &[PlacementSet],
     ) -> Vec<Scores> {
         let count = allowed.iter().map(|set| set.len()).sum();
-        let (mut boards, mut owners) = (Afterstates::with_capacity(count), Vec::with_capacity(count));
+        let (mut boards, mut owners) =
+            (Afterstates::with_capacity(count), Vec::with_capacity(count));
         crate::simd::natively(
             #[inline(always)]
             || {
                 for (index, (position, allowed)) in positions.iter().zip(allowed).enumerate() {
                     boards.branch_from(&position.board);
-for placement in allowed.iter() {
+                    for placement in allowed.iter() {
                         if let Some(landing) =
                             rules.land(&position.board, position.piece, placement)
                         {
                             boards.push(landing.board);
-                            owners.push((index, placement));
+                            owners.push((index, placement, landing.lines));
                         }
                     }
                 }
             },
         );
-        let sign = if self.blueprint.head == Head::Risk { -1.0 } else { 1.0 };
+
         let mut scores = vec![Scores::NONE; positions.len()];
-        for ((index, placement), output) in
+        for ((index, placement, lines), output) in
             owners.into_iter().zip(self.evaluator.forward_afterstates(&self.blueprint, &boards))
         {
-            scores[index].set(placement, sign * output);
+            let score = match self.blueprint.head {
+                Head::Risk => -output,
+                Head::Value => output + lines as f32,
+                Head::Policy | Head::Afterstate => output,
+            };
+            scores[index].set(placement, score);
         }
         scores
     }
@@ -72,8 +78,7 @@ for placement in allowed.iter() {
 
 impl Agent for NetworkAgent {
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
-        let all: Vec<_> = positions.iter().map(|position| position.piece.placements()).collect();
-        self.score_among(rules, positions, &all)
+        self.score_among(rules, positions, &super::every_placement(positions))
     }
 
     fn score_among(
@@ -84,7 +89,7 @@ impl Agent for NetworkAgent {
     ) -> Vec<Scores> {
         match self.blueprint.head {
             Head::Policy => self.score_actions(rules, positions, allowed),
-            Head::Afterstate | Head::Risk => self.score_afterstates(rules, positions, allowed),
+            _ => self.score_afterstates(rules, positions, allowed),
         }
     }
 

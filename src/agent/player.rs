@@ -4,21 +4,23 @@ use std::{ops::Deref, path::PathBuf, sync::Arc};
 
 use super::{
     Agent, Filtered, NetworkAgent, Selection, Source,
-    look_ahead::{LookAhead, Scale},
+    deepen::deepen,
     random::Random,
-    reduced::Reduced,
-    spec::Spec,
+    spec::{Search, Spec},
 };
 use crate::{
     Result,
     error::{require, usage},
     game::{Overflow, Rules, WIDTH},
     heuristic::{FeatureSet, Heuristic},
-    network::{self, Evaluator, Model, Shortlist},
+    network::{self, Evaluator, Head, Model},
 };
 
 /// Turns a risk network's scores into probabilities: half the risk is 32 times as likely.
 const RISK_TEMPERATURE: f32 = 0.2;
+
+/// The same for a value network, in lines.
+const VALUE_TEMPERATURE: f32 = 0.05;
 
 /// Makes the evaluator that runs a model.
 pub(crate) type Backend<'a> = &'a dyn Fn(&Model) -> Result<Box<dyn Evaluator>>;
@@ -43,6 +45,10 @@ pub struct Player {
     pub(crate) network: Option<(Arc<dyn Agent>, f32)>,
     /// Whether its network's scores are minus log risks.
     pub(crate) knows_risk: bool,
+    /// Whether its scores can be compared across positions.
+    pub(crate) scores_boards: bool,
+    /// Whether it heeds the pieces that a preview shows.
+    pub(crate) uses_preview: bool,
     /// Whether mirrored moves are meant to be equally good to it.
     pub(crate) symmetric: bool,
     /// A digest of its weights, and its options: all that decides its play.
@@ -69,15 +75,18 @@ impl Player {
 
     fn build(name: &str, spec: &Spec, source: Source, backend: Backend) -> Result<Self> {
         let mut player = Self::bare(name, &source, backend)?;
-        if spec.is_hybrid() {
+        // A network that cannot judge boards can still guide a search that a heuristic judges.
+        let guides = spec.search.is_some() && player.network.is_some() && !player.scores_boards;
+        if spec.is_hybrid() || guides {
             player.make_hybrid(spec, backend)?;
         } else {
-            player.deepen(spec, &source)?;
+            player.deepen(spec, &source, None, backend)?;
         }
         player.fingerprint += &spec.options();
         player.files = [&spec.source]
             .into_iter()
             .chain(&spec.rerank)
+            .chain(&spec.prior)
             .map(|name| Model::locate(name.as_ref()))
             .collect();
         Ok(player)
@@ -92,6 +101,8 @@ impl Player {
             features: FeatureSet::Dt,
             network: None,
             knows_risk: false,
+            scores_boards: source.scale().is_some(),
+            uses_preview: source.scale().is_some(),
             symmetric: true,
             fingerprint: source.fingerprint(),
             files: Vec::new(),
@@ -108,70 +119,41 @@ impl Player {
                 player.agent = Arc::new(NetworkAgent::new(&model.blueprint, backend(model)?));
                 player.made_for = Some(model.blueprint.rules);
                 player.knows_risk = model.risk.is_some();
-                player.symmetric = player.knows_risk || model.provenance["mirrored"] == true;
-                player.network = Some((
-                    player.agent.clone(),
-                    if player.knows_risk { RISK_TEMPERATURE } else { 1.0 },
-                ));
+                player.symmetric = player.scores_boards || model.provenance["mirrored"] == true;
+                let temperature = match model.blueprint.head {
+                    Head::Risk => RISK_TEMPERATURE,
+                    Head::Value => VALUE_TEMPERATURE,
+                    Head::Policy | Head::Afterstate => 1.0,
+                };
+                player.network = Some((player.agent.clone(), temperature));
             }
         }
         Ok(player)
     }
 
-    /// Adds the look-ahead and the shortlist that `spec` asks for. The shortlist applies at every level.
-    fn deepen(&mut self, spec: &Spec, source: &Source) -> Result<()> {
-        let (name, depth) = (&self.name, spec.depth.unwrap_or(0));
-        if let Source::Heuristic(file) = source
-            && file.heuristic.is_reduced()
-            && depth > 0
-        {
-            let full = file.heuristic.clone().reduced(false);
-            self.agent = Arc::new(full.clone());
-            self.deepen(spec, &Source::from(full))?;
-            self.agent = Arc::new(Reduced(self.agent.clone()));
-            return Ok(());
+    /// Adds what `spec` asks for to the agent of `source`. `proposer` is a hybrid's network.
+    fn deepen(
+        &mut self,
+        spec: &Spec,
+        source: &Source,
+        proposer: Option<(Arc<dyn Agent>, f32)>,
+        backend: Backend,
+    ) -> Result<()> {
+        let mut prior = proposer;
+        if let Some(name) = &spec.prior {
+            let network = Self::bare(name, &Source::Model(Source::model(name, "prior")?), backend)?;
+            self.depend_on(&network);
+            prior = network.network;
         }
-        let (scale, own) = match source {
-            Source::Random => (None, None),
-            Source::Heuristic(file) => (
-                Some(Scale::Linear(file.heuristic.clone())),
-                Some(Shortlist { size: 0, heuristic: file.heuristic.clone() }),
-            ),
-            Source::Model(model) => (model.risk.map(Scale::Risk), model.shortlist.clone()),
-        };
-        let size = spec.shortlist.or(own.as_ref().map(|own| own.size)).unwrap_or(0);
-        let proposer = match own {
-            _ if size == 0 => None,
-            Some(own) => Some(Arc::new(own.heuristic)),
-            None => Some(Arc::new(Source::heuristic("tuned", "a shortlist")?)),
-        };
-        let shortlisted = |judge| -> Arc<dyn Agent> {
-            match &proposer {
-                Some(proposer) => Arc::new(Filtered {
-                    proposer: proposer.clone(),
-                    selection: Selection::Best(size),
-                    judge,
-                }),
-                None => judge,
-            }
-        };
-        // A heuristic's own shortlist would not change its best placement.
-        if self.plain.is_none() || depth == 0 {
-            self.agent = shortlisted(self.agent.clone());
-        }
-        for _ in 0..depth {
-            let scale = scale.clone().ok_or_else(|| {
-                usage!("{name}: only a heuristic or a risk network can look ahead; a network can add rerank=tuned")
-            })?;
-            self.agent = shortlisted(Arc::new(LookAhead { next: self.agent.clone(), scale }));
-        }
-        if depth > 0 || size > 0 {
+        self.agent = deepen(&self.name, self.agent.clone(), source, spec, prior)?;
+        self.scores_boards &= spec.search != Some(Search::Mcts);
+        if spec.depth.unwrap_or(0) > 0 || spec.shortlist.unwrap_or(0) > 0 || spec.search.is_some() {
             self.plain = None;
         }
         Ok(())
     }
 
-    /// Lets the network propose, and the reranker, with `spec`'s depth and shortlist, choose.
+    /// Lets the network propose, and the reranker, with `spec`'s other options, choose.
     fn make_hybrid(&mut self, spec: &Spec, backend: Backend) -> Result<()> {
         let Some((proposer, temperature)) = self.network.clone() else {
             return Err(usage!(
@@ -182,18 +164,24 @@ impl Player {
         };
         let source = Source::load(spec.rerank.as_deref().unwrap_or("tuned"))?;
         let mut judge = Self::bare(&self.name, &source, backend)?;
-        judge.deepen(spec, &source)?;
+        judge.deepen(spec, &source, self.network.clone(), backend)?;
         let selection = match spec.min_p {
             Some(p) => Selection::MinP { p, temperature },
             None => Selection::TopP { p: spec.top_p.unwrap_or(0.99), temperature },
         };
+        self.depend_on(&judge);
+        (self.features, self.scores_boards) = (judge.features, judge.scores_boards);
+        self.uses_preview = judge.uses_preview;
         self.agent = Arc::new(Filtered { proposer, selection, judge: judge.agent });
-        self.made_for =
-            self.made_for.into_iter().chain(judge.made_for).min_by_key(|rules| rules.height());
-        self.features = judge.features;
-        self.symmetric &= judge.symmetric;
-        self.fingerprint = format!("{}+{}", self.fingerprint, judge.fingerprint);
         Ok(())
+    }
+
+    /// Notes that its play also rests on `other`.
+    fn depend_on(&mut self, other: &Self) {
+        self.made_for =
+            self.made_for.into_iter().chain(other.made_for).min_by_key(|rules| rules.height());
+        self.symmetric &= other.symmetric;
+        self.fingerprint = format!("{}+{}", self.fingerprint, other.fingerprint);
     }
 
     /// The text that it was loaded from.

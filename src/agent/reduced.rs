@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Agent, Decision, Scores};
 use crate::game::{PlacementSet, Position, Rules};
 
-/// Reduces the board once, before any look-ahead. Reducing again at each level would wipe out the
+/// Reduces the board once, before any search. Reducing again at each level would wipe out the
 /// holes that the moves in question make.
 pub(super) struct Reduced(pub Arc<dyn Agent>);
 

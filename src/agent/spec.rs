@@ -2,13 +2,24 @@
 
 use std::{fmt::Display, ops::RangeInclusive, path::Path, str::FromStr};
 
+use super::budget::MAX_NODES;
 use crate::{
     Result,
     error::{require, usage},
     game::MAX_PLACEMENTS,
+    settings::{self, display_as_flag},
 };
 
-const KEYS: &str = "depth, shortlist, rerank, top-p and min-p";
+const KEYS: &str =
+    "depth, shortlist, rerank, top-p, min-p, beam, search, nodes, ms, prior and exploration";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Search {
+    Minimax,
+    Mcts,
+}
+
+display_as_flag!(Search);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Spec {
@@ -19,6 +30,12 @@ pub(super) struct Spec {
     pub rerank: Option<String>,
     pub top_p: Option<f32>,
     pub min_p: Option<f32>,
+    pub beam: Option<usize>,
+    pub search: Option<Search>,
+    pub nodes: Option<u64>,
+    pub ms: Option<u64>,
+    pub prior: Option<String>,
+    pub exploration: Option<f32>,
 }
 
 impl Spec {
@@ -36,11 +53,27 @@ impl Spec {
             spec.set(&key.trim().to_lowercase().replace('_', "-"), value.trim())
                 .map_err(|cause| usage!("{text}: {cause}"))?;
         }
-        require!(
-            spec.top_p.is_none() || spec.min_p.is_none(),
-            "{text}: give top-p or min-p, not both"
-        );
+        spec.check().map_err(|cause| usage!("{text}: {cause}"))?;
         Ok(spec)
+    }
+
+    /// Refuses keys that would do nothing together.
+    fn check(&self) -> Result<()> {
+        require!(self.top_p.is_none() || self.min_p.is_none(), "give top-p or min-p, not both");
+        require!(
+            self.search.is_some() || (self.nodes.is_none() && self.ms.is_none()),
+            "nodes and ms need search=minimax or search=mcts"
+        );
+        require!(
+            self.search.is_none() || (self.depth.is_none() && self.beam.is_none()),
+            "a search goes as deep as nodes or ms allow, so it takes no depth or beam"
+        );
+        require!(
+            self.search == Some(Search::Mcts)
+                || (self.prior.is_none() && self.exploration.is_none()),
+            "prior and exploration need search=mcts"
+        );
+        Ok(())
     }
 
     fn set(&mut self, key: &str, value: &str) -> Result<()> {
@@ -52,13 +85,27 @@ impl Spec {
             "rerank" => self.rerank.replace(value.into()).is_some(),
             "top-p" => self.top_p.replace(number(key, value, 1e-6..=1.0)?).is_some(),
             "min-p" => self.min_p.replace(number(key, value, 0.0..=1.0)?).is_some(),
+            "beam" => self.beam.replace(number(key, value, 1..=10_000)?).is_some(),
+            "search" => {
+                let search = clap::ValueEnum::from_str(value, true);
+                let search =
+                    search.map_err(|_| usage!("search must be minimax or mcts, not {value:?}"))?;
+                self.search.replace(search).is_some()
+            }
+            "nodes" => {
+                let digits = settings::count(value).map_or(value.into(), |count| count.to_string());
+                self.nodes.replace(number(key, &digits, 1..=MAX_NODES)?).is_some()
+            }
+            "ms" => self.ms.replace(number(key, value, 1..=60_000)?).is_some(),
+            "prior" => self.prior.replace(value.into()).is_some(),
+            "exploration" => self.exploration.replace(number(key, value, 0.0..=100.0)?).is_some(),
             _ => return Err(usage!("there is no key {key:?}; the keys are {KEYS}")),
         };
         require!(!repeated, "{key} is given twice");
         Ok(())
     }
 
-    /// The numeric options in one spelling, each after a comma.
+    /// The options that name no file, in one spelling, each after a comma.
     pub fn options(&self) -> String {
         fn option(key: &str, value: Option<impl Display>) -> String {
             value.map_or(String::new(), |value| format!(",{key}={value}"))
@@ -68,6 +115,11 @@ impl Spec {
             option("shortlist", self.shortlist),
             option("top-p", self.top_p),
             option("min-p", self.min_p),
+            option("beam", self.beam),
+            option("search", self.search),
+            option("nodes", self.nodes),
+            option("ms", self.ms),
+            option("exploration", self.exploration),
         ]
         .concat()
     }

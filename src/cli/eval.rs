@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{
     Console,
-    flags::{DeviceFlag, RuleFlags, SeedFlag},
+    flags::{DealerFlags, DeviceFlag, RuleFlags, SeedFlag, warn_if_blind},
 };
 use crate::{
     Result,
@@ -20,8 +20,10 @@ use crate::{
 
 /// Named measurements, under their rules and above their warnings.
 pub(super) fn strengths(results: &[(&str, &Measurement)]) -> String {
-    let rules =
-        results.first().map_or(String::new(), |(_, result)| format!("Rules: {}\n", result.rules));
+    let rules = results.first().map_or(String::new(), |(_, result)| match &result.adversary {
+        Some(judge) => format!("Rules: {}; {judge} says which is worst\n", result.rules),
+        None => format!("Rules: {}\n", result.rules),
+    });
     let warnings: String =
         Measurement::all_warnings(results).iter().map(|warning| format!("{warning}\n")).collect();
     format!("{rules}{}{warnings}", Measurement::table(results))
@@ -33,11 +35,11 @@ pub(super) fn strengths(results: &[(&str, &Measurement)]) -> String {
 /// it stops at ±5% or after 60 seconds for each agent.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab eval tuned champion-10 --height 10\n  minolab eval bcts --method splitting --precision 10% --audit\n  minolab eval policy,rerank=dt10,top-p=0.99 --games 500"
+    after_help = "Examples:\n  minolab eval tuned champion-10 --height 10\n  minolab eval bcts --method splitting --precision 10% --audit\n  minolab eval policy,rerank=dt10,top-p=0.99 --games 500\n  minolab eval dt10 dt10,search=minimax,nodes=200 --height 10 --dealer worst"
 )]
 pub(super) struct Args {
     /// SOURCE[,key=value...]: a built-in name, weights file, model file or training folder, then
-    /// any of depth, shortlist, rerank, top-p and min-p
+    /// any of depth, shortlist, beam, rerank, top-p, min-p, search, nodes, ms, prior and exploration
     #[arg(value_name = "AGENT", required = true)]
     agents: Vec<String>,
     /// Also give agreement with this dataset's labels
@@ -48,6 +50,8 @@ pub(super) struct Args {
     split: Split,
     #[command(flatten)]
     settings: EvalSettings,
+    #[command(flatten)]
+    dealer: DealerFlags,
     #[command(flatten)]
     rules: RuleFlags,
     #[command(flatten)]
@@ -66,7 +70,8 @@ struct Entry {
 }
 
 impl Args {
-    pub fn run(self, console: &Console) -> Result<()> {
+    pub fn run(mut self, console: &Console) -> Result<()> {
+        self.settings.adversary = self.dealer.adversary.clone();
         self.settings.check()?;
         let splitting =
             |settings: &EvalSettings| (settings.replicas, settings.boards, settings.burn_in);
@@ -93,9 +98,11 @@ impl Args {
             data.verify().and(data.need(self.split))?;
             (rules, corpus) = (data.rules, Some(data));
         }
+        let rules = self.dealer.over(rules)?;
 
         let mut entries: Vec<Entry> = Vec::new();
         for player in &players {
+            warn_if_blind(player, rules, console);
             let agreement = corpus
                 .as_ref()
                 .map(|corpus| corpus.agreement(self.split, &**player, Labels::Hard))

@@ -1,15 +1,15 @@
 //! Flags that several commands share.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, str::FromStr};
 
 use clap::{ArgMatches, parser::ValueSource};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Destination, Result,
+    Destination, Error, Progress, Result,
     agent::Player,
-    error::usage,
-    game::{Overflow, Rules},
+    error::{require, usage},
+    game::{Dealer, Overflow, Piece, Rules},
     learn::DeviceChoice,
     store,
 };
@@ -32,6 +32,54 @@ impl RuleFlags {
     /// The rules as flagged, and otherwise as in `usual`.
     pub fn over(&self, usual: Rules) -> Result<Rules> {
         Rules::new(self.height.unwrap_or(usual.height()), self.overflow.unwrap_or(usual.overflow()))
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct DealerFlags {
+    /// How pieces are chosen
+    #[arg(
+        long,
+        value_enum,
+        ignore_case = true,
+        default_value = "uniform",
+        help_heading = "Pieces"
+    )]
+    dealer: Dealer,
+    /// Show the agent this many of the next pieces, 0 to 5
+    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Pieces")]
+    preview: usize,
+    /// The agent whose scores --dealer worst goes by [default: bcts]
+    #[arg(long, value_name = "AGENT", help_heading = "Pieces")]
+    pub adversary: Option<String>,
+}
+
+impl DealerFlags {
+    pub fn over(&self, rules: Rules) -> Result<Rules> {
+        rules.with_dealer(self.dealer, self.preview)
+    }
+}
+
+/// Says so if there is a preview and `player` cannot use it.
+pub(super) fn warn_if_blind(player: &Player, rules: Rules, progress: &dyn Progress) {
+    if rules.preview() > 0 && !player.uses_preview {
+        progress.note(&format!(
+            "{} cannot use the preview; a network from `train` can if you add rerank=tuned",
+            player.name()
+        ));
+    }
+}
+
+/// Pieces as letters, such as `IOT` or `i, o, t`.
+#[derive(Clone, Default)]
+pub(super) struct Pieces(pub Vec<Piece>);
+
+impl FromStr for Pieces {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let letters = text.chars().filter(|&letter| letter != ',' && !letter.is_whitespace());
+        letters.map(|letter| letter.to_string().parse()).collect::<Result<_>>().map(Self)
     }
 }
 
@@ -63,6 +111,18 @@ impl OutFlags {
     pub fn destination(&self) -> Destination {
         Destination::new(&self.out).force(self.force)
     }
+}
+
+/// Refuses any of the `idle` settings that the user typed, since `choice` would ignore it.
+pub(super) fn refuse_idle(matches: &ArgMatches, idle: &[&str], choice: &str) -> Result<()> {
+    for name in idle {
+        require!(
+            matches.value_source(name) != Some(ValueSource::CommandLine),
+            "--{} does nothing with {choice}; drop it",
+            name.replace('_', "-")
+        );
+    }
+    Ok(())
 }
 
 /// `preset`, but for the settings that the user typed, which come from `parsed`.

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use clap::ArgMatches;
+
 use super::{
     Console,
-    flags::{DeviceFlag, OutFlags, RuleFlags, SeedFlag},
+    flags::{DeviceFlag, OutFlags, RuleFlags, SeedFlag, refuse_idle},
     train::describe,
 };
 use crate::{
@@ -17,7 +19,7 @@ use crate::{
 /// Train a risk network by self-play, with no teacher to limit it
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab improve --height 10 --backups 10M --out runs/risk\n  minolab improve --from runs/risk --height 20 --keep-shortlist --out runs/tall"
+    after_help = "Examples:\n  minolab improve --height 10 --backups 10M --out runs/risk\n  minolab improve --height 20 --keep-shortlist --out runs/tall\n  minolab improve --method q-learning --height 10 --backups 2M --out runs/q"
 )]
 pub(super) struct Args {
     /// Start games from this dataset's boards
@@ -36,7 +38,9 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub fn run(self, console: &Console) -> Result<()> {
+    pub fn run(self, matches: &ArgMatches, console: &Console) -> Result<()> {
+        let method = self.settings.method;
+        refuse_idle(matches, method.idle_settings(), &format!("--method {method}"))?;
         let rules = match self.settings.earlier()? {
             Some(model) => self.rules.over(model.blueprint.rules)?,
             None if self.data.is_empty() => self.rules.over(Default::default())?,

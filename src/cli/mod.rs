@@ -1,6 +1,7 @@
 //! Arguments, progress and printing: one file for each command.
 
 mod bench;
+mod bot;
 mod compare;
 mod completions;
 mod console;
@@ -11,10 +12,12 @@ mod flags;
 mod generate;
 mod improve;
 mod inspect;
+mod plan;
 mod run;
 mod suggest;
 mod train;
 mod tune;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -55,6 +58,9 @@ enum Command {
     Compare(Box<compare::Args>),
     Eval(eval::Args),
     Suggest(suggest::Args),
+    Watch(watch::Args),
+    Plan(plan::Args),
+    Bot(bot::Args),
     Inspect(inspect::Args),
     Devices(devices::Args),
     Bench(bench::Args),
@@ -70,9 +76,12 @@ impl Command {
             Self::Tune(args) => args.run(matches, console),
             Self::Generate(args) => args.run(console),
             Self::Train(args) => args.run(console),
-            Self::Improve(args) => args.run(console),
+            Self::Improve(args) => args.run(matches, console),
             Self::Eval(args) => args.run(console),
             Self::Suggest(args) => args.run(console),
+            Self::Watch(args) => args.run(console),
+            Self::Plan(args) => args.run(console),
+            Self::Bot(args) => args.run(console),
             Self::Inspect(args) => args.run(console),
             Self::Devices(args) => args.run(console),
             Self::Bench(args) => args.run(console),
@@ -92,6 +101,7 @@ impl Command {
                 | Self::Generate(_)
                 | Self::Train(_)
                 | Self::Improve(_)
+                | Self::Watch(_)
         )
     }
 }
@@ -105,10 +115,13 @@ pub fn main() -> ExitCode {
     let matches = Cli::command().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let console = Console::new(cli.json, cli.quiet);
+    let resumes = !matches!(cli.command, Command::Watch(_) | Command::Bench(_));
     let outcome = start(cli, matches.subcommand().map_or(&matches, |(_, own)| own), &console);
     console.clear();
     let Err(error) = outcome else { return ExitCode::SUCCESS };
-    console.error(&error);
+    if resumes || !matches!(error, Error::Interrupted) {
+        console.error(&error);
+    }
     ExitCode::from(match error {
         Error::Usage(_) => 2,
         Error::Failure(_) => 1,

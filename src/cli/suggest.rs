@@ -7,13 +7,14 @@ use std::{
 
 use super::{
     Console,
-    flags::{DeviceFlag, RuleFlags, SeedFlag},
+    flags::{DeviceFlag, Pieces, RuleFlags, SeedFlag, warn_if_blind},
 };
 use crate::{
     Error, Result,
     agent::{Explained, Explanation},
-    game::{Board, Piece, Position, Purpose, Rules, WIDTH},
+    game::{Board, Dealer, MAX_PREVIEW, Piece, Position, Purpose, Rules, WIDTH},
     learn::load_player,
+    settings::within,
     store,
     text::{Table, figure, percent},
 };
@@ -33,6 +34,9 @@ pub(super) struct Args {
     /// I, O, T, S, Z, J or L
     #[arg(long)]
     piece: Piece,
+    /// Up to 5 pieces that are known to follow, such as SZ
+    #[arg(long, value_name = "LETTERS")]
+    next: Option<Pieces>,
     #[command(flatten)]
     rules: RuleFlags,
     #[command(flatten)]
@@ -62,8 +66,12 @@ pub(super) fn read_board(path: Option<&Path>, rules: Rules) -> Result<Board> {
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         let player = load_player(&self.agent, self.device.device, &OnceCell::new(), console)?;
-        let rules = self.rules.for_players(&[&player])?;
-        let mut position = Position::new(read_board(self.board.as_deref(), rules)?, self.piece);
+        let Pieces(next) = self.next.unwrap_or_default();
+        within("the number of --next pieces", next.len(), 0..=MAX_PREVIEW)?;
+        let rules = self.rules.for_players(&[&player])?.with_dealer(Dealer::Uniform, next.len())?;
+        warn_if_blind(&player, rules, console);
+        let mut position = Position::new(read_board(self.board.as_deref(), rules)?, self.piece)
+            .with_preview(&next);
         position.luck = Purpose::Report.seed(self.seed.seed, 0) as u32;
         let explanation = player.explain(rules, position);
         console.result(&explanation, || {

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{
     Console,
     eval::strengths,
-    flags::{OutFlags, RuleFlags, SeedFlag, typed_over},
+    flags::{OutFlags, RuleFlags, SeedFlag, refuse_idle, typed_over},
 };
 use crate::{
     Result,
@@ -20,7 +20,7 @@ use crate::{
 /// Evolve a heuristic's weights from random ones
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab tune --features dt --height 10 --out weights.json\n  minolab tune --preset thesis --reduced --out reduced.json"
+    after_help = "Examples:\n  minolab tune --features dt --height 10 --out weights.json\n  minolab tune --preset thesis --reduced --out reduced.json\n  minolab tune --optimizer cma-es --out cma.json"
 )]
 pub(super) struct Args {
     #[command(flatten)]
@@ -59,6 +59,11 @@ impl Args {
             !typed(idle),
             "--{idle} belongs to the other kind of --fitness; drop it, or change --fitness"
         );
+        refuse_idle(
+            matches,
+            &settings.optimizer.idle_settings(),
+            &format!("--optimizer {}", settings.optimizer),
+        )?;
         let (rules, name) =
             (self.rules.over(Rules::default())?, self.out.out.display().to_string());
         let tuned = tune(&settings, rules, self.seed.seed, &self.out.destination(), console)?;

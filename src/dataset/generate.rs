@@ -137,6 +137,7 @@ pub fn generate(
     progress: &dyn Progress,
 ) -> Result<Generated> {
     settings.check()?;
+    rules.check_plain("generate")?;
     teacher.check(rules)?;
     let identity = json!({ "rules": rules, "seed": seed, "teacher": teacher.fingerprint, "generate": settings });
     let claim =

@@ -39,16 +39,23 @@ pub(super) fn append<R>(
     list: impl Fn(&R) -> [u32; WIDTH],
 ) -> Result<()> {
     let mut sink = TrackedWrite::new(Vec::new());
-    let (mut pages, mut zstd) = (SerializedPageWriter::new(&mut sink), zstd::bulk::Compressor::new(1)?);
+    let (mut pages, mut zstd) =
+        (SerializedPageWriter::new(&mut sink), zstd::bulk::Compressor::new(1)?);
     let (mut plain_size, mut first_data) = (0, 0);
     let mut write = |body: &[u8], page: &dyn Fn(Bytes) -> Page| {
-        let written = pages.write_page(CompressedPage::new(page(zstd.compress(body)?.into()), body.len()))?;
+        let written =
+            pages.write_page(CompressedPage::new(page(zstd.compress(body)?.into()), body.len()))?;
         plain_size += written.uncompressed_size;
         Result::<u64>::Ok(written.bytes_written)
     };
     if size == Size::Bytes {
         let numbers: Vec<_> = (0..256i32).flat_map(i32::to_le_bytes).collect();
-        first_data = write(&numbers, &|buf| Page::DictionaryPage { buf, num_values: 256, encoding: Encoding::PLAIN, is_sorted: false })?;
+        first_data = write(&numbers, &|buf| Page::DictionaryPage {
+            buf,
+            num_values: 256,
+            encoding: Encoding::PLAIN,
+            is_sorted: false,
+        })?;
     }
     let encoding = if size == Size::Bytes { Encoding::RLE_DICTIONARY } else { Encoding::PLAIN };
     let mut body = Vec::new();

@@ -14,13 +14,11 @@ use parquet::{
     schema::parser::parse_message_type,
 };
 
-use super::{Table, lists::{self, Size}};
-use crate::{
-    Result,
-    error::failure,
-    game::Rules,
-    store::Format,
+use super::{
+    Table,
+    lists::{self, Size},
 };
+use crate::{Result, error::failure, game::Rules, store::Format};
 
 const FORMAT: Format = Format { name: "minolab-shard", version: 1 };
 
@@ -60,7 +58,14 @@ fn encode(table: &Table, rules: Rules) -> ParquetResult<Vec<u8>> {
         table.games.chunk_by(|a, b| a == b).flat_map(|game| 0..game.len() as i32).collect();
     put::<Int64Type>(&mut group, &table.games, 1)?;
     put::<Int32Type>(&mut group, &plies, 1)?;
-    lists::append(&mut group, columns.column(2), Size::Words, rows, #[inline(always)] |row| *row.board.columns())?;
+    lists::append(
+        &mut group,
+        columns.column(2),
+        Size::Words,
+        rows,
+        #[inline(always)]
+        |row| *row.board.columns(),
+    )?;
     put::<Int32Type>(
         &mut group,
         &rows.iter().map(|row| row.piece.index() as i32).collect::<Vec<_>>(),
@@ -71,8 +76,22 @@ fn encode(table: &Table, rules: Rules) -> ParquetResult<Vec<u8>> {
         &rows.iter().map(|row| row.action.action() as i32).collect::<Vec<_>>(),
         1,
     )?;
-    lists::append(&mut group, columns.column(5), Size::Bytes, rows, #[inline(always)] |row| row.board.heights())?;
-    lists::append(&mut group, columns.column(6), Size::Bytes, rows, #[inline(always)] |row| row.board.hole_counts())?;
+    lists::append(
+        &mut group,
+        columns.column(5),
+        Size::Bytes,
+        rows,
+        #[inline(always)]
+        |row| row.board.heights(),
+    )?;
+    lists::append(
+        &mut group,
+        columns.column(6),
+        Size::Bytes,
+        rows,
+        #[inline(always)]
+        |row| row.board.hole_counts(),
+    )?;
     if let Some(first) = table.scores.first() {
         put::<FloatType>(
             &mut group,

@@ -34,6 +34,8 @@ pub struct Measurement {
     pub mean_candidates: Option<f64>,
     /// The rules that it played under.
     pub rules: Rules,
+    /// The agent whose scores the `worst` dealer went by.
+    pub adversary: Option<String>,
     /// Reasons to doubt the figures.
     pub warnings: Vec<String>,
     /// The second estimate, if an audit was asked for.
@@ -86,6 +88,7 @@ impl Measurement {
             mean_candidates: (tally.candidates > 0)
                 .then(|| tally.candidates as f64 / tally.moves as f64),
             rules: job.rules,
+            adversary: job.adversary.map(|adversary| adversary.name().into()),
             warnings: Vec::new(),
             audit: None,
             game_lines: Vec::new(),

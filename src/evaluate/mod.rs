@@ -2,6 +2,7 @@
 
 mod bins;
 mod interval;
+mod looks;
 mod measurement;
 mod play;
 mod splitting;
@@ -18,7 +19,7 @@ pub(crate) use splitting::{Replica, glance};
 
 use crate::{
     Error, Progress, Result,
-    agent::Agent,
+    agent::{Adversary, Agent},
     error::require,
     game::{Purpose, Rules},
     settings::{self, default_from_flags, display_as_flag, within},
@@ -73,6 +74,10 @@ pub struct EvalSettings {
     /// Steps that splitting takes before it counts [default: twice the height squared]
     #[arg(long, value_name = "N", value_parser = settings::count)]
     pub burn_in: Option<u64>,
+    /// The agent whose scores the `worst` dealer goes by, if not `bcts`
+    #[arg(skip)]
+    #[serde(skip)]
+    pub adversary: Option<String>,
 }
 
 default_from_flags!(EvalSettings);
@@ -123,6 +128,7 @@ struct Job<'a> {
     rules: Rules,
     seed: u64,
     deadline: Option<Instant>,
+    adversary: Option<&'a Adversary>,
     progress: &'a dyn Progress,
 }
 
@@ -144,8 +150,14 @@ pub fn measure(
     }
     let deadline =
         settings.seconds.map(|seconds| Instant::now() + Duration::from_secs_f64(seconds));
-    let job = Job { agent, name, rules, seed, deadline, progress };
+    let adversary = Adversary::for_rules(rules, settings.adversary.as_deref())?;
+    let job = Job { agent, name, rules, seed, deadline, adversary: adversary.as_ref(), progress };
+    require!(
+        adversary.is_none() || (settings.method != Method::Splitting && !settings.audit),
+        "splitting follows rare runs of bad luck, and --dealer worst leaves nothing to luck; use --method play"
+    );
     let split = match settings.method {
+        _ if adversary.is_some() => false,
         Method::Auto => {
             settings.games.is_none() && (settings.audit || prefers_splitting(job, &settings)?)
         }

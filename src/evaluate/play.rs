@@ -13,13 +13,17 @@ use serde::{Deserialize, Serialize};
 use super::{EvalSettings, Job, Measurement, Method, interval};
 use crate::{
     Result,
-    agent::{Agent, Decision},
-    game::{Board, Generator, Position, Purpose, Rules, deal},
+    agent::{Adversary, Agent, Decision},
+    game::{Board, Generator, Position, Purpose, Rules},
     store::cancel,
+    text::whole,
 };
 
 /// Games kept in memory when only the clock or the moves limit them.
 const MOST_GAMES: u64 = 2_000_000;
+
+/// The most moves against an adversary. Neither side need use chance, so they can go round for ever.
+const LONGEST_DUEL: u64 = 100_000;
 
 /// What happened in a game, a set of games or a replica, where lines and deaths are weighted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -85,6 +89,7 @@ pub(crate) struct Games<'a> {
     /// The most moves in one game.
     pub cap: u64,
     pub deadline: Option<Instant>,
+    pub adversary: Option<&'a Adversary>,
 }
 
 struct Game {
@@ -95,7 +100,7 @@ struct Game {
 
 impl<'a> Games<'a> {
     pub fn new(agent: &'a dyn Agent, rules: Rules, purpose: Purpose, seed: u64) -> Self {
-        Self { agent, rules, purpose, seed, cap: u64::MAX, deadline: None }
+        Self { agent, rules, purpose, seed, cap: u64::MAX, deadline: None, adversary: None }
     }
 
     /// Plays `numbers` on every thread, and returns the tally of each game begun, in order.
@@ -142,11 +147,18 @@ impl<'a> Games<'a> {
                     break;
                 };
                 let mut dealer = self.purpose.stream(self.seed, number);
-                positions.push(deal(Board::EMPTY, &mut dealer));
+                positions.push(self.rules.first_position(&mut dealer));
                 games.push(Game { number, dealer, tally: Tally::default() });
             }
             if games.is_empty() {
                 break;
+            }
+            if let Some(adversary) = self.adversary {
+                adversary.deal(
+                    self.rules,
+                    &mut positions,
+                    games.iter().map(|game| game.tally.moves),
+                );
             }
             let decisions = self.agent.decide(self.rules, &positions);
             crate::simd::natively(
@@ -156,7 +168,11 @@ impl<'a> Games<'a> {
                         let game = &mut games[lane];
                         match game.tally.play(self.rules, &positions[lane], decisions[lane], 1.0) {
                             Some(board) if game.tally.moves < self.cap => {
-                                positions[lane] = deal(board, &mut game.dealer)
+                                positions[lane] = self.rules.next_position(
+                                    &positions[lane],
+                                    board,
+                                    &mut game.dealer,
+                                )
                             }
                             _ => {
                                 done.push((game.number, game.tally));
@@ -188,8 +204,11 @@ pub(super) fn games_for(precision: f64) -> u64 {
 
 pub(super) fn measure(job: Job, settings: &EvalSettings) -> Result<Measurement> {
     let start = Instant::now();
+    let longest = if job.adversary.is_some() { LONGEST_DUEL } else { u64::MAX };
     let mut series = Games {
         deadline: job.deadline,
+        adversary: job.adversary,
+        cap: longest,
         ..Games::new(job.agent, job.rules, Purpose::Report, job.seed)
     };
     let mut wanted = settings.games.or(settings.precision.map(games_for)).unwrap_or(MOST_GAMES);
@@ -201,7 +220,7 @@ pub(super) fn measure(job: Job, settings: &EvalSettings) -> Result<Measurement> 
             // Stages that double keep to the budget without depending on the order of threads.
             let affordable = ((budget - spent) as f64 * begun as f64 / spent.max(1) as f64) as u64;
             end = wanted.min(begun + begun.min(affordable / 2).max(16));
-            series.cap = ((budget - spent) / (end - begun)).max(budget / 64);
+            series.cap = ((budget - spent) / (end - begun)).max(budget / 64).min(longest);
         }
         let report = |ended: u64| match settings.seconds.filter(|_| wanted == MOST_GAMES) {
             Some(limit) => job.progress.update(
@@ -249,6 +268,13 @@ pub(super) fn measure(job: Job, settings: &EvalSettings) -> Result<Measurement> 
     let opening_moves = 2.5 * f64::from(job.rules.height()) * (games.len() as f64 - total.deaths);
     if opening_moves > 0.05 * total.moves as f64 {
         result.warnings.push("many games were cut short soon after they began, so the figure may be too high; allow a larger budget".into());
+    }
+    let endless = games.iter().filter(|game| game.moves == longest && game.deaths == 0.0).count();
+    if endless > 0 {
+        result.warnings.push(format!(
+            "{endless} games were stopped at {} moves and may never end, so the figure says little",
+            whole(longest)
+        ));
     }
     result.warn_if_wider_than(settings.precision);
     Ok(result)

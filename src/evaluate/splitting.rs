@@ -12,26 +12,29 @@ use std::time::Instant;
 use rand::{RngExt, seq::SliceRandom};
 use rayon::prelude::*;
 
-use super::{Audit, Bins, Estimate, EvalSettings, Job, Measurement, Method, Tally, interval};
+use super::{
+    Audit, Bins, Estimate, EvalSettings, Job, Measurement, Method, Tally, interval,
+    looks::{LEAST_STEPS, Looks},
+};
 use crate::{
     Result,
     agent::Agent,
     error::failure,
-    game::{Board, Generator, Piece, Position, Purpose, Rules},
+    game::{Board, Generator, Piece, Position, Purpose, Queue, Rules},
     store::cancel,
     text::figure,
 };
 
-/// Steps counted before the interval is first trusted.
-const LEAST_STEPS: u64 = 200;
 /// The last steps of the burn-in have the full population. Those before need only carry weight to
-/// the right boards, which a third of it does without bias.
+/// the right boards, which one in [`THINNING`] does without bias.
 const FULL_BURN_IN: u64 = 150;
+const THINNING: usize = 3;
 /// Steps between looks at the budget.
 const SLICE: u64 = 10;
 
 /// One independent population.
 pub(crate) struct Replica {
+    rules: Rules,
     generator: Generator,
     bins: Bins,
     boards_per_bin: usize,
@@ -43,8 +46,16 @@ pub(crate) struct Replica {
 }
 
 impl Replica {
-    pub fn new(generator: Generator, bins: Bins, boards_per_bin: usize, burn_in: u64) -> Self {
+    pub fn new(
+        rules: Rules,
+        mut generator: Generator,
+        bins: Bins,
+        boards_per_bin: usize,
+        burn_in: u64,
+    ) -> Self {
+        let queue = Queue::start(rules, &mut generator);
         let mut replica = Self {
+            rules,
             generator,
             bins,
             boards_per_bin,
@@ -53,12 +64,13 @@ impl Replica {
             burn_in,
             tally: Tally::default(),
         };
-        replica.refill(std::iter::once((Board::EMPTY, 1.0)));
+        replica.refill(std::iter::once(((Board::EMPTY, queue), 1.0)));
         replica
     }
 
     /// Gives every board one move, and resamples.
-    pub fn step(&mut self, agent: &dyn Agent, rules: Rules) {
+    pub fn step(&mut self, agent: &dyn Agent) {
+        let rules = self.rules;
         let batch = agent.games_at_once().max(64);
         let decisions: Vec<_> = self
             .positions
@@ -81,10 +93,13 @@ impl Replica {
                         decision,
                         if self.burn_in > 0 { 0.0 } else { weight },
                     );
-                    let board = board.unwrap_or(Board::EMPTY);
+                    let (board, queue) = match board {
+                        Some(board) => (board, position.queue),
+                        None => (Board::EMPTY, Queue::start(rules, &mut self.generator)),
+                    };
                     let (bin, danger) = self.bins.place(&board);
                     order.push(u64::from(bin) << 48 | u64::from(danger) << 32 | index as u64);
-                    boards.push((board, weight));
+                    boards.push(((board, queue), weight));
                 }
             },
         );
@@ -98,9 +113,9 @@ impl Replica {
     }
 
     /// Resamples one bin systematically, and deals its pieces.
-    fn refill(&mut self, mut bin: impl Iterator<Item = (Board, f64)> + Clone) {
+    fn refill(&mut self, mut bin: impl Iterator<Item = ((Board, Queue), f64)> + Clone) {
         let count = if self.burn_in > FULL_BURN_IN {
-            self.boards_per_bin.div_ceil(3).max(2)
+            self.boards_per_bin.div_ceil(THINNING).max(2)
         } else {
             self.boards_per_bin
         };
@@ -109,16 +124,16 @@ impl Replica {
         let mut pieces = Piece::ALL;
         pieces.shuffle(&mut self.generator);
         let offset: f64 = self.generator.random();
-        let (mut board, mut passed) = bin.next().unwrap_or_default();
+        let ((mut board, mut queue), mut passed) = bin.next().unwrap_or_default();
         for (copy, &piece) in (0..count).zip(pieces.iter().cycle()) {
             while passed < (copy as f64 + offset) * share
                 && let Some((next, weight)) = bin.next()
             {
-                (board, passed) = (next, passed + weight);
+                ((board, queue), passed) = (next, passed + weight);
             }
             let mut position = Position::new(board, piece);
             position.luck = self.generator.random();
-            self.positions.push(position);
+            self.positions.push(queue.serve(self.rules, position, &mut self.generator));
             self.weights.push(share);
         }
     }
@@ -127,7 +142,7 @@ impl Replica {
 /// Roughly the moves that splitting needs to give any figure.
 pub(super) fn least_moves(rules: Rules, settings: &EvalSettings) -> f64 {
     let bins = 0.3 * f64::from(rules.height()).powi(2);
-    let steps = settings.burn_in_for(rules).saturating_sub(FULL_BURN_IN) / 3
+    let steps = settings.burn_in_for(rules).saturating_sub(FULL_BURN_IN) / THINNING as u64
         + FULL_BURN_IN
         + LEAST_STEPS / 2;
     bins * (settings.replicas * settings.boards) as f64 * steps as f64
@@ -169,36 +184,6 @@ pub(super) fn measure(job: Job, settings: &EvalSettings) -> Result<Measurement> 
     Ok(result)
 }
 
-/// Decides when an interval is narrow enough.
-///
-/// Stopping as soon as it looks so would favour runs whose spread is low by luck, and cover the mean
-/// too seldom. So looks are spaced out, and each takes the larger of its spread and the last one's.
-struct Looks {
-    /// The counted steps at which to look next.
-    next: u64,
-    /// The last look's half-width in logarithms, scaled to one step.
-    earlier_spread: Option<f64>,
-}
-
-impl Looks {
-    /// The interval to report, if it is time to look and that is within ±`asked`.
-    fn settled(
-        &mut self,
-        (mean, (low, _)): Estimate,
-        counted: u64,
-        asked: f64,
-    ) -> Option<Estimate> {
-        let mean = mean.filter(|_| counted >= self.next)?;
-        let root = (counted as f64).sqrt();
-        let spread = (mean / low).ln() * root;
-        let earlier = self.earlier_spread.replace(spread);
-        let needed = (spread / asked.ln_1p()).powi(2) * 1.05;
-        self.next = (needed as u64).clamp(counted * 3 / 2, counted * 3).max(LEAST_STEPS);
-        let factor = (spread.max(earlier?) / root).exp();
-        (factor <= 1.0 + asked).then_some((Some(mean), (mean / factor, Some(mean * factor))))
-    }
-}
-
 /// Runs the replicas until a limit is met. Also returns the number of steps counted.
 fn estimate(
     job: Job,
@@ -210,16 +195,22 @@ fn estimate(
     let (start, burn_in) = (Instant::now(), settings.burn_in_for(job.rules));
     // Replicas are numbered down from the top, so that they share no stream with a game.
     let replica = |index| {
-        Replica::new(purpose.stream(job.seed, !(index as u64)), bins, settings.boards, burn_in)
+        Replica::new(
+            job.rules,
+            purpose.stream(job.seed, !(index as u64)),
+            bins,
+            settings.boards,
+            burn_in,
+        )
     };
     let mut replicas: Vec<_> = (0..settings.replicas).map(replica).collect();
     let stopped =
         || cancel::requested() || job.deadline.is_some_and(|deadline| Instant::now() >= deadline);
-    let mut looks = Looks { next: LEAST_STEPS / 2, earlier_spread: None };
+    let mut looks = Looks::new();
     let mut steps = 0;
     let (tallies, estimate) = loop {
         replicas.par_iter_mut().with_max_len(1).for_each(|replica| {
-            (0..SLICE).take_while(|_| !stopped()).for_each(|_| replica.step(job.agent, job.rules));
+            (0..SLICE).take_while(|_| !stopped()).for_each(|_| replica.step(job.agent));
         });
         cancel::check()?;
         steps += SLICE;
@@ -276,10 +267,10 @@ pub(crate) fn glance(
     let burn_in = 10 * u64::from(rules.height());
     let run = |index| {
         let mut replica =
-            Replica::new(Purpose::Selection.stream(seed, index), Bins::Standard, 7, burn_in);
+            Replica::new(rules, Purpose::Selection.stream(seed, index), Bins::Standard, 7, burn_in);
         let mut steps = 0;
         while steps < 2 * burn_in || replica.tally.moves < moves / REPLICAS {
-            replica.step(agent, rules);
+            replica.step(agent);
             cancel::check()?;
             steps += 1;
         }
@@ -308,19 +299,11 @@ mod tests {
     #[test]
     fn resampling_keeps_the_total_weight() {
         let agent = crate::heuristic::published("bcts").unwrap();
-        let mut replica = Replica::new(Purpose::Probe.stream(0, 0), Bins::Standard, 5, 0);
-        (0..100).for_each(|_| replica.step(&agent, Rules::default()));
+        let mut replica =
+            Replica::new(Rules::default(), Purpose::Probe.stream(0, 0), Bins::Standard, 5, 0);
+        (0..100).for_each(|_| replica.step(&agent));
         assert!((replica.weights.iter().sum::<f64>() - 1.0).abs() < 1e-9);
         assert!(replica.positions.iter().any(|position| position.board.height() > 15));
-    }
-
-    #[test]
-    fn one_lucky_look_does_not_end_a_run() {
-        let mut looks = Looks { next: 100, earlier_spread: None };
-        let within = |share: f64| (Some(1.0), (1.0 / (1.0 + share), Some(1.0 + share)));
-        assert_eq!(looks.settled(within(0.4), 100, 0.1), None);
-        assert_eq!(looks.settled(within(0.05), 300, 0.1), None);
-        assert!(looks.settled(within(0.05), 450, 0.1).is_some());
     }
 
     #[test]

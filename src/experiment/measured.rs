@@ -40,8 +40,9 @@ pub(super) struct Gauge<'a> {
 impl Gauge<'_> {
     /// The measurement in `path`, which is taken first if it is missing or damaged.
     pub fn measure(self, path: &Path, name: &str, agent: &dyn Agent) -> Result<Measurement> {
-        if let Ok(kept) = read(path) {
-            return Ok(kept);
+        let kept = read(path);
+        if kept.is_ok() || store::is_newer(path, FORMAT) {
+            return kept;
         }
         let result = measure(agent, name, self.rules, self.settings, self.seed, self.progress)?;
         self.progress.note(&format!("{name}: {result}"));

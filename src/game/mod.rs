@@ -14,15 +14,19 @@ mod board;
 mod dealer;
 mod piece;
 mod placement;
+mod position;
+mod random;
 mod rules;
 #[cfg(test)]
 pub(crate) mod samples;
 mod text;
 
 pub use board::{Board, WIDTH};
-pub use dealer::Position;
-pub(crate) use dealer::{Generator, Purpose, deal};
+pub use dealer::{Dealer, MAX_PREVIEW};
+pub(crate) use dealer::{Queue, deal};
 pub(crate) use piece::MAX_PLACEMENTS;
 pub use piece::Piece;
 pub use placement::{ACTIONS, Placement, PlacementSet};
+pub use position::Position;
+pub(crate) use random::{Generator, Purpose};
 pub use rules::{Landing, Overflow, Rules};

@@ -2,6 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Board, Placement, PlacementSet, WIDTH};
 use crate::{Error, Result, error::usage};
 
@@ -9,7 +11,7 @@ use crate::{Error, Result, error::usage};
 pub(crate) const MAX_PLACEMENTS: usize = 34;
 
 /// A piece. Files store it as its number, 0 to 6, in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Piece {
     I,

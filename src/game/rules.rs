@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Board, Piece, Placement, PlacementSet, WIDTH};
+use super::{Board, Dealer, MAX_PREVIEW, Piece, Placement, PlacementSet, WIDTH};
 use crate::{
     Error, Result,
     error::require,
@@ -24,12 +24,15 @@ pub enum Overflow {
 
 display_as_flag!(Overflow);
 
-/// The board's height and the overflow rule. The default is 10×20, `fit-first`.
+/// The board's height, the overflow rule and how pieces come. The default is 10×20, `fit-first`,
+/// with uniform pieces and no preview.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "StoredRules", into = "StoredRules")]
 pub struct Rules {
     height: u32,
     overflow: Overflow,
+    dealer: Dealer,
+    preview: u8,
 }
 
 /// What a placement that does not lose leaves behind.
@@ -52,7 +55,26 @@ impl Rules {
     /// Rules for a board of 4 to 24 rows.
     pub fn new(height: u32, overflow: Overflow) -> Result<Self> {
         within("the height", height, 4..=Board::MAX_HEIGHT)?;
-        Ok(Self { height, overflow })
+        Ok(Self { height, overflow, ..Self::default() })
+    }
+
+    /// The same rules with `dealer`, and with `preview` pieces shown after the current one.
+    pub fn with_dealer(self, dealer: Dealer, preview: usize) -> Result<Self> {
+        within("--preview", preview, 0..=MAX_PREVIEW)?;
+        require!(
+            dealer != Dealer::Worst || preview == 0,
+            "--dealer worst picks each piece after the last has landed, so it cannot go with --preview"
+        );
+        Ok(Self { dealer, preview: preview as u8, ..self })
+    }
+
+    /// Refuses any but uniform pieces with no preview, which is all that `stage` plays.
+    pub(crate) fn check_plain(self, stage: &str) -> Result<()> {
+        require!(
+            (self.dealer, self.preview) == (Dealer::Uniform, 0),
+            "{stage} needs uniform pieces and no preview, and the rules are {self}"
+        );
+        Ok(())
     }
 
     /// The rules as given, or else those that the named things were all `made` for, or the default.
@@ -89,6 +111,18 @@ impl Rules {
     #[inline(always)]
     pub fn overflow(self) -> Overflow {
         self.overflow
+    }
+
+    /// How pieces are chosen.
+    #[inline(always)]
+    pub fn dealer(self) -> Dealer {
+        self.dealer
+    }
+
+    /// The number of pieces shown after the current one.
+    #[inline(always)]
+    pub fn preview(self) -> usize {
+        self.preview.into()
     }
 
     /// Drops `piece` straight down. `None` if that loses, or if the piece has no such placement.
@@ -151,13 +185,22 @@ impl Rules {
 
 impl Default for Rules {
     fn default() -> Self {
-        Self { height: 20, overflow: Overflow::FitFirst }
+        Self { height: 20, overflow: Overflow::FitFirst, dealer: Dealer::Uniform, preview: 0 }
     }
 }
 
 impl fmt::Display for Rules {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{WIDTH}×{}, {}, uniform pieces, no preview", self.height, self.overflow)
+        let pieces = match self.dealer {
+            Dealer::Uniform => "uniform pieces",
+            Dealer::Bag => "7-bag",
+            Dealer::Worst => "worst pieces",
+        };
+        write!(f, "{WIDTH}×{}, {}, {pieces}, ", self.height, self.overflow)?;
+        match self.preview {
+            0 => f.write_str("no preview"),
+            shown => write!(f, "preview of {shown}"),
+        }
     }
 }
 
@@ -166,11 +209,19 @@ struct StoredRules {
     width: usize,
     height: u32,
     overflow: Overflow,
+    #[serde(default, skip_serializing_if = "is_default")]
+    dealer: Dealer,
+    #[serde(default, skip_serializing_if = "is_default")]
+    preview: u8,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl From<Rules> for StoredRules {
-    fn from(Rules { height, overflow }: Rules) -> Self {
-        Self { width: WIDTH, height, overflow }
+    fn from(Rules { height, overflow, dealer, preview }: Rules) -> Self {
+        Self { width: WIDTH, height, overflow, dealer, preview }
     }
 }
 
@@ -179,7 +230,7 @@ impl TryFrom<StoredRules> for Rules {
 
     fn try_from(stored: StoredRules) -> Result<Self> {
         require!(stored.width == WIDTH, "the width must be {WIDTH}, not {}", stored.width);
-        Self::new(stored.height, stored.overflow)
+        Self::new(stored.height, stored.overflow)?.with_dealer(stored.dealer, stored.preview.into())
     }
 }
 

@@ -25,7 +25,7 @@ pub(super) fn targets_per_sample(head: Head) -> usize {
     match head {
         Head::Policy => ACTIONS,
         Head::Afterstate => MAX_PLACEMENTS,
-        Head::Risk => 1,
+        Head::Risk | Head::Value => 1,
     }
 }
 

@@ -163,10 +163,10 @@ fn convolve(blueprint: &Blueprint, layers: &[[Tensor<2>; 2]], inputs: Tensor<2>)
     maps.reshape([boards, height * WIDTH * channels])
 }
 
-/// The sum of the samples' losses: Huber's for a risk head, and otherwise masked cross-entropy.
+/// The sum of the samples' losses: Huber's for a quantity, and otherwise masked cross-entropy.
 pub(super) fn loss(head: Head, outputs: Tensor<2>, targets: Vec<f32>) -> Tensor<1> {
     let targets = matrix(targets, targets_per_sample(head), &outputs.device());
-    if head == Head::Risk {
+    if head.is_quantity() {
         // With the clamped error held constant, this has Huber's value and gradient.
         let error = outputs - targets;
         let clamped = error.clone().detach().clamp(-1.0, 1.0);

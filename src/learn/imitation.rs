@@ -77,11 +77,7 @@ pub(crate) fn train_on(
     let plan = Plan {
         command: "train",
         model,
-        reads: corpus
-            .files()
-            .into_iter()
-            .chain(settings.from.as_ref().map(|from| Model::locate(from.as_ref())))
-            .collect(),
+        reads: trainer::files_read(Some(corpus), settings.from.as_deref()),
         descent,
         steps: steps_per_epoch * recipe.epochs,
         batch_size,

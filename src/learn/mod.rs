@@ -20,7 +20,7 @@ pub(crate) use device::{adapters, load_player};
 pub(crate) use evaluator::burn_twin;
 pub use imitation::train;
 pub(crate) use imitation::train_on;
-pub use improve::{ImproveSettings, improve};
+pub use improve::{ImproveSettings, Learner, improve};
 pub(crate) use metrics::{Record, read_metrics};
 pub use optimizer::{Optimizer, Schedule};
 pub(crate) use parity::{Parity, check_parity};

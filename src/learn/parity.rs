@@ -65,7 +65,7 @@ fn sample_batch(blueprint: &Blueprint, samples: usize, seed: u64) -> Batch {
         });
         let inputs = blueprint.encode(rows);
         let target = |i| match blueprint.head {
-            Head::Risk => generator.random_range(-8.0..0.0),
+            Head::Risk | Head::Value => generator.random_range(-8.0..0.0),
             _ if i % 3 == 2 => MASKED,
             _ => generator.random_range(0.0..0.08),
         };
@@ -154,7 +154,7 @@ mod tests {
             let mlps = [Input::Cells, Input::HeightsHoles, Input::Steps, Input::Patterns].map(|input| (format!("mlp:{width},21,70"), input));
             let others = [format!("mlp:{width}"), format!("cnn:{channels}x2"), format!("resnet:{channels}x3")].map(|arch| (arch, Input::Cells));
             for (arch, input) in mlps.into_iter().chain(others) {
-                for head in [Head::Policy, Head::Afterstate, Head::Risk] {
+                for head in [Head::Policy, Head::Afterstate, Head::Risk, Head::Value] {
                     let blueprint = Blueprint::new(arch.parse().unwrap(), Some(input), head, rules).unwrap();
                     let samples = if chunk_size(&blueprint) == 1 { 2 } else { samples };
                     let parity = compare(&Device::cpu(), &blueprint, samples, seed).unwrap();

@@ -122,8 +122,8 @@ impl TrainSettings {
             .map_or("mlp:256x2".parse(), Ok)?;
         let head = self.head.or(earlier.map(|earlier| earlier.head)).unwrap_or(Head::Policy);
         require!(
-            head != Head::Risk,
-            "train makes policy and afterstate heads; a risk network is trained by `improve`"
+            !head.is_quantity(),
+            "train makes policy and afterstate heads; a {head} network is trained by `improve`"
         );
         Ok((
             Blueprint::new(arch, self.input.or(earlier.map(|earlier| earlier.input)), head, rules)?,

@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     Destination, Error, Progress, Result, Shard,
+    dataset::Corpus,
     error::failure,
     network::{MODEL_FILE, Model},
     store::{self, Claim, Format, Output, cancel},
@@ -73,6 +74,15 @@ pub(super) struct Plan {
     pub patience: u64,
 }
 
+/// The files of a run's dataset and of the model that it starts from.
+pub(super) fn files_read(corpus: Option<&Corpus>, from: Option<&str>) -> Vec<PathBuf> {
+    corpus
+        .into_iter()
+        .flat_map(Corpus::files)
+        .chain(from.map(|from| Model::locate(from.as_ref())))
+        .collect()
+}
+
 /// What a training run did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -83,7 +93,7 @@ pub struct Trained {
     pub steps: u64,
     /// The step that this call began from, if an earlier one had got that far.
     pub resumed_from_step: Option<u64>,
-    /// The kept model's top-1 agreement on the validation split; `None` for a risk network.
+    /// The kept model's top-1 agreement on the validation split; `None` for `improve`.
     pub validation_agreement: Option<f64>,
     /// Samples a second in gradient steps, leaving out reviews and warm-up.
     pub samples_per_second: f64,

@@ -28,9 +28,19 @@ pub enum Head {
     /// From a board, the logarithm of the discounted chance of losing. `improve` trains these.
     #[value(hide = true)]
     Risk,
+    /// From a board, the discounted lines to come. Q-learning and SARSA train these.
+    #[value(hide = true)]
+    Value,
 }
 
 display_as_flag!(Head);
+
+impl Head {
+    /// Whether its one output is a quantity to be fitted, and not a logit.
+    pub(crate) fn is_quantity(self) -> bool {
+        matches!(self, Self::Risk | Self::Value)
+    }
+}
 
 /// All that fixes a network's shape and the meaning of its inputs and outputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,7 +78,7 @@ impl Blueprint {
     pub fn new(arch: Architecture, input: Option<Input>, head: Head, rules: Rules) -> Result<Self> {
         let input = input.unwrap_or(match head {
             _ if arch.is_convolutional() => Input::Cells,
-            Head::Risk => Input::Patterns,
+            Head::Risk | Head::Value => Input::Patterns,
             _ => Input::HeightsHoles,
         });
         let blueprint = Self { arch, input, head, rules };
@@ -78,6 +88,7 @@ impl Blueprint {
 
     pub(super) fn check(&self) -> Result<()> {
         let Self { arch, input, .. } = self;
+        self.rules.check_plain("a network's training")?;
         require!(
             !arch.is_convolutional() || *input == Input::Cells,
             "{arch} needs a picture of the board, and {input} is not one; a CNN takes --input cells, \

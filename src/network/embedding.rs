@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
 
-use super::{Layer, Sparse, kernels::{LANES, Line}};
+use super::{
+    Layer, Sparse,
+    kernels::{LANES, Line},
+};
 
 /// Lines in a stripe of an [`Embedding`]: as many sums as AVX2 holds in half its registers.
 const STRIPE: usize = 4;
@@ -57,4 +60,3 @@ impl Embedding {
         });
     }
 }
-

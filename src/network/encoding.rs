@@ -70,7 +70,8 @@ impl Sparse {
             }
             table
         };
-        let (end, mut indices) = (self.indices.len() + bits.count_ones() as usize, NUMBERS[usize::from(bits)]);
+        let (end, mut indices) =
+            (self.indices.len() + bits.count_ones() as usize, NUMBERS[usize::from(bits)]);
         for index in &mut indices {
             *index += start;
         }
@@ -195,7 +196,7 @@ mod tests {
                 prop_assert!(on.windows(2).all(|pair| pair[0] < pair[1]));
                 prop_assert!(on.iter().all(|&index| usize::from(index) < input.width(height)));
             }
-            
+
         }
     }
 }

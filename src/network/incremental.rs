@@ -130,7 +130,9 @@ impl Stripe {
         for line in 0..STRIPE {
             let (low, high) = counts[line].widen();
             let count: f32x16<S> = low.combine(high).to_float();
-            out[line].store(count.mul_add(self.steps[line].load(simd), start[line].load(simd)).max(floor));
+            out[line].store(
+                count.mul_add(self.steps[line].load(simd), start[line].load(simd)).max(floor),
+            );
         }
     }
 }
@@ -206,7 +208,8 @@ impl Incremental {
     /// The output for each row of `changes` to the rows of `earlier`.
     fn finish(&self, earlier: (&Sums, &[u32]), changes: &Sparse) -> Vec<f32> {
         let mut out = Vec::with_capacity(changes.len());
-        let (width, mut sums) = (self.bias.neurons.len() * LANES, self.blank(BLOCK.min(changes.len())));
+        let (width, mut sums) =
+            (self.bias.neurons.len() * LANES, self.blank(BLOCK.min(changes.len())));
         for first in (0..changes.len()).step_by(BLOCK) {
             let rows = first..changes.len().min(first + BLOCK);
             self.update(earlier, changes, rows.clone(), 0.0, &mut sums);
@@ -220,7 +223,8 @@ impl Incremental {
     fn as_changes(&self, inputs: &Sparse) -> Sparse {
         let mut changes = Sparse::with_capacity(2 * inputs.len());
         for row in inputs.rows() {
-            row.iter().for_each(|&input| changes.exchange(input.into(), self.skip.len() as u32 - 1));
+            row.iter()
+                .for_each(|&input| changes.exchange(input.into(), self.skip.len() as u32 - 1));
             changes.end_row();
         }
         changes

@@ -134,7 +134,8 @@ const TILE: usize = 6;
 fn active_inputs<S: Simd>(simd: S, input: &[f32], stride: usize, rows: usize) -> Sparse {
     let mut active = Sparse::with_capacity(rows);
     for first in (0..rows).step_by(TILE) {
-        let row = |i: usize| input[(first + i).min(rows - 1) * stride..][..stride].as_chunks::<LANES>().0;
+        let row =
+            |i: usize| input[(first + i).min(rows - 1) * stride..][..stride].as_chunks::<LANES>().0;
         let tile = [row(0), row(1), row(2), row(3), row(4), row(5)];
         for line in 0..stride / LANES {
             let mut most = f32x16::load_array_ref(simd, &tile[0][line]);

@@ -3,9 +3,8 @@
 use super::{
     Blueprint, Evaluator, Role, Sparse,
     embedding::Embedding,
-kernels::{BLOCK, Dense, LANES, floats, lines},
+    kernels::{BLOCK, Dense, LANES, floats, lines},
 };
-
 
 pub(super) struct Mlp {
     first: Embedding,

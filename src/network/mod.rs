@@ -35,7 +35,11 @@ pub(crate) struct Afterstates {
 
 impl Afterstates {
     pub fn with_capacity(boards: usize) -> Self {
-        Self { parents: Vec::new(), boards: Vec::with_capacity(boards), parent_of: Vec::with_capacity(boards) }
+        Self {
+            parents: Vec::new(),
+            boards: Vec::with_capacity(boards),
+            parent_of: Vec::with_capacity(boards),
+        }
     }
 
     /// Makes `board` the parent of those pushed next.

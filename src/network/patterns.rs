@@ -133,10 +133,22 @@ impl Layout {
     #[inline(always)]
     pub fn list<S: Simd>(self, simd: S, board: &Patterns, out: &mut Sparse) {
         let (slots, masks) = board.differences(simd, &self.blank());
-        each_bit(slots, #[inline(always)] |slot| out.turn_on(board.slot(slot)));
-        each_bit(masks, #[inline(always)] |mask| {
-            each_bit(board.mask(mask).into(), #[inline(always)] |bit| out.turn_on(self.masked(mask, bit as u32)));
-        });
+        each_bit(
+            slots,
+            #[inline(always)]
+            |slot| out.turn_on(board.slot(slot)),
+        );
+        each_bit(
+            masks,
+            #[inline(always)]
+            |mask| {
+                each_bit(
+                    board.mask(mask).into(),
+                    #[inline(always)]
+                    |bit| out.turn_on(self.masked(mask, bit as u32)),
+                );
+            },
+        );
     }
 
     /// Adds pairs to the open row of `out`: an input that only `after` has, then one that only
@@ -150,19 +162,27 @@ impl Layout {
         out: &mut Sparse,
     ) {
         let (slots, masks) = after.differences(simd, before);
-        each_bit(slots, #[inline(always)] |slot| out.exchange(after.slot(slot), before.slot(slot)));
-        each_bit(masks, #[inline(always)] |mask| {
-            let (new, old) = (after.mask(mask), before.mask(mask));
-            let (mut on, mut off) = (new & !old, old & !new);
-            while on | off != 0 {
-                let first = |bits: u32| match bits {
-                    0 => self.none.into(),
-                    _ => self.masked(mask, bits.trailing_zeros()),
-                };
-                out.exchange(first(on), first(off));
-                (on, off) = (on & on.wrapping_sub(1), off & off.wrapping_sub(1));
-            }
-        });
+        each_bit(
+            slots,
+            #[inline(always)]
+            |slot| out.exchange(after.slot(slot), before.slot(slot)),
+        );
+        each_bit(
+            masks,
+            #[inline(always)]
+            |mask| {
+                let (new, old) = (after.mask(mask), before.mask(mask));
+                let (mut on, mut off) = (new & !old, old & !new);
+                while on | off != 0 {
+                    let first = |bits: u32| match bits {
+                        0 => self.none.into(),
+                        _ => self.masked(mask, bits.trailing_zeros()),
+                    };
+                    out.exchange(first(on), first(off));
+                    (on, off) = (on & on.wrapping_sub(1), off & off.wrapping_sub(1));
+                }
+            },
+        );
     }
 }
 
@@ -173,7 +193,8 @@ impl Patterns {
         let (mut slots, mut masks) = (0, 0);
         for (group, first) in GROUPS.into_iter().enumerate() {
             let own = i16x16::load_array_ref(simd, &self.slots[group]);
-            slots |= own.simd_ne(i16x16::load_array_ref(simd, &other.slots[group])).to_bitmask() << first;
+            slots |= own.simd_ne(i16x16::load_array_ref(simd, &other.slots[group])).to_bitmask()
+                << first;
         }
         for group in 0..2 {
             let own = u32x16::load_array_ref(simd, &self.masks[group]);

@@ -115,6 +115,12 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, format: Format) -> Res
         .map_err(|cause| Error::in_file(path, cause))
 }
 
+/// Whether `path` holds a version of `format` that only a later release can read.
+pub(crate) fn is_newer(path: &Path, format: Format) -> bool {
+    let document = read_json::<Value>(path, Format { version: u64::MAX, ..format });
+    document.is_ok_and(|document| document["version"].as_u64() > Some(format.version))
+}
+
 pub(crate) fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).map_err(Error::io("create the folder", path))
 }

@@ -51,11 +51,16 @@ impl<'a> Examiner<'a> {
             }
             Fitness::Splitting => {
                 let burn_in = 10 * u64::from(self.rules.height());
-                let mut replica =
-                    Replica::new(purpose.stream(self.seed, round), Bins::Coarse, 7, burn_in);
+                let mut replica = Replica::new(
+                    self.rules,
+                    purpose.stream(self.seed, round),
+                    Bins::Coarse,
+                    7,
+                    burn_in,
+                );
                 (0..burn_in + steps)
                     .take_while(|_| !cancel::requested())
-                    .for_each(|_| replica.step(&heuristic, self.rules));
+                    .for_each(|_| replica.step(&heuristic));
                 replica.tally
             }
         };

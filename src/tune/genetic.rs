@@ -13,7 +13,7 @@ pub(super) struct Genetic {
 
 impl Genetic {
     fn breed(&self, context: &mut Context, count: usize) -> Vec<Genes> {
-        let Context { settings, space, generator } = context;
+        let Context { settings, space, generator, .. } = context;
         let (parents_each, children_each) = settings.crossover.family();
         let fitness: Vec<_> =
             self.population.iter().map(|candidate| candidate.tally.fitness()).collect();

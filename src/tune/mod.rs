@@ -1,9 +1,15 @@
 //! Tuning a heuristic's weights.
 
+mod annealing;
+mod beam;
+mod cma_es;
+mod cross_entropy;
 mod fitness;
 mod genes;
 mod genetic;
+mod hill_climbing;
 mod operators;
+mod search;
 mod settings;
 
 use std::path::{Path, PathBuf};
@@ -16,13 +22,11 @@ pub use settings::{Fitness, Optimizer, TuneSettings};
 
 use self::{
     fitness::Examiner,
-    genes::{Genes, Space},
-    genetic::Genetic,
+    search::{Candidate, Context, Search, State, rank},
 };
 use crate::{
     Destination, Error, Progress, Result,
-    evaluate::Tally,
-    game::{Generator, Purpose, Rules},
+    game::{Purpose, Rules},
     heuristic::{Heuristic, WeightsFile},
     store::{self, Format, Lock},
     text::figure,
@@ -52,54 +56,6 @@ pub struct Tuned {
     pub heuristic: Heuristic,
     /// Each generation in turn.
     pub history: Vec<Generation>,
-}
-
-/// A way to search for weights. Each generation it proposes genes, and is told how they did.
-trait Search {
-    fn ask(&mut self, context: &mut Context) -> Vec<Genes>;
-    /// Takes the tallies of the genes last asked for, in their order.
-    fn tell(&mut self, context: &mut Context, results: Vec<Candidate>);
-    /// The candidates that it holds, best first. Never empty once it has been told of any.
-    fn standing(&self) -> Vec<Candidate>;
-}
-
-/// What a search may draw on in one generation.
-struct Context<'a> {
-    settings: &'a TuneSettings,
-    space: Space,
-    generator: Generator,
-}
-
-/// Genes, and all that they have scored.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Candidate {
-    genes: Genes,
-    tally: Tally,
-}
-
-fn rank(candidates: &mut [Candidate]) {
-    candidates.sort_by(|a, b| b.tally.fitness().total_cmp(&a.tally.fitness()));
-}
-
-/// Every search, as a checkpoint holds it.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum State {
-    Ga(Genetic),
-}
-
-impl State {
-    fn new(optimizer: Optimizer) -> Self {
-        match optimizer {
-            Optimizer::Ga => Self::Ga(Genetic::default()),
-        }
-    }
-
-    fn search(&mut self) -> &mut dyn Search {
-        match self {
-            Self::Ga(search) => search,
-        }
-    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -206,7 +162,12 @@ fn evolve(
         store::write_json(path, CHECKPOINT, checkpoint)?;
         let generation = checkpoint.history.len() as u64;
         let generator = Purpose::Breeding.stream(examiner.seed, generation);
-        let mut context = Context { settings, space: examiner.space, generator };
+        let mut context = Context {
+            settings,
+            space: examiner.space,
+            generator,
+            done: settings.share_done(&checkpoint.history),
+        };
         let search = checkpoint.state.search();
         let results = examiner.examine(search.ask(&mut context), generation)?;
         let moves = checkpoint.history.last().map_or(0, |last| last.moves)

@@ -7,7 +7,7 @@ use crate::{
     Result,
     game::Rules,
     heuristic::FeatureSet,
-    settings::{self, default_from_flags, within},
+    settings::{self, default_from_flags, display_as_flag, within},
 };
 
 /// The search method.
@@ -17,6 +17,43 @@ use crate::{
 pub enum Optimizer {
     /// The real-coded genetic algorithm.
     Ga,
+    /// Steepest-ascent hill climbing, with restarts.
+    HillClimbing,
+    /// Simulated annealing.
+    Annealing,
+    /// Local beam search.
+    Beam,
+    /// The noisy cross-entropy method.
+    CrossEntropy,
+    /// The covariance matrix adaptation evolution strategy.
+    CmaEs,
+}
+
+display_as_flag!(Optimizer);
+
+impl Optimizer {
+    /// The settings that only other optimisers read.
+    pub(crate) fn idle_settings(self) -> Vec<&'static str> {
+        let genetic = [
+            "children",
+            "initialisation",
+            "selection",
+            "tournament_size",
+            "crossover",
+            "alpha",
+            "mutation",
+            "mutation_rate",
+            "replacement",
+        ];
+        let others = [
+            ("sigma", self != Self::CmaEs),
+            ("restart_after", self == Self::HillClimbing),
+            ("temperature", self == Self::Annealing),
+            ("elite", matches!(self, Self::Beam | Self::CrossEntropy)),
+        ];
+        let all = genetic.map(|name| (name, self == Self::Ga)).into_iter().chain(others);
+        all.filter(|&(_, read)| !read).map(|(name, _)| name).collect()
+    }
 }
 
 /// How a candidate's mean lines are measured.
@@ -53,7 +90,7 @@ pub struct TuneSettings {
     /// Stop once this many moves have been played
     #[arg(long, value_name = "N", value_parser = settings::count)]
     pub moves: Option<u64>,
-    /// Candidates kept
+    /// Candidates kept by the genetic algorithm, or tried in a generation by any other
     #[arg(long, value_name = "N", default_value_t = 48)]
     pub population: usize,
 
@@ -139,6 +176,16 @@ pub struct TuneSettings {
         help_heading = "Genetic algorithm"
     )]
     pub replacement: Replacement,
+
+    /// hill-climbing: start again after this many generations with no gain
+    #[arg(long, value_name = "N", default_value_t = 10, help_heading = "Other optimisers")]
+    pub restart_after: usize,
+    /// annealing: at first, a step that divides fitness by e^X is taken with chance 1/e
+    #[arg(long, value_name = "X", default_value_t = 0.3, help_heading = "Other optimisers")]
+    pub temperature: f64,
+    /// beam, cross-entropy: the share of a generation that is kept
+    #[arg(long, value_name = "SHARE", default_value = "0.15", value_parser = settings::share, help_heading = "Other optimisers")]
+    pub elite: f64,
 }
 
 default_from_flags!(TuneSettings);
@@ -166,6 +213,7 @@ impl TuneSettings {
     }
 
     pub(crate) fn check(&self, rules: Rules) -> Result<()> {
+        rules.check_plain("tune")?;
         within("--generations", self.generations, 1..=100_000)?;
         within("--patience", self.patience.unwrap_or(1), 1..=100_000)?;
         within("--population", self.population, 4..=10_000)?;
@@ -177,12 +225,26 @@ impl TuneSettings {
         within("--alpha", self.alpha, 0.0..=10.0)?;
         within("--mutation-rate", self.mutation_rate, 0.0..=1.0)?;
         within("--sigma", self.sigma, 0.001..=100.0)?;
+        within("--restart-after", self.restart_after, 1..=100_000)?;
+        within("--temperature", self.temperature, 0.001..=100.0)?;
+        within("--elite", self.elite, 0.001..=0.5)?;
         within("--fitness-height", self.fitness_height, 4..=24)?;
         self.fitness_rules(rules).map(drop)
     }
 
     pub(crate) fn fitness_rules(&self, rules: Rules) -> Result<Rules> {
         Rules::new(rules.height().min(self.fitness_height), rules.overflow())
+    }
+
+    pub(super) fn elite_count(&self) -> usize {
+        ((self.elite * self.population as f64) as usize).max(1)
+    }
+
+    /// The share that is spent of the generations, or of the moves if that is more.
+    pub(super) fn share_done(&self, history: &[Generation]) -> f64 {
+        let moves =
+            history.last().zip(self.moves).map(|(last, budget)| last.moves as f64 / budget as f64);
+        (history.len() as f64 / self.generations as f64).max(moves.unwrap_or(0.0))
     }
 
     pub(super) fn is_done(&self, history: &[Generation]) -> bool {

@@ -1,6 +1,7 @@
 //! The command line, used as a user would use it. One binary, so that it is linked once.
 
 mod bad_input;
+mod bot;
 mod compare;
 mod devices;
 mod eval;
@@ -9,7 +10,9 @@ mod generate;
 #[cfg(unix)]
 mod interruptions;
 mod pipeline;
+mod search;
 mod suggest;
 mod support;
 mod train;
 mod tune;
+mod watch;

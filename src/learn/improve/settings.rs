@@ -8,15 +8,47 @@ use crate::{
     error::require,
     game::{MAX_PLACEMENTS, Rules},
     network::{Architecture, Blueprint, Head, Input, Model, Risk},
-    settings::{self, default_from_flags, within},
+    settings::{self, default_from_flags, display_as_flag, within},
 };
 
-/// How to train a risk network.
+/// How a network learns from its own play.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Learner {
+    /// Fitted value iteration on the risk of losing.
+    ValueIteration,
+    /// A baseline that learns the lines to come under the best moves.
+    QLearning,
+    /// A baseline that learns the lines to come under the ε-greedy moves that it plays.
+    Sarsa,
+}
+
+display_as_flag!(Learner);
+
+impl Learner {
+    fn head(self) -> Head {
+        if self == Self::ValueIteration { Head::Risk } else { Head::Value }
+    }
+
+    /// The settings that it does not read.
+    pub(crate) fn idle_settings(self) -> &'static [&'static str] {
+        match self {
+            Self::ValueIteration => &[],
+            _ => &["shortlist", "heuristic", "ceiling", "beta", "cover", "unlisted"],
+        }
+    }
+}
+
+/// How to train a network by self-play.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct ImproveSettings {
-    /// Targets to compute, each from all 7 pieces on one board
+    /// How it learns
+    #[arg(long, value_enum, ignore_case = true, default_value = "value-iteration")]
+    pub method: Learner,
+    /// Targets to compute, each from all 7 pieces on one board; for q-learning and sarsa, from one
     #[arg(long, value_name = "N", default_value = "10M", value_parser = settings::count)]
     pub backups: u64,
     /// The hidden layers [default: mlp:128,32]
@@ -25,7 +57,7 @@ pub struct ImproveSettings {
     /// What the network sees [default: patterns for an MLP, cells for a CNN]
     #[arg(long, value_enum, ignore_case = true, value_name = "ENC")]
     pub input: Option<Input>,
-    /// Start from this risk network, which may be for another height
+    /// Start from this network, which may be for another height
     #[arg(long, value_name = "MODEL")]
     pub from: Option<String>,
     /// Score only the heuristic's best K placements in a backup; 0 scores them all
@@ -41,9 +73,9 @@ pub struct ImproveSettings {
     #[arg(long, value_name = "N", default_value_t = 6)]
     pub reviews: u64,
 
-    /// The discount for each move
-    #[arg(long, value_name = "X", default_value_t = 0.995, help_heading = "Risk")]
-    pub gamma: f32,
+    /// The discount for each move [default: 0.995, or 0.95 for q-learning and sarsa]
+    #[arg(long, value_name = "X", help_heading = "Risk")]
+    pub gamma: Option<f32>,
     /// λ of the soft ceiling, which adds exp(−λ(H + 3 − highest column)) to the risk; 0 for none
     /// [default: 0 up to 12 rows, where deaths are signal enough, and 1.6 above]
     #[arg(long, value_name = "X", help_heading = "Risk")]
@@ -55,7 +87,7 @@ pub struct ImproveSettings {
     /// The share of boards that are instead spread evenly over the bins of splitting
     #[arg(long, value_name = "SHARE", default_value = "0.25", value_parser = settings::share, help_heading = "Self-play")]
     pub cover: f64,
-    /// The share of moves chosen with Gumbel noise on the log risk
+    /// The share of moves chosen with Gumbel noise on the log risk; for q-learning and sarsa, at random
     #[arg(long, value_name = "SHARE", default_value = "0.05", value_parser = settings::share, help_heading = "Self-play")]
     pub explore: f64,
     /// The share of backups that ignore the shortlist, which finds blind spots outside it
@@ -82,17 +114,23 @@ pub struct ImproveSettings {
 default_from_flags!(ImproveSettings);
 
 impl ImproveSettings {
+    pub(super) fn discount(&self) -> f32 {
+        self.gamma.unwrap_or(if self.method == Learner::ValueIteration { 0.995 } else { 0.95 })
+    }
+
     pub(super) fn risk(&self, rules: Rules) -> Risk {
         let usual = if rules.height() <= 12 { 0.0 } else { 1.6 };
-        Risk { gamma: self.gamma, ceiling: self.ceiling.unwrap_or(usual) }
+        Risk { gamma: self.discount(), ceiling: self.ceiling.unwrap_or(usual) }
     }
 
     /// The model that it starts from, if any.
     pub(crate) fn earlier(&self) -> Result<Option<Model>> {
         let from = self.from.as_deref().map(|name| Source::model(name, "--from")).transpose()?;
         require!(
-            from.as_ref().is_none_or(|model| model.risk.is_some()),
-            "--from needs a risk network, such as champion-10; one from `train` predicts something else"
+            from.as_ref().is_none_or(|model| model.blueprint.head == self.method.head()),
+            "--from needs a {} network, as --method {} trains; this one predicts something else",
+            self.method.head(),
+            self.method
         );
         Ok(from)
     }
@@ -120,6 +158,11 @@ impl ImproveSettings {
             self.shortlist > 0 || !self.keep_shortlist,
             "--keep-shortlist needs a --shortlist of 1 or more"
         );
+        require!(
+            self.method == Learner::ValueIteration || !self.keep_shortlist,
+            "--method {} uses no shortlist; drop --keep-shortlist",
+            self.method
+        );
         Source::heuristic(&self.heuristic, "--heuristic")?;
         let from = self.earlier()?;
         let earlier = from.as_ref().map(|model| &model.blueprint);
@@ -132,7 +175,7 @@ impl ImproveSettings {
             Blueprint::new(
                 arch,
                 self.input.or(earlier.map(|earlier| earlier.input)),
-                Head::Risk,
+                self.method.head(),
                 rules,
             )?,
             from,

@@ -40,6 +40,11 @@ impl Walk<'_> {
         self.starts.choose(generator).copied().unwrap_or(Board::EMPTY)
     }
 
+    /// A random stream for each of `count` backups from number `first`.
+    pub fn generators(&self, first: u64, count: usize) -> Vec<Generator> {
+        (first..).take(count).map(|backup| Purpose::Walk.stream(self.seed, backup)).collect()
+    }
+
     /// How far walker `index` leans to dangerous pieces; `None` if it is one that covers the bins.
     fn beta(&self, index: usize) -> Option<f32> {
         let cover = self.settings.cover;
@@ -56,10 +61,7 @@ impl Walk<'_> {
         first: u64,
     ) -> Vec<(Board, f32)> {
         let ImproveSettings { shortlist, unlisted, .. } = *self.settings;
-        let mut generators: Vec<_> = (first..)
-            .take(boards.len())
-            .map(|backup| Purpose::Walk.stream(self.seed, backup))
-            .collect();
+        let mut generators = self.generators(first, boards.len());
         let positions: Vec<_> = boards
             .iter()
             .flat_map(|&board| Piece::ALL.map(|piece| Position::new(board, piece)))

@@ -1,0 +1,74 @@
+//! The dealer that gives the piece whose best placement scores lowest.
+
+use super::Player;
+use crate::{
+    Result,
+    error::require,
+    game::{Dealer, Piece, Position, Rules},
+};
+
+/// A game's first pieces are uniform. Without them, every game of an agent would be the same.
+const OPENING: u64 = 10;
+
+/// Its judge is its own and not the player, so that every agent meets the same adversary.
+pub(crate) struct Adversary(Player);
+
+impl Adversary {
+    /// The adversary that `rules` call for, if any. It judges placements as `judge` does, or `bcts`.
+    pub fn for_rules(rules: Rules, judge: Option<&str>) -> Result<Option<Self>> {
+        if rules.dealer() != Dealer::Worst {
+            require!(judge.is_none(), "--adversary needs --dealer worst");
+            return Ok(None);
+        }
+        let judge = Player::load(judge.unwrap_or("bcts"))?;
+        require!(
+            judge.scores_boards,
+            "--adversary must compare one piece with another, and the scores of {} do not; give a heuristic or a network from `improve`",
+            judge.name()
+        );
+        judge.check(rules).map(|()| Some(Self(judge)))
+    }
+
+    pub fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    /// Replaces the piece of each position whose game has had enough `moves`. Among equally bad
+    /// pieces, the lowest number is given.
+    pub fn deal(&self, rules: Rules, positions: &mut [Position], moves: impl Iterator<Item = u64>) {
+        let due = positions.iter_mut().zip(moves).filter(|&(_, moves)| moves >= OPENING);
+        let due: Vec<_> = due.map(|(position, _)| position).collect();
+        let options: Vec<_> = due
+            .iter()
+            .flat_map(|position| Piece::ALL.map(|piece| Position::new(position.board, piece)))
+            .collect();
+        for (position, best) in due.into_iter().zip(self.0.best_scores(rules, &options).chunks(7)) {
+            let worst =
+                Piece::ALL.into_iter().min_by(|a, b| best[a.index()].total_cmp(&best[b.index()]));
+            position.piece = worst.unwrap_or(position.piece);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::game::samples;
+
+    proptest! {
+        #![proptest_config(samples::config(30))]
+        #[test]
+        fn no_piece_scores_lower_than_the_one_dealt((rules, mut positions) in samples::positions(4)) {
+            let rules = rules.with_dealer(Dealer::Worst, 0).unwrap();
+            let (adversary, first) = (Adversary::for_rules(rules, None).unwrap().unwrap(), positions[0]);
+            adversary.deal(rules, &mut positions, OPENING - 1..);
+            prop_assert_eq!(positions[0], first);
+            for dealt in &positions[1..] {
+                let best = |piece| adversary.0.score(rules, &[Position::new(dealt.board, piece)])[0].highest();
+                prop_assert!(Piece::ALL.into_iter().all(|piece| best(piece) >= best(dealt.piece)));
+            }
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! What an agent's scores measure, which decides how they combine along a path and across pieces.
+
+use std::sync::Arc;
+
+use super::Agent;
+use crate::{
+    game::{Board, Landing, Rules},
+    heuristic::Heuristic,
+    network::Risk,
+};
+
+#[derive(Clone)]
+pub(super) enum Scale {
+    Linear(Heuristic),
+    /// Minus the log risk.
+    Risk(Risk),
+    /// The lines to come.
+    Lines,
+}
+
+/// An agent whose scores can be compared across positions, so that a search can use it.
+#[derive(Clone)]
+pub(super) struct Judge {
+    pub agent: Arc<dyn Agent>,
+    pub scale: Scale,
+}
+
+impl Scale {
+    /// The part of a move's score that later boards do not show. It adds up along a path.
+    pub fn move_score(&self, landing: &Landing) -> f32 {
+        match self {
+            Self::Linear(heuristic) => heuristic.move_score(landing),
+            Self::Risk(_) => 0.0,
+            Self::Lines => landing.lines as f32,
+        }
+    }
+
+    /// The score, below 0, that stands for a lost game.
+    pub fn loss_score(&self) -> f32 {
+        match self {
+            Self::Linear(heuristic) => heuristic.loss_score(),
+            Self::Risk(_) | Self::Lines => -1.0,
+        }
+    }
+
+    /// The score of `board` before its piece is known, from each piece's best score on it.
+    pub fn expected(&self, rules: Rules, board: &Board, best_scores: &[f32]) -> f32 {
+        if let Self::Risk(risk) = self {
+            return -risk.backup(rules, board, best_scores);
+        }
+        let loss = self.loss_score();
+        best_scores
+            .iter()
+            .map(|&score| if score == f32::NEG_INFINITY { loss } else { score })
+            .sum::<f32>()
+            / 7.0
+    }
+
+    /// What a score `lead` above a reference is worth, in a form that can be averaged. One unit is
+    /// about the gap between the two best placements. A floor keeps one blunder from swamping a mean.
+    pub fn utility(&self, lead: f32) -> f32 {
+        const FLOOR: f32 = -40.0;
+        let utility = match self {
+            Self::Linear(heuristic) => -2000.0 * lead / heuristic.loss_score(),
+            Self::Risk(_) => -3.0 * (-lead).exp_m1(),
+            Self::Lines => 10.0 * lead,
+        };
+        utility.max(FLOOR)
+    }
+}

@@ -1,0 +1,176 @@
+//! Playing by Monte Carlo tree search. The judge's scores stand in for random games, which would
+//! all end at once with no lines.
+
+use std::sync::Arc;
+
+use super::{
+    Agent, Scores,
+    budget::{Budget, Purse},
+    scale::Judge,
+};
+use crate::{
+    game::{Board, Piece, Placement, PlacementSet, Position, Queue, Rules},
+    search::{Branch, Opened, Tree, Turn, mcts},
+};
+
+/// The share of a prior that is spread evenly, so that no placement is shut out.
+const DOUBT: f32 = 0.1;
+
+/// A placement's score is its number of visits, and the one chosen gets a half more.
+pub(super) struct TreeSearch {
+    pub judge: Judge,
+    pub budget: Budget,
+    pub exploration: f32,
+    /// A network, and the temperature that makes probabilities of its scores.
+    pub prior: Option<(Arc<dyn Agent>, f32)>,
+}
+
+struct State {
+    board: Board,
+    queue: Queue,
+    /// The sum of the move scores so far, each less [`Game::toll`].
+    carried: f32,
+    phase: Phase,
+}
+
+enum Phase {
+    Dealt(Piece, Box<Scores>),
+    Placed(Placement),
+}
+
+struct Game<'a> {
+    search: &'a TreeSearch,
+    rules: Rules,
+    purse: Purse,
+    /// The best score at the root, from which values are measured.
+    reference: f32,
+    /// That placement's move score. Taking it off each move lets lines of any length be compared.
+    toll: f32,
+}
+
+impl Game<'_> {
+    fn worth(&self, state: &State, score: f32) -> f32 {
+        self.search.judge.scale.utility(state.carried + score - self.reference)
+    }
+
+    fn placements(&self, state: &State, piece: Piece, scores: &Scores) -> Vec<Branch<State>> {
+        let mut shares = None;
+        if let Some((network, temperature)) = &self.search.prior {
+            let scored = scores.iter().map(|(placement, _)| placement).collect();
+            let logits =
+                network.score_among(self.rules, &[Position::new(state.board, piece)], &[scored]);
+            shares = Some(logits[0].softmax(*temperature));
+        }
+        let even = 1.0 / scores.iter().count() as f32;
+        let place = |(placement, score): (Placement, f32)| {
+            let landing = self.rules.land(&state.board, piece, placement)?;
+            let carried = state.carried + self.search.judge.scale.move_score(&landing) - self.toll;
+            Some(Branch {
+                state: State {
+                    board: landing.board,
+                    queue: state.queue,
+                    carried,
+                    phase: Phase::Placed(placement),
+                },
+                prior: shares.map_or(even, |shares| {
+                    DOUBT * even + (1.0 - DOUBT) * shares[placement.action()]
+                }),
+                guess: Some(self.worth(state, score)),
+            })
+        };
+        scores.iter().filter_map(place).collect()
+    }
+
+    /// Every piece is scored at once: pieces differ by far more than placements do, so a sample of
+    /// them would say little.
+    fn pieces(&mut self, state: &State) -> Vec<Branch<State>> {
+        let futures = state.queue.futures(self.rules);
+        let positions: Vec<_> =
+            futures.iter().map(|&(piece, _)| Position::new(state.board, piece)).collect();
+        self.purse.spend(positions.len());
+        let deal = |((piece, queue), scores): (_, Scores)| Branch {
+            prior: 1.0 / positions.len() as f32,
+            guess: Some(self.worth(state, scores.highest())),
+            state: State { queue, phase: Phase::Dealt(piece, Box::new(scores)), ..*state },
+        };
+        futures
+            .into_iter()
+            .zip(self.search.judge.agent.score(self.rules, &positions))
+            .map(deal)
+            .collect()
+    }
+}
+
+impl Tree for Game<'_> {
+    type State = State;
+
+    fn open(&mut self, state: &State) -> Opened<State> {
+        match &state.phase {
+            Phase::Dealt(piece, scores) => Opened {
+                turn: Turn::Maximiser,
+                value: self.worth(state, scores.highest()),
+                branches: self.placements(state, *piece, scores),
+            },
+            // Each outcome has a guess, so the node needs no estimate of its own.
+            Phase::Placed(_) => {
+                Opened { turn: Turn::Chance, value: 0.0, branches: self.pieces(state) }
+            }
+        }
+    }
+
+    /// Descents into lost games cost no nodes, so they are counted too.
+    fn is_spent(&self, descents: u64) -> bool {
+        self.purse.is_empty() || descents >= 2 * self.search.budget.nodes()
+    }
+}
+
+impl TreeSearch {
+    fn search(&self, rules: Rules, position: &Position, scores: Scores) -> Scores {
+        let Position { board, piece, queue, .. } = *position;
+        let Some(best) = scores.best().and_then(|best| rules.land(&board, piece, best)) else {
+            return scores;
+        };
+        let toll = self.judge.scale.move_score(&best);
+        let mut game = Game {
+            search: self,
+            rules,
+            purse: self.budget.open(),
+            reference: scores.highest(),
+            toll,
+        };
+        game.purse.spend(1);
+        let root =
+            State { board, queue, carried: 0.0, phase: Phase::Dealt(piece, Box::new(scores)) };
+        let score = |(rank, (state, visits)): (usize, (State, u32))| match state.phase {
+            Phase::Placed(placement) => {
+                Some((placement, visits as f32 + if rank == 0 { 0.5 } else { 0.0 }))
+            }
+            Phase::Dealt(..) => None,
+        };
+        mcts(&mut game, root, self.exploration).into_iter().enumerate().filter_map(score).collect()
+    }
+}
+
+impl Agent for TreeSearch {
+    fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
+        self.score_among(rules, positions, &super::every_placement(positions))
+    }
+
+    fn score_among(
+        &self,
+        rules: Rules,
+        positions: &[Position],
+        allowed: &[PlacementSet],
+    ) -> Vec<Scores> {
+        let scores = self.judge.agent.score_among(rules, positions, allowed);
+        positions
+            .iter()
+            .zip(scores)
+            .map(|(position, scores)| self.search(rules, position, scores))
+            .collect()
+    }
+
+    fn games_at_once(&self) -> usize {
+        1
+    }
+}

@@ -1,0 +1,41 @@
+//! `minolab bot`.
+
+use std::{cell::OnceCell, io};
+
+use super::{
+    Console,
+    flags::{DeviceFlag, RuleFlags, SeedFlag, warn_if_blind},
+};
+use crate::{Result, frontend::Bot, game::Dealer, learn::load_player};
+
+/// Speak the Tetris Bot Protocol on standard input and output
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  minolab bot\n  minolab bot --agent runs/risk --preview 2")]
+pub(super) struct Args {
+    /// The agent that suggests moves
+    #[arg(long, default_value = "champion-20")]
+    agent: String,
+    /// Use up to this many of the front end's next pieces, 0 to 5
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    preview: usize,
+    #[command(flatten)]
+    rules: RuleFlags,
+    #[command(flatten)]
+    seed: SeedFlag,
+    #[command(flatten)]
+    device: DeviceFlag,
+}
+
+impl Args {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let player = load_player(&self.agent, self.device.device, &OnceCell::new(), console)?;
+        let rules =
+            self.rules.for_players(&[&player])?.with_dealer(Dealer::Uniform, self.preview)?;
+        warn_if_blind(&player, rules, console);
+        Bot::new(player, rules, self.seed.seed)?.serve(
+            io::stdin().lock(),
+            io::stdout().lock(),
+            console,
+        )
+    }
+}

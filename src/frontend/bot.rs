@@ -1,0 +1,203 @@
+//! The Tetris Bot Protocol: one JSON message on each line, in both directions.
+
+use std::{
+    collections::VecDeque,
+    io::{self, BufRead, Read, Write},
+};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::field::{Field, Location, ROWS};
+use crate::{
+    Progress, Result,
+    agent::{Agent, Player, Source},
+    error::failure,
+    game::{Generator, Piece, Placement, Position, Purpose, Rules, WIDTH, deal},
+    heuristic::Heuristic,
+};
+
+/// The longest line that is read. A `start` message is about 3,000 bytes.
+const MAX_LINE: u64 = 1 << 20;
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Message {
+    Rules {},
+    Start {
+        #[serde(default)]
+        hold: Option<Piece>,
+        queue: VecDeque<Piece>,
+        board: Vec<[Value; WIDTH]>,
+    },
+    Suggest {},
+    Play {
+        r#move: Move,
+    },
+    NewPiece {
+        piece: Piece,
+    },
+    Stop {},
+    Quit {},
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Deserialize)]
+struct Move {
+    location: Location,
+}
+
+/// The front end's game, as the bot follows it.
+#[derive(Default)]
+struct Game {
+    field: Field,
+    hold: Option<Piece>,
+    queue: VecDeque<Piece>,
+}
+
+impl Game {
+    /// Follows a move. One of another piece than the current one implies a hold.
+    fn play(&mut self, location: Location) -> Result<(), String> {
+        let (mut queue, mut hold) = (self.queue.clone(), self.hold);
+        let mut placed = queue.pop_front();
+        if placed != Some(location.piece) {
+            placed = std::mem::replace(&mut hold, placed).or_else(|| queue.pop_front());
+        }
+        if placed != Some(location.piece) {
+            return Err(format!(
+                "{} is neither the current piece nor the one that a hold gives",
+                location.piece
+            ));
+        }
+        if !self.field.lock(location) {
+            return Err(format!(
+                "{} does not fit at {}, {}",
+                location.piece, location.x, location.y
+            ));
+        }
+        (self.queue, self.hold) = (queue, hold);
+        Ok(())
+    }
+}
+
+pub(crate) struct Bot {
+    player: Player,
+    rules: Rules,
+    /// Ranks the placements that the player leaves unscored.
+    reserve: Heuristic,
+    generator: Generator,
+    game: Game,
+}
+
+impl Bot {
+    pub fn new(player: Player, rules: Rules, seed: u64) -> Result<Self> {
+        let reserve = Source::heuristic("tuned", "bot")?;
+        Ok(Self {
+            player,
+            rules,
+            reserve,
+            generator: Purpose::Report.stream(seed, 0),
+            game: Game::default(),
+        })
+    }
+
+    /// Answers messages until `quit`, or until either stream closes. What it ignores goes to `log`.
+    pub fn serve(
+        &mut self,
+        mut input: impl BufRead,
+        mut output: impl Write,
+        log: &dyn Progress,
+    ) -> Result<()> {
+        let mut send = |message: Value| writeln!(output, "{message}").and_then(|()| output.flush());
+        let name = format!("minolab {}", self.player.name());
+        let mut converse = || -> io::Result<()> {
+            send(
+                json!({ "type": "info", "name": name, "version": env!("CARGO_PKG_VERSION"), "author": "minolab", "features": [] }),
+            )?;
+            let mut line = Vec::new();
+            while input.by_ref().take(MAX_LINE).read_until(b'\n', &mut line)? > 0 {
+                if line.len() as u64 == MAX_LINE && !line.ends_with(b"\n") {
+                    input.skip_until(b'\n')?;
+                }
+                let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+                match serde_json::from_slice(text).map_err(|cause| cause.to_string()) {
+                    Ok(Message::Quit {}) => break,
+                    Err(_) if text.is_empty() => {}
+                    message => match message.and_then(|message| self.answer(message)) {
+                        Ok(answer) => answer.map_or(Ok(()), &mut send)?,
+                        Err(cause) => log.note(&format!("ignored a message: {cause}")),
+                    },
+                }
+                line.clear();
+            }
+            Ok(())
+        };
+        match converse() {
+            Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+                Err(failure!("lost the front end: {cause}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn answer(&mut self, message: Message) -> Result<Option<Value>, String> {
+        match message {
+            Message::Rules {} => return Ok(Some(json!({ "type": "ready" }))),
+            Message::Suggest {} => {
+                let moves: Vec<_> = self
+                    .suggest()
+                    .iter()
+                    .map(|location| json!({ "location": location, "spin": "none" }))
+                    .collect();
+                return Ok(Some(json!({ "type": "suggestion", "moves": moves })));
+            }
+            Message::Start { board, .. } if board.len() > ROWS => {
+                return Err(format!(
+                    "its board has {} rows, and the protocol's has {ROWS}",
+                    board.len()
+                ));
+            }
+            Message::Start { hold, queue, board } => {
+                let row = |cells: &[Value; WIDTH]| {
+                    cells.iter().rev().fold(0, |row, cell| row << 1 | u16::from(!cell.is_null()))
+                };
+                self.game =
+                    Game { field: Field { rows: board.iter().map(row).collect() }, hold, queue };
+            }
+            Message::Play { r#move } => self.game.play(r#move.location)?,
+            Message::NewPiece { piece } => self.game.queue.push_back(piece),
+            Message::Stop {} => self.game = Game::default(),
+            Message::Quit {} | Message::Unknown => {}
+        }
+        Ok(None)
+    }
+
+    /// Every hard drop of the current piece that fits the field, best first.
+    fn suggest(&mut self) -> Vec<Location> {
+        let Game { field, queue, .. } = &self.game;
+        let Some(&piece) = queue.front() else { return Vec::new() };
+        let (rules, height) = (self.rules, self.rules.height() as usize);
+        let mut board = field.top(height);
+        // A stack that is too high for the agent is shown by its top, with room for any placement.
+        if field.height() > height || rules.safe_placements(&board, piece).is_empty() {
+            board = field.top(height - 4);
+        }
+        let preview: Vec<_> = queue.iter().skip(1).take(rules.preview()).copied().collect();
+        let position =
+            [Position { piece, ..deal(board, &mut self.generator) }.with_preview(&preview)];
+        let ranked = [self.player.score(rules, &position), self.reserve.score(rules, &position)];
+        let mut order: Vec<Placement> = Vec::new();
+        for placement in ranked
+            .iter()
+            .flat_map(|scores| scores[0].ranked())
+            .map(|(placement, _)| placement)
+            .chain(piece.placements().iter())
+        {
+            if !order.contains(&placement) {
+                order.push(placement);
+            }
+        }
+        order.into_iter().filter_map(|placement| field.dropped(piece, placement)).collect()
+    }
+}

@@ -1,0 +1,158 @@
+//! The live view. The agent thinks on another thread, so keys answer at once however slow it is.
+
+use std::{
+    io,
+    sync::mpsc::{self, Receiver, Sender, TryRecvError},
+    time::{Duration, Instant},
+};
+
+use ratatui::{
+    DefaultTerminal,
+    crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers},
+};
+
+use super::{Session, session::Scene, view::View};
+use crate::{Error, Result, error::failure, store::cancel, text::figure};
+
+/// The time between pictures, at the fastest.
+const FRAME: Duration = Duration::from_millis(33);
+/// Moves a second. At the top, the agent plays as fast as it can.
+const PACES: (f64, f64) = (0.25, 1e7);
+
+/// Puts the terminal back on every way out. ratatui's own hook does so before a panic is printed.
+struct Screen(DefaultTerminal);
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        let _ = ratatui::try_restore();
+    }
+}
+
+/// Shows `session` at `pace` moves a second until the user quits.
+pub(crate) fn watch(session: &mut Session, pace: f64) -> Result<()> {
+    let (orders, inbox) = mpsc::channel();
+    let (outbox, scenes) = mpsc::channel();
+    std::thread::scope(|scope| {
+        scope.spawn(move || play(session, &inbox, &outbox));
+        let shown = ratatui::try_init()
+            .and_then(|terminal| show(&mut Screen(terminal), pace, orders, &scenes));
+        // A search in progress stops when it sees this.
+        let signalled = cancel::request();
+        match shown {
+            _ if signalled => Err(Error::Interrupted),
+            Ok(outcome) => outcome,
+            Err(cause) => Err(failure!("cannot use the terminal: {cause}")),
+        }
+    })
+}
+
+/// For each order, plays that many moves or one frame's worth. It answers with the next scene and
+/// the moves played.
+fn play(session: &mut Session, orders: &Receiver<u64>, scenes: &Sender<(Scene, u64)>) {
+    let mut played = 0;
+    loop {
+        let scene = session.scene();
+        let choice = scene.choice();
+        let Some(count) = scenes.send((scene, played)).ok().and_then(|()| orders.recv().ok())
+        else {
+            return;
+        };
+        let start = Instant::now();
+        session.play(choice);
+        played = 1;
+        while played < count && start.elapsed() < FRAME {
+            session.play(session.decide());
+            played += 1;
+        }
+    }
+}
+
+struct Controls {
+    pace: f64,
+    paused: bool,
+    /// Moves that are due.
+    owed: f64,
+}
+
+impl Controls {
+    /// Acts on `key`. Returns the outcome if it ends the view.
+    fn press(&mut self, key: KeyEvent) -> Option<Result<()>> {
+        match key.code {
+            KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => {
+                return Some(Err(Error::Interrupted));
+            }
+            KeyCode::Char('q' | 'Q') | KeyCode::Esc => return Some(Ok(())),
+            KeyCode::Char(' ' | 'p') => (self.paused, self.owed) = (!self.paused, 0.0),
+            KeyCode::Char('s' | 'n' | '.') | KeyCode::Right => {
+                (self.paused, self.owed) = (true, if self.paused { self.owed + 1.0 } else { 1.0 });
+            }
+            KeyCode::Char('+' | '=' | 'f') | KeyCode::Up => {
+                self.pace = (self.pace * 2.0).min(PACES.1)
+            }
+            KeyCode::Char('-' | '_') | KeyCode::Down => self.pace = (self.pace / 2.0).max(PACES.0),
+            _ => {}
+        }
+        None
+    }
+
+    fn footer(&self, measured: f64) -> Vec<String> {
+        let speed = match self.paused {
+            true => "Paused".into(),
+            // Below this, whole moves in a second would say less than the pace does.
+            false if measured > 0.5 * self.pace - 1.0 && self.pace < 30.0 => {
+                format!("{} moves a second", figure(self.pace))
+            }
+            false => format!("{} moves a second", figure(measured)),
+        };
+        vec![speed, "q quit, space pause, s step, + faster, - slower".into()]
+    }
+}
+
+fn show(
+    screen: &mut Screen,
+    pace: f64,
+    orders: Sender<u64>,
+    scenes: &Receiver<(Scene, u64)>,
+) -> io::Result<Result<()>> {
+    let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let mut controls = Controls { pace, paused: false, owed: 0.0 };
+    let (mut scene, mut thinking, mut tick) = (None, true, Instant::now());
+    let (mut counted, mut since, mut measured) = (0, Instant::now(), pace);
+    while !cancel::requested() {
+        match scenes.try_recv() {
+            Ok((next, played)) => {
+                (scene, thinking, counted) = (Some(next), false, counted + played)
+            }
+            Err(TryRecvError::Empty) => {}
+            Err(TryRecvError::Disconnected) => return Ok(Err(failure!("the agent stopped"))),
+        }
+        let passed = std::mem::replace(&mut tick, Instant::now()).elapsed().as_secs_f64();
+        if controls.paused {
+            (counted, since) = (0, tick);
+        } else {
+            controls.owed = (controls.owed + passed * controls.pace).min(1.0 + 0.1 * controls.pace);
+        }
+        if !thinking && controls.owed >= 1.0 {
+            thinking = orders.send(controls.owed as u64).is_ok();
+            controls.owed = controls.owed.fract();
+        }
+        if since.elapsed() > Duration::from_secs(1) {
+            (measured, counted, since) = (counted as f64 / since.elapsed().as_secs_f64(), 0, tick);
+        }
+        screen.0.draw(|frame| match &scene {
+            Some(scene) => frame.render_widget(
+                View { scene, footer: controls.footer(measured), colour },
+                frame.area(),
+            ),
+            None => frame.render_widget("Thinking; q quits", frame.area()),
+        })?;
+        if event::poll(FRAME)?
+            && let Event::Key(key) = event::read()?
+            && key.kind != KeyEventKind::Release
+            && let Some(outcome) = controls.press(key)
+        {
+            return Ok(outcome);
+        }
+    }
+    Ok(Err(Error::Interrupted))
+}

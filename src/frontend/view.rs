@@ -1,0 +1,230 @@
+//! Drawing a scene in character cells, for a terminal or a GIF.
+
+use ratatui::{
+    buffer::Buffer,
+    layout::{Constraint, Layout, Rect},
+    style::{Color, Style, Stylize},
+    text::{Line, Span, Text},
+    widgets::Widget,
+};
+
+use super::session::Scene;
+use crate::{
+    agent::Explained,
+    game::{Piece, WIDTH},
+    text::{Table, percent, whole},
+};
+
+/// Characters across the board with its walls. A cell is two wide, which makes it square.
+pub(super) const WELL: u16 = 2 * (WIDTH as u16 + 2);
+/// The narrowest panel worth drawing beside it.
+const LEAST_PANEL: u16 = 16;
+
+/// Colours are numbers in the 256-colour palette that terminals share.
+const PIECES: [u8; 7] = [44, 220, 134, 77, 167, 69, 208];
+const WALL: u8 = 240;
+const CHOSEN: u8 = 114;
+
+pub(super) struct View<'a> {
+    pub scene: &'a Scene,
+    /// The pace and the keys.
+    pub footer: Vec<String>,
+    pub colour: bool,
+}
+
+impl View<'_> {
+    fn style(&self, colour: u8) -> Style {
+        if self.colour { Style::new().fg(Color::Indexed(colour)) } else { Style::new() }
+    }
+
+    /// A solid cell, or `plain` without colour.
+    fn block(&self, colour: u8, plain: &'static str) -> Span<'static> {
+        if self.colour { "  ".bg(Color::Indexed(colour)) } else { plain.into() }
+    }
+
+    /// The board in `rows` lines, with the chosen placement outlined. In a low window it shows the
+    /// rows around that placement.
+    fn well(&self, rows: u32) -> Text<'static> {
+        let Scene { position, paint, rules, .. } = self.scene;
+        let chosen = self
+            .scene
+            .choice()
+            .map_or([0; WIDTH], |choice| position.piece.dropped(&position.board, choice));
+        let top = (u32::BITS - chosen.iter().fold(0, |rows, cells| rows | cells).leading_zeros())
+            .max(rows.saturating_sub(1))
+            .min(rules.height());
+        let line = |row: u32| {
+            let cell = |column: usize| match paint.get(row as usize).and_then(|row| row[column]) {
+                Some(piece) => self.block(PIECES[piece.index()], "##"),
+                None if chosen[column] >> row & 1 == 1 => {
+                    Span::styled("[]", self.style(PIECES[position.piece.index()]).bold())
+                }
+                None => Span::styled(" .", self.style(WALL)),
+            };
+            let walls = [self.block(WALL, " |"), self.block(WALL, "| ")];
+            walls[..1]
+                .iter()
+                .cloned()
+                .chain((0..WIDTH).map(cell))
+                .chain(walls[1..].iter().cloned())
+                .collect()
+        };
+        let floor = Line::from(vec![self.block(WALL, "--"); WIDTH + 2]);
+        (0..top).rev().map(line).chain([floor]).collect()
+    }
+
+    fn standing(&self) -> String {
+        format!("{} lines", whole(self.scene.score.lines))
+    }
+
+    fn header(&self) -> Vec<Line<'static>> {
+        let Scene { agent, rules, score, position, .. } = self.scene;
+        let letter = |piece: Piece| {
+            Span::styled(format!(" {piece}"), self.style(PIECES[piece.index()]).bold())
+        };
+        let mut pieces = Line::from(vec!["Piece".into(), letter(position.piece)]);
+        if rules.preview() > 0 {
+            pieces.extend([Span::from(", then")].into_iter().chain(position.preview().map(letter)));
+        }
+        let mut game = format!("{}, {} moves", self.standing(), whole(score.moves));
+        if let Some(lines) = score.last_game_lines {
+            game += &format!("; last game {}", whole(lines));
+        }
+        vec![
+            agent.clone().bold().into(),
+            rules.to_string().into(),
+            game.into(),
+            pieces,
+            Line::default(),
+        ]
+    }
+
+    /// The best `count` placements, in the network's order if there is one. The one played is always there.
+    fn candidates(&self, count: usize) -> Vec<Line<'static>> {
+        let Some(choice) = self.scene.choice() else {
+            return vec!["Every placement loses.".bold().into()];
+        };
+        let key = |explained: &Explained| {
+            explained.probability.or(explained.score).unwrap_or(f32::NEG_INFINITY)
+        };
+        let mut all: Vec<_> = self
+            .scene
+            .explanation
+            .placements
+            .iter()
+            .filter(|explained| !explained.game_over || explained.placement == choice)
+            .collect();
+        all.sort_by(|a, b| key(b).total_cmp(&key(a)));
+        let rank = all.iter().position(|explained| explained.placement == choice).unwrap_or(0);
+        let place = rank.min(count.saturating_sub(1));
+        all.swap(place, rank);
+        all.truncate(count.max(1));
+
+        let header = [
+            Some("  shape"),
+            Some("column"),
+            all[0].probability.map(|_| "prob."),
+            all[0].risk.map(|_| "risk"),
+            Some("score"),
+        ];
+        let row = |explained: &&Explained| {
+            let cells = [
+                Some(format!(
+                    "{} {}",
+                    if explained.placement == choice { '>' } else { ' ' },
+                    explained.shape
+                )),
+                Some(explained.column.to_string()),
+                explained.probability.map(|share| format!("{:>6}", percent(share.into()))),
+                explained.risk.map(|risk| format!("{risk:8.2e}")),
+                Some(explained.score.map_or("-".into(), |score| format!("{score:.2}"))),
+            ];
+            cells.into_iter().flatten().collect()
+        };
+        let table = Table::new(
+            &header.into_iter().flatten().collect::<Vec<_>>(),
+            all.iter().map(row).collect(),
+        );
+        let line = |(number, text): (usize, &str)| {
+            Line::styled(
+                text.to_owned(),
+                if number == place + 1 { self.style(CHOSEN).bold() } else { Style::new() },
+            )
+        };
+        table.to_string().lines().enumerate().map(line).collect()
+    }
+}
+
+impl Widget for View<'_> {
+    fn render(self, area: Rect, buffer: &mut Buffer) {
+        if area.width < WELL + 1 + LEAST_PANEL {
+            let [well, status] =
+                Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(area);
+            self.well(well.height.into()).render(well, buffer);
+            return format!("{}; q quits", self.standing()).render(status, buffer);
+        }
+        let [well, panel] = Layout::horizontal([Constraint::Length(WELL), Constraint::Fill(1)])
+            .spacing(1)
+            .areas(area);
+        self.well(well.height.into()).render(well, buffer);
+        let [body, footer] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(self.footer.len() as u16)])
+                .areas(panel);
+        let mut lines = self.header();
+        lines.extend(
+            self.candidates(usize::from(body.height).saturating_sub(lines.len() + 2).min(12)),
+        );
+        Text::from(lines).render(body, buffer);
+        Text::from_iter(self.footer).render(footer, buffer);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        agent::Player,
+        frontend::Session,
+        game::{Overflow, Rules},
+    };
+
+    fn scene(agent: &str, moves: usize) -> Scene {
+        let rules = Rules::new(10, Overflow::FitFirst).unwrap();
+        let mut session = Session::new(Player::load(agent).unwrap(), None, rules, 0);
+        (0..moves).for_each(|_| session.play(session.decide()));
+        session.scene()
+    }
+
+    fn drawn(scene: &Scene, width: u16, height: u16) -> String {
+        let mut buffer = Buffer::empty(Rect::new(0, 0, width, height));
+        View { scene, footer: vec!["keys".into()], colour: false }.render(buffer.area, &mut buffer);
+        assert!(
+            buffer.content.iter().all(|cell| (cell.fg, cell.bg) == (Color::Reset, Color::Reset))
+        );
+        buffer.content.iter().map(|cell| cell.symbol()).collect()
+    }
+
+    #[test]
+    fn it_shows_the_board_the_choice_and_the_reasons() {
+        let scene = scene("champion-10", 30);
+        let text = drawn(&scene, 80, 24);
+        assert_eq!(text.matches("[]").count(), 4);
+        assert!(
+            ["champion-10", "30 moves", "prob.", "risk", "> ", "keys"]
+                .iter()
+                .all(|part| text.contains(part)),
+            "{text}"
+        );
+    }
+
+    #[test]
+    fn any_window_that_can_hold_a_piece_shows_it() {
+        let scene = scene("random", 8);
+        for width in [0, 1, 9, 24, 40, 41, 60] {
+            for height in 0..14 {
+                let shown = drawn(&scene, width, height).matches("[]").count();
+                assert!(shown == 4 || width < WELL || height < 6, "{width}×{height}");
+            }
+        }
+    }
+}

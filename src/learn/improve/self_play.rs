@@ -1,0 +1,224 @@
+//! The course that makes its own data.
+//!
+//! While Burn takes step n, the other threads back up the boards for step n + 1, with an average of
+//! the weights from before step n. Nothing waits on timing, so a seed fixes the result.
+
+use std::sync::Arc;
+
+use rand::RngExt;
+use rayon::prelude::*;
+use serde_json::Value;
+
+use super::{Learner, walkers::Walk};
+use crate::{
+    Result,
+    agent::{Agent, Filtered, NetworkAgent, Selection},
+    evaluate,
+    game::{Board, Purpose, WIDTH},
+    learn::{
+        Device, Record,
+        batch::{Batch, Chunk, chunk_size},
+        checkpoint::Arrays,
+        engine::Engine,
+        trainer::{Course, Review},
+    },
+    network::{self, Blueprint, Model},
+    text::figure,
+};
+
+/// Steps between updates of the averaged network. Each one reads the weights back from the device.
+const REFRESH: u64 = 4;
+
+pub(super) struct SelfPlay<'a> {
+    walk: Walk<'a>,
+    blueprint: Blueprint,
+    device: &'a Device,
+    walkers: Vec<Board>,
+    /// The latest backups. Backup n is at n modulo the buffer's size.
+    buffer: Vec<(Board, f32)>,
+    /// The moving average of the weights, and the agent that it makes.
+    average: Vec<f32>,
+    network: Arc<NetworkAgent>,
+}
+
+impl<'a> SelfPlay<'a> {
+    pub fn new(walk: Walk<'a>, model: &Model, device: &'a Device) -> Self {
+        let mut generator = Purpose::Walk.stream(walk.seed, u64::MAX);
+        let walkers = (0..walk.count).map(|_| walk.start(&mut generator)).collect();
+        let network = Arc::new(NetworkAgent::new(
+            &model.blueprint,
+            device.evaluator(&model.blueprint, &model.parameters),
+        ));
+        let mut course = Self {
+            walk,
+            blueprint: model.blueprint.clone(),
+            device,
+            walkers,
+            buffer: Vec::new(),
+            average: model.parameters.clone(),
+            network,
+        };
+        course.rebuild_network();
+        course.back_up(0);
+        course
+    }
+
+    /// The averaged network's parameters, as they play and are kept.
+    fn snapped(&self) -> Vec<f32> {
+        let mut parameters = self.average.clone();
+        network::snap(&self.blueprint, &mut parameters);
+        parameters
+    }
+
+    fn rebuild_network(&mut self) {
+        self.network = Arc::new(NetworkAgent::new(
+            &self.blueprint,
+            self.device.evaluator(&self.blueprint, &self.snapped()),
+        ));
+    }
+
+    /// Backs up the next walkers in turn, for step `round`.
+    fn back_up(&mut self, round: u64) {
+        let Self { walk, walkers, network, buffer, .. } = self;
+        let count = walk.settings.backups_per_step;
+        let first = round * count as u64;
+        let start = (first % walkers.len() as u64) as usize;
+        let exact = walk.settings.method == Learner::ValueIteration;
+        if start == 0 && exact {
+            walk.cover(walkers, &mut Purpose::Walk.stream(!walk.seed, round));
+        }
+        let size = network.games_at_once().div_ceil(6);
+        let back_up = if exact { Walk::back_up } else { Walk::sample_moves };
+        let groups = walkers[start..start + count].par_chunks_mut(size).enumerate();
+        let backups: Vec<_> = groups
+            .map(|(i, boards)| back_up(walk, &**network, boards, first + (i * size) as u64))
+            .collect();
+        for (number, backup) in (first..).zip(backups.into_iter().flatten()) {
+            match buffer.get_mut((number % walk.settings.buffer as u64) as usize) {
+                Some(oldest) => *oldest = backup,
+                None => buffer.push(backup),
+            }
+        }
+    }
+
+    fn boards_from(
+        &self,
+        arrays: &mut Arrays,
+        name: &str,
+        count: usize,
+    ) -> Result<Vec<Board>, String> {
+        let board = |columns: &[f32; WIDTH]| {
+            let board = Board::from_columns(columns.map(|column| column as u32))?;
+            self.walk.rules.check(&board).map(|()| board)
+        };
+        arrays
+            .take(name, count * WIDTH)?
+            .as_chunks()
+            .0
+            .iter()
+            .map(board)
+            .collect::<Result<_>>()
+            .map_err(|cause| format!("in its {name}, {cause}"))
+    }
+}
+
+impl Course for SelfPlay<'_> {
+    fn batch(&mut self, step: u64) -> Result<Batch> {
+        let mut generator = Purpose::Replay.stream(self.walk.seed, step);
+        let samples = self.walk.settings.batch_size;
+        let mut draw = |i: usize| {
+            let (board, target) = self.buffer[generator.random_range(0..self.buffer.len())];
+            (if i.is_multiple_of(2) { board } else { board.mirrored() }, target)
+        };
+        let size = chunk_size(&self.blueprint);
+        let chunk = |start: usize| {
+            let (boards, targets): (Vec<_>, _) =
+                (start..samples.min(start + size)).map(&mut draw).unzip();
+            Chunk { inputs: self.blueprint.encode_boards(&boards), targets }
+        };
+        Ok(Batch { chunks: (0..samples).step_by(size).map(chunk).collect(), samples })
+    }
+
+    fn advance(&mut self, step: u64) {
+        self.back_up(step + 1);
+    }
+
+    fn observe(&mut self, steps: u64, engine: &dyn Engine) {
+        if steps.is_multiple_of(REFRESH) {
+            let pull = 1.0 - (1.0 - self.walk.settings.averaging).powi(REFRESH as i32);
+            self.average
+                .iter_mut()
+                .zip(engine.parameters())
+                .for_each(|(average, latest)| *average += pull * (latest - *average));
+            self.rebuild_network();
+        }
+    }
+
+    /// Estimates the averaged network's strength, playing as it will by default.
+    fn review(&mut self, steps: u64, _engine: &dyn Engine) -> Result<Review> {
+        let Walk { settings, rules, seed, ref heuristic, .. } = self.walk;
+        let shortlisted = Filtered {
+            proposer: Arc::new(heuristic.clone()),
+            selection: Selection::Best(settings.shortlist),
+            judge: self.network.clone(),
+        };
+        let agent: &dyn Agent = if settings.keep_shortlist { &shortlisted } else { &*self.network };
+        // A backup is worth 7 moves, so reviews take a few percent of the run.
+        let estimate = evaluate::glance(
+            agent,
+            rules,
+            Purpose::Selection.seed(seed, steps),
+            settings.backups / settings.reviews / 4,
+        )?;
+        let (mean, (low, high)) = estimate.unwrap_or_default();
+        let figures = Record::from_iter([
+            ("backups".into(), (steps * settings.backups_per_step as u64).into()),
+            ("estimated_lines".into(), mean.into()),
+            ("estimated_lines_low".into(), mean.map(|_| low).into()),
+            ("estimated_lines_high".into(), high.into()),
+        ]);
+        Ok(Review {
+            parameters: self.snapped(),
+            figures,
+            merit: mean.unwrap_or(0.0),
+            merit_at_most: high.unwrap_or(f64::MIN_POSITIVE),
+        })
+    }
+
+    fn describe(&self, record: &Record) -> String {
+        let figure = |name| record.get(name).and_then(Value::as_f64).map_or("?".into(), figure);
+        format!(
+            "about {} lines ({} to {}) after {} backups",
+            figure("estimated_lines"),
+            figure("estimated_lines_low"),
+            figure("estimated_lines_high"),
+            figure("backups")
+        )
+    }
+
+    fn save(&self, arrays: &mut Arrays) {
+        let columns = |board: &Board| board.columns().map(|column| column as f32);
+        arrays.put("averaged_parameters", self.average.clone());
+        arrays.put("walkers", self.walkers.iter().flat_map(columns).collect());
+        arrays.put(
+            "buffer_boards",
+            self.buffer.iter().flat_map(|(board, _)| columns(board)).collect(),
+        );
+        arrays.put("buffer_targets", self.buffer.iter().map(|&(_, target)| target).collect());
+    }
+
+    fn restore(&mut self, steps: u64, arrays: &mut Arrays) -> Result<(), String> {
+        let settings = self.walk.settings;
+        let held =
+            ((steps + 1) * settings.backups_per_step as u64).min(settings.buffer as u64) as usize;
+        self.average = arrays.take("averaged_parameters", self.average.len())?;
+        self.walkers = self.boards_from(arrays, "walkers", self.walkers.len())?;
+        self.buffer = self
+            .boards_from(arrays, "buffer_boards", held)?
+            .into_iter()
+            .zip(arrays.take("buffer_targets", held)?)
+            .collect();
+        self.rebuild_network();
+        Ok(())
+    }
+}

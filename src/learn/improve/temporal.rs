@@ -1,0 +1,46 @@
+//! Q-learning and SARSA, with lines as the reward.
+//!
+//! A placement's outcome is certain, so Q(position, placement) = its lines + V(the board left), and
+//! the network learns V. Each backup deals one piece, and moves the board on ε-greedily.
+
+use rand::{RngExt, seq::IteratorRandom};
+
+use super::{Learner, walkers::Walk};
+use crate::{
+    agent::Agent,
+    game::{Board, deal},
+};
+
+impl Walk<'_> {
+    /// As [`Walk::back_up`], from one sampled move of each board.
+    pub(super) fn sample_moves(
+        &self,
+        network: &dyn Agent,
+        boards: &mut [Board],
+        first: u64,
+    ) -> Vec<(Board, f32)> {
+        let mut generators = self.generators(first, boards.len());
+        let positions: Vec<_> = boards
+            .iter()
+            .zip(&mut generators)
+            .map(|(&board, generator)| deal(board, generator))
+            .collect();
+        let mut backups = Vec::with_capacity(boards.len());
+        for (i, scores) in network.score(self.rules, &positions).iter().enumerate() {
+            let generator = &mut generators[i];
+            let played = match generator.random_bool(self.settings.explore) {
+                true => scores.iter().choose(generator).map(|(placement, _)| placement),
+                false => scores.best(),
+            };
+            // The methods differ only here: SARSA learns of the move played, Q-learning of the best.
+            let judged =
+                if self.settings.method == Learner::Sarsa { played } else { scores.best() };
+            let lines = judged.and_then(|placement| scores.get(placement)).unwrap_or(0.0);
+            backups.push((boards[i], self.settings.discount() * lines));
+            let landing = played
+                .and_then(|placement| self.rules.land(&boards[i], positions[i].piece, placement));
+            boards[i] = landing.map_or_else(|| self.start(generator), |landing| landing.board);
+        }
+        backups
+    }
+}

@@ -1,0 +1,9 @@
+//! Classic searches, each against a small trait. Nothing here knows the falling-blocks game.
+
+mod a_star;
+mod alpha_beta;
+mod mcts;
+
+pub use a_star::{Order, Outcome, Puzzle, Solution, a_star};
+pub use alpha_beta::{Duel, Verdict, alpha_beta};
+pub use mcts::{Branch, Opened, Tree, Turn, mcts};

@@ -1,0 +1,154 @@
+//! What every optimiser shares, and the list of them.
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Initialisation, Optimizer, TuneSettings,
+    annealing::Annealing,
+    beam::Beam,
+    cma_es::CmaEs,
+    cross_entropy::CrossEntropy,
+    genes::{Genes, Space},
+    genetic::Genetic,
+    hill_climbing::HillClimbing,
+};
+use crate::{evaluate::Tally, game::Generator};
+
+/// A way to search for weights. Each generation it proposes genes, and is told how they did.
+pub(super) trait Search {
+    fn ask(&mut self, context: &mut Context) -> Vec<Genes>;
+    /// Takes the tallies of the genes last asked for, in their order.
+    fn tell(&mut self, context: &mut Context, results: Vec<Candidate>);
+    /// The candidates that it holds, best first. Never empty once it has been told of any.
+    fn standing(&self) -> Vec<Candidate>;
+}
+
+/// What a search may draw on in one generation.
+pub(super) struct Context<'a> {
+    pub settings: &'a TuneSettings,
+    pub space: Space,
+    pub generator: Generator,
+    /// The share of the budget that is spent.
+    pub done: f64,
+}
+
+impl Context<'_> {
+    pub fn normal(&mut self) -> f32 {
+        self.generator.sample(StandardNormal)
+    }
+
+    /// A population of random points.
+    pub fn anywhere(&mut self) -> Vec<Genes> {
+        Initialisation::Opposition.draw(self.settings.population, self.space, &mut self.generator)
+    }
+
+    /// A population of `centres`, then of their neighbours in turn, `reach` × `sigma` away. The
+    /// centres play again, so that they meet the same pieces as their neighbours.
+    pub fn around(&mut self, centres: &[Candidate], reach: f32) -> Vec<Genes> {
+        let (space, population) = (self.space, self.settings.population);
+        let spread = reach * self.settings.sigma * space.unit();
+        let point = |(place, centre): (usize, &Candidate)| match place < centres.len() {
+            true => centre.genes.clone(),
+            false => space.normalised(
+                centre.genes.iter().map(|gene| gene + spread * self.normal()).collect(),
+            ),
+        };
+        centres.iter().cycle().take(population).enumerate().map(point).collect()
+    }
+}
+
+/// Genes, and all that they have scored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Candidate {
+    pub genes: Genes,
+    pub tally: Tally,
+}
+
+pub(super) fn rank(candidates: &mut [Candidate]) {
+    candidates.sort_by(|a, b| b.tally.fitness().total_cmp(&a.tally.fitness()));
+}
+
+/// Every search, as a checkpoint holds it.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum State {
+    Ga(Genetic),
+    HillClimbing(HillClimbing),
+    Annealing(Annealing),
+    Beam(Beam),
+    CrossEntropy(CrossEntropy),
+    CmaEs(CmaEs),
+}
+
+impl State {
+    pub fn new(optimizer: Optimizer) -> Self {
+        match optimizer {
+            Optimizer::Ga => Self::Ga(Default::default()),
+            Optimizer::HillClimbing => Self::HillClimbing(Default::default()),
+            Optimizer::Annealing => Self::Annealing(Default::default()),
+            Optimizer::Beam => Self::Beam(Default::default()),
+            Optimizer::CrossEntropy => Self::CrossEntropy(Default::default()),
+            Optimizer::CmaEs => Self::CmaEs(Default::default()),
+        }
+    }
+
+    pub fn search(&mut self) -> &mut dyn Search {
+        match self {
+            Self::Ga(search) => search,
+            Self::HillClimbing(search) => search,
+            Self::Annealing(search) => search,
+            Self::Beam(search) => search,
+            Self::CrossEntropy(search) => search,
+            Self::CmaEs(search) => search,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::ValueEnum;
+
+    use super::*;
+    use crate::game::Purpose;
+
+    /// The distance from a known summit that `optimizer` ends at. If `saving`, its state goes
+    /// through a checkpoint at every generation.
+    fn miss(optimizer: Optimizer, space: Space, saving: bool) -> f32 {
+        let summit = space
+            .normalised((0..space.len).map(|i| space.lowest() * 2.0 + 1.0 + i as f32).collect());
+        let distance =
+            |genes: &Genes| genes.iter().zip(&summit).map(|(a, b)| (a - b).abs()).sum::<f32>();
+        let (settings, mut state) = (TuneSettings::default(), State::new(optimizer));
+        for generation in 0..60 {
+            let generator = Purpose::Probe.stream(0, generation);
+            let mut context =
+                Context { settings: &settings, space, generator, done: generation as f64 / 60.0 };
+            let examine = |genes| {
+                let lines = f64::from(-10.0 * distance(&genes)).exp();
+                Candidate { genes, tally: Tally { lines, deaths: 1.0, ..Tally::default() } }
+            };
+            let results = state.search().ask(&mut context).into_iter().map(examine).collect();
+            state.search().tell(&mut context, results);
+            if saving {
+                state = serde_json::from_value(crate::store::to_json(&state)).unwrap();
+            }
+        }
+        distance(&state.search().standing()[0].genes)
+    }
+
+    #[test]
+    fn every_optimiser_finds_a_known_summit_with_or_without_checkpoints() {
+        for &optimizer in Optimizer::value_variants() {
+            for signed in [true, false] {
+                let space = Space { len: 9, signed };
+                let found = miss(optimizer, space, false);
+                // A random point is about 1 away, and a fixed step cannot come much nearer than 0.1.
+                let limit = if optimizer == Optimizer::CmaEs { 0.002 } else { 0.15 };
+                assert!(found < limit, "{optimizer} is {found} away");
+                assert_eq!(miss(optimizer, space, true), found, "{optimizer}");
+            }
+        }
+    }
+}

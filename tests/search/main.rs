@@ -1,0 +1,4 @@
+//! The generic searches, on problems whose answers are known.
+
+mod othello;
+mod puzzles;
