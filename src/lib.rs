@@ -60,6 +60,8 @@ pub mod heuristic;
 pub mod learn;
 pub mod network;
 mod progress;
+// Public only so that the tests can prove the searches on other games.
+#[doc(hidden)]
 pub mod search;
 mod settings;
 mod simd;

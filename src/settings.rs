@@ -2,6 +2,9 @@
 //!
 //! A stage's settings are one struct, which is at once its flags, its section of a config file and
 //! its part of a run's identity. Defaults and help are therefore written once, on its fields.
+//!
+//! A setting that is added later must be an `Option`. An identity counts a missing key as null, so
+//! runs that were stored without it still resume.
 
 use std::{fmt::Display, ops::RangeInclusive};
 

@@ -74,6 +74,11 @@ pub(crate) fn whole(count: u64) -> String {
     indicatif::HumanCount(count).to_string()
 }
 
+/// A count with its noun, such as `1 line` or `2,000 lines`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", whole(count), if count == 1 { "" } else { "s" })
+}
+
 /// A share as a percentage.
 pub(crate) fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)

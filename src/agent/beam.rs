@@ -1,9 +1,12 @@
 //! Using the preview, by beam search through the pieces that it shows.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use super::{Agent, Decision, Scores, scale::Judge};
-use crate::game::{Board, Piece, Placement, PlacementSet, Position, Rules};
+use crate::{
+    game::{Board, Piece, Placement, PlacementSet, Position, Queue, Rules},
+    store::cancel,
+};
 
 /// Scores a placement by the best way on through the preview. With no preview it is `last`.
 pub(super) struct Beam {
@@ -31,8 +34,8 @@ fn is_blind(positions: &[Position]) -> bool {
     positions.iter().all(|position| position.preview().next().is_none())
 }
 
-fn positions(lines: &[Line], piece: Piece) -> Vec<Position> {
-    lines.iter().map(|line| Position::new(line.board, piece)).collect()
+fn positions(lines: &[Line], piece: Piece, queue: Queue) -> Vec<Position> {
+    lines.iter().map(|line| Position { queue, ..Position::new(line.board, piece) }).collect()
 }
 
 impl Beam {
@@ -45,13 +48,13 @@ impl Beam {
             );
         }
         moves.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let mut kept: Vec<Line> = Vec::new();
+        let (mut kept, mut boards) = (Vec::new(), HashSet::with_capacity(self.width));
         for (score, line, placement) in moves {
             if kept.len() == self.width {
                 break;
             }
             if let Some(landing) = rules.land(&line.board, piece, placement)
-                && kept.iter().all(|other| other.board != landing.board)
+                && boards.insert(landing.board)
             {
                 let carried = line.carried + self.judge.scale.move_score(&landing);
                 kept.push(Line {
@@ -71,18 +74,19 @@ impl Beam {
         let Some(last) = pieces.pop() else {
             return self.last.score_among(rules, &[*position], &[allowed])[0];
         };
+        let queue = position.queue.past_preview();
         let start = Line { first: None, board: position.board, carried: 0.0, score: 0.0 };
         let scores = self.judge.agent.score_among(rules, &[*position], &[allowed]);
         let mut lines = self.extend(rules, &[start], position.piece, &scores);
         for piece in pieces {
-            let scores = self.judge.agent.score(rules, &positions(&lines, piece));
+            let scores = self.judge.agent.score(rules, &positions(&lines, piece, queue));
             let longer = self.extend(rules, &lines, piece, &scores);
-            if longer.is_empty() {
+            if longer.is_empty() || cancel::requested() {
                 return best_by_first(&lines);
             }
             lines = longer;
         }
-        let best = self.last.best_scores(rules, &positions(&lines, last));
+        let best = self.last.best_scores(rules, &positions(&lines, last, queue));
         if best.iter().any(|&score| score > f32::NEG_INFINITY) {
             lines.iter_mut().zip(best).for_each(|(line, best)| line.score = line.carried + best);
         }

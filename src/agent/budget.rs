@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::store::cancel;
 
 /// The most nodes for one move. It bounds a tree's memory, so it also holds under a limit on time.
-pub(super) const MAX_NODES: u64 = 1_000_000;
+pub(super) const MAX_NODES: u64 = 200_000;
 const USUAL_NODES: u64 = 300;
 
 /// A node is one board and piece whose placements are scored.

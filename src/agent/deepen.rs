@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// UCB1's constant, in typical gaps between the two best placements.
-const EXPLORATION: f32 = 1.0;
+const EXPLORATION: f32 = 3.0;
 
 impl Source {
     /// What its scores measure, if they can be compared across positions.

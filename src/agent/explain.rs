@@ -72,7 +72,7 @@ impl Player {
             }
         };
         let placements: Vec<_> = piece.placements().iter().map(explain).collect();
-        let played = self.decide(rules, &[position])[0].placement;
+        let played = scores.best().or_else(|| self.decide(rules, &[position])[0].placement);
         Explanation {
             choice: placements.iter().position(|explained| Some(explained.placement) == played),
             placements,

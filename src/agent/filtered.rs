@@ -126,7 +126,11 @@ impl Agent for Filtered {
     }
 
     fn games_at_once(&self) -> usize {
-        self.proposer.games_at_once().max(self.judge.games_at_once())
+        match self.judge.games_at_once() {
+            // A search takes one position at a time, and more would only delay a deadline.
+            1 => 1,
+            games => games.max(self.proposer.games_at_once()),
+        }
     }
 }
 

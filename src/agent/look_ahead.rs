@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use super::{Agent, Scores, scale::Scale};
 use crate::{
-    game::{Piece, PlacementSet, Position, Rules},
+    game::{Landing, Piece, PlacementSet, Position, Rules},
     store::cancel,
 };
 
 /// Afterstates expanded together. It bounds memory at any depth.
 const BLOCK: usize = 32;
 
-/// Scores a placement by how well `next` does, on average, with the piece after it.
+/// Scores a placement by how well `next` does, on average, with each piece that may come next.
 pub(super) struct LookAhead {
     pub next: Arc<dyn Agent>,
     pub scale: Scale,
@@ -36,25 +36,26 @@ impl Agent for LookAhead {
                 Some((index, placement, rules.land(&board, piece, placement)?))
             }));
         }
+        let pieces: Vec<_> =
+            positions.iter().map(|position| position.queue.futures(rules)).collect();
         let mut scores = vec![Scores::NONE; positions.len()];
         // Deep searches are slow enough to hold up Ctrl-C. Every caller drops its work once cancelled.
         for block in moves
             .chunks(BLOCK * self.next.games_at_once().div_ceil(64))
             .take_while(|_| !cancel::requested())
         {
-            let futures: Vec<_> = (block.iter())
-                .flat_map(|(_, _, landing)| {
-                    Piece::ALL.map(|piece| Position::new(landing.board, piece))
-                })
-                .collect();
-            for (&(index, placement, landing), best) in
-                block.iter().zip(self.next.best_scores(rules, &futures).chunks(7))
-            {
-                scores[index].set(
-                    placement,
-                    self.scale.move_score(&landing)
-                        + self.scale.expected(rules, &landing.board, best),
-                );
+            let mut futures = Vec::with_capacity(block.len() * Piece::ALL.len());
+            for &(index, _, Landing { board, .. }) in block {
+                let deal = |&(piece, queue)| Position { queue, ..Position::new(board, piece) };
+                futures.extend(pieces[index].iter().map(deal));
+            }
+            let best = self.next.best_scores(rules, &futures);
+            let mut rest = best.as_slice();
+            for &(index, placement, landing) in block {
+                let best;
+                (best, rest) = rest.split_at(pieces[index].len());
+                let expected = self.scale.expected(rules, &landing.board, best);
+                scores[index].set(placement, self.scale.move_score(&landing) + expected);
             }
         }
         scores
@@ -72,7 +73,7 @@ mod tests {
     use super::*;
     use crate::{
         agent::Player,
-        game::{Landing, samples},
+        game::samples,
         heuristic::{Heuristic, published},
     };
 

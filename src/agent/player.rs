@@ -49,6 +49,8 @@ pub struct Player {
     pub(crate) scores_boards: bool,
     /// Whether it heeds the pieces that a preview shows.
     pub(crate) uses_preview: bool,
+    /// Whether its spec sets the width of the beam.
+    pub(crate) has_beam: bool,
     /// Whether mirrored moves are meant to be equally good to it.
     pub(crate) symmetric: bool,
     /// A digest of its weights, and its options: all that decides its play.
@@ -82,6 +84,7 @@ impl Player {
         } else {
             player.deepen(spec, &source, None, backend)?;
         }
+        player.has_beam = spec.beam.is_some();
         player.fingerprint += &spec.options();
         player.files = [&spec.source]
             .into_iter()
@@ -101,6 +104,7 @@ impl Player {
             features: FeatureSet::Dt,
             network: None,
             knows_risk: false,
+            has_beam: false,
             scores_boards: source.scale().is_some(),
             uses_preview: source.scale().is_some(),
             symmetric: true,

@@ -43,7 +43,7 @@ impl Scale {
         }
     }
 
-    /// The score of `board` before its piece is known, from each piece's best score on it.
+    /// The score of `board` before its piece is known, from each possible piece's best score on it.
     pub fn expected(&self, rules: Rules, board: &Board, best_scores: &[f32]) -> f32 {
         if let Self::Risk(risk) = self {
             return -risk.backup(rules, board, best_scores);
@@ -53,7 +53,7 @@ impl Scale {
             .iter()
             .map(|&score| if score == f32::NEG_INFINITY { loss } else { score })
             .sum::<f32>()
-            / 7.0
+            / best_scores.len() as f32
     }
 
     /// What a score `lead` above a reference is worth, in a form that can be averaged. One unit is

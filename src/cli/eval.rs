@@ -14,6 +14,7 @@ use crate::{
     dataset::{Corpus, Labels, Split},
     error::require,
     evaluate::{EvalSettings, Measurement, Method, Ratio, measure},
+    game::Dealer,
     learn::load_player,
     text::{figure, interval, percent, whole},
 };
@@ -75,10 +76,12 @@ impl Args {
         self.settings.check()?;
         let splitting =
             |settings: &EvalSettings| (settings.replicas, settings.boards, settings.burn_in);
-        let plays = self.settings.method == Method::Play || self.settings.games.is_some();
+        let plays = self.settings.method == Method::Play
+            || self.settings.games.is_some()
+            || self.dealer.dealer == Dealer::Worst;
         require!(
             !plays || splitting(&self.settings) == splitting(&EvalSettings::default()),
-            "--replicas, --boards and --burn-in are for splitting, so they cannot go with --games or --method play"
+            "--replicas, --boards and --burn-in are for splitting, so they cannot go with --games, --method play or --dealer worst"
         );
         let device = OnceCell::new();
         let players = self

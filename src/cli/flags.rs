@@ -45,7 +45,7 @@ pub(super) struct DealerFlags {
         default_value = "uniform",
         help_heading = "Pieces"
     )]
-    dealer: Dealer,
+    pub dealer: Dealer,
     /// Show the agent this many of the next pieces, 0 to 5
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Pieces")]
     preview: usize,
@@ -60,8 +60,11 @@ impl DealerFlags {
     }
 }
 
-/// Says so if there is a preview and `player` cannot use it.
+/// Says so if there is a preview that `player` cannot use, or none for its beam.
 pub(super) fn warn_if_blind(player: &Player, rules: Rules, progress: &dyn Progress) {
+    if rules.preview() == 0 && player.has_beam {
+        progress.note(&format!("{}: beam does nothing without a preview", player.name()));
+    }
     if rules.preview() > 0 && !player.uses_preview {
         progress.note(&format!(
             "{} cannot use the preview; a network from `train` can if you add rerank=tuned",

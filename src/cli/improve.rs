@@ -39,7 +39,7 @@ pub(super) struct Args {
 
 impl Args {
     pub fn run(self, matches: &ArgMatches, console: &Console) -> Result<()> {
-        let method = self.settings.method;
+        let method = self.settings.learner();
         refuse_idle(matches, method.idle_settings(), &format!("--method {method}"))?;
         let rules = match self.settings.earlier()? {
             Some(model) => self.rules.over(model.blueprint.rules)?,

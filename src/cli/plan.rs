@@ -16,16 +16,16 @@ use crate::{
     game::{Piece, Rules},
     search::{Order, Outcome},
     settings::{self, within},
-    text::{Table, whole},
+    text::{Table, counted},
 };
 
 /// Find the fewest placements of known pieces that empty a board
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  minolab plan --board board.txt --pieces IOTSZJL")]
 pub(super) struct Args {
-    /// A text file, top row first, with # for filled and . for empty; - reads standard input
+    /// A text file, top row first, with # for filled and . for empty; - reads standard input [default: the empty board]
     #[arg(long, value_name = "FILE")]
-    board: PathBuf,
+    board: Option<PathBuf>,
     /// The pieces, in the order that they come; the plan may leave the last ones unused
     #[arg(long, value_name = "LETTERS")]
     pieces: Pieces,
@@ -53,7 +53,7 @@ impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         within("--nodes", self.nodes, 1..=100_000_000)?;
         let rules = self.rules.over(Rules::default())?;
-        let mut board = read_board(Some(&self.board), rules)?;
+        let mut board = read_board(self.board.as_deref(), rules)?;
         let order = if self.greedy { Order::Greedy } else { Order::Shortest };
         let found = plan(rules, board, &self.pieces.0, order, self.nodes as u32);
         let step = |(&piece, &placement)| {
@@ -74,8 +74,9 @@ impl Args {
             "rules": rules, "outcome": found.outcome, "optimal": solved.then_some(!self.greedy),
             "nodes": found.nodes, "placements": solved.then_some(&steps),
         });
-        console
-            .result(&summary, || self.describe(found.outcome, &steps, &whole(found.nodes as u64)))
+        console.result(&summary, || {
+            self.describe(found.outcome, &steps, &counted(found.nodes as u64, "node"))
+        })
     }
 
     fn describe(&self, outcome: Outcome, steps: &[Step], nodes: &str) -> String {
@@ -89,13 +90,9 @@ impl Args {
             ]
         };
         match outcome {
-            Outcome::Solved if steps.is_empty() => {
-                "Solved with no placements: the board is already empty.".into()
-            }
             Outcome::Solved => format!(
-                "Solved in {} {}, {}, after {nodes} nodes.\n{}",
-                steps.len(),
-                if steps.len() == 1 { "placement" } else { "placements" },
+                "Solved in {}, {}, after {nodes}.\n{}",
+                counted(steps.len() as u64, "placement"),
                 if self.greedy { "perhaps not the fewest" } else { "the fewest" },
                 Table::new(
                     &["piece", "shape", "column", "lines", "board left"],
@@ -103,10 +100,10 @@ impl Args {
                 )
             ),
             Outcome::Impossible => format!(
-                "Impossible: no placements of these pieces empty the board. Proving it took {nodes} nodes."
+                "Impossible: no placements of these pieces empty the board. Proving it took {nodes}."
             ),
             Outcome::LimitReached => {
-                format!("Limit reached after {nodes} nodes, with no plan yet. Allow more --nodes.")
+                format!("Limit reached after {nodes}, with no plan yet. Allow more --nodes.")
             }
         }
     }

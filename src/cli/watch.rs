@@ -14,10 +14,10 @@ use crate::{
     Result,
     agent::Adversary,
     error::require,
-    frontend::{Score, Session, record, watch},
+    frontend::{PACES, Score, Session, record, watch},
     learn::load_player,
     settings::{self, within},
-    text::whole,
+    text::counted,
 };
 
 /// Watch an agent play, or record it as a GIF
@@ -53,7 +53,7 @@ pub(super) struct Args {
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         within("--moves", self.moves, 1..=10_000)?;
-        within("--speed", self.speed, 0.25..=1e7)?;
+        within("--speed", self.speed, PACES)?;
         let player = load_player(&self.agent, self.device.device, &OnceCell::new(), console)?;
         let rules = self.dealer.over(self.rules.for_players(&[&player])?)?;
         warn_if_blind(&player, rules, console);
@@ -62,7 +62,7 @@ impl Args {
         let mut text = String::new();
         if let Some(path) = &self.gif {
             record(&mut session, path, self.moves, self.speed, console)?;
-            text = format!("{} shows {} moves.\n", path.display(), whole(self.moves));
+            text = format!("{} shows {}.\n", path.display(), counted(self.moves, "move"));
         } else {
             require!(
                 io::stdin().is_terminal() && io::stdout().is_terminal(),
@@ -73,10 +73,10 @@ impl Args {
         let Score { game, moves, lines, .. } = session.score;
         console.result(&session.score, || {
             format!(
-                "{text}{} cleared {} lines in {} moves of game {game} ({rules}).",
+                "{text}{} cleared {} in {} of game {game} ({rules}).",
                 self.agent,
-                whole(lines),
-                whole(moves)
+                counted(lines, "line"),
+                counted(moves, "move")
             )
         })
     }

@@ -77,7 +77,7 @@ pub struct EvalSettings {
     /// The agent whose scores the `worst` dealer goes by, if not `bcts`
     #[arg(skip)]
     #[serde(skip)]
-    pub adversary: Option<String>,
+    pub(crate) adversary: Option<String>,
 }
 
 default_from_flags!(EvalSettings);

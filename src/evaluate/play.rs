@@ -107,9 +107,10 @@ impl<'a> Games<'a> {
     /// `report` is told now and then how many have been finished.
     pub fn play(&self, numbers: Range<u64>, report: &(dyn Fn(u64) + Sync)) -> Result<Vec<Tally>> {
         let threads = rayon::current_num_threads();
+        // With a preview, each position is a batch in itself.
+        let most = if self.rules.preview() > 0 { 2 } else { self.agent.games_at_once().max(1) };
         // Games are held back so that a thread which finishes early finds more to do.
-        let lanes = ((numbers.end - numbers.start) as usize / (3 * threads))
-            .clamp(1, self.agent.games_at_once().max(1));
+        let lanes = ((numbers.end - numbers.start) as usize / (3 * threads)).clamp(1, most);
         let (next, finished) = (AtomicU64::new(numbers.start), AtomicU64::new(0));
         let draw =
             || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| numbers.contains(number));

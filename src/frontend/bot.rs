@@ -153,6 +153,7 @@ impl Bot {
                 return Ok(Some(json!({ "type": "suggestion", "moves": moves })));
             }
             Message::Start { board, .. } if board.len() > ROWS => {
+                self.game = Game::default();
                 return Err(format!(
                     "its board has {} rows, and the protocol's has {ROWS}",
                     board.len()

@@ -10,4 +10,4 @@ mod view;
 pub(crate) use animation::record;
 pub(crate) use bot::Bot;
 pub(crate) use session::{Score, Session};
-pub(crate) use terminal::watch;
+pub(crate) use terminal::{PACES, watch};

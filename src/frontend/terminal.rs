@@ -2,6 +2,8 @@
 
 use std::{
     io,
+    mem::ManuallyDrop,
+    ops::RangeInclusive,
     sync::mpsc::{self, Receiver, Sender, TryRecvError},
     time::{Duration, Instant},
 };
@@ -17,14 +19,15 @@ use crate::{Error, Result, error::failure, store::cancel, text::figure};
 /// The time between pictures, at the fastest.
 const FRAME: Duration = Duration::from_millis(33);
 /// Moves a second. At the top, the agent plays as fast as it can.
-const PACES: (f64, f64) = (0.25, 1e7);
+pub(crate) const PACES: RangeInclusive<f64> = 0.25..=1e7;
 
 /// Puts the terminal back on every way out. ratatui's own hook does so before a panic is printed.
-struct Screen(DefaultTerminal);
+/// Its terminal is never dropped, since that would panic if the window has been closed.
+struct Screen(ManuallyDrop<DefaultTerminal>);
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        let _ = ratatui::try_restore();
+        let _ = (self.0.show_cursor(), ratatui::try_restore());
     }
 }
 
@@ -34,8 +37,9 @@ pub(crate) fn watch(session: &mut Session, pace: f64) -> Result<()> {
     let (outbox, scenes) = mpsc::channel();
     std::thread::scope(|scope| {
         scope.spawn(move || play(session, &inbox, &outbox));
-        let shown = ratatui::try_init()
-            .and_then(|terminal| show(&mut Screen(terminal), pace, orders, &scenes));
+        let shown = ratatui::try_init().and_then(|terminal| {
+            show(&mut Screen(ManuallyDrop::new(terminal)), pace, orders, &scenes)
+        });
         // A search in progress stops when it sees this.
         let signalled = cancel::request();
         match shown {
@@ -61,7 +65,12 @@ fn play(session: &mut Session, orders: &Receiver<u64>, scenes: &Sender<(Scene, u
         session.play(choice);
         played = 1;
         while played < count && start.elapsed() < FRAME {
-            session.play(session.decide());
+            let choice = session.decide();
+            // An agent that is stopped gives no move, which is not a lost game.
+            if cancel::requested() {
+                return;
+            }
+            session.play(choice);
             played += 1;
         }
     }
@@ -87,9 +96,11 @@ impl Controls {
                 (self.paused, self.owed) = (true, if self.paused { self.owed + 1.0 } else { 1.0 });
             }
             KeyCode::Char('+' | '=' | 'f') | KeyCode::Up => {
-                self.pace = (self.pace * 2.0).min(PACES.1)
+                self.pace = (self.pace * 2.0).min(*PACES.end())
             }
-            KeyCode::Char('-' | '_') | KeyCode::Down => self.pace = (self.pace / 2.0).max(PACES.0),
+            KeyCode::Char('-' | '_') | KeyCode::Down => {
+                self.pace = (self.pace / 2.0).max(*PACES.start())
+            }
             _ => {}
         }
         None
@@ -114,6 +125,9 @@ fn show(
     orders: Sender<u64>,
     scenes: &Receiver<(Scene, u64)>,
 ) -> io::Result<Result<()>> {
+    // Reading never returns once the window has been closed, so it has a thread that nobody waits for.
+    let (sender, events) = mpsc::sync_channel(0);
+    std::thread::spawn(move || while sender.send(event::read()).is_ok() {});
     let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let mut controls = Controls { pace, paused: false, owed: 0.0 };
     let (mut scene, mut thinking, mut tick) = (None, true, Instant::now());
@@ -146,8 +160,8 @@ fn show(
             ),
             None => frame.render_widget("Thinking; q quits", frame.area()),
         })?;
-        if event::poll(FRAME)?
-            && let Event::Key(key) = event::read()?
+        if let Ok(event) = events.recv_timeout(FRAME)
+            && let Event::Key(key) = event?
             && key.kind != KeyEventKind::Release
             && let Some(outcome) = controls.press(key)
         {

@@ -12,7 +12,7 @@ use super::session::Scene;
 use crate::{
     agent::Explained,
     game::{Piece, WIDTH},
-    text::{Table, percent, whole},
+    text::{Table, counted, percent, whole},
 };
 
 /// Characters across the board with its walls. A cell is two wide, which makes it square.
@@ -74,7 +74,7 @@ impl View<'_> {
     }
 
     fn standing(&self) -> String {
-        format!("{} lines", whole(self.scene.score.lines))
+        counted(self.scene.score.lines, "line")
     }
 
     fn header(&self) -> Vec<Line<'static>> {
@@ -86,7 +86,7 @@ impl View<'_> {
         if rules.preview() > 0 {
             pieces.extend([Span::from(", then")].into_iter().chain(position.preview().map(letter)));
         }
-        let mut game = format!("{}, {} moves", self.standing(), whole(score.moves));
+        let mut game = format!("{}, {}", self.standing(), counted(score.moves, "move"));
         if let Some(lines) = score.last_game_lines {
             game += &format!("; last game {}", whole(lines));
         }
@@ -157,6 +157,9 @@ impl View<'_> {
 
 impl Widget for View<'_> {
     fn render(self, area: Rect, buffer: &mut Buffer) {
+        if area.is_empty() {
+            return;
+        }
         if area.width < WELL + 1 + LEAST_PANEL {
             let [well, status] =
                 Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(area);

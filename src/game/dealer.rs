@@ -62,6 +62,11 @@ impl Queue {
         })
     }
 
+    /// The queue once every piece shown has been played.
+    pub fn past_preview(self) -> Self {
+        Self { shown: [0; 2], ..self }
+    }
+
     fn in_bag(self) -> impl Iterator<Item = Piece> {
         Piece::ALL.into_iter().filter(move |piece| self.drawn >> piece.index() & 1 == 0)
     }

@@ -35,7 +35,7 @@ pub(super) fn chunk_size(blueprint: &Blueprint) -> usize {
     match (blueprint.arch.is_convolutional(), blueprint.head == Head::Afterstate) {
         (false, false) => 256,
         (false, true) => 16,
-        (true, false) => 16,
+        (true, false) => 32,
         (true, true) => 1,
     }
 }

@@ -60,11 +60,11 @@ impl Risk {
         if best_score == f32::NEG_INFINITY { 0.0 } else { self.gamma.ln() + (-best_score).min(0.0) }
     }
 
-    /// The log risk of `board` before its piece is known, from the 7 pieces' best scores.
+    /// The log risk of `board` before its piece is known, from each possible piece's best score.
     pub fn backup(self, rules: Rules, board: &Board, best_scores: &[f32]) -> f32 {
         let mean =
             best_scores.iter().map(|&score| f64::from(self.given_piece(score)).exp()).sum::<f64>()
-                / 7.0;
+                / best_scores.len() as f64;
         let headroom = f64::from(rules.height() + 3 - board.height());
         let ceiling =
             if self.ceiling > 0.0 { (-f64::from(self.ceiling) * headroom).exp() } else { 0.0 };

@@ -27,7 +27,7 @@ impl Search for Annealing {
 
     /// Offers each neighbour in turn, under Metropolis's rule.
     fn tell(&mut self, context: &mut Context, mut results: Vec<Candidate>) {
-        let temperature = context.settings.temperature * COLDEST.powf(context.done);
+        let temperature = context.settings.first_temperature() * COLDEST.powf(context.done);
         let step = |current: Candidate, offer: Candidate| {
             let ratio = (offer.tally.fitness() + 1e-9) / (current.tally.fitness() + 1e-9);
             if context.generator.random::<f64>() < ratio.powf(1.0 / temperature) {

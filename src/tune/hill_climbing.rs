@@ -34,7 +34,7 @@ impl Search for HillClimbing {
         }
         rank(&mut results);
         self.current = results.into_iter().next();
-        if self.stalled >= context.settings.restart_after {
+        if self.stalled >= context.settings.patience_of_climb() {
             self.summits.extend(self.current.take());
             (self.record, self.stalled) = (0.0, 0);
         }
@@ -58,7 +58,7 @@ mod tests {
 
     #[test]
     fn a_climb_that_stalls_is_kept_and_another_begins() {
-        let settings = TuneSettings { restart_after: 3, ..TuneSettings::default() };
+        let settings = TuneSettings { restart_after: Some(3), ..TuneSettings::default() };
         let mut context = Context {
             settings: &settings,
             space: Space { len: 3, signed: true },

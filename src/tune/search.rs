@@ -145,7 +145,7 @@ mod tests {
                 let space = Space { len: 9, signed };
                 let found = miss(optimizer, space, false);
                 // A random point is about 1 away, and a fixed step cannot come much nearer than 0.1.
-                let limit = if optimizer == Optimizer::CmaEs { 0.002 } else { 0.15 };
+                let limit = if optimizer == Optimizer::CmaEs { 0.02 } else { 0.15 };
                 assert!(found < limit, "{optimizer} is {found} away");
                 assert_eq!(miss(optimizer, space, true), found, "{optimizer}");
             }

@@ -177,15 +177,15 @@ pub struct TuneSettings {
     )]
     pub replacement: Replacement,
 
-    /// hill-climbing: start again after this many generations with no gain
-    #[arg(long, value_name = "N", default_value_t = 10, help_heading = "Other optimisers")]
-    pub restart_after: usize,
-    /// annealing: at first, a step that divides fitness by e^X is taken with chance 1/e
-    #[arg(long, value_name = "X", default_value_t = 0.3, help_heading = "Other optimisers")]
-    pub temperature: f64,
-    /// beam, cross-entropy: the share of a generation that is kept
-    #[arg(long, value_name = "SHARE", default_value = "0.15", value_parser = settings::share, help_heading = "Other optimisers")]
-    pub elite: f64,
+    /// hill-climbing: start again after this many generations with no gain [default: 10]
+    #[arg(long, value_name = "N", help_heading = "Other optimisers")]
+    pub restart_after: Option<usize>,
+    /// annealing: at first, a step that divides fitness by e^X is taken with chance 1/e [default: 0.3]
+    #[arg(long, value_name = "X", help_heading = "Other optimisers")]
+    pub temperature: Option<f64>,
+    /// beam, cross-entropy: the share of a generation that is kept [default: 15%]
+    #[arg(long, value_name = "SHARE",  value_parser = settings::share, help_heading = "Other optimisers")]
+    pub elite: Option<f64>,
 }
 
 default_from_flags!(TuneSettings);
@@ -225,9 +225,9 @@ impl TuneSettings {
         within("--alpha", self.alpha, 0.0..=10.0)?;
         within("--mutation-rate", self.mutation_rate, 0.0..=1.0)?;
         within("--sigma", self.sigma, 0.001..=100.0)?;
-        within("--restart-after", self.restart_after, 1..=100_000)?;
-        within("--temperature", self.temperature, 0.001..=100.0)?;
-        within("--elite", self.elite, 0.001..=0.5)?;
+        within("--restart-after", self.patience_of_climb(), 1..=100_000)?;
+        within("--temperature", self.first_temperature(), 0.001..=100.0)?;
+        within("--elite", self.elite_share(), 0.001..=0.5)?;
         within("--fitness-height", self.fitness_height, 4..=24)?;
         self.fitness_rules(rules).map(drop)
     }
@@ -236,8 +236,20 @@ impl TuneSettings {
         Rules::new(rules.height().min(self.fitness_height), rules.overflow())
     }
 
+    pub(super) fn patience_of_climb(&self) -> usize {
+        self.restart_after.unwrap_or(10)
+    }
+
+    pub(super) fn first_temperature(&self) -> f64 {
+        self.temperature.unwrap_or(0.3)
+    }
+
+    fn elite_share(&self) -> f64 {
+        self.elite.unwrap_or(0.15)
+    }
+
     pub(super) fn elite_count(&self) -> usize {
-        ((self.elite * self.population as f64) as usize).max(1)
+        ((self.elite_share() * self.population as f64) as usize).max(1)
     }
 
     /// The share that is spent of the generations, or of the moves if that is more.

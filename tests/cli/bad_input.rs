@@ -11,7 +11,7 @@ fn wrong_usage_is_named_before_anything_is_written() {
         ("eval btcs", "neither a file nor a built-in agent"),
         ("eval bcts,depth=3", "depth must be a number from 0 to 2"),
         ("eval bcts,top-p=0.9", "bcts is not a network"),
-        ("eval policy,depth=1", "only a heuristic or a risk network"),
+        ("eval policy,depth=1", "only a heuristic or a network from"),
         ("eval policy,top-p=0.9,min-p=0.1", "not both"),
         ("eval policy,topp=1", "there is no key"),
         ("eval champion-10 --height 20", "was made for 10×10"),

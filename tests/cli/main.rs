@@ -9,6 +9,7 @@ mod formats;
 mod generate;
 #[cfg(unix)]
 mod interruptions;
+mod learners;
 mod pipeline;
 mod search;
 mod suggest;

@@ -74,6 +74,7 @@ fn options_that_cannot_go_together_are_refused() {
     for (line, cause) in [
         ("dt10 --dealer worst --preview 1", "cannot go with --preview"),
         ("dt10 --dealer worst --method splitting", "use --method play"),
+        ("dt10 --dealer worst --boards 9", "are for splitting"),
         ("dt10 --adversary bcts", "needs --dealer worst"),
         ("dt10 --dealer worst --adversary random", "compare one piece with another"),
         ("dt10 --preview 6", "from 0 to 5"),
@@ -82,10 +83,10 @@ fn options_that_cannot_go_together_are_refused() {
         ("dt10,search=mcts,depth=1", "no depth or beam"),
         ("dt10,search=minimax,prior=policy", "need search=mcts"),
         ("dt10,search=mcts,prior=bcts", "needs a network"),
-        ("dt10,search=mcts,nodes=2M", "from 1 to 1000000"),
+        ("dt10,search=mcts,nodes=2M", "from 1 to 200000"),
         ("random,search=mcts", "can look ahead"),
     ] {
-        lab.fails(&format!("eval {line} --games 1"), 2, cause);
+        lab.fails(&format!("eval {line} --moves 1k"), 2, cause);
     }
 }
 
@@ -106,6 +107,8 @@ fn plan_tells_solved_from_impossible_from_out_of_nodes() {
     assert_eq!(plan("######....\n######....", "--pieces SZT")["outcome"], "impossible");
     assert_eq!(plan("#.........", "--pieces IOTSZJLIOTSZJL")["outcome"], "impossible");
     assert_eq!(plan("##........", "--pieces SZSZTJLIO --nodes 20")["outcome"], "limit-reached");
+    assert_eq!(list(&plan("", "--pieces IIOII")["placements"]).len(), 5);
+    lab.write("board.txt", "##........");
     assert!(
         lab.ok("plan --board board.txt --pieces II").contains("Solved in 2 placements, the fewest")
     );

@@ -50,3 +50,17 @@ fn the_thesis_preset_keeps_genes_positive_and_stops_when_stalled() {
     assert!(file["reduced"] == true && file["settings"]["tune"]["population"] == 24);
     assert!(lab.ok("inspect w.json").contains("on the reduced board"));
 }
+
+#[test]
+fn every_other_optimiser_learns_and_refuses_flags_that_it_would_ignore() {
+    let lab = Lab::new();
+    for optimizer in ["hill-climbing", "annealing", "beam", "cross-entropy", "cma-es"] {
+        let line = format!(
+            "tune --optimizer {optimizer} --height 6 --generations 20 --population 16 --steps 60 --out {optimizer}.json"
+        );
+        // Random weights clear about one line, and dt10 about 90.
+        assert!(number(&lab.json(&line)["result"]["mean_lines"]) > 35.0, "{optimizer}");
+        lab.fails(&format!("{line} --crossover blx"), 2, "--crossover does nothing");
+    }
+    lab.fails("tune --temperature 1 --out a.json", 2, "does nothing with --optimizer ga");
+}

@@ -32,6 +32,7 @@ def to_columns(text: str) -> list[int]:
         ("mlp:24", "heights-holes", "policy"),
         ("mlp:24", "patterns", "afterstate"),
         ("mlp:24,8", "patterns", "risk"),
+        ("mlp:24,8", "patterns", "value"),
         ("cnn:4x2", "cells", "policy"),
         ("resnet:4x3", "cells", "policy"),
         ("cnn:2x1", "cells", "risk"),
@@ -41,8 +42,9 @@ def test_onnxruntime_on_our_encoding_gives_minolabs_scores(
     minolab: Minolab, data: Path, tmp_path: Path, arch: str, encoding: str, head: str
 ) -> None:
     command = ["train", "--head", head, "--epochs", "1", "--batch-size", "128"]
-    if head == "risk":
-        command = ["improve", "--backups", "256", "--reviews", "1"]
+    if head in ("risk", "value"):
+        method = "sarsa" if head == "value" else "value-iteration"
+        command = ["improve", "--method", method, "--backups", "256", "--reviews", "1"]
     flags = ["--arch", arch, "--input", encoding, "--device", "cpu", "--out", tmp_path]
     minolab(*command, "--data", data, *flags)
     minolab("export", tmp_path, "--onnx", tmp_path / "model.onnx")
@@ -60,6 +62,7 @@ def test_onnxruntime_on_our_encoding_gives_minolabs_scores(
         else:
             inputs = encode(np.array([to_columns(each["after"]) for each in safe]), encoding, 7)
             scores = session.run(None, {"input": inputs})[0][:, 0] * (-1 if head == "risk" else 1)
+            scores += np.array([each["lines"] for each in safe]) * (head == "value")
         np.testing.assert_allclose(scores, [each["score"] for each in safe], rtol=0, atol=1e-4)
 
 

@@ -54,13 +54,14 @@ pub fn improve(
     if let Some(from) = &from {
         model.parameters = from.parameters_for(&blueprint)?;
     }
-    model.risk = (settings.method == Learner::ValueIteration).then(|| settings.risk(rules));
+    model.risk = (settings.learner() == Learner::ValueIteration).then(|| settings.risk(rules));
     model.shortlist = settings
         .keep_shortlist
         .then(|| Shortlist { size: settings.shortlist, heuristic: heuristic.clone() });
     let resolved = ImproveSettings {
         arch: Some(blueprint.arch.clone()),
         input: Some(blueprint.input),
+        method: settings.method.filter(|&method| method != Learner::default()),
         gamma: Some(settings.discount()),
         ceiling: Some(settings.risk(rules).ceiling),
         from: from.map(|from| from.fingerprint()),

@@ -83,7 +83,7 @@ impl<'a> SelfPlay<'a> {
         let count = walk.settings.backups_per_step;
         let first = round * count as u64;
         let start = (first % walkers.len() as u64) as usize;
-        let exact = walk.settings.method == Learner::ValueIteration;
+        let exact = walk.settings.learner() == Learner::ValueIteration;
         if start == 0 && exact {
             walk.cover(walkers, &mut Purpose::Walk.stream(!walk.seed, round));
         }

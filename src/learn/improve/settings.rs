@@ -12,11 +12,12 @@ use crate::{
 };
 
 /// How a network learns from its own play.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Learner {
     /// Fitted value iteration on the risk of losing.
+    #[default]
     ValueIteration,
     /// A baseline that learns the lines to come under the best moves.
     QLearning,
@@ -45,9 +46,9 @@ impl Learner {
 #[serde(default)]
 #[non_exhaustive]
 pub struct ImproveSettings {
-    /// How it learns
-    #[arg(long, value_enum, ignore_case = true, default_value = "value-iteration")]
-    pub method: Learner,
+    /// How it learns [default: value-iteration]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub method: Option<Learner>,
     /// Targets to compute, each from all 7 pieces on one board; for q-learning and sarsa, from one
     #[arg(long, value_name = "N", default_value = "10M", value_parser = settings::count)]
     pub backups: u64,
@@ -114,8 +115,12 @@ pub struct ImproveSettings {
 default_from_flags!(ImproveSettings);
 
 impl ImproveSettings {
+    pub(crate) fn learner(&self) -> Learner {
+        self.method.unwrap_or_default()
+    }
+
     pub(super) fn discount(&self) -> f32 {
-        self.gamma.unwrap_or(if self.method == Learner::ValueIteration { 0.995 } else { 0.95 })
+        self.gamma.unwrap_or(if self.learner() == Learner::ValueIteration { 0.995 } else { 0.95 })
     }
 
     pub(super) fn risk(&self, rules: Rules) -> Risk {
@@ -127,10 +132,10 @@ impl ImproveSettings {
     pub(crate) fn earlier(&self) -> Result<Option<Model>> {
         let from = self.from.as_deref().map(|name| Source::model(name, "--from")).transpose()?;
         require!(
-            from.as_ref().is_none_or(|model| model.blueprint.head == self.method.head()),
+            from.as_ref().is_none_or(|model| model.blueprint.head == self.learner().head()),
             "--from needs a {} network, as --method {} trains; this one predicts something else",
-            self.method.head(),
-            self.method
+            self.learner().head(),
+            self.learner()
         );
         Ok(from)
     }
@@ -159,9 +164,9 @@ impl ImproveSettings {
             "--keep-shortlist needs a --shortlist of 1 or more"
         );
         require!(
-            self.method == Learner::ValueIteration || !self.keep_shortlist,
+            self.learner() == Learner::ValueIteration || !self.keep_shortlist,
             "--method {} uses no shortlist; drop --keep-shortlist",
-            self.method
+            self.learner()
         );
         Source::heuristic(&self.heuristic, "--heuristic")?;
         let from = self.earlier()?;
@@ -175,7 +180,7 @@ impl ImproveSettings {
             Blueprint::new(
                 arch,
                 self.input.or(earlier.map(|earlier| earlier.input)),
-                self.method.head(),
+                self.learner().head(),
                 rules,
             )?,
             from,

@@ -34,7 +34,7 @@ impl Walk<'_> {
             };
             // The methods differ only here: SARSA learns of the move played, Q-learning of the best.
             let judged =
-                if self.settings.method == Learner::Sarsa { played } else { scores.best() };
+                if self.settings.learner() == Learner::Sarsa { played } else { scores.best() };
             let lines = judged.and_then(|placement| scores.get(placement)).unwrap_or(0.0);
             backups.push((boards[i], self.settings.discount() * lines));
             let landing = played

@@ -1,0 +1,95 @@
+"""The tables in docs/baselines.md, as Markdown.
+
+Usage: python scripts/compare_methods.py searches|optimisers|learners [OUT]
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+SEEDS = (1, 2, 3)
+Result = dict[str, Any]
+
+
+def minolab(line: str, seed: int, *paths: str | Path) -> Result:
+    command = [os.environ.get("MINOLAB", "minolab"), *line.split(), *map(str, paths)]
+    done = subprocess.run(
+        [*command, "--seed", str(seed), "--json", "--quiet"], check=True, stdout=subprocess.PIPE
+    )
+    answer: Result = json.loads(done.stdout)
+    return answer
+
+
+def figure(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,.0f}" if value >= 100 else f"{value:.1f}"
+
+
+def over_seeds(measure: Callable[[int], Result]) -> str:
+    """The mean of the seeds' figures, and their range."""
+    lines = [measure(seed)["mean_lines"] for seed in SEEDS]
+    return f"{figure(statistics.mean(lines))} ({figure(min(lines))} to {figure(max(lines))})"
+
+
+def row(*cells: str) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def evaluated(line: str) -> str:
+    return over_seeds(lambda seed: minolab(f"eval {line}", seed)["results"][0])
+
+
+def searches(_: Path) -> None:
+    mcts = "bcts,search=mcts,nodes=160"
+    for agent in (
+        "bcts",
+        "bcts,depth=1",
+        "bcts,search=minimax,nodes=160",
+        mcts,
+        f"{mcts},prior=policy",
+    ):
+        rules = ("--height 5", "--height 5 --dealer bag", "--height 10 --dealer worst")
+        row(f"`{agent}`", *(evaluated(f"{agent} {each} --games 500") for each in rules))
+    for preview in (1, 2, 5):
+        line = f"bcts --height 5 --preview {preview} --games {500 if preview < 5 else 100}"
+        row(f"`bcts --preview {preview}`", evaluated(line))
+
+
+def optimisers(out: Path) -> None:
+    for name in ("ga", "hill-climbing", "annealing", "beam", "cross-entropy", "cma-es"):
+
+        def measure(seed: int, name: str = name) -> Result:
+            line = f"tune --optimizer {name} --height 10 --steps 200 --moves 80M --generations 1000"
+            result: Result = minolab(line, seed, "--out", out / f"{name}-{seed}.json")["result"]
+            return result
+
+        row(f"`{name}`", over_seeds(measure))
+
+
+def learners(out: Path) -> None:
+    for name in ("value-iteration", "q-learning", "sarsa"):
+
+        def measure(seed: int, name: str = name) -> Result:
+            folder = out / f"{name}-{seed}"
+            line = f"improve --method {name} --height 10 --backups 1M --reviews 1 --device cpu"
+            minolab(line, seed, "--out", folder)
+            line = "eval --method splitting --boards 7 --moves 1M"
+            result: Result = minolab(line, seed, folder)["results"][0]
+            return result
+
+        row(f"`{name}`", over_seeds(measure))
+
+
+def main() -> None:
+    tables = {"searches": searches, "optimisers": optimisers, "learners": learners}
+    if len(sys.argv) < 2 or sys.argv[1] not in tables:
+        sys.exit(__doc__)
+    tables[sys.argv[1]](Path(sys.argv[2] if len(sys.argv) > 2 else "runs/methods"))
+
+
+if __name__ == "__main__":
+    main()
