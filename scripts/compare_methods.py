@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 SEEDS = (1, 2, 3)
+SMALL = "--height 5 --method play --moves 60k"
 Result = dict[str, Any]
 
 
@@ -52,11 +53,10 @@ def searches(_: Path) -> None:
         mcts,
         f"{mcts},prior=policy",
     ):
-        rules = ("--height 5", "--height 5 --dealer bag", "--height 10 --dealer worst")
-        row(f"`{agent}`", *(evaluated(f"{agent} {each} --games 500") for each in rules))
-    for preview in (1, 2, 5):
-        line = f"bcts --height 5 --preview {preview} --games {500 if preview < 5 else 100}"
-        row(f"`bcts --preview {preview}`", evaluated(line))
+        rules = (SMALL, f"{SMALL} --dealer bag", "--height 10 --dealer worst --games 200")
+        row(f"`{agent}`", *(evaluated(f"{agent} {each}") for each in rules))
+    for preview in (1, 2, 3):
+        row(f"`bcts --preview {preview}`", evaluated(f"bcts {SMALL} --preview {preview}"))
 
 
 def optimisers(out: Path) -> None:

@@ -13,7 +13,7 @@ mod writer;
 
 use serde::{Deserialize, Serialize};
 
-pub use agreement::Agreement;
+pub(crate) use agreement::Agreement;
 pub(crate) use corpus::{Corpus, Example};
 pub use generate::{GenerateSettings, Generated, generate};
 pub(crate) use manifest::MANIFEST_FILE;

@@ -4,8 +4,10 @@
 //! blank row on top. A cell's neighbours are then at fixed offsets, and the blanks are its padding.
 
 use super::{
-    Blueprint, Evaluator, Head, Role, Sparse,
-    kernels::{Dense, LANES, floats, lines},
+    Blueprint, Evaluator, Head, Layer, Sparse,
+    dense::Tail,
+    kernels::{LANES, floats, lines},
+    tiled::Tiled,
 };
 use crate::game::WIDTH;
 
@@ -18,34 +20,28 @@ const BLOCK: usize = 12;
 
 pub(super) struct Cnn {
     blueprint: Blueprint,
-    convolutions: Vec<Dense>,
-    dense: Vec<Dense>,
+    convolutions: Vec<Tiled>,
+    hidden: Tiled,
+    output: Tail,
 }
 
 impl Cnn {
     pub fn new(blueprint: &Blueprint, parameters: &[f32]) -> Self {
-        let (mut convolutions, mut dense) = (Vec::new(), Vec::new());
+        let layers = blueprint.layers();
+        let (convolutions, dense) = layers.split_at(blueprint.arch.hidden_layers());
         let (mut channels, mut pitch) = (blueprint.planes(), blueprint.planes());
-        for layer in blueprint.layers() {
-            let over = |rows: usize| {
-                Dense::new(
-                    &layer,
-                    parameters,
-                    channels,
-                    pitch,
-                    (0..rows).map(|row| row * ROW * pitch).collect(),
-                )
-            };
-            match layer.role {
-                Role::Convolution => {
-                    convolutions.push(over(3));
-                    (channels, pitch) = (layer.outputs, layer.outputs.next_multiple_of(LANES));
-                }
-                Role::Hidden => dense.push(over(blueprint.height())),
-                _ => dense.push(Dense::plain(&layer, parameters)),
-            }
+        let mut over = |layer: &Layer, rows: usize| {
+            let offsets = (0..rows).map(|row| row * ROW * pitch).collect();
+            let tiled = Tiled::new(layer, parameters, channels, pitch, offsets);
+            (channels, pitch) = (layer.outputs, layer.outputs.next_multiple_of(LANES));
+            tiled
+        };
+        Self {
+            blueprint: blueprint.clone(),
+            convolutions: convolutions.iter().map(|layer| over(layer, 3)).collect(),
+            hidden: over(&dense[0], blueprint.height()),
+            output: Tail::new(&dense[1..], parameters),
         }
-        Self { blueprint: blueprint.clone(), convolutions, dense }
     }
 
     /// Writes one board's planes.
@@ -100,14 +96,14 @@ impl Evaluator for Cnn {
                 }
                 maps = next;
             }
-            Dense::finish(
-                &self.dense,
+            let mut hidden = lines(boards * self.hidden.lines());
+            self.hidden.apply(
                 floats(&maps[MARGIN * depth..]),
                 area * depth * LANES,
-                boards,
-                outputs,
-                &mut out,
+                false,
+                &mut hidden,
             );
+            self.output.finish(&hidden, self.hidden.lines(), &mut out);
         }
         out
     }

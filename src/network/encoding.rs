@@ -58,27 +58,6 @@ impl Sparse {
         self.indices.push(index as u16);
     }
 
-    /// Turns on `start` + the number of each set bit, with no branch to mispredict.
-    #[inline(always)]
-    pub(super) fn turn_on_bits(&mut self, start: u16, bits: u8) {
-        static NUMBERS: [[u16; 8]; 256] = {
-            let (mut table, mut i) = ([[0; 8]; 256], 0usize);
-            while i < 256 * 8 {
-                let (bits, bit) = (i / 8, i % 8);
-                table[bits][(bits & ((1 << bit) - 1)).count_ones() as usize] = bit as u16;
-                i += 1;
-            }
-            table
-        };
-        let (end, mut indices) =
-            (self.indices.len() + bits.count_ones() as usize, NUMBERS[usize::from(bits)]);
-        for index in &mut indices {
-            *index += start;
-        }
-        self.indices.extend_from_slice(&indices);
-        self.indices.truncate(end);
-    }
-
     /// Adds a pair to a row of changes.
     #[inline(always)]
     pub(super) fn exchange(&mut self, on: u32, off: u32) {

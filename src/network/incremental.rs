@@ -9,7 +9,8 @@ use fearless_simd::{dispatch, f32x16, i16x16, prelude::*};
 
 use super::{
     Afterstates, Blueprint, Evaluator, Head, Input, Role, Sparse,
-    kernels::{BLOCK, Dense, LANES, Line, floats, lines},
+    dense::Tail,
+    kernels::{BLOCK, LANES, Line, lines},
     patterns::Layout,
 };
 
@@ -43,7 +44,7 @@ pub(super) struct Incremental {
     /// The linear path's weight for each input, and then a 0.
     skip: Vec<f32>,
     bias: Sums,
-    rest: Vec<Dense>,
+    rest: Tail,
 }
 
 fn suits(blueprint: &Blueprint) -> bool {
@@ -122,8 +123,8 @@ impl Stripe {
         for &[on, off] in pairs {
             let (gained, lost) = (&self.rows[usize::from(on)].0, &self.rows[usize::from(off)].0);
             for line in 0..STRIPE {
-                counts[line] += i16x16::load_array_ref(simd, &gained[line])
-                    - i16x16::load_array_ref(simd, &lost[line]);
+                counts[line] += i16x16::load_array_ref(simd, &gained[line]);
+                counts[line] -= i16x16::load_array_ref(simd, &lost[line]);
             }
             visit(on.into(), off.into());
         }
@@ -162,7 +163,7 @@ impl Incremental {
             stripes,
             skip,
             bias: Sums { neurons: bias.collect(), skip: vec![0.0] },
-            rest: layers[1..].iter().map(|layer| Dense::plain(layer, parameters)).collect(),
+            rest: Tail::new(&layers[1..], parameters),
         })
     }
 
@@ -208,12 +209,11 @@ impl Incremental {
     /// The output for each row of `changes` to the rows of `earlier`.
     fn finish(&self, earlier: (&Sums, &[u32]), changes: &Sparse) -> Vec<f32> {
         let mut out = Vec::with_capacity(changes.len());
-        let (width, mut sums) =
-            (self.bias.neurons.len() * LANES, self.blank(BLOCK.min(changes.len())));
+        let (width, mut sums) = (self.bias.neurons.len(), self.blank(BLOCK.min(changes.len())));
         for first in (0..changes.len()).step_by(BLOCK) {
             let rows = first..changes.len().min(first + BLOCK);
             self.update(earlier, changes, rows.clone(), 0.0, &mut sums);
-            Dense::finish(&self.rest, floats(&sums.neurons), width, rows.len(), 1, &mut out);
+            self.rest.finish(&sums.neurons[..rows.len() * width], width, &mut out);
             out[first..].iter_mut().zip(&sums.skip).for_each(|(output, skip)| *output += skip);
         }
         out

@@ -2,13 +2,14 @@
 
 use super::{
     Blueprint, Evaluator, Role, Sparse,
+    dense::Tail,
     embedding::Embedding,
-    kernels::{BLOCK, Dense, LANES, floats, lines},
+    kernels::{BLOCK, lines},
 };
 
 pub(super) struct Mlp {
     first: Embedding,
-    rest: Vec<Dense>,
+    rest: Tail,
     skip: Option<Vec<f32>>,
     outputs: usize,
 }
@@ -19,7 +20,7 @@ impl Mlp {
         let skip = layers.pop_if(|layer| layer.role == Role::Skip);
         Self {
             first: Embedding::new(&layers[0], parameters),
-            rest: layers[1..].iter().map(|layer| Dense::plain(layer, parameters)).collect(),
+            rest: Tail::new(&layers[1..], parameters),
             skip: skip.map(|layer| parameters[layer.weights].to_vec()),
             outputs: blueprint.outputs(),
         }
@@ -29,12 +30,12 @@ impl Mlp {
 impl Evaluator for Mlp {
     fn forward(&self, inputs: &Sparse) -> Vec<f32> {
         let mut out = Vec::with_capacity(inputs.len() * self.outputs);
-        let width = self.first.lines() * LANES;
+        let width = self.first.lines();
         let mut hidden = lines(inputs.len().min(BLOCK) * self.first.lines());
         for start in (0..inputs.len()).step_by(BLOCK) {
             let rows = start..inputs.len().min(start + BLOCK);
             self.first.apply(inputs, rows.clone(), &mut hidden);
-            Dense::finish(&self.rest, floats(&hidden), width, rows.len(), self.outputs, &mut out);
+            self.rest.finish(&hidden[..rows.len() * width], width, &mut out);
         }
         if let Some(skip) = &self.skip {
             for (row, out) in out.iter_mut().enumerate() {

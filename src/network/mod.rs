@@ -4,6 +4,7 @@
 mod architecture;
 mod blueprint;
 mod cnn;
+mod dense;
 mod embedding;
 mod encoding;
 mod file;
@@ -13,6 +14,7 @@ mod mlp;
 mod model;
 mod onnx;
 mod patterns;
+mod tiled;
 
 pub use architecture::Architecture;
 pub use blueprint::Head;

@@ -1,0 +1,137 @@
+//! The layers that follow a ReLU. Most of their inputs are 0, and those are skipped.
+
+use fearless_simd::{dispatch, f32x16, prelude::*};
+
+use super::{
+    Layer, Role,
+    kernels::{LANES, Line, floats, lines, padded},
+};
+
+/// One layer. Its weights are a row of whole lines for each input.
+struct Dense {
+    weights: Vec<Line>,
+    bias: Vec<Line>,
+    floor: f32,
+}
+
+/// The rest of a network, from one hidden layer's activations to the outputs.
+pub(super) struct Tail {
+    layers: Vec<Dense>,
+    /// The weights and bias of a lone output, which is one dot product and not among `layers`.
+    lone: Option<(Vec<Line>, f32)>,
+    outputs: usize,
+}
+
+impl Dense {
+    fn new(layer: &Layer, parameters: &[f32]) -> Self {
+        let bias = padded(&parameters[layer.bias.clone()], layer.outputs);
+        let mut weights = padded(&parameters[layer.weights.clone()], layer.outputs);
+        weights.resize(layer.inputs.next_multiple_of(LANES) * bias.len(), Line::default());
+        Self {
+            weights,
+            bias,
+            floor: if layer.role == Role::Output { f32::NEG_INFINITY } else { 0.0 },
+        }
+    }
+
+    /// The outputs for rows of `stride` lines. Rows go in twos: similar boards have much the same
+    /// zeros, and the sums of one row alone would each wait on their last term.
+    fn apply(&self, input: &[Line], stride: usize) -> Vec<Line> {
+        let (width, used) = (self.bias.len(), self.weights.len() / self.bias.len() / LANES);
+        let mut out = lines(input.len() / stride * width);
+        dispatch!(crate::simd::level(), simd => {
+            for (two, out) in input.chunks(2 * stride).zip(out.chunks_mut(2 * width)) {
+                // A last, odd row is its own partner.
+                let rows = [&two[..used], &two[two.len() - stride..][..used]];
+                for first in (0..width).step_by(2) {
+                    match width - first {
+                        1 => self.sum::<_, 1>(simd, rows, first, out),
+                        _ => self.sum::<_, 2>(simd, rows, first, out),
+                    }
+                }
+            }
+        });
+        out
+    }
+
+    /// Works out `N` lines from line `first` of each row of `out`, in registers.
+    #[inline(always)]
+    fn sum<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        [a, b]: [&[Line]; 2],
+        first: usize,
+        out: &mut [Line],
+    ) {
+        let (mut sums, width) = ([[f32x16::splat(simd, 0.0); 2]; N], self.bias.len());
+        for (sums, bias) in sums.iter_mut().zip(&self.bias[first..][..N]) {
+            *sums = [bias.load(simd); 2];
+        }
+        // Four lines of inputs fill a word of bits.
+        for ((a, b), weights) in
+            a.chunks(4).zip(b.chunks(4)).zip(self.weights.chunks(4 * LANES * width))
+        {
+            let (b, mut active) = (&b[..a.len()], 0);
+            for (i, (a, b)) in a.iter().zip(b).enumerate() {
+                active |= a.load(simd).max(b.load(simd)).simd_gt(0.0).to_bitmask() << (LANES * i);
+            }
+            let (a, weights) = (floats(a), &weights[first..]);
+            let b = &floats(b)[..a.len()];
+            while active != 0 {
+                let k = active.trailing_zeros() as usize;
+                for (sums, weight) in sums.iter_mut().zip(&weights[k * width..][..N]) {
+                    let weight = weight.load(simd);
+                    *sums = [weight.mul_add(a[k], sums[0]), weight.mul_add(b[k], sums[1])];
+                }
+                active &= active - 1;
+            }
+        }
+        let second = out.len() - width;
+        for (line, sums) in sums.into_iter().enumerate() {
+            out[first + line].store(sums[0].max(self.floor));
+            out[second + first + line].store(sums[1].max(self.floor));
+        }
+    }
+}
+
+impl Tail {
+    /// `layers` end with the output layer.
+    pub fn new(mut layers: &[Layer], parameters: &[f32]) -> Self {
+        let (outputs, mut lone) = (layers[layers.len() - 1].outputs, None);
+        if outputs == 1
+            && let Some(last) = layers.split_off_last()
+        {
+            lone = Some((
+                padded(&parameters[last.weights.clone()], last.inputs),
+                parameters[last.bias.start],
+            ));
+        }
+        Self {
+            layers: layers.iter().map(|layer| Dense::new(layer, parameters)).collect(),
+            lone,
+            outputs,
+        }
+    }
+
+    /// Adds to `out` the outputs for each row of `stride` lines in `input`.
+    pub fn finish(&self, input: &[Line], mut stride: usize, out: &mut Vec<f32>) {
+        let mut hidden: Option<Vec<Line>> = None;
+        for layer in &self.layers {
+            hidden = Some(layer.apply(hidden.as_deref().unwrap_or(input), stride));
+            stride = layer.bias.len();
+        }
+        let rows = hidden.as_deref().unwrap_or(input).chunks_exact(stride);
+        let Some((weights, bias)) = &self.lone else {
+            return out.extend(rows.flat_map(|row| &floats(row)[..self.outputs]));
+        };
+        dispatch!(crate::simd::level(), simd => {
+            for row in rows {
+                let mut sum = f32x16::splat(simd, 0.0);
+                for (weights, values) in weights.iter().zip(row) {
+                    sum = weights.load(simd).mul_add(values.load(simd), sum);
+                }
+                out.push(sum.reduce_sum() + bias);
+            }
+        });
+    }
+}
