@@ -63,7 +63,7 @@ def optimisers(out: Path) -> None:
     for name in ("ga", "hill-climbing", "annealing", "beam", "cross-entropy", "cma-es"):
 
         def measure(seed: int, name: str = name) -> Result:
-            line = f"tune --optimizer {name} --height 10 --steps 200 --moves 80M --generations 1000"
+            line = f"tune --optimizer {name} --height 10 --steps 200 --moves 50M --generations 1000"
             result: Result = minolab(line, seed, "--out", out / f"{name}-{seed}.json")["result"]
             return result
 

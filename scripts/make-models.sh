@@ -4,6 +4,9 @@
 set -euo pipefail
 minolab=${MINOLAB:-minolab}
 out=${2:-runs/models}
+# A champion is trained twice: briefly from nothing, then for longer in larger, slower steps.
+first=(--arch mlp:256,32 --lr 0.002 --shortlist 8 --reviews 1)
+second=(--backups-per-step 128 --batch-size 512 --buffer 60k --seed 1)
 
 case ${1:-} in
   tuned)
@@ -19,13 +22,16 @@ case ${1:-} in
       --out "$out/afterstate-heads"
     ;;
   champion-10)
-    "$minolab" improve --height 10 --heuristic dt10 --backups 9M --lr 0.003 --reviews 3 \
-      --device cpu --out "$out/champion-10"
+    both=(improve --heuristic dt10 --device cpu)
+    "$minolab" "${both[@]}" "${first[@]}" --height 10 --backups 9M --out "$out/champion-10-first"
+    "$minolab" "${both[@]}" "${second[@]}" --from "$out/champion-10-first" --backups 64M --lr 0.0015 \
+      --reviews 8 --out "$out/champion-10"
     ;;
   champion-20)
-    "$minolab" improve --height 20 --heuristic dt20 --backups 7M --lr 0.003 --gamma 0.999 \
-      --cover 0.5 --beta 1 --unlisted 0 --keep-shortlist --reviews 1 \
-      --device cpu --out "$out/champion-20"
+    both=(improve --heuristic dt20 --keep-shortlist --gamma 0.999 --beta 1 --unlisted 0.03 --device cpu)
+    "$minolab" "${both[@]}" "${first[@]}" --height 20 --backups 12M --out "$out/champion-20-first"
+    "$minolab" "${both[@]}" "${second[@]}" --from "$out/champion-20-first" --backups 40M --lr 0.0012 \
+      --reviews 2 --out "$out/champion-20"
     ;;
   *)
     echo "usage: $0 tuned|policy|champion-10|champion-20 [OUT]" >&2
