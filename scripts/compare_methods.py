@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 SEEDS = (1, 2, 3)
-SMALL = "--height 5 --method play --moves 60k"
+SMALL = "--height 5 --method play --moves 40k"
 Result = dict[str, Any]
 
 
@@ -53,7 +53,7 @@ def searches(_: Path) -> None:
         mcts,
         f"{mcts},prior=policy",
     ):
-        rules = (SMALL, f"{SMALL} --dealer bag", "--height 10 --dealer worst --games 200")
+        rules = (SMALL, f"{SMALL} --dealer bag", "--height 10 --dealer worst --games 150")
         row(f"`{agent}`", *(evaluated(f"{agent} {each}") for each in rules))
     for preview in (1, 2, 3):
         row(f"`bcts --preview {preview}`", evaluated(f"bcts {SMALL} --preview {preview}"))
@@ -63,7 +63,7 @@ def optimisers(out: Path) -> None:
     for name in ("ga", "hill-climbing", "annealing", "beam", "cross-entropy", "cma-es"):
 
         def measure(seed: int, name: str = name) -> Result:
-            line = f"tune --optimizer {name} --height 10 --steps 200 --moves 50M --generations 1000"
+            line = f"tune --optimizer {name} --height 10 --steps 200 --moves 40M --generations 1000"
             result: Result = minolab(line, seed, "--out", out / f"{name}-{seed}.json")["result"]
             return result
 
@@ -75,9 +75,9 @@ def learners(out: Path) -> None:
 
         def measure(seed: int, name: str = name) -> Result:
             folder = out / f"{name}-{seed}"
-            line = f"improve --method {name} --height 10 --backups 1M --reviews 1 --device cpu"
+            line = f"improve --method {name} --height 10 --backups 500k --reviews 1 --device cpu"
             minolab(line, seed, "--out", folder)
-            line = "eval --method splitting --boards 7 --moves 1M"
+            line = "eval --method splitting --boards 4 --moves 500k"
             result: Result = minolab(line, seed, folder)["results"][0]
             return result
 

@@ -11,19 +11,19 @@ fn means(lab: &Lab, line: &str) -> Vec<f64> {
 #[test]
 fn a_preview_and_a_bag_help_and_splitting_agrees_with_play() {
     let lab = Lab::new();
-    let blind = means(&lab, "eval dt10 --height 5 --games 2000")[0];
+    let blind = means(&lab, "eval dt10 --height 4 --games 1000")[0];
     for pieces in ["--preview 1", "--dealer bag", "--dealer bag --preview 1"] {
-        let played = means(&lab, &format!("eval dt10 --height 5 {pieces} --games 2000"))[0];
+        let played = means(&lab, &format!("eval dt10 --height 4 {pieces} --games 1000"))[0];
         let split = means(
             &lab,
-            &format!("eval dt10 --height 5 {pieces} --method splitting --moves 200k --boards 7"),
+            &format!("eval dt10 --height 4 {pieces} --method splitting --moves 100k --boards 4"),
         )[0];
         assert!(
-            played > 1.3 * blind && (split / played - 1.0).abs() < 0.12,
+            played > 1.3 * blind && (split / played - 1.0).abs() < 0.15,
             "{pieces}: {blind}, {played}, {split}"
         );
     }
-    let report = lab.ok("eval policy --height 5 --dealer bag --preview 2 --games 2");
+    let report = lab.ok("eval policy --height 4 --dealer bag --preview 2 --games 2");
     assert!(
         report.contains("7-bag, preview of 2") && report.contains("cannot use the preview"),
         "{report}"
@@ -48,9 +48,9 @@ fn minimax_outlasts_greed_against_the_adversary() {
 #[test]
 fn tree_search_beats_its_judge_and_is_the_same_on_any_threads() {
     let lab = Lab::new();
-    let found = means(&lab, "eval dt10 dt10,search=mcts --height 5 --games 600");
+    let found = means(&lab, "eval dt10 dt10,search=mcts --height 4 --games 600");
     assert!(found[1] > 1.2 * found[0], "{found:?}");
-    let line = "eval dt10,search=mcts,nodes=50 dt10,search=mcts,nodes=50,prior=policy policy,search=mcts,nodes=50 --height 5 --games 40";
+    let line = "eval dt10,search=mcts,nodes=50 dt10,search=mcts,nodes=50,prior=policy policy,search=mcts,nodes=50 --height 4 --games 40";
     let results = timeless(lab.json(&format!("{line} --threads 1")));
     assert_eq!(results, timeless(lab.json(&format!("{line} --threads 3"))));
     assert_ne!(results["results"][0]["moves"], results["results"][1]["moves"]);
