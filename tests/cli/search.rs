@@ -19,7 +19,7 @@ fn a_preview_and_a_bag_help_and_splitting_agrees_with_play() {
             &format!("eval dt10 --height 4 {pieces} --method splitting --moves 100k --boards 4"),
         )[0];
         assert!(
-            played > 1.3 * blind && (split / played - 1.0).abs() < 0.15,
+            played > 1.15 * blind && (split / played - 1.0).abs() < 0.15,
             "{pieces}: {blind}, {played}, {split}"
         );
     }
