@@ -55,7 +55,7 @@ def searches(_: Path) -> None:
     ):
         rules = (SMALL, f"{SMALL} --dealer bag", "--height 10 --dealer worst --games 150")
         row(f"`{agent}`", *(evaluated(f"{agent} {each}") for each in rules))
-    for preview in (1, 2, 3):
+    for preview in (1, 2):
         row(f"`bcts --preview {preview}`", evaluated(f"bcts {SMALL} --preview {preview}"))
 
 

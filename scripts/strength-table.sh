@@ -8,5 +8,4 @@ heuristics=(rv-ce tuned dt10 dt20 bcts dellacherie thesis thesis-reduced random)
 "$minolab" eval "${heuristics[@]}" --height 20 --precision 10% --moves 100M
 # The table gives this finer figure for tuned.
 "$minolab" eval tuned --height 10 --method splitting --precision 1% --seed 1
-"$minolab" eval policy champion-10 champion-20 --height 10 --method splitting --precision 7% --boards 7
-"$minolab" eval champion-20 --method splitting --moves 35M --boards 7
+"$minolab" eval policy --height 10 --method splitting --precision 7% --boards 7
