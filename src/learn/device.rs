@@ -2,7 +2,7 @@
 
 use std::{cell::OnceCell, fmt, str::FromStr};
 
-use burn::tensor::Device as BurnDevice;
+use burn_tensor::Device as BurnDevice;
 
 use super::{evaluator::DeviceEvaluator, parity};
 use crate::{
@@ -132,7 +132,7 @@ impl fmt::Display for Device {
 /// Every wgpu adapter: discrete GPUs, other GPUs, then software.
 #[cfg(feature = "wgpu")]
 pub(crate) fn adapters() -> Vec<Device> {
-    let listed = guard::catch(|| BurnDevice::enumerate(burn::tensor::DeviceType::Wgpu).into_vec())
+    let listed = guard::catch(|| BurnDevice::enumerate(burn_tensor::DeviceType::Wgpu).into_vec())
         .unwrap_or_default();
     let describe = |burn: BurnDevice| {
         let description = guard::catch(|| burn.identity()).ok()??.name;

@@ -1,6 +1,6 @@
 //! A network's forward pass through Burn, on any device.
 
-use burn::tensor::Tensor;
+use burn_tensor::Tensor;
 
 use super::{
     Device,

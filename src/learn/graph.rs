@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use burn::tensor::{
+use burn_tensor::{
     Device, Int, Tensor, TensorData,
     activation::{log_softmax, relu},
 };

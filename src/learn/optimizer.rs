@@ -3,7 +3,7 @@
 //! Each rule is written twice: as tensor operations for any device, and as one fused pass for the
 //! CPU, where a dozen separate passes over the parameters would cost more than the gradient.
 
-use burn::tensor::Tensor;
+use burn_tensor::Tensor;
 use serde::{Deserialize, Serialize};
 
 const BETA1: f32 = 0.9;
@@ -192,7 +192,7 @@ mod tests {
         #![proptest_config(samples::config(20))]
         #[test]
         fn the_fused_pass_equals_the_tensor_operations(gradients in prop::collection::vec(prop::array::uniform20(-3f32..3.0), 1..6), adam: bool) {
-            let tensor = |values: &[f32]| Tensor::<1>::from_floats(values, &burn::tensor::Device::flex());
+            let tensor = |values: &[f32]| Tensor::<1>::from_floats(values, &burn_tensor::Device::flex());
             let mut fused = State::new(vec![0.5; 20]);
             let mut plain = State { parameters: tensor(&fused.parameters), first: tensor(&fused.first), second: tensor(&fused.second) };
             for (step, gradient) in (0..).zip(gradients) {

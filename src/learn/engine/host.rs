@@ -1,7 +1,7 @@
 //! The engine for the CPU. A batch's chunks go through Burn on separate threads, and an MLP's
 //! one-hot first layer is a sum of rows in place of a product with a matrix of zeros.
 
-use burn::tensor::{Device, Tensor};
+use burn_tensor::{Device, Tensor};
 use rayon::prelude::*;
 
 use super::{Batch, Engine, State, Update};

@@ -1,7 +1,7 @@
 //! The engine for GPUs, and the plain twin of [`Host`](super::Host): parameters, moments and the
 //! running loss stay on the device, and each step sends only packed bits and targets.
 
-use burn::tensor::{Tensor, TensorData};
+use burn_tensor::{Tensor, TensorData};
 
 use super::{Batch, Device, Engine, State, Update};
 use crate::{
