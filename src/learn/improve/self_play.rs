@@ -36,19 +36,16 @@ pub(super) struct SelfPlay<'a> {
     walkers: Vec<Board>,
     /// The latest backups. Backup n is at n modulo the buffer's size.
     buffer: Vec<(Board, f32)>,
-    /// The moving average of the weights, and the agent that it makes.
+    /// The moving average of the weights.
     average: Vec<f32>,
-    network: Arc<NetworkAgent>,
+    /// The agent that the average makes. It is built when first needed, beside a gradient step.
+    network: Option<Arc<NetworkAgent>>,
 }
 
 impl<'a> SelfPlay<'a> {
     pub fn new(walk: Walk<'a>, model: &Model, device: &'a Device) -> Self {
         let mut generator = Purpose::Walk.stream(walk.seed, u64::MAX);
         let walkers = (0..walk.count).map(|_| walk.start(&mut generator)).collect();
-        let network = Arc::new(NetworkAgent::new(
-            &model.blueprint,
-            device.evaluator(&model.blueprint, &model.parameters),
-        ));
         let mut course = Self {
             walk,
             blueprint: model.blueprint.clone(),
@@ -56,9 +53,8 @@ impl<'a> SelfPlay<'a> {
             walkers,
             buffer: Vec::new(),
             average: model.parameters.clone(),
-            network,
+            network: None,
         };
-        course.rebuild_network();
         course.back_up(0);
         course
     }
@@ -70,16 +66,18 @@ impl<'a> SelfPlay<'a> {
         parameters
     }
 
-    fn rebuild_network(&mut self) {
-        self.network = Arc::new(NetworkAgent::new(
-            &self.blueprint,
-            self.device.evaluator(&self.blueprint, &self.snapped()),
-        ));
+    fn network(&mut self) -> Arc<NetworkAgent> {
+        let network = self.network.take().unwrap_or_else(|| {
+            let evaluator = self.device.evaluator(&self.blueprint, &self.snapped());
+            Arc::new(NetworkAgent::new(&self.blueprint, evaluator))
+        });
+        self.network.insert(network).clone()
     }
 
     /// Backs up the next walkers in turn, for step `round`.
     fn back_up(&mut self, round: u64) {
-        let Self { walk, walkers, network, buffer, .. } = self;
+        let network = self.network();
+        let Self { walk, walkers, buffer, .. } = self;
         let count = walk.settings.backups_per_step;
         let first = round * count as u64;
         let start = (first % walkers.len() as u64) as usize;
@@ -91,7 +89,7 @@ impl<'a> SelfPlay<'a> {
         let back_up = if exact { Walk::back_up } else { Walk::sample_moves };
         let groups = walkers[start..start + count].par_chunks_mut(size).enumerate();
         let backups: Vec<_> = groups
-            .map(|(i, boards)| back_up(walk, &**network, boards, first + (i * size) as u64))
+            .map(|(i, boards)| back_up(walk, &*network, boards, first + (i * size) as u64))
             .collect();
         for (number, backup) in (first..).zip(backups.into_iter().flatten()) {
             match buffer.get_mut((number % walk.settings.buffer as u64) as usize) {
@@ -150,19 +148,20 @@ impl Course for SelfPlay<'_> {
                 .iter_mut()
                 .zip(engine.parameters())
                 .for_each(|(average, latest)| *average += pull * (latest - *average));
-            self.rebuild_network();
+            self.network = None;
         }
     }
 
     /// Estimates the averaged network's strength, playing as it will by default.
     fn review(&mut self, steps: u64, _engine: &dyn Engine) -> Result<Review> {
+        let network = self.network();
         let Walk { settings, rules, seed, ref heuristic, .. } = self.walk;
         let shortlisted = Filtered {
             proposer: Arc::new(heuristic.clone()),
             selection: Selection::Best(settings.shortlist),
-            judge: self.network.clone(),
+            judge: network.clone(),
         };
-        let agent: &dyn Agent = if settings.keep_shortlist { &shortlisted } else { &*self.network };
+        let agent: &dyn Agent = if settings.keep_shortlist { &shortlisted } else { &*network };
         // A backup is worth 7 moves, so reviews take a few percent of the run.
         let estimate = evaluate::glance(
             agent,
@@ -218,7 +217,7 @@ impl Course for SelfPlay<'_> {
             .into_iter()
             .zip(arrays.take("buffer_targets", held)?)
             .collect();
-        self.rebuild_network();
+        self.network = None;
         Ok(())
     }
 }
