@@ -15,6 +15,7 @@ use parquet::{
     },
     schema::types::ColumnDescPtr,
 };
+use prost::encoding::encode_varint;
 
 use crate::game::WIDTH;
 
@@ -93,22 +94,14 @@ pub(super) fn append<R>(
     group.append_column(&bytes, close)
 }
 
-fn varint(mut number: usize, out: &mut Vec<u8>) {
-    while number >= 0x80 {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8);
-}
-
 /// The repetition and definition levels of `count` numbers, each run after its length in bytes.
 fn levels(count: usize, out: &mut Vec<u8>) {
     // A bit for each number, clear for the first of a list. Four lists fill five bytes.
     const REPEATED: [u8; 5] = [0xfe, 0xfb, 0xef, 0xbf, 0xff];
     let (mut repeated, mut defined) = (Vec::new(), Vec::new());
-    varint(count.div_ceil(8) << 1 | 1, &mut repeated);
+    encode_varint((count.div_ceil(8) << 1 | 1) as u64, &mut repeated);
     repeated.extend(&REPEATED.repeat(count.div_ceil(40))[..count.div_ceil(8)]);
-    varint(count << 1, &mut defined);
+    encode_varint((count << 1) as u64, &mut defined);
     defined.push(1);
     for run in [repeated, defined] {
         out.extend((run.len() as u32).to_le_bytes());
@@ -121,7 +114,7 @@ fn values<R>(size: Size, rows: &[R], list: impl Fn(&R) -> [u32; WIDTH], out: &mu
     if size == Size::Bytes {
         // The bits in an index, and the header of one packed run of whole groups of eight.
         out.push(8);
-        varint(count.div_ceil(8) << 1 | 1, out);
+        encode_varint((count.div_ceil(8) << 1 | 1) as u64, out);
     }
     let start = out.len();
     out.resize(start + if size == Size::Bytes { count.next_multiple_of(8) } else { 4 * count }, 0);

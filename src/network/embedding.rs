@@ -6,7 +6,7 @@ use fearless_simd::{dispatch, f32x16, prelude::*};
 
 use super::{
     Layer, Sparse,
-    kernels::{LANES, Line},
+    kernels::{LANES, Line, stripe_of},
 };
 
 /// Lines in a stripe of an [`Embedding`]: as many sums as AVX2 holds in half its registers.
@@ -23,13 +23,8 @@ impl Embedding {
     pub fn new(layer: &Layer, parameters: &[f32]) -> Self {
         let rows = parameters[layer.weights.start..layer.bias.end].chunks(layer.outputs);
         let stripe = |start: usize| {
-            let part = |row: &[f32]| {
-                let (mut lines, values) =
-                    ([Line::default(); STRIPE], &row[start..row.len().min(start + STRIPE * LANES)]);
-                bytemuck::cast_slice_mut(&mut lines)[..values.len()].copy_from_slice(values);
-                lines
-            };
-            rows.clone().map(part).collect()
+            let neurons = start..layer.outputs.min(start + STRIPE * LANES);
+            rows.clone().map(|row| stripe_of(&row[neurons.clone()])).collect()
         };
         Self { stripes: (0..layer.outputs).step_by(STRIPE * LANES).map(stripe).collect() }
     }

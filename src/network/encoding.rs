@@ -87,7 +87,7 @@ pub(super) struct Block {
     pub stride: u32,
 }
 
-const W: u32 = WIDTH as u32;
+pub(super) const W: u32 = WIDTH as u32;
 
 impl Input {
     pub(super) fn blocks(self, height: u32) -> Vec<Block> {
@@ -121,7 +121,7 @@ impl Input {
         match self {
             Self::Cells => {
                 for (c, &column) in (0..).zip(board.columns()) {
-                    each_bit(column, |row| out.turn_on(row * W + c));
+                    each_bit(column.into(), |row| out.turn_on(row as u32 * W + c));
                 }
             }
             Self::Steps => steps(board, 3, out),
@@ -137,9 +137,9 @@ impl Input {
 }
 
 #[inline(always)]
-fn each_bit(mut bits: u32, mut visit: impl FnMut(u32)) {
+pub(super) fn each_bit(mut bits: u64, mut visit: impl FnMut(usize)) {
     while bits != 0 {
-        visit(bits.trailing_zeros());
+        visit(bits.trailing_zeros() as usize);
         bits &= bits - 1;
     }
 }

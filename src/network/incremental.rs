@@ -10,7 +10,7 @@ use fearless_simd::{dispatch, f32x16, i16x16, prelude::*};
 use super::{
     Afterstates, Blueprint, Evaluator, Head, Input, Role, Sparse,
     dense::Tail,
-    kernels::{BLOCK, LANES, Line, lines},
+    kernels::{BLOCK, LANES, Line, lines, stripe_of},
     patterns::Layout,
 };
 
@@ -83,12 +83,6 @@ pub(crate) fn snap(blueprint: &Blueprint, parameters: &mut [f32]) {
     }
 }
 
-fn padded(values: &[f32]) -> [Line; STRIPE] {
-    let mut lines = [Line::default(); STRIPE];
-    bytemuck::cast_slice_mut(&mut lines)[..values.len()].copy_from_slice(values);
-    lines
-}
-
 impl Stripe {
     /// `None` unless the weights of `neurons` are whole steps.
     #[inline(always)]
@@ -105,7 +99,7 @@ impl Stripe {
                 *count = rounded.to_bits() as i16;
             }
         }
-        whole.then(|| Self { rows, steps: padded(own_steps) })
+        whole.then(|| Self { rows, steps: stripe_of(own_steps) })
     }
 
     /// `start` plus the changes of at most [`PAIRS`] `pairs`, and no less than `floor`.
@@ -157,7 +151,8 @@ impl Incremental {
                 Some(())
             },
         )?;
-        let bias = parameters[first.bias.clone()].chunks(STRIPE * LANES).flat_map(padded);
+        let bias =
+            parameters[first.bias.clone()].chunks(STRIPE * LANES).flat_map(stripe_of::<STRIPE>);
         Some(Self {
             layout: Layout::new(blueprint.rules.height()),
             stripes,

@@ -52,6 +52,13 @@ pub(super) fn padded(values: &[f32], width: usize) -> Vec<Line> {
     out
 }
 
+/// `values`, padded to `N` lines.
+pub(super) fn stripe_of<const N: usize>(values: &[f32]) -> [Line; N] {
+    let mut lines = [Line::default(); N];
+    bytemuck::cast_slice_mut(&mut lines)[..values.len()].copy_from_slice(values);
+    lines
+}
+
 /// A layer on one-hot inputs, as a sum of rows: for each of `rows`, `out` gets `bias` plus the row
 /// of `weights` of each input that is on, and no less than `floor`.
 pub(crate) fn sum_rows(

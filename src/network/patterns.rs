@@ -3,10 +3,12 @@
 
 use fearless_simd::{f32x16, i16x16, i32x16, prelude::*, u32x16};
 
-use super::{Sparse, encoding::Block};
+use super::{
+    Sparse,
+    encoding::{Block, W, each_bit},
+};
 use crate::game::{Board, WIDTH};
 
-const W: u32 = WIDTH as u32;
 /// The bits of the lanes that hold columns.
 const COLUMNS: u64 = (1 << WIDTH) - 1;
 
@@ -226,14 +228,6 @@ static LANE_OF_SLOT: [u8; 64] = {
     }
     lanes
 };
-
-#[inline(always)]
-fn each_bit(mut bits: u64, mut visit: impl FnMut(usize)) {
-    while bits != 0 {
-        visit(bits.trailing_zeros() as usize);
-        bits &= bits - 1;
-    }
-}
 
 #[cfg(test)]
 mod tests {

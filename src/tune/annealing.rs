@@ -19,10 +19,7 @@ impl Search for Annealing {
     /// The current point and its neighbours. Steps shrink from twice `sigma` to about a quarter of it.
     fn ask(&mut self, context: &mut Context) -> Vec<Genes> {
         let reach = 2.0 * COLDEST.powf(context.done / 2.0) as f32;
-        match &self.current {
-            Some(current) => context.around(std::slice::from_ref(current), reach),
-            None => context.anywhere(),
-        }
+        context.around(self.current.as_slice(), reach)
     }
 
     /// Offers each neighbour in turn, under Metropolis's rule.

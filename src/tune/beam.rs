@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Candidate, Context, Search, genes::Genes, rank};
+use super::{Candidate, Context, Search, genes::Genes};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Beam {
@@ -11,13 +11,11 @@ pub(super) struct Beam {
 
 impl Search for Beam {
     fn ask(&mut self, context: &mut Context) -> Vec<Genes> {
-        if self.kept.is_empty() { context.anywhere() } else { context.around(&self.kept, 1.0) }
+        context.around(&self.kept, 1.0)
     }
 
-    fn tell(&mut self, context: &mut Context, mut results: Vec<Candidate>) {
-        rank(&mut results);
-        results.truncate(context.settings.elite_count());
-        self.kept = results;
+    fn tell(&mut self, context: &mut Context, results: Vec<Candidate>) {
+        self.kept = context.elite(results);
     }
 
     fn standing(&self) -> Vec<Candidate> {

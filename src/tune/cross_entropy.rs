@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Candidate, Context, Search, genes::Genes, rank};
+use super::{Candidate, Context, Search, genes::Genes};
 
 /// The best of the last generation. The next is drawn from a normal distribution fitted to them.
 #[derive(Default, Serialize, Deserialize)]
@@ -34,10 +34,8 @@ impl Search for CrossEntropy {
         (0..population).map(draw).collect()
     }
 
-    fn tell(&mut self, context: &mut Context, mut results: Vec<Candidate>) {
-        rank(&mut results);
-        results.truncate(context.settings.elite_count());
-        self.elite = results;
+    fn tell(&mut self, context: &mut Context, results: Vec<Candidate>) {
+        self.elite = context.elite(results);
     }
 
     fn standing(&self) -> Vec<Candidate> {

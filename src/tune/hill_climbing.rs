@@ -19,10 +19,7 @@ pub(super) struct HillClimbing {
 impl Search for HillClimbing {
     /// The current point and its neighbours, or random points to start a climb from.
     fn ask(&mut self, context: &mut Context) -> Vec<Genes> {
-        match &self.current {
-            Some(current) => context.around(std::slice::from_ref(current), 1.0),
-            None => context.anywhere(),
-        }
+        context.around(self.current.as_slice(), 1.0)
     }
 
     fn tell(&mut self, context: &mut Context, mut results: Vec<Candidate>) {

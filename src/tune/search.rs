@@ -39,14 +39,25 @@ impl Context<'_> {
         self.generator.sample(StandardNormal)
     }
 
+    /// The best few of `results`, best first.
+    pub fn elite(&self, mut results: Vec<Candidate>) -> Vec<Candidate> {
+        rank(&mut results);
+        results.truncate(self.settings.elite_count());
+        results
+    }
+
     /// A population of random points.
     pub fn anywhere(&mut self) -> Vec<Genes> {
         Initialisation::Opposition.draw(self.settings.population, self.space, &mut self.generator)
     }
 
     /// A population of `centres`, then of their neighbours in turn, `reach` × `sigma` away. The
-    /// centres play again, so that they meet the same pieces as their neighbours.
+    /// centres play again, so that they meet the same pieces as their neighbours. With no centre,
+    /// the points are random.
     pub fn around(&mut self, centres: &[Candidate], reach: f32) -> Vec<Genes> {
+        if centres.is_empty() {
+            return self.anywhere();
+        }
         let (space, population) = (self.space, self.settings.population);
         let spread = reach * self.settings.sigma * space.unit();
         let point = |(place, centre): (usize, &Candidate)| match place < centres.len() {
