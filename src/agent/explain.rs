@@ -29,7 +29,7 @@ pub(crate) struct Explained {
     /// `None` if the agent does not consider the placement.
     pub score: Option<f32>,
     pub probability: Option<f32>,
-    /// A risk network's discounted chance of losing from the board left.
+    /// A risk network's risk for the board left.
     pub risk: Option<f64>,
     pub features: Option<Map<String, Value>>,
 }

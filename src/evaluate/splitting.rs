@@ -13,7 +13,9 @@ use rand::{RngExt, seq::SliceRandom};
 use rayon::prelude::*;
 
 use super::{
-    Audit, Bins, Estimate, EvalSettings, Job, Measurement, Method, Tally, interval,
+    Audit, Bins, Estimate, EvalSettings, Job, Measurement, Method, Tally,
+    bins::STEEP,
+    interval,
     looks::{LEAST_STEPS, Looks},
 };
 use crate::{
@@ -141,7 +143,8 @@ impl Replica {
 
 /// Roughly the moves that splitting needs to give any figure.
 pub(super) fn least_moves(rules: Rules, settings: &EvalSettings) -> f64 {
-    let bins = 0.3 * f64::from(rules.height()).powi(2);
+    let height = rules.height();
+    let bins = 0.3 * f64::from(height * (height + (height + 1).saturating_sub(STEEP)));
     let steps = settings.burn_in_for(rules).saturating_sub(FULL_BURN_IN) / THINNING as u64
         + FULL_BURN_IN
         + LEAST_STEPS / 2;

@@ -170,3 +170,35 @@ fn show(
     }
     Ok(Err(Error::Interrupted))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(keys: &str) -> (f64, bool, f64) {
+        let mut controls = Controls { pace: 4.0, paused: false, owed: 0.5 };
+        for key in keys.chars() {
+            assert!(controls.press(KeyCode::Char(key).into()).is_none(), "{key} ended the view");
+        }
+        (controls.pace, controls.paused, controls.owed)
+    }
+
+    #[test]
+    fn keys_pause_step_and_change_the_pace_within_its_limits() {
+        assert_eq!(after("c"), (4.0, false, 0.5));
+        assert_eq!(after(" "), (4.0, true, 0.0));
+        assert_eq!(after("sss"), (4.0, true, 3.0));
+        assert_eq!(after("ss "), (4.0, false, 0.0));
+        assert_eq!(after("++-").0, 8.0);
+        assert_eq!(after(&"-".repeat(40)).0, *PACES.start());
+        assert_eq!(after(&"+".repeat(40)).0, *PACES.end());
+    }
+
+    #[test]
+    fn quitting_succeeds_and_control_c_interrupts() {
+        let press = |key| Controls { pace: 4.0, paused: false, owed: 0.0 }.press(key);
+        assert!(matches!(press(KeyCode::Char('q').into()), Some(Ok(()))));
+        let interrupt = KeyEvent::new(KeyCode::Char('c'), KeyModifiers::CONTROL);
+        assert!(matches!(press(interrupt), Some(Err(Error::Interrupted))));
+    }
+}

@@ -46,12 +46,19 @@ pub(crate) struct Risk {
     pub gamma: f32,
     /// λ of the soft ceiling, which adds exp(−λ(H + 3 − highest column)) to the risk; 0 for none.
     pub ceiling: f32,
+    /// The share of the risk to come that is dropped on a board with no holes and no column
+    /// above [`TIDY_ROWS`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forgive: Option<f64>,
 }
+
+const TIDY_ROWS: u32 = 4;
 
 impl Risk {
     pub fn check(self) -> Result<()> {
         within("--gamma", self.gamma, 0.01..=1.0)?;
-        within("--ceiling", self.ceiling, 0.0..=20.0)
+        within("--ceiling", self.ceiling, 0.0..=20.0)?;
+        within("--forgive", self.forgive.unwrap_or(0.0), 0.0..=0.9)
     }
 
     /// The log risk once a piece is known, from its best score: minus the lowest log risk among its
@@ -65,10 +72,12 @@ impl Risk {
         let mean =
             best_scores.iter().map(|&score| f64::from(self.given_piece(score)).exp()).sum::<f64>()
                 / best_scores.len() as f64;
+        let tidy = || board.height() <= TIDY_ROWS && board.holes() == [0; WIDTH];
+        let kept = 1.0 - self.forgive.filter(|_| tidy()).unwrap_or(0.0);
         let headroom = f64::from(rules.height() + 3 - board.height());
         let ceiling =
             if self.ceiling > 0.0 { (-f64::from(self.ceiling) * headroom).exp() } else { 0.0 };
-        (mean + ceiling).max(f64::MIN_POSITIVE).ln() as f32
+        (kept * mean + ceiling).max(f64::MIN_POSITIVE).ln() as f32
     }
 }
 
@@ -162,5 +171,20 @@ impl Model {
             parameters.extend(&self.parameters[layer.bias]);
         }
         Ok(parameters)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn risk_is_forgiven_only_on_a_low_board_with_no_holes() {
+        let kept = |first_column| {
+            let board = Board::from_columns([first_column, 0, 0, 0, 0, 0, 0, 0, 0, 0]).unwrap();
+            let risk = Risk { gamma: 1.0, ceiling: 0.0, forgive: Some(0.25) };
+            (100.0 * (risk.backup(Rules::default(), &board, &[5.0; 7]) + 5.0).exp()).round()
+        };
+        assert_eq!([0, 0b1111, 0b11111, 0b1101].map(kept), [75.0, 75.0, 100.0, 100.0]);
     }
 }

@@ -89,7 +89,7 @@ fn train_survives() {
 fn improve_survives() {
     survives(
         &Lab::new(),
-        "improve --height 6 --arch mlp:32,8 --backups 60k --buffer 5k --reviews 8",
+        "improve --height 6 --arch mlp:32,8 --backups 60k --buffer 5k --reviews 8 --boards 300 --forgive 20%",
         &["model.safetensors", "metrics.jsonl"],
     );
 }

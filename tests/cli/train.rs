@@ -93,6 +93,22 @@ fn the_seed_fixes_the_model_at_any_thread_count() {
 }
 
 #[test]
+fn forgiving_and_the_boards_in_play_change_what_is_learnt() {
+    let lab = Lab::new();
+    let train = |flags: &str, out: &str| {
+        let line = format!(
+            "improve --height 5 --arch mlp:16 --backups 4k --reviews 1 {flags} --out {out}"
+        );
+        number(&lab.json(&line)["best"]["train_loss"])
+    };
+    let plain = train("", "plain");
+    assert_eq!(train("--forgive 0 --boards 1024", "plain"), plain);
+    assert_ne!(train("--boards 128", "few"), plain);
+    assert_ne!(train("--forgive 20%", "forgiving"), plain);
+    assert_eq!(lab.json("inspect forgiving")["risk"]["forgive"], 0.2);
+}
+
+#[test]
 fn a_risk_network_passes_the_heuristic_and_moves_to_a_taller_board() {
     let lab = Lab::new();
     lab.ok("improve --height 6 --backups 150k --arch mlp:64,16 --reviews 2 --out low");

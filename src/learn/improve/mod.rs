@@ -25,8 +25,6 @@ use crate::{
     store,
 };
 
-/// The fewest walkers.
-const WALKERS: usize = 1024;
 /// The most of a dataset's boards that serve as starts.
 const STARTS: usize = 1_000_000;
 
@@ -64,6 +62,8 @@ pub fn improve(
         method: settings.method.filter(|&method| method != Learner::default()),
         gamma: Some(settings.discount()),
         ceiling: Some(settings.risk(rules).ceiling),
+        forgive: settings.risk(rules).forgive,
+        boards: settings.boards.filter(|&boards| boards != settings::BOARDS),
         from: from.map(|from| from.fingerprint()),
         heuristic: Source::from(heuristic.clone()).fingerprint(),
         ..settings.clone()
@@ -91,7 +91,7 @@ pub fn improve(
     let make_course = |model: &Model| {
         let starts =
             corpus.as_ref().map(|corpus| corpus.boards(STARTS)).transpose()?.unwrap_or_default();
-        let count = WALKERS.next_multiple_of(settings.backups_per_step);
+        let count = settings.walkers();
         Ok(SelfPlay::new(Walk { settings, rules, seed, heuristic, starts, count }, model, device))
     };
     trainer::run(plan, make_course, device, out, progress)

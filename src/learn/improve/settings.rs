@@ -11,6 +11,11 @@ use crate::{
     settings::{self, default_from_flags, display_as_flag, within},
 };
 
+/// The boards in play, unless the user says otherwise.
+pub(super) const BOARDS: usize = 1024;
+/// With fewer moves each, boards would hardly get away from their starts.
+const LEAST_MOVES: u64 = 100;
+
 /// How a network learns from its own play.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -36,7 +41,7 @@ impl Learner {
     pub(crate) fn idle_settings(self) -> &'static [&'static str] {
         match self {
             Self::ValueIteration => &[],
-            _ => &["shortlist", "heuristic", "ceiling", "beta", "cover", "unlisted"],
+            _ => &["shortlist", "heuristic", "ceiling", "forgive", "beta", "cover", "unlisted"],
         }
     }
 }
@@ -81,7 +86,15 @@ pub struct ImproveSettings {
     /// [default: 0 up to 12 rows, where deaths are signal enough, and 1.6 above]
     #[arg(long, value_name = "X", help_heading = "Risk")]
     pub ceiling: Option<f32>,
+    /// The share of the risk to come, up to 0.9, that is dropped on a board with no holes and no
+    /// column above 4. It sharpens the choice among safe boards [default: 0]
+    #[arg(long, value_name = "SHARE", value_parser = settings::share, help_heading = "Risk")]
+    pub forgive: Option<f64>,
 
+    /// Boards that are played side by side, rounded up to a multiple of --backups-per-step; more of
+    /// them reach rarer ones [default: 1024]
+    #[arg(long, value_name = "N", value_parser = settings::size, help_heading = "Self-play")]
+    pub boards: Option<usize>,
     /// The most that a board's pieces lean to danger: they are drawn ∝ risk^β, with β from 0 to this
     #[arg(long, value_name = "X", default_value_t = 1.5, help_heading = "Self-play")]
     pub beta: f32,
@@ -123,9 +136,18 @@ impl ImproveSettings {
         self.gamma.unwrap_or(if self.learner() == Learner::ValueIteration { 0.995 } else { 0.95 })
     }
 
+    /// The number of boards in play: whole steps' worth.
+    pub(super) fn walkers(&self) -> usize {
+        self.boards.unwrap_or(BOARDS).next_multiple_of(self.backups_per_step)
+    }
+
     pub(super) fn risk(&self, rules: Rules) -> Risk {
         let usual = if rules.height() <= 12 { 0.0 } else { 1.6 };
-        Risk { gamma: self.discount(), ceiling: self.ceiling.unwrap_or(usual) }
+        Risk {
+            gamma: self.discount(),
+            ceiling: self.ceiling.unwrap_or(usual),
+            forgive: self.forgive.filter(|&share| share != 0.0),
+        }
     }
 
     /// The model that it starts from, if any.
@@ -146,6 +168,13 @@ impl ImproveSettings {
         within("--backups", self.backups, 1..=u64::MAX)?;
         within("--shortlist", self.shortlist, 0..=MAX_PLACEMENTS)?;
         within("--reviews", self.reviews, 1..=10_000)?;
+        within("--boards", self.boards.unwrap_or(1), 1..=1_000_000)?;
+        require!(
+            self.boards.is_none_or(
+                |boards| boards <= BOARDS || boards as u64 * LEAST_MOVES <= self.backups
+            ),
+            "--boards is too many for --backups: each board needs {LEAST_MOVES} backups or more"
+        );
         within("--beta", self.beta, 0.0..=10.0)?;
         within("--cover", self.cover, 0.0..=1.0)?;
         within("--explore", self.explore, 0.0..=1.0)?;
