@@ -142,13 +142,11 @@ fn convolve(blueprint: &Blueprint, layers: &[[Tensor<2>; 2]], inputs: Tensor<2>)
             1,
         );
         let product = |dy: usize| {
-            let weights = weights.clone().narrow(0, dy * 3 * channels, 3 * channels);
-            // The gradient of `narrow` is as large as what it narrows. The first layer's triples
-            // have no gradient; later ones are three times as wide as their product.
-            match i {
-                0 => triples.clone().narrow(0, dy * ROW, cells).matmul(weights),
-                _ => triples.clone().matmul(weights).narrow(0, dy * ROW, cells),
-            }
+            triples.clone().narrow(0, dy * ROW, cells).matmul(weights.clone().narrow(
+                0,
+                dy * 3 * channels,
+                3 * channels,
+            ))
         };
         let sum = product(0) + product(1) + product(2) + bias.clone();
         maps = relu(if i > 0 && blueprint.arch.is_residual() { sum + maps } else { sum });
