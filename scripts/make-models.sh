@@ -28,9 +28,10 @@ case ${1:-} in
       --reviews 8 --out "$out/champion-10"
     ;;
   champion-20)
-    both=(improve --heuristic dt20 --keep-shortlist --gamma 0.999 --beta 1 --unlisted 0.03 --device cpu)
+    both=(improve --heuristic dt20 --keep-shortlist --gamma 0.999 --beta 1 --unlisted 0.03
+      --forgive 0.2 --boards 4096 --cover 0.35 --device cpu)
     "$minolab" "${both[@]}" "${first[@]}" --height 20 --backups 12M --out "$out/champion-20-first"
-    "$minolab" "${both[@]}" "${second[@]}" --from "$out/champion-20-first" --backups 40M --lr 0.0012 \
+    "$minolab" "${both[@]}" "${second[@]}" --from "$out/champion-20-first" --backups 48M --lr 0.0012 \
       --reviews 2 --out "$out/champion-20"
     ;;
   *)
