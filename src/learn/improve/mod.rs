@@ -91,8 +91,7 @@ pub fn improve(
     let make_course = |model: &Model| {
         let starts =
             corpus.as_ref().map(|corpus| corpus.boards(STARTS)).transpose()?.unwrap_or_default();
-        let count = settings.walkers();
-        Ok(SelfPlay::new(Walk { settings, rules, seed, heuristic, starts, count }, model, device))
+        Ok(SelfPlay::new(Walk { settings, rules, seed, heuristic, starts }, model, device))
     };
     trainer::run(plan, make_course, device, out, progress)
 }

@@ -3,7 +3,7 @@
 //! While Burn takes step n, the other threads back up the boards for step n + 1, with an average of
 //! the weights from before step n. Nothing waits on timing, so a seed fixes the result.
 
-use std::sync::Arc;
+use std::{cell::OnceCell, sync::Arc};
 
 use rand::RngExt;
 use rayon::prelude::*;
@@ -39,13 +39,13 @@ pub(super) struct SelfPlay<'a> {
     /// The moving average of the weights.
     average: Vec<f32>,
     /// The agent that the average makes. It is built when first needed, beside a gradient step.
-    network: Option<Arc<NetworkAgent>>,
+    network: OnceCell<Arc<NetworkAgent>>,
 }
 
 impl<'a> SelfPlay<'a> {
     pub fn new(walk: Walk<'a>, model: &Model, device: &'a Device) -> Self {
         let mut generator = Purpose::Walk.stream(walk.seed, u64::MAX);
-        let walkers = (0..walk.count).map(|_| walk.start(&mut generator)).collect();
+        let walkers = (0..walk.settings.walkers()).map(|_| walk.start(&mut generator)).collect();
         let mut course = Self {
             walk,
             blueprint: model.blueprint.clone(),
@@ -53,7 +53,7 @@ impl<'a> SelfPlay<'a> {
             walkers,
             buffer: Vec::new(),
             average: model.parameters.clone(),
-            network: None,
+            network: OnceCell::new(),
         };
         course.back_up(0);
         course
@@ -66,12 +66,12 @@ impl<'a> SelfPlay<'a> {
         parameters
     }
 
-    fn network(&mut self) -> Arc<NetworkAgent> {
-        let network = self.network.take().unwrap_or_else(|| {
+    fn network(&self) -> Arc<NetworkAgent> {
+        let build = || {
             let evaluator = self.device.evaluator(&self.blueprint, &self.snapped());
             Arc::new(NetworkAgent::new(&self.blueprint, evaluator))
-        });
-        self.network.insert(network).clone()
+        };
+        self.network.get_or_init(build).clone()
     }
 
     /// Backs up the next walkers in turn, for step `round`.
@@ -148,7 +148,7 @@ impl Course for SelfPlay<'_> {
                 .iter_mut()
                 .zip(engine.parameters())
                 .for_each(|(average, latest)| *average += pull * (latest - *average));
-            self.network = None;
+            self.network.take();
         }
     }
 
@@ -217,7 +217,7 @@ impl Course for SelfPlay<'_> {
             .into_iter()
             .zip(arrays.take("buffer_targets", held)?)
             .collect();
-        self.network = None;
+        self.network.take();
         Ok(())
     }
 }

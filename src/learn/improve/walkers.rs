@@ -26,8 +26,6 @@ pub(super) struct Walk<'a> {
     pub heuristic: Heuristic,
     /// Boards to start from besides the empty one.
     pub starts: Vec<Board>,
-    /// The number of walkers.
-    pub count: usize,
 }
 
 /// The golden ratio's multiples fill 0..1 evenly, so any run of walkers is a fair sample of roles.
@@ -88,7 +86,7 @@ impl Walk<'_> {
         {
             let best = scores.each_ref().map(Scores::highest);
             backups.push((*board, self.settings.risk(self.rules).backup(self.rules, board, &best)));
-            let beta = self.beta((first as usize + i) % self.count).unwrap_or(0.0);
+            let beta = self.beta((first as usize + i) % self.settings.walkers()).unwrap_or(0.0);
             *board = self
                 .next_board(board, scores, best, beta, generator)
                 .unwrap_or_else(|| self.start(generator));
