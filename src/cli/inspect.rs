@@ -114,7 +114,7 @@ fn model(model: &Model, console: &Console) -> Result<()> {
     summary["parameters"] = model.parameters.len().into();
     console.result(&summary, || {
         let blueprint = &model.blueprint;
-        let tensors = blueprint.layers().into_iter().flat_map(|layer| blueprint.tensors(&layer));
+        let tensors = blueprint.tensors().into_iter();
         let rows: Vec<_> =
             tensors.map(|tensor| vec![tensor.name, format!("{:?}", tensor.shape)]).collect();
         let shortlist = model.shortlist.as_ref().map_or(String::new(), |own| {

@@ -1,28 +1,27 @@
 //! A network's forward pass through Burn, on any device.
 
-use burn_tensor::Tensor;
-
 use super::{
     Device,
-    graph::{self, Expander},
+    graph::{self, Expander, Weights},
 };
-use crate::network::{Blueprint, Evaluator, Sparse};
+use crate::network::{Blueprint, Evaluator, Program, Sparse};
 
 pub(super) struct DeviceEvaluator {
     blueprint: Blueprint,
-    tensors: Vec<Tensor<2>>,
+    program: Program,
+    layers: Vec<Weights>,
     expander: Expander,
 }
 
 impl DeviceEvaluator {
     pub fn new(device: &Device, blueprint: &Blueprint, parameters: &[f32]) -> Self {
-        let tensor = |slot: graph::Slot| {
-            graph::matrix(parameters[slot.range].to_vec(), slot.shape[1], &device.burn)
-        };
+        let program = blueprint.program();
+        let weights = |layer| Weights::new(layer, parameters, &device.burn);
         Self {
             blueprint: blueprint.clone(),
-            tensors: graph::slots(blueprint).into_iter().map(tensor).collect(),
-            expander: Expander::new(blueprint, &device.burn),
+            layers: program.layers.iter().map(weights).collect(),
+            expander: Expander::new(&program, &device.burn),
+            program,
         }
     }
 }
@@ -34,8 +33,8 @@ impl Evaluator for DeviceEvaluator {
             // Padding to a power of two keeps the shapes, and so the compiled kernels, few.
             let rows = most.min(inputs.len() - start).next_power_of_two().max(16);
             graph::forward(
-                &self.blueprint,
-                &self.tensors,
+                &self.program,
+                &self.layers,
                 self.expander.expand(inputs.rows().skip(start), rows),
             )
         };

@@ -8,28 +8,36 @@ use burn_tensor::{
 };
 
 use super::batch::targets_per_sample;
-use crate::{
-    game::WIDTH,
-    network::{Blueprint, Head, Role, Sparse},
-};
+use crate::network::{Head, Layer, Program, Shape, Sparse, Stage, Work};
 
-/// A layer's weights or bias: where it lies among the parameters, and its shape.
+/// A layer's weights, `[inputs, outputs]`, and its bias, `[1, outputs]`, if it has one.
 #[derive(Clone)]
-pub(super) struct Slot {
-    pub range: Range<usize>,
-    pub shape: [usize; 2],
-}
+pub(super) struct Weights(pub Vec<Tensor<2>>);
 
-/// Each layer's weights and then its bias, in the order of the parameters.
-pub(super) fn slots(blueprint: &Blueprint) -> Vec<Slot> {
-    let both = |layer: crate::network::Layer| {
-        let bias = (layer.role != Role::Skip)
-            .then_some(Slot { range: layer.bias, shape: [1, layer.outputs] });
-        [Slot { range: layer.weights, shape: [layer.inputs, layer.outputs] }]
-            .into_iter()
-            .chain(bias)
-    };
-    blueprint.layers().into_iter().flat_map(both).collect()
+impl Weights {
+    /// Where each of its tensors lies among the parameters.
+    pub fn ranges(layer: &Layer) -> impl Iterator<Item = Range<usize>> + use<> {
+        [layer.weights.clone(), layer.bias.clone()].into_iter().filter(|range| !range.is_empty())
+    }
+
+    pub fn new(layer: &Layer, parameters: &[f32], device: &Device) -> Self {
+        let tensor =
+            |range: Range<usize>| matrix(parameters[range].to_vec(), layer.outputs, device);
+        Self(Self::ranges(layer).map(tensor).collect())
+    }
+
+    /// The same tensors, as leaves whose gradients Burn will find.
+    pub fn tracked(&self) -> Self {
+        Self(self.0.iter().map(|tensor| tensor.clone().autodiff().require_grad()).collect())
+    }
+
+    fn biased(&self, products: Tensor<2>) -> Tensor<2> {
+        self.0[1..].iter().fold(products, |sums, bias| sums + bias.clone())
+    }
+
+    fn linear(&self, inputs: Tensor<2>) -> Tensor<2> {
+        self.biased(inputs.matmul(self.0[0].clone()))
+    }
 }
 
 pub(super) fn matrix(values: Vec<f32>, columns: usize, device: &Device) -> Tensor<2> {
@@ -52,9 +60,9 @@ pub(super) struct Expander {
 }
 
 impl Expander {
-    pub fn new(blueprint: &Blueprint, device: &Device) -> Self {
+    pub fn new(program: &Program, device: &Device) -> Self {
         let masks = TensorData::new((0..BITS).map(|bit| 1i32 << bit).collect(), [1, 1, BITS]);
-        Self { width: blueprint.inputs(), masks: Tensor::from_data(masks, device) }
+        Self { width: program.inputs, masks: Tensor::from_data(masks, device) }
     }
 
     /// A `[rows, width]` matrix of 0 and 1 from `on`, padded with empty rows.
@@ -84,83 +92,105 @@ impl Expander {
     }
 }
 
-/// The network's outputs. `tensors` follow [`slots`].
-pub(super) fn forward(
-    blueprint: &Blueprint,
-    tensors: &[Tensor<2>],
-    inputs: Tensor<2>,
+/// The network's outputs, from a matrix of inputs.
+pub(super) fn forward(program: &Program, layers: &[Weights], inputs: Tensor<2>) -> Tensor<2> {
+    forward_from(program, layers, |stage| match stage.work {
+        Work::Sparse { layer } => activate(stage, layers[layer].linear(inputs.clone())),
+        _ => planes(program.shapes[stage.value], inputs.clone()),
+    })
+}
+
+/// The network's outputs. `enter` gives the value of each stage that reads the inputs.
+///
+/// A grid is a matrix with a row for each cell, and with a blank column at the end of each row of
+/// the board and a blank row on top. A convolution is then three matrix products.
+pub(super) fn forward_from(
+    program: &Program,
+    layers: &[Weights],
+    mut enter: impl FnMut(Stage) -> Tensor<2>,
 ) -> Tensor<2> {
-    let (layers, skip) = tensors.as_chunks::<2>();
-    if blueprint.arch.is_convolutional() {
-        let (convolutions, dense) = layers.split_at(blueprint.arch.hidden_layers());
-        return dense_layers(dense, convolve(blueprint, convolutions, inputs));
-    }
-    let outputs = dense_layers(layers, inputs.clone());
-    skip.iter().fold(outputs, |outputs, skip| outputs + inputs.clone().matmul(skip.clone()))
-}
-
-/// Dense layers, with ReLU after all but the last.
-pub(super) fn dense_layers(layers: &[[Tensor<2>; 2]], mut values: Tensor<2>) -> Tensor<2> {
-    for (i, [weights, bias]) in layers.iter().enumerate() {
-        values = values.matmul(weights.clone()) + bias.clone();
-        if i + 1 < layers.len() {
-            values = relu(values);
-        }
-    }
-    values
-}
-
-/// 3×3 convolutions as matrix products, on the flat layout that `network::cnn` describes.
-fn convolve(blueprint: &Blueprint, layers: &[[Tensor<2>; 2]], inputs: Tensor<2>) -> Tensor<2> {
-    const ROW: usize = WIDTH + 1;
-    let (boards, height, device) = (inputs.dims()[0], blueprint.height(), inputs.device());
-    let area = (height + 1) * ROW;
-    let cells = boards * area;
-
-    let picture = inputs.clone().narrow(1, 0, height * WIDTH).reshape([boards, height, WIDTH, 1]);
-    let constants = match blueprint.head {
-        Head::Policy => inputs.narrow(1, height * WIDTH, 7).reshape([boards, 1, 1, 7]),
-        _ => Tensor::ones([1, 1, 1, 1], &device),
-    };
-    let planes = Tensor::cat(
-        vec![picture, constants.expand([boards, height, WIDTH, blueprint.planes() - 1])],
-        3,
-    );
-    let mut maps = Tensor::<4>::zeros([boards, height + 1, ROW, blueprint.planes()], &device)
-        .slice_assign([0..boards, 0..height, 0..WIDTH, 0..blueprint.planes()], planes)
-        .reshape([cells, blueprint.planes()]);
-    let real = (0..cells).map(|cell| f32::from(cell % ROW < WIDTH && cell % area / ROW < height));
-    let real = matrix(real.collect(), 1, &device);
-
-    for (i, [weights, bias]) in layers.iter().enumerate() {
-        let channels = maps.dims()[1];
-        let margin = Tensor::zeros([ROW + 1, channels], &device);
-        let padded = Tensor::cat(vec![margin.clone(), maps.clone(), margin], 0);
-        // Each cell beside its left and right neighbours; the rows below and above are then offsets.
-        let triples = Tensor::cat(
-            (0..3).map(|dx| padded.clone().narrow(0, dx, cells + 2 * ROW)).collect(),
-            1,
-        );
-        let product = |dy: usize| {
-            triples.clone().narrow(0, dy * ROW, cells).matmul(weights.clone().narrow(
-                0,
-                dy * 3 * channels,
-                3 * channels,
-            ))
+    let mut values: Vec<Option<Tensor<2>>> = vec![None; program.ops.len()];
+    let known = |value: &Option<Tensor<2>>| value.clone().expect("an earlier stage gives it");
+    let (stages, mut real) = (program.stages(), None);
+    for &stage in &stages {
+        let Work::Product { from, layer } = stage.work else {
+            values[stage.value] = Some(enter(stage));
+            continue;
         };
-        let sum = product(0) + product(1) + product(2) + bias.clone();
-        maps = relu(if i > 0 && blueprint.arch.is_residual() { sum + maps } else { sum });
-        if i + 1 < layers.len() {
-            maps = maps * real.clone();
+        let (input, shape) = (known(&values[from]), program.shapes[from]);
+        let sums = match program.layers[layer].slides {
+            true => convolve(shape, &layers[layer], input),
+            false => layers[layer].linear(flatten(shape, input)),
+        };
+        let sums = stage.plus.iter().fold(sums, |sums, &plus| sums + known(&values[plus]));
+        let mut value = activate(stage, sums);
+        // A convolution needs the blanks to be zero again.
+        let convolves = |next: &Stage| matches!(next.work, Work::Product { from, layer } if from == stage.value && program.layers[layer].slides);
+        if stages.iter().any(convolves) {
+            let real = real.get_or_insert_with(|| real_cells(shape, &value));
+            value = value * real.clone();
         }
+        values[stage.value] = Some(value);
     }
-    let channels = maps.dims()[1];
-    let maps = maps.reshape([boards, height + 1, ROW * channels]).slice([
-        0..boards,
-        0..height,
-        0..WIDTH * channels,
-    ]);
-    maps.reshape([boards, height * WIDTH * channels])
+    known(&values[program.output()])
+}
+
+fn activate(stage: Stage, sums: Tensor<2>) -> Tensor<2> {
+    if stage.relu { relu(sums) } else { sums }
+}
+
+/// Cells from one row to the next, and from one board to the next, with the blanks.
+fn strides(shape: Shape) -> (usize, usize) {
+    (shape.columns + 1, (shape.rows + 1) * (shape.columns + 1))
+}
+
+/// A column with 1 for each cell of `grid` that is not a blank.
+fn real_cells(shape: Shape, grid: &Tensor<2>) -> Tensor<2> {
+    let (row, area) = strides(shape);
+    let is_real = |cell| f32::from(cell % row < shape.columns && cell % area / row < shape.rows);
+    matrix((0..grid.dims()[0]).map(is_real).collect(), 1, &grid.device())
+}
+
+/// [`Op::Planes`](crate::network::Op::Planes).
+pub(super) fn planes(shape: Shape, inputs: Tensor<2>) -> Tensor<2> {
+    let (Shape { rows, columns, channels }, (row, area)) = (shape, strides(shape));
+    let ([boards, width], device) = (inputs.dims(), inputs.device());
+    let picture = inputs.clone().narrow(1, 0, shape.cells()).reshape([boards, rows, columns, 1]);
+    let constants = match width - shape.cells() {
+        0 => Tensor::ones([1, 1, 1, 1], &device),
+        further => inputs.narrow(1, shape.cells(), further).reshape([boards, 1, 1, further]),
+    };
+    let planes =
+        Tensor::cat(vec![picture, constants.expand([boards, rows, columns, channels - 1])], 3);
+    Tensor::<4>::zeros([boards, rows + 1, row, channels], &device)
+        .slice_assign([0..boards, 0..rows, 0..columns, 0..channels], planes)
+        .reshape([boards * area, channels])
+}
+
+fn convolve(shape: Shape, layer: &Weights, grid: Tensor<2>) -> Tensor<2> {
+    let ([cells, channels], (row, _)) = (grid.dims(), strides(shape));
+    let margin = Tensor::zeros([row + 1, channels], &grid.device());
+    let padded = Tensor::cat(vec![margin.clone(), grid, margin], 0);
+    // Each cell beside its left and right neighbours; the rows below and above are then offsets.
+    let triples =
+        Tensor::cat((0..3).map(|dx| padded.clone().narrow(0, dx, cells + 2 * row)).collect(), 1);
+    let product = |dy: usize| {
+        let cells = triples.clone().narrow(0, dy * row, cells);
+        cells.matmul(layer.0[0].clone().narrow(0, dy * 3 * channels, 3 * channels))
+    };
+    layer.biased(product(0) + product(1) + product(2))
+}
+
+/// A row for each board, without the blanks.
+fn flatten(shape: Shape, value: Tensor<2>) -> Tensor<2> {
+    if shape.cells() == 1 {
+        return value;
+    }
+    let (Shape { rows, columns, channels }, (row, area)) = (shape, strides(shape));
+    let boards = value.dims()[0] / area;
+    let grid = value.reshape([boards, rows + 1, row * channels]);
+    grid.slice([0..boards, 0..rows, 0..columns * channels])
+        .reshape([boards, shape.cells() * channels])
 }
 
 /// The sum of the samples' losses: Huber's for a quantity, and otherwise masked cross-entropy.

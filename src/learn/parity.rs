@@ -112,9 +112,11 @@ fn compare(device: &Device, blueprint: &Blueprint, samples: usize, seed: u64) ->
             gradient(&mut Resident::new(device, blueprint, state)),
         );
         // Layer by layer, so that a large gradient in one does not hide a wrong one in another.
-        let errors = super::graph::slots(blueprint).into_iter().filter(|slot| slot.range.len() > 1);
-        let gradient_error = errors
-            .map(|slot| error(&expected[slot.range.clone()], &found[slot.range]))
+        let ranges =
+            blueprint.program().layers.into_iter().flat_map(|layer| [layer.weights, layer.bias]);
+        let gradient_error = ranges
+            .filter(|range| range.len() > 1)
+            .map(|range| error(&expected[range.clone()], &found[range]))
             .fold(0.0, f32::max);
         Ok(Parity {
             network: blueprint.to_string(),

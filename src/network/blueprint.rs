@@ -1,10 +1,10 @@
-//! A network's full shape, and where each layer lies in its flat list of parameters.
+//! A network's full shape.
 
-use std::{fmt, ops::Range};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Architecture, Input, Sparse, patterns::Layout};
+use super::{Architecture, Input, Sparse, encoding::patterns::Layout};
 use crate::{
     Result,
     error::require,
@@ -13,8 +13,6 @@ use crate::{
 };
 
 pub(super) const MAX_PARAMETERS: usize = 100_000_000;
-/// The width of the dense layer that follows a CNN's convolutions.
-const CNN_DENSE: usize = 128;
 
 /// What a network's outputs mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -49,28 +47,6 @@ pub(crate) struct Blueprint {
     pub input: Input,
     pub head: Head,
     pub rules: Rules,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
-    /// A 3×3 convolution. Its inputs run over kernel row, kernel column and channel.
-    Convolution,
-    /// A dense layer with ReLU. After convolutions, its inputs run over row, column and channel.
-    Hidden,
-    Output,
-    /// A risk MLP's linear path from input to output. It has no bias.
-    Skip,
-}
-
-/// A layer. Its weights are stored input by input, so that one input's weights lie together.
-#[derive(Clone, Debug)]
-pub(crate) struct Layer {
-    pub name: String,
-    pub role: Role,
-    pub inputs: usize,
-    pub outputs: usize,
-    pub weights: Range<usize>,
-    pub bias: Range<usize>,
 }
 
 impl Blueprint {
@@ -116,42 +92,8 @@ impl Blueprint {
         if self.head == Head::Policy { ACTIONS } else { 1 }
     }
 
-    /// A CNN's planes: the cells, then one for each piece, or one of ones that shows the walls.
-    pub fn planes(&self) -> usize {
-        1 + if self.head == Head::Policy { Piece::ALL.len() } else { 1 }
-    }
-
-    /// The layers in the order that they run, with any skip path last.
-    pub fn layers(&self) -> Vec<Layer> {
-        let mut layers = Vec::new();
-        let mut start = 0;
-        let mut add = |name: String, role, inputs: usize, outputs: usize| {
-            let weights = start..start + inputs * outputs;
-            let bias = weights.end..weights.end + if role == Role::Skip { 0 } else { outputs };
-            start = bias.end;
-            layers.push(Layer { name, role, inputs, outputs, weights, bias });
-            outputs
-        };
-        let (mut width, mut dense) = (self.inputs(), self.arch.widths.as_slice());
-        if self.arch.is_convolutional() {
-            width = self.planes();
-            for (i, &channels) in self.arch.widths.iter().enumerate() {
-                width = add(format!("conv.{i}"), Role::Convolution, 9 * width, channels);
-            }
-            (width, dense) = (width * WIDTH * self.height(), &[CNN_DENSE]);
-        }
-        for (i, &neurons) in dense.iter().enumerate() {
-            width = add(format!("hidden.{i}"), Role::Hidden, width, neurons);
-        }
-        add("output".into(), Role::Output, width, self.outputs());
-        if self.head == Head::Risk && !self.arch.is_convolutional() {
-            add("skip".into(), Role::Skip, self.inputs(), 1);
-        }
-        layers
-    }
-
     pub fn parameter_count(&self) -> usize {
-        self.layers().last().map_or(0, |layer| layer.bias.end)
+        self.program().parameter_count()
     }
 
     /// One row for each board, with its piece if the head is a policy. `None` leaves a row empty.

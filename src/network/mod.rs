@@ -1,29 +1,25 @@
 //! Networks as data: encodings, architectures, the model file and fast inference on the CPU.
 //! Nothing here uses Burn.
 
-mod architecture;
+mod arch;
 mod blueprint;
-mod cnn;
-mod dense;
-mod embedding;
+mod cpu;
 mod encoding;
-mod file;
-mod incremental;
-pub(crate) mod kernels;
-mod mlp;
+mod io;
 mod model;
-mod onnx;
-mod patterns;
-mod tiled;
+mod program;
+mod stages;
 
-pub use architecture::Architecture;
+pub use arch::Architecture;
+pub(crate) use blueprint::Blueprint;
 pub use blueprint::Head;
-pub(crate) use blueprint::{Blueprint, Layer, Role};
+pub(crate) use cpu::{kernels, on_cpu, snap};
 pub use encoding::Input;
 pub(crate) use encoding::Sparse;
-pub(crate) use file::MODEL_FILE;
-pub(crate) use incremental::snap;
+pub(crate) use io::MODEL_FILE;
 pub(crate) use model::{Model, Risk, Shortlist};
+pub(crate) use program::{Layer, Op, Program, Shape, Value};
+pub(crate) use stages::{Stage, Work};
 
 use crate::game::Board;
 
@@ -72,16 +68,5 @@ pub(crate) trait Evaluator: Send + Sync {
     /// How many games should advance together to keep it busy.
     fn games_at_once(&self) -> usize {
         48
-    }
-}
-
-/// Fast inference on the calling thread. A row's outputs do not depend on the rest of its batch.
-pub(crate) fn on_cpu(blueprint: &Blueprint, parameters: &[f32]) -> Box<dyn Evaluator> {
-    if let Some(fastest) = incremental::Incremental::new(blueprint, parameters) {
-        return Box::new(fastest);
-    }
-    match blueprint.arch.is_convolutional() {
-        true => Box::new(cnn::Cnn::new(blueprint, parameters)),
-        false => Box::new(mlp::Mlp::new(blueprint, parameters)),
     }
 }

@@ -4,7 +4,7 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Blueprint, Head, Input, Role};
+use super::{Blueprint, Head, Input};
 use crate::{
     Result,
     error::require,
@@ -27,7 +27,7 @@ pub(crate) struct Model {
     /// The settings that made it.
     #[serde(default)]
     pub provenance: Value,
-    /// Laid out as [`Blueprint::layers`] says.
+    /// Laid out as [`Blueprint::program`] says.
     #[serde(skip)]
     pub parameters: Vec<f32>,
 }
@@ -85,20 +85,10 @@ impl Model {
     /// A network with seeded random weights.
     pub fn random(blueprint: Blueprint, seed: u64) -> Self {
         let mut generator = Purpose::Weights.stream(seed, 0);
-        let mut parameters = vec![0.0; blueprint.parameter_count()];
-        let layers = blueprint.layers();
-        for (i, layer) in layers.iter().enumerate() {
-            // He's variance, 2 / inputs, counting only the few one-hot inputs that are on at once.
-            let variance = match layer.role {
-                Role::Skip => continue,
-                Role::Hidden if i == 0 => 1.0 / 100.0,
-                Role::Output => 0.1 / layer.inputs as f32,
-                Role::Convolution if i > 0 && blueprint.arch.is_residual() => {
-                    1.0 / (layer.inputs * layers.len()) as f32
-                }
-                _ => 2.0 / layer.inputs as f32,
-            };
-            let bound = (3.0 * variance).sqrt();
+        let program = blueprint.program();
+        let mut parameters = vec![0.0; program.parameter_count()];
+        for layer in program.layers.iter().filter(|layer| layer.variance > 0.0) {
+            let bound = (3.0 * layer.variance).sqrt();
             parameters[layer.weights.clone()].fill_with(|| generator.random_range(-bound..bound));
         }
         let mut model =
@@ -112,10 +102,10 @@ impl Model {
     /// Starts the log risk near −(H + 1 − mean height). From 0, safety spreads far too slowly.
     fn start_optimistic(&mut self) {
         let height = self.blueprint.height();
-        for layer in self.blueprint.layers() {
-            match layer.role {
-                Role::Output => self.parameters[layer.bias].fill(-(height as f32 + 1.0)),
-                Role::Skip => {
+        for layer in self.blueprint.program().layers {
+            match layer.name.as_str() {
+                "output" => self.parameters[layer.bias].fill(-(height as f32 + 1.0)),
+                "skip" => {
                     let weights = &mut self.parameters[layer.weights];
                     let Some(block) = self.blueprint.input.height_block(height as u32) else {
                         // Cells stand in for heights; steps say nothing of them.
@@ -157,9 +147,10 @@ impl Model {
         sources.extend(start as usize..own.inputs());
 
         let mut parameters = Vec::with_capacity(blueprint.parameter_count());
-        for (i, layer) in own.layers().into_iter().enumerate() {
-            let weights = &self.parameters[layer.weights];
-            if layer.role == Role::Skip || (i == 0 && layer.role == Role::Hidden) {
+        let program = own.program();
+        for (i, layer) in program.layers.iter().enumerate() {
+            let weights = &self.parameters[layer.weights.clone()];
+            if program.sparse_layers().any(|sparse| sparse == i) {
                 parameters.extend(
                     sources
                         .iter()
@@ -168,7 +159,7 @@ impl Model {
             } else {
                 parameters.extend(weights);
             }
-            parameters.extend(&self.parameters[layer.bias]);
+            parameters.extend(&self.parameters[layer.bias.clone()]);
         }
         Ok(parameters)
     }

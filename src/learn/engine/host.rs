@@ -8,10 +8,10 @@ use super::{Batch, Engine, State, Update};
 use crate::{
     learn::{
         batch::Chunk,
-        graph::{self, Expander, Slot},
+        graph::{self, Expander, Weights},
     },
     network::{
-        Blueprint,
+        Blueprint, Head, Program, Stage, Work,
         kernels::{spread_rows, sum_rows},
     },
 };
@@ -30,30 +30,18 @@ pub(in crate::learn) struct Host {
 }
 
 struct Network {
-    blueprint: Blueprint,
-    /// The slots that become Burn tensors.
-    dense: Vec<Slot>,
-    entry: Entry,
+    head: Head,
+    program: Program,
+    expander: Expander,
     device: Device,
-}
-
-/// How inputs reach the tensors.
-enum Entry {
-    Summed { weights: Slot, bias: Slot, skip: Option<Slot> },
-    Expanded(Box<Expander>),
 }
 
 impl Host {
     pub fn new(blueprint: &Blueprint, state: State<Vec<f32>>) -> Self {
-        let (mut dense, device) = (graph::slots(blueprint), Device::flex());
-        let entry = if blueprint.arch.is_convolutional() {
-            Entry::Expanded(Box::new(Expander::new(blueprint, &device)))
-        } else {
-            let skip = if dense.len() % 2 == 1 { dense.pop() } else { None };
-            Entry::Summed { weights: dense.remove(0), bias: dense.remove(0), skip }
-        };
+        let (program, device) = (blueprint.program(), Device::flex());
+        let expander = Expander::new(&program, &device);
         Self {
-            network: Network { blueprint: blueprint.clone(), dense, entry, device },
+            network: Network { head: blueprint.head, program, expander, device },
             state,
             gradients: Vec::new(),
             loss: 0.0,
@@ -62,46 +50,45 @@ impl Host {
 }
 
 impl Network {
+    /// Each layer's tensors. A layer on the one-hot input needs none.
+    fn weights(&self, parameters: &[f32]) -> Vec<Weights> {
+        let weights = |(index, layer)| match self.program.sparse_layers().any(|own| own == index) {
+            true => Weights(Vec::new()),
+            false => Weights::new(layer, parameters, &self.device),
+        };
+        self.program.layers.iter().enumerate().map(weights).collect()
+    }
+
     /// Adds the gradient of the chunk's summed loss, over `samples`, to `out`. Returns that loss.
     fn differentiate(
         &self,
         parameters: &[f32],
-        tensors: &[Tensor<2>],
+        weights: &[Weights],
         chunk: &Chunk,
         samples: usize,
         out: &mut [f32],
     ) -> f64 {
-        let leaves: Vec<_> =
-            tensors.iter().map(|tensor| tensor.clone().autodiff().require_grad()).collect();
-        let inputs = &chunk.inputs;
-        let summed = |weights: &Slot, bias: &[f32], floor| {
-            let mut sums = vec![0.0; inputs.len() * bias.len()];
-            sum_rows(
-                &parameters[weights.range.clone()],
-                bias,
-                inputs,
-                0..inputs.len(),
-                floor,
-                &mut sums,
-            );
-            graph::matrix(sums, bias.len(), &self.device).autodiff().require_grad()
-        };
-        let mut sums = Vec::new();
-        let outputs = match &self.entry {
-            Entry::Expanded(expander) => {
-                graph::forward(&self.blueprint, &leaves, expander.expand_all(inputs).autodiff())
-            }
-            Entry::Summed { weights, bias, skip } => {
-                sums.push(summed(weights, &parameters[bias.range.clone()], 0.0));
-                sums.extend(skip.iter().map(|skip| summed(skip, &[0.0], f32::NEG_INFINITY)));
-                sums[1..].iter().fold(
-                    graph::dense_layers(leaves.as_chunks().0, sums[0].clone()),
-                    |outputs, skip| outputs + skip.clone(),
-                )
-            }
-        };
-        let loss = graph::loss(self.blueprint.head, outputs, chunk.targets.clone())
-            .div_scalar(samples as f32);
+        let (program, inputs) = (&self.program, &chunk.inputs);
+        let leaves: Vec<_> = weights.iter().map(Weights::tracked).collect();
+        let mut summed = Vec::new();
+        let outputs = graph::forward_from(program, &leaves, |stage: Stage| {
+            let Work::Sparse { layer } = stage.work else {
+                let inputs = self.expander.expand_all(inputs).autodiff();
+                return graph::planes(program.shapes[stage.value], inputs);
+            };
+            let layer = &program.layers[layer];
+            let mut bias = parameters[layer.bias.clone()].to_vec();
+            bias.resize(layer.outputs, 0.0);
+            let floor = if stage.relu { 0.0 } else { f32::NEG_INFINITY };
+            let mut sums = vec![0.0; inputs.len() * layer.outputs];
+            let rows = &parameters[layer.weights.clone()];
+            sum_rows(rows, &bias, inputs, 0..inputs.len(), floor, &mut sums);
+            let leaf = graph::matrix(sums, layer.outputs, &self.device).autodiff().require_grad();
+            summed.push((layer, stage.relu, leaf.clone()));
+            leaf
+        });
+        let loss =
+            graph::loss(self.head, outputs, chunk.targets.clone()).div_scalar(samples as f32);
         let mut gradients = loss.backward();
         let mut gradient_of = |leaf: &Tensor<2>| {
             graph::values(
@@ -109,22 +96,21 @@ impl Network {
             )
         };
 
-        for (slot, leaf) in self.dense.iter().zip(&leaves) {
-            add(&mut out[slot.range.clone()], &gradient_of(leaf));
+        for (layer, leaves) in program.layers.iter().zip(&leaves) {
+            for (range, leaf) in Weights::ranges(layer).zip(&leaves.0) {
+                add(&mut out[range], &gradient_of(leaf));
+            }
         }
-        if let Entry::Summed { weights, bias, skip } = &self.entry {
-            if let Some(skip) = skip {
-                spread_rows(&gradient_of(&sums[1]), 1, inputs, &mut out[skip.range.clone()]);
+        for (layer, relu, leaf) in summed {
+            let mut gradient = gradient_of(&leaf);
+            if relu {
+                // The ReLU ran with the sum, so its gradient is applied here.
+                for (gradient, activation) in gradient.iter_mut().zip(graph::values(leaf.inner())) {
+                    *gradient = if activation > 0.0 { *gradient } else { 0.0 };
+                }
             }
-            // The first layer's ReLU ran with its sum, so its gradient is applied here.
-            let (mut gradient, width) = (gradient_of(&sums[0]), bias.range.len());
-            for (gradient, activation) in
-                gradient.iter_mut().zip(graph::values(sums.swap_remove(0).inner()))
-            {
-                *gradient = if activation > 0.0 { *gradient } else { 0.0 };
-            }
-            spread_rows(&gradient, width, inputs, &mut out[weights.range.clone()]);
-            gradient.chunks(width).for_each(|row| add(&mut out[bias.range.clone()], row));
+            spread_rows(&gradient, layer.outputs, inputs, &mut out[layer.weights.clone()]);
+            gradient.chunks(layer.outputs).for_each(|row| add(&mut out[layer.bias.clone()], row));
         }
         graph::values(loss.inner())[0].into()
     }
@@ -139,14 +125,7 @@ impl Engine for Host {
         let Self { network, state, gradients, loss } = self;
         let groups: Vec<_> = batch.chunks.chunks(batch.chunks.len().div_ceil(BUFFERS)).collect();
         gradients.resize_with(groups.len(), || vec![0.0; state.parameters.len()]);
-        let tensor = |slot: &Slot| {
-            graph::matrix(
-                state.parameters[slot.range.clone()].to_vec(),
-                slot.shape[1],
-                &network.device,
-            )
-        };
-        let tensors: Vec<_> = network.dense.iter().map(tensor).collect();
+        let tensors = network.weights(&state.parameters);
         let differentiate = |(group, out): (&&[Chunk], &mut Vec<f32>)| -> f64 {
             group
                 .iter()

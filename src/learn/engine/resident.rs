@@ -5,13 +5,13 @@ use burn_tensor::{Tensor, TensorData};
 
 use super::{Batch, Device, Engine, State, Update};
 use crate::{
-    learn::graph::{self, Expander, Slot},
-    network::Blueprint,
+    learn::graph::{self, Expander, Weights},
+    network::{Blueprint, Head, Layer, Program},
 };
 
 pub(in crate::learn) struct Resident {
-    blueprint: Blueprint,
-    slots: Vec<Slot>,
+    head: Head,
+    program: Program,
     expander: Expander,
     /// Flat, so that an update is a few kernel launches however many layers there are.
     state: State<Tensor<1>>,
@@ -24,9 +24,9 @@ impl Resident {
         let upload =
             |values: Vec<f32>| Tensor::from_data(TensorData::new(values, [count]), &device.burn);
         Self {
-            blueprint: blueprint.clone(),
-            slots: graph::slots(blueprint),
-            expander: Expander::new(blueprint, &device.burn),
+            head: blueprint.head,
+            program: blueprint.program(),
+            expander: Expander::new(&blueprint.program(), &device.burn),
             state: State {
                 parameters: upload(state.parameters),
                 first: upload(state.first),
@@ -39,31 +39,28 @@ impl Resident {
 
 impl Engine for Resident {
     fn step(&mut self, batch: &Batch, update: Update) {
-        let leaf = |slot: &Slot| {
-            self.state
-                .parameters
-                .clone()
-                .narrow(0, slot.range.start, slot.range.len())
-                .reshape(slot.shape)
-                .autodiff()
-                .require_grad()
+        let weights = |layer: &Layer| {
+            let tensor = |range: std::ops::Range<usize>| {
+                let flat = self.state.parameters.clone().narrow(0, range.start, range.len());
+                flat.reshape([range.len() / layer.outputs, layer.outputs])
+            };
+            Weights(Weights::ranges(layer).map(tensor).collect()).tracked()
         };
-        let leaves: Vec<Tensor<2>> = self.slots.iter().map(leaf).collect();
+        let leaves: Vec<_> = self.program.layers.iter().map(weights).collect();
         let rows = batch.chunks.iter().map(|chunk| chunk.inputs.len()).sum();
         let inputs =
             self.expander.expand(batch.chunks.iter().flat_map(|chunk| chunk.inputs.rows()), rows);
         let targets = batch.chunks.iter().flat_map(|chunk| &chunk.targets).copied().collect();
 
-        let outputs = graph::forward(&self.blueprint, &leaves, inputs.autodiff());
-        let loss =
-            graph::loss(self.blueprint.head, outputs, targets).div_scalar(batch.samples as f32);
+        let outputs = graph::forward(&self.program, &leaves, inputs.autodiff());
+        let loss = graph::loss(self.head, outputs, targets).div_scalar(batch.samples as f32);
         let mut gradients = loss.backward();
         let flat = |leaf: &Tensor<2>| {
             leaf.grad_remove(&mut gradients)
                 .expect("the loss depends on every layer")
                 .flatten::<1>(0, 1)
         };
-        let gradient = Tensor::cat(leaves.iter().map(flat).collect(), 0);
+        let gradient = Tensor::cat(leaves.iter().flat_map(|layer| &layer.0).map(flat).collect(), 0);
         self.state = update.on_tensors(self.state.clone(), gradient);
         self.loss = self.loss.clone() + loss.inner();
     }

@@ -1,7 +1,14 @@
-//! Architectures, as users spell them.
+//! Architectures, as users spell them. Each family is a file that writes its list of operations.
+
+mod cnn;
+mod mlp;
 
 use std::{fmt, str::FromStr};
 
+use super::{
+    Blueprint,
+    program::{Init, Program},
+};
 use crate::{
     Error,
     error::{require, usage},
@@ -9,23 +16,45 @@ use crate::{
 };
 
 const MAX_LAYERS: usize = 64;
-const MAX_WIDTH: usize = 16_384;
-const MAX_CHANNELS: usize = 512;
+
+static FAMILIES: [Family; 3] = [mlp::MLP, cnn::CNN, cnn::RESNET];
+
+/// An output layer starts small, so that the first predictions are nearly even.
+const OUTPUT: Init = Init::Gain(0.1);
 
 /// A network's hidden layers: `mlp:256x3`, `mlp:512,256,128`, `cnn:32x4` or `resnet:32x4`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Architecture {
-    pub(crate) family: Family,
+    family: &'static Family,
     /// Each layer's neurons or channels. Never empty.
     pub(crate) widths: Vec<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Family {
-    Mlp,
-    Cnn,
-    /// A CNN whose convolutions after the first add their input to their output.
-    Resnet,
+#[derive(Debug)]
+struct Family {
+    name: &'static str,
+    /// The most neurons or channels in a layer.
+    widest: usize,
+    /// Whether it sees the board as a picture, and has the same channels in every layer.
+    convolutional: bool,
+    write: fn(&Blueprint, &mut Program),
+}
+
+impl PartialEq for Family {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Family {}
+
+impl Blueprint {
+    /// Its operations and layers.
+    pub fn program(&self) -> Program {
+        let mut program = Program::new(self.inputs());
+        (self.arch.family.write)(self, &mut program);
+        program
+    }
 }
 
 impl Architecture {
@@ -35,16 +64,17 @@ impl Architecture {
     }
 
     pub(crate) fn is_convolutional(&self) -> bool {
-        self.family != Family::Mlp
+        self.family.convolutional
     }
 
-    pub(crate) fn is_residual(&self) -> bool {
-        self.family == Family::Resnet
-    }
-
-    /// `mlp`, `cnn` or `resnet`.
+    /// Such as `mlp` or `resnet`.
     pub(crate) fn family_name(&self) -> &'static str {
-        ["mlp", "cnn", "resnet"][self.family as usize]
+        self.family.name
+    }
+
+    /// An architecture of each family, with `layers` hidden layers of `width`.
+    pub(crate) fn of_each_family(width: usize, layers: usize) -> impl Iterator<Item = Self> {
+        FAMILIES.iter().map(move |family| Self { family, widths: vec![width; layers] })
     }
 
     fn is_uniform(&self) -> bool {
@@ -63,12 +93,8 @@ impl FromStr for Architecture {
         };
         let lower = text.trim().to_lowercase();
         let (family, sizes) = lower.split_once(':').ok_or_else(unknown)?;
-        let (family, most) = match family {
-            "mlp" => (Family::Mlp, MAX_WIDTH),
-            "cnn" => (Family::Cnn, MAX_CHANNELS),
-            "resnet" => (Family::Resnet, MAX_CHANNELS),
-            _ => return Err(unknown()),
-        };
+        let family = FAMILIES.iter().find(|known| known.name == family).ok_or_else(unknown)?;
+        let most = family.widest;
         let mut widths = Vec::new();
         for part in sizes.split(',') {
             let (width, repeats) = part.split_once(['x', '×']).unwrap_or((part, "1"));
@@ -86,7 +112,7 @@ impl FromStr for Architecture {
         }
         let arch = Self { family, widths };
         require!(
-            family == Family::Mlp || arch.is_uniform(),
+            !family.convolutional || arch.is_uniform(),
             "{text}: all convolutions have the same channels, as in cnn:32x4"
         );
         Ok(arch)

@@ -1,12 +1,14 @@
 //! Models as ONNX graphs.
 //!
 //! burn-onnx's exporter is experimental, adds a backend to the build, and works by tracing, so it
-//! would record our convolutions as matrix products. Written from the layers, a graph has `Conv`.
+//! would record our convolutions as matrix products. Written from the program, a graph has `Conv`.
 
 use prost::Message;
 
-use super::{Head, Model, Role};
-use crate::game::WIDTH;
+use crate::{
+    game::WIDTH,
+    network::{Head, Model, Op},
+};
 
 const IR_VERSION: i64 = 7;
 const OPSET: i64 = 13;
@@ -23,46 +25,45 @@ impl Model {
             output: vec![matrix("output", blueprint.outputs())],
             ..Graph::default()
         };
-        let mut value = if blueprint.arch.is_convolutional() {
-            self.planes(&mut graph)
-        } else {
-            "input".into()
-        };
-        for (index, layer) in blueprint.layers().iter().enumerate() {
-            let mut names = Vec::new();
-            for tensor in blueprint.tensors(layer) {
-                let dims = tensor.shape.iter().map(|&size| size as i64).collect();
-                graph.initializer.push(Tensor {
-                    dims,
-                    data_type: FLOAT,
-                    name: tensor.name.clone(),
-                    raw_data: self.tensor_bytes(&tensor),
-                });
-                names.push(tensor.name);
-            }
-            let with = |first: &str| [first.to_owned()].into_iter().chain(names.clone()).collect();
-            value = match layer.role {
-                Role::Convolution => {
-                    let mut sum = graph.add("Conv", with(&value), [list("pads", &[1; 4])]);
-                    if index > 0 && blueprint.arch.is_residual() {
-                        sum = graph.add("Add", vec![sum, value], []);
-                    }
-                    graph.add("Relu", vec![sum], [])
+        let program = blueprint.program();
+        let mut values: Vec<String> = Vec::new();
+        for op in &program.ops {
+            // `first`, and then the tensors of a layer, which join the graph here.
+            let with = |graph: &mut Graph, first: &str, layer: usize| {
+                let mut names = vec![first.to_owned()];
+                for tensor in program.layers[layer].tensors() {
+                    graph.initializer.push(Tensor {
+                        dims: tensor.shape.iter().map(|&size| size as i64).collect(),
+                        data_type: FLOAT,
+                        name: tensor.name.clone(),
+                        raw_data: self.tensor_bytes(&tensor),
+                    });
+                    names.push(tensor.name);
                 }
-                Role::Hidden => {
-                    let flat = graph.add("Flatten", vec![value], []);
-                    let sum = graph.add("Gemm", with(&flat), [int("transB", 1)]);
-                    graph.add("Relu", vec![sum], [])
-                }
-                Role::Output => graph.add("Gemm", with(&value), [int("transB", 1)]),
-                Role::Skip => {
-                    let skip = graph.add("Gemm", with("input"), [int("transB", 1)]);
-                    graph.add("Add", vec![value, skip], [])
-                }
+                names
             };
+            let value = match *op {
+                Op::Planes => self.planes(&mut graph),
+                Op::SparseLinear { layer } => {
+                    let operands = with(&mut graph, "input", layer);
+                    graph.add("Gemm", operands, [int("transB", 1)])
+                }
+                Op::Linear { from, layer } => {
+                    let flat = graph.add("Flatten", vec![values[from].clone()], []);
+                    let operands = with(&mut graph, &flat, layer);
+                    graph.add("Gemm", operands, [int("transB", 1)])
+                }
+                Op::Convolution { from, layer } => {
+                    let operands = with(&mut graph, &values[from], layer);
+                    graph.add("Conv", operands, [list("pads", &[1; 4])])
+                }
+                Op::Add(a, b) => graph.add("Add", vec![values[a].clone(), values[b].clone()], []),
+                Op::Relu(from) => graph.add("Relu", vec![values[from].clone()], []),
+            };
+            values.push(value);
         }
         graph.node.push(Node {
-            input: vec![value],
+            input: values.split_off(program.output()),
             output: vec!["output".into()],
             op_type: "Identity".into(),
             attribute: Vec::new(),

@@ -7,10 +7,9 @@ use std::{
 
 use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 
-use super::{Blueprint, Head, Layer, Model, Role, blueprint::MAX_PARAMETERS};
 use crate::{
     Error, Result,
-    game::WIDTH,
+    network::{Blueprint, Head, Layer, Model, Shape, blueprint::MAX_PARAMETERS},
     store::{self, Format},
 };
 
@@ -30,34 +29,36 @@ pub(crate) struct Exported {
 }
 
 impl Blueprint {
-    /// The weight tensor of `layer`, then its bias if it has one.
-    pub fn tensors(&self, layer: &Layer) -> Vec<Exported> {
+    /// Every tensor, in the order of the parameters.
+    pub fn tensors(&self) -> Vec<Exported> {
+        self.program().layers.iter().flat_map(Layer::tensors).collect()
+    }
+}
+
+impl Layer {
+    /// Its weight tensor, then its bias if it has one.
+    pub fn tensors(&self) -> Vec<Exported> {
         // PyTorch puts channels before positions, where we put them after.
-        let positions = match layer.role {
-            Role::Convolution => 9,
-            Role::Hidden if self.arch.is_convolutional() => WIDTH * self.height(),
-            _ => 1,
-        };
-        let channels = layer.inputs / positions;
-        let places = (0..layer.weights.len()).map(|element| {
-            let (output, input) = (element / layer.inputs, element % layer.inputs);
+        let (Shape { rows, columns, channels }, positions) = (self.reads, self.reads.cells());
+        let places = (0..self.weights.len()).map(|element| {
+            let (output, input) = (element / self.inputs, element % self.inputs);
             let input = input % positions * channels + input / positions;
-            (layer.weights.start + input * layer.outputs + output) as u32
+            (self.weights.start + input * self.outputs + output) as u32
         });
-        let shape = match layer.role {
-            Role::Convolution => vec![layer.outputs, channels, 3, 3],
-            _ => vec![layer.outputs, layer.inputs],
+        let shape = match self.slides {
+            true => vec![self.outputs, channels, rows, columns],
+            false => vec![self.outputs, self.inputs],
         };
         let mut tensors = vec![Exported {
-            name: format!("{}.weight", layer.name),
+            name: format!("{}.weight", self.name),
             shape,
             places: places.collect(),
         }];
-        if !layer.bias.is_empty() {
-            let places = layer.bias.clone().map(|place| place as u32).collect();
+        if !self.bias.is_empty() {
+            let places = self.bias.clone().map(|place| place as u32).collect();
             tensors.push(Exported {
-                name: format!("{}.bias", layer.name),
-                shape: vec![layer.outputs],
+                name: format!("{}.bias", self.name),
+                shape: vec![self.outputs],
                 places,
             });
         }
@@ -76,12 +77,7 @@ impl Model {
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        let tensors: Vec<_> = self
-            .blueprint
-            .layers()
-            .iter()
-            .flat_map(|layer| self.blueprint.tensors(layer))
-            .collect();
+        let tensors = self.blueprint.tensors();
         let data: Vec<_> = tensors.iter().map(|tensor| self.tensor_bytes(tensor)).collect();
         let views = tensors.iter().zip(&data).map(|(tensor, data)| {
             (
@@ -121,9 +117,7 @@ impl Model {
         }
         model.parameters = vec![0.0; blueprint.parameter_count()];
         let mut unused = file.names();
-        for Exported { name, shape, places } in
-            blueprint.layers().iter().flat_map(|layer| blueprint.tensors(layer))
-        {
+        for Exported { name, shape, places } in blueprint.tensors() {
             let view = file
                 .tensor(&name)
                 .map_err(|_| format!("it has no tensor {name}, which {blueprint} needs"))?;
@@ -204,8 +198,9 @@ mod tests {
 
     #[test]
     fn models_round_trip() {
-        for arch in ["mlp:9,5", "resnet:3x2"] {
-            assert_eq!(Model::from_bytes(&model(arch).to_bytes()), Ok(model(arch)));
+        for arch in crate::network::Architecture::of_each_family(3, 2) {
+            let model = model(&arch.to_string());
+            assert_eq!(Model::from_bytes(&model.to_bytes()), Ok(model));
         }
     }
 

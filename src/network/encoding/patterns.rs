@@ -3,10 +3,7 @@
 
 use fearless_simd::{f32x16, i16x16, i32x16, prelude::*, u32x16};
 
-use super::{
-    Sparse,
-    encoding::{Block, W, each_bit},
-};
+use super::{Block, Sparse, W, each_bit};
 use crate::game::{Board, WIDTH};
 
 /// The bits of the lanes that hold columns.
@@ -28,7 +25,7 @@ pub(super) fn blocks(height: u32) -> [Block; 6] {
 
 /// Where the blocks start, for one height.
 #[derive(Clone, Copy)]
-pub(super) struct Layout {
+pub(in crate::network) struct Layout {
     hole_depths: u16,
     heights: u16,
     hole_cells: u16,
@@ -39,7 +36,7 @@ pub(super) struct Layout {
 }
 
 /// The inputs of one board.
-pub(super) struct Patterns {
+pub(in crate::network) struct Patterns {
     /// Groups of which at most one input is on: each column's neighbours, height and well, and
     /// then each row. A lane holds that input, or [`Layout::none`].
     slots: [[i16; 16]; 5],

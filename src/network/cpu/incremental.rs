@@ -8,10 +8,12 @@ use std::ops::Range;
 use fearless_simd::{dispatch, f32x16, i16x16, prelude::*};
 
 use super::{
-    Afterstates, Blueprint, Evaluator, Head, Input, Role, Sparse,
-    dense::Tail,
+    dense::{Dense, Dot},
     kernels::{BLOCK, LANES, Line, lines, stripe_of},
-    patterns::Layout,
+};
+use crate::network::{
+    Afterstates, Blueprint, Evaluator, Input, Layer, Sparse, Stage, Work,
+    encoding::patterns::Layout,
 };
 
 /// A neuron's largest weight, in its own steps.
@@ -44,11 +46,51 @@ pub(super) struct Incremental {
     /// The linear path's weight for each input, and then a 0.
     skip: Vec<f32>,
     bias: Sums,
-    rest: Tail,
+    hidden: Vec<Dense>,
+    output: Dot,
 }
 
-fn suits(blueprint: &Blueprint) -> bool {
-    blueprint.input == Input::Patterns && blueprint.head != Head::Policy
+/// The layers of a network that [`Incremental`] can run.
+struct Chain {
+    first: Layer,
+    hidden: Vec<Layer>,
+    output: Layer,
+    skip: Option<Layer>,
+}
+
+impl Chain {
+    /// `None` unless the program is a sum of rows of `patterns`, dense layers with ReLU, and one
+    /// output, to which a linear path from the input may add.
+    fn of(blueprint: &Blueprint) -> Option<Self> {
+        let program = blueprint.program();
+        let (stages, layer) = (program.stages(), |index: usize| program.layers[index].clone());
+        let [
+            head @ Stage { work: Work::Sparse { layer: first }, relu: true, .. },
+            middle @ ..,
+            last,
+        ] = stages.as_slice()
+        else {
+            return None;
+        };
+        let (mut hidden, mut skip, mut latest) = (Vec::new(), None, head.value);
+        for stage in middle {
+            match stage.work {
+                Work::Product { from, layer: own }
+                    if from == latest && stage.relu && stage.plus.is_none() =>
+                {
+                    hidden.push(layer(own));
+                    latest = stage.value;
+                }
+                Work::Sparse { layer: own } if last.plus == Some(stage.value) => {
+                    skip = Some(layer(own))
+                }
+                _ => return None,
+            }
+        }
+        let Work::Product { from, layer: output } = last.work else { return None };
+        (from == latest && blueprint.input == Input::Patterns && blueprint.outputs() == 1)
+            .then(|| Self { first: layer(*first), hidden, output: layer(output), skip })
+    }
 }
 
 /// The step of each neuron, whose weights are a column of `weights`.
@@ -66,9 +108,8 @@ fn steps(weights: &[f32], neurons: usize) -> Vec<f32> {
 /// Rounds the first layer's weights to whole steps, if that lets [`Incremental`] run the network.
 /// The model itself changes, so every other program that runs it still gives the same outputs.
 pub(crate) fn snap(blueprint: &Blueprint, parameters: &mut [f32]) {
-    let layer = &blueprint.layers()[0];
-    let weights = &mut parameters[layer.weights.clone()];
-    if suits(blueprint) {
+    if let Some(Chain { first: layer, .. }) = Chain::of(blueprint) {
+        let weights = &mut parameters[layer.weights];
         crate::simd::natively(
             #[inline(always)]
             || {
@@ -134,10 +175,8 @@ impl Stripe {
 
 impl Incremental {
     pub fn new(blueprint: &Blueprint, parameters: &[f32]) -> Option<Self> {
-        let mut layers = Some(blueprint.layers()).filter(|_| suits(blueprint))?;
-        let skip = layers.pop_if(|layer| layer.role == Role::Skip);
+        let Chain { first, hidden, output, skip } = Chain::of(blueprint)?;
         let mut skip = skip.map_or(Vec::new(), |skip| parameters[skip.weights].to_vec());
-        let first = &layers[0];
         skip.resize(first.inputs + 1, 0.0);
         let (weights, mut stripes) = (&parameters[first.weights.clone()], Vec::new());
         crate::simd::natively(
@@ -158,7 +197,8 @@ impl Incremental {
             stripes,
             skip,
             bias: Sums { neurons: bias.collect(), skip: vec![0.0] },
-            rest: Tail::new(&layers[1..], parameters),
+            hidden: hidden.iter().map(|layer| Dense::new(layer, parameters, 0.0)).collect(),
+            output: Dot::new(&output, parameters),
         })
     }
 
@@ -204,12 +244,20 @@ impl Incremental {
     /// The output for each row of `changes` to the rows of `earlier`.
     fn finish(&self, earlier: (&Sums, &[u32]), changes: &Sparse) -> Vec<f32> {
         let mut out = Vec::with_capacity(changes.len());
-        let (width, mut sums) = (self.bias.neurons.len(), self.blank(BLOCK.min(changes.len())));
+        let most = BLOCK.min(changes.len());
+        let mut sums = self.blank(most);
+        let mut hidden: Vec<_> =
+            self.hidden.iter().map(|layer| lines(most * layer.lines())).collect();
         for first in (0..changes.len()).step_by(BLOCK) {
             let rows = first..changes.len().min(first + BLOCK);
             self.update(earlier, changes, rows.clone(), 0.0, &mut sums);
-            self.rest.finish(&sums.neurons[..rows.len() * width], width, &mut out);
-            out[first..].iter_mut().zip(&sums.skip).for_each(|(output, skip)| *output += skip);
+            let (mut values, mut stride) = (&sums.neurons, self.bias.neurons.len());
+            for (layer, next) in self.hidden.iter().zip(&mut hidden) {
+                layer.apply(&values[..rows.len() * stride], stride, next);
+                (values, stride) = (next, layer.lines());
+            }
+            let finish = |row: usize, sum: f32| out.push(sum + sums.skip[row]);
+            self.output.apply(&values[..rows.len() * stride], stride, finish);
         }
         out
     }
@@ -261,7 +309,7 @@ mod tests {
     use crate::{
         agent::{Agent, NetworkAgent},
         game::samples,
-        network::{Model, mlp::Mlp},
+        network::{Head, Model, cpu::runner::Runner},
     };
 
     proptest! {
@@ -277,11 +325,11 @@ mod tests {
             prop_assert!(Incremental::new(&blueprint, &parameters).is_none());
             if extreme {
                 // Every weight is a neuron's largest, so whole boards make the largest sums.
-                parameters[blueprint.layers()[0].weights.clone()].fill(0.1);
+                parameters[blueprint.program().layers[0].weights.clone()].fill(0.1);
             }
             snap(&blueprint, &mut parameters);
             let fast = Incremental::new(&blueprint, &parameters).unwrap();
-            let plain = Mlp::new(&blueprint, &parameters);
+            let plain = Runner::new(&blueprint.program(), &parameters);
             let close = |a: &[f32], b: &[f32]| a.iter().zip(b).all(|(a, b)| a == b || (a - b).abs() < 1e-4);
 
             let inputs = blueprint.encode(positions.iter().map(|position| Some((position.board, position.piece))));

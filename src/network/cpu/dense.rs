@@ -2,43 +2,41 @@
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
 
-use super::{
-    Layer, Role,
-    kernels::{LANES, Line, floats, lines, padded},
-};
+use super::kernels::{LANES, Line, floats, padded};
+use crate::network::Layer;
 
 /// One layer. Its weights are a row of whole lines for each input.
-struct Dense {
+pub(super) struct Dense {
     weights: Vec<Line>,
     bias: Vec<Line>,
+    /// The least output: 0 for a ReLU.
     floor: f32,
 }
 
-/// The rest of a network, from one hidden layer's activations to the outputs.
-pub(super) struct Tail {
-    layers: Vec<Dense>,
-    /// The weights and bias of a lone output, which is one dot product and not among `layers`.
-    lone: Option<(Vec<Line>, f32)>,
-    outputs: usize,
+/// A layer with one output.
+pub(super) struct Dot {
+    weights: Vec<Line>,
+    bias: f32,
 }
 
 impl Dense {
-    fn new(layer: &Layer, parameters: &[f32]) -> Self {
+    pub fn new(layer: &Layer, parameters: &[f32], floor: f32) -> Self {
         let bias = padded(&parameters[layer.bias.clone()], layer.outputs);
         let mut weights = padded(&parameters[layer.weights.clone()], layer.outputs);
         weights.resize(layer.inputs.next_multiple_of(LANES) * bias.len(), Line::default());
-        Self {
-            weights,
-            bias,
-            floor: if layer.role == Role::Output { f32::NEG_INFINITY } else { 0.0 },
-        }
+        Self { weights, bias, floor }
     }
 
-    /// The outputs for rows of `stride` lines. Rows go in twos: similar boards have much the same
+    /// Lines in a row of output.
+    pub fn lines(&self) -> usize {
+        self.bias.len()
+    }
+
+    /// Fills `out` for rows of `stride` lines. Rows go in twos: similar boards have much the same
     /// zeros, and the sums of one row alone would each wait on their last term.
-    fn apply(&self, input: &[Line], stride: usize) -> Vec<Line> {
+    pub fn apply(&self, input: &[Line], stride: usize, out: &mut [Line]) {
         let (width, used) = (self.bias.len(), self.weights.len() / self.bias.len() / LANES);
-        let mut out = lines(input.len() / stride * width);
+        let out = &mut out[..input.len() / stride * width];
         dispatch!(crate::simd::level(), simd => {
             for (two, out) in input.chunks(2 * stride).zip(out.chunks_mut(2 * width)) {
                 // A last, odd row is its own partner.
@@ -51,7 +49,6 @@ impl Dense {
                 }
             }
         });
-        out
     }
 
     /// Works out `N` lines from line `first` of each row of `out`, in registers.
@@ -94,43 +91,21 @@ impl Dense {
     }
 }
 
-impl Tail {
-    /// `layers` end with the output layer.
-    pub fn new(mut layers: &[Layer], parameters: &[f32]) -> Self {
-        let (outputs, mut lone) = (layers[layers.len() - 1].outputs, None);
-        if outputs == 1
-            && let Some(last) = layers.split_off_last()
-        {
-            lone = Some((
-                padded(&parameters[last.weights.clone()], last.inputs),
-                parameters[last.bias.start],
-            ));
-        }
-        Self {
-            layers: layers.iter().map(|layer| Dense::new(layer, parameters)).collect(),
-            lone,
-            outputs,
-        }
+impl Dot {
+    pub fn new(layer: &Layer, parameters: &[f32]) -> Self {
+        let weights = padded(&parameters[layer.weights.clone()], layer.inputs);
+        Self { weights, bias: parameters[layer.bias.start] }
     }
 
-    /// Adds to `out` the outputs for each row of `stride` lines in `input`.
-    pub fn finish(&self, input: &[Line], mut stride: usize, out: &mut Vec<f32>) {
-        let mut hidden: Option<Vec<Line>> = None;
-        for layer in &self.layers {
-            hidden = Some(layer.apply(hidden.as_deref().unwrap_or(input), stride));
-            stride = layer.bias.len();
-        }
-        let rows = hidden.as_deref().unwrap_or(input).chunks_exact(stride);
-        let Some((weights, bias)) = &self.lone else {
-            return out.extend(rows.flat_map(|row| &floats(row)[..self.outputs]));
-        };
+    /// Calls `visit` with the number and the output of each row of `stride` lines in `input`.
+    pub fn apply(&self, input: &[Line], stride: usize, mut visit: impl FnMut(usize, f32)) {
         dispatch!(crate::simd::level(), simd => {
-            for row in rows {
+            for (number, row) in input.chunks_exact(stride).enumerate() {
                 let mut sum = f32x16::splat(simd, 0.0);
-                for (weights, values) in weights.iter().zip(row) {
+                for (weights, values) in self.weights.iter().zip(row) {
                     sum = weights.load(simd).mul_add(values.load(simd), sum);
                 }
-                out.push(sum.reduce_sum() + bias);
+                visit(number, sum.reduce_sum() + self.bias);
             }
         });
     }

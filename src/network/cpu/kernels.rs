@@ -1,5 +1,4 @@
-//! What the vector kernels share, and the sums of rows that training uses. Burn's forward pass is
-//! the plain twin of them all.
+//! What the vector kernels share, and the sums of rows that training uses.
 //!
 //! Each output is summed in the same order whatever the batch, which a general matrix library does
 //! not promise. That is what keeps games the same at any thread count.
@@ -9,7 +8,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::{dispatch, f32x16, prelude::*};
 
-use super::Sparse;
+use crate::network::Sparse;
 
 /// Floats in a [`Line`].
 pub(crate) const LANES: usize = 16;
@@ -40,6 +39,10 @@ pub(super) fn lines(count: usize) -> Vec<Line> {
 
 pub(super) fn floats(lines: &[Line]) -> &[f32] {
     bytemuck::cast_slice(lines)
+}
+
+pub(super) fn floats_mut(lines: &mut [Line]) -> &mut [f32] {
+    bytemuck::cast_slice_mut(lines)
 }
 
 /// Rows of `width` values, each padded to whole lines.

@@ -2,15 +2,13 @@
 
 use fearless_simd::{dispatch, prelude::*};
 
-use super::{
-    Layer,
-    kernels::{Line, lines, padded},
-};
+use super::kernels::{Line, lines, padded};
+use crate::network::Layer;
 
 /// Rows that share each load of a weight. Six leave AVX2 just enough registers.
 const TILE: usize = 6;
 
-/// A layer with ReLU whose input is runs of floats at fixed offsets from a row's start.
+/// A layer whose input is runs of floats at fixed offsets from a row's start.
 /// With three runs that overlap the next row's, it is a 3×3 convolution.
 pub(super) struct Tiled {
     /// For each line of outputs, a line for each input.
@@ -18,18 +16,21 @@ pub(super) struct Tiled {
     bias: Vec<Line>,
     offsets: Vec<usize>,
     run: usize,
+    /// The least output: 0 for a ReLU.
+    floor: f32,
 }
 
 impl Tiled {
-    /// Prepares `layer`, whose inputs come in groups of `group`, each padded to `pitch` floats and
-    /// shared evenly among the runs at `offsets`.
+    /// Prepares `layer`, whose cells are each padded to `pitch` floats and shared evenly among the
+    /// runs at `offsets`.
     pub fn new(
         layer: &Layer,
         parameters: &[f32],
-        group: usize,
         pitch: usize,
         offsets: Vec<usize>,
+        floor: f32,
     ) -> Self {
+        let group = layer.reads.channels;
         let depth = layer.inputs / group * pitch;
         let bias = padded(&parameters[layer.bias.clone()], layer.outputs);
         let mut weights = lines(depth * bias.len());
@@ -40,17 +41,17 @@ impl Tiled {
             }
         }
 
-        Self { weights, bias, run: depth / offsets.len(), offsets }
+        Self { weights, bias, run: depth / offsets.len(), offsets, floor }
     }
 
     /// Lines in a row of output.
-    pub fn lines(&self) -> usize {
+    fn lines(&self) -> usize {
         self.bias.len()
     }
 
-    /// Fills `out` from rows of `input` that start `stride` floats apart. With `residual`, what
-    /// `out` holds is added before the ReLU.
-    pub fn apply(&self, input: &[f32], stride: usize, residual: bool, out: &mut [Line]) {
+    /// Fills `out` from rows of `input` that start `stride` floats apart. `plus`, which is laid
+    /// out as `out` is, is added before the ReLU.
+    pub fn apply(&self, input: &[f32], stride: usize, plus: Option<&[Line]>, out: &mut [Line]) {
         let rows = out.len() / self.lines();
         dispatch!(crate::simd::level(), simd => {
             for (line, weights) in self.weights.chunks_exact(self.run * self.offsets.len()).enumerate() {
@@ -69,11 +70,11 @@ impl Tiled {
                     }
                     for (i, mut sum) in sums.into_iter().enumerate() {
                         if first + i < rows {
-                            let out = &mut out[(first + i) * self.lines() + line];
-                            if residual {
-                                sum += out.load(simd);
+                            let at = (first + i) * self.lines() + line;
+                            if let Some(plus) = plus {
+                                sum += plus[at].load(simd);
                             }
-                            out.store(sum.max(0.0));
+                            out[at].store(sum.max(self.floor));
                         }
                     }
                 }

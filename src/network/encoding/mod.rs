@@ -1,10 +1,12 @@
 //! Boards as network inputs. Every input is 0 or 1, so an encoding lists the indices that are on.
 //! docs/formats.md gives the indices, which stored models depend on.
 
+pub(super) mod patterns;
+
 use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
 
-use super::patterns::{self, Layout};
+use self::patterns::Layout;
 use crate::{
     game::{Board, WIDTH},
     settings::display_as_flag,

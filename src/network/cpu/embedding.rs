@@ -1,32 +1,32 @@
-//! An MLP's first layer, whose inputs are 0 or 1.
+//! A layer whose inputs are 0 or 1.
 
 use std::ops::Range;
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
 
-use super::{
-    Layer, Sparse,
-    kernels::{LANES, Line, stripe_of},
-};
+use super::kernels::{LANES, Line, stripe_of};
+use crate::network::{Layer, Sparse};
 
 /// Lines in a stripe of an [`Embedding`]: as many sums as AVX2 holds in half its registers.
 const STRIPE: usize = 4;
 
-/// A sum of rows with ReLU, for weights that stay fixed. They are stored a stripe of neurons at a
+/// A sum of rows, for weights that stay fixed. They are stored a stripe of neurons at a
 /// time: boards scored together share most inputs, and one stripe of those stays in the nearest cache.
 pub(super) struct Embedding {
     /// For each stripe, a row for each input and then the bias.
     stripes: Vec<Vec<[Line; STRIPE]>>,
+    /// The least output: 0 for a ReLU.
+    floor: f32,
 }
 
 impl Embedding {
-    pub fn new(layer: &Layer, parameters: &[f32]) -> Self {
+    pub fn new(layer: &Layer, parameters: &[f32], floor: f32) -> Self {
         let rows = parameters[layer.weights.start..layer.bias.end].chunks(layer.outputs);
         let stripe = |start: usize| {
             let neurons = start..layer.outputs.min(start + STRIPE * LANES);
             rows.clone().map(|row| stripe_of(&row[neurons.clone()])).collect()
         };
-        Self { stripes: (0..layer.outputs).step_by(STRIPE * LANES).map(stripe).collect() }
+        Self { stripes: (0..layer.outputs).step_by(STRIPE * LANES).map(stripe).collect(), floor }
     }
 
     /// Lines in a row of output.
@@ -48,7 +48,7 @@ impl Embedding {
                         }
                     }
                     for (sum, out) in sums.iter().zip(&mut out[number * STRIPE..][..STRIPE]) {
-                        out.store(sum.max(0.0));
+                        out.store(sum.max(self.floor));
                     }
                 }
             }

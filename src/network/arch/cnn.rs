@@ -1,0 +1,41 @@
+//! `cnn` and `resnet`: 3×3 convolutions over the board, and then one dense layer.
+
+use super::{Family, OUTPUT};
+use crate::{
+    game::WIDTH,
+    network::{
+        Blueprint,
+        program::{Init, Program},
+    },
+};
+
+/// The width of the dense layer.
+const DENSE: usize = 128;
+
+pub(super) const CNN: Family = Family {
+    name: "cnn",
+    widest: 512,
+    convolutional: true,
+    write: |blueprint, program| write(blueprint, program, false),
+};
+
+/// A CNN whose convolutions after the first add their input to their output.
+pub(super) const RESNET: Family =
+    Family { name: "resnet", write: |blueprint, program| write(blueprint, program, true), ..CNN };
+
+fn write(blueprint: &Blueprint, program: &mut Program, residual: bool) {
+    let widths = &blueprint.arch.widths;
+    let mut maps = program.planes(blueprint.height(), WIDTH);
+    for (i, &channels) in widths.iter().enumerate() {
+        let adds = residual && i > 0;
+        let init = if adds { Init::OneOf(widths.len() + 2) } else { Init::Gain(2.0) };
+        let mut sum = program.convolution(&format!("conv.{i}"), maps, channels, init);
+        if adds {
+            sum = program.add(sum, maps);
+        }
+        maps = program.relu(sum);
+    }
+    let sum = program.linear("hidden.0", maps, DENSE, Init::Gain(2.0));
+    let hidden = program.relu(sum);
+    program.linear("output", hidden, blueprint.outputs(), OUTPUT);
+}

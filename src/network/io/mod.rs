@@ -1,0 +1,6 @@
+//! Models as files.
+
+mod onnx;
+mod safetensors;
+
+pub(crate) use safetensors::MODEL_FILE;

@@ -1,0 +1,208 @@
+//! A network as a list of operations over named tensors.
+//!
+//! The parameter layout, the first weights, inference, Burn's graph, the GPU's kernels and ONNX each
+//! follow from that list, so an architecture only has to write it.
+
+use std::ops::Range;
+
+/// The result of an operation: its place in the list.
+pub(crate) type Value = usize;
+
+/// What a value holds for each sample: a grid of cells, row by row from the floor, each with the
+/// same channels. A plain vector is a grid of one cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Shape {
+    pub rows: usize,
+    pub columns: usize,
+    pub channels: usize,
+}
+
+impl Shape {
+    fn vector(channels: usize) -> Self {
+        Self { rows: 1, columns: 1, channels }
+    }
+
+    pub fn cells(self) -> usize {
+        self.rows * self.columns
+    }
+}
+
+/// An operation. `layer` is an index into [`Program::layers`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Op {
+    /// The `cells` input as a picture: a plane of the cells, then one for each further input. If
+    /// there is none, a plane of ones takes its place and shows where the walls are.
+    Planes,
+    /// A linear layer on the one-hot input, which is a sum of rows of its weights.
+    SparseLinear {
+        layer: usize,
+    },
+    /// A linear layer on all of a value's cells and channels.
+    Linear {
+        from: Value,
+        layer: usize,
+    },
+    /// A convolution over a zero-padded grid.
+    Convolution {
+        from: Value,
+        layer: usize,
+    },
+    Add(Value, Value),
+    Relu(Value),
+}
+
+impl Op {
+    /// The values that it reads.
+    pub fn operands(self) -> Vec<Value> {
+        match self {
+            Self::Planes | Self::SparseLinear { .. } => Vec::new(),
+            Self::Linear { from, .. } | Self::Convolution { from, .. } | Self::Relu(from) => {
+                vec![from]
+            }
+            Self::Add(a, b) => vec![a, b],
+        }
+    }
+}
+
+/// A weight matrix and the bias that follows it. Weights are stored input by input, so that one
+/// input's weights lie together, and inputs run over cells and then channels.
+#[derive(Clone, Debug)]
+pub(crate) struct Layer {
+    pub name: String,
+    /// The cells and channels that one output is made from.
+    pub reads: Shape,
+    /// Whether it slides over a grid, as a convolution does.
+    pub slides: bool,
+    pub inputs: usize,
+    pub outputs: usize,
+    pub weights: Range<usize>,
+    /// Empty if it has none.
+    pub bias: Range<usize>,
+    /// The variance of its first weights.
+    pub variance: f32,
+}
+
+/// How a layer's first weights are drawn.
+#[derive(Clone, Copy)]
+pub(super) enum Init {
+    /// With variance `gain / inputs`. A gain of 2 is He's, for a layer before a ReLU.
+    Gain(f32),
+    /// With variance `1 / (inputs × n)`, for one of about `n` layers that add to a residual path.
+    OneOf(usize),
+    Variance(f32),
+}
+
+/// The operations in the order that they run. The last one gives the outputs.
+#[derive(Clone, Debug)]
+pub(crate) struct Program {
+    /// The number of one-hot inputs.
+    pub inputs: usize,
+    pub ops: Vec<Op>,
+    /// The shape of each operation's value.
+    pub shapes: Vec<Shape>,
+    /// In the order of the parameters.
+    pub layers: Vec<Layer>,
+}
+
+impl Program {
+    pub(super) fn new(inputs: usize) -> Self {
+        Self { inputs, ops: Vec::new(), shapes: Vec::new(), layers: Vec::new() }
+    }
+
+    pub fn parameter_count(&self) -> usize {
+        self.layers.last().map_or(0, |layer| layer.bias.end)
+    }
+
+    pub fn output(&self) -> Value {
+        self.ops.len() - 1
+    }
+
+    /// The multiply-adds of one forward pass, leaving out the sums of rows.
+    pub fn multiply_adds(&self) -> usize {
+        let cost = |(op, shape): (&Op, &Shape)| match *op {
+            Op::Linear { layer, .. } | Op::Convolution { layer, .. } => {
+                shape.cells() * self.layers[layer].weights.len()
+            }
+            _ => 0,
+        };
+        self.ops.iter().zip(&self.shapes).map(cost).sum()
+    }
+
+    /// The layers on the one-hot input.
+    pub fn sparse_layers(&self) -> impl Iterator<Item = usize> {
+        self.ops.iter().filter_map(|op| match *op {
+            Op::SparseLinear { layer } => Some(layer),
+            _ => None,
+        })
+    }
+
+    fn push(&mut self, op: Op, shape: Shape) -> Value {
+        self.ops.push(op);
+        self.shapes.push(shape);
+        self.output()
+    }
+
+    fn layer(&mut self, name: &str, reads: Shape, outputs: usize, init: Init) -> usize {
+        let (start, inputs) = (self.parameter_count(), reads.cells() * reads.channels);
+        let weights = start..start + inputs * outputs;
+        self.layers.push(Layer {
+            name: name.into(),
+            reads,
+            slides: false,
+            inputs,
+            outputs,
+            bias: weights.end..weights.end + outputs,
+            weights,
+            variance: match init {
+                Init::Gain(gain) => gain / inputs as f32,
+                Init::OneOf(layers) => 1.0 / (inputs * layers) as f32,
+                Init::Variance(variance) => variance,
+            },
+        });
+        self.layers.len() - 1
+    }
+
+    pub(super) fn planes(&mut self, rows: usize, columns: usize) -> Value {
+        let channels = 1 + (self.inputs - rows * columns).max(1);
+        self.push(Op::Planes, Shape { rows, columns, channels })
+    }
+
+    pub(super) fn sparse_linear(&mut self, name: &str, outputs: usize, init: Init) -> Value {
+        let layer = self.layer(name, Shape::vector(self.inputs), outputs, init);
+        self.push(Op::SparseLinear { layer }, Shape::vector(outputs))
+    }
+
+    /// Takes the bias from the latest layer.
+    pub(super) fn drop_bias(&mut self) {
+        if let Some(layer) = self.layers.last_mut() {
+            layer.bias.end = layer.bias.start;
+        }
+    }
+
+    pub(super) fn linear(&mut self, name: &str, from: Value, outputs: usize, init: Init) -> Value {
+        let layer = self.layer(name, self.shapes[from], outputs, init);
+        self.push(Op::Linear { from, layer }, Shape::vector(outputs))
+    }
+
+    /// A 3×3 convolution.
+    pub(super) fn convolution(
+        &mut self,
+        name: &str,
+        from: Value,
+        channels: usize,
+        init: Init,
+    ) -> Value {
+        let grid = self.shapes[from];
+        let layer = self.layer(name, Shape { rows: 3, columns: 3, ..grid }, channels, init);
+        self.layers[layer].slides = true;
+        self.push(Op::Convolution { from, layer }, Shape { channels, ..grid })
+    }
+
+    pub(super) fn add(&mut self, a: Value, b: Value) -> Value {
+        self.push(Op::Add(a, b), self.shapes[a])
+    }
+
+    pub(super) fn relu(&mut self, from: Value) -> Value {
+        self.push(Op::Relu(from), self.shapes[from])
+    }
+}
