@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use crate::{
-    Result,
+    Error, Result,
     error::{failure, usage},
     heuristic::{Heuristic, PUBLISHED, WeightsFile, published},
     network::Model,
-    store,
+    store::{self, FileKind},
 };
 
 const TUNED: &str = include_str!("../../models/tuned.json");
@@ -53,10 +53,21 @@ impl Source {
                 "{name:?} is neither a file nor a built-in agent; those are {}",
                 Self::built_in_names().join(", ")
             ))
-        } else if path.is_dir() || is_model(path) {
-            Model::read(path).map(Self::Model)
         } else {
-            WeightsFile::read(path).map(Self::Heuristic)
+            match FileKind::of(path) {
+                FileKind::Model => Model::read(path).map(Self::Model),
+                FileKind::Other => WeightsFile::read(path).map(Self::Heuristic),
+                FileKind::Parquet => Err(Error::in_file(
+                    path,
+                    "it is a Parquet file, not an agent; data is given with --data",
+                )),
+                FileKind::ForeignModel(kind) => Err(Error::in_file(
+                    path,
+                    format!(
+                        "it is {kind}, which minolab does not run; to evaluate the network, save its weights from Python with minolab_data.save_model, as docs/python.md shows"
+                    ),
+                )),
+            }
         }
     }
 
@@ -102,14 +113,4 @@ impl From<Heuristic> for Source {
             outcome: Default::default(),
         })
     }
-}
-
-/// Goes by the name, or else by a safetensors header: 8 bytes of a small length, then `{`.
-fn is_model(path: &Path) -> bool {
-    use std::io::Read;
-    let mut start = [0; 9];
-    path.extension().is_some_and(|extension| extension == "safetensors")
-        || (path.is_file()
-            && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-            && start.ends_with(b"\0\0\0\0{"))
 }

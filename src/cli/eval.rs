@@ -98,6 +98,7 @@ impl Args {
                 self.rules.height.or(fixed.map(|rules| rules.height())),
                 self.rules.overflow.or(fixed.map(|rules| rules.overflow())),
             )?;
+            data.warn(console);
             data.verify().and(data.need(self.split))?;
             (rules, corpus) = (data.rules, Some(data));
         }

@@ -9,6 +9,7 @@ use crate::{
     Result,
     agent::Source,
     error::{failure, usage},
+    network::Model,
     store,
 };
 
@@ -39,6 +40,14 @@ impl Args {
             .xor(self.out)
             .ok_or_else(|| usage!("name the file once: --onnx FILE, or --onnx --out FILE"))?;
         let model = Source::model(&self.model, "export")?;
+        let is_input =
+            |out| Model::locate(self.model.as_ref()).canonicalize().is_ok_and(|input| input == out);
+        if path.canonicalize().is_ok_and(is_input) {
+            return Err(failure!(
+                "this command reads {}, so it cannot replace it; choose another file",
+                path.display()
+            ));
+        }
         let bytes = model.to_onnx();
         if path.exists() && !self.force && store::file_checksum(&path)? != store::checksum(&bytes) {
             return Err(failure!(

@@ -13,7 +13,7 @@ use crate::{
     game::{Piece, WIDTH},
     heuristic::WeightsFile,
     network::{MODEL_FILE, Model},
-    store::to_json,
+    store::{FileKind, to_json},
     text::{Table, figure, percent, whole},
 };
 
@@ -37,7 +37,7 @@ impl Args {
             path.push(".");
         }
         let is_data = (path.is_dir() && !path.join(MODEL_FILE).exists())
-            || path.extension().is_some_and(|extension| extension == "parquet");
+            || FileKind::of(&path) == FileKind::Parquet;
         if is_data && !Source::built_in_names().contains(&self.path.as_str()) {
             return dataset(
                 &Corpus::open(&[path], self.rules.height, self.rules.overflow)?,

@@ -39,6 +39,7 @@ impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         let corpus = Corpus::open(&self.data, self.rules.height, self.rules.overflow)?;
         self.settings.resolve(corpus.rules)?;
+        corpus.warn(console);
         corpus.verify()?;
         let device = Device::open(self.device.device, console)?;
         let trained = train_on(

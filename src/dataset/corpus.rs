@@ -1,23 +1,31 @@
 //! One or more datasets, opened for reading.
 
 use std::{
-    fs,
+    collections::HashSet,
     path::{Path, PathBuf},
 };
 
+use rayon::prelude::*;
+
+pub(super) use super::part::Part;
 use super::{
     Labels, MANIFEST_FILE, Split, Table,
     manifest::{Manifest, Teacher},
-    reader,
+    reader::Reader,
+    users_files::{Listing, Scan, split_of},
 };
 use crate::{
-    Error, Result,
+    Destination, Error, Progress, Result,
     agent::{Agent, Scores},
     error::{require, usage},
-    game::{ACTIONS, Board, Overflow, Placement, PlacementSet, Position, Purpose, Rules},
+    game::{ACTIONS, Board, Overflow, Placement, PlacementSet, Position, Rules},
     store,
 };
 
+/// The most rows of a user's validation or test split in one part, as in our own files.
+const HELD_OUT_ROWS: u64 = 100_000;
+/// A file that is too large for the memory is cut so that this many of its runs fit and mix.
+const RUNS_IN_MEMORY: u64 = 4;
 const MEND: &str = "restore it, or run the same `generate` command again to rewrite it";
 
 /// The data behind one `--data` flag.
@@ -28,20 +36,12 @@ pub(super) struct Origin {
     stores_scores: bool,
 }
 
-/// One file's rows of one split.
-pub(super) struct Part {
-    pub path: PathBuf,
-    pub split: Split,
-    pub rows: u64,
-    pub origin: usize,
-    sha256: String,
-}
-
 pub(crate) struct Corpus {
     /// The rules of a network trained on it.
     pub rules: Rules,
     pub(super) origins: Vec<Origin>,
     pub(super) parts: Vec<Part>,
+    warnings: Vec<String>,
 }
 
 /// A row with all that is known of the teacher's view.
@@ -76,7 +76,8 @@ impl Example {
 
 impl Corpus {
     /// Opens dataset folders, Parquet files, and folders of Parquet files. Those with no manifest
-    /// take their rules from `height` and `overflow`, or else from the others.
+    /// take their rules from `height` and `overflow`, or else from the others, and have every row
+    /// checked now.
     pub fn open(
         paths: &[PathBuf],
         height: Option<u32>,
@@ -100,7 +101,8 @@ impl Corpus {
             .collect();
         let rules = Rules::shared(&made, height, overflow)?;
 
-        let mut corpus = Self { rules, origins: Vec::new(), parts: Vec::new() };
+        let mut corpus =
+            Self { rules, origins: Vec::new(), parts: Vec::new(), warnings: Vec::new() };
         for (path, manifest) in paths.iter().zip(manifests) {
             match manifest {
                 Some(manifest) => corpus.add_dataset(path, manifest)?,
@@ -129,6 +131,18 @@ impl Corpus {
             folder.display(),
             self.rules
         );
+        let listed: HashSet<_> =
+            manifest.files.iter().map(|file| folder.join(&file.path)).collect();
+        let unlisted: Vec<_> = (Split::ALL.into_iter())
+            .map(|split| folder.join(split.to_string()))
+            .filter(|split| split.is_dir())
+            .flat_map(|split| Listing::of(&split).unwrap_or_default().parquet)
+            .filter(|path| !listed.contains(path))
+            .collect();
+        self.note_unread(
+            &unlisted,
+            "the manifest does not list it; move it out, and give it its own --data",
+        );
         for file in manifest.files {
             let path = folder.join(&file.path);
             if !path.is_file() {
@@ -143,6 +157,7 @@ impl Corpus {
                 rows: file.rows,
                 origin: self.origins.len(),
                 sha256: file.sha256,
+                blocks: None,
             });
         }
         let stores_scores = manifest.scores && manifest.teacher.heuristic.is_none();
@@ -169,21 +184,55 @@ impl Corpus {
                 ),
             ));
         }
-        for path in parquet_files(path, 0)? {
-            let (games, sha256) = (reader::read_games(&path)?, store::file_checksum(&path)?);
-            for split in Split::ALL {
-                let rows = games.iter().filter(|&&game| split_of(game) == split).count() as u64;
-                self.parts.push(Part {
+        let Listing { parquet, others } = Listing::of(path)?;
+        self.note_unread(&others, "it is not a Parquet file");
+        let scans: Vec<_> = parquet.par_iter().map(|path| Scan::of(path, self.rules)).collect();
+        let mut unreachable = None;
+        for (path, scan) in parquet.iter().zip(scans) {
+            let scan = scan?;
+            unreachable = unreachable.or(scan.unreachable.map(|row| (path, row)));
+            for (split, counts) in Split::ALL.into_iter().zip(scan.blocks) {
+                let part = Part {
                     path: path.clone(),
                     split,
-                    rows,
+                    rows: counts.iter().copied().map(u64::from).sum(),
                     origin: self.origins.len(),
-                    sha256: sha256.clone(),
-                });
+                    sha256: scan.sha256.clone(),
+                    blocks: Some((0, counts)),
+                };
+                let most = if split == Split::Train { u64::MAX } else { HELD_OUT_ROWS };
+                self.parts.extend(part.runs(most));
             }
         }
+        self.warnings.extend(unreachable.map(|(path, row)| {
+            format!(
+                "{}: row {row} has a board that no game reaches, with an empty row under a filled one; check that bit 0 is the floor, and that the falling piece is left out",
+                path.display()
+            )
+        }));
         self.origins.push(Origin { rules: self.rules, teacher: None, stores_scores: false });
         Ok(())
+    }
+
+    fn note_unread(&mut self, files: &[PathBuf], reason: &str) {
+        self.warnings.extend(files.split_first().map(|(first, rest)| match rest.len() {
+            0 => format!("{} is not read: {reason}", first.display()),
+            more => format!("{}, like {more} more, is not read: {reason}", first.display()),
+        }));
+    }
+
+    /// Tells the user of files that are left out, and of rows that look wrong.
+    pub fn warn(&self, progress: &dyn Progress) {
+        self.warnings.iter().for_each(|warning| progress.note(&format!("warning: {warning}")));
+    }
+
+    /// The parts of `split`, where those of users' files that take more than `limit` bytes are cut.
+    pub(super) fn parts_within(&self, split: Split, limit: u64) -> Vec<Part> {
+        let cut = |part: &Part| match self.bytes(part) {
+            bytes if bytes > limit => part.runs(limit / RUNS_IN_MEMORY / (bytes / part.rows)),
+            _ => vec![part.clone()],
+        };
+        self.parts(split).into_iter().flat_map(cut).collect()
     }
 
     pub(super) fn parts(&self, split: Split) -> Vec<&Part> {
@@ -228,7 +277,13 @@ impl Corpus {
             .flat_map(|origin| &origin.teacher)
             .map(|teacher| (&teacher.heuristic, teacher.temperature))
             .collect();
-        let files: Vec<_> = self.parts.iter().map(|part| &part.sha256).collect();
+        // A file counts once for each of its splits, however it is cut.
+        let files: Vec<_> = self
+            .parts
+            .iter()
+            .filter(|part| part.span().start == 0)
+            .map(|part| &part.sha256)
+            .collect();
         store::checksum(serde_json::json!([teachers, files]).to_string().as_bytes())[..16].into()
     }
 
@@ -238,7 +293,7 @@ impl Corpus {
         part.rows * (size_of::<super::Row>() + size_of::<u64>() + scores) as u64
     }
 
-    fn verify_part(part: &Part) -> Result<()> {
+    fn verify_checksum(part: &Part) -> Result<()> {
         store::cancel::check()?;
         match store::file_checksum(&part.path)? == part.sha256 {
             true => Ok(()),
@@ -249,38 +304,68 @@ impl Corpus {
         }
     }
 
-    /// Checks every file's checksum, so that damage is found before long work and not during it.
+    /// Checks the manifests' checksums, so that damage is found before long work and not during it.
     pub fn verify(&self) -> Result<()> {
-        use rayon::prelude::*;
-        self.parts.par_iter().map(Self::verify_part).find_first(Result::is_err).unwrap_or(Ok(()))
+        self.check_listed(Self::verify_checksum)
+    }
+
+    /// If earlier work in `out` may be deleted, also reads the rows that [`Self::verify`] takes on
+    /// their manifest's word.
+    pub fn check_before_replacing(&self, out: &Destination) -> Result<()> {
+        if out.force { self.check_listed(|part| self.stream(part, |_| {})) } else { Ok(()) }
+    }
+
+    fn check_listed(&self, check: impl Fn(&Part) -> Result<()> + Sync + Send) -> Result<()> {
+        let listed = self.parts.par_iter().filter(|part| part.blocks.is_none());
+        listed.map(check).find_first(Result::is_err).unwrap_or(Ok(()))
+    }
+
+    /// Hands `visit` the rows of `part`, a batch at a time.
+    pub(super) fn stream(&self, part: &Part, mut visit: impl FnMut(&Table)) -> Result<()> {
+        let origin = &self.origins[part.origin];
+        let reader =
+            Reader { path: &part.path, rules: origin.rules, with_scores: origin.stores_scores };
+        let (mut own, mut rows) = (Table::default(), 0);
+        reader.stream(part.span(), |batch| {
+            let mut batch = batch;
+            if origin.teacher.is_none() {
+                let all = batch.games.iter().copied().zip(batch.rows.iter().copied());
+                (own.games, own.rows) =
+                    all.filter(|&(game, _)| split_of(game) == part.split).unzip();
+                batch = &own;
+            }
+            rows += batch.rows.len() as u64;
+            visit(batch);
+        })?;
+        let cause = match origin.teacher {
+            _ if rows == part.rows => return Ok(()),
+            Some(_) => format!("it has {rows} rows where {} are listed; {MEND}", part.rows),
+            None => "it has changed since this command began; run the command again".into(),
+        };
+        Err(Error::in_file(&part.path, cause))
     }
 
     pub(super) fn load(&self, part: &Part) -> Result<Table> {
-        let origin = &self.origins[part.origin];
-        let mut table = reader::read_table(&part.path, origin.rules, origin.stores_scores)?;
-        if origin.teacher.is_none() {
-            let mut games = table.games.iter();
-            table.rows.retain(|_| games.next().is_some_and(|&game| split_of(game) == part.split));
-            table.games.retain(|&game| split_of(game) == part.split);
-        }
-        if table.rows.len() as u64 != part.rows {
-            return Err(Error::in_file(
-                &part.path,
-                format!("it has {} rows where {} are listed; {MEND}", table.rows.len(), part.rows),
-            ));
-        }
+        // A manifest's count is not yet known to be true, so it cannot claim much memory.
+        let room = if part.blocks.is_some() { part.rows } else { part.rows.min(1 << 20) } as usize;
+        let mut table = Table::default();
+        table.rows.reserve_exact(room);
+        table.games.reserve_exact(room);
+        self.stream(part, |batch| table.append(batch))?;
         table.rows.shrink_to_fit();
+        table.scores.shrink_to_fit();
         Ok(table)
     }
 
     /// Up to `count` training boards, from the first files.
     pub fn boards(&self, count: usize) -> Result<Vec<Board>> {
         let mut boards = Vec::new();
-        for part in self.parts(Split::Train) {
+        for part in self.parts(Split::Train).iter().flat_map(|part| part.runs(count as u64)) {
             if boards.len() < count {
-                boards.extend(
-                    self.load(part)?.rows.iter().take(count - boards.len()).map(|row| row.board),
-                );
+                self.stream(&part, |batch| {
+                    boards
+                        .extend(batch.rows.iter().take(count - boards.len()).map(|row| row.board));
+                })?;
             }
         }
         Ok(boards)
@@ -332,38 +417,4 @@ fn enclosing_rules(path: &Path) -> Option<Rules> {
     let split = if path.is_dir() { &path } else { path.parent()? };
     Split::ALL.iter().find(|name| split.ends_with(name.to_string()))?;
     Some(Manifest::read(split.parent()?).ok()?.rules)
-}
-
-/// The split of a game in a user's file: 90%, 5% and 5%, by a hash of its number.
-fn split_of(game: i64) -> Split {
-    match Purpose::Shuffle.seed(0, game as u64) % 20 {
-        0 => Split::Validation,
-        1 => Split::Test,
-        _ => Split::Train,
-    }
-}
-
-/// `path` itself if it is a file, or else the Parquet files below it, sorted.
-fn parquet_files(path: &Path, depth: usize) -> Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        let wanted = depth == 0
-            || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("parquet"));
-        return Ok(wanted.then(|| path.into()).into_iter().collect());
-    }
-    // Splitting its rows again would train on its test games.
-    require!(
-        !path.join(MANIFEST_FILE).exists(),
-        "{} is a dataset of its own; give it its own --data",
-        path.display()
-    );
-    let mut files = Vec::new();
-    for entry in fs::read_dir(path).map_err(Error::io("list", path))? {
-        let entry = entry.map_err(Error::io("list", path))?;
-        // The depth limit ends loops of links.
-        if depth < 8 && !entry.file_name().to_string_lossy().starts_with('.') {
-            files.extend(parquet_files(&entry.path(), depth + 1)?);
-        }
-    }
-    files.sort();
-    Ok(files)
 }

@@ -85,6 +85,10 @@ struct PlannedFile {
 }
 
 impl PlannedFile {
+    fn name(&self) -> String {
+        format!("{}/{:05}.parquet", self.split, self.index)
+    }
+
     fn record_name(&self) -> String {
         format!("{PARTS}/{}-{:05}.json", self.split, self.index)
     }
@@ -100,7 +104,7 @@ impl PlannedFile {
         let table = episodes.record(first_game, self.rows as usize, report)?;
         let bytes = writer::to_parquet(&table, episodes.rules)?;
         let entry = FileEntry {
-            path: format!("{}/{:05}.parquet", self.split, self.index),
+            path: self.name(),
             split: self.split,
             rows: self.rows,
             games: table.games.chunk_by(|a, b| a == b).count() as u64,
@@ -140,8 +144,10 @@ pub fn generate(
     rules.check_plain("generate")?;
     teacher.check(rules)?;
     let identity = json!({ "rules": rules, "seed": seed, "teacher": teacher.fingerprint, "generate": settings });
+    let plan = settings.plan();
     let claim =
         Claim::new("generate", &identity, &[MANIFEST_FILE, PARTS, "train", "validation", "test"])
+            .writing_inside(plan.iter().flat_map(|file| [file.name(), file.record_name()]))
             .reading(teacher.files.clone());
     let output = Output::claim(out, &claim, shard)?;
     let episodes = Episodes {
@@ -151,7 +157,6 @@ pub fn generate(
         settings,
         keep_scores: settings.scores || teacher.plain.is_none(),
     };
-    let plan = settings.plan();
     if is_complete(&output, &plan, progress)? {
         progress.note(&format!("{} is already complete", output.path().display()));
         return Ok(Generated { rows_written: 0, samples: settings.samples, complete: true });
@@ -207,9 +212,16 @@ pub fn generate(
     }
     let complete = output.join(MANIFEST_FILE).exists();
     if complete {
-        store::remove(&output.join(PARTS))?;
+        remove_records(&output, &plan)?;
     }
     Ok(Generated { rows_written: total, samples: settings.samples, complete })
+}
+
+fn remove_records(output: &Output, plan: &[PlannedFile]) -> Result<()> {
+    plan.iter().try_for_each(|file| store::remove(&output.join(file.record_name())))?;
+    store::sweep(&output.join(PARTS));
+    store::remove_if_empty(&output.join(PARTS));
+    Ok(())
 }
 
 /// Whether the folder holds the whole dataset. If files of a finished one have since been lost or
@@ -227,7 +239,7 @@ fn is_complete(output: &Output, plan: &[PlannedFile], progress: &dyn Progress) -
             whole.push((planned, entry));
         }
     }
-    store::remove(&output.join(PARTS))?;
+    remove_records(output, plan)?;
     if whole.len() == plan.len() {
         return Ok(true);
     }

@@ -1,14 +1,17 @@
 //! Labelled self-play: generating it, storing it as Parquet shards, and reading it back.
 
 mod agreement;
+mod column;
 mod corpus;
 mod episodes;
 mod generate;
 mod lists;
 mod manifest;
+mod part;
 mod reader;
 mod shuffle;
 mod survey;
+mod users_files;
 mod writer;
 
 use serde::{Deserialize, Serialize};
@@ -63,7 +66,7 @@ struct Row {
     action: Placement,
 }
 
-/// The rows of one file.
+/// Rows of one file.
 #[derive(Debug, Default, PartialEq)]
 struct Table {
     rows: Vec<Row>,
@@ -71,4 +74,12 @@ struct Table {
     games: Vec<i64>,
     /// Each row's scores, or nothing if they are not stored.
     scores: Vec<Scores>,
+}
+
+impl Table {
+    fn append(&mut self, other: &Self) {
+        self.rows.extend(&other.rows);
+        self.games.extend(&other.games);
+        self.scores.extend(&other.scores);
+    }
 }

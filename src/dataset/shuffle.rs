@@ -1,7 +1,8 @@
 //! Training rows in a seeded order, within a memory limit.
 //!
-//! Each epoch shuffles the files and cuts them into windows that fit the limit; rows are shuffled
-//! within a window. If everything fits there is one window, loaded once. The order is a function of
+//! Each epoch shuffles the files, or the runs of rows of a user's large one, and groups them into
+//! windows that fit the limit; rows are shuffled within a window.
+//! If everything fits there is one window, loaded once. The order is a function of
 //! the seed, the epoch and the limit, so a run can resume anywhere.
 
 use std::ops::Range;
@@ -14,7 +15,7 @@ use crate::{Result, game::Purpose};
 
 pub(crate) struct Shuffler<'a> {
     corpus: &'a Corpus,
-    parts: Vec<&'a Part>,
+    parts: Vec<Part>,
     seed: u64,
     limit: u64,
     window: Window,
@@ -32,9 +33,15 @@ struct Window {
 }
 
 impl<'a> Shuffler<'a> {
-    /// Holds at most `limit` bytes of rows, or one file if that is larger.
+    /// Holds at most `limit` bytes of rows, or one of our own files if that is larger.
     pub fn new(corpus: &'a Corpus, seed: u64, limit: u64) -> Self {
-        Self { corpus, parts: corpus.parts(Split::Train), seed, limit, window: Window::default() }
+        Self {
+            corpus,
+            parts: corpus.parts_within(Split::Train, limit),
+            seed,
+            limit,
+            window: Window::default(),
+        }
     }
 
     /// The examples at `rows` in the order of `epoch`.
@@ -50,7 +57,7 @@ impl<'a> Shuffler<'a> {
                 [(rows.start - window.rows.start) as usize..(end - window.rows.start) as usize];
             let pick = |&(table, index): &(u32, u32)| {
                 (
-                    self.parts[window.members[table as usize]],
+                    &self.parts[window.members[table as usize]],
                     &window.tables[table as usize],
                     index as usize,
                 )
@@ -67,7 +74,7 @@ impl<'a> Shuffler<'a> {
         files.shuffle(&mut Purpose::Shuffle.stream(self.seed, epoch));
         let (mut members, mut rows, mut bytes) = (Vec::new(), 0..0, 0);
         for file in files {
-            let size = self.corpus.bytes(self.parts[file]);
+            let size = self.corpus.bytes(&self.parts[file]);
             if bytes + size > self.limit && !members.is_empty() {
                 if rows.contains(&row) {
                     break;
@@ -87,7 +94,7 @@ impl<'a> Shuffler<'a> {
         if members != self.window.members {
             self.window = Window::default();
             let load = |&file: &usize| {
-                Ok(Table { games: Vec::new(), ..self.corpus.load(self.parts[file])? })
+                Ok(Table { games: Vec::new(), ..self.corpus.load(&self.parts[file])? })
             };
             self.window.tables = members.par_iter().map(load).collect::<Result<_>>()?;
         }
@@ -150,5 +157,33 @@ mod tests {
             sorted.push(all);
         }
         assert!(sorted.iter().all(|all| *all == sorted[0]));
+    }
+
+    #[test]
+    fn a_users_large_file_streams_within_the_limit() {
+        let (rules, mut table) = (Rules::new(24, Default::default()).unwrap(), Table::default());
+        for position in crate::game::samples::seeded(rules, 30_000, 0) {
+            let (board, piece) = (position.board, position.piece);
+            if let Some(action) = rules.safe_placements(&board, piece).iter().next() {
+                table.games.push(table.rows.len() as i64 / 9);
+                table.rows.push(crate::dataset::Row { board, piece, action });
+            }
+        }
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, crate::dataset::writer::to_parquet(&table, rules).unwrap()).unwrap();
+        let corpus = Corpus::open(&[file.path().into()], Some(24), None).unwrap();
+        let [streamed, whole] = [200_000, u64::MAX].map(|limit| {
+            let (mut shuffler, mut keys) = (Shuffler::new(&corpus, 0, limit), Vec::new());
+            for row in 0..corpus.rows(Split::Train) {
+                let position = shuffler.examples(0, row..row + 1).unwrap()[0].position;
+                keys.push((*position.board.columns(), position.piece.index()));
+                let held =
+                    shuffler.window.members.iter().map(|&at| corpus.bytes(&shuffler.parts[at]));
+                assert!(held.sum::<u64>() <= limit);
+            }
+            keys.sort_unstable();
+            keys
+        });
+        assert!(whole.len() > 20_000 && streamed == whole);
     }
 }

@@ -1,6 +1,6 @@
 //! What a dataset holds, found by reading and checking all of it.
 
-use std::sync::Mutex;
+use std::{collections::HashSet, sync::Mutex};
 
 use rayon::prelude::*;
 use serde::Serialize;
@@ -31,6 +31,7 @@ pub(crate) struct Survey {
 }
 
 pub(crate) fn survey(corpus: &Corpus, progress: &dyn Progress) -> Result<Survey> {
+    corpus.warn(progress);
     corpus.verify()?;
     let mut paths: Vec<_> = corpus.parts.iter().map(|part| &part.path).collect();
     paths.dedup();
@@ -50,21 +51,29 @@ pub(crate) fn survey(corpus: &Corpus, progress: &dyn Progress) -> Result<Survey>
         labels: vec![vec![0; ACTIONS]; 7],
         heights: vec![0; corpus.rules.height() as usize + 1],
     });
+    // A user's game may lie in several files, and each of ours lies in one.
+    let users_games = Mutex::new(HashSet::<i64>::new());
     corpus.parts.par_iter().try_for_each(|part| {
-        let mut table = corpus.load(part)?;
-        table.games.sort_unstable();
-        table.games.dedup();
-        let mut survey = survey.lock().expect("no holder panics");
-        survey.rows += part.rows;
-        survey.games += table.games.len() as u64;
-        for row in &table.rows {
-            survey.labels[row.piece.index()][row.action.action()] += 1;
-            survey.heights[row.board.height() as usize] += 1;
+        let mut games = HashSet::new();
+        corpus.stream(part, |batch| {
+            games.extend(batch.games.chunk_by(|a, b| a == b).map(|game| game[0]));
+            let mut survey = survey.lock().expect("no holder panics");
+            survey.rows += batch.rows.len() as u64;
+            for row in &batch.rows {
+                survey.labels[row.piece.index()][row.action.action()] += 1;
+                survey.heights[row.board.height() as usize] += 1;
+            }
+            progress.update("inspect", survey.rows, total, &|| {
+                format!("{} rows", crate::text::whole(total))
+            });
+        })?;
+        match corpus.origins[part.origin].teacher {
+            Some(_) => survey.lock().expect("no holder panics").games += games.len() as u64,
+            None => users_games.lock().expect("no holder panics").extend(games),
         }
-        progress.update("inspect", survey.rows, total, &|| {
-            format!("{} rows", crate::text::whole(total))
-        });
         Ok::<_, crate::Error>(())
     })?;
-    Ok(survey.into_inner().expect("no holder panics"))
+    let mut survey = survey.into_inner().expect("no holder panics");
+    survey.games += users_games.into_inner().expect("no holder panics").len() as u64;
+    Ok(survey)
 }

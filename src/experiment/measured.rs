@@ -85,6 +85,11 @@ impl Cut {
         Filtered { proposer: network.agent.clone(), selection, judge }
     }
 
+    /// The name of the file that keeps its measurement.
+    pub(super) fn file(self) -> String {
+        format!("{self}.json")
+    }
+
     /// Its key in an agent's spec, and its value.
     pub fn parts(self) -> (&'static str, f32) {
         match self {

@@ -70,6 +70,12 @@ impl Board {
         holes
     }
 
+    /// The lowest empty row that has a filled cell above it. No game reaches such a board.
+    pub(crate) fn covered_empty_row(&self) -> Option<u32> {
+        let used = self.columns.iter().fold(0, |rows, column| rows | column);
+        Some(used.trailing_ones()).filter(|&row| row < top(used))
+    }
+
     /// The number of holes in each column.
     #[inline(always)]
     pub(crate) fn hole_counts(&self) -> [u32; WIDTH] {

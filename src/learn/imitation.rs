@@ -37,6 +37,7 @@ pub fn train(
     progress: &dyn Progress,
 ) -> Result<Trained> {
     let corpus = Corpus::open(data, rules.map(Rules::height), rules.map(Rules::overflow))?;
+    corpus.warn(progress);
     corpus.verify()?;
     train_on(&corpus, settings, seed, device, out, progress)
 }
@@ -53,6 +54,7 @@ pub(crate) fn train_on(
     let (blueprint, from) = settings.resolve(corpus.rules)?;
     let recipe = &settings.recipe;
     corpus.need(Split::Train).and(corpus.need(Split::Validation))?;
+    corpus.check_before_replacing(out)?;
     let mut model = Model::random(blueprint.clone(), seed);
     if let Some(from) = &from {
         model.parameters = from.parameters_for(&blueprint)?;

@@ -125,10 +125,12 @@ impl TrainSettings {
             !head.is_quantity(),
             "train makes policy and afterstate heads; a {head} network is trained by `improve`"
         );
-        Ok((
-            Blueprint::new(arch, self.input.or(earlier.map(|earlier| earlier.input)), head, rules)?,
-            from,
-        ))
+        let blueprint =
+            Blueprint::new(arch, self.input.or(earlier.map(|earlier| earlier.input)), head, rules)?;
+        if let Some(from) = &from {
+            from.parameters_for(&blueprint)?;
+        }
+        Ok((blueprint, from))
     }
 
     pub(crate) fn rate(&self) -> f32 {

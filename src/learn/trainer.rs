@@ -119,7 +119,9 @@ pub(super) fn run<C: Course>(
     let writes = [MODEL_FILE, METRICS_FILE, EVENTS_FOLDER, CHECKPOINT_FILE, SUMMARY_FILE];
     let output = Output::claim(
         out,
-        &Claim::new(plan.command, &plan.model.provenance, &writes).reading(plan.reads.clone()),
+        &Claim::new(plan.command, &plan.model.provenance, &writes)
+            .writing_inside([metrics::event_files()])
+            .reading(plan.reads.clone()),
         Shard::WHOLE,
     )?;
     if output.join(SUMMARY_FILE).exists() && Model::read(output.path()).is_ok() {
@@ -255,7 +257,7 @@ impl<C: Course> Run<'_, C> {
                 ("train_loss".into(), loss.into()),
             ]);
             record.extend(review.iter().flat_map(|review| review.figures.clone()));
-            standing.records.push(record.clone());
+            standing.records.push(metrics::timed(&record));
             if let Some(review) = review {
                 self.conclude(review, record)?;
                 return self.save();

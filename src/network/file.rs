@@ -114,9 +114,17 @@ impl Model {
         model.check_metadata()?;
 
         let blueprint = &model.blueprint;
-        if blueprint.parameter_count() > bytes.len() / 4 {
+        let prefix = wrapper_prefix(&file.names());
+        let found = || {
+            let mut names = file.names();
+            names.sort_unstable();
+            format!("its tensors are {}", names.join(", "))
+        };
+        // Room is not made for far more parameters than the file could hold.
+        if blueprint.parameter_count() > bytes.len() {
             return Err(format!(
-                "it is too small to hold {blueprint}, as its metadata says; correct the metadata"
+                "it is too small to hold {blueprint}, as its metadata says; {}",
+                found()
             ));
         }
         model.parameters = vec![0.0; blueprint.parameter_count()];
@@ -124,22 +132,26 @@ impl Model {
         for Exported { name, shape, places } in
             blueprint.layers().iter().flat_map(|layer| blueprint.tensors(layer))
         {
-            let view = file
-                .tensor(&name)
-                .map_err(|_| format!("it has no tensor {name}, which {blueprint} needs"))?;
-            if (view.dtype(), view.shape()) != (Dtype::F32, &shape) {
+            let name = format!("{prefix}{name}");
+            let view = file.tensor(&name).map_err(|_| {
+                format!("it has no tensor {name}, which {blueprint} needs; {}", found())
+            })?;
+            if view.shape() != shape {
                 return Err(format!(
-                    "{name} is {} {:?}, but {blueprint} needs F32 {shape:?}",
-                    view.dtype(),
+                    "{name} is {:?}, but {blueprint} needs {shape:?}",
                     view.shape()
                 ));
             }
-            for (&place, &bytes) in places.iter().zip(view.data().as_chunks().0) {
-                let value = f32::from_le_bytes(bytes);
+            let values = floats(&view).ok_or_else(|| {
+                format!("{name} is {}; save it as F32, F16, BF16 or F64", view.dtype())
+            })?;
+            for (&place, value) in places.iter().zip(values) {
                 if !value.is_finite() {
-                    return Err(format!(
-                        "{name} holds {value}; train it again with a lower learning rate"
-                    ));
+                    let mend = match view.dtype() {
+                        Dtype::F16 => "F16 ends at 65504, so save it as F32",
+                        _ => "train it again with a lower learning rate",
+                    };
+                    return Err(format!("{name} holds {value}; {mend}"));
                 }
                 model.parameters[place as usize] = value;
             }
@@ -190,6 +202,33 @@ impl Model {
     }
 }
 
+/// What PyTorch's `DataParallel` and `torch.compile` have put before all of `names`.
+fn wrapper_prefix(names: &[&str]) -> String {
+    let mut prefix = String::new();
+    while let Some(longer) = ["module.", "_orig_mod."]
+        .map(|wrapper| format!("{prefix}{wrapper}"))
+        .into_iter()
+        .find(|longer| !names.is_empty() && names.iter().all(|name| name.starts_with(longer)))
+    {
+        prefix = longer;
+    }
+    prefix
+}
+
+/// A tensor's values, if they are floating-point numbers.
+fn floats(view: &TensorView) -> Option<Vec<f32>> {
+    fn decode<const N: usize>(data: &[u8], value: impl Fn([u8; N]) -> f32) -> Option<Vec<f32>> {
+        Some(data.as_chunks().0.iter().copied().map(value).collect())
+    }
+    match view.dtype() {
+        Dtype::F32 => decode(view.data(), f32::from_le_bytes),
+        Dtype::F16 => decode(view.data(), |bytes| half::f16::from_le_bytes(bytes).to_f32()),
+        Dtype::BF16 => decode(view.data(), |bytes| half::bf16::from_le_bytes(bytes).to_f32()),
+        Dtype::F64 => decode(view.data(), |bytes| f64::from_le_bytes(bytes) as f32),
+        _ => None,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -207,6 +246,48 @@ mod tests {
         for arch in ["mlp:9,5", "resnet:3x2"] {
             assert_eq!(Model::from_bytes(&model(arch).to_bytes()), Ok(model(arch)));
         }
+    }
+
+    /// `model`'s file, with each tensor renamed and each value encoded as `dtype`.
+    fn saved(
+        model: &Model,
+        rename: impl Fn(&str) -> String,
+        dtype: Dtype,
+        encode: fn(f32) -> Vec<u8>,
+    ) -> Vec<u8> {
+        let bytes = model.to_bytes();
+        let tensors = SafeTensors::deserialize(&bytes).unwrap().tensors();
+        let data: Vec<Vec<u8>> = (tensors.iter())
+            .map(|(_, view)| floats(view).unwrap().into_iter().flat_map(encode).collect())
+            .collect();
+        let views = tensors.iter().zip(&data).map(|((name, view), data)| {
+            (rename(name), TensorView::new(dtype, view.shape().into(), data).unwrap())
+        });
+        let metadata = SafeTensors::read_metadata(&bytes).unwrap().1.metadata().clone();
+        safetensors::serialize(views, metadata).unwrap()
+    }
+
+    #[test]
+    fn models_load_as_pytorch_saves_them() {
+        let mut model = model("mlp:9,5");
+        // Every type holds these exactly.
+        model.parameters.iter_mut().for_each(|value| *value = (*value * 32.0).round() / 32.0);
+        for (dtype, encode) in [
+            (Dtype::F16, (|x| half::f16::from_f32(x).to_le_bytes().into()) as fn(f32) -> Vec<u8>),
+            (Dtype::BF16, |x| half::bf16::from_f32(x).to_le_bytes().into()),
+            (Dtype::F64, |x| f64::from(x).to_le_bytes().into()),
+        ] {
+            for prefix in ["", "module.", "_orig_mod.", "_orig_mod.module."] {
+                let bytes = saved(&model, |name| format!("{prefix}{name}"), dtype, encode);
+                assert_eq!(Model::from_bytes(&bytes).as_ref(), Ok(&model), "{dtype} {prefix}");
+            }
+        }
+        let refusal = |prefix: &str, dtype| {
+            let bytes = saved(&model, |name| format!("{prefix}{name}"), dtype, |_| vec![0; 4]);
+            Model::from_bytes(&bytes).unwrap_err()
+        };
+        assert!(refusal("net.", Dtype::F32).contains("its tensors are net.hidden.0.bias, net."));
+        assert!(refusal("", Dtype::I32).contains("is I32; save it as F32"));
     }
 
     #[test]

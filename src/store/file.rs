@@ -15,7 +15,7 @@ use crate::{Error, Result};
 /// The largest JSON file read: room for the manifest of ten billion rows.
 const MAX_JSON_BYTES: u64 = 64 << 20;
 /// Marks a file that is still being written.
-pub(super) const UNFINISHED: &str = ".unfinished-";
+const UNFINISHED: &str = ".unfinished-";
 
 /// A kind of stored file and the newest version of it that this build knows.
 #[derive(Clone, Copy)]
@@ -121,38 +121,85 @@ pub(crate) fn is_newer(path: &Path, format: Format) -> bool {
     document.is_ok_and(|document| document["version"].as_u64() > Some(format.version))
 }
 
+/// The folder that holds `path`.
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."))
+}
+
+/// Flushes a folder's list of names, without which a new name may not outlast a loss of power.
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
+    match File::open(folder).and_then(|folder| folder.sync_all()) {
+        // Windows and some network file systems cannot.
+        Err(cause) if matches!(cause.kind(), InvalidInput | PermissionDenied | Unsupported) => {
+            Ok(())
+        }
+        outcome => outcome,
+    }
+}
+
 pub(crate) fn create_folder(path: &Path) -> Result<()> {
-    fs::create_dir_all(path).map_err(Error::io("create the folder", path))
+    let is_new = |folder: &&Path| *folder != Path::new("") && !folder.exists();
+    let new: Vec<_> = path.ancestors().take_while(is_new).collect();
+    fs::create_dir_all(path)
+        .and_then(|()| new.iter().try_for_each(|folder| sync_folder(folder_of(folder))))
+        .map_err(Error::io("create the folder", path))
 }
 
 /// Writes aside, flushes to the disk and renames, so `path` is always whole: old or new.
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    let folder = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+    let folder = folder_of(path);
     create_folder(folder)?;
     let attempt = || {
-        // A plain new file, unlike tempfile's own, is as readable as the user's other files.
-        let mut file = tempfile::Builder::new()
-            .prefix(UNFINISHED)
-            .make_in(folder, |aside| File::create_new(aside))?;
+        let mut file = tempfile::Builder::new().prefix(UNFINISHED).make_in(folder, begin_aside)?;
         file.as_file_mut().write_all(bytes)?;
         file.as_file().sync_data()?;
-        file.persist(path).map(drop).map_err(io::Error::from)
+        file.persist(path)?;
+        sync_folder(folder)
     };
     attempt().map_err(Error::io("write", path))
+}
+
+/// Creates a file to write aside, locked so that [`sweep`] knows that its writer is alive.
+fn begin_aside(path: &Path) -> io::Result<File> {
+    // A plain new file, unlike tempfile's own, is as readable as the user's other files.
+    let file = File::create_new(path)?;
+    // Where there are no locks, nothing is swept.
+    let swept_before_locked = file.lock().is_ok() && !path.exists();
+    // This error makes tempfile try another name.
+    if swept_before_locked { Err(io::ErrorKind::AlreadyExists.into()) } else { Ok(file) }
+}
+
+/// Removes what killed writers left aside in `folder`. Nothing reads those files, so failure is
+/// harmless.
+pub(crate) fn sweep(folder: &Path) {
+    for path in super::pattern::find(folder, &format!("{UNFINISHED}*")) {
+        if path.is_file()
+            && let Ok(file) = File::options().write(true).open(&path)
+            && file.try_lock().is_ok()
+        {
+            let _ = fs::remove_file(path);
+        }
+    }
 }
 
 pub(crate) fn write_json(path: &Path, format: Format, body: &impl Serialize) -> Result<()> {
     write(path, format!("{:#}\n", format.stamp(body)).as_bytes())
 }
 
-/// Removes a file or a folder, if it is there.
+/// Removes a file, if it is there.
 pub(crate) fn remove(path: &Path) -> Result<()> {
-    match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+    match fs::remove_file(path) {
         Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
             Err(Error::io("remove", path)(cause))
         }
         _ => Ok(()),
     }
+}
+
+/// Removes a folder unless something is left in it.
+pub(crate) fn remove_if_empty(folder: &Path) {
+    let _ = fs::remove_dir(folder);
 }
 
 /// SHA-256 in hexadecimal.
@@ -166,4 +213,19 @@ pub(crate) fn file_checksum(path: &Path) -> Result<String> {
         .and_then(|mut file| io::copy(&mut file, &mut hasher))
         .map_err(Error::io("read", path))?;
     Ok(format!("{:x}", hasher.finalize()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sweep_spares_a_file_whose_writer_is_alive() {
+        let folder = tempfile::tempdir().unwrap();
+        let [live, dead] = ["a", "b"].map(|name| folder.path().join(format!("{UNFINISHED}{name}")));
+        let _writing = begin_aside(&live).unwrap();
+        fs::write(&dead, "half").unwrap();
+        sweep(folder.path());
+        assert!(live.exists() && !dead.exists());
+    }
 }

@@ -1,134 +1,36 @@
 //! Output folders: who may write one, and whether it holds the same run.
 
-use std::{
-    fs::{self, File, TryLockError},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Format, Shard, create_folder, file::UNFINISHED, read_json, remove, write_json};
+use super::{Claim, LOCKS, Lock, Shard, create_folder, remove, remove_if_empty, sweep};
 use crate::{Error, Result, error::failure};
-
-const IDENTITY: Format = Format { name: "minolab-identity", version: 1 };
-pub(crate) const IDENTITY_FILE: &str = "identity.json";
-const LOCKS: &str = ".locks";
 
 /// Where an operation writes.
 #[derive(Clone, Debug)]
 pub struct Destination {
     pub(crate) path: PathBuf,
     pub(crate) force: bool,
+    /// Whether it lies in another run's folder, whose claim has checked what is in the way.
+    nested: bool,
 }
 
 impl Destination {
     /// Writes to `path`. Earlier work there is resumed if it had the same settings, and is an error
     /// otherwise.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), force: false }
+        Self { path: path.into(), force: false, nested: false }
     }
 
-    /// Whether to replace earlier work that had other settings.
+    /// The place of a run that is one stage of another.
+    pub(crate) fn nested(path: PathBuf) -> Self {
+        Self { nested: true, ..Self::new(path) }
+    }
+
+    /// Whether to replace earlier work that had other settings. Only the files that it wrote go.
     pub fn force(self, force: bool) -> Self {
         Self { force, ..self }
-    }
-}
-
-/// An advisory lock, which the system releases however the process ends.
-pub(crate) struct Lock(File);
-
-impl Lock {
-    fn open(path: &Path) -> Result<Self> {
-        let file = File::options().create(true).truncate(false).read(true).write(true).open(path);
-        file.map(Self).map_err(Error::io("write", path))
-    }
-
-    /// Locks `path`, which stands for `output`, or fails at once.
-    pub fn take(path: &Path, output: &Path, shared: bool) -> Result<Self> {
-        let lock = Self::open(path)?;
-        match if shared { lock.0.try_lock_shared() } else { lock.0.try_lock() } {
-            Ok(()) => Ok(lock),
-            Err(TryLockError::WouldBlock) => Err(failure!(
-                "another process is writing {}; wait for it, or choose another --out",
-                output.display()
-            )),
-            Err(TryLockError::Error(cause)) => Err(Error::io("lock", path)(cause)),
-        }
-    }
-
-    fn wait(path: &Path) -> Result<Self> {
-        let lock = Self::open(path)?;
-        lock.0.lock().map_err(Error::io("lock", path))?;
-        Ok(lock)
-    }
-}
-
-/// What a command wants of an output folder.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Claim {
-    command: String,
-    /// All that changes the result.
-    settings: Value,
-    /// The entries that the command writes. `--force` removes these and nothing else.
-    writes: Vec<String>,
-    /// The files that the command reads, which `--force` must not remove.
-    #[serde(skip)]
-    reads: Vec<PathBuf>,
-}
-
-impl Claim {
-    pub fn new(command: &str, settings: &impl Serialize, writes: &[&str]) -> Self {
-        Self {
-            command: command.into(),
-            settings: super::to_json(settings),
-            writes: writes.iter().map(|&name| name.into()).collect(),
-            reads: Vec::new(),
-        }
-    }
-
-    pub fn reading(self, reads: Vec<PathBuf>) -> Self {
-        Self { reads, ..self }
-    }
-
-    /// The entries of `folder` that replacing `earlier` would remove. It fails if one of them is an
-    /// input, or a folder that nothing shows to be ours.
-    fn replaced(&self, folder: &Path, earlier: Option<&Self>) -> Result<Vec<PathBuf>> {
-        let named = |claim: &Self, entry: &fs::DirEntry| {
-            claim.writes.iter().any(|name| entry.file_name() == name.as_str())
-        };
-        let inputs: Vec<_> =
-            self.reads.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        let mut replaced = Vec::new();
-        // Only direct entries are looked at, whatever a stored list names.
-        for entry in entries(folder) {
-            let (path, ours) =
-                (entry.path(), earlier.is_some_and(|earlier| named(earlier, &entry)));
-            if !ours && !named(self, &entry) {
-                continue;
-            }
-            if path
-                .canonicalize()
-                .is_ok_and(|path| inputs.iter().any(|input| input.starts_with(&path)))
-            {
-                return Err(failure!(
-                    "this command reads {}, so it cannot replace it; choose another --out",
-                    path.display()
-                ));
-            }
-            if !ours && entries(&path).next().is_some() {
-                return Err(failure!(
-                    "{} is in the way, and may not be minolab's; move it, or choose another --out",
-                    path.display()
-                ));
-            }
-            replaced.push(path);
-        }
-        Ok(replaced)
-    }
-
-    pub fn settings(&self) -> &Value {
-        &self.settings
     }
 }
 
@@ -142,42 +44,43 @@ impl Output {
     /// Locks the folder and makes sure that whatever it holds belongs to `claim`'s run.
     pub fn claim(destination: &Destination, claim: &Claim, shard: Shard) -> Result<Self> {
         let path = &destination.path;
-        let identity = path.join(IDENTITY_FILE);
         let locks = path.join(LOCKS);
         create_folder(path)?;
         create_folder(&locks)?;
         let _turn = Lock::wait(&locks.join("turn"))?;
 
-        let earlier = identity.exists().then(|| read_json::<Claim>(&identity, IDENTITY));
-        let conflict = match &earlier {
-            Some(Ok(earlier)) if earlier.command != claim.command => {
-                Some(refusal(path, &format!("the output of `{}`", earlier.command)))
-            }
-            Some(Ok(earlier)) => check_identity(path, &earlier.settings, &claim.settings).err(),
-            Some(Err(cause)) => Some(refusal(path, &format!("an unknown run ({cause})"))),
-            None => (claim.writes.iter().find(|name| path.join(name).exists()))
-                .map(|name| refusal(path, name)),
-        };
+        let earlier = Claim::read(path).map_err(|cause| {
+            failure!("{cause}; without it nothing shows which files are minolab's, so remove the folder yourself or choose another --out")
+        })?;
+        let conflict =
+            earlier.as_ref().and_then(|earlier| match earlier.command == claim.command {
+                true => check_identity(path, earlier.settings(), claim.settings()).err(),
+                false => Some(refusal(path, &format!("the output of `{}`", earlier.command))),
+            });
         let fresh = earlier.is_none() || conflict.is_some();
-        if let Some(refusal) = conflict {
-            let replaced = claim.replaced(path, earlier.and_then(Result::ok).as_ref())?;
-            if !destination.force {
-                return Err(refusal);
+        if fresh {
+            let displaced = claim.displaced(path, earlier.as_ref())?;
+            if !destination.nested {
+                claim.check_folders(path, earlier.as_ref())?;
             }
-            let _alone = Lock::take(&locks.join("all"), path, false)?;
-            replaced.iter().try_for_each(|path| remove(path))?;
+            if let Some(refusal) = conflict {
+                if !destination.force {
+                    return Err(refusal);
+                }
+                let _alone = Lock::take(&locks.join("all"), path, false)?;
+                clear(path, &displaced)?;
+            }
         }
 
         let mut held = vec![Lock::take(&locks.join("all"), path, shard != Shard::WHOLE)?];
         if shard == Shard::WHOLE {
-            sweep(path);
-            claim.writes.iter().for_each(|name| sweep(&path.join(name)));
+            claim.folders(path).iter().for_each(|folder| sweep(folder));
         } else {
             let name = format!("shard {shard} of {}", path.display());
             held.push(Lock::take(&locks.join(shard.lock_name()), Path::new(&name), false)?);
         }
         if fresh {
-            write_json(&identity, IDENTITY, claim)?;
+            claim.write(path)?;
         }
         Ok(Self { path: path.clone(), _locks: held })
     }
@@ -196,17 +99,18 @@ impl Output {
     }
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> {
-    fs::read_dir(folder).into_iter().flatten().flatten()
-}
-
-/// Removes what a killed writer left aside. Nothing reads those files, so failure is harmless.
-fn sweep(folder: &Path) {
-    for entry in entries(folder) {
-        if entry.file_name().to_string_lossy().starts_with(UNFINISHED) {
-            let _ = fs::remove_file(entry.path());
-        }
+/// Removes `files`, and then the folders below `root` that this leaves empty.
+fn clear(root: &Path, files: &[PathBuf]) -> Result<()> {
+    files.iter().try_for_each(|file| remove(file))?;
+    let folders: std::collections::BTreeSet<_> = files
+        .iter()
+        .flat_map(|file| file.ancestors().skip(1).take_while(|&folder| folder != root))
+        .collect();
+    for folder in folders.into_iter().rev() {
+        sweep(folder);
+        remove_if_empty(folder);
     }
+    Ok(())
 }
 
 fn refusal(path: &Path, holds: &str) -> Error {
@@ -242,6 +146,8 @@ fn differences(name: &str, earlier: &Value, now: &Value, found: &mut Vec<String>
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use serde_json::json;
 
     use super::*;

@@ -82,8 +82,9 @@ pub fn tune(
         "{} is a folder; tune writes a file, such as weights.json",
         path.display()
     );
-    store::create_folder(path.parent().unwrap_or(path))?;
+    store::create_folder(store::folder_of(path))?;
     let _lock = Lock::take(&beside(path, "lock"), path, false)?;
+    store::sweep(store::folder_of(path));
     let outcome = tune_locked(settings, rules, seed, out, progress);
     if path.exists() && !beside(path, "checkpoint").exists() {
         // Nothing is left to guard, so the user's folder need not keep the lock file.

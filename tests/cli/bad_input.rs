@@ -185,6 +185,21 @@ fn files_saved_on_windows_work() {
 }
 
 #[test]
+fn other_kinds_of_file_are_named() {
+    let lab = Lab::new();
+    for (name, start, expected) in [
+        ("model.pt", &b"PK\x03\x04\0\0\x08\x08\0"[..], "it is a PyTorch checkpoint"),
+        ("old.bin", b"\x80\x02\x8a\nl\xfc\x9cF\xf9", "it is a PyTorch checkpoint"),
+        ("renamed.safetensors", b"PK\x03\x04\0\0\x08\x08\0", "it is a PyTorch checkpoint"),
+        ("model.onnx", b"\x08\x07\x12\x07pytorch\xff", "it is an ONNX model"),
+        ("rows.pq", b"PAR1\x15\x04\xff", "it is a Parquet file"),
+    ] {
+        lab.write(name, start);
+        lab.fails(&format!("eval {name}"), 1, expected);
+    }
+}
+
+#[test]
 fn oversized_input_is_refused() {
     let lab = Lab::new();
     lab.write("board.txt", ".".repeat(100_000));

@@ -5,6 +5,7 @@ mod bot;
 mod compare;
 mod devices;
 mod eval;
+mod force;
 mod formats;
 mod generate;
 #[cfg(unix)]

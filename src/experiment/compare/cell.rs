@@ -4,19 +4,21 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Sweep;
+use super::{CompareSettings, Sweep};
 use crate::{
     Destination, Error, Result,
     dataset::{Agreement, Split},
     evaluate::Measurement,
     experiment::measured::{Cut, Gauge, trained_player},
-    learn::{Device, Trained, train_on},
+    learn::{Device, TrainSettings, Trained, train_on},
     network::Blueprint,
     store::{self, Format},
 };
 
 pub(super) const CELLS: &str = "cells";
 pub(super) const ALONE_FILE: &str = "alone.json";
+const RESULT_FILE: &str = "result.json";
+const FAILURE_FILE: &str = "failure.json";
 const RESULT: Format = Format { name: "minolab-cell", version: 1 };
 const FAILURE: Format = Format { name: "minolab-cell-failure", version: 1 };
 
@@ -59,16 +61,26 @@ impl Cell<'_> {
 
     /// Its folder, from the sweep's.
     pub fn folder(&self) -> PathBuf {
-        Path::new(CELLS).join(self.name().replace([':', ',', ' '], "-"))
+        format!("{CELLS}/{}", self.name().replace([':', ',', ' '], "-")).into()
+    }
+
+    /// The files and the training folders that it writes, from the sweep's folder.
+    pub fn writes(&self, settings: &CompareSettings) -> Vec<String> {
+        let names = ([RESULT_FILE, FAILURE_FILE, ALONE_FILE].map(String::from).into_iter())
+            .chain(settings.cuts().into_iter().map(Cut::file))
+            .chain(
+                settings.trainings(self.network).iter().map(training_folder).collect::<Vec<_>>(),
+            );
+        names.map(|name| format!("{}/{name}", self.folder().display())).collect()
     }
 
     pub fn result(&self, root: &Path) -> Result<Option<CellResult>> {
-        let path = root.join(self.folder()).join("result.json");
+        let path = root.join(self.folder()).join(RESULT_FILE);
         path.exists().then(|| store::read_json(&path, RESULT)).transpose()
     }
 
     pub fn failure(&self, root: &Path) -> Option<Failure> {
-        store::read_json(&root.join(self.folder()).join("failure.json"), FAILURE).ok()
+        store::read_json(&root.join(self.folder()).join(FAILURE_FILE), FAILURE).ok()
     }
 
     /// Does the cell's work, and records its result or its failure.
@@ -76,14 +88,14 @@ impl Cell<'_> {
         let folder = sweep.root.join(self.folder());
         match self.work(sweep, device) {
             Ok(result) => {
-                store::remove(&folder.join("failure.json"))?;
-                store::write_json(&folder.join("result.json"), RESULT, &result)
+                store::remove(&folder.join(FAILURE_FILE))?;
+                store::write_json(&folder.join(RESULT_FILE), RESULT, &result)
             }
             Err(Error::Interrupted) => Err(Error::Interrupted),
             Err(error) => {
                 sweep.progress.note(&format!("{} failed: {error}", self.name()));
                 store::write_json(
-                    &folder.join("failure.json"),
+                    &folder.join(FAILURE_FILE),
                     FAILURE,
                     &Failure { cell: self.name(), error: error.to_string() },
                 )
@@ -102,11 +114,7 @@ impl Cell<'_> {
             let agent = cut.hybrid(&network, sweep.reranker.agent.clone());
             Ok(HybridResult {
                 cut,
-                result: gauge.measure(
-                    &kept(&format!("{cut}.json")),
-                    &format!("{name},{cut}"),
-                    &agent,
-                )?,
+                result: gauge.measure(&kept(&cut.file()), &format!("{name},{cut}"), &agent)?,
             })
         };
         Ok(CellResult {
@@ -125,13 +133,13 @@ impl Cell<'_> {
     fn train(&self, sweep: &Sweep, device: &Device) -> Result<(f32, PathBuf, Trained)> {
         let mut outcomes = Vec::new();
         for training in sweep.settings.trainings(self.network) {
-            let folder = self.folder().join(format!("lr-{:e}", training.rate()));
+            let folder = self.folder().join(training_folder(&training));
             let outcome = train_on(
                 sweep.corpus,
                 &training,
                 self.seed,
                 device,
-                &Destination::new(sweep.root.join(&folder)),
+                &Destination::nested(sweep.root.join(&folder)),
                 sweep.progress,
             );
             store::cancel::check()?;
@@ -145,6 +153,10 @@ impl Cell<'_> {
             .min_by(|a, b| loss(a).total_cmp(&loss(b)))
             .expect("there is always a learning rate")
     }
+}
+
+fn training_folder(training: &TrainSettings) -> String {
+    format!("lr-{:e}", training.rate())
 }
 
 fn validation_loss(trained: &Trained) -> f64 {

@@ -24,7 +24,7 @@ use self::{
 };
 use super::{
     measured::{self, Gauge},
-    report::{PLOTS_FOLDER, REPORT_FILE, csv},
+    report::{PLOTS_FOLDER, REPORT_FILE, csv, plot_files},
 };
 use crate::{
     Destination, Progress, Result, Shard,
@@ -72,7 +72,9 @@ pub(crate) fn compare(
     };
     reranker.check(rules)?;
     Split::ALL.into_iter().try_for_each(|split| corpus.need(split))?;
+    corpus.warn(progress);
     corpus.verify()?;
+    corpus.check_before_replacing(out)?;
     let devices = (workers.devices)()?;
 
     let resolved = CompareSettings {
@@ -81,12 +83,21 @@ pub(crate) fn compare(
         ..settings.clone()
     };
     let identity = json!({ "rules": rules, "seed": seed, "data": corpus.fingerprint(), "compare": store::to_json(&resolved) });
+    let cells: Vec<_> = networks
+        .iter()
+        .flat_map(|network| {
+            (0..settings.seeds as u64)
+                .map(move |offset| Cell { network, seed: seed.wrapping_add(offset) })
+        })
+        .collect();
+    let cell_files = cells.iter().flat_map(|cell| cell.writes(settings));
     let claim = Claim::new(
         "compare",
         &identity,
         &[CELLS, JSON_FILE, CSV_FILE, RERANKER_FILE, REPORT_FILE, PLOTS_FOLDER],
     )
-    .reading(corpus.files());
+    .writing_inside(cell_files.chain(plot_files(&report::PLOTS)))
+    .reading([corpus.files(), reranker.files.clone()].concat());
     let output = Output::claim(out, &claim, workers.shard)?;
     let root = output.path();
     let sweep = Sweep {
@@ -98,13 +109,6 @@ pub(crate) fn compare(
         progress,
     };
 
-    let cells: Vec<_> = networks
-        .iter()
-        .flat_map(|network| {
-            (0..settings.seeds as u64)
-                .map(move |offset| Cell { network, seed: seed.wrapping_add(offset) })
-        })
-        .collect();
     let own: Vec<_> = cells
         .iter()
         .enumerate()

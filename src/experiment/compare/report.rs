@@ -19,6 +19,9 @@ use crate::{
     network::Blueprint,
 };
 
+/// The names of the plots that only this report has.
+pub(super) const PLOTS: [&str; 2] = ["strength-against-depth", "agreement-against-depth"];
+
 pub(super) fn build(comparison: &Comparison, settings: &CompareSettings, root: &Path) -> Report {
     let rows = &comparison.rows;
     // A training folder that a user has tidied away costs only its curve.

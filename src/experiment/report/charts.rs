@@ -6,6 +6,16 @@ use super::{Axis, Plot, Point, Series, Style};
 use crate::{evaluate::Estimate, experiment::measured::Cut, learn::Record};
 
 pub(in crate::experiment) const LINES: &str = "mean lines a game";
+/// The names of the plots made here.
+pub(super) const NAMES: [&str; 7] = [
+    "learning-curves",
+    "strength-against-cost",
+    "game-lengths",
+    "lines-against-top-p",
+    "candidates-against-top-p",
+    "lines-against-min-p",
+    "candidates-against-min-p",
+];
 
 /// One metric of a training run against another.
 pub(in crate::experiment) fn curve(name: &str, records: &[Record], x: &str, y: &str) -> Series {

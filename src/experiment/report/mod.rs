@@ -15,6 +15,12 @@ use crate::{Result, store, text::Table};
 pub(super) const REPORT_FILE: &str = "report.html";
 pub(super) const PLOTS_FOLDER: &str = "plots";
 
+/// The files of the plots named `own`, and of those that any report may take from [`charts`].
+pub(super) fn plot_files(own: &[&str]) -> impl Iterator<Item = String> {
+    let files = |name| ["svg", "csv"].map(|kind| format!("{PLOTS_FOLDER}/{name}.{kind}"));
+    own.iter().chain(&charts::NAMES).flat_map(files)
+}
+
 pub(super) struct Report {
     pub title: String,
     /// Paragraphs above the tables.

@@ -1,6 +1,6 @@
 //! The settings of `run`: presets, and TOML files that override them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -12,6 +12,7 @@ use crate::{
     evaluate::EvalSettings,
     game::{Overflow, Rules},
     learn::{ImproveSettings, TrainSettings},
+    network::Model,
     settings::{display_as_flag, within},
     store,
     tune::TuneSettings,
@@ -144,6 +145,13 @@ impl Config {
 
     pub fn rules(&self) -> Result<Rules> {
         Rules::new(self.height, self.overflow)
+    }
+
+    /// The models and the heuristic that it names, if those are files.
+    pub fn files_read(&self) -> Vec<PathBuf> {
+        let names =
+            self.train.from.iter().chain(&self.improve.from).chain([&self.improve.heuristic]);
+        names.map(|name| Model::locate(name.as_ref())).collect()
     }
 
     /// Checks every stage's settings, so that none fails after an earlier one has taken minutes.

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::{
     measured::{Cut, Gauge, trained_player},
-    report::{PLOTS_FOLDER, REPORT_FILE},
+    report::{PLOTS_FOLDER, REPORT_FILE, plot_files},
 };
 use crate::{
     Destination, Progress, Result, Shard,
@@ -55,6 +55,10 @@ impl Summary {
     }
 }
 
+fn measurement_file(name: &str) -> String {
+    format!("{MEASUREMENTS}/{name}.json")
+}
+
 pub(crate) fn run(
     config: &Config,
     device: &Device,
@@ -76,17 +80,25 @@ pub(crate) fn run(
         REPORT_FILE,
         PLOTS_FOLDER,
     ];
-    let output = Output::claim(out, &Claim::new("run", config, &writes), Shard::WHOLE)?;
+    let cuts: Vec<_> =
+        [config.top_p].iter().chain(&config.top_p_sweep).copied().map(Cut::TopP).collect();
+    let measurements = (["heuristic", "network", "champion"].map(String::from).into_iter())
+        .chain(cuts.iter().map(Cut::to_string))
+        .map(|name| measurement_file(&name));
+    let claim = Claim::new("run", config, &writes)
+        .writing_inside(measurements.chain(plot_files(&report::PLOTS)))
+        .reading(config.files_read());
+    let output = Output::claim(out, &claim, Shard::WHOLE)?;
     if output.join(CONFIG_FILE).exists() {
         progress.note(&format!("resuming {}; finished stages are kept", output.path().display()));
     }
     store::write(&output.join(CONFIG_FILE), config.to_toml()?.as_bytes())?;
     let stage = |number: usize, what: &str, name: &str| {
         progress.note(&format!("[{number}/5] {what}"));
-        Destination::new(output.join(name))
+        Destination::nested(output.join(name))
     };
     let path_of = |name: &str| output.join(name).display().to_string();
-    let kept = |name: &str| output.join(MEASUREMENTS).join(format!("{name}.json"));
+    let kept = |name: &str| output.join(measurement_file(name));
     let gauge = Gauge { rules, settings: &config.eval, seed, progress };
 
     let tuned =
@@ -121,9 +133,8 @@ pub(crate) fn run(
         ..config.eval.clone()
     };
     let mut hybrids = Vec::new();
-    for (index, &p) in [config.top_p].iter().chain(&config.top_p_sweep).enumerate() {
-        let (cut, gauge) =
-            (Cut::TopP(p), if index == 0 { gauge } else { Gauge { settings: &rough, ..gauge } });
+    for (index, &cut) in cuts.iter().enumerate() {
+        let gauge = if index == 0 { gauge } else { Gauge { settings: &rough, ..gauge } };
         let (name, agent) = (
             format!("{},rerank={},{cut}", pupil.name(), path_of(HEURISTIC)),
             cut.hybrid(&pupil, Arc::new(tuned.heuristic.clone())),

@@ -19,6 +19,9 @@ use crate::{
     tune::{Generation, Tuned},
 };
 
+/// The names of the plots that only this report has.
+pub(super) const PLOTS: [&str; 4] = ["strength", "evolution", "weights", "champion-progress"];
+
 pub(super) fn build(
     summary: &Summary,
     tuned: &Tuned,

@@ -46,7 +46,11 @@ pub fn improve(
     let corpus = (!data.is_empty())
         .then(|| Corpus::open(data, Some(rules.height()), Some(rules.overflow())))
         .transpose()?;
-    corpus.iter().try_for_each(Corpus::verify)?;
+    if let Some(corpus) = &corpus {
+        corpus.warn(progress);
+        corpus.verify()?;
+        corpus.check_before_replacing(out)?;
+    }
 
     let mut model = Model::random(blueprint.clone(), seed);
     if let Some(from) = &from {
@@ -78,10 +82,12 @@ pub fn improve(
         momentum: 0.0,
         weight_decay: 0.0,
     };
+    let mut reads = trainer::files_read(corpus.as_ref(), settings.from.as_deref());
+    reads.push(settings.heuristic.clone().into());
     let plan = Plan {
         command: "improve",
         model,
-        reads: trainer::files_read(corpus.as_ref(), settings.from.as_deref()),
+        reads,
         descent,
         steps,
         batch_size: settings.batch_size,

@@ -205,14 +205,15 @@ impl ImproveSettings {
             .clone()
             .or(earlier.map(|earlier| earlier.arch.clone()))
             .map_or("mlp:128,32".parse(), Ok)?;
-        Ok((
-            Blueprint::new(
-                arch,
-                self.input.or(earlier.map(|earlier| earlier.input)),
-                self.learner().head(),
-                rules,
-            )?,
-            from,
-        ))
+        let blueprint = Blueprint::new(
+            arch,
+            self.input.or(earlier.map(|earlier| earlier.input)),
+            self.learner().head(),
+            rules,
+        )?;
+        if let Some(from) = &from {
+            from.parameters_for(&blueprint)?;
+        }
+        Ok((blueprint, from))
     }
 }

@@ -1,0 +1,203 @@
+//! One column of a Parquet row group, as numbers, whatever type its writer chose.
+
+use std::path::Path;
+
+use parquet::{
+    column::reader::{ColumnReader, ColumnReaderImpl},
+    data_type::{ByteArray, DataType},
+    file::reader::RowGroupReader,
+};
+
+use crate::game::Piece;
+
+pub(super) fn damaged(cause: impl std::fmt::Display) -> String {
+    format!("not a whole Parquet file ({cause}); copy or write it again")
+}
+
+/// A column whose rows each hold `length` values, none of them null.
+pub(super) struct Column {
+    values: Values,
+    layout: Layout,
+}
+
+enum Values {
+    Stored(Box<ColumnReader>),
+    /// The value of every row, from the name of a partition's folder, such as `piece=3`.
+    Shared(i64),
+}
+
+struct Layout {
+    name: &'static str,
+    length: usize,
+    /// The definition level of a value that is there.
+    present: i16,
+}
+
+impl Column {
+    /// Opens the column `name` of `group`, which is in the file at `path`.
+    pub fn open(
+        path: &Path,
+        group: &dyn RowGroupReader,
+        name: &'static str,
+        length: usize,
+    ) -> Result<Self, String> {
+        let columns = group.metadata().schema_descr().columns();
+        let roots: Vec<_> =
+            columns.iter().map(|column| column.path().parts()[0].as_str()).collect();
+        let Some(index) = roots.iter().position(|&root| root == name) else {
+            let text = partition(path, name).filter(|_| length == 1).ok_or_else(|| {
+                format!(
+                    "it has no column {name:?}, only {}; a dataset needs game, board, piece and action",
+                    roots.join(", ")
+                )
+            })?;
+            let layout = Layout { name, length, present: 0 };
+            let value =
+                layout.spelt(text).map_err(|cause| format!("by its folder's name, {cause}"))?;
+            return Ok(Self { values: Values::Shared(value), layout });
+        };
+        if columns[index].max_rep_level() != i16::from(length > 1) {
+            return Err(match length {
+                1 => format!("{name} must be one number a row"),
+                _ => format!("{name} must be a list of {length} numbers"),
+            });
+        }
+        if columns[index].type_scale() > 0 {
+            return Err(format!("{name} holds decimals; cast it to integers before saving"));
+        }
+        Ok(Self {
+            values: Values::Stored(group.get_column_reader(index).map_err(damaged)?.into()),
+            layout: Layout { name, length, present: columns[index].max_def_level() },
+        })
+    }
+
+    /// Passes over the next `count` rows.
+    pub fn skip(&mut self, count: usize) -> Result<(), String> {
+        let Values::Stored(reader) = &mut self.values else { return Ok(()) };
+        let skipped = match &mut **reader {
+            ColumnReader::Int32ColumnReader(reader) => reader.skip_records(count),
+            ColumnReader::Int64ColumnReader(reader) => reader.skip_records(count),
+            ColumnReader::FloatColumnReader(reader) => reader.skip_records(count),
+            ColumnReader::DoubleColumnReader(reader) => reader.skip_records(count),
+            ColumnReader::ByteArrayColumnReader(reader) => reader.skip_records(count),
+            _ => return Err(self.layout.wrong_type()),
+        };
+        match skipped.map_err(damaged)? == count {
+            true => Ok(()),
+            false => Err(damaged(format!("{} ends early", self.layout.name))),
+        }
+    }
+
+    /// The values of the next `count` rows, of which the first is row `first` of the file.
+    pub fn integers(&mut self, count: usize, first: usize) -> Result<Vec<i64>, String> {
+        let layout = &self.layout;
+        let reader = match &mut self.values {
+            Values::Shared(value) => return Ok(vec![*value; count]),
+            Values::Stored(reader) => &mut **reader,
+        };
+        match reader {
+            ColumnReader::Int32ColumnReader(reader) => {
+                Ok(layout.read(reader, count, first)?.into_iter().map(i64::from).collect())
+            }
+            ColumnReader::Int64ColumnReader(reader) => layout.read(reader, count, first),
+            ColumnReader::FloatColumnReader(reader) => {
+                layout.convert(reader, count, first, |&value| layout.whole(value.into()))
+            }
+            ColumnReader::DoubleColumnReader(reader) => {
+                layout.convert(reader, count, first, |&value| layout.whole(value))
+            }
+            ColumnReader::ByteArrayColumnReader(reader) => {
+                let spelt = |text: &ByteArray| layout.spelt(&String::from_utf8_lossy(text.data()));
+                layout.convert(reader, count, first, spelt)
+            }
+            _ => Err(layout.wrong_type()),
+        }
+    }
+
+    pub fn floats(&mut self, count: usize, first: usize) -> Result<Vec<f32>, String> {
+        if let Values::Stored(reader) = &mut self.values
+            && let ColumnReader::FloatColumnReader(reader) = &mut **reader
+        {
+            return self.layout.read(reader, count, first);
+        }
+        Err(format!("{} must hold 32-bit floats", self.layout.name))
+    }
+}
+
+/// The value in the nearest folder above `path` that is named `name=value`.
+fn partition<'a>(path: &'a Path, name: &str) -> Option<&'a str> {
+    let folders = path.parent()?.iter().rev();
+    folders.filter_map(|folder| folder.to_str()?.strip_prefix(name)?.strip_prefix('=')).next()
+}
+
+impl Layout {
+    fn wrong_type(&self) -> String {
+        format!("{} must hold whole numbers; cast it before saving", self.name)
+    }
+
+    fn whole(&self, value: f64) -> Result<i64, String> {
+        match value.fract() == 0.0 && value.abs() < i64::MAX as f64 {
+            true => Ok(value as i64),
+            false => Err(format!("{} holds {value}, which is not a whole number", self.name)),
+        }
+    }
+
+    /// The number that `text` spells, or that a piece's letter stands for.
+    fn spelt(&self, text: &str) -> Result<i64, String> {
+        let (text, is_piece) = (text.trim(), self.name == "piece");
+        if is_piece && let Ok(piece) = text.parse::<Piece>() {
+            return Ok(piece.index() as i64);
+        }
+        text.parse().ok().or_else(|| self.whole(text.parse().ok()?).ok()).ok_or_else(|| {
+            let letters = if is_piece { " or one of IOTSZJL" } else { "" };
+            format!("{} is {text:?}; it must be a whole number{letters}", self.name)
+        })
+    }
+
+    /// [`Self::read`], with each value turned into an integer.
+    fn convert<T: DataType>(
+        &self,
+        reader: &mut ColumnReaderImpl<T>,
+        count: usize,
+        first: usize,
+        integer: impl Fn(&T::T) -> Result<i64, String>,
+    ) -> Result<Vec<i64>, String> {
+        let convert = |(index, value): (usize, &T::T)| {
+            integer(value).map_err(|cause| format!("row {}: {cause}", first + index / self.length))
+        };
+        self.read(reader, count, first)?.iter().enumerate().map(convert).collect()
+    }
+
+    fn read<T: DataType>(
+        &self,
+        reader: &mut ColumnReaderImpl<T>,
+        count: usize,
+        first: usize,
+    ) -> Result<Vec<T::T>, String> {
+        let Self { name, length, present } = *self;
+        let (mut defined, mut repeated, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        let (rows, ..) = reader
+            .read_records(count, Some(&mut defined), Some(&mut repeated), &mut values)
+            .map_err(damaged)?;
+        let is_list =
+            |levels: &[i16]| levels.len() == length && levels[0] == 0 && !levels[1..].contains(&0);
+        let ragged = repeated
+            .chunks(length)
+            .zip(repeated.iter().skip(length).step_by(length).chain([&0]))
+            .position(|(levels, &next)| !is_list(levels) || next != 0);
+        let null = defined.iter().position(|&level| level != present).map(|index| index / length);
+        match (null, ragged) {
+            (Some(row), _) if ragged.is_none_or(|ragged| row <= ragged) => Err(format!(
+                "row {}: {name} is null, empty or holds a null; drop such rows",
+                first + row
+            )),
+            (_, Some(row)) => {
+                Err(format!("row {}: {name} must have {length} numbers", first + row))
+            }
+            _ if rows != count || values.len() != count * length => {
+                Err(damaged(format!("{name} ends early")))
+            }
+            _ => Ok(values),
+        }
+    }
+}

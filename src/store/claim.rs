@@ -1,0 +1,140 @@
+//! What a run records in its folder before it writes: its settings, and the files that will be its own.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Format, LOCKS, first_release, pattern, read_json, write_json};
+use crate::{Result, error::failure};
+
+const FORMAT: Format = Format { name: "minolab-identity", version: 1 };
+pub(crate) const IDENTITY_FILE: &str = "identity.json";
+/// How deep runs lie inside runs, with room to spare. It ends loops of links.
+const MAX_NESTING: usize = 4;
+
+/// What a command wants of an output folder. It is stored there as `identity.json`.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Claim {
+    pub(super) command: String,
+    /// All that changes the result.
+    settings: Value,
+    /// The files and folders that the command writes directly in the output folder.
+    writes: Vec<String>,
+    /// The files that it writes inside those folders, as [`pattern`]s. The first release did not
+    /// record them.
+    writes_inside: Option<Vec<String>>,
+    /// The files that the command reads, which `--force` must not remove.
+    #[serde(skip)]
+    reads: Vec<PathBuf>,
+}
+
+impl Claim {
+    pub fn new(command: &str, settings: &impl Serialize, writes: &[&str]) -> Self {
+        Self {
+            command: command.into(),
+            settings: super::to_json(settings),
+            writes: writes.iter().map(|&name| name.into()).collect(),
+            writes_inside: Some(Vec::new()),
+            reads: Vec::new(),
+        }
+    }
+
+    /// Lists what it writes inside its folders. A folder that is listed here or in [`Self::new`]
+    /// stands for no files, unless it holds a run with a claim of its own.
+    pub fn writing_inside(self, files: impl IntoIterator<Item = String>) -> Self {
+        Self { writes_inside: Some(files.into_iter().collect()), ..self }
+    }
+
+    pub fn reading(self, reads: Vec<PathBuf>) -> Self {
+        Self { reads, ..self }
+    }
+
+    pub fn settings(&self) -> &Value {
+        &self.settings
+    }
+
+    /// The claim that `folder` holds, if any.
+    pub(super) fn read(folder: &Path) -> Result<Option<Self>> {
+        let path = folder.join(IDENTITY_FILE);
+        path.exists().then(|| read_json(&path, FORMAT)).transpose()
+    }
+
+    pub(super) fn write(&self, folder: &Path) -> Result<()> {
+        write_json(&folder.join(IDENTITY_FILE), FORMAT, self)
+    }
+
+    /// The files and folders that it names and that exist in `folder`.
+    fn found(&self, folder: &Path) -> Vec<PathBuf> {
+        let inside = (self.writes_inside.clone())
+            .unwrap_or_else(|| first_release::writes_inside(&self.command, &self.settings));
+        self.writes.iter().chain(&inside).flat_map(|name| pattern::find(folder, name)).collect()
+    }
+
+    /// Its files that exist in `folder`, and all those of the runs inside it. Such a run's claim
+    /// comes after its files, so that removing them in order can be stopped and taken up again.
+    fn files(&self, folder: &Path, nesting: usize) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        for path in self.found(folder) {
+            if !path.is_dir() {
+                files.push(path);
+            } else if nesting < MAX_NESTING
+                && let Ok(Some(inner)) = Self::read(&path)
+            {
+                files.extend(inner.files(&path, nesting + 1));
+                files.extend(pattern::find(&path.join(LOCKS), "*"));
+                files.push(path.join(IDENTITY_FILE));
+            }
+        }
+        files
+    }
+
+    /// The folders, `folder` among them, in which it may have begun to write a file.
+    pub(super) fn folders(&self, folder: &Path) -> BTreeSet<PathBuf> {
+        let inside = self.writes_inside.iter().flatten();
+        let parents = inside.filter_map(|name| Some(name.rsplit_once('/')?.0));
+        let names: BTreeSet<_> = self.writes.iter().map(String::as_str).chain(parents).collect();
+        let found = names.into_iter().flat_map(|name| pattern::find(folder, name));
+        found.filter(|path| path.is_dir()).chain([folder.into()]).collect()
+    }
+
+    /// The files to remove so that this run can take the place of `earlier` in `folder`. It fails
+    /// if one of them is an input, or if this run would write over a file that is not among them.
+    pub(super) fn displaced(&self, folder: &Path, earlier: Option<&Self>) -> Result<Vec<PathBuf>> {
+        let old = earlier.map_or(Vec::new(), |earlier| earlier.files(folder, 0));
+        let inputs: BTreeSet<_> = self.reads.iter().flat_map(|path| path.canonicalize()).collect();
+        let is_input =
+            |path: &&PathBuf| path.canonicalize().is_ok_and(|path| inputs.contains(&path));
+        if let Some(input) = old.iter().find(is_input) {
+            return Err(failure!(
+                "this command reads {}, so it cannot replace it; choose another --out",
+                input.display()
+            ));
+        }
+        let ours: BTreeSet<_> = old.iter().collect();
+        match self.files(folder, 0).iter().find(|path| !ours.contains(path)) {
+            Some(path) => Err(in_the_way(folder, path)),
+            None => Ok(old),
+        }
+    }
+
+    /// Fails if it would write into a folder that is in use, and that `earlier` did not make.
+    pub(super) fn check_folders(&self, folder: &Path, earlier: Option<&Self>) -> Result<()> {
+        let mut new = (self.writes.iter())
+            .filter(|name| earlier.is_none_or(|earlier| !earlier.writes.contains(name)))
+            .map(|name| folder.join(name));
+        new.find(|path| !pattern::find(path, "*").is_empty())
+            .map_or(Ok(()), |path| Err(in_the_way(folder, &path)))
+    }
+}
+
+fn in_the_way(folder: &Path, path: &Path) -> crate::Error {
+    failure!(
+        "{} already holds {}, which may not be minolab's; move it, or choose another --out",
+        folder.display(),
+        path.strip_prefix(folder).unwrap_or(path).display()
+    )
+}
