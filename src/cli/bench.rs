@@ -9,16 +9,16 @@ use super::{
 };
 use crate::{
     Result,
-    experiment::bench::{Bench, Stage, Timing},
-    learn::Device,
+    experiment::bench::{Bench, Stage, Timing, Workloads},
+    learn::{Device, KernelTime, Profile, StepTraffic},
     settings::within,
-    text::{Table, figure},
+    text::{Table, figure, whole},
 };
 
 /// Time each stage on this machine, and check the answers timed
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab bench\n  minolab bench --only train --device gpu --scale 10"
+    after_help = "Examples:\n  minolab bench\n  minolab bench --only train --device gpu --scale 10\n  minolab bench --only steps --arch resnet:64x6 --batch-size 1024,16384"
 )]
 pub(super) struct Args {
     /// Time only these stages
@@ -27,6 +27,8 @@ pub(super) struct Args {
     /// Multiply the work in every stage
     #[arg(long, value_name = "X", default_value_t = 1.0)]
     scale: f64,
+    #[command(flatten)]
+    workloads: Workloads,
     #[command(flatten)]
     seed: SeedFlag,
     #[command(flatten)]
@@ -42,27 +44,56 @@ impl Args {
             .copied()
             .filter(|stage| self.only.is_empty() || self.only.contains(stage))
             .collect();
-        let timings =
-            Bench { scale: self.scale, seed: self.seed.seed, device: &device, progress: console }
-                .run(&stages)?;
-        let (device, simd) = (device.to_string(), crate::simd::name());
-        console.result(&json!({ "device": device, "simd": simd, "results": timings }), || {
-            let row = |timing: &Timing| {
-                vec![
-                    timing.name.clone(),
-                    timing.threads.to_string(),
-                    figure(timing.per_second),
-                    timing.unit.into(),
-                    timing.check.clone(),
-                ]
-            };
-            format!(
-                "Vector instructions: {simd}. Training device: {device}.\n{}",
-                Table::new(
-                    &["stage", "threads", "a second", "", ""],
-                    timings.iter().map(row).collect()
+        let timings = Bench {
+            scale: self.scale,
+            seed: self.seed.seed,
+            device: &device,
+            workloads: &self.workloads,
+            progress: console,
+        }
+        .run(&stages)?;
+        let (simd, driver, device) = (crate::simd::name(), &device.driver, device.to_string());
+        console.result(
+            &json!({ "device": device, "driver": driver, "simd": simd, "results": timings }),
+            || {
+                let row = |timing: &Timing| {
+                    vec![
+                        timing.name.clone(),
+                        timing.threads.to_string(),
+                        figure(timing.per_second),
+                        timing.unit.into(),
+                        timing.check.clone(),
+                    ]
+                };
+                format!(
+                    "Vector instructions: {simd}. Training device: {device}.\n{}{}",
+                    Table::new(
+                        &["stage", "threads", "a second", "", ""],
+                        timings.iter().map(row).collect()
+                    ),
+                    timings.iter().filter_map(describe_step).collect::<String>()
                 )
-            )
-        })
+            },
+        )
     }
+}
+
+/// What a step of training on a wgpu device costs, and where its time goes.
+fn describe_step(Timing { name, traffic, profile, .. }: &Timing) -> Option<String> {
+    let StepTraffic { launches_per_step, uploads_per_step, reads_per_step } = (*traffic)?;
+    let mut text = format!(
+        "\n\n{name}: {launches_per_step:.1} launches, {uploads_per_step:.3} uploads and {reads_per_step:.3} reads a step."
+    );
+    if let Some(Profile { parts, longest_sum, kernels }) = profile {
+        let row = |kernel: &KernelTime| {
+            vec![kernel.kernel.clone(), whole(kernel.threads as u64), figure(kernel.seconds * 1e6)]
+        };
+        let first_part =
+            kernels.iter().take(kernels.len() / parts).chain(kernels.last().filter(|_| *parts > 1));
+        text += &format!(
+            "\nParts of a batch: {parts}. Longest sum over it in one thread: {longest_sum} terms.\n{}",
+            Table::new(&["kernel", "threads", "µs"], first_part.map(row).collect())
+        );
+    }
+    Some(text)
 }

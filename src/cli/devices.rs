@@ -14,7 +14,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  minolab devices --check")]
 pub(super) struct Args {
-    /// Compare each device's outputs and gradients with the CPU's, and fail if any differ
+    /// Compare each device's outputs, gradients and optimiser steps with the CPU's, and fail if any differ
     #[arg(long)]
     check: bool,
 }
@@ -37,9 +37,10 @@ impl Args {
                         |error: fn(&Parity) -> f32| all.iter().map(error).fold(0.0, f32::max);
                     let word = if matches == Some(true) { "matches" } else { "DIFFERS" };
                     format!(
-                        "{word}: outputs within {:.0e}, gradients within {:.0e}",
+                        "{word}: outputs within {:.0e}, gradients within {:.0e}, ten steps within {:.0e}",
                         worst(|parity| parity.output_error),
-                        worst(|parity| parity.gradient_error)
+                        worst(|parity| parity.gradient_error),
+                        worst(|parity| parity.steps_error)
                     )
                 }
                 Some(Err(cause)) => cause.to_string(),
@@ -47,11 +48,16 @@ impl Args {
             };
             failed.extend((matches == Some(false)).then(|| device.to_string()));
             let is_auto = device.flag == auto.flag;
-            rows.push(vec![device.to_string(), if is_auto { "yes" } else { "" }.into(), verdict]);
-            entries.push(json!({ "device": device.flag, "name": device.description, "kind": device.kind, "auto": is_auto, "matches": matches, "checks": check.and_then(Result::ok) }));
+            rows.push(vec![
+                device.to_string(),
+                device.driver.clone().unwrap_or_default(),
+                if is_auto { "yes" } else { "" }.into(),
+                verdict,
+            ]);
+            entries.push(json!({ "device": device.flag, "name": device.description, "kind": device.kind, "driver": device.driver, "auto": is_auto, "matches": matches, "checks": check.and_then(Result::ok) }));
         }
         console.result(&json!({ "devices": entries }), || {
-            Table::new(&["device", "auto", ""], rows).to_string()
+            Table::new(&["device", "driver", "auto", ""], rows).to_string()
         })?;
         if failed.is_empty() {
             Ok(())

@@ -24,30 +24,39 @@ pub(crate) struct Agreement {
 }
 
 impl Agreement {
-    fn count(&mut self, example: &Example, scores: &Scores, labels: Labels) {
+    /// The sums for one row, on which `above` placements rank above the teacher's.
+    pub fn of_row(loss: f64, above: usize) -> Self {
+        Self { rows: 1, top1: f64::from(above == 0), top3: f64::from(above < 3), loss }
+    }
+
+    /// The sums for one row that an agent has scored.
+    pub fn of(example: &Example, scores: &Scores, labels: Labels) -> Self {
         let ranked = scores.ranked();
-        let place = ranked.iter().take(3).position(|&(placement, _)| example.agrees(placement));
+        let above = ranked.iter().take(3).position(|&(placement, _)| example.agrees(placement));
         let (target, highest) = (example.target(labels), scores.highest());
         let log_total =
             ranked.iter().map(|&(_, score)| f64::from(score - highest).exp()).sum::<f64>().ln();
-        self.rows += 1;
-        self.top1 += f64::from(place == Some(0));
-        self.top3 += f64::from(place.is_some());
-        self.loss += ranked
-            .iter()
-            .map(|&(placement, score)| {
-                f64::from(target[placement.action()]) * (log_total - f64::from(score - highest))
-            })
-            .sum::<f64>();
+        let loss = ranked.iter().map(|&(placement, score)| {
+            f64::from(target[placement.action()]) * (log_total - f64::from(score - highest))
+        });
+        Self::of_row(loss.sum(), above.unwrap_or(usize::MAX))
     }
 
-    fn plus(self, other: Self) -> Self {
-        Self {
-            rows: self.rows + other.rows,
-            top1: self.top1 + other.top1,
-            top3: self.top3 + other.top3,
-            loss: self.loss + other.loss,
-        }
+    /// Turns sums over its rows into means.
+    pub fn mean(self) -> Self {
+        let rows = self.rows as f64;
+        Self { top1: self.top1 / rows, top3: self.top3 / rows, loss: self.loss / rows, ..self }
+    }
+}
+
+impl std::iter::Sum for Agreement {
+    fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
+        terms.fold(Self::default(), |sum, term| Self {
+            rows: sum.rows + term.rows,
+            top1: sum.top1 + term.top1,
+            top3: sum.top3 + term.top3,
+            loss: sum.loss + term.loss,
+        })
     }
 }
 
@@ -61,25 +70,16 @@ impl Corpus {
             let of_batch = |picks| {
                 let examples = self.examples(picks);
                 let positions: Vec<_> = examples.iter().map(|example| example.position).collect();
-                let mut sums = Agreement::default();
-                for (example, scores) in
-                    examples.iter().zip(agent.score(self.origins[part.origin].rules, &positions))
-                {
-                    sums.count(example, &scores, labels);
-                }
+                let scores = agent.score(self.origins[part.origin].rules, &positions);
+                let rows = examples.iter().zip(&scores);
+                let sums: Agreement =
+                    rows.map(|(example, scores)| Agreement::of(example, scores, labels)).sum();
                 cancel::check().map(|()| sums)
             };
             picks.par_chunks(agent.games_at_once().max(1)).map(of_batch).collect::<Result<Vec<_>>>()
         };
         // Sums are taken in order, so that rounding does not depend on the threads.
         let batches = self.parts(split).par_iter().map(of_part).collect::<Result<Vec<_>>>()?;
-        let sums = batches.into_iter().flatten().fold(Agreement::default(), Agreement::plus);
-        let rows = sums.rows as f64;
-        Ok(Agreement {
-            rows: sums.rows,
-            top1: sums.top1 / rows,
-            top3: sums.top3 / rows,
-            loss: sums.loss / rows,
-        })
+        Ok(batches.into_iter().flatten().sum::<Agreement>().mean())
     }
 }

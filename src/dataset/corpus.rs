@@ -33,7 +33,7 @@ pub(super) struct Origin {
     pub rules: Rules,
     /// `None` for users' own files.
     pub teacher: Option<Teacher>,
-    stores_scores: bool,
+    pub stores_scores: bool,
 }
 
 pub(crate) struct Corpus {
@@ -121,6 +121,11 @@ impl Corpus {
         }
         corpus.parts.retain(|part| part.rows > 0);
         Ok(corpus)
+    }
+
+    /// Teachers with no files.
+    pub(super) fn in_memory(rules: Rules, origins: Vec<Origin>) -> Self {
+        Self { rules, origins, parts: Vec::new(), warnings: Vec::new() }
     }
 
     fn add_dataset(&mut self, folder: &Path, manifest: Manifest) -> Result<()> {

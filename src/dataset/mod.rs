@@ -7,10 +7,12 @@ mod episodes;
 mod generate;
 mod lists;
 mod manifest;
+mod packed;
 mod part;
 mod reader;
 mod shuffle;
 mod survey;
+mod synthetic;
 mod users_files;
 mod writer;
 
@@ -20,8 +22,12 @@ pub(crate) use agreement::Agreement;
 pub(crate) use corpus::{Corpus, Example};
 pub use generate::{GenerateSettings, Generated, generate};
 pub(crate) use manifest::MANIFEST_FILE;
+#[cfg(feature = "wgpu")]
+pub(crate) use packed::Labeller;
+pub(crate) use packed::Packed;
 pub(crate) use shuffle::Shuffler;
 pub(crate) use survey::survey;
+pub(crate) use synthetic::Synthetic;
 
 use crate::{
     agent::Scores,

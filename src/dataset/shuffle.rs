@@ -10,7 +10,7 @@ use std::ops::Range;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
-use super::{Corpus, Example, Split, Table, corpus::Part};
+use super::{Corpus, Example, Labels, Packed, Split, Table, corpus::Part};
 use crate::{Result, game::Purpose};
 
 pub(crate) struct Shuffler<'a> {
@@ -27,6 +27,7 @@ struct Window {
     /// Its place among the epoch's rows.
     rows: Range<u64>,
     members: Vec<usize>,
+    /// Empty until their rows are needed.
     tables: Vec<Table>,
     /// Each row, as a table and an index.
     order: Vec<(u32, u32)>,
@@ -45,27 +46,86 @@ impl<'a> Shuffler<'a> {
     }
 
     /// The examples at `rows` in the order of `epoch`.
-    pub fn examples(&mut self, epoch: u64, mut rows: Range<u64>) -> Result<Vec<Example>> {
-        let mut examples = Vec::new();
-        while !rows.is_empty() {
-            if self.window.epoch != epoch || !self.window.rows.contains(&rows.start) {
-                self.move_to(epoch, rows.start)?;
+    pub fn examples(&mut self, epoch: u64, rows: Range<u64>) -> Result<Vec<Example>> {
+        let (corpus, mut examples) = (self.corpus, Vec::new());
+        self.visit(epoch, rows, |picks| examples.extend(corpus.examples(picks)))?;
+        Ok(examples)
+    }
+
+    /// Adds those rows to the last run of `packed`. Gives each one's number there, and whether its
+    /// teacher is symmetric.
+    pub fn gather(
+        &mut self,
+        epoch: u64,
+        rows: Range<u64>,
+        packed: &mut Packed,
+    ) -> Result<Vec<(u32, bool)>> {
+        let (corpus, first, mut picked) = (self.corpus, packed.len(), Vec::new());
+        let mut words = packed.runs.pop().unwrap_or_default();
+        self.visit(epoch, rows, |picks| {
+            for &(part, table, index) in picks {
+                Packed::append(packed.stride, &mut words, (part.origin, table, index));
+                picked.push(((first + picked.len()) as u32, is_symmetric(corpus, part)));
             }
-            let window = &self.window;
+        })?;
+        packed.runs.push(words);
+        Ok(picked)
+    }
+
+    /// Whether all rows fit in one window.
+    pub fn is_whole(&self) -> bool {
+        self.locate(0, 0).0.len() == self.parts.len()
+    }
+
+    /// Every row.
+    pub fn pack_whole(&self, labels: Labels) -> Result<Packed> {
+        self.corpus.pack(&self.parts, labels)
+    }
+
+    /// As [`Self::gather`], with the numbers that rows have in [`Self::pack_whole`]. It loads
+    /// nothing, and needs [`Self::is_whole`].
+    pub fn numbers(&mut self, epoch: u64, rows: Range<u64>) -> Vec<(u32, bool)> {
+        self.move_to(epoch, rows.start);
+        let mut next = 0;
+        let start = |part: &Part| {
+            next += part.rows as u32;
+            (next - part.rows as u32, is_symmetric(self.corpus, part))
+        };
+        let starts: Vec<_> = self.parts.iter().map(start).collect();
+        let number = |&(table, index): &(u32, u32)| {
+            let (start, symmetric) = starts[table as usize];
+            (start + index, symmetric)
+        };
+        self.window.order[rows.start as usize..rows.end as usize].iter().map(number).collect()
+    }
+
+    /// Calls `visit` with `rows` of `epoch`, a window at a time: each as a part, its table and an index.
+    fn visit(
+        &mut self,
+        epoch: u64,
+        mut rows: Range<u64>,
+        mut visit: impl FnMut(&[(&Part, &Table, usize)]),
+    ) -> Result<()> {
+        while !rows.is_empty() {
+            self.move_to(epoch, rows.start);
+            let window = &mut self.window;
+            if window.tables.is_empty() {
+                let load = |&file: &usize| {
+                    Ok(Table { games: Vec::new(), ..self.corpus.load(&self.parts[file])? })
+                };
+                window.tables = window.members.par_iter().map(load).collect::<Result<_>>()?;
+            }
             let end = rows.end.min(window.rows.end);
             let order = &window.order
                 [(rows.start - window.rows.start) as usize..(end - window.rows.start) as usize];
             let pick = |&(table, index): &(u32, u32)| {
-                (
-                    &self.parts[window.members[table as usize]],
-                    &window.tables[table as usize],
-                    index as usize,
-                )
+                let table = table as usize;
+                (&self.parts[window.members[table]], &window.tables[table], index as usize)
             };
-            examples.extend(self.corpus.examples(&order.iter().map(pick).collect::<Vec<_>>()));
+            visit(&order.iter().map(pick).collect::<Vec<_>>());
             rows.start = end;
         }
-        Ok(examples)
+        Ok(())
     }
 
     /// The files of the window that holds `row` of `epoch`, and its place among the epoch's rows.
@@ -89,27 +149,30 @@ impl<'a> Shuffler<'a> {
         (members, rows)
     }
 
-    fn move_to(&mut self, epoch: u64, row: u64) -> Result<()> {
+    /// Makes the window the one that holds `row` of `epoch`.
+    fn move_to(&mut self, epoch: u64, row: u64) {
+        if self.window.epoch == epoch && self.window.rows.contains(&row) {
+            return;
+        }
         let (members, rows) = self.locate(epoch, row);
         if members != self.window.members {
             self.window = Window::default();
-            let load = |&file: &usize| {
-                Ok(Table { games: Vec::new(), ..self.corpus.load(&self.parts[file])? })
-            };
-            self.window.tables = members.par_iter().map(load).collect::<Result<_>>()?;
         }
         let window = &mut self.window;
         window.order.clear();
         window.order.reserve_exact((rows.end - rows.start) as usize);
-        for (number, table) in (0..).zip(&window.tables) {
-            window.order.extend((0..table.rows.len() as u32).map(|index| (number, index)));
+        for (number, &file) in (0..).zip(&members) {
+            window.order.extend((0..self.parts[file].rows as u32).map(|index| (number, index)));
         }
         window.order.shuffle(
             &mut Purpose::Shuffle.stream(Purpose::Shuffle.seed(self.seed, epoch), rows.start),
         );
         (window.epoch, window.rows, window.members) = (epoch, rows, members);
-        Ok(())
     }
+}
+
+fn is_symmetric(corpus: &Corpus, part: &Part) -> bool {
+    corpus.origins[part.origin].teacher.as_ref().is_some_and(|teacher| teacher.symmetric)
 }
 
 #[cfg(test)]

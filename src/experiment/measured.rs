@@ -10,7 +10,7 @@ use crate::{
     evaluate::{EvalSettings, Measurement, measure},
     game::Rules,
     learn::Device,
-    network::{self, Model},
+    network::Model,
     store::{self, Format},
 };
 
@@ -55,14 +55,10 @@ impl Gauge<'_> {
     }
 }
 
-/// The model in a training folder, as an agent. A CNN plays on `device` if that is a GPU.
+/// The model in a training folder, as an agent. It plays on `device` if that is the faster.
 pub(super) fn trained_player(folder: &Path, device: &Device) -> Result<Player> {
     let backend = |Model { blueprint, parameters, .. }: &Model| {
-        Ok(if blueprint.arch.is_convolutional() {
-            device.evaluator(blueprint, parameters)
-        } else {
-            network::on_cpu(blueprint, parameters)
-        })
+        Ok(device.fastest_evaluator(blueprint, parameters))
     };
     Player::of(&folder.display().to_string(), Source::Model(Model::read(folder)?), &backend)
 }

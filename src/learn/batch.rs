@@ -1,12 +1,76 @@
-//! A batch, ready for any device.
+//! Batches: encoded for the CPU, or as raw rows for a device that encodes them.
 
 use crate::{
-    game::{ACTIONS, MAX_PLACEMENTS},
+    dataset::{Example, Labels, Packed},
+    game::{ACTIONS, Board, MAX_PLACEMENTS, Placement},
     network::{Blueprint, Head, Sparse},
 };
 
 /// The target of a placement that loses or does not exist. It is left out of the softmax.
 pub(super) const MASKED: f32 = -1.0;
+
+/// In a pick of a row, the bit that shows it in a mirror.
+pub(super) const MIRRORED: u32 = 1 << 31;
+
+/// The batches of one or more steps.
+pub(super) struct Batches {
+    pub steps: u64,
+    /// In each step.
+    pub samples: usize,
+    pub content: Content,
+}
+
+#[cfg_attr(not(feature = "wgpu"), allow(dead_code))]
+pub(super) enum Content {
+    /// One step's samples.
+    Encoded(Vec<Chunk>),
+    Raw {
+        /// `None` if the device already has them.
+        rows: Option<Packed>,
+        /// For each sample of each step, the number of its row.
+        picks: Vec<u32>,
+    },
+}
+
+impl Batches {
+    /// One step on boards with their targets, `raw` or encoded.
+    pub fn of_targets(blueprint: &Blueprint, rows: &[(Board, f32)], raw: bool) -> Self {
+        let chunk = |rows: &[(Board, f32)]| {
+            let (boards, targets): (Vec<_>, _) = rows.iter().copied().unzip();
+            Chunk { inputs: blueprint.encode_boards(&boards), targets }
+        };
+        let content = if raw {
+            let picks = (0..rows.len() as u32).collect();
+            Content::Raw { rows: Some(Packed::of_targets(rows.iter().copied())), picks }
+        } else {
+            Content::Encoded(rows.chunks(chunk_size(blueprint)).map(chunk).collect())
+        };
+        Self { steps: 1, samples: rows.len(), content }
+    }
+
+    /// One step on `examples`, encoded, with those that `flips` marks in a mirror.
+    pub fn of_examples(
+        blueprint: &Blueprint,
+        labels: Labels,
+        examples: &[Example],
+        flips: &[bool],
+    ) -> Self {
+        use rayon::prelude::*;
+        let size = chunk_size(blueprint);
+        let chunks = examples.par_chunks(size).zip(flips.par_chunks(size));
+        let chunks =
+            chunks.map(|(examples, flips)| Chunk::labelled(blueprint, labels, examples, flips));
+        Self { steps: 1, samples: examples.len(), content: Content::Encoded(chunks.collect()) }
+    }
+
+    /// The chunks of batches that were made for the CPU.
+    pub fn into_chunks(self) -> Vec<Chunk> {
+        match self.content {
+            Content::Encoded(chunks) => chunks,
+            Content::Raw { .. } => unreachable!("a course gives raw rows to wgpu devices alone"),
+        }
+    }
+}
 
 /// Samples that one thread takes through the network together.
 pub(super) struct Chunk {
@@ -16,9 +80,45 @@ pub(super) struct Chunk {
     pub targets: Vec<f32>,
 }
 
-pub(super) struct Batch {
-    pub chunks: Vec<Chunk>,
-    pub samples: usize,
+impl Chunk {
+    fn labelled(
+        blueprint: &Blueprint,
+        labels: Labels,
+        examples: &[Example],
+        flips: &[bool],
+    ) -> Self {
+        let Blueprint { head, rules, .. } = *blueprint;
+        let width = targets_per_sample(head);
+        let (mut rows, mut targets) = (Vec::new(), vec![MASKED; examples.len() * width]);
+        for ((example, &flip), targets) in examples.iter().zip(flips).zip(targets.chunks_mut(width))
+        {
+            let (board, piece) = (example.position.board, example.position.piece);
+            let target = example.target(labels);
+            let shown = |board: Board| {
+                if flip { (board.mirrored(), piece.mirrored()) } else { (board, piece) }
+            };
+            if head == Head::Policy {
+                let slot = |placement: Placement| {
+                    if flip { piece.mirror(placement) } else { placement }.action()
+                };
+                example
+                    .safe
+                    .iter()
+                    .for_each(|placement| targets[slot(placement)] = target[placement.action()]);
+                rows.push(Some(shown(board)));
+            } else {
+                let end = rows.len() + MAX_PLACEMENTS;
+                for (slot, placement) in targets.iter_mut().zip(example.safe.iter()) {
+                    *slot = target[placement.action()];
+                    rows.push(
+                        rules.land(&board, piece, placement).map(|landing| shown(landing.board)),
+                    );
+                }
+                rows.resize(end, None);
+            }
+        }
+        Self { inputs: blueprint.encode(rows.into_iter()), targets }
+    }
 }
 
 pub(super) fn targets_per_sample(head: Head) -> usize {

@@ -1,23 +1,25 @@
 //! Choosing the device that Burn computes on.
 
-use std::{cell::OnceCell, fmt, str::FromStr};
+use std::{fmt, str::FromStr};
 
 use burn_tensor::Device as BurnDevice;
 
-use super::{evaluator::DeviceEvaluator, parity};
+#[cfg(feature = "wgpu")]
+use super::gpu::{self, Adapter, Gpu, GpuEvaluator};
+use super::{evaluator::PlainEvaluator, parity, traffic::Traffic};
 use crate::{
     Error, Progress, Result,
-    agent::Player,
     error::{failure, usage},
     guard,
-    network::{self, Blueprint, Evaluator},
+    network::{Blueprint, Evaluator},
 };
 
 /// The device that a user asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DeviceChoice {
-    /// The first real GPU that passes a probe, or else the CPU. Never a software adapter.
+    /// The first real GPU that passes a probe, or else the CPU. Never a software adapter. A run
+    /// that a short trial finds faster on the CPU goes there.
     Auto,
     /// The real GPU with this index.
     Gpu(usize),
@@ -62,32 +64,49 @@ pub(crate) enum Kind {
 /// A device that is ready to compute.
 #[derive(Clone, Debug)]
 pub struct Device {
-    pub(super) burn: BurnDevice,
+    #[cfg(feature = "wgpu")]
+    adapter: Option<&'static Adapter>,
     pub(crate) kind: Kind,
     /// How `--device` names it.
     pub(crate) flag: String,
     pub(crate) description: String,
+    /// A wgpu adapter's graphics API and driver.
+    pub(crate) driver: Option<String>,
+    /// Whether `auto` chose it, so that a run may still go to the CPU.
+    pub(super) provisional: bool,
 }
 
 impl Device {
     /// Burn's flex backend, which every machine has.
     pub fn cpu() -> Self {
         Self {
-            burn: BurnDevice::flex(),
+            #[cfg(feature = "wgpu")]
+            adapter: None,
             kind: Kind::Cpu,
             flag: "cpu".into(),
             description: "Burn flex".into(),
+            driver: None,
+            provisional: false,
         }
     }
 
-    #[allow(deprecated)] // Burn has deprecated this backend; users may still ask for it.
     pub(crate) fn ndarray() -> Self {
         Self {
-            burn: BurnDevice::ndarray(),
             kind: Kind::Ndarray,
             flag: "ndarray".into(),
             description: "Burn ndarray".into(),
+            ..Self::cpu()
         }
+    }
+
+    /// Where its plain tensors lie. A wgpu device has none.
+    #[allow(deprecated)] // Burn has deprecated ndarray; users may still ask for it.
+    pub(super) fn tensors(&self) -> BurnDevice {
+        if self.kind == Kind::Ndarray { BurnDevice::ndarray() } else { BurnDevice::flex() }
+    }
+
+    pub(super) fn is_wgpu(&self) -> bool {
+        matches!(self.kind, Kind::Gpu | Kind::Software)
     }
 
     /// Opens the device, and tells `progress` which it is and why.
@@ -97,6 +116,8 @@ impl Device {
             DeviceChoice::Ndarray => (Self::ndarray(), "as asked".into()),
             _ => choose(choice, adapters(), &parity::probe)?,
         };
+        #[cfg(feature = "wgpu")]
+        device.gpu()?;
         progress.note(&format!("device: {device}; {reason}"));
         Ok(device)
     }
@@ -104,21 +125,66 @@ impl Device {
     /// Runs `work`, turning a fault of the device into an error.
     pub(super) fn run<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         guard::catch(work).unwrap_or_else(|cause| {
+            let cause = cause.lines().next().unwrap_or_default();
             Err(failure!("{self} failed: {cause}; try a smaller --batch-size or another --device"))
         })
     }
 
-    /// An evaluator for work inside training: on this device if it is a GPU, and otherwise the
-    /// CPU's fast inference, which a software adapter cannot match.
-    pub(crate) fn evaluator(
+    /// A network's forward pass on this very device, and never by the CPU's fast inference.
+    pub(super) fn own_evaluator(
         &self,
         blueprint: &Blueprint,
         parameters: &[f32],
-    ) -> Box<dyn Evaluator> {
-        match self.kind {
-            Kind::Gpu => Box::new(DeviceEvaluator::new(self, blueprint, parameters)),
-            _ => network::on_cpu(blueprint, parameters),
+    ) -> Result<Box<dyn Evaluator>> {
+        #[cfg(feature = "wgpu")]
+        if let Some(gpu) = self.gpu()? {
+            return Ok(Box::new(GpuEvaluator::new(gpu, blueprint, parameters)));
         }
+        Ok(Box::new(PlainEvaluator::new(&self.tensors(), blueprint, parameters)))
+    }
+}
+
+#[cfg(feature = "wgpu")]
+impl Device {
+    /// The wgpu device, if it is one.
+    pub(super) fn gpu(&self) -> Result<Option<std::sync::Arc<Gpu>>> {
+        self.adapter.map(Adapter::open).transpose()
+    }
+
+    /// The bytes of the largest buffer, if it is a wgpu device.
+    pub(super) fn largest_buffer(&self) -> Option<usize> {
+        Some(self.gpu().ok()??.largest_buffer())
+    }
+
+    pub(super) fn traffic(&self) -> Option<Traffic> {
+        Some(self.gpu().ok()??.traffic())
+    }
+
+    /// Launches are counted while this is held.
+    pub(crate) fn count_launches() -> impl Sized {
+        Gpu::count_launches()
+    }
+
+    /// Whether it ran out of memory, and will now cut batches finer.
+    pub(super) fn shrink(&self) -> bool {
+        self.gpu().ok().flatten().is_some_and(|gpu| gpu.shrink())
+    }
+}
+
+#[cfg(not(feature = "wgpu"))]
+impl Device {
+    pub(super) fn largest_buffer(&self) -> Option<usize> {
+        None
+    }
+
+    pub(super) fn traffic(&self) -> Option<Traffic> {
+        None
+    }
+
+    pub(crate) fn count_launches() -> impl Sized {}
+
+    pub(super) fn shrink(&self) -> bool {
+        false
     }
 }
 
@@ -132,29 +198,15 @@ impl fmt::Display for Device {
 /// Every wgpu adapter: discrete GPUs, other GPUs, then software.
 #[cfg(feature = "wgpu")]
 pub(crate) fn adapters() -> Vec<Device> {
-    let listed = guard::catch(|| BurnDevice::enumerate(burn_tensor::DeviceType::Wgpu).into_vec())
-        .unwrap_or_default();
-    let describe = |burn: BurnDevice| {
-        let description = guard::catch(|| burn.identity()).ok()??.name;
-        // Burn shows an adapter's kind only in its debug text. OpenGL drivers give no kind at all.
-        let (text, name) = (format!("{burn:?}"), description.to_lowercase());
-        let software = text.contains("Cpu")
-            || ["llvmpipe", "softpipe", "swiftshader", "basic render"]
-                .iter()
-                .any(|known| name.contains(known));
-        let kind = if software { Kind::Software } else { Kind::Gpu };
-        Some((
-            (software, !text.contains("DiscreteGpu")),
-            Device { burn, kind, flag: "wgpu".into(), description },
-        ))
+    let describe = |(index, adapter): (usize, &'static Adapter)| {
+        let (kind, flag) = match adapter.is_software() {
+            true => (Kind::Software, "wgpu".into()),
+            false => (Kind::Gpu, format!("gpu:{index}")),
+        };
+        let (description, driver) = (adapter.name().into(), Some(adapter.driver()));
+        Device { adapter: Some(adapter), kind, flag, description, driver, provisional: false }
     };
-    let mut found: Vec<_> = listed.into_iter().filter_map(describe).collect();
-    found.sort_by_key(|&(rank, _)| rank);
-    let name = |(index, (_, device)): (usize, (_, Device))| match device.kind {
-        Kind::Gpu => Device { flag: format!("gpu:{index}"), ..device },
-        _ => device,
-    };
-    found.into_iter().enumerate().map(name).collect()
+    Adapter::all().0.iter().enumerate().map(describe).collect()
 }
 
 #[cfg(not(feature = "wgpu"))]
@@ -178,6 +230,8 @@ fn choose(
         ),
         Some(_) => format!("the GPUs are numbered 0 to {}", gpus.len() - 1),
     };
+    #[cfg(feature = "wgpu")]
+    lack.extend(gpu::unseen_cards().map(|why| format!("; {why}")));
     let asked = match choice {
         DeviceChoice::Gpu(index) => gpus.get(index).copied(),
         DeviceChoice::Wgpu => adapters.first(),
@@ -185,7 +239,10 @@ fn choose(
             for gpu in gpus {
                 match probe(gpu) {
                     Ok(()) => {
-                        return Ok((gpu.clone(), "it is a real GPU and passed the probe".into()));
+                        return Ok((
+                            Device { provisional: true, ..gpu.clone() },
+                            "it is a real GPU and passed the probe".into(),
+                        ));
                     }
                     Err(cause) => lack = format!("the probe failed: {cause}"),
                 }
@@ -197,34 +254,6 @@ fn choose(
         failure!("there is no such GPU: {lack}; see `minolab devices`, or use --device cpu")
     })?;
     Ok((asked.clone(), "as asked".into()))
-}
-
-/// Loads an agent whose networks run on `choice`. Under `auto` only a CNN goes to a GPU: an MLP is
-/// answered on the CPU before a batch could reach one.
-pub(crate) fn load_player(
-    spec: &str,
-    choice: DeviceChoice,
-    opened: &OnceCell<Device>,
-    progress: &dyn Progress,
-) -> Result<Player> {
-    let open = || match opened.get() {
-        Some(device) => Ok(device),
-        None => Device::open(choice, progress).map(|device| opened.get_or_init(|| device)),
-    };
-    if !matches!(choice, DeviceChoice::Auto | DeviceChoice::Cpu) {
-        open()?;
-    }
-    Player::load_on(spec, &|model| {
-        let stays = choice == DeviceChoice::Cpu
-            || (choice == DeviceChoice::Auto && !model.blueprint.arch.is_convolutional());
-        if stays || open()?.kind == Kind::Cpu {
-            return Ok(network::on_cpu(&model.blueprint, &model.parameters));
-        }
-        let device = open()?;
-        device.run(|| {
-            Ok(Box::new(DeviceEvaluator::new(device, &model.blueprint, &model.parameters)) as _)
-        })
-    })
 }
 
 #[cfg(all(test, feature = "wgpu"))]

@@ -1,27 +1,35 @@
 //! `train`: teaching a network a dataset's labels.
 
-use std::path::PathBuf;
+use std::{ops::Range, path::PathBuf, time::Duration};
 
 use rand::RngExt;
-use rayon::prelude::*;
 use serde_json::json;
 
 use super::{
     Device, Mirror, Recipe, Record, TrainSettings, Trained,
-    batch::{Batch, Chunk, MASKED, chunk_size, targets_per_sample},
+    batch::{Batches, Content, MIRRORED},
+    course::{Course, Review, Setting},
     engine::Engine,
     optimizer::Descent,
-    trainer::{self, Course, Plan, Review},
+    parity,
+    trainer::{self, Plan},
+    trial::{self, Pace},
+    validation::Validation,
 };
 use crate::{
     Destination, Progress, Result,
-    agent::NetworkAgent,
-    dataset::{Corpus, Example, Shuffler, Split},
-    game::{MAX_PLACEMENTS, Placement, Purpose, Rules},
-    network::{Blueprint, Head, Model},
+    dataset::{Corpus, Shuffler, Split},
+    game::{Purpose, Rules},
+    network::{Blueprint, Model},
     store,
     text::percent,
 };
+
+/// The most steps, and the most samples, that a wgpu device is given at once.
+const BLOCK_STEPS: u64 = 256;
+const BLOCK_SAMPLES: u64 = 1 << 22;
+/// The bytes of rows that a trial loads.
+const TRIAL_BYTES: u64 = 20_000_000;
 
 /// Trains a network on the datasets at `data`, and writes `model.safetensors` and `metrics.jsonl`
 /// in `out`. `rules` default to the datasets'.
@@ -51,10 +59,35 @@ pub(crate) fn train_on(
     out: &Destination,
     progress: &dyn Progress,
 ) -> Result<Trained> {
+    let plan = plan(corpus, settings, seed)?;
+    corpus.check_before_replacing(out)?;
+    let blueprint = &plan.model.blueprint;
+    let course =
+        |setting: Setting| Ok(Imitation::new(corpus, blueprint, &settings.recipe, seed, setting));
+    trainer::run(&plan, course, device, out, progress)
+}
+
+/// Times the gradient steps of [`train_on`] for about `duration`, once the first has been checked.
+pub(crate) fn time_steps(
+    corpus: &Corpus,
+    settings: &TrainSettings,
+    seed: u64,
+    device: &Device,
+    duration: Duration,
+) -> Result<Pace> {
+    let plan = plan(corpus, settings, seed)?;
+    // The plain engine that the CPU is checked against would take long over a large batch.
+    let checked = if device.is_wgpu() { plan.batch_size } else { plan.batch_size.min(32) };
+    parity::check_run(device, &plan.model.blueprint, checked, plan.descent)?;
+    let setting = Setting { device, batch_size: plan.batch_size, trial: false };
+    let course = Imitation::new(corpus, &plan.model.blueprint, &settings.recipe, seed, setting);
+    device.run(|| trial::pace(&plan, course, setting, duration))
+}
+
+fn plan(corpus: &Corpus, settings: &TrainSettings, seed: u64) -> Result<Plan> {
     let (blueprint, from) = settings.resolve(corpus.rules)?;
     let recipe = &settings.recipe;
     corpus.need(Split::Train).and(corpus.need(Split::Validation))?;
-    corpus.check_before_replacing(out)?;
     let mut model = Model::random(blueprint.clone(), seed);
     if let Some(from) = &from {
         model.parameters = from.parameters_for(&blueprint)?;
@@ -76,7 +109,7 @@ pub(crate) fn train_on(
     let steps_per_epoch = corpus.rows(Split::Train) / batch_size as u64;
     let Recipe { optimizer, schedule, momentum, weight_decay, patience, .. } = *recipe;
     let descent = Descent { optimizer, schedule, rate: settings.rate(), momentum, weight_decay };
-    let plan = Plan {
+    Ok(Plan {
         command: "train",
         model,
         reads: trainer::files_read(Some(corpus), settings.from.as_deref()),
@@ -85,103 +118,142 @@ pub(crate) fn train_on(
         batch_size,
         review_every: steps_per_epoch,
         patience,
-    };
-    let shuffler = Shuffler::new(corpus, seed, recipe.memory_limit);
-    let course = Imitation {
-        corpus,
-        shuffler,
-        blueprint,
-        recipe,
-        device,
-        seed,
-        batch_size,
-        steps_per_epoch,
-    };
-    trainer::run(plan, |_| Ok(course), device, out, progress)
+    })
 }
 
 struct Imitation<'a> {
     corpus: &'a Corpus,
     shuffler: Shuffler<'a>,
-    blueprint: Blueprint,
+    validation: Validation<'a>,
+    blueprint: &'a Blueprint,
     recipe: &'a Recipe,
-    device: &'a Device,
+    device: Device,
     seed: u64,
     batch_size: usize,
     steps_per_epoch: u64,
+    supply: Supply,
 }
 
-impl Imitation<'_> {
-    fn chunk(&self, examples: &[Example], flips: &[bool]) -> Chunk {
-        let Blueprint { head, rules, .. } = self.blueprint;
-        let width = targets_per_sample(head);
-        let (mut rows, mut targets) = (Vec::new(), vec![MASKED; examples.len() * width]);
-        for ((example, &flip), targets) in examples.iter().zip(flips).zip(targets.chunks_mut(width))
-        {
-            let (board, piece) = (example.position.board, example.position.piece);
-            let target = example.target(self.recipe.labels);
-            let shown = |board: crate::game::Board| {
-                if flip { (board.mirrored(), piece.mirrored()) } else { (board, piece) }
-            };
-            if head == Head::Policy {
-                let slot = |placement: Placement| {
-                    if flip { piece.mirror(placement) } else { placement }.action()
-                };
-                example
-                    .safe
-                    .iter()
-                    .for_each(|placement| targets[slot(placement)] = target[placement.action()]);
-                rows.push(Some(shown(board)));
-            } else {
-                let end = rows.len() + MAX_PLACEMENTS;
-                for (slot, placement) in targets.iter_mut().zip(example.safe.iter()) {
-                    *slot = target[placement.action()];
-                    rows.push(
-                        rules.land(&board, piece, placement).map(|landing| shown(landing.board)),
-                    );
-                }
-                rows.resize(end, None);
+/// How rows reach the engine.
+#[derive(Clone, Copy, PartialEq)]
+enum Supply {
+    Encoded,
+    /// All go to the device with the first batches.
+    Resident {
+        sent: bool,
+    },
+    /// Each block of steps brings its own, which take at most `bytes`.
+    Streamed {
+        bytes: u64,
+    },
+}
+
+impl<'a> Imitation<'a> {
+    fn new(
+        corpus: &'a Corpus,
+        blueprint: &'a Blueprint,
+        recipe: &'a Recipe,
+        seed: u64,
+        Setting { device, batch_size, trial }: Setting,
+    ) -> Self {
+        let limit = recipe.memory_limit.min(if trial { TRIAL_BYTES } else { u64::MAX });
+        let (shuffler, rows) = (Shuffler::new(corpus, seed, limit), corpus.rows(Split::Train));
+        let supply = match device.largest_buffer().map(|bytes| limit.min(bytes as u64)) {
+            None => Supply::Encoded,
+            Some(room)
+                if shuffler.is_whole() && rows * corpus.packed_row_bytes() as u64 <= room =>
+            {
+                Supply::Resident { sent: false }
             }
+            // One block runs while the next is gathered, beside the shuffler's own rows.
+            Some(room) => Supply::Streamed { bytes: room / 8 },
+        };
+        Self {
+            corpus,
+            shuffler,
+            validation: Validation::new(corpus, recipe),
+            blueprint,
+            recipe,
+            device: device.clone(),
+            seed,
+            batch_size,
+            steps_per_epoch: rows / batch_size as u64,
+            supply,
         }
-        Chunk { inputs: self.blueprint.encode(rows.into_iter()), targets }
+    }
+
+    /// A step's epoch, and its place among that epoch's rows.
+    fn rows_of(&self, step: u64) -> (u64, Range<u64>) {
+        let start = step % self.steps_per_epoch * self.batch_size as u64;
+        (step / self.steps_per_epoch, start..start + self.batch_size as u64)
+    }
+
+    /// Says in turn whether each sample of `step` is mirrored, given whether its teacher is symmetric.
+    fn flipper(&self, step: u64) -> impl FnMut(bool) -> bool + use<> {
+        let (mut generator, mirror) = (Purpose::Mirror.stream(self.seed, step), self.recipe.mirror);
+        move |symmetric| {
+            generator.random::<bool>()
+                && (mirror == Mirror::On || (mirror == Mirror::Auto && symmetric))
+        }
+    }
+
+    fn raw_batches(&mut self, first: u64, most: u64) -> Result<Batches> {
+        let (labels, mut samples) = (self.recipe.labels, BLOCK_SAMPLES);
+        let mut gathered = None;
+        if let Supply::Streamed { bytes } = self.supply {
+            samples = samples.min(bytes / self.corpus.packed_row_bytes() as u64);
+            gathered = Some(self.corpus.packed(labels));
+        }
+        let steps = (samples / self.batch_size as u64).clamp(1, BLOCK_STEPS).min(most);
+        let mut picks = Vec::with_capacity(steps as usize * self.batch_size);
+        for step in first..first + steps {
+            let ((epoch, rows), mut flips) = (self.rows_of(step), self.flipper(step));
+            let numbers = match &mut gathered {
+                Some(gathered) => self.shuffler.gather(epoch, rows, gathered)?,
+                None => self.shuffler.numbers(epoch, rows),
+            };
+            let pick = |(number, symmetric)| number | (MIRRORED * u32::from(flips(symmetric)));
+            picks.extend(numbers.into_iter().map(pick));
+        }
+        if self.supply == (Supply::Resident { sent: false }) {
+            (gathered, self.supply) =
+                (Some(self.shuffler.pack_whole(labels)?), Supply::Resident { sent: true });
+        }
+        Ok(Batches {
+            steps,
+            samples: self.batch_size,
+            content: Content::Raw { rows: gathered, picks },
+        })
     }
 }
 
 impl Course for Imitation<'_> {
-    fn batch(&mut self, step: u64) -> Result<Batch> {
-        let start = step % self.steps_per_epoch * self.batch_size as u64;
-        let examples = self
-            .shuffler
-            .examples(step / self.steps_per_epoch, start..start + self.batch_size as u64)?;
-        let mut generator = Purpose::Mirror.stream(self.seed, step);
-        let may_flip = |example: &Example| {
-            self.recipe.mirror == Mirror::On
-                || (self.recipe.mirror == Mirror::Auto && example.symmetric)
-        };
-        let flips: Vec<_> = examples
-            .iter()
-            .map(|example| generator.random::<bool>() && may_flip(example))
-            .collect();
-        let size = chunk_size(&self.blueprint);
-        let chunks = examples
-            .par_chunks(size)
-            .zip(flips.par_chunks(size))
-            .map(|(examples, flips)| self.chunk(examples, flips));
-        Ok(Batch { chunks: chunks.collect(), samples: self.batch_size })
+    fn batches(&mut self, step: u64, most: u64) -> Result<Batches> {
+        if self.supply != Supply::Encoded {
+            return self.raw_batches(step, most);
+        }
+        let (epoch, rows) = self.rows_of(step);
+        let examples = self.shuffler.examples(epoch, rows)?;
+        let flips: Vec<_> =
+            examples.iter().map(|example| example.symmetric).map(self.flipper(step)).collect();
+        Ok(Batches::of_examples(self.blueprint, self.recipe.labels, &examples, &flips))
     }
 
     fn review(&mut self, steps: u64, engine: &dyn Engine) -> Result<Review> {
-        let parameters = engine.parameters();
-        let agent =
-            NetworkAgent::new(&self.blueprint, self.device.evaluator(&self.blueprint, &parameters));
-        let agreement = self.corpus.agreement(Split::Validation, &agent, self.recipe.labels)?;
+        let parameters = engine.parameters()?;
+        let agreement = self.validation.agreement(&self.device, self.blueprint, &parameters)?;
         let figures = Record::from_iter([
             ("epoch".into(), (steps / self.steps_per_epoch).into()),
             ("validation_loss".into(), agreement.loss.into()),
             ("validation_agreement".into(), agreement.top1.into()),
             ("validation_top3".into(), agreement.top3.into()),
         ]);
-        Ok(Review { parameters, figures, merit: -agreement.loss, merit_at_most: -agreement.loss })
+        Ok(Review {
+            parameters,
+            figures,
+            merit: -agreement.loss,
+            highest_plausible_merit: -agreement.loss,
+        })
     }
 
     fn describe(&self, record: &Record) -> String {

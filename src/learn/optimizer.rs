@@ -1,14 +1,14 @@
 //! Update rules and learning-rate schedules.
 //!
-//! Each rule is written twice: as tensor operations for any device, and as one fused pass for the
-//! CPU, where a dozen separate passes over the parameters would cost more than the gradient.
+//! Each rule is written as plain tensor operations, and as one fused pass for the CPU, where a dozen
+//! separate passes over the parameters would cost more than the gradient. wgpu has a kernel for it.
 
 use burn_tensor::Tensor;
 use serde::{Deserialize, Serialize};
 
-const BETA1: f32 = 0.9;
-const BETA2: f32 = 0.999;
-const EPSILON: f32 = 1e-8;
+pub(super) const BETA1: f32 = 0.9;
+pub(super) const BETA2: f32 = 0.999;
+pub(super) const EPSILON: f32 = 1e-8;
 
 /// The update rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -93,9 +93,33 @@ pub(super) struct State<T> {
     pub second: T,
 }
 
+impl<T> State<T> {
+    pub fn map<U>(self, convert: impl Fn(T) -> U) -> State<U> {
+        let Self { parameters, first, second } = self;
+        State { parameters: convert(parameters), first: convert(first), second: convert(second) }
+    }
+}
+
 impl State<Vec<f32>> {
     pub fn new(parameters: Vec<f32>) -> Self {
         Self { first: vec![0.0; parameters.len()], second: vec![0.0; parameters.len()], parameters }
+    }
+}
+
+#[cfg(feature = "wgpu")]
+impl Update {
+    pub fn is_adam(self) -> bool {
+        matches!(self.rule, Rule::Adam { .. })
+    }
+
+    /// The rate, what decay keeps, and then Adam's two scales or SGD's momentum.
+    pub fn constants(self) -> [f32; 4] {
+        match self.rule {
+            Rule::Adam { first_scale, second_scale } => {
+                [self.rate, self.keep, first_scale, second_scale]
+            }
+            Rule::Sgd { momentum } => [self.rate, self.keep, momentum, 0.0],
+        }
     }
 }
 

@@ -5,20 +5,26 @@ use serde::Serialize;
 
 use super::{
     Device, Optimizer, Schedule,
-    batch::{Batch, Chunk, MASKED, chunk_size, targets_per_sample},
-    engine::{Engine, Host, Resident},
-    evaluator::DeviceEvaluator,
+    batch::{Batches, Content, MIRRORED},
+    device::Kind,
+    engine::{self, Engine, Host, Plain},
     optimizer::{Descent, State},
 };
 use crate::{
     Result,
+    dataset::{Example, Labels, Synthetic},
     error::failure,
-    game::{Board, Overflow, Purpose, Rules, deal},
-    network::{self, Blueprint, Evaluator, Head, Model},
+    game::{Board, Overflow, Purpose, Rules},
+    heuristic::published,
+    network::{self, Architecture, Blueprint, Head, Model},
 };
 
-/// The largest difference that rounding explains, as a share of the largest value.
-const TOLERANCE: f32 = 1e-3;
+/// The largest difference that rounding explains, as a share of the values' size.
+pub(super) const TOLERANCE: f32 = 1e-3;
+/// The same where rounding is magnified: in a large network it turns a few ReLUs on or off, and
+/// Adam takes whole steps along gradients that are nearly 0.
+const LOOSE_TOLERANCE: f32 = 2e-2;
+const STEPS: u64 = 10;
 
 /// How far a device's results for one network are from the CPU's.
 #[derive(Debug, Serialize)]
@@ -26,112 +32,243 @@ pub(crate) struct Parity {
     pub network: String,
     pub output_error: f32,
     pub gradient_error: f32,
+    /// In the change that ten steps make to the parameters, and in their loss.
+    pub steps_error: f32,
     pub matches: bool,
 }
 
-/// Compares an MLP, a CNN and a risk network.
+/// Compares a network of each family, and an MLP with each other kind of head, at odd widths.
 pub(crate) fn check_parity(device: &Device) -> Result<Vec<Parity>> {
-    let networks =
-        [("mlp:16x2", Head::Policy), ("resnet:8x2", Head::Policy), ("mlp:16x1", Head::Risk)];
-    networks.into_iter().map(|(arch, head)| compare(device, &small(arch, head)?, 16, 0)).collect()
+    let mlp = "mlp:70,13".parse::<Architecture>()?;
+    let networks = Architecture::of_each_family(9, 2).map(|arch| (arch, Head::Policy));
+    let networks = networks.chain([(mlp.clone(), Head::Afterstate), (mlp, Head::Risk)]);
+    networks.map(|(arch, head)| compare(device, &small(arch, head)?, 37, 0)).collect()
 }
 
-/// The quick check that `auto` makes.
+/// The quick check by which `auto` passes over a faulty card.
 pub(super) fn probe(device: &Device) -> Result<()> {
-    match compare(device, &small("mlp:16x2", Head::Policy)?, 16, 0)? {
+    match compare(device, &small("mlp:9x2".parse()?, Head::Policy)?, 37, 0)? {
         parity if parity.matches => Ok(()),
         _ => Err(failure!("{device} does not give the CPU's outputs and gradients")),
     }
 }
 
-fn small(arch: &str, head: Head) -> Result<Blueprint> {
-    Blueprint::new(arch.parse()?, None, head, Rules::new(6, Overflow::FitFirst)?)
-}
-
-/// Random play's boards, with random targets.
-fn sample_batch(blueprint: &Blueprint, samples: usize, seed: u64) -> Batch {
-    let mut generator = Purpose::Probe.stream(seed, 0);
-    let per_sample = targets_per_sample(blueprint.head);
-    let mut board = Board::EMPTY;
-    let mut chunk = |samples: usize| {
-        let rows = (0..samples * per_sample / blueprint.outputs()).map(|_| {
-            let piece = deal(board, &mut generator).piece;
-            let placement =
-                piece.placements().iter().nth(generator.random_range(0..piece.placements().len()));
-            board = placement
-                .and_then(|placement| blueprint.rules.land(&board, piece, placement))
-                .map_or(Board::EMPTY, |landing| landing.board);
-            Some((board, piece))
-        });
-        let inputs = blueprint.encode(rows);
-        let target = |i| match blueprint.head {
-            Head::Risk | Head::Value => generator.random_range(-8.0..0.0),
-            _ if i % 3 == 2 => MASKED,
-            _ => generator.random_range(0.0..0.08),
+/// Checks one step of a run's own kernels, at its own batch size. If the device runs out of memory,
+/// this is where the batch gets cut finer.
+///
+/// The batch repeats a few rows, so that the CPU's side is quick however large it is.
+pub(super) fn check_run(
+    device: &Device,
+    blueprint: &Blueprint,
+    batch: usize,
+    descent: Descent,
+) -> Result<()> {
+    let rows = batch.min(if blueprint.head == Head::Afterstate { 5 } else { 31 });
+    let agrees = |seed| {
+        let case = Case::new(blueprint, rows, seed);
+        let on_cpu = |samples| {
+            case.gradient(&mut Host::new(blueprint, case.state()), samples, false, descent)
         };
-        Chunk { inputs, targets: (0..samples * per_sample).map(target).collect() }
+        let mut expected = on_cpu(rows)?;
+        let left = batch % rows;
+        if left > 0 {
+            let share = left as f32 / batch as f32;
+            expected
+                .iter_mut()
+                .zip(on_cpu(left)?)
+                .for_each(|(all, own)| *all += share * (own - *all));
+        }
+        let found = loop {
+            let (engine, raw) = (case.engine_to_check(device), device.is_wgpu());
+            match engine.and_then(|mut engine| case.gradient(&mut *engine, batch, raw, descent)) {
+                Err(_) if device.shrink() => {}
+                found => break found?,
+            }
+        };
+        Ok(gradient_error(blueprint, &expected, &found) < LOOSE_TOLERANCE)
     };
-    let size = chunk_size(blueprint);
-    Batch {
-        chunks: (0..samples).step_by(size).map(|start| chunk(size.min(samples - start))).collect(),
-        samples,
+    // A fault fails on any data, and a ReLU on the edge does not.
+    match device.run(|| Ok(agrees(0)? || agrees(1)?))? {
+        true => Ok(()),
+        false => Err(failure!(
+            "{device} does not give the CPU's gradient for {blueprint}; use another --device"
+        )),
     }
 }
 
-/// Sets the device's tensor code against the CPU's fast inference and its own engine.
-fn compare(device: &Device, blueprint: &Blueprint, samples: usize, seed: u64) -> Result<Parity> {
-    let mut parameters = Model::random(blueprint.clone(), seed).parameters;
-    // Biases start at 0, which would hide a mistake in them.
-    let mut generator = Purpose::Probe.stream(seed, 1);
-    parameters.iter_mut().for_each(|parameter| *parameter += generator.random_range(-0.05..0.05));
-    let batch = sample_batch(blueprint, samples, seed);
-    // After one step of SGD, the first moment is the gradient.
-    let gradient = |engine: &mut dyn Engine| {
-        engine.step(
-            &batch,
-            Descent {
-                optimizer: Optimizer::Sgd,
-                schedule: Schedule::Constant,
-                rate: 0.1,
-                momentum: 0.0,
-                weight_decay: 0.0,
+fn small(arch: Architecture, head: Head) -> Result<Blueprint> {
+    Blueprint::new(arch, None, head, Rules::new(6, Overflow::FitFirst)?)
+}
+
+/// A network with random parameters, and rows to teach it.
+pub(super) struct Case {
+    pub blueprint: Blueprint,
+    pub parameters: Vec<f32>,
+    pub data: Synthetic,
+    pub examples: Vec<Example>,
+    pub labels: Labels,
+    /// For a head that fits a quantity.
+    targets: Vec<(Board, f32)>,
+}
+
+impl Case {
+    pub fn new(blueprint: &Blueprint, rows: usize, seed: u64) -> Self {
+        let mut generator = Purpose::Probe.stream(seed, 0);
+        let positions = Synthetic::positions(blueprint.rules, rows, &mut generator);
+        let teachers = ["dt10", "thesis", "thesis-reduced"]
+            .map(|name| published(name).expect("it is built in"));
+        Self::of(
+            blueprint,
+            Synthetic::new(blueprint.rules, &positions, &teachers, &mut generator),
+            seed,
+        )
+    }
+
+    pub fn of(blueprint: &Blueprint, data: Synthetic, seed: u64) -> Self {
+        let mut generator = Purpose::Probe.stream(seed, 1);
+        let mut parameters = Model::random(blueprint.clone(), seed).parameters;
+        // Biases start at 0, which would hide a mistake in them.
+        for layer in blueprint.program().layers {
+            parameters[layer.bias].fill_with(|| generator.random_range(-0.05..0.05));
+        }
+        let examples = data.examples();
+        let target =
+            |example: &Example| (example.position.board, generator.random_range(-1.0..3.0));
+        let targets = examples.iter().map(target).collect();
+        Self {
+            blueprint: blueprint.clone(),
+            parameters,
+            data,
+            examples,
+            labels: Labels::Soft,
+            targets,
+        }
+    }
+
+    pub fn state(&self) -> State<Vec<f32>> {
+        State::new(self.parameters.clone())
+    }
+
+    /// The device's engine. For the CPU, whose own is the standard, it is Burn's plain tensors.
+    fn engine_to_check(&self, device: &Device) -> Result<Box<dyn Engine>> {
+        match device.kind {
+            Kind::Cpu => Ok(Box::new(Plain::new(&device.tensors(), &self.blueprint, self.state()))),
+            _ => engine::start(device, &self.blueprint, self.state()),
+        }
+    }
+
+    /// `steps` batches of `samples`, which go round the rows from `first` and mirror every third.
+    fn batches(&self, first: usize, samples: usize, steps: u64, raw: bool) -> Batches {
+        let rows = (first..).take(samples * steps as usize).map(|row| row % self.examples.len());
+        if self.blueprint.head.is_quantity() {
+            let rows: Vec<_> = rows.map(|row| self.targets[row]).collect();
+            Batches { steps, samples, ..Batches::of_targets(&self.blueprint, &rows, raw) }
+        } else if raw {
+            let picks =
+                rows.map(|row| row as u32 | if row % 3 == 1 { MIRRORED } else { 0 }).collect();
+            let content = Content::Raw { rows: Some(self.data.packed(self.labels)), picks };
+            Batches { steps, samples, content }
+        } else {
+            let (examples, flips): (Vec<_>, Vec<_>) =
+                rows.map(|row| (self.examples[row].clone(), row % 3 == 1)).unzip();
+            Batches::of_examples(&self.blueprint, self.labels, &examples, &flips)
+        }
+    }
+
+    /// The first moment after one step, which is in proportion to the gradient.
+    pub fn gradient(
+        &self,
+        engine: &mut dyn Engine,
+        samples: usize,
+        raw: bool,
+        descent: Descent,
+    ) -> Result<Vec<f32>> {
+        engine.load(self.batches(0, samples, 1, raw), vec![descent.at(0, 1)])?;
+        engine.step()?;
+        Ok(engine.state()?.first)
+    }
+
+    /// The first gradient, then the change that all [`STEPS`] make to the parameters, and their loss.
+    fn train(&self, engine: &mut dyn Engine, samples: usize, raw: bool) -> Result<[Vec<f32>; 3]> {
+        // An afterstate head's last bias has no gradient but rounding, which Adam would follow.
+        let optimizer =
+            if self.blueprint.head == Head::Afterstate { Optimizer::Sgd } else { Optimizer::Adamw };
+        let descent = Descent {
+            optimizer,
+            schedule: Schedule::Linear,
+            rate: 0.002,
+            momentum: 0.9,
+            weight_decay: 0.1,
+        };
+        let mut gradient = Vec::new();
+        let at_once = if raw { STEPS / 2 } else { 1 };
+        for step in 0..STEPS {
+            if step % at_once == 0 {
+                let updates = (step..step + at_once).map(|step| descent.at(step, STEPS)).collect();
+                engine
+                    .load(self.batches(step as usize * samples, samples, at_once, raw), updates)?;
             }
-            .at(0, 1),
-        );
-        engine.state().first
-    };
+            engine.step()?;
+            if step == 0 {
+                gradient = engine.state()?.first;
+            }
+        }
+        let change =
+            engine.parameters()?.iter().zip(&self.parameters).map(|(new, old)| new - old).collect();
+        Ok([gradient, change, vec![engine.take_loss()? as f32]])
+    }
+}
+
+/// Sets a device against the CPU's fast paths.
+pub(super) fn compare(
+    device: &Device,
+    blueprint: &Blueprint,
+    samples: usize,
+    seed: u64,
+) -> Result<Parity> {
+    let case = Case::new(blueprint, 3 * samples + 1, seed);
+    let rows =
+        case.examples.iter().map(|example| Some((example.position.board, example.position.piece)));
+    let inputs = blueprint.encode(rows);
     device.run(|| {
-        let inputs = &batch.chunks[0].inputs;
         let output_error = error(
-            &network::on_cpu(blueprint, &parameters).forward(inputs),
-            &DeviceEvaluator::new(device, blueprint, &parameters).forward(inputs),
+            &network::on_cpu(blueprint, &case.parameters).forward(&inputs),
+            &device.own_evaluator(blueprint, &case.parameters)?.forward(&inputs),
         );
-        let state = State::new(parameters.clone());
-        let (expected, found) = (
-            gradient(&mut Host::new(blueprint, state.clone())),
-            gradient(&mut Resident::new(device, blueprint, state)),
-        );
-        // Layer by layer, so that a large gradient in one does not hide a wrong one in another.
-        let ranges =
-            blueprint.program().layers.into_iter().flat_map(|layer| [layer.weights, layer.bias]);
-        let gradient_error = ranges
-            .filter(|range| range.len() > 1)
-            .map(|range| error(&expected[range.clone()], &found[range]))
-            .fold(0.0, f32::max);
+        let mut other = case.engine_to_check(device)?;
+        let expected = case.train(&mut Host::new(blueprint, case.state()), samples, false)?;
+        let found = case.train(&mut *other, samples, device.is_wgpu())?;
+        let gradient_error = gradient_error(blueprint, &expected[0], &found[0]);
+        let steps_error = error(&expected[1], &found[1]).max(error(&expected[2], &found[2]));
         Ok(Parity {
             network: blueprint.to_string(),
             output_error,
             gradient_error,
-            matches: output_error.max(gradient_error) < TOLERANCE,
+            steps_error,
+            matches: output_error.max(gradient_error) < TOLERANCE && steps_error < LOOSE_TOLERANCE,
         })
     })
 }
 
-/// The largest difference over the largest value; the largest float if anything is not a number.
-fn error(expected: &[f32], found: &[f32]) -> f32 {
-    let scale = expected.iter().fold(f32::MIN_POSITIVE, |most, value| most.max(value.abs()));
-    let errors = expected.iter().zip(found).map(|(a, b)| ((a - b).abs() / scale).min(f32::MAX));
-    errors.fold(if expected.len() == found.len() { 0.0 } else { f32::MAX }, f32::max)
+/// The worst layer's error, so that a large gradient in one does not hide a wrong one in another.
+pub(super) fn gradient_error(blueprint: &Blueprint, expected: &[f32], found: &[f32]) -> f32 {
+    let ranges =
+        blueprint.program().layers.into_iter().flat_map(|layer| [layer.weights, layer.bias]);
+    // A lone bias may have no gradient but rounding.
+    let errors = ranges
+        .filter(|range| range.len() > 1)
+        .map(|range| error(&expected[range.clone()], &found[range]));
+    errors.fold(0.0, f32::max)
+}
+
+/// The length of the difference over that of `expected`; the largest float if that is no number.
+pub(super) fn error(expected: &[f32], found: &[f32]) -> f32 {
+    let length = |values: &mut dyn Iterator<Item = f32>| {
+        values.map(|value| f64::from(value).powi(2)).sum::<f64>().sqrt()
+    };
+    let difference = length(&mut expected.iter().zip(found).map(|(a, b)| a - b));
+    let share = difference / length(&mut expected.iter().copied()).max(1e-7);
+    if expected.len() == found.len() { (share as f32).min(f32::MAX) } else { f32::MAX }
 }
 
 #[cfg(test)]
@@ -153,12 +290,12 @@ mod tests {
         #[test]
         fn fast_inference_and_gradients_equal_burns(width in 5usize..90, channels in 3usize..20, height in 4u32..=24, samples in 1usize..30, seed: u64) {
             let rules = Rules::new(height, Overflow::FitFirst).unwrap();
-            let mlps = [Input::Cells, Input::HeightsHoles, Input::Steps, Input::Patterns].map(|input| (format!("mlp:{width},21,70"), input));
-            let others = [format!("mlp:{width}"), format!("cnn:{channels}x2"), format!("resnet:{channels}x3")].map(|arch| (arch, Input::Cells));
-            for (arch, input) in mlps.into_iter().chain(others) {
+            let mlps = [Input::Cells, Input::HeightsHoles, Input::Steps, Input::Patterns].map(|input| (format!("mlp:{width},21,70").parse().unwrap(), Some(input)));
+            let others = Architecture::of_each_family(channels, 3).chain(Architecture::of_each_family(channels, 1));
+            for (arch, input) in mlps.into_iter().chain(others.map(|arch| (arch, None))) {
                 for head in [Head::Policy, Head::Afterstate, Head::Risk, Head::Value] {
-                    let blueprint = Blueprint::new(arch.parse().unwrap(), Some(input), head, rules).unwrap();
-                    let samples = if chunk_size(&blueprint) == 1 { 2 } else { samples };
+                    let blueprint = Blueprint::new(arch.clone(), input, head, rules).unwrap();
+                    let samples = if arch.is_convolutional() && head == Head::Afterstate { 1 } else { samples };
                     let parity = compare(&Device::cpu(), &blueprint, samples, seed).unwrap();
                     prop_assert!(parity.matches, "{parity:?}");
                 }

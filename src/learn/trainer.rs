@@ -10,11 +10,12 @@ use serde_json::Value;
 
 use super::{
     Device, Record,
-    batch::Batch,
     checkpoint::{self, Arrays, Best, CHECKPOINT_FILE, Standing},
-    engine::{self, Engine},
+    course::{Course, Review, Setting, Stepper},
     metrics::{self, EVENTS_FOLDER, METRICS_FILE},
     optimizer::{Descent, State},
+    traffic::{StepTraffic, Traffic},
+    trial,
 };
 use crate::{
     Destination, Error, Progress, Result, Shard,
@@ -32,33 +33,6 @@ const CHECKPOINT_EVERY: Duration = Duration::from_secs(15);
 const RECORDS: u64 = 50;
 /// A GPU compiles its kernels during the first steps, so they are not timed.
 const WARM_UP_STEPS: u64 = 3;
-
-/// What a network is taught: the batches, and how to judge the result.
-pub(super) trait Course: Send {
-    /// The batch for `step`. It depends only on `step` and on what [`Self::save`] saves.
-    fn batch(&mut self, step: u64) -> Result<Batch>;
-    /// Makes new data, while the gradient of `step` is being taken.
-    fn advance(&mut self, _step: u64) {}
-    /// Looks at the network once `steps` steps are done.
-    fn observe(&mut self, _steps: u64, _engine: &dyn Engine) {}
-    fn review(&mut self, steps: u64, engine: &dyn Engine) -> Result<Review>;
-    /// The figures of a review, in a few words.
-    fn describe(&self, record: &Record) -> String;
-    fn save(&self, _arrays: &mut Arrays) {}
-    fn restore(&mut self, _steps: u64, _arrays: &mut Arrays) -> Result<(), String> {
-        Ok(())
-    }
-}
-
-pub(super) struct Review {
-    pub parameters: Vec<f32>,
-    pub figures: Record,
-    /// Higher is better.
-    pub merit: f64,
-    /// The most that the merit could be, given its noise. A model is kept if this passes the best
-    /// merit so far, since more training usually helps.
-    pub merit_at_most: f64,
-}
 
 pub(super) struct Plan {
     pub command: &'static str,
@@ -105,13 +79,16 @@ pub struct Trained {
     pub stopped_early: bool,
     /// The metrics of the kept model's review.
     pub best: serde_json::Map<String, Value>,
+    /// On a wgpu device, for the steps that this call timed.
+    #[serde(skip)]
+    pub(crate) traffic: Option<StepTraffic>,
 }
 
 /// Trains by `plan` in `out`, going on from any checkpoint there. `make_course` is called only if
 /// there is work left.
 pub(super) fn run<C: Course>(
-    plan: Plan,
-    make_course: impl FnOnce(&Model) -> Result<C>,
+    plan: &Plan,
+    make_course: impl Fn(Setting) -> Result<C>,
     device: &Device,
     out: &Destination,
     progress: &dyn Progress,
@@ -132,9 +109,11 @@ pub(super) fn run<C: Course>(
     }
     // A summary whose model is lost must not vouch for the next one.
     store::remove(&output.join(SUMMARY_FILE))?;
+    let device = &trial::settle(device, plan, &make_course, progress)?;
     let trained = device.run(|| {
-        let mut course = make_course(&plan.model)?;
-        let (standing, state) = starting_point(&plan, &output, &mut course)?;
+        let mut course =
+            make_course(Setting { device, batch_size: plan.batch_size, trial: false })?;
+        let (standing, state) = starting_point(plan, &output, &mut course)?;
         let resumed_from_step = Some(standing.step).filter(|&step| step > 0);
         if let Some(step) = resumed_from_step {
             progress.note(&format!(
@@ -143,11 +122,12 @@ pub(super) fn run<C: Course>(
                 plan.steps
             ));
         }
-        let engine = engine::start(device, &plan.model.blueprint, state);
+        let (network, steps) = ((device, &plan.model.blueprint), (standing.step, plan.steps));
         let mut run = Run {
-            plan: &plan,
-            course,
-            engine,
+            plan,
+            stepper: Stepper::new(course, network, state, plan.descent, steps)?,
+            device,
+            traffic: (Traffic::default(), 0),
             standing,
             output: &output,
             progress,
@@ -156,7 +136,7 @@ pub(super) fn run<C: Course>(
         };
         match run.train() {
             Err(Error::Interrupted) => run.save().and(Err(Error::Interrupted)),
-            outcome => outcome.map(|()| run.summary(device, resumed_from_step)),
+            outcome => outcome.map(|()| run.summary(resumed_from_step)),
         }
     })?;
     store::write_json(&output.join(SUMMARY_FILE), SUMMARY, &trained)?;
@@ -193,8 +173,10 @@ fn starting_point(
 
 struct Run<'a, C> {
     plan: &'a Plan,
-    course: C,
-    engine: Box<dyn Engine>,
+    stepper: Stepper<C>,
+    device: &'a Device,
+    /// That of the timed steps, and their number.
+    traffic: (Traffic, u64),
     standing: Standing,
     output: &'a Output,
     progress: &'a dyn Progress,
@@ -206,7 +188,6 @@ struct Run<'a, C> {
 impl<C: Course> Run<'_, C> {
     fn train(&mut self) -> Result<()> {
         let (plan, first_step) = (self.plan, self.standing.step);
-        let mut prepared = None;
         loop {
             self.keep_records()?;
             let step = self.standing.step;
@@ -214,39 +195,42 @@ impl<C: Course> Run<'_, C> {
                 return Ok(());
             }
             cancel::check()?;
-            let batch = prepared.take().unwrap_or_else(|| self.course.batch(step))?;
 
-            let start = Instant::now();
-            let (engine, course) = (&mut self.engine, &mut self.course);
-            let prepare = || {
-                course.advance(step);
-                (step + 1 < plan.steps).then(|| course.batch(step + 1))
-            };
-            ((), prepared) =
-                rayon::join(|| engine.step(&batch, plan.descent.at(step, plan.steps)), prepare);
-            self.standing.step += 1;
-            self.course.observe(step + 1, &*self.engine);
-            if step < first_step + WARM_UP_STEPS
-                || self.standing.step.is_multiple_of(self.engine.steps_between_reads())
-            {
+            let warming_up = step < first_step + WARM_UP_STEPS;
+            let read = (step + 1).next_multiple_of(self.stepper.engine.steps_between_reads());
+            let until = if warming_up { step + 1 } else { read.min(self.next_record(step + 1)) };
+            let (start, before) = (Instant::now(), self.device.traffic());
+            self.standing.step = self.stepper.advance(until)?;
+            if self.standing.step == until {
                 self.read_loss()?;
             }
-            if step >= first_step + WARM_UP_STEPS || plan.steps <= WARM_UP_STEPS {
-                self.standing.timed_steps += 1;
+            if !warming_up || plan.steps <= WARM_UP_STEPS {
+                self.standing.timed_steps += self.standing.step - step;
                 self.standing.timed_seconds += start.elapsed().as_secs_f64();
+                if let Some((before, after)) = before.zip(self.device.traffic()) {
+                    self.traffic.0.add_between(before, after);
+                    self.traffic.1 += self.standing.step - step;
+                }
             }
-            self.progress.update(plan.command, step + 1, plan.steps, &|| self.status());
+            self.progress.update(plan.command, self.standing.step, plan.steps, &|| self.status());
         }
+    }
+
+    /// The first step from `step` on at which the loss is recorded.
+    fn next_record(&self, step: u64) -> u64 {
+        let Plan { steps, review_every, .. } = *self.plan;
+        let every = steps.div_ceil(RECORDS).max(32);
+        step.next_multiple_of(every).min(step.next_multiple_of(review_every)).min(steps)
     }
 
     /// Records, reviews and saves, as far as each is due at this step.
     fn keep_records(&mut self) -> Result<()> {
         let (plan, step) = (self.plan, self.standing.step);
         let review_due = step.is_multiple_of(plan.review_every) || step == plan.steps;
-        let record_due = review_due || step.is_multiple_of(plan.steps.div_ceil(RECORDS).max(32));
-        if record_due && step > self.standing.recorded_step {
+        if self.next_record(step) == step && step > self.standing.recorded_step {
             self.read_loss()?;
-            let review = review_due.then(|| self.course.review(step, &*self.engine)).transpose()?;
+            let Stepper { course, engine, .. } = &mut self.stepper;
+            let review = review_due.then(|| course.review(step, &**engine)).transpose()?;
             let standing = &mut self.standing;
             let loss = std::mem::take(&mut standing.loss)
                 / (step - std::mem::replace(&mut standing.recorded_step, step)) as f64;
@@ -273,13 +257,13 @@ impl<C: Course> Run<'_, C> {
             "step {}: loss {:.4}, {}",
             self.standing.step,
             record["train_loss"].as_f64().unwrap_or_default(),
-            self.course.describe(&record)
+            self.stepper.course.describe(&record)
         ));
         self.require_finite(
             review.parameters.iter().all(|value| value.is_finite()) && review.merit.is_finite(),
         )?;
         let standing = &mut self.standing;
-        if standing.best.as_ref().is_none_or(|best| review.merit_at_most > best.merit) {
+        if standing.best.as_ref().is_none_or(|best| review.highest_plausible_merit > best.merit) {
             Model { parameters: review.parameters, ..self.plan.model.clone() }
                 .write(&self.output.join(MODEL_FILE))?;
             (standing.best, standing.stale_reviews) =
@@ -293,7 +277,7 @@ impl<C: Course> Run<'_, C> {
     }
 
     fn read_loss(&mut self) -> Result<()> {
-        self.standing.loss += self.engine.take_loss();
+        self.standing.loss += self.stepper.engine.take_loss()?;
         self.require_finite(self.standing.loss.is_finite())
     }
 
@@ -314,7 +298,7 @@ impl<C: Course> Run<'_, C> {
         self.read_loss()?;
         self.standing.seconds +=
             std::mem::replace(&mut self.clock, Instant::now()).elapsed().as_secs_f64();
-        let (state, mut arrays) = (self.engine.state(), Arrays::default());
+        let (state, mut arrays) = (self.stepper.engine.state()?, Arrays::default());
         self.require_finite(
             [&state.parameters, &state.first, &state.second]
                 .into_iter()
@@ -324,7 +308,7 @@ impl<C: Course> Run<'_, C> {
         arrays.put("parameters", state.parameters);
         arrays.put("first_moments", state.first);
         arrays.put("second_moments", state.second);
-        self.course.save(&mut arrays);
+        self.stepper.course.save(&mut arrays);
         checkpoint::write(&self.output.join(CHECKPOINT_FILE), &self.standing, &arrays)?;
         self.saved = Instant::now();
         Ok(())
@@ -344,7 +328,7 @@ impl<C: Course> Run<'_, C> {
         let loss = standing.records.last().and_then(|record| record.get("train_loss")?.as_f64());
         let reviewed = standing.records[..standing.published]
             .last()
-            .map(|record| self.course.describe(record));
+            .map(|record| self.stepper.course.describe(record));
         let parts = [
             Some(format!("{} samples/s", figure(self.samples_per_second()))),
             loss.map(|loss| format!("loss {loss:.4}")),
@@ -353,10 +337,10 @@ impl<C: Course> Run<'_, C> {
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }
 
-    fn summary(&self, device: &Device, resumed_from_step: Option<u64>) -> Trained {
+    fn summary(&self, resumed_from_step: Option<u64>) -> Trained {
         let best = self.standing.best.clone().map(|best| best.record).unwrap_or_default();
         Trained {
-            device: device.to_string(),
+            device: self.device.to_string(),
             steps: self.standing.step,
             resumed_from_step,
             validation_agreement: best.get("validation_agreement").and_then(Value::as_f64),
@@ -365,6 +349,7 @@ impl<C: Course> Run<'_, C> {
             parameters: self.plan.model.parameters.len(),
             stopped_early: self.standing.step < self.plan.steps,
             best,
+            traffic: self.device.is_wgpu().then(|| self.traffic.0.per_step(self.traffic.1)),
         }
     }
 }

@@ -4,8 +4,9 @@
 use burn_tensor::{Device, Tensor};
 use rayon::prelude::*;
 
-use super::{Batch, Engine, State, Update};
+use super::{Batches, Engine, State, Update};
 use crate::{
+    Result,
     learn::{
         batch::Chunk,
         graph::{self, Expander, Weights},
@@ -26,6 +27,7 @@ pub(in crate::learn) struct Host {
     state: State<Vec<f32>>,
     /// Zero between steps.
     gradients: Vec<Vec<f32>>,
+    next: Option<(Batches, Update)>,
     loss: f64,
 }
 
@@ -44,6 +46,7 @@ impl Host {
             network: Network { head: blueprint.head, program, expander, device },
             state,
             gradients: Vec::new(),
+            next: None,
             loss: 0.0,
         }
     }
@@ -121,16 +124,23 @@ fn add(sums: &mut [f32], terms: &[f32]) {
 }
 
 impl Engine for Host {
-    fn step(&mut self, batch: &Batch, update: Update) {
-        let Self { network, state, gradients, loss } = self;
-        let groups: Vec<_> = batch.chunks.chunks(batch.chunks.len().div_ceil(BUFFERS)).collect();
+    fn load(&mut self, batches: Batches, updates: Vec<Update>) -> Result<()> {
+        self.next = Some((batches, updates[0]));
+        Ok(())
+    }
+
+    fn step(&mut self) -> Result<()> {
+        let (batches, update) = self.next.take().expect("a batch is loaded first");
+        let (samples, chunks) = (batches.samples, batches.into_chunks());
+        let Self { network, state, gradients, loss, .. } = self;
+        let groups: Vec<_> = chunks.chunks(chunks.len().div_ceil(BUFFERS)).collect();
         gradients.resize_with(groups.len(), || vec![0.0; state.parameters.len()]);
         let tensors = network.weights(&state.parameters);
         let differentiate = |(group, out): (&&[Chunk], &mut Vec<f32>)| -> f64 {
             group
                 .iter()
                 .map(|chunk| {
-                    network.differentiate(&state.parameters, &tensors, chunk, batch.samples, out)
+                    network.differentiate(&state.parameters, &tensors, chunk, samples, out)
                 })
                 .sum()
         };
@@ -158,21 +168,18 @@ impl Engine for Host {
             update.fused(State { parameters, first, second }, total[0]);
             buffers.iter_mut().for_each(|buffer| buffer.fill(0.0));
         });
+        Ok(())
     }
 
-    fn take_loss(&mut self) -> f64 {
-        std::mem::take(&mut self.loss)
+    fn take_loss(&mut self) -> Result<f64> {
+        Ok(std::mem::take(&mut self.loss))
     }
 
-    fn steps_between_reads(&self) -> u64 {
-        1
+    fn parameters(&self) -> Result<Vec<f32>> {
+        Ok(self.state.parameters.clone())
     }
 
-    fn parameters(&self) -> Vec<f32> {
-        self.state.parameters.clone()
-    }
-
-    fn state(&self) -> State<Vec<f32>> {
-        self.state.clone()
+    fn state(&self) -> Result<State<Vec<f32>>> {
+        Ok(self.state.clone())
     }
 }

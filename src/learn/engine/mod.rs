@@ -1,37 +1,54 @@
-//! Taking one gradient step. Burn differentiates the network in both engines.
+//! Taking gradient steps. Burn differentiates the network in every engine.
 
 mod host;
-mod resident;
+mod plain;
 
 pub(super) use host::Host;
-pub(super) use resident::Resident;
+pub(super) use plain::Plain;
 
 use super::{
     Device,
-    batch::Batch,
+    batch::Batches,
     device::Kind,
     optimizer::{State, Update},
+    traffic::Profile,
 };
-use crate::network::Blueprint;
+use crate::{Result, network::Blueprint};
 
 pub(super) trait Engine: Send {
-    /// Steps down the batch's mean loss. It may return before the device has finished.
-    fn step(&mut self, batch: &Batch, update: Update);
+    /// Takes the batches of the next steps, and the update for each.
+    fn load(&mut self, batches: Batches, updates: Vec<Update>) -> Result<()>;
+    /// Steps down the next batch's mean loss. It may return before the device has finished.
+    fn step(&mut self) -> Result<()>;
+    /// Waits until the device has finished.
+    fn wait(&self) -> Result<()> {
+        Ok(())
+    }
     /// The sum of the mean losses of the steps since it was last asked.
-    fn take_loss(&mut self) -> f64;
+    fn take_loss(&mut self) -> Result<f64>;
     /// Steps that should pass between calls of [`Self::take_loss`], which waits for the device.
-    fn steps_between_reads(&self) -> u64;
-    fn parameters(&self) -> Vec<f32>;
-    fn state(&self) -> State<Vec<f32>>;
+    fn steps_between_reads(&self) -> u64 {
+        1
+    }
+    fn parameters(&self) -> Result<Vec<f32>>;
+    fn state(&self) -> Result<State<Vec<f32>>>;
+    /// Times each kernel of one more step, if it has kernels and has taken a step.
+    fn profile(self: Box<Self>) -> Option<Profile> {
+        None
+    }
 }
 
 pub(super) fn start(
     device: &Device,
     blueprint: &Blueprint,
     state: State<Vec<f32>>,
-) -> Box<dyn Engine> {
-    match device.kind {
-        Kind::Cpu => Box::new(Host::new(blueprint, state)),
-        _ => Box::new(Resident::new(device, blueprint, state)),
+) -> Result<Box<dyn Engine>> {
+    #[cfg(feature = "wgpu")]
+    if let Some(gpu) = device.gpu()? {
+        return Ok(Box::new(super::gpu::GpuEngine::new(gpu, blueprint, state)));
     }
+    Ok(match device.kind {
+        Kind::Ndarray => Box::new(Plain::new(&device.tensors(), blueprint, state)),
+        _ => Box::new(Host::new(blueprint, state)),
+    })
 }

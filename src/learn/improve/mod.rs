@@ -13,6 +13,7 @@ pub use settings::{ImproveSettings, Learner};
 use self::{self_play::SelfPlay, walkers::Walk};
 use super::{
     Device, Optimizer, Schedule, Trained,
+    course::Setting,
     optimizer::Descent,
     trainer::{self, Plan},
 };
@@ -94,10 +95,15 @@ pub fn improve(
         review_every: steps.div_ceil(settings.reviews),
         patience: 0,
     };
-    let make_course = |model: &Model| {
+    let make_course = |setting: Setting| {
+        let count = if setting.trial { settings.walkers() } else { STARTS };
         let starts =
-            corpus.as_ref().map(|corpus| corpus.boards(STARTS)).transpose()?.unwrap_or_default();
-        Ok(SelfPlay::new(Walk { settings, rules, seed, heuristic, starts }, model, device))
+            corpus.as_ref().map(|corpus| corpus.boards(count)).transpose()?.unwrap_or_default();
+        SelfPlay::new(
+            Walk { settings, rules, seed, heuristic: heuristic.clone(), starts },
+            &plan.model,
+            setting,
+        )
     };
-    trainer::run(plan, make_course, device, out, progress)
+    trainer::run(&plan, make_course, device, out, progress)
 }

@@ -17,10 +17,11 @@ use crate::{
     game::{Board, Purpose, WIDTH},
     learn::{
         Device, Record,
-        batch::{Batch, Chunk, chunk_size},
+        batch::Batches,
         checkpoint::Arrays,
+        course::{Course, Review, Setting},
+        device::Kind,
         engine::Engine,
-        trainer::{Course, Review},
     },
     network::{self, Blueprint, Model},
     text::figure,
@@ -32,7 +33,8 @@ const REFRESH: u64 = 4;
 pub(super) struct SelfPlay<'a> {
     walk: Walk<'a>,
     blueprint: Blueprint,
-    device: &'a Device,
+    device: Device,
+    batch_size: usize,
     walkers: Vec<Board>,
     /// The latest backups. Backup n is at n modulo the buffer's size.
     buffer: Vec<(Board, f32)>,
@@ -43,20 +45,21 @@ pub(super) struct SelfPlay<'a> {
 }
 
 impl<'a> SelfPlay<'a> {
-    pub fn new(walk: Walk<'a>, model: &Model, device: &'a Device) -> Self {
+    pub fn new(walk: Walk<'a>, model: &Model, setting: Setting) -> Result<Self> {
         let mut generator = Purpose::Walk.stream(walk.seed, u64::MAX);
         let walkers = (0..walk.settings.walkers()).map(|_| walk.start(&mut generator)).collect();
         let mut course = Self {
             walk,
             blueprint: model.blueprint.clone(),
-            device,
+            device: setting.device.clone(),
+            batch_size: setting.batch_size,
             walkers,
             buffer: Vec::new(),
             average: model.parameters.clone(),
             network: OnceCell::new(),
         };
-        course.back_up(0);
-        course
+        course.back_up(0)?;
+        Ok(course)
     }
 
     /// The averaged network's parameters, as they play and are kept.
@@ -66,17 +69,24 @@ impl<'a> SelfPlay<'a> {
         parameters
     }
 
-    fn network(&self) -> Arc<NetworkAgent> {
-        let build = || {
-            let evaluator = self.device.evaluator(&self.blueprint, &self.snapped());
-            Arc::new(NetworkAgent::new(&self.blueprint, evaluator))
+    fn network(&self) -> Result<Arc<NetworkAgent>> {
+        if let Some(network) = self.network.get() {
+            return Ok(network.clone());
+        }
+        // A software adapter is far slower than the CPU's own inference.
+        let evaluator = match self.device.kind {
+            Kind::Gpu => self.device.own_evaluator(&self.blueprint, &self.snapped())?,
+            _ => network::on_cpu(&self.blueprint, &self.snapped()),
         };
-        self.network.get_or_init(build).clone()
+        Ok(self
+            .network
+            .get_or_init(|| Arc::new(NetworkAgent::new(&self.blueprint, evaluator)))
+            .clone())
     }
 
     /// Backs up the next walkers in turn, for step `round`.
-    fn back_up(&mut self, round: u64) {
-        let network = self.network();
+    fn back_up(&mut self, round: u64) -> Result<()> {
+        let network = self.network()?;
         let Self { walk, walkers, buffer, .. } = self;
         let count = walk.settings.backups_per_step;
         let first = round * count as u64;
@@ -97,6 +107,7 @@ impl<'a> SelfPlay<'a> {
                 None => buffer.push(backup),
             }
         }
+        Ok(())
     }
 
     fn boards_from(
@@ -121,40 +132,35 @@ impl<'a> SelfPlay<'a> {
 }
 
 impl Course for SelfPlay<'_> {
-    fn batch(&mut self, step: u64) -> Result<Batch> {
+    fn batches(&mut self, step: u64, _most: u64) -> Result<Batches> {
         let mut generator = Purpose::Replay.stream(self.walk.seed, step);
-        let samples = self.walk.settings.batch_size;
-        let mut draw = |i: usize| {
+        let draw = |i: usize| {
             let (board, target) = self.buffer[generator.random_range(0..self.buffer.len())];
             (if i.is_multiple_of(2) { board } else { board.mirrored() }, target)
         };
-        let size = chunk_size(&self.blueprint);
-        let chunk = |start: usize| {
-            let (boards, targets): (Vec<_>, _) =
-                (start..samples.min(start + size)).map(&mut draw).unzip();
-            Chunk { inputs: self.blueprint.encode_boards(&boards), targets }
-        };
-        Ok(Batch { chunks: (0..samples).step_by(size).map(chunk).collect(), samples })
+        let rows: Vec<_> = (0..self.batch_size).map(draw).collect();
+        Ok(Batches::of_targets(&self.blueprint, &rows, self.device.is_wgpu()))
     }
 
-    fn advance(&mut self, step: u64) {
-        self.back_up(step + 1);
+    fn advance(&mut self, step: u64) -> Result<()> {
+        self.back_up(step + 1)
     }
 
-    fn observe(&mut self, steps: u64, engine: &dyn Engine) {
+    fn observe(&mut self, steps: u64, engine: &dyn Engine) -> Result<()> {
         if steps.is_multiple_of(REFRESH) {
             let pull = 1.0 - (1.0 - self.walk.settings.averaging).powi(REFRESH as i32);
             self.average
                 .iter_mut()
-                .zip(engine.parameters())
+                .zip(engine.parameters()?)
                 .for_each(|(average, latest)| *average += pull * (latest - *average));
             self.network.take();
         }
+        Ok(())
     }
 
     /// Estimates the averaged network's strength, playing as it will by default.
     fn review(&mut self, steps: u64, _engine: &dyn Engine) -> Result<Review> {
-        let network = self.network();
+        let network = self.network()?;
         let Walk { settings, rules, seed, ref heuristic, .. } = self.walk;
         let shortlisted = Filtered {
             proposer: Arc::new(heuristic.clone()),
@@ -180,7 +186,7 @@ impl Course for SelfPlay<'_> {
             parameters: self.snapped(),
             figures,
             merit: mean.unwrap_or(0.0),
-            merit_at_most: high.unwrap_or(f64::MIN_POSITIVE),
+            highest_plausible_merit: high.unwrap_or(f64::MIN_POSITIVE),
         })
     }
 

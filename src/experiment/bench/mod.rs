@@ -1,9 +1,12 @@
 //! `bench`: the speed of each stage on this machine. Every answer that is timed is also checked.
 
+mod training;
+
 use std::{path::Path, time::Instant};
 
 use serde::Serialize;
 
+pub(crate) use self::training::Workloads;
 use super::measured::trained_player;
 use crate::{
     Destination, Error, Progress, Result, Shard, Silent,
@@ -13,8 +16,8 @@ use crate::{
     evaluate::{Games, Tally},
     game::{Board, Overflow, Position, Purpose, Rules, deal},
     heuristic::Heuristic,
-    learn::{Device, ImproveSettings, Recipe, TrainSettings, burn_twin, improve, train},
-    text::{figure, percent},
+    learn::{Device, ImproveSettings, Profile, StepTraffic, burn_twin, improve},
+    text::figure,
     tune::{TuneSettings, tune},
 };
 
@@ -28,9 +31,10 @@ pub(crate) enum Stage {
     Generate,
     Improve,
     Train,
+    Steps,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(crate) struct Timing {
     pub name: String,
     pub threads: usize,
@@ -38,6 +42,11 @@ pub(crate) struct Timing {
     pub unit: &'static str,
     /// What was checked.
     pub check: String,
+    /// For training on a wgpu device.
+    #[serde(flatten)]
+    pub traffic: Option<StepTraffic>,
+    #[serde(flatten)]
+    pub profile: Option<Profile>,
 }
 
 pub(crate) struct Bench<'a> {
@@ -45,6 +54,7 @@ pub(crate) struct Bench<'a> {
     pub scale: f64,
     pub seed: u64,
     pub device: &'a Device,
+    pub workloads: &'a Workloads,
     pub progress: &'a dyn Progress,
 }
 
@@ -82,7 +92,7 @@ impl Bench<'_> {
     pub fn run(&self, stages: &[Stage]) -> Result<Vec<Timing>> {
         let scratch =
             tempfile::tempdir().map_err(Error::io("create a folder in", &std::env::temp_dir()))?;
-        let mut timings = Vec::new();
+        let (mut timings, _counting) = (Vec::new(), Device::count_launches());
         for stage in stages {
             let found = match stage {
                 Stage::Heuristics => self.heuristics(),
@@ -92,6 +102,7 @@ impl Bench<'_> {
                 Stage::Generate => self.generate(scratch.path()),
                 Stage::Improve => self.improve(scratch.path()),
                 Stage::Train => self.train(scratch.path()),
+                Stage::Steps => self.steps(scratch.path()),
             }?;
             for timing in &found {
                 self.progress.note(&format!(
@@ -145,6 +156,7 @@ impl Bench<'_> {
             per_second: tally.moves as f64 / seconds,
             unit: "decisions",
             check,
+            ..Timing::default()
         })
     }
 
@@ -217,6 +229,7 @@ impl Bench<'_> {
                 per_second: units as f64 / seconds,
                 unit,
                 check: check.clone(),
+                ..Timing::default()
             })
             .collect())
     }
@@ -291,42 +304,5 @@ impl Bench<'_> {
             )?;
             Ok((settings.backups, trained_player(&folder, &Device::cpu())?.fingerprint))
         })
-    }
-
-    /// One epoch, timed from opening the files to the written model.
-    fn train(&self, scratch: &Path) -> Result<Vec<Timing>> {
-        let time = |(arch, batch_size, samples): (&str, usize, f64)| {
-            let (data, threads) =
-                (scratch.join(format!("train-{batch_size}")), rayon::current_num_threads());
-            self.dataset(&data, self.scaled(samples).max(20 * batch_size as u64))?;
-            let settings = TrainSettings {
-                arch: Some(arch.parse()?),
-                recipe: Recipe { epochs: 1, batch_size, ..Default::default() },
-                ..Default::default()
-            };
-            let (trained, seconds) = timed(threads, || {
-                train(
-                    std::slice::from_ref(&data),
-                    &settings,
-                    None,
-                    self.seed,
-                    self.device,
-                    &Destination::new(data.join("model")),
-                    &Silent,
-                )
-            })?;
-            // A random placement agrees about 6% of the time.
-            let agreement = trained.validation_agreement.unwrap_or_default();
-            let check =
-                ensure(agreement > 0.09, format!("it learns: {} agreement", percent(agreement)))?;
-            Ok(Timing {
-                name: format!("train {arch}"),
-                threads,
-                per_second: trained.steps as f64 * batch_size as f64 / seconds,
-                unit: "samples",
-                check,
-            })
-        };
-        [("mlp:256x2", 1024, 1e6), ("cnn:32x2", 256, 25e3)].into_iter().map(time).collect()
     }
 }

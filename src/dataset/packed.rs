@@ -1,0 +1,118 @@
+//! Rows as plain words, for a device that labels and encodes them itself.
+#![cfg_attr(not(feature = "wgpu"), allow(dead_code))]
+
+use rayon::prelude::*;
+
+use super::{Corpus, Labels, Split, Table, part::Part};
+use crate::{
+    Result,
+    game::{ACTIONS, Board, Rules, WIDTH},
+    heuristic::Heuristic,
+};
+
+/// All that makes the targets of one dataset's rows.
+pub(crate) struct Labeller {
+    pub rules: Rules,
+    pub temperature: f32,
+    pub heuristic: Option<Heuristic>,
+    pub stores_scores: bool,
+}
+
+/// A row is its board's 10 columns and a tag: its piece, its action times 2⁸, and its teacher's
+/// number times 2¹⁶. If any teacher stores scores, 40 floats follow.
+///
+/// With no teachers, a float that is the row's target takes the place of the tag.
+pub(crate) struct Packed {
+    /// Words in a row.
+    pub stride: usize,
+    /// The rows, in runs that follow one another.
+    pub runs: Vec<Vec<u32>>,
+    pub teachers: Vec<Labeller>,
+    pub labels: Labels,
+}
+
+impl Packed {
+    pub fn of_targets(rows: impl Iterator<Item = (Board, f32)>) -> Self {
+        let words = |(board, target): (Board, f32)| {
+            (*board.columns()).into_iter().chain([target.to_bits()])
+        };
+        let runs = vec![rows.flat_map(words).collect()];
+        Self { stride: WIDTH + 1, runs, teachers: Vec::new(), labels: Labels::Hard }
+    }
+
+    pub fn len(&self) -> usize {
+        self.runs.iter().map(Vec::len).sum::<usize>() / self.stride
+    }
+
+    /// Adds row `index` of `table`, from dataset number `origin`, to `words`.
+    #[inline]
+    pub(super) fn append(
+        stride: usize,
+        words: &mut Vec<u32>,
+        (origin, table, index): (usize, &Table, usize),
+    ) {
+        let (row, end) = (table.rows[index], words.len() + stride);
+        words.extend_from_slice(row.board.columns());
+        words.push((row.piece.index() | row.action.action() << 8 | origin << 16) as u32);
+        if let Some(scores) = table.scores.get(index) {
+            // Shaders have no −∞.
+            words.extend(scores.0.map(|score| score.max(f32::MIN).to_bits()));
+        }
+        words.resize(end, 0);
+    }
+}
+
+impl Corpus {
+    /// No rows yet, from its teachers.
+    pub fn packed(&self, labels: Labels) -> Packed {
+        let labeller = |origin: &super::corpus::Origin| Labeller {
+            rules: origin.rules,
+            temperature: origin.teacher.as_ref().map_or(1.0, |teacher| teacher.temperature),
+            heuristic: origin.teacher.as_ref().and_then(|teacher| teacher.heuristic.clone()),
+            stores_scores: origin.stores_scores,
+        };
+        let teachers = self.origins.iter().map(labeller).collect();
+        Packed { stride: self.packed_row_bytes() / 4, runs: Vec::new(), teachers, labels }
+    }
+
+    pub fn packed_row_bytes(&self) -> usize {
+        let scored = self.origins.iter().any(|origin| origin.stores_scores);
+        4 * (WIDTH + 1 + if scored { ACTIONS } else { 0 })
+    }
+
+    /// Every row of `parts`, in order.
+    pub(super) fn pack(&self, parts: &[Part], labels: Labels) -> Result<Packed> {
+        let packed = self.packed(labels);
+        let run = |part: &Part| {
+            let mut words = Vec::new();
+            self.stream(part, |table| {
+                for index in 0..table.rows.len() {
+                    Packed::append(packed.stride, &mut words, (part.origin, table, index));
+                }
+            })?;
+            words.shrink_to_fit();
+            Ok(words)
+        };
+        Ok(Packed { runs: parts.par_iter().map(run).collect::<Result<_>>()?, ..packed })
+    }
+
+    /// The rows of `split`, loaded in groups of about `bytes`.
+    pub fn packed_groups(
+        &self,
+        split: Split,
+        labels: Labels,
+        bytes: u64,
+    ) -> impl ExactSizeIterator<Item = Result<Packed>> {
+        let (mut groups, mut room) = (Vec::<Vec<Part>>::new(), 0);
+        for part in self.parts(split) {
+            let size = part.rows * self.packed_row_bytes() as u64;
+            if size > room {
+                groups.push(Vec::new());
+                room = bytes;
+            }
+            room = room.saturating_sub(size);
+            groups.last_mut().into_iter().for_each(|group| group.push(part.clone()));
+        }
+        groups.into_iter().map(move |parts| self.pack(&parts, labels))
+    }
+}

@@ -1,0 +1,87 @@
+//! Rows from every kind of teacher, made in memory, to check a device with.
+
+use rand::{RngExt, seq::IteratorRandom};
+
+use super::{
+    Corpus, Example, Labels, Packed, Row, Split, Table, corpus::Origin, manifest::Teacher,
+    part::Part,
+};
+use crate::{
+    agent::{Agent, Scores},
+    game::{Board, Generator, Position, Rules, deal},
+    heuristic::{Heuristic, published},
+};
+
+pub(crate) struct Synthetic {
+    corpus: Corpus,
+    /// One row each, with the part that names its teacher.
+    rows: Vec<(Part, Table)>,
+}
+
+impl Synthetic {
+    /// `count` positions from sloppy play, which both clears rows and reaches the top.
+    pub fn positions(rules: Rules, count: usize, generator: &mut Generator) -> Vec<Position> {
+        let player = published("bcts").expect("it is built in");
+        let (mut positions, mut board) = (Vec::new(), Board::EMPTY);
+        while positions.len() < count {
+            let position = deal(board, generator);
+            let scores = player.score(rules, &[position])[0];
+            let any = scores.iter().choose(generator).map(|(placement, _)| placement);
+            let played = if generator.random_bool(0.4) { any } else { scores.best() };
+            let landing = played.and_then(|played| rules.land(&board, position.piece, played));
+            positions.extend(landing.map(|_| position));
+            board = landing.map_or(Board::EMPTY, |landing| landing.board);
+        }
+        positions
+    }
+
+    /// Labels each position that has a safe placement. The teachers take turns: each of
+    /// `heuristics`, one with stored scores, and a user's file, which has none.
+    pub fn new(
+        rules: Rules,
+        positions: &[Position],
+        heuristics: &[Heuristic],
+        generator: &mut Generator,
+    ) -> Self {
+        let origin = |heuristic: Option<Heuristic>| {
+            let temperature = heuristic.as_ref().map_or(0.5, |own| -own.loss_score() / 2000.0);
+            let stores_scores = heuristic.is_none();
+            let teacher = Teacher { name: String::new(), heuristic, symmetric: true, temperature };
+            Origin { rules, teacher: Some(teacher), stores_scores }
+        };
+        let mut origins: Vec<_> =
+            heuristics.iter().cloned().map(Some).chain([None]).map(origin).collect();
+        origins.push(Origin { rules, teacher: None, stores_scores: false });
+
+        let mut rows = Vec::new();
+        for &Position { board, piece, .. } in positions {
+            let (safe, origin) = (rules.safe_placements(&board, piece), rows.len() % origins.len());
+            let Some(action) = safe.iter().choose(generator) else { continue };
+            let mut table = Table { rows: vec![Row { board, piece, action }], ..Table::default() };
+            if origins[origin].stores_scores {
+                let score =
+                    |placement| generator.random_bool(0.8).then(|| (placement, generator.random()));
+                table.scores.push(piece.placements().iter().filter_map(score).collect::<Scores>());
+            }
+            let (path, sha256) = Default::default();
+            rows.push((
+                Part { path, split: Split::Train, rows: 1, origin, sha256, blocks: None },
+                table,
+            ));
+        }
+        Self { corpus: Corpus::in_memory(rules, origins), rows }
+    }
+
+    pub fn examples(&self) -> Vec<Example> {
+        self.corpus
+            .examples(&self.rows.iter().map(|(part, table)| (part, table, 0)).collect::<Vec<_>>())
+    }
+
+    pub fn packed(&self, labels: Labels) -> Packed {
+        let (packed, mut words) = (self.corpus.packed(labels), Vec::new());
+        for (part, table) in &self.rows {
+            Packed::append(packed.stride, &mut words, (part.origin, table, 0));
+        }
+        Packed { runs: vec![words], ..packed }
+    }
+}

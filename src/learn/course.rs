@@ -1,0 +1,115 @@
+//! What a network is taught, and taking steps through it.
+
+use std::time::{Duration, Instant};
+
+use super::{
+    Device, Record,
+    batch::Batches,
+    checkpoint::Arrays,
+    engine::{self, Engine},
+    optimizer::{Descent, State},
+};
+use crate::{Result, network::Blueprint, store::cancel};
+
+/// The longest that steps go on before the training loop gets a turn.
+const STRETCH: Duration = Duration::from_millis(500);
+
+/// The batches, and how to judge the result.
+pub(super) trait Course: Send {
+    /// The batches of at most `most` steps from `step` on. They depend only on `step` and on what
+    /// [`Self::save`] saves.
+    fn batches(&mut self, step: u64, most: u64) -> Result<Batches>;
+    /// Makes new data, while the gradient of `step` is being taken. A course that does so gives
+    /// one step's batch at a time.
+    fn advance(&mut self, _step: u64) -> Result<()> {
+        Ok(())
+    }
+    /// Looks at the network once `steps` steps are done.
+    fn observe(&mut self, _steps: u64, _engine: &dyn Engine) -> Result<()> {
+        Ok(())
+    }
+    fn review(&mut self, steps: u64, engine: &dyn Engine) -> Result<Review>;
+    /// The figures of a review, in a few words.
+    fn describe(&self, record: &Record) -> String;
+    fn save(&self, _arrays: &mut Arrays) {}
+    fn restore(&mut self, _steps: u64, _arrays: &mut Arrays) -> Result<(), String> {
+        Ok(())
+    }
+}
+
+pub(super) struct Review {
+    pub parameters: Vec<f32>,
+    pub figures: Record,
+    /// Higher is better.
+    pub merit: f64,
+    /// The top of the merit's interval. A model is kept if this passes the best merit so far, since
+    /// more training usually helps.
+    pub highest_plausible_merit: f64,
+}
+
+/// What a course is made for.
+#[derive(Clone, Copy)]
+pub(super) struct Setting<'a> {
+    pub device: &'a Device,
+    pub batch_size: usize,
+    /// Only a few steps will be timed, so it should load little.
+    pub trial: bool,
+}
+
+/// An engine, and the course that feeds it. The next batches are made while the present ones run.
+pub(super) struct Stepper<C> {
+    pub course: C,
+    pub engine: Box<dyn Engine>,
+    descent: Descent,
+    /// The steps taken, those that the engine has batches for, and those of the whole run.
+    step: u64,
+    loaded: u64,
+    steps: u64,
+    prepared: Option<Result<Batches>>,
+}
+
+impl<C: Course> Stepper<C> {
+    /// Goes on from `state`, after `step` of `steps` steps.
+    pub fn new(
+        course: C,
+        (device, blueprint): (&Device, &Blueprint),
+        state: State<Vec<f32>>,
+        descent: Descent,
+        (step, steps): (u64, u64),
+    ) -> Result<Self> {
+        let engine = engine::start(device, blueprint, state)?;
+        Ok(Self { course, engine, descent, step, loaded: step, steps, prepared: None })
+    }
+
+    /// Takes at least one step, and no more than bring it to `until`. Returns the steps taken in all.
+    pub fn advance(&mut self, until: u64) -> Result<u64> {
+        let Self { course, engine, step, loaded, prepared, .. } = self;
+        let (first, steps) = (*step, self.steps);
+        if first == *loaded {
+            let batches =
+                prepared.take().unwrap_or_else(|| course.batches(first, steps - first))?;
+            *loaded += batches.steps;
+            let updates = (first..*loaded).map(|step| self.descent.at(step, steps)).collect();
+            engine.load(batches, updates)?;
+        }
+        let (next, start) = (*loaded, Instant::now());
+        let take_steps = || loop {
+            engine.step()?;
+            *step += 1;
+            if *step >= next.min(until) || start.elapsed() > STRETCH || cancel::check().is_err() {
+                return Ok(());
+            }
+        };
+        let prepare = || {
+            course.advance(first)?;
+            if prepared.is_none() && next < steps {
+                *prepared = Some(course.batches(next, steps - next));
+            }
+            Ok(())
+        };
+        let (stepped, advanced): (Result<()>, Result<()>) = rayon::join(take_steps, prepare);
+        stepped.and(advanced)?;
+        course.observe(*step, &**engine)?;
+        Ok(*step)
+    }
+}

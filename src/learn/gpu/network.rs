@@ -1,0 +1,184 @@
+//! A program on the device: where its parameters lie, and its forward pass.
+
+use std::sync::Arc;
+
+use burn_cubecl::cubecl::server::Handle;
+
+use super::{
+    Gpu,
+    context::groups,
+    kernels::{
+        GROUP,
+        encode::{Encoding, Planes},
+        product::{Geometry, Pass, Product},
+        sparse::SumRows,
+    },
+};
+use crate::{
+    game::MAX_PLACEMENTS,
+    network::{Blueprint, Head, Program, Stage, Value, Work},
+};
+
+/// Where a layer lies among the device's parameters, which pad channels to whole quads. The padding
+/// starts at zero and gets no gradient.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Place {
+    /// Its first quad.
+    pub start: usize,
+    /// A row for each input, and then one for the bias if it has one.
+    pub rows: usize,
+    /// Quads in a row.
+    pub width: usize,
+    /// Rows for each cell of input.
+    pitch: usize,
+}
+
+impl Place {
+    pub fn quads(self) -> usize {
+        self.rows * self.width
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Network {
+    pub gpu: Arc<Gpu>,
+    pub blueprint: Blueprint,
+    pub encoding: Encoding,
+    pub program: Program,
+    pub stages: Vec<Stage>,
+    pub places: Vec<Place>,
+}
+
+impl Network {
+    pub fn new(gpu: Arc<Gpu>, blueprint: &Blueprint) -> Self {
+        let (program, mut places, mut start) = (blueprint.program(), Vec::new(), 0);
+        for (index, layer) in program.layers.iter().enumerate() {
+            let sparse = program.sparse_layers().any(|own| own == index);
+            let pitch = layer.reads.channels.next_multiple_of(if sparse { 1 } else { 4 });
+            let rows = layer.reads.cells() * pitch + usize::from(!layer.bias.is_empty());
+            places.push(Place { start, rows, width: layer.outputs.div_ceil(4), pitch });
+            start += places[index].quads();
+        }
+        let (encoding, stages) = (Encoding::of(blueprint), program.stages());
+        Self { gpu, blueprint: blueprint.clone(), encoding, program, stages, places }
+    }
+
+    /// Quads of parameters.
+    pub fn quads(&self) -> usize {
+        self.places.iter().map(|place| place.quads()).sum()
+    }
+
+    /// Calls `visit` with each row of parameters: where it starts on the host and on the device,
+    /// and its length.
+    fn each_row(&self, mut visit: impl FnMut(usize, usize, usize)) {
+        for (layer, place) in self.program.layers.iter().zip(&self.places) {
+            let channels = layer.reads.channels;
+            for (row, host) in
+                (layer.weights.start..layer.bias.end).step_by(layer.outputs).enumerate()
+            {
+                let padded = row / channels * place.pitch + row % channels;
+                visit(host, 4 * (place.start + padded * place.width), layer.outputs);
+            }
+        }
+    }
+
+    /// Uploads floats that are laid out as the parameters are.
+    pub fn upload(&self, values: &[f32]) -> Handle {
+        let mut padded = vec![0.0f32; 4 * self.quads()];
+        self.each_row(|host, device, length| {
+            padded[device..][..length].copy_from_slice(&values[host..][..length])
+        });
+        self.gpu.upload(padded)
+    }
+
+    /// The reverse of [`Self::upload`].
+    pub fn download(&self, buffer: &Handle) -> crate::Result<Vec<f32>> {
+        let (padded, mut values) =
+            (self.gpu.read(buffer)()?, vec![0.0; self.program.parameter_count()]);
+        self.each_row(|host, device, length| {
+            values[host..][..length].copy_from_slice(&padded[device..][..length])
+        });
+        Ok(values)
+    }
+
+    /// The boards that go through the network for one sample.
+    pub fn boards_in_sample(&self) -> usize {
+        if self.blueprint.head == Head::Afterstate { MAX_PLACEMENTS } else { 1 }
+    }
+
+    /// Quads of `value` for one board.
+    pub fn quads_of(&self, value: Value) -> usize {
+        let shape = self.program.shapes[value];
+        shape.cells() * shape.channels.div_ceil(4)
+    }
+
+    /// The rows of a stage's matrices, for `boards` boards.
+    pub fn cells(&self, stage: Stage, boards: usize) -> usize {
+        boards * self.program.shapes[stage.value].cells()
+    }
+
+    pub fn geometry(&self, from: Value, layer: usize) -> Geometry {
+        let (shape, reads) = (self.program.shapes[from], self.program.layers[layer].reads);
+        let width = self.places[layer].width;
+        if self.program.layers[layer].slides {
+            let (grid, window) = ((shape.rows, shape.columns), (reads.rows, reads.columns));
+            Geometry { grid, window, channels: shape.channels.div_ceil(4), width }
+        } else {
+            Geometry { grid: (1, 1), window: (1, 1), channels: self.quads_of(from), width }
+        }
+    }
+
+    /// Each stage's value, for `boards` rows of `bits`.
+    pub fn forward(&self, parameters: &Handle, bits: &Handle, boards: usize) -> Values {
+        let (gpu, mut values) = (&self.gpu, Values(vec![None; self.program.ops.len()]));
+        for &stage in &self.stages {
+            let quads = boards * self.quads_of(stage.value);
+            let (out, threads) = (gpu.empty(4 * quads), groups(quads.div_ceil(GROUP)));
+            match stage.work {
+                Work::Planes => {
+                    let (shape, words) = (self.program.shapes[stage.value], self.encoding.words);
+                    let kernel = Planes { words, cells: shape.cells(), channels: shape.channels };
+                    gpu.launch("", (kernel, threads), [bits, &out], [quads]);
+                }
+                Work::Sparse { layer } => {
+                    let (Place { start, width, .. }, own) =
+                        (self.places[layer], &self.program.layers[layer]);
+                    let biased = !own.bias.is_empty();
+                    let kernel = SumRows { inputs: own.inputs, width, biased, relu: stage.relu };
+                    gpu.launch(
+                        &own.name,
+                        (kernel, threads),
+                        [bits, parameters, &out],
+                        [boards, start],
+                    );
+                }
+                Work::Product { from, layer } => {
+                    let (rows, work) =
+                        (self.cells(stage, boards), (Pass::Forward, self.geometry(from, layer)));
+                    gpu.launch(
+                        &self.program.layers[layer].name,
+                        Product::plan(work, (stage.relu, stage.plus.is_some()), rows, 1),
+                        [values.of(from), parameters, values.of(stage.plus.unwrap_or(from)), &out],
+                        [rows, self.places[layer].start, 0, 0],
+                    );
+                }
+            }
+            values.0[stage.value] = Some(out);
+        }
+        values
+    }
+}
+
+/// The buffers of a forward pass.
+#[derive(Debug)]
+pub(super) struct Values(Vec<Option<Handle>>);
+
+impl Values {
+    pub fn of(&self, value: Value) -> &Handle {
+        self.0[value].as_ref().expect("an earlier stage gives it")
+    }
+
+    pub fn outputs(&self) -> &Handle {
+        self.of(self.0.len() - 1)
+    }
+}

@@ -1,0 +1,89 @@
+//! Cutting a batch into parts that fit the device, and a part's long sums into spans.
+
+use super::{
+    kernels::{LONGEST_SUM, product::BUSY},
+    network::Network,
+};
+use crate::{Result, network::Work};
+
+/// The most cells in a part: spans of [`LONGEST_SUM`], and as many of those again to add up.
+const MOST_CELLS: usize = LONGEST_SUM * LONGEST_SUM;
+/// Spans that a sum of rows aims for. Each of its terms waits for memory, so they should be short.
+const SPARSE_SPANS: usize = 64;
+
+/// How one layer's gradient is summed over a part.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Spans {
+    /// Samples or cells in each.
+    pub length: usize,
+    pub count: usize,
+    /// The first quad of its partial sums, which lie end to end.
+    pub start: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct Parts {
+    /// Samples in each but perhaps the last.
+    pub samples: usize,
+    /// For each layer.
+    pub spans: Vec<Spans>,
+    /// Quads of partial sums.
+    pub partials: usize,
+}
+
+impl Network {
+    /// The most boards that one pass should take.
+    pub fn most_boards(&self) -> usize {
+        let quads = self.stages.iter().map(|stage| self.quads_of(stage.value));
+        // Every value, and the gradients of two at a time.
+        let bytes = 16 * (quads.clone().sum::<usize>() + 2 * quads.max().unwrap_or(0));
+        let cells = self.program.shapes.iter().map(|shape| shape.cells()).max().unwrap_or(1);
+        (self.gpu.budget() / (bytes + 4 * self.encoding.words)).min(MOST_CELLS / cells).max(1)
+    }
+
+    /// The fewest even parts of `batch` samples that fit.
+    pub fn parts(&self, batch: usize) -> Result<Parts> {
+        if 16 * self.quads() > self.gpu.largest_buffer() {
+            return Err(self.gpu.lacks_memory());
+        }
+        let mut count = batch.div_ceil((self.most_boards() / self.boards_in_sample()).max(1));
+        loop {
+            let parts = self.parts_of(batch.div_ceil(count));
+            if 16 * parts.partials <= self.gpu.budget() || parts.samples == 1 {
+                return Ok(parts);
+            }
+            count *= 2;
+        }
+    }
+
+    fn parts_of(&self, samples: usize) -> Parts {
+        let (mut spans, mut partials) = (vec![Spans::default(); self.places.len()], 0);
+        for &stage in &self.stages {
+            let (layer, wanted) = match stage.work {
+                Work::Planes => continue,
+                Work::Sparse { layer } => (layer, SPARSE_SPANS),
+                // A thread takes 4×4 weights.
+                Work::Product { layer, .. } => {
+                    (layer, BUSY.div_ceil(self.places[layer].quads().div_ceil(4)))
+                }
+            };
+            let (cells, quads) =
+                (self.cells(stage, samples * self.boards_in_sample()), self.places[layer].quads());
+            let affordable = self.gpu.budget() / (16 * self.quads());
+            let length = cells
+                .div_ceil(wanted.min(affordable).clamp(1, LONGEST_SUM))
+                .next_multiple_of(64)
+                .min(LONGEST_SUM);
+            spans[layer] = Spans { length, count: cells.div_ceil(length), start: partials };
+            partials += spans[layer].count * quads;
+        }
+        Parts { samples, spans, partials }
+    }
+}
+
+impl Parts {
+    /// The most samples, cells or partial sums that one thread adds up.
+    pub fn longest_sum(&self) -> usize {
+        self.spans.iter().map(|spans| spans.length.max(spans.count)).max().unwrap_or(0)
+    }
+}

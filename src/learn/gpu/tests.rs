@@ -1,0 +1,169 @@
+//! The kernels against the CPU, on the first adapter.
+
+use std::sync::Arc;
+
+use clap::ValueEnum;
+use rand::RngExt;
+
+use super::{Adapter, GpuEngine, Validator, network::Network};
+use crate::{
+    agent::{Agent, NetworkAgent},
+    dataset::{Agreement, Labels, Synthetic},
+    game::{Overflow, Purpose, Rules, samples},
+    heuristic::{FeatureSet, Heuristic},
+    learn::{
+        Device, Optimizer, Schedule, adapters,
+        engine::{Engine, Host},
+        optimizer::Descent,
+        parity::{self, Case},
+    },
+    network::{self, Architecture, Blueprint, Head, Input},
+};
+
+const SGD: Descent = Descent {
+    optimizer: Optimizer::Sgd,
+    schedule: Schedule::Constant,
+    rate: 0.1,
+    momentum: 0.0,
+    weight_decay: 0.0,
+};
+
+/// `None` if there is no adapter, and CI does not require one.
+fn device() -> Option<Device> {
+    let device = adapters().into_iter().next();
+    assert!(
+        device.is_some() || std::env::var_os("MINOLAB_REQUIRE_WGPU").is_none(),
+        "there is no wgpu adapter; install mesa-vulkan-drivers and libvulkan1"
+    );
+    device
+}
+
+fn blueprint(arch: &str, input: Option<Input>, head: Head, height: u32) -> Blueprint {
+    Blueprint::new(
+        arch.parse().unwrap(),
+        input,
+        head,
+        Rules::new(height, Overflow::FitFirst).unwrap(),
+    )
+    .unwrap()
+}
+
+/// How far an engine's gradient for `samples` is from the CPU's.
+fn gradient_error(case: &Case, engine: &mut dyn Engine, samples: usize) -> f32 {
+    let expected =
+        case.gradient(&mut Host::new(&case.blueprint, case.state()), samples, false, SGD);
+    let found = case.gradient(engine, samples, true, SGD);
+    parity::gradient_error(&case.blueprint, &expected.unwrap(), &found.unwrap())
+}
+
+#[test]
+fn outputs_gradients_and_ten_steps_match_for_every_family_and_head() {
+    let Some(device) = device() else { return };
+    for (width, samples) in [(7, 5), (37, 3)] {
+        for arch in Architecture::of_each_family(width, 3) {
+            for head in [Head::Policy, Head::Afterstate, Head::Risk, Head::Value] {
+                let blueprint = blueprint(&arch.to_string(), None, head, 5);
+                let parity = parity::compare(&device, &blueprint, samples, 1).unwrap();
+                assert!(parity.matches, "{parity:?}");
+            }
+        }
+    }
+}
+
+/// Every feature and input has a weight, so any wrong bit or score moves the gradient and the loss.
+#[test]
+fn any_board_is_encoded_labelled_and_validated_as_on_the_cpu() {
+    let Some(gpu) = device().map(|device| device.gpu().unwrap().unwrap()) else { return };
+    let mut generator = Purpose::Probe.stream(0, 0);
+    let mut heights = [24, 4, 11, 20, 7].into_iter().cycle();
+    for (turn, &input) in Input::value_variants().iter().enumerate() {
+        for head in [Head::Policy, Head::Afterstate] {
+            let overflow = [Overflow::FitFirst, Overflow::ClearFirst][turn % 2];
+            let rules = Rules::new(heights.next().unwrap(), overflow).unwrap();
+            let mut teachers = Vec::new();
+            for &set in FeatureSet::value_variants() {
+                let weights: Vec<_> =
+                    set.names().iter().map(|_| generator.random_range(-1.0..1.0)).collect();
+                let teacher = Heuristic::new(set, &weights).unwrap();
+                teachers.extend([teacher.clone().reduced(true), teacher]);
+            }
+            let data =
+                Synthetic::new(rules, &samples::seeded(rules, 600, 2), &teachers, &mut generator);
+            let blueprint =
+                Blueprint::new("mlp:12".parse().unwrap(), Some(input), head, rules).unwrap();
+            let mut case = Case::of(&blueprint, data, 0);
+            case.labels = if turn == 1 { Labels::Hard } else { Labels::Soft };
+            let mut engine = GpuEngine::new(gpu.clone(), &blueprint, case.state());
+            let error = gradient_error(&case, &mut engine, case.examples.len());
+            assert!(error < 1e-4, "{blueprint}: {error}");
+
+            let agent =
+                NetworkAgent::new(&blueprint, network::on_cpu(&blueprint, &case.parameters));
+            let positions: Vec<_> = case.examples.iter().map(|example| example.position).collect();
+            let rows = case.examples.iter().zip(agent.score(rules, &positions));
+            let expected: Agreement =
+                rows.map(|(example, scores)| Agreement::of(example, &scores, case.labels)).sum();
+            let validator = Validator::new(gpu.clone(), &blueprint, case.data.packed(case.labels));
+            let found = validator.sums(&case.parameters).unwrap();
+            assert!(
+                (found.rows, found.top1, found.top3)
+                    == (expected.rows, expected.top1, expected.top3)
+                    && (found.loss / expected.loss - 1.0).abs() < 1e-5,
+                "{blueprint}: {found:?} against {expected:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn large_batches_take_larger_blocks_and_give_the_same_gradient() {
+    let Some(device) = device() else { return };
+    for (arch, batch) in [("mlp:1030,1100", 2100), ("resnet:41x2", 2500)] {
+        let blueprint = blueprint(arch, None, Head::Policy, 4);
+        parity::check_run(&device, &blueprint, batch, SGD).unwrap();
+    }
+}
+
+#[test]
+fn the_parts_of_a_batch_add_up_to_its_gradient() {
+    let Some(adapter) = device().and(Adapter::all().0.first()) else { return };
+    let gpu = Arc::new(adapter.open_another().unwrap().0);
+    gpu.set_budget(300_000);
+    for (arch, head) in [("resnet:7x3", Head::Policy), ("mlp:7x3", Head::Afterstate)] {
+        let case = Case::new(&blueprint(arch, None, head, 5), 101, 0);
+        let mut engine = Box::new(GpuEngine::new(gpu.clone(), &case.blueprint, case.state()));
+        assert!(gradient_error(&case, &mut *engine, 101) < 1e-4);
+        assert!(engine.profile().unwrap().parts > 2);
+    }
+}
+
+#[test]
+fn no_thread_sums_more_than_1024_terms_of_a_batch() {
+    let Some(gpu) = device().map(|device| device.gpu().unwrap().unwrap()) else { return };
+    for arch in Architecture::of_each_family(32, 4).chain(Architecture::of_each_family(256, 2)) {
+        for (head, height) in [(Head::Policy, 10), (Head::Policy, 24), (Head::Afterstate, 20)] {
+            let network =
+                Network::new(gpu.clone(), &blueprint(&arch.to_string(), None, head, height));
+            let parts = network.parts(4096).unwrap();
+            assert!(parts.longest_sum() <= 1024, "{arch} {head}: {parts:?}");
+            assert!(16 * parts.partials <= 1 << 30, "{arch} {head}: {parts:?}");
+        }
+    }
+}
+
+#[test]
+fn a_lost_device_and_a_lack_of_memory_each_give_one_line() {
+    let Some(adapter) = device().and(Adapter::all().0.first()) else { return };
+    let (gpu, raw) = adapter.open_another().unwrap();
+    let gpu = Arc::new(gpu);
+    let too_large = gpu.enter(|| gpu.read(&gpu.empty(1 << 40))()).unwrap_err().to_string();
+    assert!(too_large.contains("ran out of memory") && gpu.shrink(), "{too_large}");
+
+    let case = Case::new(&blueprint("mlp:7x3", None, Head::Policy, 5), 5, 0);
+    let mut engine = GpuEngine::new(gpu.clone(), &case.blueprint, case.state());
+    assert!(gradient_error(&case, &mut engine, 5) < 1e-4);
+    raw.destroy();
+    let lost = case.gradient(&mut engine, 5, true, SGD).unwrap_err().to_string();
+    assert!(lost.contains("was lost") && !gpu.shrink(), "{lost}");
+    assert!(!(too_large + &lost).contains('\n'));
+}

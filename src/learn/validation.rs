@@ -1,0 +1,55 @@
+//! Setting a network against a dataset's validation split, on the device that trains it.
+
+use super::{Device, Recipe};
+use crate::{
+    Result,
+    agent::NetworkAgent,
+    dataset::{Agreement, Corpus, Split},
+    network::{self, Blueprint},
+};
+
+pub(super) struct Validation<'a> {
+    corpus: &'a Corpus,
+    recipe: &'a Recipe,
+    /// The rows on a wgpu device, if they all fit there.
+    #[cfg(feature = "wgpu")]
+    kept: Option<super::gpu::Validator>,
+}
+
+impl<'a> Validation<'a> {
+    pub fn new(corpus: &'a Corpus, recipe: &'a Recipe) -> Self {
+        Self {
+            corpus,
+            recipe,
+            #[cfg(feature = "wgpu")]
+            kept: None,
+        }
+    }
+
+    #[cfg_attr(not(feature = "wgpu"), allow(unused_variables))]
+    pub fn agreement(
+        &mut self,
+        device: &Device,
+        blueprint: &Blueprint,
+        parameters: &[f32],
+    ) -> Result<Agreement> {
+        #[cfg(feature = "wgpu")]
+        if let Some(gpu) = device.gpu()? {
+            if let Some(kept) = &self.kept {
+                return Ok(kept.sums(parameters)?.mean());
+            }
+            // The training rows have the rest.
+            let bytes = self.recipe.memory_limit.min(gpu.largest_buffer() as u64) / 8;
+            let groups = self.corpus.packed_groups(Split::Validation, self.recipe.labels, bytes);
+            let (whole, mut sums) = (groups.len() == 1, Vec::new());
+            for rows in groups {
+                let validator = super::gpu::Validator::new(gpu.clone(), blueprint, rows?);
+                sums.push(validator.sums(parameters)?);
+                self.kept = whole.then_some(validator);
+            }
+            return Ok(sums.into_iter().sum::<Agreement>().mean());
+        }
+        let agent = NetworkAgent::new(blueprint, network::on_cpu(blueprint, parameters));
+        self.corpus.agreement(Split::Validation, &agent, self.recipe.labels)
+    }
+}
