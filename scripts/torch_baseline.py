@@ -1,48 +1,102 @@
-"""PyTorch's training speed on the CPU, for the networks and batches that `minolab bench` times.
+"""PyTorch's training speed, for the networks that `minolab bench` times on 10×20.
 
-Inputs are already encoded and in memory, so this times the gradient steps alone.
+Inputs and targets are already encoded and on the device, so this times the gradient steps alone.
 """
 
+import argparse
+import json
 import time
 
 import torch
 from torch import nn
 
 WARM_UP = 3
-SECONDS = 6
+INPUTS, PLANES, ROWS, COLUMNS, ACTIONS = 338, 8, 20, 10, 40
 
 
-def samples_per_second(model: nn.Module, shape: tuple[int, ...]) -> float:
-    inputs = (torch.rand(shape) < 0.1).float()
-    targets = torch.rand(shape[0], 40).softmax(dim=1)
-    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
+class Residual(nn.Module):
+    def __init__(self, layer: nn.Module) -> None:
+        super().__init__()
+        self.layer = layer
 
-    def step() -> None:
-        optimizer.zero_grad()
-        nn.functional.cross_entropy(model(inputs), targets).backward()
-        optimizer.step()
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        summed: torch.Tensor = maps + self.layer(maps)
+        return summed
 
-    for _ in range(WARM_UP):
-        step()
+
+def network(arch: str) -> tuple[nn.Module, tuple[int, ...]]:
+    """The network that minolab calls `arch`, and the shape of one sample."""
+    family, size = arch.split(":")
+    width, depth = (int(number) for number in size.split("x"))
+    layers: list[nn.Module] = []
+    if family == "mlp":
+        for inputs in [INPUTS] + [width] * (depth - 1):
+            layers += [nn.Linear(inputs, width), nn.ReLU()]
+        return nn.Sequential(*layers, nn.Linear(width, ACTIONS)), (INPUTS,)
+    for index in range(depth):
+        layer = nn.Conv2d(width if index else PLANES, width, 3, padding=1)
+        layers += [Residual(layer) if index and family == "resnet" else layer, nn.ReLU()]
+    layers += [nn.Flatten(), nn.Linear(width * ROWS * COLUMNS, 128), nn.ReLU()]
+    return nn.Sequential(*layers, nn.Linear(128, ACTIONS)), (PLANES, ROWS, COLUMNS)
+
+
+def samples_per_second(
+    arch: str, batch: int, device: torch.device, compiled: bool, seconds: float
+) -> float:
+    model, shape = network(arch)
+    model.to(device)
+    inputs = (torch.rand(batch, *shape, device=device) < 0.1).float()
+    targets = torch.rand(batch, ACTIONS, device=device).softmax(dim=1)
+    on_card = device.type == "cuda"
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=on_card or None)
+
+    def plain_loss() -> torch.Tensor:
+        return nn.functional.cross_entropy(model(inputs), targets)
+
+    mode = "reduce-overhead" if on_card else "default"
+    loss = torch.compile(plain_loss, mode=mode) if compiled else plain_loss
+
+    def take(steps: int) -> None:
+        for _ in range(steps):
+            optimizer.zero_grad()
+            torch.autograd.backward(loss())
+            optimizer.step()
+        if on_card:
+            torch.cuda.synchronize(device)
+
+    take(WARM_UP)
     start, steps = time.perf_counter(), 0
-    while time.perf_counter() - start < SECONDS:
-        step()
-        steps += 1
-    return steps * shape[0] / (time.perf_counter() - start)
+    while time.perf_counter() - start < seconds:
+        # Waiting for a card after every step would slow it.
+        more = steps // 4 + 1
+        take(more)
+        steps += more
+    return steps * batch / (time.perf_counter() - start)
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--arch", nargs="+", default=["mlp:256x2", "cnn:32x2"])
+    parser.add_argument("--batch-size", type=int, help="default: 1024 for an MLP, 256 for a CNN")
+    parser.add_argument("--device", type=torch.device, default="cpu")
+    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--seconds", type=float, default=6)
+    parser.add_argument("--json", action="store_true", help="print an object for each network")
+    arguments = parser.parse_args()
+
     torch.manual_seed(0)
-    mlp = nn.Sequential(
-        *(nn.Linear(338, 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, 40))
-    )
-    cnn = nn.Sequential(
-        *(nn.Conv2d(8, 32, 3, padding=1), nn.ReLU(), nn.Conv2d(32, 32, 3, padding=1), nn.ReLU()),
-        *(nn.Flatten(), nn.Linear(32 * 200, 128), nn.ReLU(), nn.Linear(128, 40)),
-    )
-    print(f"PyTorch {torch.__version__} on {torch.get_num_threads()} threads")
-    print(f"mlp:256x2: {samples_per_second(mlp, (1024, 338)):,.0f} samples a second")
-    print(f"cnn:32x2: {samples_per_second(cnn, (256, 8, 20, 10)):,.0f} samples a second")
+    # minolab computes in 32 bits, and cuDNN would otherwise round to 19.
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+    device = arguments.device
+    threads = f"{torch.get_num_threads()} threads"
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else threads
+    version = f"PyTorch {torch.__version__} on {name}"
+    for arch in arguments.arch:
+        batch = arguments.batch_size or (1024 if arch.startswith("mlp") else 256)
+        speed = samples_per_second(arch, batch, device, arguments.compile, arguments.seconds)
+        text = f"{arch}: {speed:,.0f} samples a second, with {version}"
+        print(json.dumps({"per_second": speed, "torch": version}) if arguments.json else text)
 
 
 if __name__ == "__main__":

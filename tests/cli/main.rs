@@ -18,3 +18,5 @@ mod support;
 mod train;
 mod tune;
 mod watch;
+#[cfg(feature = "wgpu")]
+mod wgpu;

@@ -34,6 +34,7 @@ impl Lab {
     pub fn command_with_adapters(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_minolab"));
         command.args(line.split_whitespace()).current_dir(self.folder.path());
+        command.env("XDG_CACHE_HOME", concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

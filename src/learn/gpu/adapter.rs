@@ -13,6 +13,10 @@ use burn_cubecl::cubecl::{
 use super::{Gpu, visible};
 use crate::{Result, error::failure};
 
+/// Threads that fill a large card, and the processor under a software adapter.
+pub(super) const CARD: usize = 1 << 15;
+pub(super) const CORES: usize = 16;
+
 #[derive(Debug)]
 pub(in crate::learn) struct Adapter {
     instance: wgpu::Instance,
@@ -122,7 +126,8 @@ impl Adapter {
         let registered = RuntimeOptions::try_default()
             .and_then(|options| try_init_device(setup, options))
             .map_err(|cause| cause.to_string())?;
-        Ok((Gpu::new(self.name(), registered, &device), device))
+        let busy = if self.is_software() { CORES } else { CARD };
+        Ok((Gpu::new(self.name(), busy, registered, &device), device))
     }
 }
 

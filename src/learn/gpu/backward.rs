@@ -103,7 +103,7 @@ impl Part {
             let buffers = [self.values.of(from), gradient, gradient, &self.partials];
             network.gpu.launch(
                 &label,
-                Product::plan(work, (false, false), rows, count),
+                Product::plan(work, (false, false), rows, count, network.gpu.busy),
                 buffers,
                 numbers,
             );
@@ -130,7 +130,13 @@ impl Part {
         let work = (Pass::Inputs, network.geometry(from, layer));
         network.gpu.launch(
             &format!("{} inputs' gradient", network.program.layers[layer].name),
-            Product::plan(work, (self.follows_relu(from), stage.plus == Some(from)), rows, 1),
+            Product::plan(
+                work,
+                (self.follows_relu(from), stage.plus == Some(from)),
+                rows,
+                1,
+                network.gpu.busy,
+            ),
             [gradient, &self.parameters, self.values.of(from), &out],
             [rows, network.places[layer].start, 0, 0],
         );

@@ -39,6 +39,8 @@ pub(in crate::learn) struct Gpu {
     name: String,
     pub(super) device: CubeDevice,
     pub(super) client: Client,
+    /// About the number of threads that fill it.
+    pub(super) busy: usize,
     /// CubeCL gives each thread a queue and a memory pool of its own, unless told which to use.
     stream: StreamId,
     turn: Mutex<()>,
@@ -77,7 +79,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Gpu {
-    pub(super) fn new(name: &str, registered: WgpuDevice, raw: &wgpu::Device) -> Self {
+    pub(super) fn new(name: &str, busy: usize, registered: WgpuDevice, raw: &wgpu::Device) -> Self {
         let device = CubeDevice::Wgpu(registered);
         let books = Arc::new(Mutex::new(Books { budget: BUDGET, ..Books::default() }));
         let shared = books.clone();
@@ -86,7 +88,7 @@ impl Gpu {
             lock(&shared).fault.get_or_insert(error.to_string());
         }));
         let (client, stream) = (device.client(), StreamId::allocate());
-        Self { name: name.into(), device, client, stream, turn: Mutex::new(()), books }
+        Self { name: name.into(), device, client, busy, stream, turn: Mutex::new(()), books }
     }
 
     /// Runs `work`, which alone uses the device meanwhile. All that follows must be called inside it.

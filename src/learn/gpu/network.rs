@@ -157,7 +157,7 @@ impl Network {
                         (self.cells(stage, boards), (Pass::Forward, self.geometry(from, layer)));
                     gpu.launch(
                         &self.program.layers[layer].name,
-                        Product::plan(work, (stage.relu, stage.plus.is_some()), rows, 1),
+                        Product::plan(work, (stage.relu, stage.plus.is_some()), rows, 1, gpu.busy),
                         [values.of(from), parameters, values.of(stage.plus.unwrap_or(from)), &out],
                         [rows, self.places[layer].start, 0, 0],
                     );

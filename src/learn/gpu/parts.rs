@@ -1,15 +1,13 @@
 //! Cutting a batch into parts that fit the device, and a part's long sums into spans.
 
-use super::{
-    kernels::{LONGEST_SUM, product::BUSY},
-    network::Network,
-};
+use super::{kernels::LONGEST_SUM, network::Network};
 use crate::{Result, network::Work};
 
 /// The most cells in a part: spans of [`LONGEST_SUM`], and as many of those again to add up.
 const MOST_CELLS: usize = LONGEST_SUM * LONGEST_SUM;
-/// Spans that a sum of rows aims for. Each of its terms waits for memory, so they should be short.
-const SPARSE_SPANS: usize = 64;
+/// A sum of rows gets a span for each this many of the device's threads. Each of its terms waits for
+/// memory, so its spans should be short.
+const SPARSE_THREADS: usize = 512;
 
 /// How one layer's gradient is summed over a part.
 #[derive(Clone, Copy, Debug, Default)]
@@ -61,10 +59,10 @@ impl Network {
         for &stage in &self.stages {
             let (layer, wanted) = match stage.work {
                 Work::Planes => continue,
-                Work::Sparse { layer } => (layer, SPARSE_SPANS),
+                Work::Sparse { layer } => (layer, self.gpu.busy / SPARSE_THREADS),
                 // A thread takes 4×4 weights.
                 Work::Product { layer, .. } => {
-                    (layer, BUSY.div_ceil(self.places[layer].quads().div_ceil(4)))
+                    (layer, self.gpu.busy.div_ceil(self.places[layer].quads().div_ceil(4)))
                 }
             };
             let (cells, quads) =

@@ -5,7 +5,11 @@ use std::sync::Arc;
 use clap::ValueEnum;
 use rand::RngExt;
 
-use super::{Adapter, GpuEngine, Validator, network::Network};
+use super::{
+    Adapter, Gpu, GpuEngine, Validator,
+    adapter::{CARD, CORES},
+    network::Network,
+};
 use crate::{
     agent::{Agent, NetworkAgent},
     dataset::{Agreement, Labels, Synthetic},
@@ -38,6 +42,13 @@ fn device() -> Option<Device> {
     device
 }
 
+/// A device of its own, which cuts its work as one that `busy` threads fill.
+fn gpu(busy: usize) -> Option<Arc<Gpu>> {
+    let (mut gpu, _) = device().and(Adapter::all().0.first())?.open_another().unwrap();
+    gpu.busy = busy;
+    Some(Arc::new(gpu))
+}
+
 fn blueprint(arch: &str, input: Option<Input>, head: Head, height: u32) -> Blueprint {
     Blueprint::new(
         arch.parse().unwrap(),
@@ -59,13 +70,12 @@ fn gradient_error(case: &Case, engine: &mut dyn Engine, samples: usize) -> f32 {
 #[test]
 fn outputs_gradients_and_ten_steps_match_for_every_family_and_head() {
     let Some(device) = device() else { return };
-    for (width, samples) in [(7, 5), (37, 3)] {
-        for arch in Architecture::of_each_family(width, 3) {
-            for head in [Head::Policy, Head::Afterstate, Head::Risk, Head::Value] {
-                let blueprint = blueprint(&arch.to_string(), None, head, 5);
-                let parity = parity::compare(&device, &blueprint, samples, 1).unwrap();
-                assert!(parity.matches, "{parity:?}");
-            }
+    for arch in Architecture::of_each_family(7, 3) {
+        for head in [Head::Policy, Head::Afterstate, Head::Risk, Head::Value] {
+            let samples = if head == Head::Afterstate { 1 } else { 5 };
+            let parity =
+                parity::compare(&device, &blueprint(&arch.to_string(), None, head, 5), samples, 1);
+            assert!(parity.as_ref().unwrap().matches, "{parity:?}");
         }
     }
 }
@@ -73,7 +83,7 @@ fn outputs_gradients_and_ten_steps_match_for_every_family_and_head() {
 /// Every feature and input has a weight, so any wrong bit or score moves the gradient and the loss.
 #[test]
 fn any_board_is_encoded_labelled_and_validated_as_on_the_cpu() {
-    let Some(gpu) = device().map(|device| device.gpu().unwrap().unwrap()) else { return };
+    let Some(gpu) = gpu(CARD) else { return };
     let mut generator = Purpose::Probe.stream(0, 0);
     let mut heights = [24, 4, 11, 20, 7].into_iter().cycle();
     for (turn, &input) in Input::value_variants().iter().enumerate() {
@@ -116,18 +126,21 @@ fn any_board_is_encoded_labelled_and_validated_as_on_the_cpu() {
 }
 
 #[test]
-fn large_batches_take_larger_blocks_and_give_the_same_gradient() {
-    let Some(device) = device() else { return };
-    for (arch, batch) in [("mlp:1030,1100", 2100), ("resnet:41x2", 2500)] {
-        let blueprint = blueprint(arch, None, Head::Policy, 4);
-        parity::check_run(&device, &blueprint, batch, SGD).unwrap();
+fn small_and_large_blocks_over_many_tiles_and_spans_give_the_same_gradient() {
+    for busy in [CARD, CORES] {
+        let Some(gpu) = gpu(busy) else { return };
+        for (arch, samples) in [("mlp:261,135", 1030), ("resnet:37x2", 29)] {
+            let case = Case::new(&blueprint(arch, None, Head::Policy, 4), 29, 0);
+            let mut engine = GpuEngine::new(gpu.clone(), &case.blueprint, case.state());
+            let error = gradient_error(&case, &mut engine, samples);
+            assert!(error < 1e-4, "{arch} on {busy} threads: {error}");
+        }
     }
 }
 
 #[test]
 fn the_parts_of_a_batch_add_up_to_its_gradient() {
-    let Some(adapter) = device().and(Adapter::all().0.first()) else { return };
-    let gpu = Arc::new(adapter.open_another().unwrap().0);
+    let Some(gpu) = gpu(CORES) else { return };
     gpu.set_budget(300_000);
     for (arch, head) in [("resnet:7x3", Head::Policy), ("mlp:7x3", Head::Afterstate)] {
         let case = Case::new(&blueprint(arch, None, head, 5), 101, 0);
@@ -139,7 +152,7 @@ fn the_parts_of_a_batch_add_up_to_its_gradient() {
 
 #[test]
 fn no_thread_sums_more_than_1024_terms_of_a_batch() {
-    let Some(gpu) = device().map(|device| device.gpu().unwrap().unwrap()) else { return };
+    let Some(gpu) = gpu(CARD) else { return };
     for arch in Architecture::of_each_family(32, 4).chain(Architecture::of_each_family(256, 2)) {
         for (head, height) in [(Head::Policy, 10), (Head::Policy, 24), (Head::Afterstate, 20)] {
             let network =

@@ -8,8 +8,6 @@ use super::*;
 
 /// Quads of the summed dimension in a slab.
 const SLAB: usize = 4;
-/// Threads that keep a large card busy.
-pub const BUSY: usize = 1 << 15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pass {
@@ -61,17 +59,19 @@ pub struct Product {
 }
 
 impl Product {
-    /// The kernel and its workgroups, for `rows` cells in `spans` spans.
+    /// The kernel and its workgroups, for `rows` cells in `spans` spans, on a device that `busy`
+    /// threads fill.
     pub fn plan(
         (pass, layer): (Pass, Geometry),
         (relu, plus): (bool, bool),
         rows: usize,
         spans: usize,
+        busy: usize,
     ) -> (Self, [usize; 3]) {
         let tall = if pass == Pass::Weights { layer.depth() } else { rows.div_ceil(4) };
         let wide = if pass == Pass::Inputs { layer.channels } else { layer.width };
         // Larger blocks load less for each multiply-add, but leave fewer threads.
-        let large = tall * wide * spans >= 4 * BUSY && wide > 1;
+        let large = tall * wide * spans >= 4 * busy && wide > 1;
         let (side, most) = if large { (2, 16) } else { (1, 8) };
         let share = |quads: usize| quads.div_ceil(side * quads.div_ceil(side * most));
         let across = share(wide);

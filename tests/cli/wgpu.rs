@@ -1,0 +1,175 @@
+//! The commands on a wgpu adapter, which in CI is llvmpipe.
+
+use std::{fs, path::Path};
+
+use serde_json::Value;
+
+use crate::support::{Lab, TINY_RUN, json_of, list, number};
+
+/// A lab with a small 10×4 dataset in `data`, and the machine's adapters.
+struct GpuLab(Lab);
+
+impl GpuLab {
+    /// `None` if there is no adapter, and CI does not require one.
+    fn new() -> Option<Self> {
+        let lab = Self(Lab::new());
+        let first = lab.json("devices")["devices"][0].clone();
+        if first["driver"].is_null() {
+            assert!(
+                std::env::var_os("MINOLAB_REQUIRE_WGPU").is_none(),
+                "there is no wgpu adapter; install mesa-vulkan-drivers and libvulkan1"
+            );
+            // Written directly, since the test harness hides what a passing test prints.
+            let note = b"skipping a wgpu test: there is no adapter\n";
+            std::io::Write::write_all(&mut std::io::stderr(), note).unwrap();
+            return None;
+        }
+        assert!(first["kind"] == "gpu" || first["auto"] == false, "auto took a software adapter");
+        lab.0.ok("generate --height 4 --samples 3k --out data");
+        Some(lab)
+    }
+
+    fn json(&self, line: &str) -> Value {
+        json_of(line, self.0.command_with_adapters(line).arg("--json").output().unwrap())
+    }
+
+    /// Trains on both devices, which see the same batches and so must end alike.
+    fn trains_as_the_cpu(&self, flags: &str, out: &str) {
+        let [ours, reference] = ["wgpu", "cpu"].map(|device| {
+            self.json(&format!("train {flags} --device {device} --out {out}-{device}"))
+        });
+        assert!(!ours["device"].as_str().unwrap().starts_with("cpu"));
+        for (figure, tolerance) in
+            [("train_loss", 2e-3), ("validation_loss", 2e-3), ("validation_agreement", 0.02)]
+        {
+            let difference = number(&ours["best"][figure]) - number(&reference["best"][figure]);
+            assert!(difference.abs() < tolerance, "{flags}: {ours} against {reference}");
+        }
+        assert!(number(&ours["validation_agreement"]) > 0.2, "{ours}");
+    }
+}
+
+#[test]
+fn the_check_passes() {
+    let Some(lab) = GpuLab::new() else { return };
+    assert_eq!(lab.json("devices --check")["devices"][0]["matches"], true);
+}
+
+#[test]
+fn networks_train_and_play_as_on_the_cpu() {
+    let Some(lab) = GpuLab::new() else { return };
+    for (i, network) in ["mlp:32", "cnn:4x1", "mlp:8 --head afterstate"].iter().enumerate() {
+        lab.trains_as_the_cpu(
+            &format!("--data data --arch {network} --epochs 2 --batch-size 128 --lr 0.01"),
+            &i.to_string(),
+        );
+        let score = |device| {
+            let line = format!("suggest --agent {i}-wgpu --piece T --device {device}");
+            number(&lab.json(&line)["placements"][0]["score"])
+        };
+        assert!((score("wgpu") - score("cpu")).abs() < 1e-3);
+    }
+}
+
+#[test]
+fn mixed_teachers_train_alike_whether_resident_or_streamed() {
+    let Some(lab) = GpuLab::new() else { return };
+    lab.0.ok(
+        "generate --height 4 --samples 2k --teacher thesis --overflow clear-first --out thesis",
+    );
+    lab.0.ok("generate --height 4 --samples 2k --teacher dt10,shortlist=5 --out stored");
+    for limit in ["1G", "100k"] {
+        let data = "--data data thesis stored data/train --height 5 --overflow fit-first";
+        let flags =
+            format!("{data} --arch mlp:32 --epochs 2 --batch-size 24 --memory-limit {limit}");
+        lab.trains_as_the_cpu(&flags, limit);
+    }
+}
+
+#[test]
+fn improve_follows_the_cpu() {
+    let Some(lab) = GpuLab::new() else { return };
+    let loss = |device| {
+        let line = format!(
+            "improve --height 4 --backups 2k --arch mlp:16 --reviews 1 --device {device} --out {device}"
+        );
+        number(&lab.json(&line)["best"]["train_loss"])
+    };
+    assert!((loss("wgpu") / loss("cpu") - 1.0).abs() < 0.2);
+}
+
+#[test]
+fn a_step_takes_few_launches_and_almost_no_transfers() {
+    let Some(lab) = GpuLab::new() else { return };
+    let counts = |flags: &str| {
+        let timing = &lab.json(&format!("bench --device wgpu {flags}"))["results"][0];
+        ["launches", "uploads", "reads"].map(|count| number(&timing[format!("{count}_per_step")]))
+    };
+    for (arch, launches) in [("mlp:256x2", 11.0), ("resnet:32x4", 21.0)] {
+        let flags = format!("--only steps --arch {arch} --batch-size 2 --scale 0.001");
+        assert_eq!(counts(&flags)[0], launches, "{arch}");
+    }
+    let [launches, uploads, reads] =
+        counts("--only train --arch mlp:8x2 --batch-size 16 --scale 0.01");
+    assert!(
+        launches == 11.0 && uploads > 0.0 && reads > 0.0 && uploads + reads < 0.1,
+        "{launches}, {uploads}, {reads}"
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn kernels_are_cached_and_a_damaged_one_is_compiled_again() {
+    let Some(lab) = GpuLab::new() else { return };
+    lab.0.ok("train --data data --arch mlp:8 --epochs 1 --device cpu --out net");
+    let suggest = || {
+        let line = "suggest --agent net --piece T --device wgpu --json";
+        json_of(
+            line,
+            lab.0
+                .command_with_adapters(line)
+                .env("XDG_CACHE_HOME", lab.0.path("cache"))
+                .output()
+                .unwrap(),
+        )
+    };
+    let entries = |folder: &Path| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let first = suggest();
+    let build = entries(&lab.0.path("cache/minolab/kernels")).next().unwrap();
+    let [kept, damaged] = entries(&build).collect::<Vec<_>>().try_into().unwrap();
+    let written = |path| fs::metadata(path).unwrap().modified().unwrap();
+    let (time, source) = (written(&kept), fs::read_to_string(&damaged).unwrap());
+    fs::write(&damaged, source.replace(" + ", " - ")).unwrap();
+    assert_eq!(suggest(), first);
+    assert!(
+        written(&kept) == time
+            && !fs::read_to_string(&damaged).unwrap().contains(&source.replace(" + ", " - "))
+    );
+    assert!(!list(&first["placements"]).is_empty());
+}
+
+#[test]
+fn run_goes_from_tuning_to_its_report() {
+    let Some(lab) = GpuLab::new() else { return };
+    lab.0.write("tiny.toml", TINY_RUN);
+    let summary = lab.json("run --config tiny.toml --device wgpu --out run");
+    assert!(!summary["device"].as_str().unwrap().starts_with("cpu"));
+    assert!(number(&summary["validation_agreement"]) > 0.45, "{summary}");
+    assert!(lab.0.text("run/report.html").contains("<svg"));
+}
+
+#[test]
+fn a_killed_run_goes_on_and_ends_as_an_unbroken_one() {
+    let Some(lab) = GpuLab::new() else { return };
+    let line = "train --data data --arch mlp:32 --epochs 6 --batch-size 128 --device wgpu --out";
+    let mut child = lab.0.command_with_adapters(&format!("{line} broken")).spawn().unwrap();
+    while !lab.0.path("broken/checkpoint.safetensors").exists() {
+        assert!(child.try_wait().unwrap().is_none(), "it ended with no checkpoint");
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    child.kill().and_then(|()| child.wait()).unwrap();
+    let resumed = lab.json(&format!("{line} broken"));
+    assert!(number(&resumed["resumed_from_step"]) < number(&resumed["steps"]), "{resumed}");
+    lab.json(&format!("{line} whole"));
+    assert!(lab.0.read("broken/model.safetensors") == lab.0.read("whole/model.safetensors"));
+}
