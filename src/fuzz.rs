@@ -1,15 +1,18 @@
 //! Seeded mutation of valid input to every parser that we wrote. None may panic, and whatever is
-//! accepted must be usable. `MINOLAB_FUZZ_ROUNDS` sets the rounds for each parser.
+//! accepted must be usable and must read back the same once written.
+//! `MINOLAB_FUZZ_ROUNDS` sets the rounds for each parser.
 
 use rand::{RngExt, seq::IndexedRandom};
 
 use crate::{
     agent::{Player, Source, on_cpu},
     dataset::{Corpus, Labels, Split},
+    experiment::run::Config,
     game::{Board, Generator, Piece, Position, Purpose, Rules},
     guard,
     heuristic::WeightsFile,
     network::{Architecture, Model},
+    settings,
 };
 
 const SPLICES: [&str; 20] = [
@@ -75,10 +78,12 @@ fn fuzz_text(valid: &str, parse: impl Fn(&str) -> bool) {
     fuzz(valid.as_bytes(), |bytes| parse(&String::from_utf8_lossy(bytes)));
 }
 
-fn plays(player: &Player, board: Board) -> bool {
+fn assert_plays(player: &Player, board: Board) {
     let rules =
         player.made_for().unwrap_or(Rules::new(Board::MAX_HEIGHT, Default::default()).unwrap());
-    player.explain(rules, Position::new(board, Piece::O)).placements.len() == 9
+    let explained = player.explain(rules, Position::new(board, Piece::O));
+    let scores = explained.placements.iter().filter_map(|placement| placement.score);
+    assert!(!scores.clone().any(f32::is_nan));
 }
 
 #[test]
@@ -86,35 +91,81 @@ fn boards() {
     let player = Player::load("thesis-reduced").unwrap();
     for valid in [
         "#........./##.#######\n",
+        "|G_________|\n|GG_GGGGGGG|\n+----------+\n 0123456789",
         "array([[1., 0., 0., 0., 0., 0., 0., 0., 0., 1.]], dtype=float32)",
+        "[[True, False, 0, 0, 0,\n 0, 0, 0, 0, 7], [1, 1, 0, 3, 4, 5, 6, 7, 1, 1]]",
+        "[7, 3, 3, 0, 1, 1, 1, 3, 3, 1]",
+        "https://fumen.zui.jp/?v115@RhA8IeB8AeG8JeAgH",
     ] {
-        fuzz_text(valid, |text| text.parse().is_ok_and(|board| plays(&player, board)));
+        fuzz_text(valid, |text| {
+            let Ok(board) = text.parse::<Board>() else { return false };
+            for written in [board.to_string(), format!("{:?}", board.columns())] {
+                assert_eq!(written.parse::<Board>().unwrap(), board);
+            }
+            assert_plays(&player, board);
+            true
+        });
     }
+}
+
+#[test]
+fn counts_and_shares() {
+    for valid in ["1_500k", "2.5e6"] {
+        fuzz_text(valid, |text| {
+            let count = settings::count(text);
+            count
+                .inspect(|&count| assert_eq!(settings::count(&count.to_string()), Ok(count)))
+                .is_ok()
+        });
+    }
+    fuzz_text("99.9%", |text| {
+        let share = settings::share(text);
+        share.inspect(|&share| assert_eq!(settings::share(&share.to_string()), Ok(share))).is_ok()
+    });
+}
+
+#[test]
+fn configs() {
+    fuzz_text("seed = 7\ntop_p_sweep = ['50%']\n[train]\nlr = 0.001\nbatch-size = '1k'", |text| {
+        let Ok(config) = Config::parse(None, text) else { return false };
+        let saved = config.to_toml().unwrap();
+        assert_eq!(Config::parse(None, &saved), Ok(config));
+        true
+    });
 }
 
 #[test]
 fn specs() {
     fuzz_text("mlp:64x2,32", |text| {
-        text.parse::<Architecture>().is_ok_and(|arch| arch.hidden_layers() > 0)
+        let arch = text.parse::<Architecture>();
+        arch.inspect(|arch| assert_eq!(&arch.to_string().parse::<Architecture>().unwrap(), arch))
+            .is_ok()
     });
     for valid in [
         "dt10,depth=1,shortlist=3",
         "bcts,search=mcts,nodes=9,exploration=2",
-        "tests/data/v1/steps.safetensors,rerank=bcts,min-p=0.01",
+        "tests/data/v1/steps.safetensors,rerank=lee,min-p=1%",
     ] {
         fuzz_text(valid, |text| {
-            Player::load(text).is_ok_and(|player| plays(&player, Board::EMPTY))
+            Player::load(text).inspect(|player| assert_plays(player, Board::EMPTY)).is_ok()
         });
     }
 }
 
 #[test]
 fn weights() {
-    let usable =
-        |file| plays(&Player::of("", Source::Heuristic(file), &on_cpu).unwrap(), Board::EMPTY);
-    fuzz_text(include_str!("../tests/data/v1/weights.json"), |text| {
-        WeightsFile::parse(text).is_ok_and(usable)
-    });
+    for valid in [
+        include_str!("../tests/data/v1/weights.json"),
+        r#"{"weights": {"holes": -4, "bumpiness": -0.5, "deep_pits": -2}, "reduced": false}"#,
+    ] {
+        fuzz_text(valid, |text| {
+            let Ok(file) = WeightsFile::parse(text) else { return false };
+            let written = serde_json::to_string(&file).unwrap();
+            assert_eq!(WeightsFile::parse(&written).unwrap().heuristic, file.heuristic);
+            assert_plays(&Player::of("", Source::Heuristic(file), &on_cpu).unwrap(), Board::EMPTY);
+            true
+        });
+    }
 }
 
 #[test]
@@ -125,9 +176,10 @@ fn model_headers() {
     fuzz(header, |header| {
         let model =
             Model::from_bytes(&[&(header.len() as u64).to_le_bytes(), header, data].concat());
-        model.is_ok_and(|model| {
-            plays(&Player::of("", Source::Model(model), &on_cpu).unwrap(), Board::EMPTY)
-        })
+        let Ok(model) = model else { return false };
+        assert_eq!(Model::from_bytes(&model.to_bytes()).as_ref(), Ok(&model));
+        assert_plays(&Player::of("", Source::Model(model), &on_cpu).unwrap(), Board::EMPTY);
+        true
     });
 }
 
@@ -141,9 +193,11 @@ fn manifests_and_parquet_files() {
     let teacher = Player::load("dt10").unwrap();
     let reads = |file: &str, data: &str, split, bytes: &[u8]| {
         std::fs::write(folder.path().join(file), bytes).unwrap();
-        Corpus::open(&[folder.path().join(data)], None, None)
-            .and_then(|corpus| corpus.agreement(split, &*teacher, Labels::Soft))
-            .is_ok()
+        let Ok(corpus) = Corpus::open(&[folder.path().join(data)], None, None) else {
+            return false;
+        };
+        let agreement = corpus.agreement(split, &*teacher, Labels::Soft);
+        agreement.inspect(|found| assert_eq!(found.rows, corpus.rows(split))).is_ok()
     };
     fuzz(include_bytes!("../datasets/sample/manifest.json"), |bytes| {
         reads("manifest.json", "", Split::Test, bytes)

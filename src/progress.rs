@@ -15,3 +15,8 @@ pub trait Progress: Sync {
 pub struct Silent;
 
 impl Progress for Silent {}
+
+/// Passes on what looks like a mistake in a user's input.
+pub(crate) fn warn(progress: &dyn Progress, warnings: &[String]) {
+    warnings.iter().for_each(|warning| progress.note(&format!("warning: {warning}")));
+}

@@ -106,6 +106,11 @@ pub(crate) fn share(text: &str) -> Result<f64, String> {
     }
 }
 
+/// Reads a [`share`] or any other number, for a setting that checks its own range.
+pub(crate) fn fraction(text: &str) -> Result<f32, String> {
+    text.trim().parse().or_else(|_| share(text).map(|share| share as f32))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

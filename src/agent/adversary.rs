@@ -29,6 +29,10 @@ impl Adversary {
         judge.check(rules).map(|()| Some(Self(judge)))
     }
 
+    pub fn warnings(&self) -> &[String] {
+        self.0.warnings()
+    }
+
     pub fn name(&self) -> &str {
         self.0.name()
     }

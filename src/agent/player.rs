@@ -57,6 +57,7 @@ pub struct Player {
     pub(crate) fingerprint: String,
     /// The files that it was loaded from, unless those names are built in.
     pub(crate) files: Vec<PathBuf>,
+    warnings: Vec<String>,
 }
 
 impl Player {
@@ -110,6 +111,7 @@ impl Player {
             symmetric: true,
             fingerprint: source.fingerprint(),
             files: Vec::new(),
+            warnings: source.warnings().into(),
         };
         match source {
             Source::Random => {}
@@ -185,12 +187,18 @@ impl Player {
         self.made_for =
             self.made_for.into_iter().chain(other.made_for).min_by_key(|rules| rules.height());
         self.symmetric &= other.symmetric;
+        self.warnings.extend_from_slice(&other.warnings);
         self.fingerprint = format!("{}+{}", self.fingerprint, other.fingerprint);
     }
 
     /// The text that it was loaded from.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// What looks like a mistake in the files that it was loaded from, such as an unknown key.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// The rules that its network was trained under. It can also play on any lower board.

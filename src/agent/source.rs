@@ -91,6 +91,14 @@ impl Source {
         }
     }
 
+    /// What looks like a mistake in its file.
+    pub fn warnings(&self) -> &[String] {
+        match self {
+            Self::Heuristic(file) => &file.warnings,
+            _ => &[],
+        }
+    }
+
     /// A short digest that changes if its play could.
     pub fn fingerprint(&self) -> String {
         match self {
@@ -111,6 +119,7 @@ impl From<Heuristic> for Source {
             rules: None,
             settings: Default::default(),
             outcome: Default::default(),
+            warnings: Vec::new(),
         })
     }
 }

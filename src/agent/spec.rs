@@ -40,18 +40,24 @@ pub(super) struct Spec {
 
 impl Spec {
     pub fn parse(text: &str) -> Result<Self> {
-        // A path may hold commas, so the source is the longest start that exists.
-        let mut ends = text.match_indices(',').map(|(at, _)| at).chain([text.len()]);
-        let first = ends.next().unwrap_or(text.len());
-        let end =
-            ends.take(32).filter(|&end| Path::new(&text[..end]).exists()).last().unwrap_or(first);
-        let mut spec = Self { source: text[..end].trim().into(), ..Self::default() };
-        for option in text[end..].split(',').skip(1) {
-            let (key, value) = option.split_once('=').ok_or_else(|| {
+        let (source, mut rest) = split_path(text);
+        let mut spec = Self { source: source.trim().into(), ..Self::default() };
+        while let Some(options) = rest {
+            let (option, _) = split_value(options);
+            let (key, _) = option.split_once('=').ok_or_else(|| {
                 usage!("{text}: expected key=value, not {option:?}; the keys are {KEYS}")
             })?;
-            spec.set(&key.trim().to_lowercase().replace('_', "-"), value.trim())
-                .map_err(|cause| usage!("{text}: {cause}"))?;
+            let (tail, key) = (
+                options[key.len() + 1..].trim_start(),
+                key.trim().to_lowercase().replace('_', "-"),
+            );
+            let value;
+            (value, rest) = if key == "rerank" || key == "prior" {
+                split_path(tail)
+            } else {
+                split_value(tail)
+            };
+            spec.set(&key, value.trim()).map_err(|cause| usage!("{text}: {cause}"))?;
         }
         spec.check().map_err(|cause| usage!("{text}: {cause}"))?;
         Ok(spec)
@@ -78,25 +84,20 @@ impl Spec {
 
     fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let repeated = match key {
-            "depth" => self.depth.replace(number(key, value, 0..=2)?).is_some(),
-            "shortlist" => {
-                self.shortlist.replace(number(key, value, 0..=MAX_PLACEMENTS)?).is_some()
-            }
+            "depth" => self.depth.replace(count(key, value, 0..=2)?).is_some(),
+            "shortlist" => self.shortlist.replace(count(key, value, 0..=MAX_PLACEMENTS)?).is_some(),
             "rerank" => self.rerank.replace(value.into()).is_some(),
-            "top-p" => self.top_p.replace(number(key, value, 1e-6..=1.0)?).is_some(),
-            "min-p" => self.min_p.replace(number(key, value, 0.0..=1.0)?).is_some(),
-            "beam" => self.beam.replace(number(key, value, 1..=10_000)?).is_some(),
+            "top-p" => self.top_p.replace(share(key, value, 1e-6..=1.0)?).is_some(),
+            "min-p" => self.min_p.replace(share(key, value, 0.0..=1.0)?).is_some(),
+            "beam" => self.beam.replace(count(key, value, 1..=10_000)?).is_some(),
             "search" => {
                 let search = clap::ValueEnum::from_str(value, true);
                 let search =
                     search.map_err(|_| usage!("search must be minimax or mcts, not {value:?}"))?;
                 self.search.replace(search).is_some()
             }
-            "nodes" => {
-                let digits = settings::count(value).map_or(value.into(), |count| count.to_string());
-                self.nodes.replace(number(key, &digits, 1..=MAX_NODES)?).is_some()
-            }
-            "ms" => self.ms.replace(number(key, value, 1..=60_000)?).is_some(),
+            "nodes" => self.nodes.replace(count(key, value, 1..=MAX_NODES)?).is_some(),
+            "ms" => self.ms.replace(count(key, value, 1..=60_000)?).is_some(),
             "prior" => self.prior.replace(value.into()).is_some(),
             "exploration" => self.exploration.replace(number(key, value, 0.0..=100.0)?).is_some(),
             _ => return Err(usage!("there is no key {key:?}; the keys are {KEYS}")),
@@ -127,6 +128,32 @@ impl Spec {
     pub fn is_hybrid(&self) -> bool {
         self.rerank.is_some() || self.top_p.is_some() || self.min_p.is_some()
     }
+}
+
+/// `text` up to its first comma, and the rest if there is one.
+fn split_value(text: &str) -> (&str, Option<&str>) {
+    text.split_once(',').map_or((text, None), |(value, rest)| (value, Some(rest)))
+}
+
+/// The same for a path, which may hold commas: it is the longest start that exists.
+fn split_path(text: &str) -> (&str, Option<&str>) {
+    let ends = text.match_indices(',').map(|(at, _)| at).chain([text.len()]).take(32);
+    match ends.filter(|&end| Path::new(&text[..end]).exists()).last() {
+        Some(end) => (&text[..end], text[end..].strip_prefix(',')),
+        None => split_value(text),
+    }
+}
+
+fn count<T: FromStr + PartialOrd + Display>(
+    key: &str,
+    value: &str,
+    range: RangeInclusive<T>,
+) -> Result<T> {
+    number(key, &settings::count(value).map_or(value.into(), |count| count.to_string()), range)
+}
+
+fn share(key: &str, value: &str, range: RangeInclusive<f32>) -> Result<f32> {
+    number(key, &settings::fraction(value).map_or(value.into(), |share| share.to_string()), range)
 }
 
 fn number<T: FromStr + PartialOrd + Display>(

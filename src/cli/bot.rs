@@ -4,7 +4,7 @@ use std::{cell::OnceCell, io};
 
 use super::{
     Console,
-    flags::{DeviceFlag, RuleFlags, SeedFlag, warn_if_blind},
+    flags::{DeviceFlag, RuleFlags, SeedFlag, warn_about},
 };
 use crate::{Result, frontend::Bot, game::Dealer, learn::load_player};
 
@@ -16,7 +16,7 @@ pub(super) struct Args {
     #[arg(long, default_value = "champion-20")]
     agent: String,
     /// Use up to this many of the front end's next pieces, 0 to 5
-    #[arg(long, value_name = "N", default_value_t = 0)]
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = crate::settings::size)]
     preview: usize,
     #[command(flatten)]
     rules: RuleFlags,
@@ -31,7 +31,7 @@ impl Args {
         let player = load_player(&self.agent, self.device.device, &OnceCell::new(), console)?;
         let rules =
             self.rules.for_players(&[&player])?.with_dealer(Dealer::Uniform, self.preview)?;
-        warn_if_blind(&player, rules, console);
+        warn_about(&player, rules, console);
         Bot::new(player, rules, self.seed.seed)?.serve(
             io::stdin().lock(),
             io::stdout().lock(),

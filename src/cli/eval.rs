@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{
     Console,
-    flags::{DealerFlags, DeviceFlag, RuleFlags, SeedFlag, warn_if_blind},
+    flags::{DealerFlags, DeviceFlag, RuleFlags, SeedFlag, warn_about},
 };
 use crate::{
     Result,
@@ -106,7 +106,7 @@ impl Args {
 
         let mut entries: Vec<Entry> = Vec::new();
         for player in &players {
-            warn_if_blind(player, rules, console);
+            warn_about(player, rules, console);
             let agreement = corpus
                 .as_ref()
                 .map(|corpus| corpus.agreement(self.split, &**player, Labels::Hard))

@@ -47,7 +47,7 @@ pub(super) struct DealerFlags {
     )]
     pub dealer: Dealer,
     /// Show the agent this many of the next pieces, 0 to 5
-    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Pieces")]
+    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Pieces", value_parser = crate::settings::size)]
     preview: usize,
     /// The agent whose scores --dealer worst goes by [default: bcts]
     #[arg(long, value_name = "AGENT", help_heading = "Pieces")]
@@ -60,8 +60,9 @@ impl DealerFlags {
     }
 }
 
-/// Says so if there is a preview that `player` cannot use, or none for its beam.
-pub(super) fn warn_if_blind(player: &Player, rules: Rules, progress: &dyn Progress) {
+/// Says so if `player`'s files look wrong, if it cannot use the preview, or if its beam has none.
+pub(super) fn warn_about(player: &Player, rules: Rules, progress: &dyn Progress) {
+    crate::progress::warn(progress, player.warnings());
     if rules.preview() == 0 && player.has_beam {
         progress.note(&format!("{}: beam does nothing without a preview", player.name()));
     }
@@ -137,6 +138,8 @@ pub(super) fn typed_over<T: Serialize + DeserializeOwned>(
     let (mut merged, parsed) = (store::to_json(preset), store::to_json(parsed));
     for (key, value) in parsed.as_object().into_iter().flatten() {
         if matches.value_source(key) == Some(ValueSource::CommandLine) {
+            // JSON has no NaN or infinity, and the null in their place would mean the default.
+            require!(!value.is_null(), "--{} must be a finite number", key.replace('_', "-"));
             merged[key] = value.clone();
         }
     }

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     Result,
+    agent::Source,
     dataset::Corpus,
     learn::{Device, ImproveSettings, improve},
     text::optional,
@@ -47,6 +48,7 @@ impl Args {
             None => Corpus::open(&self.data, self.rules.height, self.rules.overflow)?.rules,
         };
         self.settings.resolve(rules)?;
+        crate::progress::warn(console, Source::load(&self.settings.heuristic)?.warnings());
         let device = Device::open(self.device.device, console)?;
         let trained = improve(
             &self.data,

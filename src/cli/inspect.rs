@@ -44,7 +44,9 @@ impl Args {
                 console,
             );
         }
-        match Source::load(&self.path)? {
+        let source = Source::load(&self.path)?;
+        crate::progress::warn(console, source.warnings());
+        match source {
             Source::Heuristic(file) => heuristic(&file, console),
             Source::Model(found) => model(&found, console),
             Source::Random => Err(usage!(

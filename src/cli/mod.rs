@@ -1,6 +1,7 @@
 //! Arguments, progress and printing: one file for each command.
 
 mod bench;
+mod board;
 mod bot;
 mod compare;
 mod completions;
@@ -38,7 +39,7 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     /// Threads to use [default: one for each core]
-    #[arg(long, global = true, value_name = "N", help_heading = "General")]
+    #[arg(long, global = true, value_name = "N", help_heading = "General", value_parser = crate::settings::size)]
     threads: Option<usize>,
     /// Print one JSON document
     #[arg(long, global = true, help_heading = "General")]
@@ -159,6 +160,28 @@ fn start(cli: Cli, matches: &ArgMatches, console: &Console) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_count_and_share_takes_the_documented_spellings() {
+        let mut checked = 0;
+        for command in Cli::command().get_subcommands() {
+            for flag in command.get_arguments().filter(|flag| flag.get_id() != "seed") {
+                let spellings = match flag.get_value_names().map(|names| names[0].as_str()) {
+                    Some("N" | "N,..." | "K") => ["1e1", "0.01k"],
+                    Some("SHARE" | "P,...") => ["5%", "0.05"],
+                    _ => continue,
+                };
+                for text in spellings {
+                    let alone =
+                        clap::Arg::new("value").value_parser(flag.get_value_parser().clone());
+                    let parsed = clap::Command::new("").arg(alone).try_get_matches_from(["", text]);
+                    assert!(parsed.is_ok(), "{command} --{} {text}", flag.get_id());
+                    checked += 1;
+                }
+            }
+        }
+        assert!(checked > 100);
+    }
 
     #[test]
     fn every_example_in_the_help_parses() {

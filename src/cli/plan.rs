@@ -1,14 +1,12 @@
 //! `minolab plan`.
 
-use std::path::PathBuf;
-
 use serde::Serialize;
 use serde_json::json;
 
 use super::{
     Console,
+    board::BoardFlag,
     flags::{Pieces, RuleFlags},
-    suggest::read_board,
 };
 use crate::{
     Result,
@@ -23,9 +21,8 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  minolab plan --board board.txt --pieces IOTSZJL")]
 pub(super) struct Args {
-    /// A text file, top row first, with # for filled and . for empty; - reads standard input [default: the empty board]
-    #[arg(long, value_name = "FILE")]
-    board: Option<PathBuf>,
+    #[command(flatten)]
+    board: BoardFlag,
     /// The pieces, in the order that they come; the plan may leave the last ones unused
     #[arg(long, value_name = "LETTERS")]
     pieces: Pieces,
@@ -53,7 +50,7 @@ impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         within("--nodes", self.nodes, 1..=100_000_000)?;
         let rules = self.rules.over(Rules::default())?;
-        let mut board = read_board(self.board.as_deref(), rules)?;
+        let mut board = self.board.read(rules, console)?;
         let order = if self.greedy { Order::Greedy } else { Order::Shortest };
         let found = plan(rules, board, &self.pieces.0, order, self.nodes as u32);
         let step = |(&piece, &placement)| {

@@ -1,21 +1,18 @@
 //! `minolab suggest`.
 
-use std::{
-    cell::OnceCell,
-    path::{Path, PathBuf},
-};
+use std::cell::OnceCell;
 
 use super::{
     Console,
-    flags::{DeviceFlag, Pieces, RuleFlags, SeedFlag, warn_if_blind},
+    board::BoardFlag,
+    flags::{DeviceFlag, Pieces, RuleFlags, SeedFlag, warn_about},
 };
 use crate::{
-    Error, Result,
+    Result,
     agent::{Explained, Explanation},
-    game::{Board, Dealer, MAX_PREVIEW, Piece, Position, Purpose, Rules, WIDTH},
+    game::{Dealer, MAX_PREVIEW, Piece, Position, Purpose, Rules, WIDTH},
     learn::load_player,
     settings::within,
-    store,
     text::{Table, figure, percent},
 };
 
@@ -28,9 +25,8 @@ pub(super) struct Args {
     /// The agent to ask
     #[arg(long, default_value = "tuned")]
     agent: String,
-    /// A text file, top row first, with # for filled and . for empty; - reads standard input [default: the empty board]
-    #[arg(long, value_name = "FILE")]
-    board: Option<PathBuf>,
+    #[command(flatten)]
+    board: BoardFlag,
     /// I, O, T, S, Z, J or L
     #[arg(long)]
     piece: Piece,
@@ -45,33 +41,15 @@ pub(super) struct Args {
     device: DeviceFlag,
 }
 
-/// Reads the board in a file, or on standard input for `-`.
-pub(super) fn read_board(path: Option<&Path>, rules: Rules) -> Result<Board> {
-    const LIMIT: u64 = 1 << 16;
-    let (name, text) = match path {
-        None => return Ok(Board::EMPTY),
-        Some(path) if path == Path::new("-") => {
-            let name = Path::new("standard input");
-            (name, store::text_from(std::io::stdin().lock(), name, LIMIT)?)
-        }
-        Some(path) => (path, store::read_text(path, LIMIT)?),
-    };
-    let board = text.parse().map_err(|cause| Error::in_file(name, cause))?;
-    rules
-        .check(&board)
-        .map_err(|cause| Error::in_file(name, format!("{cause}; give a larger --height")))?;
-    Ok(board)
-}
-
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         let player = load_player(&self.agent, self.device.device, &OnceCell::new(), console)?;
         let Pieces(next) = self.next.unwrap_or_default();
         within("the number of --next pieces", next.len(), 0..=MAX_PREVIEW)?;
         let rules = self.rules.for_players(&[&player])?.with_dealer(Dealer::Uniform, next.len())?;
-        warn_if_blind(&player, rules, console);
-        let mut position = Position::new(read_board(self.board.as_deref(), rules)?, self.piece)
-            .with_preview(&next);
+        warn_about(&player, rules, console);
+        let mut position =
+            Position::new(self.board.read(rules, console)?, self.piece).with_preview(&next);
         position.luck = Purpose::Report.seed(self.seed.seed, 0) as u32;
         let explanation = player.explain(rules, position);
         console.result(&explanation, || {

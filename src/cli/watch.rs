@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     Console,
-    flags::{DealerFlags, DeviceFlag, RuleFlags, SeedFlag, warn_if_blind},
+    flags::{DealerFlags, DeviceFlag, RuleFlags, SeedFlag, warn_about},
 };
 use crate::{
     Result,
@@ -56,8 +56,9 @@ impl Args {
         within("--speed", self.speed, PACES)?;
         let player = load_player(&self.agent, self.device.device, &OnceCell::new(), console)?;
         let rules = self.dealer.over(self.rules.for_players(&[&player])?)?;
-        warn_if_blind(&player, rules, console);
+        warn_about(&player, rules, console);
         let adversary = Adversary::for_rules(rules, self.dealer.adversary.as_deref())?;
+        adversary.iter().for_each(|judge| crate::progress::warn(console, judge.warnings()));
         let mut session = Session::new(player, adversary, rules, self.seed.seed);
         let mut text = String::new();
         if let Some(path) = &self.gif {

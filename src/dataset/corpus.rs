@@ -223,7 +223,7 @@ impl Corpus {
 
     /// Tells the user of files that are left out, and of rows that look wrong.
     pub fn warn(&self, progress: &dyn Progress) {
-        self.warnings.iter().for_each(|warning| progress.note(&format!("warning: {warning}")));
+        crate::progress::warn(progress, &self.warnings);
     }
 
     /// The parts of `split`, where those of users' files that take more than `limit` bytes are cut.

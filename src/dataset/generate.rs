@@ -143,6 +143,7 @@ pub fn generate(
     settings.check()?;
     rules.check_plain("generate")?;
     teacher.check(rules)?;
+    crate::progress::warn(progress, teacher.warnings());
     let identity = json!({ "rules": rules, "seed": seed, "teacher": teacher.fingerprint, "generate": settings });
     let plan = settings.plan();
     let claim =

@@ -49,7 +49,7 @@ pub struct EvalSettings {
     /// How strength is found
     #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
     pub method: Method,
-    /// Play games 0 to N − 1, each to its end
+    /// Play games 0 to N − 1, each to its end, unless another limit comes first
     #[arg(long, value_name = "N", value_parser = settings::count)]
     pub games: Option<u64>,
     /// Stop after this long, for each agent
@@ -66,10 +66,10 @@ pub struct EvalSettings {
     #[arg(long)]
     pub audit: bool,
     /// Independent populations in splitting
-    #[arg(long, value_name = "N", default_value_t = 16)]
+    #[arg(long, value_name = "N", default_value_t = 16, value_parser = settings::size)]
     pub replicas: usize,
     /// Boards in each of splitting's bins
-    #[arg(long, value_name = "N", default_value_t = 14)]
+    #[arg(long, value_name = "N", default_value_t = 14, value_parser = settings::size)]
     pub boards: usize,
     /// Steps that splitting takes before it counts [default: twice the height squared]
     #[arg(long, value_name = "N", value_parser = settings::count)]
@@ -107,10 +107,6 @@ impl EvalSettings {
         require!(
             self.games.is_none() || self.method != Method::Splitting,
             "splitting plays no games; use --seconds, --moves or --precision in place of --games"
-        );
-        require!(
-            self.games.is_none() || self.precision.is_none(),
-            "--games and --precision both set the number of games; give one"
         );
         require!(
             !self.audit || (self.games.is_none() && self.method != Method::Play),
@@ -151,6 +147,7 @@ pub fn measure(
     let deadline =
         settings.seconds.map(|seconds| Instant::now() + Duration::from_secs_f64(seconds));
     let adversary = Adversary::for_rules(rules, settings.adversary.as_deref())?;
+    adversary.iter().for_each(|judge| crate::progress::warn(progress, judge.warnings()));
     let job = Job { agent, name, rules, seed, deadline, adversary: adversary.as_ref(), progress };
     require!(
         adversary.is_none() || (settings.method != Method::Splitting && !settings.audit),

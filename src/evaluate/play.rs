@@ -212,7 +212,9 @@ pub(super) fn measure(job: Job, settings: &EvalSettings) -> Result<Measurement> 
         cap: longest,
         ..Games::new(job.agent, job.rules, Purpose::Report, job.seed)
     };
-    let mut wanted = settings.games.or(settings.precision.map(games_for)).unwrap_or(MOST_GAMES);
+    let most = settings.games.unwrap_or(u64::MAX);
+    let mut wanted =
+        settings.precision.map(games_for).or(settings.games).unwrap_or(MOST_GAMES).min(most);
     let mut games: Vec<Tally> = Vec::new();
     loop {
         let (begun, spent) = (games.len() as u64, games.iter().sum::<Tally>().moves);
@@ -245,8 +247,9 @@ pub(super) fn measure(job: Job, settings: &EvalSettings) -> Result<Measurement> 
         if end == wanted {
             let reached = interval::precision(interval::from_games(&games));
             match settings.precision.zip(reached) {
-                Some((asked, reached)) if reached > asked => {
-                    wanted = (wanted as f64 * (reached / asked).powi(2) * 1.03).ceil() as u64
+                Some((asked, reached)) if reached > asked && wanted < most => {
+                    wanted =
+                        most.min((wanted as f64 * (reached / asked).powi(2) * 1.03).ceil() as u64)
                 }
                 _ => break,
             }

@@ -141,6 +141,12 @@ impl Replica {
     }
 }
 
+/// What the first `steps` cost, in steps of the full population.
+fn cost_of_steps(steps: u64, burn_in: u64) -> f64 {
+    let thinned = steps.min(burn_in.saturating_sub(FULL_BURN_IN));
+    thinned as f64 / THINNING as f64 + (steps - thinned) as f64
+}
+
 /// Roughly the moves that splitting needs to give any figure.
 pub(super) fn least_moves(rules: Rules, settings: &EvalSettings) -> f64 {
     let height = rules.height();
@@ -241,10 +247,20 @@ fn estimate(
         });
     };
     let estimate = estimate.ok_or_else(|| {
+        if steps >= burn_in + LEAST_STEPS {
+            return failure!(
+                "splitting saw too few deaths of {} in {steps} steps; try more --boards, or use --method play for a lower bound",
+                job.name
+            );
+        }
+        let moves = tallies.iter().sum::<Tally>().moves.max(1) as f64;
+        let by_steps = cost_of_steps(burn_in + LEAST_STEPS, burn_in) / cost_of_steps(steps, burn_in);
+        let times_longer = by_steps.max(least_moves(job.rules, settings) / moves);
+        let without = if settings.audit { "drop --audit and use" } else { "use" };
         failure!(
-            "splitting saw too little of {} in {steps} steps, of which {} are burn-in; allow more --seconds, or use --method play for a lower bound",
-            job.name,
-            burn_in
+            "splitting needs about {} seconds for {} on this machine; allow that many --seconds, or {without} --method play for a lower bound",
+            figure((times_longer * start.elapsed().as_secs_f64()).ceil()),
+            job.name
         )
     })?;
     let mut result = Measurement::new(

@@ -65,13 +65,18 @@ impl Field {
             && self.rows.get(y as usize).is_none_or(|row| row >> x & 1 == 0)
     }
 
-    /// Locks a piece and clears full rows. Returns false, and does nothing, if it does not fit.
+    /// Locks a piece and clears the rows that it fills. Rows of solid garbage stay. Returns false, and does nothing, if it does not fit.
     pub fn lock(&mut self, location: Location) -> bool {
         let fits = location.cells().into_iter().all(|cell| self.is_free(cell));
         if fits {
             self.rows.resize(ROWS, 0);
-            location.cells().into_iter().for_each(|(x, y)| self.rows[y as usize] |= 1 << x);
-            self.rows.retain(|&row| row != FULL);
+            let cells = location.cells();
+            cells.into_iter().for_each(|(x, y)| self.rows[y as usize] |= 1 << x);
+            let mut numbers = 0..;
+            self.rows.retain(|&row| {
+                let number = numbers.next();
+                row != FULL || cells.iter().all(|&(_, y)| Some(y) != number)
+            });
         }
         fits
     }
@@ -106,6 +111,15 @@ mod tests {
 
     use super::*;
     use crate::game::{Position, samples};
+
+    #[test]
+    fn solid_garbage_stays_when_a_row_above_it_clears() {
+        let mut field = Field { rows: vec![FULL, FULL, FULL & !0b1111] };
+        let flat_left = Placement::new(0, 0).unwrap();
+        assert!(field.lock(field.dropped(Piece::I, flat_left).unwrap()));
+        assert_eq!(field.rows[..3], [FULL, FULL, 0]);
+        assert_eq!(field.dropped(Piece::I, flat_left).unwrap().y, 2);
+    }
 
     proptest! {
         #![proptest_config(samples::config(100))]

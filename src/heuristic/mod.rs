@@ -1,84 +1,35 @@
 //! Linear heuristics: feature sets, weights, and the kernel that scores placements with them.
 
+mod catalogue;
 mod dt;
 mod file;
 mod kernel;
 mod published;
 #[cfg(test)]
 mod reference;
+mod signs;
 mod thesis;
 
 use serde::{Deserialize, Serialize};
 
+pub use catalogue::FeatureSet;
 pub(crate) use file::WeightsFile;
 pub(crate) use published::{NAMES as PUBLISHED, published};
 
+use self::catalogue::{DT, OTHERS, ROWS_CLEARED, THESIS};
 use crate::{
     Result,
     error::require,
     game::{Landing, MAX_PLACEMENTS, Position, Rules},
-    settings::display_as_flag,
 };
-
-/// The most features in any set.
-const MAX_FEATURES: usize = 15;
-
-/// What a heuristic looks at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum FeatureSet {
-    /// The 9 features of Dellacherie, Thiery and Scherrer. Weights are signed; high sums win.
-    Dt,
-    /// The 11 features that Larrodera's thesis kept. The weighted sum is a cost.
-    Thesis11,
-    /// All 15 features of the thesis. The weighted sum is a cost.
-    Thesis15,
-}
-
-display_as_flag!(FeatureSet);
-
-impl FeatureSet {
-    /// The features' names, in the order of their weights.
-    pub fn names(self) -> Vec<&'static str> {
-        let all: &[&str] = if self == Self::Dt { &dt::NAMES } else { &thesis::NAMES };
-        self.slots().iter().map(|&slot| all[slot]).collect()
-    }
-
-    /// Where each feature stands in its family's full list.
-    fn slots(self) -> &'static [usize] {
-        const ALL: [usize; MAX_FEATURES] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14];
-        match self {
-            Self::Dt => &ALL[..dt::NAMES.len()],
-            Self::Thesis11 => &[1, 2, 3, 6, 7, 9, 10, 11, 12, 13, 14],
-            Self::Thesis15 => &ALL,
-        }
-    }
-
-    /// The features' values for a move.
-    pub fn values(self, rules: Rules, landing: &Landing) -> Vec<f32> {
-        match self {
-            Self::Dt => dt::features(rules, landing).to_vec(),
-            _ => {
-                let all = thesis::features(rules, &landing.board);
-                self.slots().iter().map(|&slot| all[slot]).collect()
-            }
-        }
-    }
-
-    /// Turns a weighted sum into a score, where higher is better.
-    fn sign(self) -> f32 {
-        if self == Self::Dt { 1.0 } else { -1.0 }
-    }
-}
 
 /// A weighted sum of features. It is an [`Agent`](crate::agent::Agent).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "file::StoredHeuristic", into = "file::StoredHeuristic")]
 pub struct Heuristic {
     features: FeatureSet,
-    /// By slot and signed so that higher is better; 0 for features outside the set.
-    gains: [f32; MAX_FEATURES],
+    /// In the catalogue's order, and signed so that higher is better; 0 for features outside the set.
+    gains: [f32; catalogue::LEN],
     reduced: bool,
 }
 
@@ -92,8 +43,8 @@ impl Heuristic {
             names.len(),
             weights.len()
         );
-        let mut gains = [0.0; MAX_FEATURES];
-        for ((&slot, &weight), name) in features.slots().iter().zip(weights).zip(names) {
+        let mut gains = [0.0; catalogue::LEN];
+        for ((slot, &weight), name) in features.slots().into_iter().zip(weights).zip(names) {
             require!(
                 weight.abs() <= 1e20,
                 "the weight of {name} is {weight}; it must be a number within ±1e20"
@@ -119,13 +70,20 @@ impl Heuristic {
         self.features.slots().iter().map(|&slot| self.gains[slot] * self.features.sign()).collect()
     }
 
+    /// The gain of every feature: signed so that higher is better, and 0 for those it does not use.
+    /// The 9 `dt` features come first, then the thesis's 15, `rows_cleared`, `aggregate_height` and
+    /// `bumpiness`.
+    pub(crate) fn catalogue_gains(&self) -> [f32; 27] {
+        self.gains
+    }
+
     pub(crate) fn is_reduced(&self) -> bool {
         self.reduced
     }
 
     /// Whether a mirrored move always gets the same score.
     pub(crate) fn is_symmetric(&self) -> bool {
-        self.features == FeatureSet::Dt
+        !self.features.is_cost() && !any_gain(&self.gains[THESIS])
     }
 
     /// `position` as this heuristic sees it.
@@ -136,16 +94,16 @@ impl Heuristic {
 
     /// The part of a score that belongs to the move and not to the board that it leaves.
     pub(crate) fn move_score(&self, landing: &Landing) -> f32 {
-        match self.features {
-            FeatureSet::Dt => dot(&self.gains, &dt::move_features(landing)),
-            _ => 0.0,
-        }
+        dot(&self.gains, &dt::move_features(landing))
+            + self.gains[ROWS_CLEARED] * landing.lines as f32
     }
 
     /// A score far below any that play meets, to stand for a lost game in a mean.
     pub(crate) fn loss_score(&self) -> f32 {
-        let large_feature = if self.features == FeatureSet::Dt { 500.0 } else { 10.0 };
-        -large_feature * self.gains.iter().map(|gain| gain.abs()).sum::<f32>()
+        let size = |gains: &[f32]| gains.iter().map(|gain| gain.abs()).sum::<f32>();
+        // The thesis's features are scaled to about 1, and the rest are counts.
+        -(500.0 * (size(&self.gains[DT]) + size(&self.gains[OTHERS]))
+            + 10.0 * size(&self.gains[THESIS]))
     }
 
     /// Calls `visit` with each position's index and the scores of its piece's placements, in their
@@ -169,21 +127,35 @@ impl Heuristic {
     pub(crate) fn plain_scores(&self, rules: Rules, position: Position) -> [f32; MAX_PLACEMENTS] {
         let Position { board, piece, .. } = self.view(rules, position);
         let mut scores = [f32::NEG_INFINITY; MAX_PLACEMENTS];
+        let gains = self.catalogue_gains();
+        let [uses_dt, uses_thesis, uses_others] =
+            [DT, THESIS, OTHERS].map(|family| any_gain(&gains[family]));
         crate::simd::natively(
             #[inline(always)]
             || {
                 for (score, placement) in scores.iter_mut().zip(piece.placements().iter()) {
                     if let Some(landing) = rules.land(&board, piece, placement) {
-                        *score = match self.features {
-                            FeatureSet::Dt => dot(&self.gains, &dt::features(rules, &landing)),
-                            _ => dot(&self.gains, &thesis::features(rules, &landing.board)),
-                        };
+                        *score = 0.0;
+                        if uses_dt {
+                            *score += dot(&gains[DT], &dt::features(rules, &landing));
+                        }
+                        if uses_thesis {
+                            *score += dot(&gains[THESIS], &thesis::features(rules, &landing.board));
+                        }
+                        if uses_others {
+                            *score += dot(&gains[OTHERS], &catalogue::others(&landing));
+                        }
                     }
                 }
             },
         );
         scores
     }
+}
+
+#[inline(always)]
+fn any_gain(gains: &[f32]) -> bool {
+    gains.iter().any(|&gain| gain != 0.0)
 }
 
 #[inline(always)]

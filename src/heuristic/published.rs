@@ -2,13 +2,24 @@
 
 use super::{FeatureSet, Heuristic};
 
-pub(crate) const NAMES: [&str; 7] =
-    ["dellacherie", "bcts", "dt10", "dt20", "rv-ce", "thesis", "thesis-reduced"];
+pub(crate) const NAMES: [&str; 9] = [
+    "lee",
+    "el-tetris",
+    "dellacherie",
+    "bcts",
+    "dt10",
+    "dt20",
+    "rv-ce",
+    "thesis",
+    "thesis-reduced",
+];
 
 #[rustfmt::skip]
 pub(crate) fn published(name: &str) -> Option<Heuristic> {
-    use FeatureSet::{Dt, Thesis11};
+    use FeatureSet::{Dt, ElTetris, Lee, Thesis11};
     let (features, weights): (_, &[f32]) = match name {
+        "lee" => (Lee, &[-0.510066, 0.760666, -0.35663, -0.184483]),
+        "el-tetris" => (ElTetris, &[-4.500159, 3.418127, -3.217888, -9.348695, -7.899265, -3.385597]),
         "dellacherie" => (Dt, &[-1.0, 1.0, -1.0, -1.0, -4.0, -1.0, 0.0, 0.0, 0.0]),
         "bcts" => (Dt, &[-12.629, 6.601974, -9.215815, -19.77356, -13.08335, -10.48747, -1.611863, -24.04087, 0.0]),
         "dt10" => (Dt, &[-2.18, 2.42, -2.17, -3.31, 0.95, -2.22, -0.81, -9.65, 1.27]),

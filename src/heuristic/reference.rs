@@ -66,7 +66,7 @@ fn every_thesis_feature_matches_tetrisbot() {
                 .all(|(ours, theirs)| (ours - theirs).abs() < 1e-6),
             "{features:?} in {case}"
         );
-        let cost = -super::dot(&published("thesis").unwrap().gains, &features);
+        let cost = -super::dot(&published("thesis").unwrap().gains[super::THESIS], &features);
         assert!(
             (f64::from(cost) - case["thesis_cost"].as_f64().unwrap()).abs() < 2e-6,
             "{cost} in {case}"

@@ -82,7 +82,7 @@ pub struct Recipe {
     #[arg(long, value_name = "X", default_value_t = 0.01)]
     pub weight_decay: f32,
     /// Stop after this many epochs with no lower validation loss; 0 never does
-    #[arg(long, value_name = "N", default_value_t = 5)]
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = settings::count)]
     pub patience: u64,
     /// The most bytes of rows held at once; larger data streams through a shuffle buffer this big
     #[arg(long, value_name = "BYTES", default_value = "1G", value_parser = settings::bytes)]

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use crate::{Error, Result};
 
 /// The largest JSON file read: room for the manifest of ten billion rows.
-const MAX_JSON_BYTES: u64 = 64 << 20;
+pub(crate) const MAX_JSON_BYTES: u64 = 64 << 20;
 /// Marks a file that is still being written.
 const UNFINISHED: &str = ".unfinished-";
 
@@ -46,7 +46,7 @@ pub(crate) fn to_json(value: &impl Serialize) -> Value {
 }
 
 /// Checks that `document` is of `format`, in a version that this build can read.
-fn check_format(document: &Value, format: Format) -> Result<(), String> {
+pub(crate) fn check_format(document: &Value, format: Format) -> Result<(), String> {
     if document["format"] != format.name {
         return Err(format!(
             "its \"format\" is {} where \"{}\" is needed",

@@ -11,7 +11,7 @@ use crate::{
     Progress, Result,
     evaluate::{Bins, Games, Replica, Tally},
     game::{Purpose, Rules},
-    heuristic::{FeatureSet, Heuristic},
+    heuristic::Heuristic,
     store::cancel,
 };
 
@@ -29,10 +29,8 @@ pub(super) struct Examiner<'a> {
 
 impl<'a> Examiner<'a> {
     pub fn new(settings: &'a TuneSettings, rules: Rules, seed: u64) -> Result<Self> {
-        let space = Space {
-            len: settings.features.names().len(),
-            signed: settings.features == FeatureSet::Dt,
-        };
+        let space =
+            Space { len: settings.features.names().len(), signed: !settings.features.is_cost() };
         Ok(Self { settings, space, seed, rules: settings.fitness_rules(rules)? })
     }
 

@@ -146,6 +146,7 @@ fn tune_locked(
         rules: Some(rules),
         settings: checkpoint.settings,
         outcome,
+        warnings: Vec::new(),
     }
     .write(path)?;
     store::remove(&checkpoint_path)?;

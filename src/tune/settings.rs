@@ -85,13 +85,13 @@ pub struct TuneSettings {
     #[arg(long, value_name = "N", default_value = "40", value_parser = settings::count)]
     pub generations: u64,
     /// Stop once mean fitness is no better than this many generations ago
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = settings::size)]
     pub patience: Option<usize>,
     /// Stop once this many moves have been played
     #[arg(long, value_name = "N", value_parser = settings::count)]
     pub moves: Option<u64>,
     /// Candidates kept by the genetic algorithm, or tried in a generation by any other
-    #[arg(long, value_name = "N", default_value_t = 48)]
+    #[arg(long, value_name = "N", default_value_t = 48, value_parser = settings::size)]
     pub population: usize,
 
     /// How mean lines are measured; --games alone implies games
@@ -117,7 +117,7 @@ pub struct TuneSettings {
     pub steps: u64,
 
     /// Children in a generation; generational replacement always breeds a whole population
-    #[arg(long, value_name = "N", default_value_t = 48, help_heading = "Genetic algorithm")]
+    #[arg(long, value_name = "N", default_value_t = 48, help_heading = "Genetic algorithm", value_parser = settings::size)]
     pub children: usize,
     /// How the first population is drawn
     #[arg(
@@ -138,7 +138,7 @@ pub struct TuneSettings {
     )]
     pub selection: Selection,
     /// Candidates in a tournament
-    #[arg(long, value_name = "N", default_value_t = 12, help_heading = "Genetic algorithm")]
+    #[arg(long, value_name = "N", default_value_t = 12, help_heading = "Genetic algorithm", value_parser = settings::size)]
     pub tournament_size: usize,
     /// How parents make children
     #[arg(
@@ -178,7 +178,7 @@ pub struct TuneSettings {
     pub replacement: Replacement,
 
     /// hill-climbing: start again after this many generations with no gain [default: 10]
-    #[arg(long, value_name = "N", help_heading = "Other optimisers")]
+    #[arg(long, value_name = "N", help_heading = "Other optimisers", value_parser = settings::size)]
     pub restart_after: Option<usize>,
     /// annealing: at first, a step that divides fitness by e^X is taken with chance 1/e [default: 0.3]
     #[arg(long, value_name = "X", help_heading = "Other optimisers")]

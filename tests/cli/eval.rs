@@ -167,3 +167,18 @@ fn the_shipped_champions_outlast_the_heuristics() {
         assert!(number(&result["games"]) <= 2.0, "{result}");
     }
 }
+
+#[test]
+fn it_stops_at_the_first_of_games_and_precision() {
+    let lab = Lab::new();
+    let games = |limits: &str| {
+        lab.json(&format!("eval lee --height 6 {limits}"))["results"][0]["games"].clone()
+    };
+    assert_eq!(games("--games 50 --precision 5%"), 50);
+    assert_eq!(games("--games 1M --precision 20%"), games("--method play --precision 20%"));
+}
+
+#[test]
+fn too_little_time_for_splitting_says_how_much_it_needs() {
+    Lab::new().fails("eval tuned --audit --seconds 0.01", 1, "splitting needs about");
+}

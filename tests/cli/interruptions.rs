@@ -1,9 +1,10 @@
 //! Real signals, at seeded points.
 
 use std::{
+    path::{Path, PathBuf},
     process::{Child, Command},
     thread::sleep,
-    time::{Duration, Instant},
+    time::{Duration, SystemTime},
 };
 
 use rand::{RngExt, SeedableRng};
@@ -31,19 +32,34 @@ fn start_until(lab: &Lab, line: &str, file: &str) -> Child {
     child
 }
 
-/// Runs `line` unbroken into `whole/out`, and into `broken/out` with four kills and Ctrl-Cs at
-/// seeded shares of its time. Each of `results` must end up the same.
-fn survives(lab: &Lab, line: &str, results: &[&str]) {
-    let start = Instant::now();
+/// What is in `folder` and will stay, with the time of each file's last change.
+fn progress(folder: &Path) -> Vec<(PathBuf, SystemTime)> {
+    let stays = |path: &PathBuf| !path.to_string_lossy().contains(".unfinished-");
+    let changed = |path: PathBuf| Some((path.clone(), path.metadata().ok()?.modified().ok()?));
+    files(folder).into_iter().filter(stays).filter_map(changed).collect()
+}
+
+/// Runs `line` unbroken into `whole/out`, and into `broken/out` with four kills and Ctrl-Cs. Each
+/// comes once the run has been seen to write a seeded number of times, up to `writes`, and must stop
+/// it before it ends. Each of `results` must end up the same.
+fn survives(lab: &Lab, line: &str, writes: u32, results: &[&str]) {
     lab.ok(&format!("{line} --out whole/out"));
-    let (time, line) = (start.elapsed(), format!("{line} --out broken/out"));
+    let line = format!("{line} --out broken/out");
     let mut generator = Xoshiro256PlusPlus::seed_from_u64(line.len() as u64);
-    for name in ["KILL", "INT", "KILL", "INT"] {
-        let child = lab.command(&line).spawn().unwrap();
-        sleep(time.mul_f64(generator.random_range(0.1..0.3)));
+    for (name, status) in [("KILL", None), ("INT", Some(130)), ("KILL", None), ("INT", Some(130))] {
+        let mut seen = progress(&lab.path("broken"));
+        let mut child = lab.command(&line).spawn().unwrap();
+        for _ in 0..generator.random_range(1..=writes) {
+            let before = seen.clone();
+            while seen == before {
+                assert!(child.try_wait().unwrap().is_none(), "`{line}` ended before {name}");
+                sleep(Duration::from_millis(1));
+                seen = progress(&lab.path("broken"));
+            }
+        }
         signal(&child, name);
         let output = child.wait_with_output().unwrap();
-        assert!(matches!(output.status.code(), None | Some(0 | 130)), "{}", text(&output.stderr));
+        assert_eq!(output.status.code(), status, "{name}: {}", text(&output.stderr));
         for path in files(&lab.path("broken"))
             .iter()
             .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
@@ -54,7 +70,9 @@ fn survives(lab: &Lab, line: &str, results: &[&str]) {
             );
         }
     }
-    lab.ok(&line);
+    assert!(lab.ok(&line).contains("resuming"), "`{line}` had nothing left to do");
+    let is_aside = |path: &PathBuf| path.to_string_lossy().contains(".unfinished-");
+    assert_eq!(files(&lab.path("broken")).into_iter().find(is_aside), None);
     for result in results {
         let [whole, broken] = ["whole", "broken"]
             .map(|run| lab.tree(format!("{run}/out/{result}").trim_end_matches('/')));
@@ -64,14 +82,15 @@ fn survives(lab: &Lab, line: &str, results: &[&str]) {
 
 #[test]
 fn generate_survives() {
-    survives(&Lab::new(), "generate --height 8 --samples 600k", &[""]);
+    survives(&Lab::new(), "generate --height 8 --samples 1M --threads 1", 3, &[""]);
 }
 
 #[test]
 fn tune_survives() {
     survives(
         &Lab::new(),
-        "tune --height 6 --generations 40 --population 12 --children 12 --steps 60",
+        "tune --height 6 --generations 60 --population 12 --children 12 --steps 60",
+        5,
         &[""],
     );
 }
@@ -80,7 +99,8 @@ fn tune_survives() {
 fn train_survives() {
     survives(
         &Lab::with_data(),
-        "train --data data --arch mlp:64x2 --epochs 12 --batch-size 64 --memory-limit 400k",
+        "train --data data --arch mlp:64x2 --epochs 12 --batch-size 64 --memory-limit 400k --patience 0",
+        4,
         &["model.safetensors", "metrics.jsonl"],
     );
 }
@@ -90,6 +110,7 @@ fn improve_survives() {
     survives(
         &Lab::new(),
         "improve --height 6 --arch mlp:32,8 --backups 60k --buffer 5k --reviews 8 --boards 300 --forgive 20%",
+        3,
         &["model.safetensors", "metrics.jsonl"],
     );
 }
@@ -100,6 +121,7 @@ fn compare_survives() {
     survives(
         &lab,
         "compare --data data --hidden-layers 1,2 --width 32 --seeds 2 --games 200",
+        10,
         &["plots/strength-against-depth.csv"],
     );
     assert_eq!(
@@ -115,6 +137,7 @@ fn run_survives() {
     survives(
         &lab,
         "run --config tiny.toml",
+        20,
         &[
             "heuristic.json",
             "data",

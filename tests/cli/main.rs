@@ -1,6 +1,7 @@
 //! The command line, used as a user would use it. One binary, so that it is linked once.
 
 mod bad_input;
+mod boards;
 mod bot;
 mod compare;
 mod devices;
@@ -8,11 +9,14 @@ mod eval;
 mod force;
 mod formats;
 mod generate;
+mod heuristics;
 #[cfg(unix)]
 mod interruptions;
 mod learners;
 mod pipeline;
 mod search;
+#[cfg(unix)]
+mod slurm;
 mod suggest;
 mod support;
 mod train;

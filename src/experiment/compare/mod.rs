@@ -71,6 +71,7 @@ pub(crate) fn compare(
         (name, _) => Player::load(name.as_deref().unwrap_or("tuned"))?,
     };
     reranker.check(rules)?;
+    crate::progress::warn(progress, reranker.warnings());
     Split::ALL.into_iter().try_for_each(|split| corpus.need(split))?;
     corpus.warn(progress);
     corpus.verify()?;

@@ -18,7 +18,7 @@ const MAX_CELLS: usize = 10_000;
 #[derive(Clone, Debug, Serialize, clap::Args)]
 pub(crate) struct CompareSettings {
     /// Sweep MLPs with these numbers of hidden layers [default: 1,2,3,4 unless --arch is given]
-    #[arg(long, value_name = "N,...", value_delimiter = ',')]
+    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::size)]
     pub hidden_layers: Vec<usize>,
     /// Neurons in each of those layers [default: 256]
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::size, group = "size")]
@@ -46,16 +46,16 @@ pub(crate) struct CompareSettings {
     )]
     pub head: Vec<Head>,
     /// Training seeds for each network, counting up from --seed
-    #[arg(long, value_name = "N", default_value_t = 3)]
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = settings::size)]
     pub seeds: usize,
     /// Learning rates to try in each cell; the lowest validation loss wins [default: train's]
     #[arg(long, value_name = "X,...", value_delimiter = ',')]
     pub lr: Vec<f32>,
     /// Values of top-p for the hybrid [default: 0.99 unless --min-p is given]
-    #[arg(long, value_name = "P,...", value_delimiter = ',')]
+    #[arg(long, value_name = "P,...", value_delimiter = ',', value_parser = settings::fraction)]
     pub top_p: Vec<f32>,
     /// Values of the threshold for the hybrid
-    #[arg(long, value_name = "P,...", value_delimiter = ',')]
+    #[arg(long, value_name = "P,...", value_delimiter = ',', value_parser = settings::fraction)]
     pub min_p: Vec<f32>,
     /// The hybrid's reranker [default: the data's teacher if it is a heuristic, or else tuned]
     #[arg(long, value_name = "AGENT")]

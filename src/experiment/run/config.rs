@@ -70,7 +70,7 @@ impl Config {
         })
     }
 
-    fn parse(preset: Option<Preset>, text: &str) -> Result<Self, String> {
+    pub fn parse(preset: Option<Preset>, text: &str) -> Result<Self, String> {
         let read = |text| {
             toml::from_str::<Value>(text).map_err(|cause| cause.to_string().trim_end().to_owned())
         };
@@ -111,6 +111,7 @@ impl Config {
         let mut whole = store::to_json(self);
         let slot = path.iter().fold(&mut whole, |table, key| &mut table[key]);
         if let (Some(known), Some(given)) = (slot.as_object(), value.as_object()) {
+            let mut seen = Vec::new();
             for (key, value) in given {
                 path.push(key.to_lowercase().replace('-', "_"));
                 if !known.contains_key(&path[path.len() - 1]) {
@@ -120,26 +121,35 @@ impl Config {
                         known.keys().cloned().collect::<Vec<_>>().join(", ")
                     ));
                 }
+                if seen.contains(path) {
+                    return Err(format!("{} is given twice", path.join(".")));
+                }
+                seen.push(path.clone());
                 self.apply(path, value)?;
                 path.pop();
             }
             return Ok(());
         }
-        // A value may be spelt as on the command line: "2M", 1e6, "5%" or "AdamW".
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_lowercase);
-        let spellings = [
-            crate::settings::bytes(&text).ok().map(Value::from),
-            crate::settings::share(&text).ok().map(Value::from),
-            value.is_string().then(|| text.into()),
-        ];
         let mut set = |value: &Value| {
             *path.iter().fold(&mut whole, |table, key| &mut table[key]) = value.clone();
             Self::deserialize(&whole)
         };
         let read = set(value).or_else(|cause| {
-            spellings.iter().flatten().find_map(|value| set(value).ok()).ok_or(cause)
+            spellings(value).iter().find_map(|value| set(value).ok()).ok_or(cause)
         });
+        // JSON turns NaN and infinity into null, which would mean the default.
+        let not_finite = || format!("{} must be a finite number", path.join("."));
+        let has_null = |value: &Value| {
+            value.is_null()
+                || value.as_array().is_some_and(|items| items.iter().any(Value::is_null))
+        };
+        if has_null(value) {
+            return Err(not_finite());
+        }
         *self = read.map_err(|cause| format!("{} cannot be {value}: {cause}", path.join(".")))?;
+        if has_null(path.iter().fold(&store::to_json(self), |table, key| &table[key])) {
+            return Err(not_finite());
+        }
         Ok(())
     }
 
@@ -196,6 +206,21 @@ impl Config {
     }
 }
 
+/// What `value` may mean if it is spelt as on the command line: "2M", 1e6, "5%" or "AdamW".
+fn spellings(value: &Value) -> Vec<Value> {
+    if let Some(items) = value.as_array() {
+        let read = |item: &Value| spellings(item).into_iter().next().unwrap_or(item.clone());
+        return vec![items.iter().map(read).collect()];
+    }
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_lowercase);
+    let all = [
+        crate::settings::bytes(&text).ok().map(Value::from),
+        crate::settings::share(&text).ok().map(Value::from),
+        value.is_string().then(|| text.into()),
+    ];
+    all.into_iter().flatten().collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -204,7 +229,7 @@ mod tests {
     fn saved_settings_replay() {
         for text in [
             "",
-            "preset = 'Full'\r\nseed = 7\n[generate]\nsamples = '2M'\nexplore = '5%'\n[train]\nbatch-size = 1e3\nlr = 0.001\noptimizer = 'SGD'",
+            "preset = 'Full'\r\nseed = 7\ntop_p_sweep = ['50%', 0.9]\n[eval]\ngames = 200\n[generate]\nsamples = '2M'\nexplore = '5%'\n[train]\nbatch-size = 1e3\nlr = 0.001\noptimizer = 'SGD'",
         ] {
             let config = Config::parse(None, text).unwrap();
             config.check().unwrap();
@@ -223,6 +248,11 @@ mod tests {
             ("[train]\nepocs = 3", "no key train.epocs; the keys there are arch,"),
             ("[trian]", "no key trian"),
             ("[tune]\npopulation = 'many'", "tune.population cannot be \"many\""),
+            ("[train]\nlr = nan", "train.lr must be a finite number"),
+            ("[train]\nlr = 1e39", "train.lr must be a finite number"),
+            ("[eval]\nseconds = inf", "eval.seconds must be a finite number"),
+            ("top_p_sweep = [0.5, nan]", "top_p_sweep must be a finite number"),
+            ("[train]\nbatch-size = 8\nbatch_size = 9", "train.batch_size is given twice"),
             ("version = 2", "upgrade minolab"),
         ] {
             let message = Config::parse(None, text).unwrap_err();

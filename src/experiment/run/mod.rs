@@ -66,6 +66,9 @@ pub(crate) fn run(
     progress: &dyn Progress,
 ) -> Result<Summary> {
     config.check()?;
+    if config.improve.heuristic != config::EVOLVED {
+        crate::progress::warn(progress, Source::load(&config.improve.heuristic)?.warnings());
+    }
     let (rules, seed) = (config.rules()?, config.seed);
     let checkpoint = format!(".{HEURISTIC}.checkpoint");
     let writes = [

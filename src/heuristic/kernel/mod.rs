@@ -10,13 +10,14 @@
 
 mod dt;
 mod lanes;
+mod mixed;
 mod pool;
 mod thesis;
 
 use fearless_simd::{Level, Simd, dispatch, u16x16, u32x8};
 
 use self::{lanes::Lanes, pool::Pool};
-use super::{FeatureSet, Heuristic};
+use super::{DT, FeatureSet, Heuristic, THESIS};
 use crate::game::{Position, Rules};
 
 pub(super) fn visit_scores(
@@ -26,16 +27,31 @@ pub(super) fn visit_scores(
     positions: &[Position],
     visit: &mut dyn FnMut(usize, &[f32]),
 ) {
-    let any_high =
-        dispatch!(level, simd => pass::<_, u16x16<_>>(simd, heuristic, rules, positions, visit));
+    match heuristic.features {
+        FeatureSet::Dt | FeatureSet::Thesis11 | FeatureSet::Thesis15 => {
+            passes::<false>(level, heuristic, rules, positions, visit)
+        }
+        _ => passes::<true>(level, heuristic, rules, positions, visit),
+    }
+}
+
+/// Sets that mix families have code of their own, so that a set of one family pays nothing for them.
+fn passes<const MIXED: bool>(
+    level: Level,
+    heuristic: &Heuristic,
+    rules: Rules,
+    positions: &[Position],
+    visit: &mut dyn FnMut(usize, &[f32]),
+) {
+    let any_high = dispatch!(level, simd => pass::<_, u16x16<_>, MIXED>(simd, heuristic, rules, positions, visit));
     if any_high {
-        dispatch!(level, simd => pass::<_, u32x8<_>>(simd, heuristic, rules, positions, visit));
+        dispatch!(level, simd => pass::<_, u32x8<_>, MIXED>(simd, heuristic, rules, positions, visit));
     }
 }
 
 /// Scores the positions whose stacks suit lanes of type `V`. Returns whether it left any out.
 #[inline(always)]
-fn pass<S: Simd, V: Lanes<S>>(
+fn pass<S: Simd, V: Lanes<S>, const MIXED: bool>(
     simd: S,
     heuristic: &Heuristic,
     rules: Rules,
@@ -57,8 +73,9 @@ fn pass<S: Simd, V: Lanes<S>>(
         for start in (0..pool.len()).step_by(V::LEN) {
             let moves = pool.settle(start, rules);
             let score = match heuristic.features {
-                FeatureSet::Dt => dt::score(simd, &heuristic.gains, rules, &moves),
-                _ => thesis::score(simd, &heuristic.gains, rules, &moves),
+                _ if MIXED => mixed::score(simd, &heuristic.gains, rules, &moves),
+                FeatureSet::Dt => dt::score(simd, &heuristic.gains[DT], rules, &moves),
+                _ => thesis::score(simd, &heuristic.gains[THESIS], rules, &moves),
             };
             pool.record(start, score, moves.loses);
         }
@@ -106,6 +123,14 @@ mod tests {
         #[test]
         fn dt_equals_its_twin_to_the_bit((rules, positions) in samples::positions(70), weights in prop::array::uniform9(-10f32..10.0)) {
             agrees(FeatureSet::Dt, &weights, rules, &positions, 0.0);
+        }
+
+        #[test]
+        fn mixed_sets_equal_their_twin((rules, positions) in samples::positions(70), weights in prop::array::uniform27(-1f32..1.0), kept: [bool; 27]) {
+            agrees(FeatureSet::Lee, &weights[..4], rules, &positions, 0.0);
+            agrees(FeatureSet::ElTetris, &weights[..6], rules, &positions, 0.0);
+            let some: Vec<_> = weights.iter().zip(kept).map(|(&weight, kept)| if kept { weight } else { 0.0 }).collect();
+            agrees(FeatureSet::All, &some, rules, &positions, 2e-4);
         }
 
         #[test]

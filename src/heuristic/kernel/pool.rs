@@ -50,6 +50,7 @@ pub(super) struct Moves<V> {
     pub columns: [V; WIDTH],
     /// Twice the landing height.
     pub double_height: V,
+    pub lines: V,
     pub eroded_cells: V,
     /// Nonzero where the move loses.
     pub loses: V,
@@ -160,6 +161,7 @@ impl<S: Simd, V: Lanes<S>> Pool<S, V> {
         Moves {
             columns,
             double_height: row + top - one,
+            lines,
             eroded_cells: lines * cleared_cells,
             loses: top.saturating_sub(V::of(simd, rules.height()) + relief),
         }

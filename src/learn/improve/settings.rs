@@ -67,7 +67,7 @@ pub struct ImproveSettings {
     #[arg(long, value_name = "MODEL")]
     pub from: Option<String>,
     /// Score only the heuristic's best K placements in a backup; 0 scores them all
-    #[arg(long, value_name = "K", default_value_t = 6)]
+    #[arg(long, value_name = "K", default_value_t = 6, value_parser = settings::size)]
     pub shortlist: usize,
     /// The heuristic that shortlists
     #[arg(long, value_name = "AGENT", default_value = "tuned")]
@@ -76,7 +76,7 @@ pub struct ImproveSettings {
     #[arg(long)]
     pub keep_shortlist: bool,
     /// Times that strength is measured along the way
-    #[arg(long, value_name = "N", default_value_t = 6)]
+    #[arg(long, value_name = "N", default_value_t = 6, value_parser = settings::count)]
     pub reviews: u64,
 
     /// The discount for each move [default: 0.995, or 0.95 for q-learning and sarsa]
@@ -121,7 +121,7 @@ pub struct ImproveSettings {
     #[arg(long, value_name = "N", default_value = "30k", value_parser = settings::size, help_heading = "Gradient steps")]
     pub buffer: usize,
     /// How far the averaged network, which makes the targets and is kept, follows in each step
-    #[arg(long, value_name = "X", default_value_t = 0.03, help_heading = "Gradient steps")]
+    #[arg(long, value_name = "X", default_value_t = 0.03, help_heading = "Gradient steps", value_parser = settings::fraction)]
     pub averaging: f32,
 }
 
