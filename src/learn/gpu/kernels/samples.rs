@@ -238,17 +238,3 @@ fn unpack(
         targets[sample] = f32::reinterpret(rows[start + WIDTH]);
     }
 }
-
-impl crate::heuristic::Heuristic {
-    // TEMPORARY
-    fn catalogue_gains(&self) -> [f32; 27] {
-        let mut g = [0.0; 27];
-        let dt = self.features() == crate::heuristic::FeatureSet::Dt;
-        let all = if dt { self.features() } else { crate::heuristic::FeatureSet::Thesis15 }.names();
-        for (n, w) in self.features().names().iter().zip(self.weights()) {
-            let i = all.iter().position(|x| x == n).unwrap();
-            if dt { g[i] = w } else { g[9 + i] = -w }
-        }
-        g
-    }
-}
