@@ -3,7 +3,8 @@
 //! [`tune`](tune::tune) evolves a heuristic, [`generate`](dataset::generate) labels its self-play,
 //! [`train`](learn::train) teaches a network those labels, [`improve`](learn::improve) trains a risk
 //! network that needs no teacher, and [`measure`](evaluate::measure) says how strong any of them is.
-//! Work runs on the current rayon pool.
+//! Work runs on the current rayon pool, or in a [`Call`] that can be cancelled. All but [`learn`] is
+//! `minolab-core`, which builds without Burn. The `examples` folder has whole programs.
 //!
 //! An agent of your own needs one method:
 //!
@@ -44,31 +45,21 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
-pub mod agent;
 #[doc(hidden)]
 pub mod cli;
-pub mod dataset;
-mod error;
-pub mod evaluate;
 mod experiment;
 mod frontend;
 #[cfg(test)]
 mod fuzz;
-pub mod game;
-mod guard;
-pub mod heuristic;
 pub mod learn;
-pub mod network;
-mod progress;
-// Public only so that the tests can prove the searches on other games.
-#[doc(hidden)]
-pub mod search;
-mod settings;
-mod simd;
-mod store;
-mod text;
-pub mod tune;
+#[cfg(test)]
+mod samples;
 
-pub use error::{Error, Result};
-pub use progress::{Progress, Silent};
-pub use store::{Destination, Shard};
+#[doc(hidden)]
+pub use minolab_core::search;
+#[doc(inline)]
+pub use minolab_core::{
+    Call, Destination, Detail, Error, ErrorKind, Progress, Result, Shard, Silent, agent, dataset,
+    env, evaluate, game, heuristic, network, tune,
+};
+use minolab_core::{error, guard, progress, settings, simd, store, text};

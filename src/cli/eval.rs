@@ -137,7 +137,7 @@ impl Args {
         );
         for entry in entries {
             let (name, first) = (&entry.measurement.agent, &entries[0].measurement.agent);
-            if let Some(Ratio { ratio, ci95, significant }) = entry.ratio_to_first {
+            if let Some(Ratio { ratio, ci95, significant, .. }) = entry.ratio_to_first {
                 let verdict = if significant { "" } else { "; the difference is not significant" };
                 text += &format!(
                     "{name} clears {} times the lines of {first} ({}){verdict}\n",

@@ -25,7 +25,7 @@ use std::process::ExitCode;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::console::Console;
-use crate::{Error, Result, error::failure, settings::within, store::cancel};
+use crate::{Call, Error, ErrorKind, Result, error::failure, guard, settings::within};
 
 /// Evolve, train and measure players of the falling-blocks game.
 #[derive(Parser)]
@@ -113,6 +113,7 @@ const INTERRUPTED: u8 = 130;
 /// interrupted.
 pub fn main() -> ExitCode {
     silence_wayland();
+    guard::silence_caught_panics();
     let matches = Cli::command().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let console = Console::new(cli.json, cli.quiet);
@@ -123,10 +124,10 @@ pub fn main() -> ExitCode {
     if resumes || !matches!(error, Error::Interrupted) {
         console.error(&error);
     }
-    ExitCode::from(match error {
-        Error::Usage(_) => 2,
-        Error::Failure(_) => 1,
-        Error::Interrupted => INTERRUPTED,
+    ExitCode::from(match error.kind() {
+        ErrorKind::Usage => 2,
+        ErrorKind::Interrupted => INTERRUPTED,
+        _ => 1,
     })
 }
 
@@ -142,15 +143,16 @@ fn silence_wayland() {
 
 fn start(cli: Cli, matches: &ArgMatches, console: &Console) -> Result<()> {
     within("--threads", cli.threads.unwrap_or(1), 1..=1024)?;
-    let pool =
-        rayon::ThreadPoolBuilder::new().num_threads(cli.threads.unwrap_or(0)).stack_size(16 << 20);
+    let call = Call::new();
+    let pool = call.pool(cli.threads.unwrap_or(0));
     pool.build_global().map_err(|cause| failure!("cannot start threads: {cause}"))?;
     let graceful = cli.command.stops_gracefully();
     // A second Ctrl-C does not wait. Files are whole even then.
     let stop = move || {
-        if cancel::request() || !graceful {
+        if call.is_cancelled() || !graceful {
             std::process::exit(INTERRUPTED.into());
         }
+        call.cancel();
     };
     ctrlc::set_handler(stop).map_err(|cause| failure!("cannot handle Ctrl-C: {cause}"))?;
     // Running inside the pool spares every parallel step a hand-over from an outside thread.
@@ -181,6 +183,19 @@ mod tests {
             }
         }
         assert!(checked > 100);
+    }
+
+    #[test]
+    fn the_flags_defaults_are_the_librarys() {
+        fn check<T: clap::Args + Default + PartialEq + std::fmt::Debug>() {
+            let matches = T::augment_args(clap::Command::new("")).get_matches_from([""]);
+            assert_eq!(T::from_arg_matches(&matches).unwrap(), T::default());
+        }
+        check::<crate::tune::TuneSettings>();
+        check::<crate::dataset::GenerateSettings>();
+        check::<crate::learn::TrainSettings>();
+        check::<crate::learn::ImproveSettings>();
+        check::<crate::evaluate::EvalSettings>();
     }
 
     #[test]

@@ -51,7 +51,7 @@ impl Args {
         let mut position =
             Position::new(self.board.read(rules, console)?, self.piece).with_preview(&next);
         position.luck = Purpose::Report.seed(self.seed.seed, 0) as u32;
-        let explanation = player.explain(rules, position);
+        let explanation = player.explain(rules, position)?;
         console.result(&explanation, || {
             let choice = explanation.choice.map(|index| &explanation.placements[index]);
             let verdict = match choice {

@@ -67,11 +67,7 @@ impl Args {
         let (rules, name) =
             (self.rules.over(Rules::default())?, self.out.out.display().to_string());
         let tuned = tune(&settings, rules, self.seed.seed, &self.out.destination(), console)?;
-        let budget = EvalSettings {
-            precision: Some(0.07),
-            moves: Some(30_000_000),
-            ..EvalSettings::default()
-        };
+        let budget = EvalSettings::default().limited(Some(0.07), Some(30_000_000));
         let result = measure(&tuned.heuristic, &name, rules, &budget, self.seed.seed, console)?;
         let moves = tuned.history.last().map(|last| last.moves);
         let summary = json!({ "out": name, "heuristic": tuned.heuristic, "generations": tuned.history.len(), "moves": moves, "result": result });

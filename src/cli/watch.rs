@@ -71,8 +71,8 @@ impl Args {
             );
             watch(&mut session, self.speed)?;
         }
-        let Score { game, moves, lines, .. } = session.score;
-        console.result(&session.score, || {
+        let Score { game, moves, lines, .. } = session.score();
+        console.result(&session.score(), || {
             format!(
                 "{text}{} cleared {} in {} of game {game} ({rules}).",
                 self.agent,

@@ -24,8 +24,9 @@ struct Stored {
 
 /// Reads the measurement in `path`.
 pub(super) fn read(path: &Path) -> Result<Measurement> {
-    let Stored { result, game_lines } = store::read_json(path, FORMAT)?;
-    Ok(Measurement { game_lines, ..result })
+    let Stored { mut result, game_lines } = store::read_json(path, FORMAT)?;
+    result.game_lines = game_lines;
+    Ok(result)
 }
 
 /// How an experiment measures its agents.

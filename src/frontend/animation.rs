@@ -124,7 +124,7 @@ pub(crate) fn record(
     encoder.set_repeat(gif::Repeat::Infinite).map_err(failed)?;
     let mut shown = vec![UNCHANGED; usize::from(width) * usize::from(height)];
     for done in 0..moves {
-        let (scene, mut buffer) = (session.scene(), Buffer::empty(area));
+        let (scene, mut buffer) = (session.scene()?, Buffer::empty(area));
         store::cancel::check()?;
         View { scene: &scene, footer: Vec::new(), colour: true }.render(area, &mut buffer);
         let pixels = paint(&buffer, size);
@@ -141,7 +141,7 @@ pub(crate) fn record(
             ((100.0 / pace).round().max(2.0) as u16, gif::DisposalMethod::Keep);
         encoder.write_frame(&frame).map_err(failed)?;
         shown = pixels;
-        session.play(scene.choice());
+        session.play(scene.choice())?;
         progress.update("watch", done + 1, moves, &|| format!("{} moves", whole(moves)));
     }
     store::write(path, &encoder.into_inner().map_err(failed)?)

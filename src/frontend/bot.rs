@@ -125,6 +125,7 @@ impl Bot {
                     Ok(Message::Quit {}) => break,
                     Err(_) if text.is_empty() => {}
                     message => match message.and_then(|message| self.answer(message)) {
+                        Ok(_) if self.player.status().is_err() => break,
                         Ok(answer) => answer.map_or(Ok(()), &mut send)?,
                         Err(cause) => log.note(&format!("ignored a message: {cause}")),
                     },
@@ -137,7 +138,7 @@ impl Bot {
             Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
                 Err(failure!("lost the front end: {cause}"))
             }
-            _ => Ok(()),
+            _ => self.player.status(),
         }
     }
 
@@ -185,8 +186,9 @@ impl Bot {
             board = field.top(height - 4);
         }
         let preview: Vec<_> = queue.iter().skip(1).take(rules.preview()).copied().collect();
-        let position =
-            [Position { piece, ..deal(board, &mut self.generator) }.with_preview(&preview)];
+        let mut position = deal(board, &mut self.generator);
+        position.piece = piece;
+        let position = [position.with_preview(&preview)];
         let ranked = [self.player.score(rules, &position), self.reserve.score(rules, &position)];
         let mut order: Vec<Placement> = Vec::new();
         for placement in ranked

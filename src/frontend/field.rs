@@ -110,7 +110,10 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::game::{Position, samples};
+    use crate::{
+        game::{Position, Rules},
+        samples,
+    };
 
     #[test]
     fn solid_garbage_stays_when_a_row_above_it_clears() {
@@ -124,7 +127,9 @@ mod tests {
     proptest! {
         #![proptest_config(samples::config(100))]
         #[test]
-        fn locking_a_dropped_piece_leaves_our_own_board((rules, positions) in samples::positions(1)) {
+        fn locking_a_dropped_piece_leaves_our_own_board(height in 4u32..=24, seed: u64) {
+            let rules = Rules::new(height, crate::game::Overflow::ClearFirst).unwrap();
+            let positions = samples::seeded(rules, 1, seed);
             let Position { board, piece, .. } = positions[0];
             let row = |y: u32| board.columns().iter().rev().fold(0, |cells, column| cells << 1 | (column >> y & 1) as u16);
             let field = Field { rows: (0..board.height()).map(row).collect() };

@@ -3,8 +3,10 @@
 use serde::Serialize;
 
 use crate::{
+    Result,
     agent::{Adversary, Explanation, Player},
-    game::{Generator, Piece, Placement, Position, Purpose, Rules, WIDTH},
+    env::Env,
+    game::{Piece, Placement, Position, Purpose, Rules, WIDTH},
 };
 
 /// How the game in progress stands.
@@ -39,85 +41,70 @@ impl Scene {
 
 pub(crate) struct Session {
     player: Player,
-    adversary: Option<Adversary>,
-    rules: Rules,
-    seed: u64,
-    generator: Generator,
-    position: Position,
+    /// It has one lane.
+    env: Env,
     paint: Paint,
-    pub score: Score,
+    last_game_lines: Option<u64>,
 }
 
 impl Session {
     pub fn new(player: Player, adversary: Option<Adversary>, rules: Rules, seed: u64) -> Self {
-        let mut generator = Purpose::Report.stream(seed, 0);
-        let position = rules.first_position(&mut generator);
-        Self {
-            player,
-            adversary,
-            rules,
-            seed,
-            generator,
-            position,
-            paint: Vec::new(),
-            score: Score::default(),
-        }
+        let mut env = Env::against(rules, adversary);
+        env.open(Purpose::Report, seed, 0);
+        Self { player, env, paint: Vec::new(), last_game_lines: None }
     }
 
     pub(super) fn rules(&self) -> Rules {
-        self.rules
+        self.env.rules()
     }
 
-    pub(super) fn scene(&self) -> Scene {
-        Scene {
+    fn position(&self) -> Position {
+        self.env.positions()[0]
+    }
+
+    pub fn score(&self) -> Score {
+        let (game, last_game_lines) = (&self.env.games()[0], self.last_game_lines);
+        Score { game: game.number(), moves: game.moves(), lines: game.lines(), last_game_lines }
+    }
+
+    pub(super) fn scene(&self) -> Result<Scene> {
+        Ok(Scene {
             agent: self.player.name().into(),
-            rules: self.rules,
-            score: self.score,
-            position: self.position,
+            rules: self.rules(),
+            score: self.score(),
+            position: self.position(),
             paint: self.paint.clone(),
-            explanation: self.player.explain(self.rules, self.position),
-        }
+            explanation: self.player.explain(self.rules(), self.position())?,
+        })
     }
 
     /// The agent's move, without its reasons.
-    pub(super) fn decide(&self) -> Option<Placement> {
-        self.player.decide(self.rules, &[self.position])[0].placement
+    pub(super) fn decide(&self) -> Result<Option<Placement>> {
+        let decision = self.player.decide(self.rules(), self.env.positions())[0];
+        self.player.status().map(|()| decision.placement)
     }
 
     /// Plays `placement`. If that loses, the next game begins.
-    pub(super) fn play(&mut self, placement: Option<Placement>) {
-        let Position { board, piece, .. } = self.position;
-        let landing = placement.and_then(|placement| self.rules.land(&board, piece, placement));
-        let Some((placement, landing)) = placement.zip(landing) else {
-            self.score = Score {
-                game: self.score.game + 1,
-                last_game_lines: Some(self.score.lines),
-                ..Score::default()
-            };
-            self.generator = Purpose::Report.stream(self.seed, self.score.game);
-            self.position = self.rules.first_position(&mut self.generator);
-            return self.paint.clear();
+    pub(super) fn play(&mut self, placement: Option<Placement>) -> Result<()> {
+        let Position { board, piece, .. } = self.position();
+        self.env.step(&[placement])?;
+        let game = &self.env.games()[0];
+        let Some(placement) = placement.filter(|_| !game.is_over()) else {
+            self.last_game_lines = Some(game.lines());
+            self.env.restart(0);
+            self.paint.clear();
+            return Ok(());
         };
-        self.paint.resize(self.rules.height() as usize + 4, [None; WIDTH]);
+        self.paint.resize(self.rules().height() as usize + 4, [None; WIDTH]);
         for (column, cells) in piece.dropped(&board, placement).into_iter().enumerate() {
-            for row in (landing.row..landing.row + landing.piece_height)
-                .filter(|row| cells >> row & 1 == 1)
+            for (_, row) in
+                self.paint.iter_mut().enumerate().filter(|(row, _)| cells >> row & 1 == 1)
             {
-                self.paint[row as usize][column] = Some(piece);
+                row[column] = Some(piece);
             }
         }
         self.paint.retain(|row| row.contains(&None));
-        self.score.moves += 1;
-        self.score.lines += u64::from(landing.lines);
-        self.position =
-            self.rules.next_position(&self.position, landing.board, &mut self.generator);
-        if let Some(adversary) = &self.adversary {
-            adversary.deal(
-                self.rules,
-                std::slice::from_mut(&mut self.position),
-                self.score.moves..,
-            );
-        }
+        Ok(())
     }
 }
 
@@ -137,8 +124,8 @@ mod tests {
             let (load, adversary) =
                 (|| Player::load("thesis").unwrap(), || Adversary::for_rules(rules, None).unwrap());
             let mut session = Session::new(load(), adversary(), rules, 3);
-            while session.score.game < 2 {
-                session.play(session.decide());
+            while session.score().game < 2 {
+                session.play(session.decide().unwrap()).unwrap();
                 let painted = |c: usize| {
                     session
                         .paint
@@ -146,14 +133,14 @@ mod tests {
                         .rev()
                         .fold(0, |cells, row| cells << 1 | u32::from(row[c].is_some()))
                 };
-                assert_eq!(&std::array::from_fn(painted), session.position.board.columns());
+                assert_eq!(&std::array::from_fn(painted), session.position().board.columns());
             }
             let (player, adversary) = (load(), adversary());
             let games = Games {
                 adversary: adversary.as_ref(),
                 ..Games::new(&*player, rules, Purpose::Report, 3)
             };
-            assert_eq!(session.score.last_game_lines, Some(games.play_here(1..2).lines as u64));
+            assert_eq!(session.score().last_game_lines, Some(games.play_here(1..2).lines as u64));
         }
     }
 }

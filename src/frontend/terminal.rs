@@ -14,7 +14,7 @@ use ratatui::{
 };
 
 use super::{Session, session::Scene, view::View};
-use crate::{Error, Result, error::failure, store::cancel, text::figure};
+use crate::{Call, Error, Result, error::failure, store::cancel, text::figure};
 
 /// The time between pictures, at the fastest.
 const FRAME: Duration = Duration::from_millis(33);
@@ -35,15 +35,18 @@ impl Drop for Screen {
 pub(crate) fn watch(session: &mut Session, pace: f64) -> Result<()> {
     let (orders, inbox) = mpsc::channel();
     let (outbox, scenes) = mpsc::channel();
+    let call = Call::new();
+    let player_call = call.clone();
     std::thread::scope(|scope| {
-        scope.spawn(move || play(session, &inbox, &outbox));
+        let playing = scope.spawn(move || player_call.enter(|| play(session, &inbox, &outbox)));
         let shown = ratatui::try_init().and_then(|terminal| {
             show(&mut Screen(ManuallyDrop::new(terminal)), pace, orders, &scenes)
         });
         // A search in progress stops when it sees this.
-        let signalled = cancel::request();
+        call.cancel();
+        playing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         match shown {
-            _ if signalled => Err(Error::Interrupted),
+            _ if cancel::requested() => Err(Error::Interrupted),
             Ok(outcome) => outcome,
             Err(cause) => Err(failure!("cannot use the terminal: {cause}")),
         }
@@ -52,25 +55,29 @@ pub(crate) fn watch(session: &mut Session, pace: f64) -> Result<()> {
 
 /// For each order, plays that many moves or one frame's worth. It answers with the next scene and
 /// the moves played.
-fn play(session: &mut Session, orders: &Receiver<u64>, scenes: &Sender<(Scene, u64)>) {
+fn play(
+    session: &mut Session,
+    orders: &Receiver<u64>,
+    scenes: &Sender<(Scene, u64)>,
+) -> Result<()> {
     let mut played = 0;
     loop {
-        let scene = session.scene();
+        let scene = session.scene()?;
         let choice = scene.choice();
         let Some(count) = scenes.send((scene, played)).ok().and_then(|()| orders.recv().ok())
         else {
-            return;
+            return Ok(());
         };
         let start = Instant::now();
-        session.play(choice);
+        session.play(choice)?;
         played = 1;
         while played < count && start.elapsed() < FRAME {
-            let choice = session.decide();
+            let choice = session.decide()?;
             // An agent that is stopped gives no move, which is not a lost game.
             if cancel::requested() {
-                return;
+                return Ok(());
             }
-            session.play(choice);
+            session.play(choice)?;
             played += 1;
         }
     }

@@ -194,8 +194,8 @@ mod tests {
     fn scene(agent: &str, moves: usize) -> Scene {
         let rules = Rules::new(10, Overflow::FitFirst).unwrap();
         let mut session = Session::new(Player::load(agent).unwrap(), None, rules, 0);
-        (0..moves).for_each(|_| session.play(session.decide()));
-        session.scene()
+        (0..moves).for_each(|_| session.play(session.decide().unwrap()).unwrap());
+        session.scene().unwrap()
     }
 
     fn drawn(scene: &Scene, width: u16, height: u16) -> String {

@@ -67,7 +67,7 @@ impl Batches {
     pub fn into_chunks(self) -> Vec<Chunk> {
         match self.content {
             Content::Encoded(chunks) => chunks,
-            Content::Raw { .. } => unreachable!("a course gives raw rows to wgpu devices alone"),
+            Content::Raw { .. } => unreachable!("a task gives raw rows to wgpu devices alone"),
         }
     }
 }
@@ -125,7 +125,7 @@ pub(super) fn targets_per_sample(head: Head) -> usize {
     match head {
         Head::Policy => ACTIONS,
         Head::Afterstate => MAX_PLACEMENTS,
-        Head::Risk | Head::Value => 1,
+        _ => 1,
     }
 }
 

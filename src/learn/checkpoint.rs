@@ -19,7 +19,7 @@ const FORMAT: Format = Format { name: "minolab-checkpoint", version: 1 };
 
 /// Where a run stands.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Standing {
+pub(super) struct RunStatus {
     pub step: u64,
     /// The loss summed since the last record, and that record's step.
     pub loss: f64,
@@ -61,7 +61,7 @@ impl Arrays {
     }
 }
 
-pub(super) fn write(path: &Path, standing: &Standing, arrays: &Arrays) -> Result<()> {
+pub(super) fn write(path: &Path, status: &RunStatus, arrays: &Arrays) -> Result<()> {
     let data: Vec<(_, Vec<u8>)> = arrays
         .0
         .iter()
@@ -74,7 +74,7 @@ pub(super) fn write(path: &Path, standing: &Standing, arrays: &Arrays) -> Result
                 .expect("the data fits the shape"),
         )
     });
-    let metadata = HashMap::from([("minolab".into(), FORMAT.stamp(standing).to_string())]);
+    let metadata = HashMap::from([("minolab".into(), FORMAT.stamp(status).to_string())]);
     store::write(
         path,
         &safetensors::serialize(views, Some(metadata))
@@ -85,8 +85,8 @@ pub(super) fn write(path: &Path, standing: &Standing, arrays: &Arrays) -> Result
 /// Reads a checkpoint, and lets `restore` take its arrays.
 pub(super) fn read<T>(
     path: &Path,
-    restore: impl FnOnce(&Standing, &mut Arrays) -> Result<T, String>,
-) -> Result<(Standing, T)> {
+    restore: impl FnOnce(&RunStatus, &mut Arrays) -> Result<T, String>,
+) -> Result<(RunStatus, T)> {
     let bytes = store::read(path, 1 << 33)?;
     let parse = || {
         let (_, header) = SafeTensors::read_metadata(&bytes).map_err(|cause| cause.to_string())?;
@@ -95,8 +95,8 @@ pub(super) fn read<T>(
             .as_ref()
             .and_then(|keys| keys.get("minolab"))
             .ok_or("it has no metadata")?;
-        let standing: Standing = store::from_json(metadata, FORMAT)?;
-        if standing.published > standing.records.len() || standing.recorded_step > standing.step {
+        let status: RunStatus = store::from_json(metadata, FORMAT)?;
+        if status.published > status.records.len() || status.recorded_step > status.step {
             return Err("its metrics do not fit its step".into());
         }
         let mut arrays = Arrays::default();
@@ -108,8 +108,8 @@ pub(super) fn read<T>(
                 view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect(),
             );
         }
-        let restored = restore(&standing, &mut arrays)?;
-        Ok((standing, restored))
+        let restored = restore(&status, &mut arrays)?;
+        Ok((status, restored))
     };
     parse().map_err(|cause: String| {
         Error::in_file(path, format!("{cause}; restore it, or remove it to train from the start"))

@@ -126,7 +126,9 @@ impl Device {
     pub(super) fn run<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         guard::catch(work).unwrap_or_else(|cause| {
             let cause = cause.lines().next().unwrap_or_default();
-            Err(failure!("{self} failed: {cause}; try a smaller --batch-size or another --device"))
+            let message =
+                format!("{self} failed: {cause}; try a smaller --batch-size or another --device");
+            Err(Error::of_kind(crate::ErrorKind::Device, message, None))
         })
     }
 

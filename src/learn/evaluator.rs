@@ -27,13 +27,13 @@ impl PlainEvaluator {
 }
 
 impl Evaluator for PlainEvaluator {
-    fn forward(&self, inputs: &Sparse) -> Vec<f32> {
+    fn forward(&self, inputs: &Sparse) -> crate::Result<Vec<f32>> {
         let pass = |start: usize| {
             let rows =
                 self.expander.expand(inputs.rows().skip(start), ROWS.min(inputs.len() - start));
             graph::values(graph::forward(&self.program, &self.layers, rows))
         };
-        (0..inputs.len()).step_by(ROWS).flat_map(pass).collect()
+        Ok((0..inputs.len()).step_by(ROWS).flat_map(pass).collect())
     }
 
     fn games_at_once(&self) -> usize {

@@ -8,10 +8,10 @@ use serde_json::json;
 use super::{
     Device, Mirror, Recipe, Record, TrainSettings, Trained,
     batch::{Batches, Content, MIRRORED},
-    course::{Course, Review, Setting},
     engine::Engine,
     optimizer::Descent,
     parity,
+    task::{Review, Setting, Task},
     trainer::{self, Plan},
     trial::{self, Pace},
     validation::Validation,
@@ -62,9 +62,9 @@ pub(crate) fn train_on(
     let plan = plan(corpus, settings, seed)?;
     corpus.check_before_replacing(out)?;
     let blueprint = &plan.model.blueprint;
-    let course =
+    let task =
         |setting: Setting| Ok(Imitation::new(corpus, blueprint, &settings.recipe, seed, setting));
-    trainer::run(&plan, course, device, out, progress)
+    trainer::run(&plan, task, device, out, progress)
 }
 
 /// Times the gradient steps of [`train_on`] for about `duration`, once the first has been checked.
@@ -80,8 +80,8 @@ pub(crate) fn time_steps(
     let checked = if device.is_wgpu() { plan.batch_size } else { plan.batch_size.min(32) };
     parity::check_run(device, &plan.model.blueprint, checked, plan.descent)?;
     let setting = Setting { device, batch_size: plan.batch_size, trial: false };
-    let course = Imitation::new(corpus, &plan.model.blueprint, &settings.recipe, seed, setting);
-    device.run(|| trial::pace(&plan, course, setting, duration))
+    let task = Imitation::new(corpus, &plan.model.blueprint, &settings.recipe, seed, setting);
+    device.run(|| trial::pace(&plan, task, setting, duration))
 }
 
 fn plan(corpus: &Corpus, settings: &TrainSettings, seed: u64) -> Result<Plan> {
@@ -123,7 +123,7 @@ fn plan(corpus: &Corpus, settings: &TrainSettings, seed: u64) -> Result<Plan> {
 
 struct Imitation<'a> {
     corpus: &'a Corpus,
-    shuffler: Shuffler<'a>,
+    shuffler: Shuffler<&'a Corpus>,
     validation: Validation<'a>,
     blueprint: &'a Blueprint,
     recipe: &'a Recipe,
@@ -227,7 +227,7 @@ impl<'a> Imitation<'a> {
     }
 }
 
-impl Course for Imitation<'_> {
+impl Task for Imitation<'_> {
     fn batches(&mut self, step: u64, most: u64) -> Result<Batches> {
         if self.supply != Supply::Encoded {
             return self.raw_batches(step, most);

@@ -3,7 +3,6 @@
 
 mod batch;
 mod checkpoint;
-mod course;
 mod device;
 mod engine;
 mod evaluator;
@@ -17,6 +16,7 @@ mod optimizer;
 mod parity;
 mod play;
 mod recipe;
+mod task;
 mod traffic;
 mod trainer;
 mod trial;

@@ -181,7 +181,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::{game::samples, learn::graph::values};
+    use crate::{learn::graph::values, samples};
 
     fn descent(optimizer: Optimizer, schedule: Schedule) -> Descent {
         Descent { optimizer, schedule, rate: 0.1, momentum: 0.9, weight_decay: 0.5 }

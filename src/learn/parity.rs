@@ -232,8 +232,8 @@ pub(super) fn compare(
     let inputs = blueprint.encode(rows);
     device.run(|| {
         let output_error = error(
-            &network::on_cpu(blueprint, &case.parameters).forward(&inputs),
-            &device.own_evaluator(blueprint, &case.parameters)?.forward(&inputs),
+            &network::on_cpu(blueprint, &case.parameters).forward(&inputs)?,
+            &device.own_evaluator(blueprint, &case.parameters)?.forward(&inputs)?,
         );
         let mut other = case.engine_to_check(device)?;
         let expected = case.train(&mut Host::new(blueprint, case.state()), samples, false)?;
@@ -276,7 +276,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::{game::samples, network::Input};
+    use crate::{network::Input, samples};
 
     #[test]
     fn nan_and_wrong_values_do_not_pass() {

@@ -38,14 +38,14 @@ impl Device {
         };
         // Its outputs, and its boards a second once it is warm.
         let time = |evaluator: &dyn Evaluator, inputs: Sparse| {
-            let (outputs, start) = (evaluator.forward(&inputs), Instant::now());
-            evaluator.forward(&inputs);
-            (outputs, inputs.len() as f64 / start.elapsed().as_secs_f64())
+            let (outputs, start) = (evaluator.forward(&inputs)?, Instant::now());
+            evaluator.forward(&inputs)?;
+            Result::<_>::Ok((outputs, inputs.len() as f64 / start.elapsed().as_secs_f64()))
         };
-        let (expected, cpu_speed) = time(&*on_cpu, inputs(few));
         let better = self.run(|| {
+            let (expected, cpu_speed) = time(&*on_cpu, inputs(few))?;
             let on_gpu = self.own_evaluator(blueprint, parameters)?;
-            let (found, speed) = time(&*on_gpu, inputs(many));
+            let (found, speed) = time(&*on_gpu, inputs(many))?;
             let sound = parity::error(&expected, &found[..expected.len()]) < parity::TOLERANCE;
             Ok((sound && speed > cpu_speed * rayon::current_num_threads() as f64).then_some(on_gpu))
         });

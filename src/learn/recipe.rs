@@ -10,7 +10,7 @@ use crate::{
     error::require,
     game::Rules,
     network::{Architecture, Blueprint, Head, Input, Model},
-    settings::{self, default_from_flags, within},
+    settings::{self, within},
 };
 
 /// Whether half the samples are shown in a mirror.
@@ -89,8 +89,35 @@ pub struct Recipe {
     pub memory_limit: u64,
 }
 
-default_from_flags!(TrainSettings);
-default_from_flags!(Recipe);
+impl Default for TrainSettings {
+    fn default() -> Self {
+        Self {
+            arch: None,
+            input: None,
+            head: None,
+            from: None,
+            lr: None,
+            recipe: Recipe::default(),
+        }
+    }
+}
+
+impl Default for Recipe {
+    fn default() -> Self {
+        Self {
+            epochs: 4,
+            batch_size: 1024,
+            labels: Labels::Soft,
+            mirror: Mirror::Auto,
+            optimizer: Optimizer::Adamw,
+            schedule: Schedule::OneCycle,
+            momentum: 0.9,
+            weight_decay: 0.01,
+            patience: 5,
+            memory_limit: 1_000_000_000,
+        }
+    }
+}
 
 impl TrainSettings {
     /// Checks the settings, and returns the network that they describe and the model it starts from.

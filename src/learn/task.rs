@@ -15,11 +15,11 @@ use crate::{Result, network::Blueprint, store::cancel};
 const STRETCH: Duration = Duration::from_millis(500);
 
 /// The batches, and how to judge the result.
-pub(super) trait Course: Send {
+pub(super) trait Task: Send {
     /// The batches of at most `most` steps from `step` on. They depend only on `step` and on what
     /// [`Self::save`] saves.
     fn batches(&mut self, step: u64, most: u64) -> Result<Batches>;
-    /// Makes new data, while the gradient of `step` is being taken. A course that does so gives
+    /// Makes new data, while the gradient of `step` is being taken. A task that does so gives
     /// one step's batch at a time.
     fn advance(&mut self, _step: u64) -> Result<()> {
         Ok(())
@@ -47,7 +47,7 @@ pub(super) struct Review {
     pub highest_plausible_merit: f64,
 }
 
-/// What a course is made for.
+/// What a task is made for.
 #[derive(Clone, Copy)]
 pub(super) struct Setting<'a> {
     pub device: &'a Device,
@@ -56,9 +56,9 @@ pub(super) struct Setting<'a> {
     pub trial: bool,
 }
 
-/// An engine, and the course that feeds it. The next batches are made while the present ones run.
+/// An engine, and the task that feeds it. The next batches are made while the present ones run.
 pub(super) struct Stepper<C> {
-    pub course: C,
+    pub task: C,
     pub engine: Box<dyn Engine>,
     descent: Descent,
     /// The steps taken, those that the engine has batches for, and those of the whole run.
@@ -68,26 +68,25 @@ pub(super) struct Stepper<C> {
     prepared: Option<Result<Batches>>,
 }
 
-impl<C: Course> Stepper<C> {
+impl<C: Task> Stepper<C> {
     /// Goes on from `state`, after `step` of `steps` steps.
     pub fn new(
-        course: C,
+        task: C,
         (device, blueprint): (&Device, &Blueprint),
         state: State<Vec<f32>>,
         descent: Descent,
         (step, steps): (u64, u64),
     ) -> Result<Self> {
         let engine = engine::start(device, blueprint, state)?;
-        Ok(Self { course, engine, descent, step, loaded: step, steps, prepared: None })
+        Ok(Self { task, engine, descent, step, loaded: step, steps, prepared: None })
     }
 
     /// Takes at least one step, and no more than bring it to `until`. Returns the steps taken in all.
     pub fn advance(&mut self, until: u64) -> Result<u64> {
-        let Self { course, engine, step, loaded, prepared, .. } = self;
+        let Self { task, engine, step, loaded, prepared, .. } = self;
         let (first, steps) = (*step, self.steps);
         if first == *loaded {
-            let batches =
-                prepared.take().unwrap_or_else(|| course.batches(first, steps - first))?;
+            let batches = prepared.take().unwrap_or_else(|| task.batches(first, steps - first))?;
             *loaded += batches.steps;
             let updates = (first..*loaded).map(|step| self.descent.at(step, steps)).collect();
             engine.load(batches, updates)?;
@@ -101,15 +100,15 @@ impl<C: Course> Stepper<C> {
             }
         };
         let prepare = || {
-            course.advance(first)?;
+            task.advance(first)?;
             if prepared.is_none() && next < steps {
-                *prepared = Some(course.batches(next, steps - next));
+                *prepared = Some(task.batches(next, steps - next));
             }
             Ok(())
         };
         let (stepped, advanced): (Result<()>, Result<()>) = rayon::join(take_steps, prepare);
         stepped.and(advanced)?;
-        course.observe(*step, &**engine)?;
+        task.observe(*step, &**engine)?;
         Ok(*step)
     }
 }

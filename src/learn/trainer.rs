@@ -10,10 +10,10 @@ use serde_json::Value;
 
 use super::{
     Device, Record,
-    checkpoint::{self, Arrays, Best, CHECKPOINT_FILE, Standing},
-    course::{Course, Review, Setting, Stepper},
+    checkpoint::{self, Arrays, Best, CHECKPOINT_FILE, RunStatus},
     metrics::{self, EVENTS_FOLDER, METRICS_FILE},
     optimizer::{Descent, State},
+    task::{Review, Setting, Stepper, Task},
     traffic::{StepTraffic, Traffic},
     trial,
 };
@@ -84,11 +84,11 @@ pub struct Trained {
     pub(crate) traffic: Option<StepTraffic>,
 }
 
-/// Trains by `plan` in `out`, going on from any checkpoint there. `make_course` is called only if
+/// Trains by `plan` in `out`, going on from any checkpoint there. `make_task` is called only if
 /// there is work left.
-pub(super) fn run<C: Course>(
+pub(super) fn run<C: Task>(
     plan: &Plan,
-    make_course: impl Fn(Setting) -> Result<C>,
+    make_task: impl Fn(Setting) -> Result<C>,
     device: &Device,
     out: &Destination,
     progress: &dyn Progress,
@@ -109,12 +109,11 @@ pub(super) fn run<C: Course>(
     }
     // A summary whose model is lost must not vouch for the next one.
     store::remove(&output.join(SUMMARY_FILE))?;
-    let device = &trial::settle(device, plan, &make_course, progress)?;
+    let device = &trial::settle(device, plan, &make_task, progress)?;
     let trained = device.run(|| {
-        let mut course =
-            make_course(Setting { device, batch_size: plan.batch_size, trial: false })?;
-        let (standing, state) = starting_point(plan, &output, &mut course)?;
-        let resumed_from_step = Some(standing.step).filter(|&step| step > 0);
+        let mut task = make_task(Setting { device, batch_size: plan.batch_size, trial: false })?;
+        let (status, state) = starting_point(plan, &output, &mut task)?;
+        let resumed_from_step = Some(status.step).filter(|&step| step > 0);
         if let Some(step) = resumed_from_step {
             progress.note(&format!(
                 "resuming {} from step {step} of {}",
@@ -122,13 +121,13 @@ pub(super) fn run<C: Course>(
                 plan.steps
             ));
         }
-        let (network, steps) = ((device, &plan.model.blueprint), (standing.step, plan.steps));
+        let (network, steps) = ((device, &plan.model.blueprint), (status.step, plan.steps));
         let mut run = Run {
             plan,
-            stepper: Stepper::new(course, network, state, plan.descent, steps)?,
+            stepper: Stepper::new(task, network, state, plan.descent, steps)?,
             device,
             traffic: (Traffic::default(), 0),
-            standing,
+            status,
             output: &output,
             progress,
             clock: Instant::now(),
@@ -147,21 +146,20 @@ pub(super) fn run<C: Course>(
 fn starting_point(
     plan: &Plan,
     output: &Output,
-    course: &mut dyn Course,
-) -> Result<(Standing, State<Vec<f32>>)> {
+    task: &mut dyn Task,
+) -> Result<(RunStatus, State<Vec<f32>>)> {
     let path = output.join(CHECKPOINT_FILE);
     if !path.exists() {
-        return Ok((Standing::default(), State::new(plan.model.parameters.clone())));
+        return Ok((RunStatus::default(), State::new(plan.model.parameters.clone())));
     }
-    checkpoint::read(&path, |standing, arrays| {
-        if standing.step > plan.steps
-            || (standing.best.is_some() && !output.join(MODEL_FILE).exists())
+    checkpoint::read(&path, |status, arrays| {
+        if status.step > plan.steps || (status.best.is_some() && !output.join(MODEL_FILE).exists())
         {
             return Err(format!(
                 "it does not fit this run, or the {MODEL_FILE} that belongs with it is gone"
             ));
         }
-        course.restore(standing.step, arrays)?;
+        task.restore(status.step, arrays)?;
         let mut take = |name| arrays.take(name, plan.model.parameters.len());
         Ok(State {
             parameters: take("parameters")?,
@@ -177,20 +175,20 @@ struct Run<'a, C> {
     device: &'a Device,
     /// That of the timed steps, and their number.
     traffic: (Traffic, u64),
-    standing: Standing,
+    status: RunStatus,
     output: &'a Output,
     progress: &'a dyn Progress,
-    /// When `standing.seconds` was last brought up to date.
+    /// When `status.seconds` was last brought up to date.
     clock: Instant,
     saved: Instant,
 }
 
-impl<C: Course> Run<'_, C> {
+impl<C: Task> Run<'_, C> {
     fn train(&mut self) -> Result<()> {
-        let (plan, first_step) = (self.plan, self.standing.step);
+        let (plan, first_step) = (self.plan, self.status.step);
         loop {
             self.keep_records()?;
-            let step = self.standing.step;
+            let step = self.status.step;
             if step == plan.steps || self.out_of_patience() {
                 return Ok(());
             }
@@ -200,19 +198,19 @@ impl<C: Course> Run<'_, C> {
             let read = (step + 1).next_multiple_of(self.stepper.engine.steps_between_reads());
             let until = if warming_up { step + 1 } else { read.min(self.next_record(step + 1)) };
             let (start, before) = (Instant::now(), self.device.traffic());
-            self.standing.step = self.stepper.advance(until)?;
-            if self.standing.step == until {
+            self.status.step = self.stepper.advance(until)?;
+            if self.status.step == until {
                 self.read_loss()?;
             }
             if !warming_up || plan.steps <= WARM_UP_STEPS {
-                self.standing.timed_steps += self.standing.step - step;
-                self.standing.timed_seconds += start.elapsed().as_secs_f64();
+                self.status.timed_steps += self.status.step - step;
+                self.status.timed_seconds += start.elapsed().as_secs_f64();
                 if let Some((before, after)) = before.zip(self.device.traffic()) {
                     self.traffic.0.add_between(before, after);
-                    self.traffic.1 += self.standing.step - step;
+                    self.traffic.1 += self.status.step - step;
                 }
             }
-            self.progress.update(plan.command, self.standing.step, plan.steps, &|| self.status());
+            self.progress.update(plan.command, self.status.step, plan.steps, &|| self.status());
         }
     }
 
@@ -225,15 +223,15 @@ impl<C: Course> Run<'_, C> {
 
     /// Records, reviews and saves, as far as each is due at this step.
     fn keep_records(&mut self) -> Result<()> {
-        let (plan, step) = (self.plan, self.standing.step);
+        let (plan, step) = (self.plan, self.status.step);
         let review_due = step.is_multiple_of(plan.review_every) || step == plan.steps;
-        if self.next_record(step) == step && step > self.standing.recorded_step {
+        if self.next_record(step) == step && step > self.status.recorded_step {
             self.read_loss()?;
-            let Stepper { course, engine, .. } = &mut self.stepper;
-            let review = review_due.then(|| course.review(step, &**engine)).transpose()?;
-            let standing = &mut self.standing;
-            let loss = std::mem::take(&mut standing.loss)
-                / (step - std::mem::replace(&mut standing.recorded_step, step)) as f64;
+            let Stepper { task, engine, .. } = &mut self.stepper;
+            let review = review_due.then(|| task.review(step, &**engine)).transpose()?;
+            let status = &mut self.status;
+            let loss = std::mem::take(&mut status.loss)
+                / (step - std::mem::replace(&mut status.recorded_step, step)) as f64;
             let mut record = Record::from_iter([
                 ("step".into(), step.into()),
                 ("samples".into(), (step * plan.batch_size as u64).into()),
@@ -241,7 +239,7 @@ impl<C: Course> Run<'_, C> {
                 ("train_loss".into(), loss.into()),
             ]);
             record.extend(review.iter().flat_map(|review| review.figures.clone()));
-            standing.records.push(metrics::timed(&record));
+            status.records.push(metrics::timed(&record));
             if let Some(review) = review {
                 self.conclude(review, record)?;
                 return self.save();
@@ -255,39 +253,37 @@ impl<C: Course> Run<'_, C> {
     fn conclude(&mut self, review: Review, record: Record) -> Result<()> {
         self.progress.note(&format!(
             "step {}: loss {:.4}, {}",
-            self.standing.step,
+            self.status.step,
             record["train_loss"].as_f64().unwrap_or_default(),
-            self.stepper.course.describe(&record)
+            self.stepper.task.describe(&record)
         ));
         self.require_finite(
             review.parameters.iter().all(|value| value.is_finite()) && review.merit.is_finite(),
         )?;
-        let standing = &mut self.standing;
-        if standing.best.as_ref().is_none_or(|best| review.highest_plausible_merit > best.merit) {
+        let status = &mut self.status;
+        if status.best.as_ref().is_none_or(|best| review.highest_plausible_merit > best.merit) {
             Model { parameters: review.parameters, ..self.plan.model.clone() }
                 .write(&self.output.join(MODEL_FILE))?;
-            (standing.best, standing.stale_reviews) =
-                (Some(Best { merit: review.merit, record }), 0);
+            (status.best, status.stale_reviews) = (Some(Best { merit: review.merit, record }), 0);
         } else {
-            standing.stale_reviews += 1;
+            status.stale_reviews += 1;
         }
-        metrics::write(self.output.path(), &standing.records, standing.published)?;
-        standing.published = standing.records.len();
+        metrics::write(self.output.path(), &status.records, status.published)?;
+        status.published = status.records.len();
         Ok(())
     }
 
     fn read_loss(&mut self) -> Result<()> {
-        self.standing.loss += self.stepper.engine.take_loss()?;
-        self.require_finite(self.standing.loss.is_finite())
+        self.status.loss += self.stepper.engine.take_loss()?;
+        self.require_finite(self.status.loss.is_finite())
     }
 
     fn require_finite(&self, finite: bool) -> Result<()> {
-        let kept =
-            if self.standing.best.is_some() { " The best model so far is kept." } else { "" };
+        let kept = if self.status.best.is_some() { " The best model so far is kept." } else { "" };
         let diverged = || {
             failure!(
                 "training diverged: the loss or the weights were NaN or infinite by step {}. Try a lower --lr than {}.{kept}",
-                self.standing.step,
+                self.status.step,
                 figure(self.plan.descent.rate.into())
             )
         };
@@ -296,7 +292,7 @@ impl<C: Course> Run<'_, C> {
 
     fn save(&mut self) -> Result<()> {
         self.read_loss()?;
-        self.standing.seconds +=
+        self.status.seconds +=
             std::mem::replace(&mut self.clock, Instant::now()).elapsed().as_secs_f64();
         let (state, mut arrays) = (self.stepper.engine.state()?, Arrays::default());
         self.require_finite(
@@ -308,27 +304,27 @@ impl<C: Course> Run<'_, C> {
         arrays.put("parameters", state.parameters);
         arrays.put("first_moments", state.first);
         arrays.put("second_moments", state.second);
-        self.stepper.course.save(&mut arrays);
-        checkpoint::write(&self.output.join(CHECKPOINT_FILE), &self.standing, &arrays)?;
+        self.stepper.task.save(&mut arrays);
+        checkpoint::write(&self.output.join(CHECKPOINT_FILE), &self.status, &arrays)?;
         self.saved = Instant::now();
         Ok(())
     }
 
     fn out_of_patience(&self) -> bool {
-        self.plan.patience > 0 && self.standing.stale_reviews >= self.plan.patience
+        self.plan.patience > 0 && self.status.stale_reviews >= self.plan.patience
     }
 
     fn samples_per_second(&self) -> f64 {
-        self.standing.timed_steps as f64 * self.plan.batch_size as f64
-            / self.standing.timed_seconds.max(1e-9)
+        self.status.timed_steps as f64 * self.plan.batch_size as f64
+            / self.status.timed_seconds.max(1e-9)
     }
 
     fn status(&self) -> String {
-        let standing = &self.standing;
-        let loss = standing.records.last().and_then(|record| record.get("train_loss")?.as_f64());
-        let reviewed = standing.records[..standing.published]
+        let status = &self.status;
+        let loss = status.records.last().and_then(|record| record.get("train_loss")?.as_f64());
+        let reviewed = status.records[..status.published]
             .last()
-            .map(|record| self.stepper.course.describe(record));
+            .map(|record| self.stepper.task.describe(record));
         let parts = [
             Some(format!("{} samples/s", figure(self.samples_per_second()))),
             loss.map(|loss| format!("loss {loss:.4}")),
@@ -338,16 +334,16 @@ impl<C: Course> Run<'_, C> {
     }
 
     fn summary(&self, resumed_from_step: Option<u64>) -> Trained {
-        let best = self.standing.best.clone().map(|best| best.record).unwrap_or_default();
+        let best = self.status.best.clone().map(|best| best.record).unwrap_or_default();
         Trained {
             device: self.device.to_string(),
-            steps: self.standing.step,
+            steps: self.status.step,
             resumed_from_step,
             validation_agreement: best.get("validation_agreement").and_then(Value::as_f64),
             samples_per_second: self.samples_per_second(),
-            seconds: self.standing.seconds,
+            seconds: self.status.seconds,
             parameters: self.plan.model.parameters.len(),
-            stopped_early: self.standing.step < self.plan.steps,
+            stopped_early: self.status.step < self.plan.steps,
             best,
             traffic: self.device.is_wgpu().then(|| self.traffic.0.per_step(self.traffic.1)),
         }

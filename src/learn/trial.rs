@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use super::{
     Device,
-    course::{Course, Setting, Stepper},
     optimizer::State,
     parity,
+    task::{Setting, Stepper, Task},
     traffic::{Profile, StepTraffic, Traffic},
     trainer::Plan,
 };
@@ -33,16 +33,16 @@ pub(crate) struct Pace {
 }
 
 /// Takes `plan`'s steps for about `duration`, after one that is not timed, and keeps nothing.
-pub(super) fn pace<C: Course>(
+pub(super) fn pace<C: Task>(
     plan: &Plan,
-    course: C,
+    task: C,
     setting: Setting,
     duration: Duration,
 ) -> Result<Pace> {
     let (device, state) = (setting.device, State::new(plan.model.parameters.clone()));
     let steps = plan.steps.max(2);
     let mut stepper =
-        Stepper::new(course, (device, &plan.model.blueprint), state, plan.descent, (0, steps))?;
+        Stepper::new(task, (device, &plan.model.blueprint), state, plan.descent, (0, steps))?;
     let mut taken = stepper.advance(1)?;
     let first_loss = stepper.engine.take_loss()?;
     let (start, before) = (Instant::now(), device.traffic());
@@ -67,10 +67,10 @@ pub(super) fn pace<C: Course>(
 
 /// The device to train on. A wgpu device must give the CPU's gradient for the run's own network and
 /// batch size. One that `auto` chose must also be the faster, or else the CPU takes its place.
-pub(super) fn settle<C: Course>(
+pub(super) fn settle<C: Task>(
     device: &Device,
     plan: &Plan,
-    make_course: &impl Fn(Setting) -> Result<C>,
+    make_task: &impl Fn(Setting) -> Result<C>,
     progress: &dyn Progress,
 ) -> Result<Device> {
     let blueprint = &plan.model.blueprint;
@@ -85,7 +85,7 @@ pub(super) fn settle<C: Course>(
     let batch_size = plan.batch_size.min(TRIAL_WORK.div_ceil(work));
     let speed = |device: &Device| {
         let setting = Setting { device, batch_size, trial: true };
-        device.run(|| Ok(pace(plan, make_course(setting)?, setting, TRIAL)?.samples_per_second))
+        device.run(|| Ok(pace(plan, make_task(setting)?, setting, TRIAL)?.samples_per_second))
     };
     let samples = plan.steps as f64 * plan.batch_size as f64;
     let (takes_gpu, reason) = decide(samples, speed(&Device::cpu())?, || speed(device), check)?;

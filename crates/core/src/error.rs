@@ -1,9 +1,14 @@
 //! The one error type.
 
-use std::{io, path::Path};
+use std::{fmt, io, path::Path, sync::Arc};
+
+use crate::store::cancel;
+
+/// Another library's error, or a user's.
+pub type Source = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why an operation stopped. Each message names the cause and, where there is one, the mend.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The request makes no sense as given.
@@ -12,22 +17,99 @@ pub enum Error {
     /// The request was sound but could not be carried out.
     #[error("{0}")]
     Failure(String),
-    /// The process was asked to stop. Finished work has been saved.
+    /// The call was cancelled. Finished work has been saved.
     #[error("interrupted; finished work is saved, and the same command goes on from there")]
     Interrupted,
+    /// A failure that keeps its [`kind`](Self::kind) and its `source`. An agent's own error always
+    /// comes as this. Other failures do inside a [`Call`](crate::Call), and are
+    /// [`Failure`](Self::Failure) outside one.
+    #[error(transparent)]
+    Detailed(Detail),
 }
+
+/// What sort of thing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The request makes no sense as given.
+    Usage,
+    /// The system refused to read or write. The source is an [`io::Error`].
+    Io,
+    /// A file holds the wrong thing.
+    Data,
+    /// A device failed, was lost or ran out of memory.
+    Device,
+    /// An agent failed. The source is its own error.
+    Agent,
+    /// The call was cancelled.
+    Interrupted,
+    /// Any other failure.
+    Other,
+}
+
+/// The contents of [`Error::Detailed`].
+#[derive(Clone, Debug)]
+pub struct Detail {
+    kind: ErrorKind,
+    message: String,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+impl fmt::Display for Detail {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Detail {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.source.as_deref()?)
+    }
+}
+
+// A source need not be unwind-safe, but it is only ever read.
+impl std::panic::UnwindSafe for Detail {}
+impl std::panic::RefUnwindSafe for Detail {}
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
+    /// What sort of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Usage(_) => ErrorKind::Usage,
+            Self::Failure(_) => ErrorKind::Other,
+            Self::Interrupted => ErrorKind::Interrupted,
+            Self::Detailed(detail) => detail.kind,
+        }
+    }
+
+    /// An agent's own error, for [`Agent::status`](crate::agent::Agent::status).
+    pub fn of_agent(source: impl Into<Source>) -> Self {
+        let source = source.into();
+        let message = format!("the agent failed: {source}");
+        Self::Detailed(Detail { kind: ErrorKind::Agent, message, source: Some(source.into()) })
+    }
+
+    /// Programs that match on [`Self::Failure`] make no `Call`, so they go on getting that.
+    #[doc(hidden)]
+    pub fn of_kind(kind: ErrorKind, message: String, source: Option<Source>) -> Self {
+        match cancel::current() {
+            Some(_) => Self::Detailed(Detail { kind, message, source: source.map(Arc::from) }),
+            None => Self::Failure(message),
+        }
+    }
+
     /// Something is wrong with what `path` holds.
-    pub(crate) fn in_file(path: &Path, cause: impl std::fmt::Display) -> Self {
-        Self::Failure(format!("{}: {cause}", path.display()))
+    #[doc(hidden)]
+    pub fn in_file(path: &Path, cause: impl std::fmt::Display) -> Self {
+        Self::of_kind(ErrorKind::Data, format!("{}: {cause}", path.display()), None)
     }
 
     /// For `map_err`: the system refused to `action` `path`.
-    pub(crate) fn io<'a>(action: &'a str, path: &'a Path) -> impl Fn(io::Error) -> Self + 'a {
+    #[doc(hidden)]
+    pub fn io<'a>(action: &'a str, path: &'a Path) -> impl Fn(io::Error) -> Self + 'a {
         move |cause| {
             let mend = match cause.kind() {
                 io::ErrorKind::StorageFull => "; free some space and run the command again",
@@ -37,29 +119,36 @@ impl Error {
                 io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => "; check the path",
                 _ => "",
             };
-            Self::Failure(format!("cannot {action} {}: {cause}{mend}", path.display()))
+            let message = format!("cannot {action} {}: {cause}{mend}", path.display());
+            Self::of_kind(ErrorKind::Io, message, Some(cause.into()))
         }
     }
 }
 
 /// An [`Error::Usage`] from a format string.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! usage {
     ($($message:tt)*) => { $crate::Error::Usage(format!($($message)*)) };
 }
 
 /// An [`Error::Failure`] from a format string.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! failure {
     ($($message:tt)*) => { $crate::Error::Failure(format!($($message)*)) };
 }
 
 /// Returns an [`Error::Usage`] unless the condition holds.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! require {
     ($condition:expr, $($message:tt)*) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::error::usage!($($message)*));
+            return Err($crate::Error::Usage(format!($($message)*)));
         }
     };
 }
 
-pub(crate) use {failure, require, usage};
+pub use {failure, require, usage};

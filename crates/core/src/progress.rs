@@ -17,6 +17,6 @@ pub struct Silent;
 impl Progress for Silent {}
 
 /// Passes on what looks like a mistake in a user's input.
-pub(crate) fn warn(progress: &dyn Progress, warnings: &[String]) {
+pub fn warn(progress: &dyn Progress, warnings: &[String]) {
     warnings.iter().for_each(|warning| progress.note(&format!("warning: {warning}")));
 }

@@ -1,7 +1,7 @@
 //! What all settings structs share.
 //!
 //! A stage's settings are one struct, which is at once its flags, its section of a config file and
-//! its part of a run's identity. Defaults and help are therefore written once, on its fields.
+//! its part of a run's identity. A test holds its flags' defaults to its `Default`.
 //!
 //! A setting that is added later must be an `Option`. An identity counts a missing key as null, so
 //! runs that were stored without it still resume.
@@ -10,30 +10,32 @@ use std::{fmt::Display, ops::RangeInclusive};
 
 use crate::{Result, error::require};
 
-/// The settings that a command has when no flag is given.
-pub(crate) fn defaults<T: clap::Args>() -> T {
-    let matches = T::augment_args(clap::Command::new("defaults")).get_matches_from(["defaults"]);
-    T::from_arg_matches(&matches).expect("every setting has a default")
+/// How users spell one of an enum's variants.
+pub fn name_of(choice: impl serde::Serialize) -> String {
+    serde_json::to_value(choice)
+        .ok()
+        .and_then(|name| Some(name.as_str()?.into()))
+        .unwrap_or_default()
 }
 
-/// Implements `Default` from the defaults of the flags.
-macro_rules! default_from_flags {
-    ($settings:ty) => {
-        impl Default for $settings {
-            fn default() -> Self {
-                $crate::settings::defaults()
-            }
-        }
-    };
+/// The variant that users spell `name`, in any case. The error lists them all.
+pub fn named<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, String> {
+    let spelt = name.trim().to_lowercase().replace('_', "-");
+    serde_json::from_value(spelt.into()).map_err(|cause| {
+        let choices =
+            cause.to_string().rsplit("expected ").next().unwrap_or_default().replace('`', "");
+        format!("{name:?}; use {choices}")
+    })
 }
 
-/// Implements `Display` for a `clap::ValueEnum`, as users spell it.
+/// Implements `Display` for an enum, as users spell it.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! display_as_flag {
     ($($choice:ty),+) => {$(
         impl std::fmt::Display for $choice {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                let value = clap::ValueEnum::to_possible_value(self).ok_or(std::fmt::Error)?;
-                f.pad(value.get_name())
+                f.pad(&$crate::settings::name_of(self))
             }
         }
     )+};
@@ -56,10 +58,11 @@ macro_rules! serde_as_text {
     };
 }
 
-pub(crate) use {default_from_flags, display_as_flag, serde_as_text};
+pub use display_as_flag;
+pub(crate) use serde_as_text;
 
 /// Refuses a setting outside `range`, and NaN.
-pub(crate) fn within<T: PartialOrd + Display>(
+pub fn within<T: PartialOrd + Display>(
     flag: &str,
     value: T,
     range: RangeInclusive<T>,
@@ -74,7 +77,7 @@ pub(crate) fn within<T: PartialOrd + Display>(
 }
 
 /// Reads a count such as `2M`, `500k`, `1e6` or `1_000_000`.
-pub(crate) fn count(text: &str) -> Result<u64, String> {
+pub fn count(text: &str) -> Result<u64, String> {
     let digits = text.trim().replace('_', "").to_ascii_lowercase();
     let number = [("k", "e3"), ("m", "e6"), ("g", "e9")]
         .iter()
@@ -87,17 +90,17 @@ pub(crate) fn count(text: &str) -> Result<u64, String> {
 }
 
 /// Reads a count, as [`count`] does, for a setting that is a size in memory.
-pub(crate) fn size(text: &str) -> Result<usize, String> {
+pub fn size(text: &str) -> Result<usize, String> {
     usize::try_from(count(text)?).map_err(|_| "too large for this platform".into())
 }
 
 /// Reads a number of bytes such as `500M` or `2GB`, in powers of ten.
-pub(crate) fn bytes(text: &str) -> Result<u64, String> {
+pub fn bytes(text: &str) -> Result<u64, String> {
     count(text.trim().trim_end_matches(['b', 'B']).trim_end_matches('i').replace(' ', "").as_str())
 }
 
 /// Reads a share such as `5%` or `0.05`.
-pub(crate) fn share(text: &str) -> Result<f64, String> {
+pub fn share(text: &str) -> Result<f64, String> {
     let text = text.trim();
     let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));
     match number.trim().parse::<f64>() {
@@ -107,7 +110,7 @@ pub(crate) fn share(text: &str) -> Result<f64, String> {
 }
 
 /// Reads a [`share`] or any other number, for a setting that checks its own range.
-pub(crate) fn fraction(text: &str) -> Result<f32, String> {
+pub fn fraction(text: &str) -> Result<f32, String> {
     text.trim().parse().or_else(|_| share(text).map(|share| share as f32))
 }
 

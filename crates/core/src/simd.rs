@@ -6,7 +6,7 @@ use fearless_simd::Level;
 
 /// The best instruction set that this processor has.
 #[inline]
-pub(crate) fn level() -> Level {
+pub fn level() -> Level {
     static LEVEL: LazyLock<Level> = LazyLock::new(Level::new);
     *LEVEL
 }
@@ -14,11 +14,11 @@ pub(crate) fn level() -> Level {
 /// Runs plain code compiled for [`level`], which gives it hardware bit counts and wide loops.
 /// The closure, and whatever it calls, gains only if marked `#[inline(always)]`.
 #[inline(always)]
-pub(crate) fn natively<R>(work: impl FnOnce() -> R) -> R {
+pub fn natively<R>(work: impl FnOnce() -> R) -> R {
     fearless_simd::dispatch!(level(), _simd => work())
 }
 
 /// The name of [`level`], such as `Avx2` or `Neon`.
-pub(crate) fn name() -> String {
+pub fn name() -> String {
     format!("{:?}", level()).chars().take_while(|&c| c != '(').collect()
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 /// Rows under a header. The first column holds text, as does any whose heading is blank; the rest
 /// hold figures.
-pub(crate) struct Table {
+pub struct Table {
     pub header: Vec<String>,
     pub rows: Vec<Vec<String>>,
 }
@@ -45,19 +45,19 @@ impl fmt::Display for Table {
 }
 
 /// A figure, or a dash where there is none.
-pub(crate) fn optional(value: Option<f64>) -> String {
+pub fn optional(value: Option<f64>) -> String {
     value.map_or("-".into(), figure)
 }
 
 /// An interval, which may lack its upper end.
-pub(crate) fn interval((low, high): (f64, Option<f64>)) -> String {
+pub fn interval((low, high): (f64, Option<f64>)) -> String {
     high.map_or(format!("above {}", figure(low)), |high| {
         format!("{} to {}", figure(low), figure(high))
     })
 }
 
 /// A number to about three digits, with thousands marked, and in powers of ten from ten million.
-pub(crate) fn figure(value: f64) -> String {
+pub fn figure(value: f64) -> String {
     let size = value.abs();
     if size >= 1e7 || (size < 1e-3 && size > 0.0) {
         format!("{value:.2e}")
@@ -70,17 +70,19 @@ pub(crate) fn figure(value: f64) -> String {
 }
 
 /// A count with its thousands marked.
-pub(crate) fn whole(count: u64) -> String {
-    indicatif::HumanCount(count).to_string()
+pub fn whole(count: u64) -> String {
+    let digits = count.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
 }
 
 /// A count with its noun, such as `1 line` or `2,000 lines`.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
+pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", whole(count), if count == 1 { "" } else { "s" })
 }
 
 /// A share as a percentage.
-pub(crate) fn percent(share: f64) -> String {
+pub fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
 }
 

@@ -14,9 +14,10 @@ use crate::{
     dataset::{Corpus, GenerateSettings, generate, survey},
     error::failure,
     evaluate::{Games, Tally},
-    game::{Board, Overflow, Position, Purpose, Rules, deal},
+    game::{ACTIONS, Board, Overflow, Position, Purpose, Rules, deal},
     heuristic::Heuristic,
     learn::{Device, ImproveSettings, Profile, StepTraffic, burn_twin, improve},
+    store::cancel,
     text::figure,
     tune::{TuneSettings, tune},
 };
@@ -80,12 +81,11 @@ fn ensure(holds: bool, check: String) -> Result<String> {
 
 /// Runs `work` on a pool of `threads`, and returns its result and its seconds.
 fn timed<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<(T, f64)> {
-    let pool = rayon::ThreadPoolBuilder::new()
-        .num_threads(threads)
-        .build()
-        .map_err(|cause| failure!("cannot start threads: {cause}"))?;
     let start = Instant::now();
-    Ok((pool.install(work)?, start.elapsed().as_secs_f64()))
+    Ok((
+        cancel::current().unwrap_or_default().run_on(threads, work)?,
+        start.elapsed().as_secs_f64(),
+    ))
 }
 
 impl Bench<'_> {
@@ -140,15 +140,18 @@ impl Bench<'_> {
         let mut generator = Purpose::Probe.stream(self.seed, 0);
         let mut positions = vec![deal(Board::EMPTY, &mut generator)];
         while let Some(&last) = positions.last().filter(|_| positions.len() < 500) {
-            let board = Tally::default().play(rules, &last, agent.decide(rules, &[last])[0], 1.0);
-            positions.push(deal(board.unwrap_or_default(), &mut generator));
+            let played = agent.decide(rules, &[last])[0].placement;
+            let landing = played.and_then(|played| rules.land(&last.board, last.piece, played));
+            positions
+                .push(deal(landing.map_or(Board::EMPTY, |landing| landing.board), &mut generator));
         }
         let close = |(ours, theirs): (&Scores, Scores)| {
-            ours.0.iter().zip(theirs.0).all(|(&a, b)| a == b || (a - b).abs() < 1e-3)
+            let [ours, theirs] = [*ours, theirs].map(<[f32; ACTIONS]>::from);
+            ours.into_iter().zip(theirs).all(|(a, b)| a == b || (a - b).abs() < 1e-3)
         };
         let agrees =
             agent.score(rules, &positions).iter().zip(twin.score(rules, &positions)).all(close);
-        crate::store::cancel::check()?;
+        cancel::check()?;
         let check = ensure(agrees, format!("scores equal {twin_name}"))?;
         Ok(Timing {
             name: name.into(),
@@ -246,8 +249,8 @@ impl Bench<'_> {
     }
 
     fn tune(&self, scratch: &Path) -> Result<Vec<Timing>> {
-        let settings =
-            TuneSettings { generations: self.scaled(4.0), steps: 100, ..Default::default() };
+        let mut settings = TuneSettings::default();
+        (settings.generations, settings.steps) = (self.scaled(4.0), 100);
         self.scaling("tune", "generations", |run| {
             let tuned = tune(
                 &settings,
@@ -261,7 +264,8 @@ impl Bench<'_> {
     }
 
     fn dataset(&self, folder: &Path, samples: u64) -> Result<Corpus> {
-        let settings = GenerateSettings { samples: samples.max(100), ..Default::default() };
+        let mut settings = GenerateSettings::default();
+        settings.samples = samples.max(100);
         generate(
             &Player::load("bcts")?,
             &settings,

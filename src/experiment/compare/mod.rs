@@ -174,9 +174,10 @@ fn run_cells(cells: &[&Cell], sweep: &Sweep, devices: &[Device]) -> Result<()> {
             cell.run(sweep, device)?;
         }
     };
+    let call = store::cancel::current().unwrap_or_default();
     thread::scope(|scope| {
         let others: Vec<_> =
-            devices[1..].iter().map(|device| scope.spawn(|| work(device))).collect();
+            devices[1..].iter().map(|device| scope.spawn(|| call.enter(|| work(device)))).collect();
         let own = work(&devices[0]);
         others
             .into_iter()

@@ -65,11 +65,11 @@ fn mean<T>(items: &[T], value: impl Fn(&T) -> f64) -> f64 {
 
 impl Strength {
     fn of(seeds: &[&Measurement]) -> Self {
-        let (mean_lines, ci95) =
+        let estimate =
             mean_over_seeds(&seeds.iter().map(|seed| seed.estimate()).collect::<Vec<_>>());
         Self {
-            mean_lines,
-            ci95,
+            mean_lines: estimate.mean,
+            ci95: estimate.ci95(),
             method: if seeds.iter().all(|seed| seed.method == Method::Play) {
                 Method::Play
             } else {
@@ -83,7 +83,7 @@ impl Strength {
     }
 
     pub fn estimate(&self) -> Estimate {
-        (self.mean_lines, self.ci95)
+        Estimate::new(self.mean_lines, self.ci95)
     }
 
     /// The mean, marked if it is an estimate, the interval and the speed.

@@ -229,9 +229,7 @@ impl CompareSettings {
     pub(super) fn budget(&self) -> EvalSettings {
         match self.eval.has_limit() {
             true => self.eval.clone(),
-            false => {
-                EvalSettings { precision: Some(0.07), moves: Some(20_000_000), ..self.eval.clone() }
-            }
+            false => self.eval.limited(Some(0.07), Some(20_000_000)),
         }
     }
 }

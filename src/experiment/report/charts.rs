@@ -23,7 +23,10 @@ pub(in crate::experiment) fn curve(name: &str, records: &[Record], x: &str, y: &
         let get = |key: &str| record.get(key).and_then(Value::as_f64);
         let (x, value) = (get(x)?, get(y)?);
         Some(match get(&format!("{y}_low")) {
-            Some(low) => Point::estimated(x, (Some(value), (low, get(&format!("{y}_high")))))?,
+            Some(low) => Point::estimated(
+                x,
+                Estimate { mean: Some(value), low, high: get(&format!("{y}_high")) },
+            )?,
             None => Point::new(x, value),
         })
     };

@@ -53,7 +53,7 @@ impl Point {
     }
 
     /// A mean with its error bar; `None` where only a bound is known.
-    pub fn estimated(x: f64, (mean, (low, high)): Estimate) -> Option<Self> {
+    pub fn estimated(x: f64, Estimate { mean, low, high }: Estimate) -> Option<Self> {
         Some(Self { x, y: mean?, interval: Some((low, high?)) })
     }
 }

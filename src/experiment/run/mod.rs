@@ -130,11 +130,9 @@ pub(crate) fn run(
     let heuristic = gauge.measure(&kept("heuristic"), &path_of(HEURISTIC), &*teacher)?;
     let pupil = trained_player(&output.join(NETWORK), device)?;
     let network = gauge.measure(&kept("network"), pupil.name(), &*pupil)?;
-    let rough = EvalSettings {
-        precision: config.eval.precision.map(|_| 0.15),
-        moves: config.eval.moves.map(|moves| (moves / 8).max(1000)),
-        ..config.eval.clone()
-    };
+    let EvalSettings { precision, moves, .. } = config.eval;
+    let rough =
+        config.eval.limited(precision.map(|_| 0.15), moves.map(|moves| (moves / 8).max(1000)));
     let mut hybrids = Vec::new();
     for (index, &cut) in cuts.iter().enumerate() {
         let gauge = if index == 0 { gauge } else { Gauge { settings: &rough, ..gauge } };
@@ -162,10 +160,7 @@ pub(crate) fn run(
     )?;
     let player = trained_player(&output.join(CHAMPION), device)?;
     // Its decisions cost ten times the heuristic's, and its lead needs no fine measurement.
-    let looser = EvalSettings {
-        precision: config.eval.precision.map(|precision| precision.max(0.07)),
-        ..config.eval.clone()
-    };
+    let looser = config.eval.limited(precision.map(|precision| precision.max(0.07)), moves);
     let champion =
         Gauge { settings: &looser, ..gauge }.measure(&kept("champion"), player.name(), &*player)?;
 

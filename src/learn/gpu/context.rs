@@ -23,8 +23,7 @@ use bytemuck::Pod;
 
 use super::compile::{Compiled, Kernel};
 use crate::{
-    Error, Result,
-    error::failure,
+    Error, ErrorKind, Result,
     learn::traffic::{KernelTime, Traffic},
 };
 
@@ -34,6 +33,11 @@ const BUDGET: usize = 1 << 30;
 const LEAST_BUDGET: usize = 1 << 24;
 /// Workgroups along one dimension, on every device.
 const MOST_GROUPS: usize = 65_535;
+
+/// An error of the kind `Device`, from a format string.
+macro_rules! fault {
+    ($($message:tt)*) => { Error::of_kind(ErrorKind::Device, format!($($message)*), None) };
+}
 
 pub(in crate::learn) struct Gpu {
     name: String,
@@ -205,7 +209,7 @@ impl Gpu {
     }
 
     /// Turns CubeCL's nested report, or wgpu's, into one line.
-    fn checked<T>(&self, outcome: Result<T, impl fmt::Display>) -> Result<T> {
+    pub(super) fn checked<T>(&self, outcome: Result<T, impl fmt::Display>) -> Result<T> {
         let mut books = lock(&self.books);
         let report = match (outcome, books.fault.take()) {
             (Ok(value), None) => return Ok(value),
@@ -219,15 +223,15 @@ impl Gpu {
         Err(if books.out_of_memory {
             self.lacks_memory()
         } else if says(&["poisoned", "lost"]) {
-            failure!("{} was lost, as when its driver resets it; run the command again", self.name)
+            fault!("{} was lost, as when its driver resets it; run the command again", self.name)
         } else {
             let words: Vec<_> = report.split_whitespace().take(60).collect();
-            failure!("{} failed: {}; try --device cpu", self.name, words.join(" "))
+            fault!("{} failed: {}; try --device cpu", self.name, words.join(" "))
         })
     }
 
     pub(super) fn lacks_memory(&self) -> Error {
-        failure!(
+        fault!(
             "{} ran out of memory; free some of it, or use a smaller network, a lower --memory-limit or --device cpu",
             self.name
         )

@@ -194,7 +194,7 @@ impl GpuEngine {
 impl Engine for GpuEngine {
     fn load(&mut self, batches: Batches, updates: Vec<Update>) -> Result<()> {
         let Content::Raw { rows, picks } = batches.content else {
-            unreachable!("a course gives a wgpu device raw rows");
+            unreachable!("a task gives a wgpu device raw rows");
         };
         let fits = |step: &Step| {
             step.room >= updates.len()

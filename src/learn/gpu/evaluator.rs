@@ -6,7 +6,7 @@ use burn_cubecl::cubecl::server::Handle;
 
 use super::{Gpu, network::Network};
 use crate::{
-    Result,
+    Result, guard,
     network::{Blueprint, Evaluator, Sparse},
 };
 
@@ -21,7 +21,7 @@ impl GpuEvaluator {
         Self { parameters: network.gpu.enter(|| network.upload(parameters)), network }
     }
 
-    pub fn try_forward(&self, inputs: &Sparse) -> Result<Vec<f32>> {
+    fn run(&self, inputs: &Sparse) -> Result<Vec<f32>> {
         let Network { gpu, blueprint, encoding, .. } = &self.network;
         let (most, outputs) = (self.network.most_boards(), blueprint.outputs());
         let mut out = Vec::with_capacity(inputs.len() * outputs);
@@ -45,8 +45,9 @@ impl GpuEvaluator {
 }
 
 impl Evaluator for GpuEvaluator {
-    fn forward(&self, inputs: &Sparse) -> Vec<f32> {
-        self.try_forward(inputs).unwrap_or_else(|cause| panic!("{cause}"))
+    fn forward(&self, inputs: &Sparse) -> Result<Vec<f32>> {
+        guard::catch(|| self.run(inputs))
+            .unwrap_or_else(|panic| self.network.gpu.checked(Err(panic)))
     }
 
     fn games_at_once(&self) -> usize {

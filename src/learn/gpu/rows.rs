@@ -40,14 +40,14 @@ impl Rows {
             ]
         };
         Self {
-            words: gpu.empty(packed.len() * packed.stride),
+            words: gpu.empty(packed.rows() * packed.stride),
             stride: packed.stride,
             tables: (!packed.teachers.is_empty()).then(tables),
         }
     }
 
     pub fn has_room_for(&self, packed: &Packed) -> bool {
-        4 * packed.len() * packed.stride <= self.words.size_in_used() as usize
+        4 * packed.rows() * packed.stride <= self.words.size_in_used() as usize
     }
 
     /// Replaces the rows with others from the same teachers.

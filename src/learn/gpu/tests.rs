@@ -6,14 +6,16 @@ use clap::ValueEnum;
 use rand::RngExt;
 
 use super::{
-    Adapter, Gpu, GpuEngine, Validator,
+    Adapter, Gpu, GpuEngine, GpuEvaluator, Validator,
     adapter::{CARD, CORES},
     network::Network,
 };
 use crate::{
+    Call, ErrorKind, Silent,
     agent::{Agent, NetworkAgent},
     dataset::{Agreement, Labels, Synthetic},
-    game::{Overflow, Purpose, Rules, samples},
+    evaluate::measure,
+    game::{Overflow, Purpose, Rules},
     heuristic::{FeatureSet, Heuristic},
     learn::{
         Device, Optimizer, Schedule, adapters,
@@ -22,6 +24,7 @@ use crate::{
         parity::{self, Case},
     },
     network::{self, Architecture, Blueprint, Head, Input},
+    samples,
 };
 
 const SGD: Descent = Descent {
@@ -175,7 +178,11 @@ fn a_lost_device_and_a_lack_of_memory_each_give_one_line() {
     let case = Case::new(&blueprint("mlp:7x3", None, Head::Policy, 5), 5, 0);
     let mut engine = GpuEngine::new(gpu.clone(), &case.blueprint, case.state());
     assert!(gradient_error(&case, &mut engine, 5) < 1e-4);
+    let evaluator = GpuEvaluator::new(gpu.clone(), &case.blueprint, &case.parameters);
+    let agent = NetworkAgent::new(&case.blueprint, Box::new(evaluator));
     raw.destroy();
+    let play = || measure(&agent, "", case.blueprint.rules, &Default::default(), 0, &Silent);
+    assert_eq!(Call::new().run(play).unwrap_err().kind(), ErrorKind::Device);
     let lost = case.gradient(&mut engine, 5, true, SGD).unwrap_err().to_string();
     assert!(lost.contains("was lost") && !gpu.shrink(), "{lost}");
     assert!(!(too_large + &lost).contains('\n'));

@@ -28,7 +28,7 @@ pub(in crate::learn) struct Validator {
 
 impl Validator {
     pub fn new(gpu: Arc<Gpu>, blueprint: &Blueprint, packed: Packed) -> Self {
-        let count = packed.len();
+        let count = packed.rows();
         let rows = gpu.enter(|| {
             let rows = Rows::sized_for(&gpu, &packed);
             rows.write(&gpu, packed);

@@ -13,8 +13,8 @@ pub use settings::{ImproveSettings, Learner};
 use self::{self_play::SelfPlay, walkers::Walk};
 use super::{
     Device, Optimizer, Schedule, Trained,
-    course::Setting,
     optimizer::Descent,
+    task::Setting,
     trainer::{self, Plan},
 };
 use crate::{
@@ -95,7 +95,7 @@ pub fn improve(
         review_every: steps.div_ceil(settings.reviews),
         patience: 0,
     };
-    let make_course = |setting: Setting| {
+    let make_task = |setting: Setting| {
         let count = if setting.trial { settings.walkers() } else { STARTS };
         let starts =
             corpus.as_ref().map(|corpus| corpus.boards(count)).transpose()?.unwrap_or_default();
@@ -105,5 +105,5 @@ pub fn improve(
             setting,
         )
     };
-    trainer::run(&plan, make_course, device, out, progress)
+    trainer::run(&plan, make_task, device, out, progress)
 }

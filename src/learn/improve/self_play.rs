@@ -1,4 +1,4 @@
-//! The course that makes its own data.
+//! The task that makes its own data.
 //!
 //! While Burn takes step n, the other threads back up the boards for step n + 1, with an average of
 //! the weights from before step n. Nothing waits on timing, so a seed fixes the result.
@@ -19,9 +19,9 @@ use crate::{
         Device, Record,
         batch::Batches,
         checkpoint::Arrays,
-        course::{Course, Review, Setting},
         device::Kind,
         engine::Engine,
+        task::{Review, Setting, Task},
     },
     network::{self, Blueprint, Model},
     text::figure,
@@ -48,7 +48,7 @@ impl<'a> SelfPlay<'a> {
     pub fn new(walk: Walk<'a>, model: &Model, setting: Setting) -> Result<Self> {
         let mut generator = Purpose::Walk.stream(walk.seed, u64::MAX);
         let walkers = (0..walk.settings.walkers()).map(|_| walk.start(&mut generator)).collect();
-        let mut course = Self {
+        let mut task = Self {
             walk,
             blueprint: model.blueprint.clone(),
             device: setting.device.clone(),
@@ -58,14 +58,14 @@ impl<'a> SelfPlay<'a> {
             average: model.parameters.clone(),
             network: OnceCell::new(),
         };
-        course.back_up(0)?;
-        Ok(course)
+        task.back_up(0)?;
+        Ok(task)
     }
 
     /// The averaged network's parameters, as they play and are kept.
-    fn snapped(&self) -> Vec<f32> {
+    fn quantized(&self) -> Vec<f32> {
         let mut parameters = self.average.clone();
-        network::snap(&self.blueprint, &mut parameters);
+        network::quantize(&self.blueprint, &mut parameters);
         parameters
     }
 
@@ -75,8 +75,8 @@ impl<'a> SelfPlay<'a> {
         }
         // A software adapter is far slower than the CPU's own inference.
         let evaluator = match self.device.kind {
-            Kind::Gpu => self.device.own_evaluator(&self.blueprint, &self.snapped())?,
-            _ => network::on_cpu(&self.blueprint, &self.snapped()),
+            Kind::Gpu => self.device.own_evaluator(&self.blueprint, &self.quantized())?,
+            _ => network::on_cpu(&self.blueprint, &self.quantized()),
         };
         Ok(self
             .network
@@ -107,7 +107,7 @@ impl<'a> SelfPlay<'a> {
                 None => buffer.push(backup),
             }
         }
-        Ok(())
+        network.status()
     }
 
     fn boards_from(
@@ -131,7 +131,7 @@ impl<'a> SelfPlay<'a> {
     }
 }
 
-impl Course for SelfPlay<'_> {
+impl Task for SelfPlay<'_> {
     fn batches(&mut self, step: u64, _most: u64) -> Result<Batches> {
         let mut generator = Purpose::Replay.stream(self.walk.seed, step);
         let draw = |i: usize| {
@@ -169,13 +169,13 @@ impl Course for SelfPlay<'_> {
         };
         let agent: &dyn Agent = if settings.keep_shortlist { &shortlisted } else { &*network };
         // A backup is worth 7 moves, so reviews take a few percent of the run.
-        let estimate = evaluate::glance(
+        let estimate = evaluate::rough_estimate(
             agent,
             rules,
             Purpose::Selection.seed(seed, steps),
             settings.backups / settings.reviews / 4,
         )?;
-        let (mean, (low, high)) = estimate.unwrap_or_default();
+        let evaluate::Estimate { mean, low, high } = estimate.unwrap_or_default();
         let figures = Record::from_iter([
             ("backups".into(), (steps * settings.backups_per_step as u64).into()),
             ("estimated_lines".into(), mean.into()),
@@ -183,7 +183,7 @@ impl Course for SelfPlay<'_> {
             ("estimated_lines_high".into(), high.into()),
         ]);
         Ok(Review {
-            parameters: self.snapped(),
+            parameters: self.quantized(),
             figures,
             merit: mean.unwrap_or(0.0),
             highest_plausible_merit: high.unwrap_or(f64::MIN_POSITIVE),

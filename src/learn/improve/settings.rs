@@ -8,7 +8,7 @@ use crate::{
     error::require,
     game::{MAX_PLACEMENTS, Rules},
     network::{Architecture, Blueprint, Head, Input, Model, Risk},
-    settings::{self, default_from_flags, display_as_flag, within},
+    settings::{self, display_as_flag, within},
 };
 
 /// The boards in play, unless the user says otherwise.
@@ -125,7 +125,34 @@ pub struct ImproveSettings {
     pub averaging: f32,
 }
 
-default_from_flags!(ImproveSettings);
+impl Default for ImproveSettings {
+    fn default() -> Self {
+        Self {
+            method: None,
+            backups: 10_000_000,
+            arch: None,
+            input: None,
+            from: None,
+            shortlist: 6,
+            heuristic: "tuned".into(),
+            keep_shortlist: false,
+            reviews: 6,
+            gamma: None,
+            ceiling: None,
+            forgive: None,
+            boards: None,
+            beta: 1.5,
+            cover: 0.25,
+            explore: 0.05,
+            unlisted: 0.1,
+            lr: 0.004,
+            batch_size: 256,
+            backups_per_step: 64,
+            buffer: 30_000,
+            averaging: 0.03,
+        }
+    }
+}
 
 impl ImproveSettings {
     pub(crate) fn learner(&self) -> Learner {

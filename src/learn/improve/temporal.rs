@@ -25,7 +25,7 @@ impl Walk<'_> {
             .zip(&mut generators)
             .map(|(&board, generator)| deal(board, generator))
             .collect();
-        let mut backups = Vec::with_capacity(boards.len());
+        let (mut backups, mut moves) = (Vec::with_capacity(boards.len()), Vec::new());
         for (i, scores) in network.score(self.rules, &positions).iter().enumerate() {
             let generator = &mut generators[i];
             let played = match generator.random_bool(self.settings.explore) {
@@ -37,10 +37,9 @@ impl Walk<'_> {
                 if self.settings.learner() == Learner::Sarsa { played } else { scores.best() };
             let lines = judged.and_then(|placement| scores.get(placement)).unwrap_or(0.0);
             backups.push((boards[i], self.settings.discount() * lines));
-            let landing = played
-                .and_then(|placement| self.rules.land(&boards[i], positions[i].piece, placement));
-            boards[i] = landing.map_or_else(|| self.start(generator), |landing| landing.board);
+            moves.push((positions[i].piece, played));
         }
+        self.move_on(boards, &moves, generators);
         backups
     }
 }

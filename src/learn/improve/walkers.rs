@@ -13,8 +13,9 @@ use rand_distr::Gumbel;
 use super::ImproveSettings;
 use crate::{
     agent::{Agent, Scores, Selection},
+    env::{Env, Turn},
     evaluate::Bins,
-    game::{Board, Generator, Piece, Position, Purpose, Rules},
+    game::{Board, Generator, Piece, Placement, Position, Purpose, Rules},
     heuristic::Heuristic,
 };
 
@@ -80,29 +81,50 @@ impl Walk<'_> {
         }
         let scores = network.score_among(self.rules, &positions, &allowed);
 
-        let mut backups = Vec::with_capacity(boards.len());
+        let (mut backups, mut moves) = (Vec::with_capacity(boards.len()), Vec::new());
         for (i, ((board, scores), generator)) in
-            boards.iter_mut().zip(scores.as_chunks::<7>().0).zip(&mut generators).enumerate()
+            boards.iter().zip(scores.as_chunks::<7>().0).zip(&mut generators).enumerate()
         {
             let best = scores.each_ref().map(Scores::highest);
             backups.push((*board, self.settings.risk(self.rules).backup(self.rules, board, &best)));
             let beta = self.beta((first as usize + i) % self.settings.walkers()).unwrap_or(0.0);
-            *board = self
-                .next_board(board, scores, best, beta, generator)
-                .unwrap_or_else(|| self.start(generator));
+            let (piece, placement) = self.next_move(scores, best, beta, generator).unzip();
+            moves.push((piece.unwrap_or(Piece::I), placement));
         }
+        self.move_on(boards, &moves, generators);
         backups
     }
 
-    /// Draws a piece with probability ∝ risk^β and plays it. `None` if that loses.
-    fn next_board(
+    /// Plays a move on each board. One that loses starts again.
+    pub fn move_on(
         &self,
-        board: &Board,
+        boards: &mut [Board],
+        moves: &[(Piece, Option<Placement>)],
+        generators: Vec<Generator>,
+    ) {
+        let mut env = Env::empty(self.rules);
+        for ((&board, &(piece, _)), generator) in boards.iter().zip(moves).zip(generators) {
+            env.push(Position::new(board, piece), generator);
+        }
+        // A board's next piece is drawn at its next backup, so no lane is kept.
+        env.advance(
+            |lane| moves[lane].1,
+            |Turn { lane, landing, .. }, generator| {
+                boards[lane] =
+                    landing.map_or_else(|| self.start(generator), |landing| landing.board);
+                None
+            },
+        );
+    }
+
+    /// Draws a piece with probability ∝ risk^β, and chooses its placement. `None` if all lose.
+    fn next_move(
+        &self,
         scores: &[Scores; 7],
         best: [f32; 7],
         beta: f32,
         generator: &mut Generator,
-    ) -> Option<Board> {
+    ) -> Option<(Piece, Placement)> {
         let risks = best.map(|score| self.settings.risk(self.rules).given_piece(score));
         let highest = risks.into_iter().fold(f32::MIN, f32::max);
         let piece = *Piece::ALL
@@ -116,7 +138,7 @@ impl Walk<'_> {
                 .map(|(placement, score)| (placement, score + generator.sample::<f32, _>(noise)))
                 .collect();
         }
-        Some(self.rules.land(board, piece, scores.best()?)?.board)
+        Some((piece, scores.best()?))
     }
 
     /// Redeals the covering walkers evenly among the bins that they are in.

@@ -11,7 +11,9 @@ use crate::{
 const OPENING: u64 = 10;
 
 /// Its judge is its own and not the player, so that every agent meets the same adversary.
-pub(crate) struct Adversary(Player);
+#[derive(Clone)]
+#[doc(hidden)]
+pub struct Adversary(std::sync::Arc<Player>);
 
 impl Adversary {
     /// The adversary that `rules` call for, if any. It judges placements as `judge` does, or `bcts`.
@@ -26,7 +28,7 @@ impl Adversary {
             "--adversary must compare one piece with another, and the scores of {} do not; give a heuristic or a network from `improve`",
             judge.name()
         );
-        judge.check(rules).map(|()| Some(Self(judge)))
+        judge.check(rules).map(|()| Some(Self(judge.into())))
     }
 
     pub fn warnings(&self) -> &[String] {

@@ -5,19 +5,22 @@ use serde_json::{Map, Value};
 
 use super::Player;
 use crate::{
+    Result,
     game::{Placement, Position, Rules},
     store::to_json,
 };
 
 #[derive(Serialize)]
-pub(crate) struct Explanation {
+#[doc(hidden)]
+pub struct Explanation {
     /// The index of the placement that the agent plays.
     pub choice: Option<usize>,
     pub placements: Vec<Explained>,
 }
 
 #[derive(Serialize)]
-pub(crate) struct Explained {
+#[doc(hidden)]
+pub struct Explained {
     #[serde(skip)]
     pub placement: Placement,
     pub shape: &'static str,
@@ -35,7 +38,8 @@ pub(crate) struct Explained {
 }
 
 impl Player {
-    pub(crate) fn explain(&self, rules: Rules, position: Position) -> Explanation {
+    #[doc(hidden)]
+    pub fn explain(&self, rules: Rules, position: Position) -> Result<Explanation> {
         let Position { board, piece, .. } = position;
         let scores = self.score(rules, &[position])[0];
         let network = self.network.as_ref().map(|(network, temperature)| {
@@ -73,9 +77,10 @@ impl Player {
         };
         let placements: Vec<_> = piece.placements().iter().map(explain).collect();
         let played = scores.best().or_else(|| self.decide(rules, &[position])[0].placement);
-        Explanation {
+        self.status()?;
+        Ok(Explanation {
             choice: placements.iter().position(|explained| Some(explained.placement) == played),
             placements,
-        }
+        })
     }
 }

@@ -1,36 +1,41 @@
 //! Agents: the one trait that they share, the kinds that ship, and the text that names them.
 
 mod adversary;
-mod beam;
-mod budget;
-mod deepen;
+mod composed;
 mod explain;
-mod filtered;
-mod heuristic;
-mod look_ahead;
-mod minimax;
-mod network;
-mod plan;
-mod player;
-mod random;
-mod reduced;
-mod scale;
+mod loading;
 mod scores;
-mod source;
-mod spec;
-mod tree_search;
+mod searching;
+mod simple;
 
-pub(crate) use adversary::Adversary;
-pub(crate) use explain::{Explained, Explanation};
-pub(crate) use filtered::{Filtered, Selection};
-pub(crate) use network::NetworkAgent;
-pub(crate) use plan::plan;
-pub use player::Player;
-pub(crate) use player::on_cpu;
+#[doc(hidden)]
+pub use adversary::Adversary;
+#[doc(hidden)]
+pub use composed::filtered::{Filtered, Selection};
+#[doc(hidden)]
+pub use explain::{Explained, Explanation};
+pub use loading::player::Player;
+#[doc(hidden)]
+pub use loading::{player::on_cpu, source::Source};
 pub use scores::Scores;
-pub(crate) use source::Source;
+#[doc(hidden)]
+pub use searching::plan::plan;
+pub use simple::Fallible;
+#[doc(hidden)]
+pub use simple::network::NetworkAgent;
 
-use crate::game::{Placement, PlacementSet, Position, Rules};
+use crate::{
+    Result,
+    game::{Placement, PlacementSet, Position, Rules},
+};
+
+/// An agent that asks for this many games at once gets them all in one batch.
+const ONE_BATCH: usize = 4096;
+
+/// Whether `agent` wants every game in one batch, and not a batch from each thread.
+pub(crate) fn takes_one_batch(agent: &dyn Agent) -> bool {
+    agent.games_at_once() >= ONE_BATCH
+}
 
 /// An agent's move.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,7 +60,7 @@ fn every_placement(positions: &[Position]) -> Vec<PlacementSet> {
 /// A way to play. It is asked about many positions at once, from different games, so that it can
 /// fill vector lanes and batches. An answer must depend on its own position alone.
 ///
-/// Only [`score`](Self::score) is required. The others exist to skip work.
+/// Only [`score`](Self::score) is required. Most of the others exist to skip work.
 pub trait Agent: Send + Sync {
     /// For each position, a score for each placement that it would consider. Higher is better.
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores>;
@@ -82,8 +87,16 @@ pub trait Agent: Send + Sync {
         self.score(rules, positions).iter().map(Scores::highest).collect()
     }
 
-    /// How many games a thread should advance together for this agent.
+    /// How many games a thread should advance together for this agent. From 4,096 on,
+    /// [`measure`](crate::evaluate::measure) puts all games in one batch, on the calling thread.
     fn games_at_once(&self) -> usize {
         48
+    }
+
+    /// Whether its answers so far were sound. An agent that fails answers [`Scores::NONE`], and from
+    /// then on gives its error here. Whatever plays it looks here after each batch, and stops with
+    /// that error. [`Fallible`] does this for any function.
+    fn status(&self) -> Result<()> {
+        Ok(())
     }
 }

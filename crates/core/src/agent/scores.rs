@@ -39,19 +39,22 @@ impl Scores {
 
     /// The highest score, or −∞.
     #[inline]
-    pub(crate) fn highest(&self) -> f32 {
+    #[doc(hidden)]
+    pub fn highest(&self) -> f32 {
         highest(&self.0)
     }
 
     /// The placements that have scores, best first.
-    pub(crate) fn ranked(&self) -> Vec<(Placement, f32)> {
+    #[doc(hidden)]
+    pub fn ranked(&self) -> Vec<(Placement, f32)> {
         let mut ranked: Vec<_> = self.iter().collect();
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         ranked
     }
 
     /// Takes away the scores of all but `allowed`.
-    pub(crate) fn keep(&mut self, allowed: PlacementSet) {
+    #[doc(hidden)]
+    pub fn keep(&mut self, allowed: PlacementSet) {
         let all = std::mem::replace(self, Self::NONE);
         allowed.iter().for_each(|placement| self.0[placement.action()] = all.0[placement.action()]);
     }
@@ -73,6 +76,14 @@ impl Scores {
     pub(crate) fn is_best(&self, placement: Placement) -> bool {
         let highest = self.highest();
         self.get(placement).is_some_and(|score| highest - score <= 1e-6 * highest.abs())
+    }
+}
+
+impl From<Scores> for [f32; ACTIONS] {
+    /// By action number, with −∞ where there is no score.
+    #[inline]
+    fn from(scores: Scores) -> Self {
+        scores.0
     }
 }
 

@@ -12,7 +12,8 @@ use crate::{
 
 /// An agent's match with a teacher. A tie with the teacher's best score counts as a match.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Agreement {
+#[doc(hidden)]
+pub struct Agreement {
     /// Rows compared.
     pub rows: u64,
     /// The share of rows where its choice is the teacher's.
@@ -64,9 +65,10 @@ impl Corpus {
     /// Compares `agent` with the labels of every row of `split`.
     pub fn agreement(&self, split: Split, agent: &dyn Agent, labels: Labels) -> Result<Agreement> {
         self.need(split)?;
-        let of_part = |&part| {
+        let of_part = |&part: &&super::part::Part| {
             let table = self.load(part)?;
-            let picks: Vec<_> = (0..table.rows.len()).map(|index| (part, &table, index)).collect();
+            let picks: Vec<_> =
+                (0..table.rows.len()).map(|index| (part.origin, &table, index)).collect();
             let of_batch = |picks| {
                 let examples = self.examples(picks);
                 let positions: Vec<_> = examples.iter().map(|example| example.position).collect();
@@ -74,7 +76,7 @@ impl Corpus {
                 let rows = examples.iter().zip(&scores);
                 let sums: Agreement =
                     rows.map(|(example, scores)| Agreement::of(example, scores, labels)).sum();
-                cancel::check().map(|()| sums)
+                agent.status().and(cancel::check()).map(|()| sums)
             };
             picks.par_chunks(agent.games_at_once().max(1)).map(of_batch).collect::<Result<Vec<_>>>()
         };

@@ -36,17 +36,19 @@ pub(super) struct Origin {
     pub stores_scores: bool,
 }
 
-pub(crate) struct Corpus {
+#[doc(hidden)]
+pub struct Corpus {
     /// The rules of a network trained on it.
     pub rules: Rules,
     pub(super) origins: Vec<Origin>,
     pub(super) parts: Vec<Part>,
-    warnings: Vec<String>,
+    pub(super) warnings: Vec<String>,
 }
 
 /// A row with all that is known of the teacher's view.
 #[derive(Clone)]
-pub(crate) struct Example {
+#[doc(hidden)]
+pub struct Example {
     pub position: Position,
     pub action: Placement,
     pub safe: PlacementSet,
@@ -376,12 +378,12 @@ impl Corpus {
         Ok(boards)
     }
 
-    /// Completes `picks`, each a loaded part and a row of it, with their teachers' scores.
-    pub(super) fn examples(&self, picks: &[(&Part, &Table, usize)]) -> Vec<Example> {
+    /// Completes `picks`, each a dataset's number, a table and a row of it, with their teachers' scores.
+    pub(super) fn examples(&self, picks: &[(usize, &Table, usize)]) -> Vec<Example> {
         // A loop that only copies lets the cache misses of scattered rows overlap.
         let rows: Vec<_> = picks.iter().map(|&(_, table, index)| table.rows[index]).collect();
-        let example = |(&(part, table, index), row): (&(&Part, &Table, usize), super::Row)| {
-            let Origin { rules, teacher, .. } = &self.origins[part.origin];
+        let example = |(&(origin, table, index), row): (&(usize, &Table, usize), super::Row)| {
+            let Origin { rules, teacher, .. } = &self.origins[origin];
             Example {
                 position: Position::new(row.board, row.piece),
                 action: row.action,
@@ -397,8 +399,7 @@ impl Corpus {
         let mut examples: Vec<_> = picks.iter().zip(rows).map(example).collect();
         for (number, origin) in self.origins.iter().enumerate() {
             if let Some(Teacher { heuristic: Some(heuristic), temperature, .. }) = &origin.teacher {
-                let own: Vec<_> =
-                    (0..picks.len()).filter(|&i| picks[i].0.origin == number).collect();
+                let own: Vec<_> = (0..picks.len()).filter(|&i| picks[i].0 == number).collect();
                 let positions: Vec<_> = own.iter().map(|&i| examples[i].position).collect();
                 for (i, scores) in own.into_iter().zip(heuristic.score(origin.rules, &positions)) {
                     examples[i].scores = Some((scores, *temperature));

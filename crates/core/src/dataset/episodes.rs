@@ -6,6 +6,7 @@ use super::{GenerateSettings, Row, Table};
 use crate::{
     Result,
     agent::{Agent, Scores},
+    env::{Env, Turn},
     game::{Board, Generator, Position, Purpose, Rules, WIDTH, deal},
     store::cancel,
 };
@@ -57,22 +58,22 @@ impl Episodes<'_> {
         length: usize,
         report: &dyn Fn(usize),
     ) -> Result<Vec<Episode>> {
-        let (mut episodes, mut positions) = (Vec::new(), Vec::new());
+        // Each lane keeps its episode's place in `episodes`.
+        let (mut episodes, mut env) = (Vec::new(), Env::empty(self.rules));
         for game in (first_game as u64..).take(count) {
             let mut generator = Purpose::Episode.stream(self.seed, game);
             let rough = generator.random_bool(self.settings.rough_starts);
             let board = if rough { rough_board(self.rules, &mut generator) } else { Board::EMPTY };
-            positions.push(deal(board, &mut generator));
+            env.push(deal(board, &mut generator), episodes.len());
             episodes.push(Episode {
                 generator,
                 rows: Vec::with_capacity(length.min(1024)),
                 scores: Vec::new(),
             });
         }
-        let mut alive: Vec<_> = (0..count).collect();
         for _ in 0..length {
             let scores = if self.keep_scores {
-                self.teacher.score(self.rules, &positions)
+                self.teacher.score(self.rules, env.positions())
             } else {
                 Vec::new()
             };
@@ -80,40 +81,28 @@ impl Episodes<'_> {
                 true => scores.iter().map(Scores::best).collect(),
                 false => self
                     .teacher
-                    .decide(self.rules, &positions)
+                    .decide(self.rules, env.positions())
                     .iter()
                     .map(|decision| decision.placement)
                     .collect(),
             };
-            cancel::check()?;
-            crate::simd::natively(
+            self.teacher.status().and(cancel::check())?;
+            env.advance(
                 #[inline(always)]
-                || {
-                    for lane in (0..alive.len()).rev() {
-                        let (episode, Position { board, piece, .. }) =
-                            (&mut episodes[alive[lane]], positions[lane]);
-                        let landing = match choices[lane] {
-                            Some(action) => self.rules.land(&board, piece, action),
-                            None => None,
-                        };
-                        let (Some(action), Some(landing)) = (choices[lane], landing) else {
-                            alive.swap_remove(lane);
-                            positions.swap_remove(lane);
-                            continue;
-                        };
-                        episode.rows.push(Row { board, piece, action });
-                        episode.scores.extend(scores.get(lane));
-                        let explore = episode.generator.random_bool(self.settings.explore);
-                        let detour = explore.then(|| {
-                            random_move(self.rules, &positions[lane], &mut episode.generator)
-                        });
-                        positions[lane] =
-                            deal(detour.flatten().unwrap_or(landing.board), &mut episode.generator);
-                    }
+                |lane| choices[lane],
+                #[inline(always)]
+                |Turn { lane, position, landing }, &mut place| {
+                    let (action, landing) = choices[lane].zip(landing)?;
+                    let Episode { generator, rows, scores: kept } = &mut episodes[place];
+                    rows.push(Row { board: position.board, piece: position.piece, action });
+                    kept.extend(scores.get(lane));
+                    let explore = generator.random_bool(self.settings.explore);
+                    let detour = explore.then(|| random_move(self.rules, position, generator));
+                    Some(deal(detour.flatten().unwrap_or(landing.board), generator))
                 },
             );
-            report(alive.len());
-            if alive.is_empty() {
+            report(env.games().len());
+            if env.games().is_empty() {
                 break;
             }
         }

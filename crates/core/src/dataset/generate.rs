@@ -17,7 +17,7 @@ use crate::{
     Destination, Progress, Result, Shard,
     agent::Player,
     game::Rules,
-    settings::{self, default_from_flags, within},
+    settings::within,
     store::{self, Claim, Format, Output},
 };
 
@@ -28,31 +28,43 @@ const PART: Format = Format { name: "minolab-dataset-part", version: 1 };
 const GAMES_PER_FILE: i64 = 1_000_000;
 
 /// What to generate.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct GenerateSettings {
     /// Rows in all: 90% for training, 5% for validation and 5% for testing
-    #[arg(long, value_name = "N", default_value = "1M", value_parser = settings::count)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value = "1M", value_parser = crate::settings::count))]
     pub samples: u64,
     /// The most moves in one game
-    #[arg(long, value_name = "N", default_value = "200", value_parser = settings::count)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value = "200", value_parser = crate::settings::count))]
     pub episode_length: u64,
     /// The share of moves played at random; their labels are still the teacher's
-    #[arg(long, value_name = "SHARE", default_value = "0.03", value_parser = settings::share)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE", default_value = "0.03", value_parser = crate::settings::share))]
     pub explore: f64,
     /// The share of games that start from a high or holed board
-    #[arg(long, value_name = "SHARE", default_value = "0.25", value_parser = settings::share)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE", default_value = "0.25", value_parser = crate::settings::share))]
     pub rough_starts: f64,
     /// Store all the teacher's scores even when they are cheap to recompute
-    #[arg(long)]
+    #[cfg_attr(feature = "clap", arg(long))]
     pub scores: bool,
 }
 
-default_from_flags!(GenerateSettings);
+impl Default for GenerateSettings {
+    fn default() -> Self {
+        Self {
+            samples: 1_000_000,
+            episode_length: 200,
+            explore: 0.03,
+            rough_starts: 0.25,
+            scores: false,
+        }
+    }
+}
 
 impl GenerateSettings {
-    pub(crate) fn check(&self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
         within("--samples", self.samples, 3..=10_000_000_000)?;
         within("--episode-length", self.episode_length, 1..=1_000_000_000)?;
         within("--explore", self.explore, 0.0..=1.0)?;

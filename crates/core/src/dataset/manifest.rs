@@ -13,7 +13,8 @@ use crate::{
     store::{self, Format},
 };
 
-pub(crate) const MANIFEST_FILE: &str = "manifest.json";
+#[doc(hidden)]
+pub const MANIFEST_FILE: &str = "manifest.json";
 const FORMAT: Format = Format { name: "minolab-dataset", version: 1 };
 /// The most rows in one file, ours or a user's.
 pub(super) const MAX_FILE_ROWS: u64 = 50_000_000;
@@ -31,7 +32,8 @@ pub(super) struct Manifest {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Teacher {
+#[doc(hidden)]
+pub struct Teacher {
     pub name: String,
     /// The weights, if the teacher is a plain heuristic. Its scores are then recomputed on loading.
     pub heuristic: Option<Heuristic>,
@@ -43,7 +45,8 @@ pub(crate) struct Teacher {
 
 /// The rows in each split.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Counts {
+#[doc(hidden)]
+pub struct Counts {
     pub train: u64,
     pub validation: u64,
     pub test: u64,

@@ -1,6 +1,7 @@
 //! Labelled self-play: generating it, storing it as Parquet shards, and reading it back.
 
 mod agreement;
+mod batches;
 mod column;
 mod corpus;
 mod episodes;
@@ -18,16 +19,22 @@ mod writer;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use agreement::Agreement;
-pub(crate) use corpus::{Corpus, Example};
+#[doc(hidden)]
+pub use agreement::Agreement;
+pub use batches::{Batch, Batches, Dataset};
+#[doc(hidden)]
+pub use corpus::{Corpus, Example};
 pub use generate::{GenerateSettings, Generated, generate};
-pub(crate) use manifest::MANIFEST_FILE;
-#[cfg(feature = "wgpu")]
-pub(crate) use packed::Labeller;
-pub(crate) use packed::Packed;
-pub(crate) use shuffle::Shuffler;
-pub(crate) use survey::survey;
-pub(crate) use synthetic::Synthetic;
+#[doc(hidden)]
+pub use manifest::MANIFEST_FILE;
+#[doc(hidden)]
+pub use packed::{Labeller, Packed};
+#[doc(hidden)]
+pub use shuffle::Shuffler;
+#[doc(hidden)]
+pub use survey::survey;
+#[doc(hidden)]
+pub use synthetic::Synthetic;
 
 use crate::{
     agent::Scores,
@@ -36,9 +43,10 @@ use crate::{
 };
 
 /// A part of a dataset. No game is in two of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Split {
+pub enum Split {
     /// For the gradient steps.
     Train,
     /// For early stopping and other choices.
@@ -50,11 +58,13 @@ pub(crate) enum Split {
 display_as_flag!(Split);
 
 impl Split {
+    /// All three.
     pub const ALL: [Self; 3] = [Self::Train, Self::Validation, Self::Test];
 }
 
 /// What a network is taught to match.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Labels {

@@ -1,5 +1,4 @@
 //! Rows as plain words, for a device that labels and encodes them itself.
-#![cfg_attr(not(feature = "wgpu"), allow(dead_code))]
 
 use rayon::prelude::*;
 
@@ -11,7 +10,8 @@ use crate::{
 };
 
 /// All that makes the targets of one dataset's rows.
-pub(crate) struct Labeller {
+#[doc(hidden)]
+pub struct Labeller {
     pub rules: Rules,
     pub temperature: f32,
     pub heuristic: Option<Heuristic>,
@@ -22,7 +22,8 @@ pub(crate) struct Labeller {
 /// number times 2¹⁶. If any teacher stores scores, 40 floats follow.
 ///
 /// With no teachers, a float that is the row's target takes the place of the tag.
-pub(crate) struct Packed {
+#[doc(hidden)]
+pub struct Packed {
     /// Words in a row.
     pub stride: usize,
     /// The rows, in runs that follow one another.
@@ -40,7 +41,7 @@ impl Packed {
         Self { stride: WIDTH + 1, runs, teachers: Vec::new(), labels: Labels::Hard }
     }
 
-    pub fn len(&self) -> usize {
+    pub fn rows(&self) -> usize {
         self.runs.iter().map(Vec::len).sum::<usize>() / self.stride
     }
 

@@ -5,7 +5,7 @@
 //! If everything fits there is one window, loaded once. The order is a function of
 //! the seed, the epoch and the limit, so a run can resume anywhere.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
@@ -13,10 +13,15 @@ use rayon::prelude::*;
 use super::{Corpus, Example, Labels, Packed, Split, Table, corpus::Part};
 use crate::{Result, game::Purpose};
 
-pub(crate) struct Shuffler<'a> {
-    corpus: &'a Corpus,
+/// The bytes of rows to hold when they are read in order.
+const IN_ORDER_BYTES: u64 = 50_000_000;
+
+#[doc(hidden)]
+pub struct Shuffler<C> {
+    corpus: C,
     parts: Vec<Part>,
-    seed: u64,
+    /// `None` keeps the rows in order.
+    seed: Option<u64>,
     limit: u64,
     window: Window,
 }
@@ -33,21 +38,32 @@ struct Window {
     order: Vec<(u32, u32)>,
 }
 
-impl<'a> Shuffler<'a> {
+impl<C: Deref<Target = Corpus> + Clone + Sync> Shuffler<C> {
     /// Holds at most `limit` bytes of rows, or one of our own files if that is larger.
-    pub fn new(corpus: &'a Corpus, seed: u64, limit: u64) -> Self {
+    pub fn new(corpus: C, seed: u64, limit: u64) -> Self {
+        Self::over(corpus, Split::Train, Some(seed), limit)
+    }
+
+    pub(super) fn over(corpus: C, split: Split, seed: Option<u64>, limit: u64) -> Self {
+        let limit = if seed.is_some() { limit } else { limit.min(IN_ORDER_BYTES) };
         Self {
+            parts: corpus.parts_within(split, limit),
             corpus,
-            parts: corpus.parts_within(Split::Train, limit),
             seed,
             limit,
             window: Window::default(),
         }
     }
 
+    /// Whether `rows` of the present epoch are in memory.
+    pub(super) fn holds(&self, rows: Range<u64>) -> bool {
+        let Window { tables, rows: held, .. } = &self.window;
+        !tables.is_empty() && held.start <= rows.start && rows.end <= held.end
+    }
+
     /// The examples at `rows` in the order of `epoch`.
     pub fn examples(&mut self, epoch: u64, rows: Range<u64>) -> Result<Vec<Example>> {
-        let (corpus, mut examples) = (self.corpus, Vec::new());
+        let (corpus, mut examples) = (self.corpus.clone(), Vec::new());
         self.visit(epoch, rows, |picks| examples.extend(corpus.examples(picks)))?;
         Ok(examples)
     }
@@ -60,12 +76,12 @@ impl<'a> Shuffler<'a> {
         rows: Range<u64>,
         packed: &mut Packed,
     ) -> Result<Vec<(u32, bool)>> {
-        let (corpus, first, mut picked) = (self.corpus, packed.len(), Vec::new());
+        let (corpus, first, mut picked) = (self.corpus.clone(), packed.rows(), Vec::new());
         let mut words = packed.runs.pop().unwrap_or_default();
         self.visit(epoch, rows, |picks| {
-            for &(part, table, index) in picks {
-                Packed::append(packed.stride, &mut words, (part.origin, table, index));
-                picked.push(((first + picked.len()) as u32, is_symmetric(corpus, part)));
+            for &(origin, table, index) in picks {
+                Packed::append(packed.stride, &mut words, (origin, table, index));
+                picked.push(((first + picked.len()) as u32, is_symmetric(&corpus, origin)));
             }
         })?;
         packed.runs.push(words);
@@ -89,7 +105,7 @@ impl<'a> Shuffler<'a> {
         let mut next = 0;
         let start = |part: &Part| {
             next += part.rows as u32;
-            (next - part.rows as u32, is_symmetric(self.corpus, part))
+            (next - part.rows as u32, is_symmetric(&self.corpus, part.origin))
         };
         let starts: Vec<_> = self.parts.iter().map(start).collect();
         let number = |&(table, index): &(u32, u32)| {
@@ -99,12 +115,13 @@ impl<'a> Shuffler<'a> {
         self.window.order[rows.start as usize..rows.end as usize].iter().map(number).collect()
     }
 
-    /// Calls `visit` with `rows` of `epoch`, a window at a time: each as a part, its table and an index.
-    fn visit(
+    /// Calls `visit` with `rows` of `epoch`, a window at a time: each as its dataset's number,
+    /// a table and an index.
+    pub(super) fn visit(
         &mut self,
         epoch: u64,
         mut rows: Range<u64>,
-        mut visit: impl FnMut(&[(&Part, &Table, usize)]),
+        mut visit: impl FnMut(&[(usize, &Table, usize)]),
     ) -> Result<()> {
         while !rows.is_empty() {
             self.move_to(epoch, rows.start);
@@ -120,7 +137,7 @@ impl<'a> Shuffler<'a> {
                 [(rows.start - window.rows.start) as usize..(end - window.rows.start) as usize];
             let pick = |&(table, index): &(u32, u32)| {
                 let table = table as usize;
-                (&self.parts[window.members[table]], &window.tables[table], index as usize)
+                (self.parts[window.members[table]].origin, &window.tables[table], index as usize)
             };
             visit(&order.iter().map(pick).collect::<Vec<_>>());
             rows.start = end;
@@ -131,7 +148,9 @@ impl<'a> Shuffler<'a> {
     /// The files of the window that holds `row` of `epoch`, and its place among the epoch's rows.
     fn locate(&self, epoch: u64, row: u64) -> (Vec<usize>, Range<u64>) {
         let mut files: Vec<_> = (0..self.parts.len()).collect();
-        files.shuffle(&mut Purpose::Shuffle.stream(self.seed, epoch));
+        if let Some(seed) = self.seed {
+            files.shuffle(&mut Purpose::Shuffle.stream(seed, epoch));
+        }
         let (mut members, mut rows, mut bytes) = (Vec::new(), 0..0, 0);
         for file in files {
             let size = self.corpus.bytes(&self.parts[file]);
@@ -164,15 +183,17 @@ impl<'a> Shuffler<'a> {
         for (number, &file) in (0..).zip(&members) {
             window.order.extend((0..self.parts[file].rows as u32).map(|index| (number, index)));
         }
-        window.order.shuffle(
-            &mut Purpose::Shuffle.stream(Purpose::Shuffle.seed(self.seed, epoch), rows.start),
-        );
+        if let Some(seed) = self.seed {
+            window.order.shuffle(
+                &mut Purpose::Shuffle.stream(Purpose::Shuffle.seed(seed, epoch), rows.start),
+            );
+        }
         (window.epoch, window.rows, window.members) = (epoch, rows, members);
     }
 }
 
-fn is_symmetric(corpus: &Corpus, part: &Part) -> bool {
-    corpus.origins[part.origin].teacher.as_ref().is_some_and(|teacher| teacher.symmetric)
+fn is_symmetric(corpus: &Corpus, origin: usize) -> bool {
+    corpus.origins[origin].teacher.as_ref().is_some_and(|teacher| teacher.symmetric)
 }
 
 #[cfg(test)]
@@ -200,7 +221,7 @@ mod tests {
         )
         .unwrap();
         let corpus = Corpus::open(&[folder.path().into()], None, None).unwrap();
-        let keys = |shuffler: &mut Shuffler, epoch, rows| -> Vec<_> {
+        let keys = |shuffler: &mut Shuffler<&Corpus>, epoch, rows| -> Vec<_> {
             let key = |example: &Example| {
                 (*example.position.board.columns(), example.position.piece.index())
             };

@@ -15,7 +15,8 @@ use crate::{
 };
 
 #[derive(Serialize)]
-pub(crate) struct Survey {
+#[doc(hidden)]
+pub struct Survey {
     pub rules: Rules,
     /// `None` for users' own files, which also have no checksums to verify.
     pub teacher: Option<Teacher>,
@@ -30,7 +31,8 @@ pub(crate) struct Survey {
     pub heights: Vec<u64>,
 }
 
-pub(crate) fn survey(corpus: &Corpus, progress: &dyn Progress) -> Result<Survey> {
+#[doc(hidden)]
+pub fn survey(corpus: &Corpus, progress: &dyn Progress) -> Result<Survey> {
     corpus.warn(progress);
     corpus.verify()?;
     let mut paths: Vec<_> = corpus.parts.iter().map(|part| &part.path).collect();

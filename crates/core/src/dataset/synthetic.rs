@@ -2,20 +2,18 @@
 
 use rand::{RngExt, seq::IteratorRandom};
 
-use super::{
-    Corpus, Example, Labels, Packed, Row, Split, Table, corpus::Origin, manifest::Teacher,
-    part::Part,
-};
+use super::{Corpus, Example, Labels, Packed, Row, Table, corpus::Origin, manifest::Teacher};
 use crate::{
     agent::{Agent, Scores},
     game::{Board, Generator, Position, Rules, deal},
     heuristic::{Heuristic, published},
 };
 
-pub(crate) struct Synthetic {
+#[doc(hidden)]
+pub struct Synthetic {
     corpus: Corpus,
-    /// One row each, with the part that names its teacher.
-    rows: Vec<(Part, Table)>,
+    /// One row each, with the number of its teacher.
+    rows: Vec<(usize, Table)>,
 }
 
 impl Synthetic {
@@ -63,24 +61,21 @@ impl Synthetic {
                     |placement| generator.random_bool(0.8).then(|| (placement, generator.random()));
                 table.scores.push(piece.placements().iter().filter_map(score).collect::<Scores>());
             }
-            let (path, sha256) = Default::default();
-            rows.push((
-                Part { path, split: Split::Train, rows: 1, origin, sha256, blocks: None },
-                table,
-            ));
+            rows.push((origin, table));
         }
         Self { corpus: Corpus::in_memory(rules, origins), rows }
     }
 
     pub fn examples(&self) -> Vec<Example> {
-        self.corpus
-            .examples(&self.rows.iter().map(|(part, table)| (part, table, 0)).collect::<Vec<_>>())
+        self.corpus.examples(
+            &self.rows.iter().map(|(origin, table)| (*origin, table, 0)).collect::<Vec<_>>(),
+        )
     }
 
     pub fn packed(&self, labels: Labels) -> Packed {
         let (packed, mut words) = (self.corpus.packed(labels), Vec::new());
-        for (part, table) in &self.rows {
-            Packed::append(packed.stride, &mut words, (part.origin, table, 0));
+        for (origin, table) in &self.rows {
+            Packed::append(packed.stride, &mut words, (*origin, table, 0));
         }
         Packed { runs: vec![words], ..packed }
     }

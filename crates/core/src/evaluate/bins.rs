@@ -8,7 +8,8 @@ use crate::game::Board;
 pub(super) const STEEP: u32 = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Bins {
+#[doc(hidden)]
+pub enum Bins {
     /// By danger alone: mean height + rows with holes + wells / 10. Few bins, so it is cheap.
     Coarse,
     /// By the highest column, and by half the danger. A board whose columns differ by [`STEEP`] or

@@ -4,8 +4,29 @@ use statrs::distribution::{ChiSquared, ContinuousCDF, StudentsT};
 
 use super::{Ratio, Tally};
 
-/// A mean and its interval. With no deaths there is only a lower bound.
-pub(crate) type Estimate = (Option<f64>, (f64, Option<f64>));
+/// Mean lines a game, and the ends of its 95% interval. With no deaths there is only `low`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[doc(hidden)]
+pub struct Estimate {
+    pub mean: Option<f64>,
+    pub low: f64,
+    pub high: Option<f64>,
+}
+
+impl Estimate {
+    pub fn new(mean: Option<f64>, (low, high): (f64, Option<f64>)) -> Self {
+        Self { mean, low, high }
+    }
+
+    /// `mean`, give or take `factor` times.
+    pub(super) fn within_factor(mean: f64, factor: f64) -> Self {
+        Self { mean: Some(mean), low: mean / factor, high: Some(mean * factor) }
+    }
+
+    pub fn ci95(self) -> (f64, Option<f64>) {
+        (self.low, self.high)
+    }
+}
 
 fn t_quantile(samples: usize) -> f64 {
     StudentsT::new(0.0, 1.0, samples as f64 - 1.0).map_or(f64::INFINITY, |t| t.inverse_cdf(0.975))
@@ -34,11 +55,15 @@ fn ratio_variance(pairs: impl Iterator<Item = (f64, f64)> + Clone) -> f64 {
 pub(super) fn from_games(games: &[Tally]) -> Estimate {
     let total: Tally = games.iter().sum();
     if total.deaths == 0.0 {
-        return (None, (total.lines / gamma_quantile(1.0, 0.975), None));
+        return Estimate { mean: None, low: total.lines / gamma_quantile(1.0, 0.975), high: None };
     }
     let mean = total.lines / total.deaths;
     if mean == 0.0 {
-        return (Some(0.0), (0.0, Some(gamma_quantile(1.0, 0.975) / total.deaths)));
+        return Estimate {
+            mean: Some(0.0),
+            low: 0.0,
+            high: Some(gamma_quantile(1.0, 0.975) / total.deaths),
+        };
     }
     let seen = ratio_variance(games.iter().map(|game| (game.lines, game.deaths)));
     let shape = match total.deaths {
@@ -48,13 +73,11 @@ pub(super) fn from_games(games: &[Tally]) -> Estimate {
     };
     // When the clock and not a death ends the count, the next death may have been just ahead.
     let ahead = if total.deaths < games.len() as f64 { 1.0 } else { 0.0 };
-    (
-        Some(mean),
-        (
-            mean * shape / gamma_quantile(shape + ahead, 0.975),
-            Some(mean * shape / gamma_quantile(shape, 0.025)),
-        ),
-    )
+    Estimate {
+        mean: Some(mean),
+        low: mean * shape / gamma_quantile(shape + ahead, 0.975),
+        high: Some(mean * shape / gamma_quantile(shape, 0.025)),
+    }
 }
 
 /// Mean lines from independent replicas of splitting: pooled lines over pooled deaths, with a
@@ -65,23 +88,23 @@ pub(super) fn from_replicas(replicas: &[Tally]) -> Option<Estimate> {
     let error =
         ratio_variance(replicas.iter().map(|replica| (replica.lines, replica.deaths))).sqrt();
     let factor = (t_quantile(replicas.len()) * error).exp();
-    (mean.is_normal() && factor.is_finite())
-        .then_some((Some(mean), (mean / factor, Some(mean * factor))))
+    (mean.is_normal() && factor.is_finite()).then_some(Estimate::within_factor(mean, factor))
 }
 
-pub(super) fn precision((mean, (low, high)): Estimate) -> Option<f64> {
+pub(super) fn precision(Estimate { mean, low, high }: Estimate) -> Option<f64> {
     let mean = mean.filter(|&mean| mean > 0.0)?;
     Some((high? / mean - 1.0).max(1.0 - low / mean))
 }
 
 /// A mean above 0, and the distances to its interval's ends in logarithms.
-fn log_errors((mean, (low, high)): Estimate) -> Option<(f64, f64, f64)> {
+fn log_errors(Estimate { mean, low, high }: Estimate) -> Option<(f64, f64, f64)> {
     let mean = mean.filter(|&mean| mean > 0.0)?;
     Some((mean, (mean / low).ln(), (high? / mean).ln()))
 }
 
 /// The ratio of two independent estimates. Their errors add in squares, on logarithms.
-pub(crate) fn ratio(top: Estimate, bottom: Estimate) -> Option<Ratio> {
+#[doc(hidden)]
+pub fn ratio(top: Estimate, bottom: Estimate) -> Option<Ratio> {
     let ((a, a_down, a_up), (b, b_down, b_up)) = (log_errors(top)?, log_errors(bottom)?);
     let ratio = a / b;
     let ci95 = (ratio / a_down.hypot(b_up).exp(), ratio * a_up.hypot(b_down).exp());
@@ -90,23 +113,25 @@ pub(crate) fn ratio(top: Estimate, bottom: Estimate) -> Option<Ratio> {
 
 /// The mean over training seeds. Its interval is a t interval on the seeds' logarithms, which holds
 /// both their variation and the error of measuring them, and is never narrower than that error.
-pub(crate) fn mean_over_seeds(seeds: &[Estimate]) -> Estimate {
+#[doc(hidden)]
+pub fn mean_over_seeds(seeds: &[Estimate]) -> Estimate {
     let count = seeds.len() as f64;
     let measured: Option<Vec<_>> = seeds.iter().map(|&seed| log_errors(seed)).collect();
     let Some(measured) = measured.filter(|seeds| seeds.len() > 1) else {
         let mean_of = |values: Option<Vec<f64>>| Some(values?.iter().sum::<f64>() / count);
-        let low = seeds.iter().map(|seed| seed.1.0).sum::<f64>() / count;
-        return (
-            mean_of(seeds.iter().map(|seed| seed.0).collect()),
-            (low, mean_of(seeds.iter().map(|seed| seed.1.1).collect())),
-        );
+        let low = seeds.iter().map(|seed| seed.low).sum::<f64>() / count;
+        return Estimate {
+            mean: mean_of(seeds.iter().map(|seed| seed.mean).collect()),
+            low,
+            high: mean_of(seeds.iter().map(|seed| seed.high).collect()),
+        };
     };
     let mean = measured.iter().map(|seed| seed.0).sum::<f64>() / count;
     let between =
         t_quantile(seeds.len()) * ratio_variance(measured.iter().map(|seed| (seed.0, 1.0))).sqrt();
     let within = measured.iter().map(|seed| seed.1.max(seed.2).powi(2)).sum::<f64>().sqrt() / count;
     let factor = between.max(within).exp();
-    (Some(mean), (mean / factor, Some(mean * factor)))
+    Estimate::within_factor(mean, factor)
 }
 
 #[cfg(test)]
@@ -135,7 +160,8 @@ mod tests {
                         ..Tally::default()
                     }
                 };
-                let (_, (low, high)) = from_games(&(0..count).map(game).collect::<Vec<_>>());
+                let Estimate { low, high, .. } =
+                    from_games(&(0..count).map(game).collect::<Vec<_>>());
                 low <= 1000.0 && high.is_none_or(|high| high >= 1000.0)
             });
             let covered = covered.count();
@@ -148,9 +174,9 @@ mod tests {
 
     #[test]
     fn seeds_that_differ_widen_the_interval() {
-        let seed = |mean: f64| (Some(mean), (mean * 0.99, Some(mean * 1.01)));
+        let seed = |mean: f64| Estimate::within_factor(mean, 1.01);
         assert!(precision(mean_over_seeds(&[seed(100.0); 3])).unwrap() < 0.01);
-        let (mean, (low, high)) = mean_over_seeds(&[seed(80.0), seed(100.0), seed(120.0)]);
+        let Estimate { mean, low, high } = mean_over_seeds(&[seed(80.0), seed(100.0), seed(120.0)]);
         assert_eq!(mean, Some(100.0));
         assert!(low < 80.0 && high.unwrap() > 120.0);
     }

@@ -42,7 +42,8 @@ pub struct Measurement {
     pub audit: Option<Box<Audit>>,
     /// The lines of each game that ended.
     #[serde(skip)]
-    pub(crate) game_lines: Vec<u64>,
+    #[doc(hidden)]
+    pub game_lines: Vec<u64>,
 }
 
 /// A splitting estimate repeated with other bins and ten times the boards.
@@ -74,13 +75,13 @@ impl Measurement {
         method: Method,
         tally: Tally,
         seconds: f64,
-        (mean_lines, ci95): super::interval::Estimate,
+        estimate: super::Estimate,
     ) -> Self {
         Self {
             agent: job.name.into(),
             method,
-            mean_lines,
-            ci95,
+            mean_lines: estimate.mean,
+            ci95: estimate.ci95(),
             games: None,
             unfinished_games: None,
             moves: tally.moves,
@@ -116,12 +117,14 @@ impl Measurement {
         }
     }
 
-    pub(crate) fn estimate(&self) -> super::Estimate {
-        (self.mean_lines, self.ci95)
+    #[doc(hidden)]
+    pub fn estimate(&self) -> super::Estimate {
+        super::Estimate::new(self.mean_lines, self.ci95)
     }
 
     /// Named measurements side by side, with their audits.
-    pub(crate) fn table(results: &[(&str, &Self)]) -> Table {
+    #[doc(hidden)]
+    pub fn table(results: &[(&str, &Self)]) -> Table {
         let mut rows = Vec::new();
         for &(name, result) in results {
             let audit = result.audit.as_ref().map(|audit| {
@@ -142,7 +145,8 @@ impl Measurement {
     }
 
     /// The warnings of named measurements, each as a sentence.
-    pub(crate) fn all_warnings(results: &[(&str, &Self)]) -> Vec<String> {
+    #[doc(hidden)]
+    pub fn all_warnings(results: &[(&str, &Self)]) -> Vec<String> {
         let own = |&(name, result): &(&str, &Self)| {
             let audited = result
                 .audit

@@ -2,31 +2,37 @@
 
 mod bins;
 mod interval;
-mod looks;
 mod measurement;
 mod play;
 mod splitting;
+mod stopping;
 
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use bins::Bins;
-pub(crate) use interval::{Estimate, mean_over_seeds, ratio};
+#[doc(hidden)]
+pub use bins::Bins;
+#[doc(hidden)]
+pub use interval::{Estimate, mean_over_seeds, ratio};
 pub use measurement::{Audit, Measurement, Ratio};
-pub(crate) use play::{Games, Tally};
-pub(crate) use splitting::{Replica, glance};
+#[doc(hidden)]
+pub use play::{Games, Tally};
+pub(crate) use splitting::Replica;
+#[doc(hidden)]
+pub use splitting::rough_estimate;
 
 use crate::{
     Error, Progress, Result,
     agent::{Adversary, Agent},
     error::require,
     game::{Purpose, Rules},
-    settings::{self, default_from_flags, display_as_flag, within},
+    settings::{display_as_flag, within},
 };
 
 /// How strength is found.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Method {
@@ -42,61 +48,89 @@ display_as_flag!(Method);
 
 /// How to measure, and when to stop. It stops at the first limit that it meets. With none, it stops
 /// at ±5% or after 60 seconds.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct EvalSettings {
     /// How strength is found
-    #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_enum, ignore_case = true, default_value = "auto")
+    )]
     pub method: Method,
     /// Play games 0 to N − 1, each to its end, unless another limit comes first
-    #[arg(long, value_name = "N", value_parser = settings::count)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::count))]
     pub games: Option<u64>,
     /// Stop after this long, for each agent
-    #[arg(long, value_name = "S")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "S"))]
     pub seconds: Option<f64>,
     /// Stop when the 95% interval is within this share of the mean, such as 5%
-    #[arg(long, value_name = "SHARE", value_parser = settings::share)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE", value_parser = crate::settings::share))]
     pub precision: Option<f64>,
     /// Stop after about this many moves; unlike --seconds, it gives the same result every time
-    #[arg(long, value_name = "N", value_parser = settings::count)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::count))]
     pub moves: Option<u64>,
     /// Repeat a splitting estimate with other bins and ten times the boards, which takes up to ten
     /// times as long again, outside any limit
-    #[arg(long)]
+    #[cfg_attr(feature = "clap", arg(long))]
     pub audit: bool,
     /// Independent populations in splitting
-    #[arg(long, value_name = "N", default_value_t = 16, value_parser = settings::size)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 16, value_parser = crate::settings::size))]
     pub replicas: usize,
     /// Boards in each of splitting's bins
-    #[arg(long, value_name = "N", default_value_t = 14, value_parser = settings::size)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 14, value_parser = crate::settings::size))]
     pub boards: usize,
     /// Steps that splitting takes before it counts [default: twice the height squared]
-    #[arg(long, value_name = "N", value_parser = settings::count)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::count))]
     pub burn_in: Option<u64>,
     /// The agent whose scores the `worst` dealer goes by, if not `bcts`
-    #[arg(skip)]
+    #[cfg_attr(feature = "clap", arg(skip))]
     #[serde(skip)]
-    pub(crate) adversary: Option<String>,
+    #[doc(hidden)]
+    pub adversary: Option<String>,
 }
 
-default_from_flags!(EvalSettings);
+impl Default for EvalSettings {
+    fn default() -> Self {
+        Self {
+            method: Method::Auto,
+            games: None,
+            seconds: None,
+            precision: None,
+            moves: None,
+            audit: false,
+            replicas: 16,
+            boards: 14,
+            burn_in: None,
+            adversary: None,
+        }
+    }
+}
 
 impl EvalSettings {
+    /// The same, with these limits on precision and moves.
+    #[doc(hidden)]
+    pub fn limited(&self, precision: Option<f64>, moves: Option<u64>) -> Self {
+        Self { precision, moves, ..self.clone() }
+    }
+
     /// An agent that digs out its holes slowly drifts up the board like a random walk, so the time
     /// that it takes to forget the empty board grows with the square of the height.
     fn burn_in_for(&self, rules: Rules) -> u64 {
         self.burn_in.unwrap_or(u64::from(2 * rules.height().pow(2)).max(100))
     }
 
-    pub(crate) fn has_limit(&self) -> bool {
+    #[doc(hidden)]
+    pub fn has_limit(&self) -> bool {
         self.games.is_some()
             || self.moves.is_some()
             || self.seconds.is_some()
             || self.precision.is_some()
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
         within("--games", self.games.unwrap_or(1), 1..=100_000_000)?;
         within("--seconds", self.seconds.unwrap_or(1.0), 0.001..=1e8)?;
         within("--precision", self.precision.unwrap_or(0.5), 0.001..=0.9)?;

@@ -1,4 +1,4 @@
-//! The game loop, and measuring by playing.
+//! Measuring by playing.
 
 use std::{
     iter::Sum,
@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::{EvalSettings, Job, Measurement, Method, interval};
 use crate::{
     Result,
-    agent::{Adversary, Agent, Decision},
-    game::{Board, Generator, Position, Purpose, Rules},
+    agent::{Adversary, Agent, takes_one_batch},
+    env::{Env, Game},
+    game::{Purpose, Rules},
     store::cancel,
     text::whole,
 };
@@ -27,7 +28,8 @@ const LONGEST_DUEL: u64 = 100_000;
 
 /// What happened in a game, a set of games or a replica, where lines and deaths are weighted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Tally {
+#[doc(hidden)]
+pub struct Tally {
     pub lines: f64,
     pub deaths: f64,
     pub moves: u64,
@@ -35,26 +37,9 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    /// Plays `decision` and counts it with `weight`. Returns the next board, or `None` on a loss.
-    #[inline(always)]
-    pub fn play(
-        &mut self,
-        rules: Rules,
-        position: &Position,
-        decision: Decision,
-        weight: f64,
-    ) -> Option<Board> {
-        self.moves += 1;
-        self.candidates += u64::from(decision.candidates);
-        let landing = match decision.placement {
-            Some(placement) => rules.land(&position.board, position.piece, placement),
-            None => None,
-        };
-        match landing {
-            Some(landing) => self.lines += weight * f64::from(landing.lines),
-            None => self.deaths += weight,
-        }
-        landing.map(|landing| landing.board)
+    fn of(game: &Game) -> Self {
+        let (lines, deaths) = (game.lines() as f64, f64::from(game.is_over()));
+        Self { lines, deaths, moves: game.moves(), candidates: game.candidates }
     }
 
     /// Lines a death, for ranking. With no death yet, it supposes half of one.
@@ -81,7 +66,8 @@ impl<'a> Sum<&'a Self> for Tally {
 }
 
 /// A numbered series of games. A game's pieces depend on the purpose, the seed and its number alone.
-pub(crate) struct Games<'a> {
+#[doc(hidden)]
+pub struct Games<'a> {
     pub agent: &'a dyn Agent,
     pub rules: Rules,
     pub purpose: Purpose,
@@ -92,12 +78,6 @@ pub(crate) struct Games<'a> {
     pub adversary: Option<&'a Adversary>,
 }
 
-struct Game {
-    number: u64,
-    dealer: Generator,
-    tally: Tally,
-}
-
 impl<'a> Games<'a> {
     pub fn new(agent: &'a dyn Agent, rules: Rules, purpose: Purpose, seed: u64) -> Self {
         Self { agent, rules, purpose, seed, cap: u64::MAX, deadline: None, adversary: None }
@@ -106,20 +86,26 @@ impl<'a> Games<'a> {
     /// Plays `numbers` on every thread, and returns the tally of each game begun, in order.
     /// `report` is told now and then how many have been finished.
     pub fn play(&self, numbers: Range<u64>, report: &(dyn Fn(u64) + Sync)) -> Result<Vec<Tally>> {
-        let threads = rayon::current_num_threads();
-        // With a preview, each position is a batch in itself.
-        let most = if self.rules.preview() > 0 { 2 } else { self.agent.games_at_once().max(1) };
-        // Games are held back so that a thread which finishes early finds more to do.
-        let lanes = ((numbers.end - numbers.start) as usize / (3 * threads)).clamp(1, most);
         let (next, finished) = (AtomicU64::new(numbers.start), AtomicU64::new(0));
         let draw =
             || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| numbers.contains(number));
         let tick = |ended: u64| report(finished.fetch_add(ended, Ordering::Relaxed) + ended);
-        let mut games: Vec<_> = (0..threads)
-            .into_par_iter()
-            .flat_map_iter(|_| self.run(lanes, &mut { draw }, &tick))
-            .collect();
-        cancel::check()?;
+        let (count, most) =
+            ((numbers.end - numbers.start) as usize, self.agent.games_at_once().max(1));
+        let mut games = if takes_one_batch(self.agent) {
+            self.run(most, &mut { draw }, &tick)
+        } else {
+            let threads = rayon::current_num_threads();
+            // With a preview, each position is a batch in itself.
+            let most = if self.rules.preview() > 0 { 2 } else { most };
+            // Games are held back so that a thread which finishes early finds more to do.
+            let lanes = (count / (3 * threads)).clamp(1, most);
+            (0..threads)
+                .into_par_iter()
+                .flat_map_iter(|_| self.run(lanes, &mut { draw }, &tick))
+                .collect()
+        };
+        self.agent.status().and(cancel::check())?;
         games.sort_unstable_by_key(|&(number, _)| number);
         Ok(games.into_iter().map(|(_, tally)| tally).collect())
     }
@@ -139,52 +125,33 @@ impl<'a> Games<'a> {
         draw: &mut dyn FnMut() -> Option<u64>,
         tick: &dyn Fn(u64),
     ) -> Vec<(u64, Tally)> {
-        let (mut games, mut positions, mut done) = (Vec::<Game>::new(), Vec::new(), Vec::new());
-        let (mut drained, mut reported) = (false, 0);
+        let mut env = Env::against(self.rules, self.adversary.cloned());
+        let (mut done, mut drained, mut reported) = (Vec::new(), false, 0);
         for round in 1u64.. {
-            while !drained && games.len() < lanes {
-                let Some(number) = draw() else {
-                    drained = true;
-                    break;
-                };
-                let mut dealer = self.purpose.stream(self.seed, number);
-                positions.push(self.rules.first_position(&mut dealer));
-                games.push(Game { number, dealer, tally: Tally::default() });
+            while !drained && env.games().len() < lanes {
+                match draw() {
+                    Some(number) => env.open(self.purpose, self.seed, number),
+                    None => drained = true,
+                }
             }
-            if games.is_empty() {
+            if env.games().is_empty() {
                 break;
             }
-            if let Some(adversary) = self.adversary {
-                adversary.deal(
-                    self.rules,
-                    &mut positions,
-                    games.iter().map(|game| game.tally.moves),
-                );
-            }
-            let decisions = self.agent.decide(self.rules, &positions);
-            crate::simd::natively(
+            let decisions = self.agent.decide(self.rules, env.positions());
+            env.play(
                 #[inline(always)]
-                || {
-                    for lane in (0..games.len()).rev() {
-                        let game = &mut games[lane];
-                        match game.tally.play(self.rules, &positions[lane], decisions[lane], 1.0) {
-                            Some(board) if game.tally.moves < self.cap => {
-                                positions[lane] = self.rules.next_position(
-                                    &positions[lane],
-                                    board,
-                                    &mut game.dealer,
-                                )
-                            }
-                            _ => {
-                                done.push((game.number, game.tally));
-                                games.swap_remove(lane);
-                                positions.swap_remove(lane);
-                            }
-                        }
+                |lane| decisions[lane],
+                #[inline(always)]
+                |game, _| {
+                    let goes_on = !game.is_over() && game.moves() < self.cap;
+                    if !goes_on {
+                        done.push((game.number(), Tally::of(game)));
                     }
+                    goes_on
                 },
             );
             if cancel::requested()
+                || self.agent.status().is_err()
                 || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
             {
                 break;
@@ -193,7 +160,7 @@ impl<'a> Games<'a> {
                 tick((done.len() - std::mem::replace(&mut reported, done.len())) as u64);
             }
         }
-        done.extend(games.iter().map(|game| (game.number, game.tally)));
+        done.extend(env.games().iter().map(|game| (game.number(), Tally::of(game))));
         done
     }
 }

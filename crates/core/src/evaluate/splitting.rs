@@ -16,11 +16,12 @@ use super::{
     Audit, Bins, Estimate, EvalSettings, Job, Measurement, Method, Tally,
     bins::STEEP,
     interval,
-    looks::{LEAST_STEPS, Looks},
+    stopping::{LEAST_STEPS, StoppingRule},
 };
 use crate::{
     Result,
-    agent::Agent,
+    agent::{Agent, Decision, takes_one_batch},
+    env::{Env, Turn},
     error::failure,
     game::{Board, Generator, Piece, Position, Purpose, Queue, Rules},
     store::cancel,
@@ -40,8 +41,8 @@ pub(crate) struct Replica {
     generator: Generator,
     bins: Bins,
     boards_per_bin: usize,
-    positions: Vec<Position>,
-    weights: Vec<f64>,
+    /// Its boards, each with its weight.
+    env: Env<f64>,
     /// Steps left before counting starts.
     burn_in: u64,
     pub tally: Tally,
@@ -61,8 +62,7 @@ impl Replica {
             generator,
             bins,
             boards_per_bin,
-            positions: Vec::new(),
-            weights: Vec::new(),
+            env: Env::empty(rules),
             burn_in,
             tally: Tally::default(),
         };
@@ -72,43 +72,51 @@ impl Replica {
 
     /// Gives every board one move, and resamples.
     pub fn step(&mut self, agent: &dyn Agent) {
-        let rules = self.rules;
-        let batch = agent.games_at_once().max(64);
-        let decisions: Vec<_> = self
-            .positions
-            .chunks(batch)
-            .flat_map(|positions| agent.decide(rules, positions))
-            .collect();
+        self.play(&decide(agent, self.rules, self.env.positions()));
+    }
+
+    /// [`Self::step`] for each of `replicas`, with all their boards in one batch.
+    fn step_together(replicas: &mut [Self], agent: &dyn Agent, rules: Rules) {
+        let positions: Vec<_> =
+            replicas.iter().flat_map(|replica| replica.env.positions()).copied().collect();
+        let decisions = decide(agent, rules, &positions);
+        let mut rest = decisions.as_slice();
+        for replica in replicas {
+            let own;
+            (own, rest) = rest.split_at(replica.env.positions().len());
+            replica.play(own);
+        }
+    }
+
+    fn play(&mut self, decisions: &[Decision]) {
+        let Self { rules, env, tally, generator, bins, burn_in, .. } = self;
         let mut boards = Vec::with_capacity(decisions.len());
         // Sort keys: the bin, the finer danger, then the index.
         let mut order = Vec::with_capacity(decisions.len());
-        crate::simd::natively(
+        env.advance(
             #[inline(always)]
-            || {
-                for (index, (position, decision)) in
-                    self.positions.iter().zip(decisions).enumerate()
-                {
-                    let weight = self.weights[index];
-                    let board = self.tally.play(
-                        rules,
-                        position,
-                        decision,
-                        if self.burn_in > 0 { 0.0 } else { weight },
-                    );
-                    let (board, queue) = match board {
-                        Some(board) => (board, position.queue),
-                        None => (Board::EMPTY, Queue::start(rules, &mut self.generator)),
-                    };
-                    let (bin, danger) = self.bins.place(&board);
-                    order.push(u64::from(bin) << 48 | u64::from(danger) << 32 | index as u64);
-                    boards.push(((board, queue), weight));
-                }
+            |lane| decisions[lane].placement,
+            #[inline(always)]
+            |Turn { lane, position, landing }, &mut weight| {
+                let counted = if *burn_in > 0 { 0.0 } else { weight };
+                tally.moves += 1;
+                tally.candidates += u64::from(decisions[lane].candidates);
+                let (board, queue) = if let Some(landing) = landing {
+                    tally.lines += counted * f64::from(landing.lines);
+                    (landing.board, position.queue)
+                } else {
+                    tally.deaths += counted;
+                    (Board::EMPTY, Queue::start(*rules, generator))
+                };
+                let (bin, danger) = bins.place(&board);
+                order.push(u64::from(bin) << 48 | u64::from(danger) << 32 | lane as u64);
+                boards.push(((board, queue), weight));
+                // Resampling fills the lanes anew.
+                None
             },
         );
         self.burn_in = self.burn_in.saturating_sub(1);
         order.sort_unstable();
-        self.positions.clear();
-        self.weights.clear();
         for bin in order.chunk_by(|a, b| a >> 48 == b >> 48) {
             self.refill(bin.iter().map(|&key| boards[key as u32 as usize]));
         }
@@ -135,8 +143,7 @@ impl Replica {
             }
             let mut position = Position::new(board, piece);
             position.luck = self.generator.random();
-            self.positions.push(queue.serve(self.rules, position, &mut self.generator));
-            self.weights.push(share);
+            self.env.push(queue.serve(self.rules, position, &mut self.generator), share);
         }
     }
 }
@@ -145,6 +152,11 @@ impl Replica {
 fn cost_of_steps(steps: u64, burn_in: u64) -> f64 {
     let thinned = steps.min(burn_in.saturating_sub(FULL_BURN_IN));
     thinned as f64 / THINNING as f64 + (steps - thinned) as f64
+}
+
+fn decide(agent: &dyn Agent, rules: Rules, positions: &[Position]) -> Vec<Decision> {
+    let batches = positions.chunks(agent.games_at_once().max(64));
+    batches.flat_map(|positions| agent.decide(rules, positions)).collect()
 }
 
 /// Roughly the moves that splitting needs to give any figure.
@@ -213,15 +225,22 @@ fn estimate(
         )
     };
     let mut replicas: Vec<_> = (0..settings.replicas).map(replica).collect();
-    let stopped =
-        || cancel::requested() || job.deadline.is_some_and(|deadline| Instant::now() >= deadline);
-    let mut looks = Looks::new();
+    let stopped = || {
+        cancel::requested()
+            || job.agent.status().is_err()
+            || job.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    };
+    let mut rule = StoppingRule::new();
     let mut steps = 0;
     let (tallies, estimate) = loop {
-        replicas.par_iter_mut().with_max_len(1).for_each(|replica| {
-            (0..SLICE).take_while(|_| !stopped()).for_each(|_| replica.step(job.agent));
-        });
-        cancel::check()?;
+        let slice = || (0..SLICE).take_while(|_| !stopped());
+        if takes_one_batch(job.agent) {
+            slice().for_each(|_| Replica::step_together(&mut replicas, job.agent, job.rules));
+        } else {
+            let step = |replica: &mut Replica| slice().for_each(|_| replica.step(job.agent));
+            replicas.par_iter_mut().with_max_len(1).for_each(step);
+        }
+        job.agent.status().and(cancel::check())?;
         steps += SLICE;
         let counted = steps.saturating_sub(burn_in);
         let tallies: Vec<_> = replicas.iter().map(|replica| replica.tally).collect();
@@ -229,7 +248,7 @@ fn estimate(
         let narrow = settings
             .precision
             .zip(estimate)
-            .and_then(|(asked, found)| looks.settled(found, counted, asked));
+            .and_then(|(asked, found)| rule.settled(found, counted, asked));
         estimate = narrow.or(estimate);
         let reached = estimate.and_then(interval::precision);
         let spent =
@@ -240,7 +259,7 @@ fn estimate(
             break (tallies, estimate.filter(|_| counted >= LEAST_STEPS / 4));
         }
         job.progress.update(job.name, steps, 0, &|| match estimate.zip(reached) {
-            Some(((Some(mean), _), reached)) => {
+            Some((Estimate { mean: Some(mean), .. }, reached)) => {
                 format!("steps of splitting: {} lines ±{:.0}%", figure(mean), 100.0 * reached)
             }
             _ => "steps of splitting".into(),
@@ -276,7 +295,8 @@ fn estimate(
 
 /// A rough estimate from about `moves` moves, for choosing among models. It shares no random
 /// numbers with any figure that is reported.
-pub(crate) fn glance(
+#[doc(hidden)]
+pub fn rough_estimate(
     agent: &dyn Agent,
     rules: Rules,
     seed: u64,
@@ -290,7 +310,7 @@ pub(crate) fn glance(
         let mut steps = 0;
         while steps < 2 * burn_in || replica.tally.moves < moves / REPLICAS {
             replica.step(agent);
-            cancel::check()?;
+            agent.status().and(cancel::check())?;
             steps += 1;
         }
         Ok(replica.tally)
@@ -321,8 +341,8 @@ mod tests {
         let mut replica =
             Replica::new(Rules::default(), Purpose::Probe.stream(0, 0), Bins::Standard, 5, 0);
         (0..100).for_each(|_| replica.step(&agent));
-        assert!((replica.weights.iter().sum::<f64>() - 1.0).abs() < 1e-9);
-        assert!(replica.positions.iter().any(|position| position.board.height() > 15));
+        assert!((replica.env.games().iter().sum::<f64>() - 1.0).abs() < 1e-9);
+        assert!(replica.env.positions().iter().any(|position| position.board.height() > 15));
     }
 
     #[test]

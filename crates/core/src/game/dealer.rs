@@ -10,7 +10,8 @@ use crate::settings::display_as_flag;
 pub const MAX_PREVIEW: usize = 5;
 
 /// How the next piece is chosen.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Dealer {
@@ -111,7 +112,8 @@ impl Queue {
 
 /// Deals a uniformly random piece for `board`.
 #[inline(always)]
-pub(crate) fn deal(board: Board, generator: &mut Generator) -> Position {
+#[doc(hidden)]
+pub fn deal(board: Board, generator: &mut Generator) -> Position {
     let bits = generator.next_u64();
     Position {
         luck: bits as u32,

@@ -8,7 +8,8 @@ use super::{Board, Placement, PlacementSet, WIDTH};
 use crate::{Error, Result, error::usage};
 
 /// The most placements that any piece has.
-pub(crate) const MAX_PLACEMENTS: usize = 34;
+#[doc(hidden)]
+pub const MAX_PLACEMENTS: usize = 34;
 
 /// A piece. Files store it as its number, 0 to 6, in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -25,7 +26,8 @@ pub enum Piece {
 
 /// One rotation of a piece.
 #[derive(Debug)]
-pub(crate) struct Shape {
+#[doc(hidden)]
+pub struct Shape {
     /// Top row first, rows split by `/`.
     pub text: &'static str,
     pub width: usize,
@@ -97,14 +99,21 @@ impl Piece {
         [Self::I, Self::O, Self::T, Self::Z, Self::S, Self::L, Self::J][self.index()]
     }
 
+    #[inline(always)]
+    pub(crate) fn shapes(self) -> &'static [Shape] {
+        SHAPES[self.index()]
+    }
+
     /// The rotation that `placement`, one of this piece's, uses.
     #[inline(always)]
-    pub(crate) fn shape(self, placement: Placement) -> &'static Shape {
+    #[doc(hidden)]
+    pub fn shape(self, placement: Placement) -> &'static Shape {
         &SHAPES[self.index()][placement.rotation()]
     }
 
     /// The cells, by column, that the piece comes to rest on, whether or not that loses.
-    pub(crate) fn dropped(self, board: &Board, placement: Placement) -> [u32; WIDTH] {
+    #[doc(hidden)]
+    pub fn dropped(self, board: &Board, placement: Placement) -> [u32; WIDTH] {
         let shape = self.shape(placement);
         let mut cells = [0; WIDTH];
         cells[placement.column()..][..shape.width].copy_from_slice(&shape.columns[..shape.width]);
@@ -117,7 +126,8 @@ impl Piece {
     }
 
     /// The placement of the mirrored piece that mirrors `placement`.
-    pub(crate) fn mirror(self, placement: Placement) -> Placement {
+    #[doc(hidden)]
+    pub fn mirror(self, placement: Placement) -> Placement {
         // A mirror turns clockwise into anticlockwise.
         let rotations = SHAPES[self.index()].len();
         let rotation = (rotations - placement.rotation()) % rotations;

@@ -77,6 +77,12 @@ impl PlacementSet {
         self.0 == 0
     }
 
+    /// For each action number, whether it is in the set.
+    #[inline]
+    pub fn mask(self) -> [bool; ACTIONS] {
+        std::array::from_fn(|action| self.0 >> action & 1 == 1)
+    }
+
     /// The placements, by action number.
     #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = Placement> {

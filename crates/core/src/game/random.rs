@@ -4,12 +4,14 @@ use rand::{Rng, SeedableRng};
 use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
 
 /// A named algorithm, unlike `StdRng`, so that a seed means the same in every release.
-pub(crate) type Generator = Xoshiro256PlusPlus;
+#[doc(hidden)]
+pub type Generator = Xoshiro256PlusPlus;
 
 /// What random numbers are for. Purposes never share a stream, so whatever the seeds, no game that
 /// is reported was also used to tune, train or select. The numbers are part of the formats.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Purpose {
+#[doc(hidden)]
+pub enum Purpose {
     Report = 1,
     Pilot = 2,
     Audit = 3,
@@ -23,6 +25,7 @@ pub(crate) enum Purpose {
     Walk = 11,
     Replay = 12,
     Probe = 13,
+    Environment = 14,
 }
 
 impl Purpose {

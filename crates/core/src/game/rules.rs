@@ -12,7 +12,8 @@ use crate::{
 };
 
 /// When a placement that reaches above the top row loses.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 pub enum Overflow {
     /// A placement loses if any of its cells lands above the top row.
@@ -168,11 +169,36 @@ impl Rules {
         if board.height() + 4 <= self.height {
             return all;
         }
-        all.iter().filter(|&placement| self.land(board, piece, placement).is_some()).collect()
+        // A byte for each column's height, and some beyond the wall, so that each row of this
+        // arithmetic is one vector.
+        let mut tops = [0u8; 20];
+        tops.iter_mut().zip(board.heights()).for_each(|(top, height)| *top = height as u8);
+        let mut fitting = 0;
+        for (rotation, shape) in piece.shapes().iter().enumerate() {
+            let mut rows = [0u8; 16];
+            for (i, cells) in shape.columns.into_iter().enumerate() {
+                for (row, top) in rows.iter_mut().zip(&tops[i..]) {
+                    *row = (*row).max(top.saturating_sub(cells.trailing_zeros() as u8));
+                }
+            }
+            let highest = (self.height - shape.height) as u8;
+            let columns =
+                rows[..WIDTH].iter().rfold(0, |bits, &row| bits << 1 | u64::from(row <= highest));
+            fitting |= columns << (rotation * WIDTH);
+        }
+        let mut safe = PlacementSet(all.0 & fitting);
+        if self.overflow == Overflow::ClearFirst {
+            let saved = PlacementSet(all.0 & !fitting)
+                .iter()
+                .filter(|&placement| self.land(board, piece, placement).is_some());
+            saved.for_each(|placement| safe.insert(placement));
+        }
+        safe
     }
 
     /// Refuses a board that is higher than these rules allow.
-    pub(crate) fn check(self, board: &Board) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check(self, board: &Board) -> Result<()> {
         require!(
             board.height() <= self.height,
             "the stack is {} rows high, but the board has {} rows",

@@ -1,10 +1,12 @@
 //! Inputs for property tests.
 
+#[cfg(test)]
 use proptest::{prelude::*, test_runner::RngSeed};
 use rand::RngExt;
 
-use super::{Board, Generator, Overflow, Position, Purpose, Rules, WIDTH, deal};
+use super::{Board, Generator, Position, Purpose, Rules, WIDTH, deal};
 
+#[cfg(test)]
 pub(crate) fn config(cases: u32) -> ProptestConfig {
     ProptestConfig {
         cases,
@@ -36,16 +38,21 @@ pub(crate) fn board(rules: Rules, generator: &mut Generator) -> Board {
     Board::from_columns(columns).unwrap()
 }
 
-pub(crate) fn seeded(rules: Rules, count: usize, seed: u64) -> Vec<Position> {
+#[doc(hidden)]
+pub fn seeded(rules: Rules, count: usize, seed: u64) -> Vec<Position> {
     let mut generator = Purpose::Probe.stream(seed, 0);
     (0..count).map(|_| deal(board(rules, &mut generator), &mut generator)).collect()
 }
 
 /// Any rules, with 1 to `most` positions under them.
+#[cfg(test)]
 pub(crate) fn positions(most: usize) -> impl Strategy<Value = (Rules, Vec<Position>)> {
     (4..=24u32, any::<bool>(), 1..=most, any::<u64>()).prop_map(|(height, fit, count, seed)| {
-        let rules = Rules::new(height, if fit { Overflow::FitFirst } else { Overflow::ClearFirst })
-            .unwrap();
+        let rules = Rules::new(
+            height,
+            if fit { super::Overflow::FitFirst } else { super::Overflow::ClearFirst },
+        )
+        .unwrap();
         (rules, seeded(rules, count, seed))
     })
 }

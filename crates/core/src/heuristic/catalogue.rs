@@ -46,7 +46,8 @@ pub(super) fn others(landing: &Landing) -> [f32; 3] {
 }
 
 /// What a heuristic looks at. Except in the thesis's sets, weights are signed and high sums win.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FeatureSet {

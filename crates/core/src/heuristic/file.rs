@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -39,11 +38,8 @@ impl TryFrom<StoredHeuristic> for Heuristic {
 
     fn try_from(stored: StoredHeuristic) -> Result<Self> {
         let named = stored.features.map(|name| {
-            FeatureSet::from_str(name.trim(), true).map_err(|_| {
-                let sets: Vec<_> =
-                    FeatureSet::value_variants().iter().map(|set| set.to_string()).collect();
-                usage!("\"features\" is {name:?}; leave it out, or use one of {}", sets.join(", "))
-            })
+            crate::settings::named::<FeatureSet>(&name)
+                .map_err(|cause| usage!("\"features\" is {cause}, or leave it out"))
         });
         let named = named.transpose()?;
         let mut given = Map::new();
@@ -79,7 +75,8 @@ impl TryFrom<StoredHeuristic> for Heuristic {
 
 /// A weights file: a heuristic and, if `tune` wrote it, how it was made.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct WeightsFile {
+#[doc(hidden)]
+pub struct WeightsFile {
     #[serde(flatten)]
     pub heuristic: Heuristic,
     #[serde(default)]

@@ -13,8 +13,11 @@ mod thesis;
 use serde::{Deserialize, Serialize};
 
 pub use catalogue::FeatureSet;
-pub(crate) use file::WeightsFile;
-pub(crate) use published::{NAMES as PUBLISHED, published};
+#[doc(hidden)]
+pub use file::WeightsFile;
+pub(crate) use published::NAMES as PUBLISHED;
+#[doc(hidden)]
+pub use published::published;
 
 use self::catalogue::{DT, OTHERS, ROWS_CLEARED, THESIS};
 use crate::{
@@ -73,16 +76,19 @@ impl Heuristic {
     /// The gain of every feature: signed so that higher is better, and 0 for those it does not use.
     /// The 9 `dt` features come first, then the thesis's 15, `rows_cleared`, `aggregate_height` and
     /// `bumpiness`.
-    pub(crate) fn catalogue_gains(&self) -> [f32; 27] {
+    #[doc(hidden)]
+    pub fn catalogue_gains(&self) -> [f32; 27] {
         self.gains
     }
 
-    pub(crate) fn is_reduced(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_reduced(&self) -> bool {
         self.reduced
     }
 
     /// Whether a mirrored move always gets the same score.
-    pub(crate) fn is_symmetric(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_symmetric(&self) -> bool {
         !self.features.is_cost() && !any_gain(&self.gains[THESIS])
     }
 
@@ -124,7 +130,8 @@ impl Heuristic {
     }
 
     /// The plain twin of [`Self::visit_scores`], for one position.
-    pub(crate) fn plain_scores(&self, rules: Rules, position: Position) -> [f32; MAX_PLACEMENTS] {
+    #[doc(hidden)]
+    pub fn plain_scores(&self, rules: Rules, position: Position) -> [f32; MAX_PLACEMENTS] {
         let Position { board, piece, .. } = self.view(rules, position);
         let mut scores = [f32::NEG_INFINITY; MAX_PLACEMENTS];
         let gains = self.catalogue_gains();

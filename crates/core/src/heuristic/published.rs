@@ -2,7 +2,8 @@
 
 use super::{FeatureSet, Heuristic};
 
-pub(crate) const NAMES: [&str; 9] = [
+#[doc(hidden)]
+pub const NAMES: [&str; 9] = [
     "lee",
     "el-tetris",
     "dellacherie",
@@ -15,7 +16,8 @@ pub(crate) const NAMES: [&str; 9] = [
 ];
 
 #[rustfmt::skip]
-pub(crate) fn published(name: &str) -> Option<Heuristic> {
+#[doc(hidden)]
+pub fn published(name: &str) -> Option<Heuristic> {
     use FeatureSet::{Dt, ElTetris, Lee, Thesis11};
     let (features, weights): (_, &[f32]) = match name {
         "lee" => (Lee, &[-0.510066, 0.760666, -0.35663, -0.184483]),

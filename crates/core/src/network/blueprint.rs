@@ -15,7 +15,8 @@ use crate::{
 pub(super) const MAX_PARAMETERS: usize = 100_000_000;
 
 /// What a network's outputs mean.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Head {
@@ -24,10 +25,10 @@ pub enum Head {
     /// From the board that a placement leaves, that placement's logit.
     Afterstate,
     /// From a board, the logarithm of the discounted chance of losing. `improve` trains these.
-    #[value(hide = true)]
+    #[cfg_attr(feature = "clap", value(hide = true))]
     Risk,
     /// From a board, the discounted lines to come. Q-learning and SARSA train these.
-    #[value(hide = true)]
+    #[cfg_attr(feature = "clap", value(hide = true))]
     Value,
 }
 
@@ -35,14 +36,16 @@ display_as_flag!(Head);
 
 impl Head {
     /// Whether its one output is a quantity to be fitted, and not a logit.
-    pub(crate) fn is_quantity(self) -> bool {
+    #[doc(hidden)]
+    pub fn is_quantity(self) -> bool {
         matches!(self, Self::Risk | Self::Value)
     }
 }
 
 /// All that fixes a network's shape and the meaning of its inputs and outputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Blueprint {
+#[doc(hidden)]
+pub struct Blueprint {
     pub arch: Architecture,
     pub input: Input,
     pub head: Head,

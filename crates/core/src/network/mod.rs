@@ -1,30 +1,41 @@
 //! Networks as data: encodings, architectures, the model file and fast inference on the CPU.
-//! Nothing here uses Burn.
 
 mod arch;
 mod blueprint;
 mod cpu;
 mod encoding;
 mod io;
+mod loaded;
 mod model;
 mod program;
 mod stages;
 
 pub use arch::Architecture;
-pub(crate) use blueprint::Blueprint;
+#[doc(hidden)]
+pub use blueprint::Blueprint;
 pub use blueprint::Head;
-pub(crate) use cpu::{kernels, on_cpu, snap};
-pub use encoding::Input;
-pub(crate) use encoding::Sparse;
-pub(crate) use io::MODEL_FILE;
-pub(crate) use model::{Model, Risk, Shortlist};
-pub(crate) use program::{Layer, Op, Program, Shape, Value};
-pub(crate) use stages::{Stage, Work};
+#[doc(hidden)]
+pub use cpu::{kernels, on_cpu, quantize};
+#[doc(hidden)]
+pub use encoding::Sparse;
+pub use encoding::{Encoder, Input};
+#[doc(hidden)]
+pub use io::MODEL_FILE;
+pub use loaded::Network;
+#[doc(hidden)]
+pub use model::{Model, Risk, Shortlist};
+#[doc(hidden)]
+pub use program::Op;
+#[doc(hidden)]
+pub use program::{Layer, Program, Shape, Value};
+#[doc(hidden)]
+pub use stages::{Stage, Work};
 
-use crate::game::Board;
+use crate::{Result, game::Board};
 
 /// The boards that placements leave, with the boards that they were made on.
-pub(crate) struct Afterstates {
+#[doc(hidden)]
+pub struct Afterstates {
     parents: Vec<Board>,
     boards: Vec<Board>,
     /// For each of `boards`, its index in `parents`. These never fall.
@@ -56,12 +67,17 @@ impl Afterstates {
 }
 
 /// A network's forward pass over a batch.
-pub(crate) trait Evaluator: Send + Sync {
+#[doc(hidden)]
+pub trait Evaluator: Send + Sync {
     /// The outputs for each row of `inputs`, end to end.
-    fn forward(&self, inputs: &Sparse) -> Vec<f32>;
+    fn forward(&self, inputs: &Sparse) -> Result<Vec<f32>>;
 
     /// The output for each afterstate. It may depend on the parent, but only in its rounding.
-    fn forward_afterstates(&self, blueprint: &Blueprint, afterstates: &Afterstates) -> Vec<f32> {
+    fn forward_afterstates(
+        &self,
+        blueprint: &Blueprint,
+        afterstates: &Afterstates,
+    ) -> Result<Vec<f32>> {
         self.forward(&blueprint.encode_boards(&afterstates.boards))
     }
 

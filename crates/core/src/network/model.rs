@@ -15,7 +15,8 @@ use crate::{
 
 /// A network's shape, parameters and history.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Model {
+#[doc(hidden)]
+pub struct Model {
     #[serde(flatten)]
     pub blueprint: Blueprint,
     /// The quantity that a risk head predicts; `None` for other heads.
@@ -34,14 +35,16 @@ pub(crate) struct Model {
 
 /// A heuristic's best few placements.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Shortlist {
+#[doc(hidden)]
+pub struct Shortlist {
     pub size: usize,
     pub heuristic: Heuristic,
 }
 
 /// The definition of a board's risk.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Risk {
+#[doc(hidden)]
+pub struct Risk {
     /// The discount for each move.
     pub gamma: f32,
     /// λ of the soft ceiling, which adds exp(−λ(H + 3 − highest column)) to the risk; 0 for none.

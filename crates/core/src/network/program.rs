@@ -6,12 +6,14 @@
 use std::ops::Range;
 
 /// The result of an operation: its place in the list.
-pub(crate) type Value = usize;
+#[doc(hidden)]
+pub type Value = usize;
 
 /// What a value holds for each sample: a grid of cells, row by row from the floor, each with the
 /// same channels. A plain vector is a grid of one cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Shape {
+#[doc(hidden)]
+pub struct Shape {
     pub rows: usize,
     pub columns: usize,
     pub channels: usize,
@@ -29,7 +31,8 @@ impl Shape {
 
 /// An operation. `layer` is an index into [`Program::layers`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Op {
+#[doc(hidden)]
+pub enum Op {
     /// The `cells` input as a picture: a plane of the cells, then one for each further input. If
     /// there is none, a plane of ones takes its place and shows where the walls are.
     Planes,
@@ -67,7 +70,8 @@ impl Op {
 /// A weight matrix and the bias that follows it. Weights are stored input by input, so that one
 /// input's weights lie together, and inputs run over cells and then channels.
 #[derive(Clone, Debug)]
-pub(crate) struct Layer {
+#[doc(hidden)]
+pub struct Layer {
     pub name: String,
     /// The cells and channels that one output is made from.
     pub reads: Shape,
@@ -94,7 +98,8 @@ pub(super) enum Init {
 
 /// The operations in the order that they run. The last one gives the outputs.
 #[derive(Clone, Debug)]
-pub(crate) struct Program {
+#[doc(hidden)]
+pub struct Program {
     /// The number of one-hot inputs.
     pub inputs: usize,
     pub ops: Vec<Op>,

@@ -4,7 +4,8 @@ use super::program::{Op, Program, Value};
 
 /// What a stage computes before its sum and its ReLU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Work {
+#[doc(hidden)]
+pub enum Work {
     Planes,
     /// A sum of rows.
     Sparse {
@@ -19,7 +20,8 @@ pub(crate) enum Work {
 
 /// An operation, with the addition and the ReLU that follow it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Stage {
+#[doc(hidden)]
+pub struct Stage {
     pub work: Work,
     /// A value that is added before the ReLU. Only a product has one.
     pub plus: Option<Value>,

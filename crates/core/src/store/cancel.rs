@@ -1,20 +1,102 @@
-//! A process-wide request to stop, which long loops poll.
+//! Cancelling one call. Its threads know which call they work for, so that long loops can poll it
+//! wherever they are.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::{
+    cell::RefCell,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
-use crate::{Error, Result};
+use crate::{Error, Result, error::failure};
 
-static REQUESTED: AtomicBool = AtomicBool::new(false);
+/// The stack of a worker thread. Searches recurse deeply.
+pub const STACK_BYTES: usize = 16 << 20;
 
-/// Asks every running operation to save and stop. Returns whether it had been asked before.
-pub(crate) fn request() -> bool {
-    REQUESTED.swap(true, Ordering::Relaxed)
+thread_local!(static CURRENT: RefCell<Option<Call>> = const { RefCell::new(None) });
+
+/// One use of the library, which any thread can cancel without touching other uses. Inside it,
+/// errors also [keep their kind and source](Error::Detailed).
+///
+/// ```
+/// use minolab_core::{Call, Error, Silent, agent::Player, evaluate::measure, game::Rules};
+///
+/// let (call, player) = (Call::new(), Player::load("bcts")?);
+/// let stopper = call.clone();
+/// std::thread::spawn(move || stopper.cancel());
+/// let outcome = call.run(|| measure(&*player, "bcts", Rules::default(), &Default::default(), 0, &Silent));
+/// assert!(matches!(outcome, Err(Error::Interrupted)));
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Call(Arc<AtomicBool>);
+
+impl Call {
+    /// A call that has not been cancelled. Its clones are the same call.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes its work save what it has finished, and return [`Error::Interrupted`].
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether it has been cancelled.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    /// Runs `work` on threads of its own, as many as the current rayon pool has.
+    pub fn run<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        self.run_on(rayon::current_num_threads(), work)
+    }
+
+    /// [`Self::run`], on this many threads.
+    pub fn run_on<T: Send>(
+        &self,
+        threads: usize,
+        work: impl FnOnce() -> Result<T> + Send,
+    ) -> Result<T> {
+        let pool = self.pool(threads).build();
+        pool.map_err(|cause| failure!("cannot start threads: {cause}"))?.install(work)
+    }
+
+    /// A pool whose threads work for this call.
+    #[doc(hidden)]
+    pub fn pool(&self, threads: usize) -> rayon::ThreadPoolBuilder {
+        let call = self.clone();
+        let join = move |_| CURRENT.set(Some(call.clone()));
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .stack_size(STACK_BYTES)
+            .start_handler(join)
+    }
+
+    /// Runs `work` with this thread alone working for this call.
+    #[doc(hidden)]
+    pub fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
+        struct Restore(Option<Call>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CURRENT.set(self.0.take());
+            }
+        }
+        let _restore = Restore(CURRENT.replace(Some(self.clone())));
+        work()
+    }
 }
 
-pub(crate) fn requested() -> bool {
-    REQUESTED.load(Ordering::Relaxed)
+/// The call that this thread works for.
+pub fn current() -> Option<Call> {
+    CURRENT.with_borrow(Clone::clone)
 }
 
-pub(crate) fn check() -> Result<()> {
+pub fn requested() -> bool {
+    CURRENT.with_borrow(|call| call.as_ref().is_some_and(Call::is_cancelled))
+}
+
+pub fn check() -> Result<()> {
     if requested() { Err(Error::Interrupted) } else { Ok(()) }
 }

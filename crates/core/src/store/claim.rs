@@ -18,7 +18,7 @@ const MAX_NESTING: usize = 4;
 
 /// What a command wants of an output folder. It is stored there as `identity.json`.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Claim {
+pub struct Claim {
     pub(super) command: String,
     /// All that changes the result.
     settings: Value,

@@ -19,7 +19,7 @@ const UNFINISHED: &str = ".unfinished-";
 
 /// A kind of stored file and the newest version of it that this build knows.
 #[derive(Clone, Copy)]
-pub(crate) struct Format {
+pub struct Format {
     pub name: &'static str,
     pub version: u64,
 }
@@ -39,7 +39,7 @@ impl Format {
 }
 
 /// Going through text keeps an f32 short: 0.1 and not 0.10000000149011612.
-pub(crate) fn to_json(value: &impl Serialize) -> Value {
+pub fn to_json(value: &impl Serialize) -> Value {
     serde_json::to_string(value)
         .and_then(|text| serde_json::from_str(&text))
         .expect("stored structs have string keys")
@@ -64,7 +64,7 @@ pub(crate) fn check_format(document: &Value, format: Format) -> Result<(), Strin
 }
 
 /// Parses a stamped JSON document.
-pub(crate) fn from_json<T: DeserializeOwned>(text: &str, format: Format) -> Result<T, String> {
+pub fn from_json<T: DeserializeOwned>(text: &str, format: Format) -> Result<T, String> {
     let document: Value =
         serde_json::from_str(text).map_err(|cause| format!("not valid JSON: {cause}"))?;
     check_format(&document, format)?;
@@ -93,12 +93,12 @@ fn open(path: &Path, limit: u64) -> Result<File> {
 }
 
 /// Reads a file of at most `limit` bytes.
-pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
+pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     bytes_from(open(path, limit)?, path, limit)
 }
 
 /// Reads UTF-8 text, or UTF-16 with a byte-order mark as Windows tools save it.
-pub(crate) fn text_from(source: impl Read, name: &Path, limit: u64) -> Result<String> {
+pub fn text_from(source: impl Read, name: &Path, limit: u64) -> Result<String> {
     let bytes = bytes_from(source, name, limit)?;
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
@@ -106,17 +106,17 @@ pub(crate) fn text_from(source: impl Read, name: &Path, limit: u64) -> Result<St
     }
 }
 
-pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     text_from(open(path, limit)?, path, limit)
 }
 
-pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, format: Format) -> Result<T> {
+pub fn read_json<T: DeserializeOwned>(path: &Path, format: Format) -> Result<T> {
     from_json(&read_text(path, MAX_JSON_BYTES)?, format)
         .map_err(|cause| Error::in_file(path, cause))
 }
 
 /// Whether `path` holds a version of `format` that only a later release can read.
-pub(crate) fn is_newer(path: &Path, format: Format) -> bool {
+pub fn is_newer(path: &Path, format: Format) -> bool {
     let document = read_json::<Value>(path, Format { version: u64::MAX, ..format });
     document.is_ok_and(|document| document["version"].as_u64() > Some(format.version))
 }
@@ -147,7 +147,7 @@ pub(crate) fn create_folder(path: &Path) -> Result<()> {
 }
 
 /// Writes aside, flushes to the disk and renames, so `path` is always whole: old or new.
-pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     let folder = folder_of(path);
     create_folder(folder)?;
     let attempt = || {
@@ -172,7 +172,7 @@ fn begin_aside(path: &Path) -> io::Result<File> {
 
 /// Removes what killed writers left aside in `folder`. Nothing reads those files, so failure is
 /// harmless.
-pub(crate) fn sweep(folder: &Path) {
+pub fn sweep(folder: &Path) {
     for path in super::pattern::find(folder, &format!("{UNFINISHED}*")) {
         if path.is_file()
             && let Ok(file) = File::options().write(true).open(&path)
@@ -183,12 +183,12 @@ pub(crate) fn sweep(folder: &Path) {
     }
 }
 
-pub(crate) fn write_json(path: &Path, format: Format, body: &impl Serialize) -> Result<()> {
+pub fn write_json(path: &Path, format: Format, body: &impl Serialize) -> Result<()> {
     write(path, format!("{:#}\n", format.stamp(body)).as_bytes())
 }
 
 /// Removes a file, if it is there.
-pub(crate) fn remove(path: &Path) -> Result<()> {
+pub fn remove(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
         Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
             Err(Error::io("remove", path)(cause))
@@ -203,11 +203,11 @@ pub(crate) fn remove_if_empty(folder: &Path) {
 }
 
 /// SHA-256 in hexadecimal.
-pub(crate) fn checksum(bytes: &[u8]) -> String {
+pub fn checksum(bytes: &[u8]) -> String {
     format!("{:x}", Sha256::digest(bytes))
 }
 
-pub(crate) fn file_checksum(path: &Path) -> Result<String> {
+pub fn file_checksum(path: &Path) -> Result<String> {
     let mut hasher = Sha256::new();
     File::open(path)
         .and_then(|mut file| io::copy(&mut file, &mut hasher))

@@ -3,7 +3,7 @@
 use std::{fs::File, io::Read, path::Path};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum FileKind {
+pub enum FileKind {
     /// A safetensors file, or a folder, which may hold one.
     Model,
     /// A network in a format that we do not run, in words such as "an ONNX model".

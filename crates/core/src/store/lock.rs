@@ -8,7 +8,7 @@ use std::{
 
 use crate::{Error, Result, error::failure};
 
-pub(crate) struct Lock(File);
+pub struct Lock(File);
 
 impl Lock {
     fn open(path: &Path) -> Result<Self> {

@@ -10,8 +10,8 @@ use crate::{Error, Result, error::failure};
 /// Where an operation writes.
 #[derive(Clone, Debug)]
 pub struct Destination {
-    pub(crate) path: PathBuf,
-    pub(crate) force: bool,
+    pub path: PathBuf,
+    pub force: bool,
     /// Whether it lies in another run's folder, whose claim has checked what is in the way.
     nested: bool,
 }
@@ -24,7 +24,7 @@ impl Destination {
     }
 
     /// The place of a run that is one stage of another.
-    pub(crate) fn nested(path: PathBuf) -> Self {
+    pub fn nested(path: PathBuf) -> Self {
         Self { nested: true, ..Self::new(path) }
     }
 
@@ -35,7 +35,7 @@ impl Destination {
 }
 
 /// An output folder that this process may write.
-pub(crate) struct Output {
+pub struct Output {
     path: PathBuf,
     _locks: Vec<Lock>,
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 /// The existing paths below `folder` that fit `pattern`, which cannot lead out of it.
-pub(crate) fn find(folder: &Path, pattern: &str) -> Vec<PathBuf> {
+pub fn find(folder: &Path, pattern: &str) -> Vec<PathBuf> {
     let mut found = vec![folder.to_owned()];
     for component in Path::new(pattern).components() {
         let Component::Normal(name) = component else { return Vec::new() };

@@ -15,7 +15,7 @@ impl Shard {
     /// The whole job.
     pub const WHOLE: Self = Self { index: 0, count: 1 };
 
-    pub(crate) fn owns(self, piece: usize) -> bool {
+    pub fn owns(self, piece: usize) -> bool {
         piece % self.count == self.index
     }
 

@@ -8,7 +8,8 @@ use super::genes::{Genes, Space};
 use crate::game::Generator;
 
 /// How the first population is drawn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Initialisation {
@@ -29,7 +30,8 @@ impl Initialisation {
 }
 
 /// How parents are picked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Selection {
@@ -81,7 +83,8 @@ impl Selection {
 }
 
 /// How parents make children.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Crossover {
@@ -90,10 +93,10 @@ pub enum Crossover {
     /// Three children on the line through two parents: between them, and beyond each.
     Linear,
     /// BLX-α: each gene uniform in two parents' interval, widened by α on each side.
-    #[value(alias = "blx-alpha")]
+    #[cfg_attr(feature = "clap", value(alias = "blx-alpha"))]
     Blx,
     /// MMX: three parents' interval, widened where they agree and narrowed where they differ much.
-    #[value(alias = "mmx")]
+    #[cfg_attr(feature = "clap", value(alias = "mmx"))]
     Morphological,
 }
 
@@ -146,7 +149,8 @@ fn narrowing(width: f32) -> f32 {
 }
 
 /// How a gene mutates.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Mutation {
@@ -181,7 +185,8 @@ impl Mutation {
 }
 
 /// Who survives a generation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Replacement {

@@ -119,7 +119,6 @@ impl State {
 
 #[cfg(test)]
 mod tests {
-    use clap::ValueEnum;
 
     use super::*;
     use crate::game::Purpose;
@@ -151,7 +150,8 @@ mod tests {
 
     #[test]
     fn every_optimiser_finds_a_known_summit_with_or_without_checkpoints() {
-        for &optimizer in Optimizer::value_variants() {
+        use Optimizer::*;
+        for optimizer in [Ga, HillClimbing, Annealing, Beam, CrossEntropy, CmaEs] {
             for signed in [true, false] {
                 let space = Space { len: 9, signed };
                 let found = miss(optimizer, space, false);

@@ -7,11 +7,12 @@ use crate::{
     Result,
     game::Rules,
     heuristic::FeatureSet,
-    settings::{self, default_from_flags, display_as_flag, within},
+    settings::{display_as_flag, within},
 };
 
 /// The search method.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Optimizer {
@@ -33,7 +34,8 @@ display_as_flag!(Optimizer);
 
 impl Optimizer {
     /// The settings that only other optimisers read.
-    pub(crate) fn idle_settings(self) -> Vec<&'static str> {
+    #[doc(hidden)]
+    pub fn idle_settings(self) -> Vec<&'static str> {
         let genetic = [
             "children",
             "initialisation",
@@ -57,7 +59,8 @@ impl Optimizer {
 }
 
 /// How a candidate's mean lines are measured.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Fitness {
@@ -68,127 +71,182 @@ pub enum Fitness {
 }
 
 /// How to tune.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct TuneSettings {
     /// The features to weigh
-    #[arg(long, value_enum, ignore_case = true, default_value = "dt")]
+    #[cfg_attr(feature = "clap", arg(long, value_enum, ignore_case = true, default_value = "dt"))]
     pub features: FeatureSet,
     /// Choose on the thesis's reconstruction of the board from its clamped steps
-    #[arg(long)]
+    #[cfg_attr(feature = "clap", arg(long))]
     pub reduced: bool,
     /// The search method
-    #[arg(long, value_enum, ignore_case = true, default_value = "ga")]
+    #[cfg_attr(feature = "clap", arg(long, value_enum, ignore_case = true, default_value = "ga"))]
     pub optimizer: Optimizer,
     /// The most generations
-    #[arg(long, value_name = "N", default_value = "40", value_parser = settings::count)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value = "40", value_parser = crate::settings::count))]
     pub generations: u64,
     /// Stop once mean fitness is no better than this many generations ago
-    #[arg(long, value_name = "N", value_parser = settings::size)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::size))]
     pub patience: Option<usize>,
     /// Stop once this many moves have been played
-    #[arg(long, value_name = "N", value_parser = settings::count)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::count))]
     pub moves: Option<u64>,
     /// Candidates kept by the genetic algorithm, or tried in a generation by any other
-    #[arg(long, value_name = "N", default_value_t = 48, value_parser = settings::size)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 48, value_parser = crate::settings::size))]
     pub population: usize,
 
     /// How mean lines are measured; --games alone implies games
-    #[arg(
-        long,
-        value_enum,
-        ignore_case = true,
-        default_value = "splitting",
-        help_heading = "Fitness"
+    #[cfg_attr(
+        feature = "clap",
+        arg(
+            long,
+            value_enum,
+            ignore_case = true,
+            default_value = "splitting",
+            help_heading = "Fitness"
+        )
     )]
     pub fitness: Fitness,
     /// Measure fitness on a board of at most this height, where it costs less
-    #[arg(long, value_name = "ROWS", default_value_t = 10, help_heading = "Fitness")]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "ROWS", default_value_t = 10, help_heading = "Fitness")
+    )]
     pub fitness_height: u32,
     /// Games that each candidate plays in a generation
-    #[arg(long, value_name = "N", default_value = "64", value_parser = settings::count, help_heading = "Fitness")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value = "64", value_parser = crate::settings::count, help_heading = "Fitness"))]
     pub games: u64,
     /// The most moves in one game
-    #[arg(long, value_name = "N", default_value = "1M", value_parser = settings::count, help_heading = "Fitness")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value = "1M", value_parser = crate::settings::count, help_heading = "Fitness"))]
     pub game_cap: u64,
     /// Steps of splitting that each candidate takes in a generation
-    #[arg(long, value_name = "N", default_value = "400", value_parser = settings::count, help_heading = "Fitness")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value = "400", value_parser = crate::settings::count, help_heading = "Fitness"))]
     pub steps: u64,
 
     /// Children in a generation; generational replacement always breeds a whole population
-    #[arg(long, value_name = "N", default_value_t = 48, help_heading = "Genetic algorithm", value_parser = settings::size)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 48, help_heading = "Genetic algorithm", value_parser = crate::settings::size))]
     pub children: usize,
     /// How the first population is drawn
-    #[arg(
-        long,
-        value_enum,
-        ignore_case = true,
-        default_value = "opposition",
-        help_heading = "Genetic algorithm"
+    #[cfg_attr(
+        feature = "clap",
+        arg(
+            long,
+            value_enum,
+            ignore_case = true,
+            default_value = "opposition",
+            help_heading = "Genetic algorithm"
+        )
     )]
     pub initialisation: Initialisation,
     /// How parents are picked
-    #[arg(
-        long,
-        value_enum,
-        ignore_case = true,
-        default_value = "tournament",
-        help_heading = "Genetic algorithm"
+    #[cfg_attr(
+        feature = "clap",
+        arg(
+            long,
+            value_enum,
+            ignore_case = true,
+            default_value = "tournament",
+            help_heading = "Genetic algorithm"
+        )
     )]
     pub selection: Selection,
     /// Candidates in a tournament
-    #[arg(long, value_name = "N", default_value_t = 12, help_heading = "Genetic algorithm", value_parser = settings::size)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 12, help_heading = "Genetic algorithm", value_parser = crate::settings::size))]
     pub tournament_size: usize,
     /// How parents make children
-    #[arg(
-        long,
-        value_enum,
-        ignore_case = true,
-        default_value = "blx",
-        help_heading = "Genetic algorithm"
+    #[cfg_attr(
+        feature = "clap",
+        arg(
+            long,
+            value_enum,
+            ignore_case = true,
+            default_value = "blx",
+            help_heading = "Genetic algorithm"
+        )
     )]
     pub crossover: Crossover,
     /// How far BLX-α reaches beyond the parents
-    #[arg(long, value_name = "X", default_value_t = 0.8, help_heading = "Genetic algorithm")]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "X", default_value_t = 0.8, help_heading = "Genetic algorithm")
+    )]
     pub alpha: f32,
     /// How a gene mutates
-    #[arg(
-        long,
-        value_enum,
-        ignore_case = true,
-        default_value = "gaussian",
-        help_heading = "Genetic algorithm"
+    #[cfg_attr(
+        feature = "clap",
+        arg(
+            long,
+            value_enum,
+            ignore_case = true,
+            default_value = "gaussian",
+            help_heading = "Genetic algorithm"
+        )
     )]
     pub mutation: Mutation,
     /// The chance that a gene mutates
-    #[arg(long, value_name = "SHARE", default_value = "0.1", value_parser = settings::share, help_heading = "Genetic algorithm")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE", default_value = "0.1", value_parser = crate::settings::share, help_heading = "Genetic algorithm"))]
     pub mutation_rate: f64,
     /// The deviation of a Gaussian step, in mean gene sizes
-    #[arg(long, value_name = "X", default_value_t = 0.3)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "X", default_value_t = 0.3))]
     pub sigma: f32,
     /// Who survives a generation
-    #[arg(
-        long,
-        value_enum,
-        ignore_case = true,
-        default_value = "generational",
-        help_heading = "Genetic algorithm"
+    #[cfg_attr(
+        feature = "clap",
+        arg(
+            long,
+            value_enum,
+            ignore_case = true,
+            default_value = "generational",
+            help_heading = "Genetic algorithm"
+        )
     )]
     pub replacement: Replacement,
 
     /// hill-climbing: start again after this many generations with no gain [default: 10]
-    #[arg(long, value_name = "N", help_heading = "Other optimisers", value_parser = settings::size)]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Other optimisers", value_parser = crate::settings::size))]
     pub restart_after: Option<usize>,
     /// annealing: at first, a step that divides fitness by e^X is taken with chance 1/e [default: 0.3]
-    #[arg(long, value_name = "X", help_heading = "Other optimisers")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "X", help_heading = "Other optimisers"))]
     pub temperature: Option<f64>,
     /// beam, cross-entropy: the share of a generation that is kept [default: 15%]
-    #[arg(long, value_name = "SHARE",  value_parser = settings::share, help_heading = "Other optimisers")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE", value_parser = crate::settings::share, help_heading = "Other optimisers"))]
     pub elite: Option<f64>,
 }
 
-default_from_flags!(TuneSettings);
+impl Default for TuneSettings {
+    fn default() -> Self {
+        Self {
+            features: FeatureSet::Dt,
+            reduced: false,
+            optimizer: Optimizer::Ga,
+            generations: 40,
+            patience: None,
+            moves: None,
+            population: 48,
+            fitness: Fitness::Splitting,
+            fitness_height: 10,
+            games: 64,
+            game_cap: 1_000_000,
+            steps: 400,
+            children: 48,
+            initialisation: Initialisation::Opposition,
+            selection: Selection::Tournament,
+            tournament_size: 12,
+            crossover: Crossover::Blx,
+            alpha: 0.8,
+            mutation: Mutation::Gaussian,
+            mutation_rate: 0.1,
+            sigma: 0.3,
+            replacement: Replacement::Generational,
+            restart_after: None,
+            temperature: None,
+            elite: None,
+        }
+    }
+}
 
 impl TuneSettings {
     /// The settings of Larrodera's thesis.
@@ -212,7 +270,8 @@ impl TuneSettings {
         }
     }
 
-    pub(crate) fn check(&self, rules: Rules) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check(&self, rules: Rules) -> Result<()> {
         rules.check_plain("tune")?;
         within("--generations", self.generations, 1..=100_000)?;
         within("--patience", self.patience.unwrap_or(1), 1..=100_000)?;
@@ -232,7 +291,8 @@ impl TuneSettings {
         self.fitness_rules(rules).map(drop)
     }
 
-    pub(crate) fn fitness_rules(&self, rules: Rules) -> Result<Rules> {
+    #[doc(hidden)]
+    pub fn fitness_rules(&self, rules: Rules) -> Result<Rules> {
         Rules::new(rules.height().min(self.fitness_height), rules.overflow())
     }
 

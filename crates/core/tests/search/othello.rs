@@ -1,6 +1,6 @@
 //! Alpha-beta and tree search on Othello.
 
-use minolab::search::{Branch, Duel, Opened, Tree, Turn, alpha_beta, mcts};
+use minolab_core::search::{Branch, Duel, Opened, Tree, Turn, alpha_beta, mcts};
 use rand::{SeedableRng, seq::IndexedRandom};
 use rand_xoshiro::Xoshiro256PlusPlus;
 

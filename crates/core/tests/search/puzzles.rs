@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use minolab::search::{Order, Outcome, Puzzle, a_star};
+use minolab_core::search::{Order, Outcome, Puzzle, a_star};
 
 type Tiles = [u8; 9];
 

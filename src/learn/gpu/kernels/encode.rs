@@ -62,6 +62,7 @@ pub fn encode(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime] en
             }
         }
         Input::Patterns => patterns(board, bits, start, encoding.height),
+        _ => panic!("the input has no kernel"),
     }
 }
 

@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use fearless_simd::{dispatch, f32x8, i32x8, prelude::*};
 
-use super::{Agent, Decision, Scores};
-use crate::game::{Placement, PlacementSet, Position, Rules};
+use crate::{
+    agent::{Agent, Decision, Scores},
+    game::{Placement, PlacementSet, Position, Rules},
+};
 
 /// Which of the proposer's placements go on. Its best always does.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Selection {
+#[doc(hidden)]
+pub enum Selection {
     /// This many of the best.
     Best(usize),
     /// The fewest that hold probability `p` between them.
@@ -77,7 +80,8 @@ fn best_few(scores: &Scores, count: usize) -> PlacementSet {
     chosen
 }
 
-pub(crate) struct Filtered {
+#[doc(hidden)]
+pub struct Filtered {
     pub proposer: Arc<dyn Agent>,
     pub selection: Selection,
     pub judge: Arc<dyn Agent>,
@@ -131,6 +135,10 @@ impl Agent for Filtered {
             1 => 1,
             games => games.max(self.proposer.games_at_once()),
         }
+    }
+
+    fn status(&self) -> crate::Result<()> {
+        self.proposer.status().and(self.judge.status())
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Agent, Decision, Scores};
-use crate::game::{PlacementSet, Position, Rules};
+use crate::{
+    agent::{Agent, Decision, Scores},
+    game::{PlacementSet, Position, Rules},
+};
 
 /// Reduces the board once, before any search. Reducing again at each level would wipe out the
 /// holes that the moves in question make.
-pub(super) struct Reduced(pub Arc<dyn Agent>);
+pub(in crate::agent) struct Reduced(pub Arc<dyn Agent>);
 
 fn reduce(rules: Rules, positions: &[Position]) -> Vec<Position> {
     positions.iter().map(|position| position.reduced(rules)).collect()
@@ -33,5 +35,9 @@ impl Agent for Reduced {
 
     fn games_at_once(&self) -> usize {
         self.0.games_at_once()
+    }
+
+    fn status(&self) -> crate::Result<()> {
+        self.0.status()
     }
 }

@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
-use super::{
-    Agent, Filtered, Selection, Source,
-    beam::Beam,
-    budget::Budget,
-    look_ahead::LookAhead,
-    minimax::Minimax,
-    reduced::Reduced,
-    scale::{Judge, Scale},
-    spec::{Search, Spec},
-    tree_search::TreeSearch,
-};
+use super::spec::{Search, Spec};
 use crate::{
     Result,
+    agent::{
+        Agent, Filtered, Selection, Source,
+        composed::reduced::Reduced,
+        searching::beam::Beam,
+        searching::budget::Budget,
+        searching::look_ahead::LookAhead,
+        searching::minimax::Minimax,
+        searching::scale::{Judge, Scale},
+        searching::tree_search::TreeSearch,
+    },
     error::require,
     game::MAX_PLACEMENTS,
     network::{Head, Shortlist},
@@ -25,7 +25,7 @@ const EXPLORATION: f32 = 3.0;
 
 impl Source {
     /// What its scores measure, if they can be compared across positions.
-    pub(super) fn scale(&self) -> Option<Scale> {
+    pub(in crate::agent) fn scale(&self) -> Option<Scale> {
         match self {
             Self::Random => None,
             Self::Heuristic(file) => Some(Scale::Linear(file.heuristic.clone())),
@@ -53,7 +53,7 @@ impl Source {
 
 /// `agent`, which plays as `source` does, with `spec`'s options. The shortlist applies at every
 /// level. `prior` is a network with its temperature.
-pub(super) fn deepen(
+pub(in crate::agent) fn deepen(
     name: &str,
     mut agent: Arc<dyn Agent>,
     source: &Source,

@@ -3,13 +3,12 @@
 use std::{ops::Deref, path::PathBuf, sync::Arc};
 
 use super::{
-    Agent, Filtered, NetworkAgent, Selection, Source,
     deepen::deepen,
-    random::Random,
     spec::{Search, Spec},
 };
 use crate::{
     Result,
+    agent::{Agent, Filtered, NetworkAgent, Selection, Source, simple::random::Random},
     error::{require, usage},
     game::{Overflow, Rules, WIDTH},
     heuristic::{FeatureSet, Heuristic},
@@ -26,7 +25,8 @@ const VALUE_TEMPERATURE: f32 = 0.05;
 pub(crate) type Backend<'a> = &'a dyn Fn(&Model) -> Result<Box<dyn Evaluator>>;
 
 /// The [`Backend`] of fast inference.
-pub(crate) fn on_cpu(model: &Model) -> Result<Box<dyn Evaluator>> {
+#[doc(hidden)]
+pub fn on_cpu(model: &Model) -> Result<Box<dyn Evaluator>> {
     Ok(network::on_cpu(&model.blueprint, &model.parameters))
 }
 
@@ -34,29 +34,40 @@ pub(crate) fn on_cpu(model: &Model) -> Result<Box<dyn Evaluator>> {
 /// It dereferences to the [`Agent`].
 pub struct Player {
     name: String,
-    pub(crate) agent: Arc<dyn Agent>,
+    #[doc(hidden)]
+    pub agent: Arc<dyn Agent>,
     /// The rules that its networks were made for, the lowest if they differ.
     made_for: Option<Rules>,
     /// The heuristic, if the agent is that and nothing more.
     pub(crate) plain: Option<Heuristic>,
     /// The features that explain its scores.
-    pub(crate) features: FeatureSet,
+    #[doc(hidden)]
+    pub features: FeatureSet,
     /// Its network alone, and the temperature that makes probabilities of its scores.
-    pub(crate) network: Option<(Arc<dyn Agent>, f32)>,
+    #[doc(hidden)]
+    pub network: Option<(Arc<dyn Agent>, f32)>,
     /// Whether its network's scores are minus log risks.
     pub(crate) knows_risk: bool,
     /// Whether its scores can be compared across positions.
     pub(crate) scores_boards: bool,
     /// Whether it heeds the pieces that a preview shows.
-    pub(crate) uses_preview: bool,
+    #[doc(hidden)]
+    pub uses_preview: bool,
+    /// Whether it looks at later pieces, which can take long.
+    #[doc(hidden)]
+    pub searches: bool,
     /// Whether its spec sets the width of the beam.
-    pub(crate) has_beam: bool,
+    #[doc(hidden)]
+    pub has_beam: bool,
     /// Whether mirrored moves are meant to be equally good to it.
-    pub(crate) symmetric: bool,
+    #[doc(hidden)]
+    pub symmetric: bool,
     /// A digest of its weights, and its options: all that decides its play.
-    pub(crate) fingerprint: String,
+    #[doc(hidden)]
+    pub fingerprint: String,
     /// The files that it was loaded from, unless those names are built in.
-    pub(crate) files: Vec<PathBuf>,
+    #[doc(hidden)]
+    pub files: Vec<PathBuf>,
     warnings: Vec<String>,
 }
 
@@ -66,13 +77,40 @@ impl Player {
         Self::load_on(spec, &on_cpu)
     }
 
-    pub(crate) fn load_on(text: &str, backend: Backend) -> Result<Self> {
+    /// An agent of your own, for example to [teach](crate::dataset::generate). `name` stands for all
+    /// that decides its play, so a dataset that was begun under it is resumed under it.
+    pub fn new(name: &str, agent: impl Agent + 'static) -> Self {
+        Self {
+            agent: Arc::new(agent),
+            symmetric: false,
+            fingerprint: format!("own {name}"),
+            ..Self::random(name)
+        }
+    }
+
+    /// The hybrid in which `logits` proposes. `options` are those that follow a network's name.
+    #[doc(hidden)]
+    pub fn proposed_by(
+        name: &str,
+        logits: Arc<dyn Agent>,
+        options: &str,
+        wrap: impl FnOnce(Arc<dyn Agent>) -> Arc<dyn Agent>,
+    ) -> Result<Self> {
+        let mut player = Self { network: Some((logits, 1.0)), ..Self::random(name) };
+        player
+            .make_hybrid(&Spec::parse(&format!("policy{options}"))?, &on_cpu, wrap)
+            .map(|()| player)
+    }
+
+    #[doc(hidden)]
+    pub fn load_on(text: &str, backend: Backend) -> Result<Self> {
         let spec = Spec::parse(text)?;
         Self::build(text, &spec, Source::load(&spec.source)?, backend)
     }
 
     /// A heuristic or a model that is already in memory, playing as it does by default.
-    pub(crate) fn of(name: &str, source: Source, backend: Backend) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn of(name: &str, source: Source, backend: Backend) -> Result<Self> {
         Self::build(name, &Spec::default(), source, backend)
     }
 
@@ -81,10 +119,11 @@ impl Player {
         // A network that cannot judge boards can still guide a search that a heuristic judges.
         let guides = spec.search.is_some() && player.network.is_some() && !player.scores_boards;
         if spec.is_hybrid() || guides {
-            player.make_hybrid(spec, backend)?;
+            player.make_hybrid(spec, backend, |judge| judge)?;
         } else {
             player.deepen(spec, &source, None, backend)?;
         }
+        player.searches = spec.depth.unwrap_or(0) > 0 || spec.search.is_some();
         player.has_beam = spec.beam.is_some();
         player.fingerprint += &spec.options();
         player.files = [&spec.source]
@@ -96,8 +135,8 @@ impl Player {
         Ok(player)
     }
 
-    fn bare(name: &str, source: &Source, backend: Backend) -> Result<Self> {
-        let mut player = Self {
+    fn random(name: &str) -> Self {
+        Self {
             name: name.into(),
             agent: Arc::new(Random),
             made_for: None,
@@ -105,13 +144,24 @@ impl Player {
             features: FeatureSet::Dt,
             network: None,
             knows_risk: false,
+            searches: false,
             has_beam: false,
+            scores_boards: false,
+            uses_preview: false,
+            symmetric: true,
+            fingerprint: String::new(),
+            files: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    fn bare(name: &str, source: &Source, backend: Backend) -> Result<Self> {
+        let mut player = Self {
             scores_boards: source.scale().is_some(),
             uses_preview: source.scale().is_some(),
-            symmetric: true,
             fingerprint: source.fingerprint(),
-            files: Vec::new(),
             warnings: source.warnings().into(),
+            ..Self::random(name)
         };
         match source {
             Source::Random => {}
@@ -159,8 +209,14 @@ impl Player {
         Ok(())
     }
 
-    /// Lets the network propose, and the reranker, with `spec`'s other options, choose.
-    fn make_hybrid(&mut self, spec: &Spec, backend: Backend) -> Result<()> {
+    /// Lets the network propose, and the reranker, with `spec`'s other options, choose. `wrap` may
+    /// put something around the reranker.
+    fn make_hybrid(
+        &mut self,
+        spec: &Spec,
+        backend: Backend,
+        wrap: impl FnOnce(Arc<dyn Agent>) -> Arc<dyn Agent>,
+    ) -> Result<()> {
         let Some((proposer, temperature)) = self.network.clone() else {
             return Err(usage!(
                 "{}: rerank, top-p and min-p need a network's probabilities, and {} is not a network",
@@ -178,7 +234,7 @@ impl Player {
         self.depend_on(&judge);
         (self.features, self.scores_boards) = (judge.features, judge.scores_boards);
         self.uses_preview = judge.uses_preview;
-        self.agent = Arc::new(Filtered { proposer, selection, judge: judge.agent });
+        self.agent = Arc::new(Filtered { proposer, selection, judge: wrap(judge.agent) });
         Ok(())
     }
 
@@ -219,7 +275,8 @@ impl Player {
     }
 
     /// The rules for `players`: as given, or else those that their networks share, or the default.
-    pub(crate) fn rules_for(
+    #[doc(hidden)]
+    pub fn rules_for(
         players: &[&Self],
         height: Option<u32>,
         overflow: Option<Overflow>,

@@ -2,23 +2,19 @@
 
 use std::path::Path;
 
+use minolab_models::{NETWORKS, TUNED};
+
 use crate::{
     Error, Result,
     error::{failure, usage},
     heuristic::{Heuristic, PUBLISHED, WeightsFile, published},
-    network::Model,
+    network::{Model, Network},
     store::{self, FileKind},
 };
 
-const TUNED: &str = include_str!("../../models/tuned.json");
-const MODELS: [(&str, &[u8]); 3] = [
-    ("policy", include_bytes!("../../models/policy.safetensors")),
-    ("champion-10", include_bytes!("../../models/champion-10.safetensors")),
-    ("champion-20", include_bytes!("../../models/champion-20.safetensors")),
-];
-
 #[derive(Clone)]
-pub(crate) enum Source {
+#[doc(hidden)]
+pub enum Source {
     Random,
     Heuristic(WeightsFile),
     Model(Model),
@@ -31,7 +27,7 @@ impl Source {
             .into_iter()
             .chain(PUBLISHED)
             .chain(["tuned"])
-            .chain(MODELS.map(|(name, _)| name))
+            .chain(NETWORKS.map(|(name, _)| name))
             .collect()
     }
 
@@ -46,7 +42,7 @@ impl Source {
             Ok(Self::from(heuristic))
         } else if lower == "tuned" {
             WeightsFile::parse(TUNED).map(Self::Heuristic).map_err(damaged)
-        } else if let Some((_, bytes)) = MODELS.iter().find(|(name, _)| *name == lower) {
+        } else if let Some((_, bytes)) = NETWORKS.iter().find(|(name, _)| *name == lower) {
             Model::from_bytes(bytes).map(Self::Model).map_err(damaged)
         } else if !path.exists() {
             Err(usage!(
@@ -109,6 +105,13 @@ impl Source {
             }
             Self::Model(model) => model.fingerprint(),
         }
+    }
+}
+
+impl Network {
+    /// Loads a built-in network such as `policy`, a model file or a training folder.
+    pub fn load(name: &str) -> Result<Self> {
+        Source::model(name, "Network::load").map(Self::of)
     }
 }
 

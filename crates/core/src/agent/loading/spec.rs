@@ -2,9 +2,9 @@
 
 use std::{fmt::Display, ops::RangeInclusive, path::Path, str::FromStr};
 
-use super::budget::MAX_NODES;
 use crate::{
     Result,
+    agent::searching::budget::MAX_NODES,
     error::{require, usage},
     game::MAX_PLACEMENTS,
     settings::{self, display_as_flag},
@@ -13,8 +13,9 @@ use crate::{
 const KEYS: &str =
     "depth, shortlist, rerank, top-p, min-p, beam, search, nodes, ms, prior and exploration";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub(super) enum Search {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(in crate::agent) enum Search {
     Minimax,
     Mcts,
 }
@@ -22,7 +23,7 @@ pub(super) enum Search {
 display_as_flag!(Search);
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Spec {
+pub(in crate::agent) struct Spec {
     pub source: String,
     pub depth: Option<u32>,
     /// 0 turns off a model's own shortlist.
@@ -91,7 +92,7 @@ impl Spec {
             "min-p" => self.min_p.replace(share(key, value, 0.0..=1.0)?).is_some(),
             "beam" => self.beam.replace(count(key, value, 1..=10_000)?).is_some(),
             "search" => {
-                let search = clap::ValueEnum::from_str(value, true);
+                let search = settings::named(value);
                 let search =
                     search.map_err(|_| usage!("search must be minimax or mcts, not {value:?}"))?;
                 self.search.replace(search).is_some()

@@ -2,14 +2,15 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{Agent, Decision, Scores, scale::Judge};
+use super::scale::Judge;
 use crate::{
+    agent::{Agent, Decision, Scores},
     game::{Board, Piece, Placement, PlacementSet, Position, Queue, Rules},
     store::cancel,
 };
 
 /// Scores a placement by the best way on through the preview. With no preview it is `last`.
-pub(super) struct Beam {
+pub(in crate::agent) struct Beam {
     /// Places every known piece but the last.
     pub judge: Judge,
     /// Places the last, perhaps looking further ahead.
@@ -145,6 +146,10 @@ impl Agent for Beam {
 
     fn games_at_once(&self) -> usize {
         self.last.games_at_once()
+    }
+
+    fn status(&self) -> crate::Result<()> {
+        self.judge.agent.status().and(self.last.status())
     }
 }
 

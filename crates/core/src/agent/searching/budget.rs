@@ -5,18 +5,18 @@ use std::time::{Duration, Instant};
 use crate::store::cancel;
 
 /// The most nodes for one move. It bounds a tree's memory, so it also holds under a limit on time.
-pub(super) const MAX_NODES: u64 = 200_000;
+pub(in crate::agent) const MAX_NODES: u64 = 200_000;
 const USUAL_NODES: u64 = 300;
 
 /// A node is one board and piece whose placements are scored.
 #[derive(Clone, Copy)]
-pub(super) struct Budget {
+pub(in crate::agent) struct Budget {
     nodes: u64,
     time: Option<Duration>,
 }
 
 /// What is left of a budget.
-pub(super) struct Purse {
+pub(in crate::agent) struct Purse {
     nodes: u64,
     deadline: Option<Instant>,
 }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Agent, Scores, scale::Scale};
+use super::scale::Scale;
 use crate::{
+    agent::{Agent, Scores, every_placement},
     game::{Landing, Piece, PlacementSet, Position, Rules},
     store::cancel,
 };
@@ -12,14 +13,14 @@ use crate::{
 const BLOCK: usize = 32;
 
 /// Scores a placement by how well `next` does, on average, with each piece that may come next.
-pub(super) struct LookAhead {
+pub(in crate::agent) struct LookAhead {
     pub next: Arc<dyn Agent>,
     pub scale: Scale,
 }
 
 impl Agent for LookAhead {
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
-        self.score_among(rules, positions, &super::every_placement(positions))
+        self.score_among(rules, positions, &every_placement(positions))
     }
 
     fn score_among(
@@ -63,6 +64,10 @@ impl Agent for LookAhead {
 
     fn games_at_once(&self) -> usize {
         self.next.games_at_once().div_ceil(3)
+    }
+
+    fn status(&self) -> crate::Result<()> {
+        self.next.status()
     }
 }
 

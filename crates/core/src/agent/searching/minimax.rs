@@ -1,11 +1,11 @@
 //! Playing as if the dealer were an adversary, by alpha-beta search.
 
 use super::{
-    Agent, Scores,
     budget::{Budget, Purse},
     scale::Judge,
 };
 use crate::{
+    agent::{Agent, Scores, every_placement},
     game::{Board, Piece, Placement, PlacementSet, Position, Queue, Rules},
     search::{Duel, alpha_beta},
 };
@@ -18,7 +18,7 @@ const WORST_FIRST: [Piece; 7] =
 
 /// It scores only the placement that it chooses: the search proves no more of the others than that
 /// they are no better.
-pub(super) struct Minimax {
+pub(in crate::agent) struct Minimax {
     pub judge: Judge,
     pub budget: Budget,
 }
@@ -119,7 +119,7 @@ impl Minimax {
 
 impl Agent for Minimax {
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
-        self.score_among(rules, positions, &super::every_placement(positions))
+        self.score_among(rules, positions, &every_placement(positions))
     }
 
     fn score_among(
@@ -138,6 +138,10 @@ impl Agent for Minimax {
     fn games_at_once(&self) -> usize {
         1
     }
+
+    fn status(&self) -> crate::Result<()> {
+        self.judge.agent.status()
+    }
 }
 
 #[cfg(test)]
@@ -147,7 +151,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::{agent::scale::Scale, game::samples, heuristic::published};
+    use crate::{agent::searching::scale::Scale, game::samples, heuristic::published};
 
     proptest! {
         #![proptest_config(samples::config(40))]

@@ -72,7 +72,8 @@ fn can_fill_chambers(board: &Board, rows: u32) -> bool {
 
 /// Searches for placements of the first of `pieces`, in order, that leave `board` empty.
 /// At least one is placed, so from the empty board it plans a perfect clear.
-pub(crate) fn plan(
+#[doc(hidden)]
+pub fn plan(
     rules: Rules,
     board: Board,
     pieces: &[Piece],

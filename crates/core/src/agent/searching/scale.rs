@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::Agent;
 use crate::{
+    agent::Agent,
     game::{Board, Landing, Rules},
     heuristic::Heuristic,
     network::Risk,
 };
 
 #[derive(Clone)]
-pub(super) enum Scale {
+pub(in crate::agent) enum Scale {
     Linear(Heuristic),
     /// Minus the log risk.
     Risk(Risk),
@@ -20,7 +20,7 @@ pub(super) enum Scale {
 
 /// An agent whose scores can be compared across positions, so that a search can use it.
 #[derive(Clone)]
-pub(super) struct Judge {
+pub(in crate::agent) struct Judge {
     pub agent: Arc<dyn Agent>,
     pub scale: Scale,
 }

@@ -4,11 +4,11 @@
 use std::sync::Arc;
 
 use super::{
-    Agent, Scores,
     budget::{Budget, Purse},
     scale::Judge,
 };
 use crate::{
+    agent::{Agent, Scores, every_placement},
     game::{Board, Piece, Placement, PlacementSet, Position, Queue, Rules},
     search::{Branch, Opened, Tree, Turn, mcts},
 };
@@ -17,7 +17,7 @@ use crate::{
 const DOUBT: f32 = 0.1;
 
 /// A placement's score is its number of visits, and the one chosen gets a half more.
-pub(super) struct TreeSearch {
+pub(in crate::agent) struct TreeSearch {
     pub judge: Judge,
     pub budget: Budget,
     pub exploration: f32,
@@ -153,7 +153,7 @@ impl TreeSearch {
 
 impl Agent for TreeSearch {
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
-        self.score_among(rules, positions, &super::every_placement(positions))
+        self.score_among(rules, positions, &every_placement(positions))
     }
 
     fn score_among(
@@ -172,5 +172,9 @@ impl Agent for TreeSearch {
 
     fn games_at_once(&self) -> usize {
         1
+    }
+
+    fn status(&self) -> crate::Result<()> {
+        self.judge.agent.status().and(self.prior.iter().try_for_each(|(prior, _)| prior.status()))
     }
 }

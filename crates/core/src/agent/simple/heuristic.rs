@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use super::{
-    Agent, Decision, Scores,
-    scores::{first_highest, highest},
-};
 use crate::{
+    agent::{
+        Agent, Decision, Scores,
+        scores::{first_highest, highest},
+    },
     game::{Piece, Placement, Position, Rules},
     heuristic::Heuristic,
 };

@@ -1,19 +1,24 @@
 //! A network as an agent. Its scores are logits, minus the log risk, or the lines to come.
 
-use super::{Agent, Scores};
+use std::sync::OnceLock;
+
 use crate::{
+    Error, Result,
+    agent::{Agent, Scores, every_placement},
     game::{PlacementSet, Position, Rules},
     network::{Afterstates, Blueprint, Evaluator, Head},
 };
 
-pub(crate) struct NetworkAgent {
+#[doc(hidden)]
+pub struct NetworkAgent {
     blueprint: Blueprint,
     evaluator: Box<dyn Evaluator>,
+    fault: OnceLock<Error>,
 }
 
 impl NetworkAgent {
     pub fn new(blueprint: &Blueprint, evaluator: Box<dyn Evaluator>) -> Self {
-        Self { blueprint: blueprint.clone(), evaluator }
+        Self { blueprint: blueprint.clone(), evaluator, fault: OnceLock::new() }
     }
 
     fn score_actions(
@@ -21,18 +26,19 @@ impl NetworkAgent {
         rules: Rules,
         positions: &[Position],
         allowed: &[PlacementSet],
-    ) -> Vec<Scores> {
+    ) -> Result<Vec<Scores>> {
         let inputs = self
             .blueprint
             .encode(positions.iter().map(|position| Some((position.board, position.piece))));
-        let logits = self.evaluator.forward(&inputs);
+        let logits = self.evaluator.forward(&inputs)?;
         let rows = positions.iter().zip(allowed).zip(logits.chunks(self.blueprint.outputs()));
-        rows.map(|((position, allowed), logits)| {
-            let safe = rules.safe_placements(&position.board, position.piece);
-            let open = safe.iter().filter(|&placement| allowed.contains(placement));
-            open.map(|placement| (placement, logits[placement.action()])).collect()
-        })
-        .collect()
+        Ok(rows
+            .map(|((position, allowed), logits)| {
+                let safe = rules.safe_placements(&position.board, position.piece);
+                let open = safe.iter().filter(|&placement| allowed.contains(placement));
+                open.map(|placement| (placement, logits[placement.action()])).collect()
+            })
+            .collect())
     }
 
     fn score_afterstates(
@@ -40,7 +46,7 @@ impl NetworkAgent {
         rules: Rules,
         positions: &[Position],
         allowed: &[PlacementSet],
-    ) -> Vec<Scores> {
+    ) -> Result<Vec<Scores>> {
         let count = allowed.iter().map(|set| set.len()).sum();
         let (mut boards, mut owners) =
             (Afterstates::with_capacity(count), Vec::with_capacity(count));
@@ -63,7 +69,7 @@ impl NetworkAgent {
 
         let mut scores = vec![Scores::NONE; positions.len()];
         for ((index, placement, lines), output) in
-            owners.into_iter().zip(self.evaluator.forward_afterstates(&self.blueprint, &boards))
+            owners.into_iter().zip(self.evaluator.forward_afterstates(&self.blueprint, &boards)?)
         {
             let score = match self.blueprint.head {
                 Head::Risk => -output,
@@ -72,13 +78,13 @@ impl NetworkAgent {
             };
             scores[index].set(placement, score);
         }
-        scores
+        Ok(scores)
     }
 }
 
 impl Agent for NetworkAgent {
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
-        self.score_among(rules, positions, &super::every_placement(positions))
+        self.score_among(rules, positions, &every_placement(positions))
     }
 
     fn score_among(
@@ -87,13 +93,21 @@ impl Agent for NetworkAgent {
         positions: &[Position],
         allowed: &[PlacementSet],
     ) -> Vec<Scores> {
-        match self.blueprint.head {
+        let scores = match self.blueprint.head {
             Head::Policy => self.score_actions(rules, positions, allowed),
             _ => self.score_afterstates(rules, positions, allowed),
-        }
+        };
+        scores.unwrap_or_else(|fault| {
+            self.fault.get_or_init(|| fault);
+            vec![Scores::NONE; positions.len()]
+        })
     }
 
     fn games_at_once(&self) -> usize {
         self.evaluator.games_at_once()
+    }
+
+    fn status(&self) -> Result<()> {
+        self.fault.get().cloned().map_or(Ok(()), Err)
     }
 }

@@ -2,10 +2,12 @@
 
 use rand::RngExt;
 
-use super::{Agent, Scores};
-use crate::game::{Position, Purpose, Rules};
+use crate::{
+    agent::{Agent, Scores},
+    game::{Position, Purpose, Rules},
+};
 
-pub(super) struct Random;
+pub(in crate::agent) struct Random;
 
 impl Agent for Random {
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {

@@ -11,7 +11,8 @@ use crate::{Error, Result, error::require};
 
 impl Board {
     /// Row `row` from the floor, as `#` and `.`.
-    pub(crate) fn row_text(&self, row: u32) -> String {
+    #[doc(hidden)]
+    pub fn row_text(&self, row: u32) -> String {
         self.columns.iter().map(|column| if column >> row & 1 == 1 { '#' } else { '.' }).collect()
     }
 }
@@ -39,11 +40,11 @@ impl fmt::Debug for Board {
 /// - A fumen code, of which it takes the first page's field.
 ///
 /// ```
-/// use minolab::game::Board;
+/// use minolab_core::game::Board;
 ///
 /// let board: Board = "#........./##.#######".parse()?;
 /// assert_eq!(board, "[3, 1, 0, 1, 1, 1, 1, 1, 1, 1]".parse()?);
-/// # Ok::<(), minolab::Error>(())
+/// # Ok::<(), minolab_core::Error>(())
 /// ```
 impl FromStr for Board {
     type Err = Error;

@@ -27,7 +27,8 @@ const OUTPUT: Init = Init::Gain(0.1);
 pub struct Architecture {
     family: &'static Family,
     /// Each layer's neurons or channels. Never empty.
-    pub(crate) widths: Vec<usize>,
+    #[doc(hidden)]
+    pub widths: Vec<usize>,
 }
 
 #[derive(Debug)]
@@ -63,17 +64,20 @@ impl Architecture {
         self.widths.len()
     }
 
-    pub(crate) fn is_convolutional(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_convolutional(&self) -> bool {
         self.family.convolutional
     }
 
     /// Such as `mlp` or `resnet`.
-    pub(crate) fn family_name(&self) -> &'static str {
+    #[doc(hidden)]
+    pub fn family_name(&self) -> &'static str {
         self.family.name
     }
 
     /// An architecture of each family, with `layers` hidden layers of `width`.
-    pub(crate) fn of_each_family(width: usize, layers: usize) -> impl Iterator<Item = Self> {
+    #[doc(hidden)]
+    pub fn of_each_family(width: usize, layers: usize) -> impl Iterator<Item = Self> {
         FAMILIES.iter().map(move |family| Self { family, widths: vec![width; layers] })
     }
 

@@ -1,4 +1,4 @@
-//! The fastest forward pass, for an MLP on `patterns` whose first layer has been [`snap`]ped.
+//! The fastest forward pass, for an MLP on `patterns` whose first layer has been [`quantize`]d.
 //!
 //! That layer is a sum of rows of weights, and fetching the rows takes most of the time. Here they
 //! are 16-bit integers, and an afterstate's sum is its parent's plus what the placement changed.
@@ -107,7 +107,8 @@ fn steps(weights: &[f32], neurons: usize) -> Vec<f32> {
 
 /// Rounds the first layer's weights to whole steps, if that lets [`Incremental`] run the network.
 /// The model itself changes, so every other program that runs it still gives the same outputs.
-pub(crate) fn snap(blueprint: &Blueprint, parameters: &mut [f32]) {
+#[doc(hidden)]
+pub fn quantize(blueprint: &Blueprint, parameters: &mut [f32]) {
     if let Some(Chain { first: layer, .. }) = Chain::of(blueprint) {
         let weights = &mut parameters[layer.weights];
         crate::simd::natively(
@@ -275,11 +276,15 @@ impl Incremental {
 }
 
 impl Evaluator for Incremental {
-    fn forward(&self, inputs: &Sparse) -> Vec<f32> {
-        self.finish((&self.bias, &vec![0; inputs.len()]), &self.as_changes(inputs))
+    fn forward(&self, inputs: &Sparse) -> crate::Result<Vec<f32>> {
+        Ok(self.finish((&self.bias, &vec![0; inputs.len()]), &self.as_changes(inputs)))
     }
 
-    fn forward_afterstates(&self, _: &Blueprint, afterstates: &Afterstates) -> Vec<f32> {
+    fn forward_afterstates(
+        &self,
+        _: &Blueprint,
+        afterstates: &Afterstates,
+    ) -> crate::Result<Vec<f32>> {
         let (Afterstates { parents, boards, parent_of }, layout) = (afterstates, self.layout);
         let mut whole = Sparse::with_capacity(2 * parents.len());
         let mut changes = Sparse::with_capacity(boards.len());
@@ -297,7 +302,7 @@ impl Evaluator for Incremental {
         });
         let (mut sums, origins) = (self.blank(whole.len()), vec![0; whole.len()]);
         self.update((&self.bias, &origins), &whole, 0..whole.len(), f32::NEG_INFINITY, &mut sums);
-        self.finish((&sums, parent_of), &changes)
+        Ok(self.finish((&sums, parent_of), &changes))
     }
 }
 
@@ -327,13 +332,13 @@ mod tests {
                 // Every weight is a neuron's largest, so whole boards make the largest sums.
                 parameters[blueprint.program().layers[0].weights.clone()].fill(0.1);
             }
-            snap(&blueprint, &mut parameters);
+            quantize(&blueprint, &mut parameters);
             let fast = Incremental::new(&blueprint, &parameters).unwrap();
             let plain = Runner::new(&blueprint.program(), &parameters);
             let close = |a: &[f32], b: &[f32]| a.iter().zip(b).all(|(a, b)| a == b || (a - b).abs() < 1e-4);
 
             let inputs = blueprint.encode(positions.iter().map(|position| Some((position.board, position.piece))));
-            prop_assert!(close(&fast.forward(&inputs), &plain.forward(&inputs)));
+            prop_assert!(close(&fast.forward(&inputs).unwrap(), &plain.forward(&inputs).unwrap()));
             let score = |evaluator| NetworkAgent::new(&blueprint, evaluator).score(rules, &positions);
             for (fast, plain) in score(Box::new(fast)).iter().zip(score(Box::new(plain))) {
                 prop_assert!(close(&fast.0, &plain.0));

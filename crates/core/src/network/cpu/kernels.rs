@@ -64,7 +64,8 @@ pub(super) fn stripe_of<const N: usize>(values: &[f32]) -> [Line; N] {
 
 /// A layer on one-hot inputs, as a sum of rows: for each of `rows`, `out` gets `bias` plus the row
 /// of `weights` of each input that is on, and no less than `floor`.
-pub(crate) fn sum_rows(
+#[doc(hidden)]
+pub fn sum_rows(
     weights: &[f32],
     bias: &[f32],
     inputs: &Sparse,
@@ -119,7 +120,8 @@ fn sum_columns<S: Simd, const N: usize>(
 }
 
 /// The transpose of [`sum_rows`]: adds each row's `gradients` to the rows of its inputs in `out`.
-pub(crate) fn spread_rows(gradients: &[f32], width: usize, inputs: &Sparse, out: &mut [f32]) {
+#[doc(hidden)]
+pub fn spread_rows(gradients: &[f32], width: usize, inputs: &Sparse, out: &mut [f32]) {
     crate::simd::natively(
         #[inline(always)]
         || {

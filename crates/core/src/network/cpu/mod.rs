@@ -3,16 +3,19 @@
 mod dense;
 mod embedding;
 mod incremental;
-pub(crate) mod kernels;
+#[doc(hidden)]
+pub mod kernels;
 mod runner;
 mod tiled;
 
-pub(crate) use incremental::snap;
+#[doc(hidden)]
+pub use incremental::quantize;
 
 use super::{Blueprint, Evaluator};
 
 /// Fast inference on the calling thread. A row's outputs do not depend on the rest of its batch.
-pub(crate) fn on_cpu(blueprint: &Blueprint, parameters: &[f32]) -> Box<dyn Evaluator> {
+#[doc(hidden)]
+pub fn on_cpu(blueprint: &Blueprint, parameters: &[f32]) -> Box<dyn Evaluator> {
     match incremental::Incremental::new(blueprint, parameters) {
         Some(fastest) => Box::new(fastest),
         None => Box::new(runner::Runner::new(&blueprint.program(), parameters)),

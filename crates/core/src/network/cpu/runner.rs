@@ -199,7 +199,7 @@ fn draw(layout: Layout, inputs: &Sparse, rows: Range<usize>, out: &mut [f32]) {
 }
 
 impl Evaluator for Runner {
-    fn forward(&self, inputs: &Sparse) -> Vec<f32> {
+    fn forward(&self, inputs: &Sparse) -> crate::Result<Vec<f32>> {
         let (most, last) = (self.block.min(inputs.len()), self.layouts.len() - 1);
         let Layout { shape, pitch } = self.layout(last);
         let blank = |layout: &Option<Layout>| layout.map_or(Vec::new(), |own| own.blank(most));
@@ -215,6 +215,6 @@ impl Evaluator for Runner {
                 out.extend_from_slice(&row[..shape.channels]);
             }
         }
-        out
+        Ok(out)
     }
 }

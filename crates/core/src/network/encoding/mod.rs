@@ -1,11 +1,13 @@
 //! Boards as network inputs. Every input is 0 or 1, so an encoding lists the indices that are on.
 //! docs/formats.md gives the indices, which stored models depend on.
 
+mod encoder;
 pub(super) mod patterns;
 
 use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
 
+pub use self::encoder::Encoder;
 use self::patterns::Layout;
 use crate::{
     game::{Board, WIDTH},
@@ -13,7 +15,8 @@ use crate::{
 };
 
 /// What a network sees of the board.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Input {
@@ -31,7 +34,8 @@ display_as_flag!(Input);
 
 /// Rows of inputs, each as the indices that are on.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Sparse {
+#[doc(hidden)]
+pub struct Sparse {
     indices: Vec<u16>,
     ends: Vec<u32>,
 }
@@ -43,6 +47,10 @@ impl Sparse {
 
     pub fn len(&self) -> usize {
         self.ends.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
     }
 
     #[inline(always)]
@@ -103,7 +111,8 @@ impl Input {
     }
 
     /// The number of inputs for a board of `height` rows.
-    pub(crate) fn width(self, height: u32) -> usize {
+    #[doc(hidden)]
+    pub fn width(self, height: u32) -> usize {
         self.blocks(height).iter().map(|block| (block.levels * block.stride) as usize).sum()
     }
 
@@ -154,7 +163,6 @@ fn steps(board: &Board, limit: i32, out: &mut Sparse) {
 
 #[cfg(test)]
 mod tests {
-    use clap::ValueEnum;
     use proptest::prelude::*;
 
     use super::*;
@@ -172,7 +180,7 @@ mod tests {
         #[test]
         fn indices_are_distinct_and_in_range((rules, positions) in samples::positions(1)) {
             let (height, board) = (rules.height(), &positions[0].board);
-            for &input in Input::value_variants() {
+            for input in [Input::Cells, Input::HeightsHoles, Input::Steps, Input::Patterns] {
                 let on = sorted(input, height, board);
                 prop_assert!(on.windows(2).all(|pair| pair[0] < pair[1]));
                 prop_assert!(on.iter().all(|&index| usize::from(index) < input.width(height)));

@@ -3,4 +3,5 @@
 mod onnx;
 mod safetensors;
 
-pub(crate) use safetensors::MODEL_FILE;
+#[doc(hidden)]
+pub use safetensors::MODEL_FILE;

@@ -14,14 +14,16 @@ use crate::{
 };
 
 /// The model's name in a training folder.
-pub(crate) const MODEL_FILE: &str = "model.safetensors";
+#[doc(hidden)]
+pub const MODEL_FILE: &str = "model.safetensors";
 const FORMAT: Format = Format { name: "minolab-model", version: 1 };
 /// One key holds all our metadata, as JSON: safetensors writes several in no fixed order.
 const METADATA_KEY: &str = "minolab";
 const MAX_HEADER_BYTES: u64 = 1 << 20;
 
 /// A tensor as PyTorch holds it.
-pub(crate) struct Exported {
+#[doc(hidden)]
+pub struct Exported {
     pub name: String,
     pub shape: Vec<usize>,
     /// For each element in row-major order, its place among the model's parameters.

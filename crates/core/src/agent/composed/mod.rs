@@ -1,0 +1,4 @@
+//! Agents that pass another agent other placements, or another board.
+
+pub(super) mod filtered;
+pub(super) mod reduced;

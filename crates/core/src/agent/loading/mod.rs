@@ -1,0 +1,6 @@
+//! From the text that names an agent to the agent.
+
+mod deepen;
+pub(super) mod player;
+pub(super) mod source;
+mod spec;

@@ -1,0 +1,60 @@
+//! A model that is ready to run.
+
+use super::{Architecture, Blueprint, Encoder, Evaluator, Head, Input, Model, on_cpu};
+use crate::{
+    Result,
+    game::{Position, Rules},
+};
+
+/// A trained network, run on the CPU. To play with one, load it as a
+/// [`Player`](crate::agent::Player) instead.
+pub struct Network {
+    blueprint: Blueprint,
+    evaluator: Box<dyn Evaluator>,
+}
+
+impl Network {
+    #[doc(hidden)]
+    pub fn of(model: Model) -> Self {
+        Self { evaluator: on_cpu(&model.blueprint, &model.parameters), blueprint: model.blueprint }
+    }
+
+    /// Its hidden layers.
+    pub fn architecture(&self) -> &Architecture {
+        &self.blueprint.arch
+    }
+
+    /// What it sees of the board.
+    pub fn input(&self) -> Input {
+        self.blueprint.input
+    }
+
+    /// What its outputs mean.
+    pub fn head(&self) -> Head {
+        self.blueprint.head
+    }
+
+    /// The rules that it was trained under.
+    pub fn rules(&self) -> Rules {
+        self.blueprint.rules
+    }
+
+    /// The outputs for one position: 40 for a policy, and otherwise 1.
+    pub fn outputs(&self) -> usize {
+        self.blueprint.outputs()
+    }
+
+    /// What makes its inputs, as its ONNX export takes them.
+    pub fn encoder(&self) -> Encoder {
+        let encoder = Encoder::new(self.input(), self.rules());
+        if self.head() == Head::Policy { encoder } else { encoder.without_pieces() }
+    }
+
+    /// Its raw outputs for each position, end to end. Only a policy looks at the piece, and it does
+    /// not mask the actions that lose. Fails on a board that is higher than its rules allow.
+    pub fn run(&self, positions: &[Position]) -> Result<Vec<f32>> {
+        positions.iter().try_for_each(|position| self.rules().check(&position.board))?;
+        let rows = positions.iter().map(|position| Some((position.board, position.piece)));
+        self.evaluator.forward(&self.blueprint.encode(rows))
+    }
+}

@@ -1,0 +1,13 @@
+//! The trained agents that are built into minolab, as the bytes of their files.
+
+#![no_std]
+
+/// The weights file of the heuristic `tuned`.
+pub static TUNED: &str = include_str!("../tuned.json");
+
+/// Each network's name and model file.
+pub static NETWORKS: [(&str, &[u8]); 3] = [
+    ("policy", include_bytes!("../policy.safetensors")),
+    ("champion-10", include_bytes!("../champion-10.safetensors")),
+    ("champion-20", include_bytes!("../champion-20.safetensors")),
+];

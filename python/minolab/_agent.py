@@ -1,0 +1,46 @@
+"""minolab's own agents."""
+
+import json
+import os
+import warnings
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._arrays import Floats, as_boards, as_pieces
+
+
+class Agent:
+    """An agent named as on the command line: `champion-10`, `bcts,depth=1`, `runs/a`.
+
+    `height` and `overflow` default to what its network was made for, or else 20 and fit-first.
+    """
+
+    def __init__(
+        self, name: str | os.PathLike[str], height: int | None = None, overflow: str | None = None
+    ) -> None:
+        self.name = os.fspath(name)
+        self._player = _native.Player(self.name)
+        for warning in self._player.warnings():
+            warnings.warn(warning, stacklevel=2)
+        usual = json.loads((self._player.made_for() or _native.Rules(20, "fit-first")).json())
+        self.height: int = usual["height"] if height is None else height
+        self.overflow: str = overflow or usual["overflow"]
+        self._rules = _native.Rules(self.height, self.overflow)
+
+    def score(self, boards: ArrayLike, pieces: ArrayLike) -> Floats:
+        """[n, 40] scores, where higher is better.
+
+        An action gets -inf if it loses, does not exist, or is off the agent's shortlist.
+        """
+        checked = as_boards(boards)
+        return self._player.score(checked, as_pieces(pieces, len(checked)), self._rules)
+
+    __call__ = score
+
+    def __repr__(self) -> str:
+        return f"Agent({self.name!r}, height={self.height}, overflow={self.overflow!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Agent, (self.name, self.height, self.overflow)

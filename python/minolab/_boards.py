@@ -1,0 +1,36 @@
+"""Functions of boards."""
+
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._arrays import Boards, Bools, Floats, as_boards, as_pieces
+
+
+def encode(
+    boards: ArrayLike, pieces: ArrayLike | None, input: str = "heights-holes", height: int = 20
+) -> Floats:
+    """A network's inputs, [n, inputs], each 0 or 1.
+
+    `input` is cells, steps, heights-holes or patterns. The last 7 inputs are the piece; with
+    `pieces=None` they are left out, as for a network that scores afterstates.
+    """
+    checked = as_boards(boards)
+    given = None if pieces is None else as_pieces(pieces, len(checked))
+    return _native.encode(checked, given, input, _native.Rules(height, "fit-first"))
+
+
+def safe_actions(
+    boards: ArrayLike, pieces: ArrayLike, height: int = 20, overflow: str = "fit-first"
+) -> Bools:
+    """[n, 40]: which actions are placements of the piece that do not lose."""
+    checked, rules = as_boards(boards), _native.Rules(height, overflow)
+    return _native.safe_actions(checked, as_pieces(pieces, len(checked)), rules)
+
+
+def afterstates(
+    boards: ArrayLike, pieces: ArrayLike, height: int = 20, overflow: str = "fit-first"
+) -> tuple[Boards, Bools]:
+    """The board that each action leaves once full rows are cleared, [n, 40, 10], and which are
+    safe, [n, 40]. An action that is not safe leaves an empty board."""
+    checked, rules = as_boards(boards), _native.Rules(height, overflow)
+    return _native.afterstates(checked, as_pieces(pieces, len(checked)), rules)

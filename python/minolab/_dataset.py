@@ -1,0 +1,109 @@
+"""Datasets as NumPy batches."""
+
+import json
+import os
+import warnings
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._arrays import Boards, Bools, Floats, Pieces, whole
+
+
+class Batch:
+    """Rows of a dataset. Each array is made when it is first read."""
+
+    def __init__(self, rows: _native.Rows) -> None:
+        self._rows = rows
+
+    @cached_property
+    def _positions(self) -> tuple[Boards, Pieces]:
+        return self._rows.positions()
+
+    @property
+    def boards(self) -> Boards:
+        """[n, 10]."""
+        return self._positions[0]
+
+    @property
+    def pieces(self) -> Pieces:
+        """[n]."""
+        return self._positions[1]
+
+    @cached_property
+    def inputs(self) -> Floats:
+        """[n, inputs], as `encode` makes them."""
+        return self._rows.inputs()
+
+    @cached_property
+    def safe(self) -> Bools:
+        """[n, 40]: the actions that do not lose. Leave the others out of the softmax."""
+        return self._rows.safe()
+
+    @cached_property
+    def actions(self) -> NDArray[np.int64]:
+        """[n]: the teacher's choices."""
+        return self._rows.actions()
+
+    @cached_property
+    def targets(self) -> Floats:
+        """[n, 40]: the softmax of the teacher's scores, or its choice alone if it left none."""
+        return self._rows.targets()
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+
+class Dataset:
+    """A folder from `minolab generate`, a Parquet file, or a folder of them.
+
+    Files with no manifest need `height`, unless it is 20.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], height: int | None = None, overflow: str | None = None
+    ) -> None:
+        self.path = os.fspath(path)
+        given = None if height is None else whole("height", height)
+        self._dataset = _native.Dataset(self.path, given, overflow)
+        for warning in self._dataset.warnings():
+            warnings.warn(warning, stacklevel=2)
+        rules = json.loads(self._dataset.rules().json())
+        self.height: int = rules["height"]
+        self.overflow: str = rules["overflow"]
+
+    def rows(self, split: str = "train") -> int:
+        """The number of rows in train, validation or test."""
+        return self._dataset.rows(split)
+
+    def batches(
+        self,
+        split: str = "train",
+        input: str = "heights-holes",
+        batch_size: int = 1024,
+        seed: int | None = None,
+        memory_limit: int = 1_000_000_000,
+    ) -> Iterator[Batch]:
+        """One pass over a split, in which only the last batch may be short.
+
+        Rows come in order, or shuffled by `seed`; give each epoch another. Data larger than
+        `memory_limit` bytes is shuffled in windows of that size.
+        """
+        batches = self._dataset.batches(
+            split,
+            input,
+            whole("batch_size", batch_size, least=1),
+            None if seed is None else whole("seed", seed),
+            whole("memory_limit", memory_limit),
+        )
+        return (Batch(rows) for rows in iter(batches.next, None))
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.path!r}, height={self.height}, overflow={self.overflow!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Dataset, (self.path, self.height, self.overflow)

@@ -1,0 +1,45 @@
+"""A game as text or as a picture."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._arrays import PIECES, WIDTH, Boards
+
+CELL_PIXELS = 16
+WALL, EMPTY, FILLED = (16, 16, 20), (40, 42, 52), (170, 174, 186)
+# In the order of the pieces.
+COLOURS = [
+    (80, 200, 220),
+    (235, 205, 80),
+    (175, 110, 220),
+    (110, 200, 110),
+    (225, 95, 95),
+    (95, 130, 230),
+    (235, 155, 70),
+]
+
+
+def _cells(board: Boards, height: int) -> NDArray[np.bool_]:
+    """[row, column], top row first."""
+    return np.asarray(board >> np.arange(height)[::-1, None] & 1, dtype=np.bool_)
+
+
+def text(board: Boards, pieces: list[int], lines: int, height: int) -> str:
+    """The current piece and any that are shown after it, and then the board."""
+    names = " ".join(PIECES[piece] for piece in pieces)
+    rows = ["".join(".#"[int(cell)] for cell in row) for row in _cells(board, height)]
+    return "\n".join([f"piece {names}, lines {lines}", *rows]) + "\n"
+
+
+def picture(board: Boards, piece: int, height: int) -> NDArray[np.uint8]:
+    """The board, with the current piece waiting above it."""
+    colours = np.full((height + 3, WIDTH, 3), WALL, dtype=np.uint8)
+    colours[3:] = np.where(_cells(board, height)[..., None], FILLED, EMPTY)
+    for row, cells in enumerate(_native.draw(piece)):
+        for column, cell in enumerate(cells):
+            if cell == "#":
+                colours[row, 3 + column] = COLOURS[piece]
+    pixels = colours.repeat(CELL_PIXELS, axis=0).repeat(CELL_PIXELS, axis=1)
+    pixels[::CELL_PIXELS] = pixels[:, ::CELL_PIXELS] = WALL
+    return pixels

@@ -1,0 +1,82 @@
+//! Running the core for Python: its threads, Ctrl-C, and its errors as exceptions.
+
+use std::{
+    error::Error as _,
+    io,
+    sync::{Arc, Mutex, PoisonError, mpsc},
+    thread,
+    time::Duration,
+};
+
+use minolab_core::{Call, Error, ErrorKind, Result};
+use pyo3::{
+    exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError},
+    prelude::*,
+};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// How often a long call looks for Ctrl-C.
+pub const POLL: Duration = Duration::from_millis(50);
+
+pub fn exception(error: Error) -> PyErr {
+    let source = error.source();
+    if let Some(own) = source.and_then(|source| source.downcast_ref::<PyErr>()) {
+        return Python::attach(|py| own.clone_ref(py));
+    }
+    if let Some(cause) = source.and_then(|source| source.downcast_ref::<io::Error>()) {
+        return io::Error::new(cause.kind(), error.to_string()).into();
+    }
+    match error.kind() {
+        ErrorKind::Usage | ErrorKind::Data => PyValueError::new_err(error.to_string()),
+        ErrorKind::Interrupted => PyKeyboardInterrupt::new_err(()),
+        _ => PyRuntimeError::new_err(error.to_string()),
+    }
+}
+
+/// This process's threads. A fork leaves its parent's behind, so a child starts its own.
+pub fn pool() -> PyResult<Arc<ThreadPool>> {
+    static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
+    let mut slot = POOL.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, pool)) = slot.as_ref().filter(|(owner, _)| *owner == std::process::id()) {
+        return Ok(pool.clone());
+    }
+    let pool = ThreadPoolBuilder::new().stack_size(minolab_core::STACK_BYTES).build();
+    let pool = Arc::new(pool.map_err(|cause| PyRuntimeError::new_err(cause.to_string()))?);
+    std::mem::forget(slot.replace((std::process::id(), pool.clone())));
+    Ok(pool)
+}
+
+/// Runs `work`, which may take long, without the GIL. Ctrl-C cancels it.
+pub fn interruptible<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
+    let (call, threads) = (Call::new(), pool()?.current_num_threads());
+    py.detach(|| {
+        thread::scope(|scope| {
+            let (running, ended) = mpsc::channel::<()>();
+            let worker = scope.spawn(|| {
+                let _running = running;
+                call.run_on(threads, work)
+            });
+            let mut signalled = Ok(());
+            while signalled.is_ok()
+                && ended.recv_timeout(POLL) == Err(mpsc::RecvTimeoutError::Timeout)
+            {
+                signalled = Python::attach(|py| py.check_signals());
+            }
+            if signalled.is_err() {
+                call.cancel();
+            }
+            let outcome = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            signalled.and_then(|()| outcome.map_err(exception))
+        })
+    })
+}
+
+/// One of the core's enums, from its name on the command line.
+pub fn choice<T: serde::de::DeserializeOwned>(what: &str, name: &str) -> PyResult<T> {
+    minolab_core::settings::named(name)
+        .map_err(|cause| PyValueError::new_err(format!("{what} is {cause}")))
+}
+
+pub fn to_json(value: &impl serde::Serialize) -> PyResult<String> {
+    serde_json::to_string(value).map_err(|cause| PyRuntimeError::new_err(cause.to_string()))
+}

@@ -1,0 +1,103 @@
+//! Datasets, a batch at a time.
+
+use std::path::PathBuf;
+
+use minolab_core::{
+    Call,
+    dataset::{self, Labels},
+    game::ACTIONS,
+    network::Encoder,
+};
+use numpy::IntoPyArray;
+use pyo3::prelude::*;
+
+use crate::{
+    boards::{GameRules, Matrix, Vector, arrays, encoded, matrix, safe_masks},
+    calls::{choice, exception, interruptible},
+};
+
+#[pyclass(frozen)]
+pub struct Dataset(dataset::Dataset);
+
+#[pymethods]
+impl Dataset {
+    #[new]
+    fn new(
+        py: Python,
+        path: PathBuf,
+        height: Option<u32>,
+        overflow: Option<&str>,
+    ) -> PyResult<Self> {
+        let overflow = overflow.map(|name| choice("overflow", name)).transpose()?;
+        interruptible(py, || dataset::Dataset::open_with(path, height, overflow)).map(Self)
+    }
+
+    fn rules(&self) -> GameRules {
+        GameRules(self.0.rules())
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.0.warnings().into()
+    }
+
+    fn rows(&self, split: &str) -> PyResult<u64> {
+        Ok(self.0.rows(choice("split", split)?))
+    }
+
+    fn batches(
+        &self,
+        split: &str,
+        input: &str,
+        size: usize,
+        seed: Option<u64>,
+        memory_limit: u64,
+    ) -> PyResult<Batches> {
+        let encoder = Encoder::new(choice("input", input)?, self.0.rules());
+        let batches = self.0.batches(choice("split", split)?, size, seed).map_err(exception)?;
+        Ok(Batches(batches.within(memory_limit), encoder))
+    }
+}
+
+#[pyclass]
+pub struct Batches(dataset::Batches, Encoder);
+
+#[pymethods]
+impl Batches {
+    fn next(&mut self, py: Python) -> PyResult<Option<Rows>> {
+        let Self(batches, encoder) = self;
+        let batch = match batches.reads_files_next() {
+            true => interruptible(py, || batches.next().transpose())?,
+            false => {
+                py.detach(|| Call::new().enter(|| batches.next().transpose())).map_err(exception)?
+            }
+        };
+        Ok(batch.map(|batch| Rows(batch, *encoder)))
+    }
+}
+
+/// A batch. Each array is made only if it is asked for.
+#[pyclass(frozen)]
+pub struct Rows(dataset::Batch, Encoder);
+
+#[pymethods]
+impl Rows {
+    fn positions<'py>(&self, py: Python<'py>) -> PyResult<(Matrix<'py, u32>, Vector<'py, u8>)> {
+        arrays(py, self.0.positions())
+    }
+
+    fn inputs<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, f32>> {
+        encoded(py, self.1, self.0.positions())
+    }
+
+    fn safe<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, bool>> {
+        safe_masks(py, self.0.rules(), self.0.positions())
+    }
+
+    fn actions<'py>(&self, py: Python<'py>) -> Vector<'py, i64> {
+        self.0.actions().map(|action| action.action() as i64).collect::<Vec<_>>().into_pyarray(py)
+    }
+
+    fn targets<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, f32>> {
+        matrix(py, py.detach(|| self.0.targets(Labels::Soft)).into_flattened(), ACTIONS)
+    }
+}
