@@ -187,10 +187,10 @@ impl Corpus {
         let Listing { parquet, others } = Listing::of(path)?;
         self.note_unread(&others, "it is not a Parquet file");
         let scans: Vec<_> = parquet.par_iter().map(|path| Scan::of(path, self.rules)).collect();
-        let mut unreachable = None;
+        let (mut unreachable, mut rows) = (0, 0);
         for (path, scan) in parquet.iter().zip(scans) {
             let scan = scan?;
-            unreachable = unreachable.or(scan.unreachable.map(|row| (path, row)));
+            unreachable += scan.unreachable;
             for (split, counts) in Split::ALL.into_iter().zip(scan.blocks) {
                 let part = Part {
                     path: path.clone(),
@@ -200,16 +200,18 @@ impl Corpus {
                     sha256: scan.sha256.clone(),
                     blocks: Some((0, counts)),
                 };
+                rows += part.rows;
                 let most = if split == Split::Train { u64::MAX } else { HELD_OUT_ROWS };
                 self.parts.extend(part.runs(most));
             }
         }
-        self.warnings.extend(unreachable.map(|(path, row)| {
-            format!(
-                "{}: row {row} has a board that no game reaches, with an empty row under a filled one; check that bit 0 is the floor, and that the falling piece is left out",
+        // A few are no sign of a mistake: `generate` starts some games from random boards.
+        if unreachable > rows / 100 {
+            self.warnings.push(format!(
+                "{}: {unreachable} of {rows} boards have an empty row under a filled one, which no game reaches; check that bit 0 is the floor, and that the falling piece is left out",
                 path.display()
-            )
-        }));
+            ));
+        }
         self.origins.push(Origin { rules: self.rules, teacher: None, stores_scores: false });
         Ok(())
     }

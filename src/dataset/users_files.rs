@@ -35,20 +35,20 @@ pub(super) struct Scan {
     pub sha256: String,
     /// For each split, its rows in each [`BLOCK`] of the file.
     pub blocks: [Vec<u16>; 3],
-    /// The first row whose board no game reaches.
-    pub unreachable: Option<usize>,
+    /// The number of rows whose board no game reaches.
+    pub unreachable: u64,
 }
 
 impl Scan {
     pub fn of(path: &Path, rules: Rules) -> Result<Self> {
-        let (mut blocks, mut unreachable, mut number) = (<[Vec<u16>; 3]>::default(), None, 0);
+        let (mut blocks, mut unreachable, mut number) = (<[Vec<u16>; 3]>::default(), 0, 0);
         Reader { path, rules, with_scores: false }.stream(WHOLE_FILE, |batch| {
             for (row, &game) in batch.rows.iter().zip(&batch.games) {
                 if number % BLOCK == 0 {
                     blocks.iter_mut().for_each(|counts| counts.push(0));
                 }
                 blocks[split_of(game) as usize][number / BLOCK] += 1;
-                unreachable = unreachable.or(row.board.covered_empty_row().map(|_| number));
+                unreachable += u64::from(row.board.covered_empty_row().is_some());
                 number += 1;
             }
         })?;

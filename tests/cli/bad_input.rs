@@ -142,6 +142,20 @@ fn damaged_shards_are_named_and_can_be_mended() {
 }
 
 #[test]
+fn files_that_are_not_read_are_named() {
+    let lab = Lab::with_data();
+    lab.write("data/train/mine.pq", lab.read("data/test/00000.parquet"));
+    for line in ["inspect data", "train --data data --arch mlp:2 --epochs 1 --out net"] {
+        assert!(lab.ok(line).contains("mine.pq is not read: the manifest does not list it"));
+    }
+    lab.write("data/train/more.csv", "game,board");
+    assert!(
+        lab.ok("inspect data/train").contains("more.csv is not read: it is not a Parquet file")
+    );
+    assert_eq!(lab.json("inspect data/train")["rows"], 19_000);
+}
+
+#[test]
 fn newer_formats_ask_for_an_upgrade() {
     let lab = Lab::with_data();
     lab.ok("train --data data --arch mlp:8 --epochs 1 --out net");

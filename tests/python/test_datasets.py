@@ -1,3 +1,4 @@
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -5,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from conftest import BINARY
 from minolab_data import batches
 
 Minolab = Callable[..., Any]
@@ -49,11 +52,86 @@ def test_a_polars_file_trains(minolab: Minolab, data: Path, tmp_path: Path) -> N
     assert trained["validation_agreement"] > 0.25
 
 
+def by_extension(frame: pd.DataFrame, folder: Path) -> None:
+    for index, name in enumerate(["a.parquet", "b.parquet.gzip", "c.pq", "d.parq", "part-0"]):
+        frame.iloc[index::5].to_parquet(folder / name)
+
+
+def as_spark_leaves_it(frame: pd.DataFrame, folder: Path) -> None:
+    (folder / "_temporary/0").mkdir(parents=True)
+    for name in ["part-0.parquet", "_temporary/0/part-0.parquet", ".part-0.parquet"]:
+        frame.to_parquet(folder / name)
+    (folder / "_SUCCESS").touch()
+
+
+def partitioned(frame: pd.DataFrame, folder: Path) -> None:
+    frame.to_parquet(folder, partition_cols=["piece", "action"])
+
+
+def partitioned_by_letter(frame: pd.DataFrame, folder: Path) -> None:
+    frame["piece"] = ["IOTSZJL"[piece] for piece in frame.piece]
+    frame.to_parquet(folder, partition_cols=["piece"])
+
+
+def as_floats_and_letters(frame: pd.DataFrame, folder: Path) -> None:
+    frame = frame.astype({"game": "float64", "action": "float32"})
+    frame["board"] = [board.astype(float) for board in frame.board]
+    frame["piece"] = pd.Categorical(["iotszjl"[piece] for piece in frame.piece])
+    frame.to_parquet(folder / "mine.parquet")
+
+
+@pytest.mark.parametrize(
+    "save",
+    [by_extension, as_spark_leaves_it, partitioned, partitioned_by_letter, as_floats_and_letters],
+)
+def test_a_folder_is_read_as_pyarrow_reads_it(
+    minolab: Minolab, data: Path, tmp_path: Path, save: Callable[[pd.DataFrame, Path], None]
+) -> None:
+    save(pd.read_parquet(data / "train"), tmp_path)
+    ours, theirs = (minolab("inspect", path, *RULES) for path in (data / "train", tmp_path))
+    assert theirs["rows"] == pq.read_table(tmp_path).num_rows == 7200
+    for key in ["games", "counts", "labels", "heights"]:
+        assert theirs[key] == ours[key]
+
+
+def test_streaming_does_not_depend_on_row_groups_or_pages(
+    minolab: Minolab, data: Path, tmp_path: Path
+) -> None:
+    layouts: list[dict[str, Any]] = [
+        {},
+        {"row_group_size": 700},
+        {"data_page_size": 500, "write_batch_size": 50, "use_dictionary": False},
+        {"data_page_size": 500, "data_page_version": "2.0", "write_page_index": True},
+    ]
+    flags = ["--arch", "mlp:4", "--epochs", "1", "--device", "cpu", "--memory-limit", "100k"]
+    losses = set()
+    for index, layout in enumerate(layouts):
+        path, out = tmp_path / f"{index}.parquet", tmp_path / str(index)
+        pq.write_table(pq.read_table(data / "train"), path, **layout)
+        best = minolab("train", "--data", path, *RULES, *flags, "--out", out)["best"]
+        losses.add((best["train_loss"], best["validation_loss"]))
+    assert len(losses) == 1
+
+
+def test_a_file_past_the_limit_is_refused_before_its_rows_are_read(
+    minolab: Minolab, tmp_path: Path
+) -> None:
+    nulls = pa.table({"game": pa.nulls(1_000_000, pa.int8())})
+    with pq.ParquetWriter(tmp_path / "long.parquet", nulls.schema) as writer:
+        for _ in range(51):
+            writer.write_table(nulls)
+    with pytest.raises(RuntimeError, match="more than 50000000 rows"):
+        minolab("inspect", tmp_path / "long.parquet")
+
+
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [
         ("piece", 7, "row 5: piece is 7"),
         ("piece", None, "row 5: piece is null"),
+        ("action", 2.5, "row 5: action holds 2.5, which is not a whole number"),
+        ("game", float("nan"), "row 5: game holds NaN"),
+        ("piece", "Q", 'row 5: piece is "Q"'),
         ("action", 39, "row 5: action 39 is not a placement"),
         ("board", [0] * 9, "row 5: board must have 10 numbers"),
         ("board", [0] * 11, "row 5: board must have 10 numbers"),
@@ -67,6 +145,17 @@ def test_a_bad_row_is_named(
 ) -> None:
     columns = pl.read_parquet(data / "test").to_dict(as_series=False)
     columns[column][5] = value
-    pl.DataFrame(columns).write_parquet(tmp_path / "bad.parquet")
+    pl.DataFrame(columns, strict=False).write_parquet(tmp_path / "bad.parquet")
     with pytest.raises(RuntimeError, match=f"bad.parquet: {message}"):
         minolab("inspect", tmp_path / "bad.parquet", *RULES)
+
+
+def test_boards_with_bit_0_at_the_top_draw_a_warning(data: Path, tmp_path: Path) -> None:
+    frame = pd.read_parquet(data / "train")
+    frame.to_parquet(tmp_path / "upright.parquet")
+    frame["board"] = [[int(f"{column:07b}"[::-1], 2) for column in board] for board in frame.board]
+    frame.to_parquet(tmp_path / "flipped.parquet")
+    for name in ["upright", "flipped"]:
+        command = [BINARY, "inspect", tmp_path / f"{name}.parquet", "--height", "20"]
+        log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        assert ("bit 0 is the floor" in log) == (name == "flipped")

@@ -1,7 +1,10 @@
 //! Boards drawn with a character for each cell.
 
 use super::{Board, Row, WIDTH, is_ruler, lines, stack, words};
-use crate::{Result, error::usage};
+use crate::{
+    Result,
+    error::{require, usage},
+};
 
 pub(super) fn read(text: &str) -> Result<Board> {
     if let Some((place, _)) = lines(text).find(|(_, row)| row.contains('@')) {
@@ -9,31 +12,43 @@ pub(super) fn read(text: &str) -> Result<Board> {
             "{place}: @ marks the piece that `suggest` drew; keep only the board's rows, with . in its place for the board before the move"
         ));
     }
-    let is_frame = |c: char| "+-=".contains(c) || ('─'..='╿').contains(&c);
-    // Where `_` is no row's empty cell, a line of them is a floor or a lid.
-    let is_underline = |row: &str| words(row).concat().chars().all(|c| c == '_');
-    let underlines_frame = lines(text).all(|(_, row)| is_underline(row) || !row.contains('_'));
     let text = text.replace("], [", "]/[").replace("],[", "]/[");
+    let mut drawn: Vec<_> = lines(&text)
+        .map(|(place, row)| (place, words(without_numpy_wrapper(row))))
+        .filter(|(_, words)| !is_frame(words) && !is_ruler(words))
+        .collect();
+    // Where `_` is no row's empty cell, a line of them is the floor or the lid.
+    let is_underline = |(_, words): &(String, Vec<&str>)| words.concat().chars().all(|c| c == '_');
+    if drawn.iter().all(|line| is_underline(line) || !line.1.concat().contains('_')) {
+        drawn.pop_if(|line| is_underline(line));
+        drawn.drain(..drawn.iter().take_while(|line| is_underline(line)).count());
+    }
     let mut rows = Vec::new();
-    for (place, row) in lines(&text) {
-        let words = words(row);
-        if words.concat().chars().all(is_frame)
-            || (underlines_frame && is_underline(row))
-            || is_ruler(&words)
-        {
-            continue;
-        }
+    for (place, words) in drawn {
+        // NumPy's `1.` is one cell and not two.
+        let is_decimal = |word: &&str| word.contains('.') && word.parse::<f32>().is_ok();
+        require!(
+            words.len() == 1 || !words.iter().all(is_decimal),
+            "{place} holds numbers, so every row must hold only numbers"
+        );
         // A list of strings holds a row in each.
-        let per_row = match words.iter().all(|word| word.chars().count() == WIDTH) {
-            true => 1,
-            false => words.len(),
-        };
+        let is_row = |word: &&str| word.chars().count() == WIDTH;
+        let per_row = if words.iter().all(is_row) { 1 } else { words.len() };
         rows.extend(words.chunks(per_row).map(|words| {
             let cells = words.concat().chars().map(|c| cell(c, &place)).collect::<Result<_>>()?;
             Ok(Row { place: place.clone(), cells })
         }));
     }
     stack(rows)
+}
+
+fn without_numpy_wrapper(row: &str) -> &str {
+    let row = row.trim().trim_start_matches("array(");
+    row.split("dtype=").next().unwrap_or(row)
+}
+
+fn is_frame(words: &[&str]) -> bool {
+    words.concat().chars().all(|c| "+-=".contains(c) || ('─'..='╿').contains(&c))
 }
 
 fn cell(character: char, place: &str) -> Result<bool> {

@@ -132,12 +132,20 @@ mod tests {
             "[np.int32(3), np.int32(1), 0, 1, 1, 1, 1, 1, 1, 1]",
             "{\"board\": [3, 1, 0, 1, 1, 1, 1, 1, 1, 1]}",
             "array([3, 1, 0, 1, 1, 1, 1, 1, 1, 1], dtype=int32)",
+            "array(['#.........', '##.#######'], dtype='<U10')",
+            "[[1. 0. 0. 0. 0.\n 0. 0. 0. 0. 0.]\n [1. 1. 0. 1. 1.\n 1. 1. 1. 1. 1.]]",
             "v115@RhA8IeB8AeG8JeAgH",
             "https://fumen.zui.jp/?v115@RhA8IeB8?AeG8JeAgH#english.js\n",
             "[[True False False False False False False False False False]\n 1 1 0 1 1 1 1 1 1 1]",
         ] {
             assert_eq!(text.parse::<Board>().unwrap(), board, "{text}");
         }
+    }
+
+    #[test]
+    fn underscores_between_rows_are_an_empty_row() {
+        let board: Board = "#........./__________/##.#######".parse().unwrap();
+        assert_eq!(board.covered_empty_row(), Some(1));
     }
 
     #[test]
