@@ -1,4 +1,4 @@
-"""The tables in docs/baselines.md, as Markdown.
+"""Compares the methods of docs/baselines.md, in Markdown tables.
 
 Usage: python scripts/compare_methods.py searches|optimisers|learners [OUT]
 """

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The table in docs/risk-networks.md: one change at a time to a short run on 10×10, and then
+# What each part of `improve` is worth: one change at a time to a short run on 10×10, and then
 # on 10×20.
 # Usage: scripts/risk-ablation.sh [OUT]
 set -euo pipefail
