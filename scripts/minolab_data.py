@@ -3,7 +3,8 @@
     for inputs, safe, actions in batches("datasets/tuned", "train", "heights-holes"):
         ...
 
-It needs numpy, pyarrow and safetensors. docs/formats.md defines everything computed here.
+It needs safetensors and the `minolab` package, whose `encode`, `safe_actions` and `Dataset` do the
+work and offer more.
 """
 
 import json
@@ -12,93 +13,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from safetensors.numpy import save_file
+
+import minolab
 
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.float32]
 
-# Each piece's rotations, top row first, in the order of the pieces' numbers: I O T S Z J L.
-SHAPES = [
-    ["####", "#/#/#/#"],
-    ["##/##"],
-    [".#./###", "#./##/#.", "###/.#.", ".#/##/.#"],
-    [".##/##.", "#./##/.#"],
-    ["##./.##", ".#/##/#."],
-    ["#../###", "##/#./#.", "###/..#", ".#/.#/##"],
-    ["..#/###", "#./#./##", "###/#..", "##/.#/.#"],
-]
-
-
-def _cells(boards: Ints, height: int) -> Bools:
-    """[board, row, column], with row 0 at the floor."""
-    return np.asarray(boards[:, None, :] >> np.arange(height)[:, None] & 1, dtype=np.bool_)
-
-
-def _tops(cells: Bools) -> Ints:
-    return np.asarray((cells * np.arange(1, cells.shape[1] + 1)[:, None]).max(axis=1))
-
-
-def _one_hot(values: Ints, size: int) -> Bools:
-    return np.asarray(values[..., None] == np.arange(size))
-
 
 def encode(boards: Ints, encoding: str, height: int, pieces: Ints | None = None) -> Floats:
     """The inputs of a network, from [n, 10] column bitmasks. Only a policy head takes `pieces`."""
-    cells = _cells(boards, height)
-    tops = _tops(cells)
-    depth = tops[:, None, :] - 1 - np.arange(height)[:, None]
-    holes = ~cells & (depth >= 0)
-    heights = _one_hot(tops, height + 1).swapaxes(1, 2)
-
-    if encoding == "cells":
-        blocks = [cells]
-    elif encoding == "steps":
-        blocks = [_one_hot(np.diff(tops).clip(-3, 3) + 3, 7)]
-    elif encoding == "heights-holes":
-        steps = _one_hot(np.diff(tops).clip(-4, 4) + 4, 9)
-        blocks = [steps, _one_hot(holes.sum(axis=1).clip(max=3), 4), heights]
-    elif encoding == "patterns":
-        walled = np.pad(tops, ((0, 0), (1, 1)), constant_values=99)
-        left, right = walled[:, :-2] - tops, walled[:, 2:] - tops
-        well = np.minimum(left, right)
-        rows = 2 * cells.sum(axis=2) + holes.any(axis=2)
-        blocks = [
-            _one_hot(9 * left.clip(-4, 4) + right.clip(-4, 4) + 40, 81),
-            np.asarray(_one_hot(np.where(holes, depth.clip(max=11), -1), 12).any(axis=1)),
-            heights,
-            holes,
-            _one_hot(np.where((depth >= 0).any(axis=2), rows, -1), 20),
-            _one_hot(np.where(well >= 3, well, -1), height + 1).swapaxes(1, 2),
-        ]
-    else:
-        raise ValueError(f"{encoding!r} is not cells, steps, heights-holes or patterns")
-    if pieces is not None:
-        blocks.append(_one_hot(pieces, 7))
-    return np.hstack([block.reshape(len(boards), -1) for block in blocks]).astype(np.float32)
+    return minolab.encode(boards, pieces, encoding, height)
 
 
 def safe_actions(boards: Ints, pieces: Ints, rules: Mapping[str, Any]) -> Bools:
     """[n, 40]: which actions exist and do not lose. Leave the others out of the softmax."""
-    safe = np.zeros((len(boards), 40), dtype=np.bool_)
-    all_tops = _tops(_cells(boards, rules["height"]))
-    for piece, rotations in enumerate(SHAPES):
-        own = pieces == piece
-        for rotation, shape in enumerate(rotations):
-            grid = np.array([[cell == "#" for cell in row] for row in shape.split("/")[::-1]])
-            masks = (grid << np.arange(len(grid))[:, None]).sum(axis=0)
-            for column in range(11 - len(masks)):
-                span = slice(column, column + len(masks))
-                row = (all_tops[own, span] - grid.argmax(axis=0)).max(axis=1)
-                top = row + len(grid)
-                if rules["overflow"] == "clear-first":
-                    landed = boards[own]
-                    landed[:, span] |= masks << row[:, None]
-                    top -= np.bitwise_count(np.bitwise_and.reduce(landed, axis=1))
-                safe[own, 10 * rotation + column] = top <= rules["height"]
-    return safe
+    return minolab.safe_actions(boards, pieces, rules["height"], rules["overflow"])
 
 
 def read_manifest(folder: str | Path) -> dict[str, Any]:
@@ -111,25 +43,9 @@ def read_manifest(folder: str | Path) -> dict[str, Any]:
 def batches(
     folder: str | Path, split: str, encoding: str, size: int = 1024, seed: int | None = None
 ) -> Iterator[tuple[Floats, Bools, Ints]]:
-    """One pass of (inputs, safe actions, labels) for a policy head, a file at a time.
-
-    With a `seed`, the files and the rows within each are shuffled.
-    """
-    manifest = read_manifest(folder)
-    rules = manifest["rules"]
-    paths = [file["path"] for file in manifest["files"] if file["split"] == split]
-    if not paths:
-        raise ValueError(f"{folder} has no split {split!r}; use train, validation or test")
-    order = np.arange if seed is None else np.random.default_rng(seed).permutation
-    for index in order(len(paths)):
-        table = pq.read_table(Path(folder) / paths[index], columns=["board", "piece", "action"])
-        boards = table["board"].combine_chunks().flatten().to_numpy().astype(np.int64)
-        boards = boards.reshape(-1, 10)
-        pieces, actions = (table[name].to_numpy().astype(np.int64) for name in ("piece", "action"))
-        safe = safe_actions(boards, pieces, rules)
-        for rows in np.split(order(len(boards)), range(size, len(boards), size)):
-            inputs = encode(boards[rows], encoding, rules["height"], pieces[rows])
-            yield inputs, safe[rows], actions[rows]
+    """One pass of (inputs, safe actions, labels) for a policy head, shuffled by any `seed`."""
+    for batch in minolab.Dataset(folder).batches(split, encoding, size, seed):
+        yield batch.inputs, batch.safe, batch.actions
 
 
 def save_model(

@@ -26,7 +26,8 @@ class Mlp(nn.Module):
     def forward(self, values: torch.Tensor) -> torch.Tensor:
         for layer in self.hidden:
             values = layer(values).relu()
-        return self.output(values)
+        logits: torch.Tensor = self.output(values)
+        return logits
 
 
 def main() -> None:
@@ -46,7 +47,7 @@ def main() -> None:
             inputs, safe, actions = map(torch.from_numpy, batch)
             loss = nn.functional.cross_entropy(model(inputs).masked_fill(~safe, -1e9), actions)
             optimizer.zero_grad()
-            loss.backward()
+            torch.autograd.backward(loss)
             optimizer.step()
         print(f"epoch {epoch + 1}: last loss {loss.item():.3f}")
 

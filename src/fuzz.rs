@@ -81,7 +81,7 @@ fn fuzz_text(valid: &str, parse: impl Fn(&str) -> bool) {
 fn assert_plays(player: &Player, board: Board) {
     let rules =
         player.made_for().unwrap_or(Rules::new(Board::MAX_HEIGHT, Default::default()).unwrap());
-    let explained = player.explain(rules, Position::new(board, Piece::O));
+    let explained = player.explain(rules, Position::new(board, Piece::O)).unwrap();
     let scores = explained.placements.iter().filter_map(|placement| placement.score);
     assert!(!scores.clone().any(f32::is_nan));
 }

@@ -125,7 +125,9 @@ def evaluate(
         name, target = agent.name, agent._player
     else:
         name, target = getattr(policy, "__name__", type(policy).__name__), _checked(policy)
-    rules = _native.Rules(20 if height is None else height, overflow or "fit-first", dealer, preview)
+    rules = _native.Rules(
+        20 if height is None else height, overflow or "fit-first", dealer, preview
+    )
 
     settings: dict[str, Any] = {"method": method, "audit": bool(audit)}
     counts = dict(games=games, moves=moves, replicas=replicas, boards=boards, burn_in=burn_in)

@@ -13,7 +13,7 @@ use crate::{
     Progress, Result,
     agent::{Agent, Player, Source},
     error::failure,
-    game::{Generator, Piece, Placement, Position, Purpose, Rules, WIDTH, deal},
+    game::{Generator, Piece, Placement, Purpose, Rules, WIDTH, deal},
     heuristic::Heuristic,
 };
 

@@ -27,7 +27,7 @@ pub enum Mirror {
 }
 
 /// How to train.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct TrainSettings {
@@ -87,19 +87,6 @@ pub struct Recipe {
     /// The most bytes of rows held at once; larger data streams through a shuffle buffer this big
     #[arg(long, value_name = "BYTES", default_value = "1G", value_parser = settings::bytes)]
     pub memory_limit: u64,
-}
-
-impl Default for TrainSettings {
-    fn default() -> Self {
-        Self {
-            arch: None,
-            input: None,
-            head: None,
-            from: None,
-            lr: None,
-            recipe: Recipe::default(),
-        }
-    }
 }
 
 impl Default for Recipe {

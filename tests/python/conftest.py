@@ -21,7 +21,7 @@ def run(*words: object, board: str = "") -> Any:
 
 
 @pytest.fixture(scope="session")
-def minolab() -> Callable[..., Any]:
+def cli() -> Callable[..., Any]:
     return run
 
 

@@ -12,7 +12,7 @@ import pytest
 from conftest import BINARY
 from minolab_data import batches
 
-Minolab = Callable[..., Any]
+Cli = Callable[..., Any]
 RULES = ["--height", "7", "--overflow", "clear-first"]
 
 
@@ -33,22 +33,22 @@ def test_the_mask_is_the_set_of_scored_actions(data: Path) -> None:
 
 @pytest.mark.parametrize("codec", ["snappy", "gzip", "zstd", "lz4", "brotli", None])
 def test_files_rewritten_by_pandas_hold_the_same_rows(
-    minolab: Minolab, data: Path, tmp_path: Path, codec: Any
+    cli: Cli, data: Path, tmp_path: Path, codec: Any
 ) -> None:
     frame = pd.read_parquet(data / "train")[["action", "piece", "board", "game"]]
     frame = frame[frame.piece != 1].astype({"piece": "int64", "action": "int16"})
     frame.to_parquet(tmp_path / "mine.parquet", compression=codec, row_group_size=1000)
-    ours, theirs = (minolab("inspect", path, *RULES) for path in (data / "train", tmp_path))
+    ours, theirs = (cli("inspect", path, *RULES) for path in (data / "train", tmp_path))
     assert theirs["rows"] == len(frame)
     assert theirs["labels"] == [*ours["labels"][:1], [0] * 40, *ours["labels"][2:]]
 
 
-def test_a_polars_file_trains(minolab: Minolab, data: Path, tmp_path: Path) -> None:
+def test_a_polars_file_trains(cli: Cli, data: Path, tmp_path: Path) -> None:
     types = {"board": pl.Array(pl.UInt16, 10), "game": pl.UInt32, "piece": pl.Int8}
     frame = pl.read_parquet(data / "train").filter(pl.col("ply") > 1).cast(types)
     frame.sample(fraction=1, shuffle=True, seed=0).write_parquet(tmp_path / "mine.parquet")
     flags = ["--arch", "mlp:32", "--batch-size", "64", "--device", "cpu", "--out", tmp_path / "a"]
-    trained = minolab("train", "--data", tmp_path / "mine.parquet", *RULES, *flags)
+    trained = cli("train", "--data", tmp_path / "mine.parquet", *RULES, *flags)
     assert trained["validation_agreement"] > 0.25
 
 
@@ -85,17 +85,17 @@ def as_floats_and_letters(frame: pd.DataFrame, folder: Path) -> None:
     [by_extension, as_spark_leaves_it, partitioned, partitioned_by_letter, as_floats_and_letters],
 )
 def test_a_folder_is_read_as_pyarrow_reads_it(
-    minolab: Minolab, data: Path, tmp_path: Path, save: Callable[[pd.DataFrame, Path], None]
+    cli: Cli, data: Path, tmp_path: Path, save: Callable[[pd.DataFrame, Path], None]
 ) -> None:
     save(pd.read_parquet(data / "train"), tmp_path)
-    ours, theirs = (minolab("inspect", path, *RULES) for path in (data / "train", tmp_path))
+    ours, theirs = (cli("inspect", path, *RULES) for path in (data / "train", tmp_path))
     assert theirs["rows"] == pq.read_table(tmp_path).num_rows == 7200
     for key in ["games", "counts", "labels", "heights"]:
         assert theirs[key] == ours[key]
 
 
 def test_streaming_does_not_depend_on_row_groups_or_pages(
-    minolab: Minolab, data: Path, tmp_path: Path
+    cli: Cli, data: Path, tmp_path: Path
 ) -> None:
     layouts: list[dict[str, Any]] = [
         {},
@@ -108,20 +108,20 @@ def test_streaming_does_not_depend_on_row_groups_or_pages(
     for index, layout in enumerate(layouts):
         path, out = tmp_path / f"{index}.parquet", tmp_path / str(index)
         pq.write_table(pq.read_table(data / "train"), path, **layout)
-        best = minolab("train", "--data", path, *RULES, *flags, "--out", out)["best"]
+        best = cli("train", "--data", path, *RULES, *flags, "--out", out)["best"]
         losses.add((best["train_loss"], best["validation_loss"]))
     assert len(losses) == 1
 
 
 def test_a_file_past_the_limit_is_refused_before_its_rows_are_read(
-    minolab: Minolab, tmp_path: Path
+    cli: Cli, tmp_path: Path
 ) -> None:
     nulls = pa.table({"game": pa.nulls(1_000_000, pa.int8())})
     with pq.ParquetWriter(tmp_path / "long.parquet", nulls.schema) as writer:
         for _ in range(51):
             writer.write_table(nulls)
     with pytest.raises(RuntimeError, match="more than 50000000 rows"):
-        minolab("inspect", tmp_path / "long.parquet")
+        cli("inspect", tmp_path / "long.parquet")
 
 
 @pytest.mark.parametrize(
@@ -141,13 +141,13 @@ def test_a_file_past_the_limit_is_refused_before_its_rows_are_read(
     ],
 )
 def test_a_bad_row_is_named(
-    minolab: Minolab, data: Path, tmp_path: Path, column: str, value: object, message: str
+    cli: Cli, data: Path, tmp_path: Path, column: str, value: object, message: str
 ) -> None:
     columns = pl.read_parquet(data / "test").to_dict(as_series=False)
     columns[column][5] = value
     pl.DataFrame(columns, strict=False).write_parquet(tmp_path / "bad.parquet")
     with pytest.raises(RuntimeError, match=f"bad.parquet: {message}"):
-        minolab("inspect", tmp_path / "bad.parquet", *RULES)
+        cli("inspect", tmp_path / "bad.parquet", *RULES)
 
 
 def test_boards_with_bit_0_at_the_top_draw_a_warning(data: Path, tmp_path: Path) -> None:

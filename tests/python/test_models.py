@@ -12,7 +12,7 @@ from minolab_data import batches, encode, read_manifest, save_model
 from safetensors import safe_open
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-Minolab = Callable[..., Any]
+Cli = Callable[..., Any]
 
 
 def to_text(columns: list[int]) -> str:
@@ -39,21 +39,21 @@ def to_columns(text: str) -> list[int]:
     ],
 )
 def test_onnxruntime_on_our_encoding_gives_minolabs_scores(
-    minolab: Minolab, data: Path, tmp_path: Path, arch: str, encoding: str, head: str
+    cli: Cli, data: Path, tmp_path: Path, arch: str, encoding: str, head: str
 ) -> None:
     command = ["train", "--head", head, "--epochs", "1", "--batch-size", "128"]
     if head in ("risk", "value"):
         method = "sarsa" if head == "value" else "value-iteration"
         command = ["improve", "--method", method, "--backups", "256", "--reviews", "1"]
     flags = ["--arch", arch, "--input", encoding, "--device", "cpu", "--out", tmp_path]
-    minolab(*command, "--data", data, *flags)
-    minolab("export", tmp_path, "--onnx", tmp_path / "model.onnx")
+    cli(*command, "--data", data, *flags)
+    cli("export", tmp_path, "--onnx", tmp_path / "model.onnx")
     onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
 
     for row in pq.read_table(data / "test").to_pylist()[::20]:
         asked = ["--agent", tmp_path, "--board", "-", "--piece", "IOTSZJL"[row["piece"]]]
-        found = minolab("suggest", *asked, "--device", "cpu", board=to_text(row["board"]))
+        found = cli("suggest", *asked, "--device", "cpu", board=to_text(row["board"]))
         safe = [placement for placement in found["placements"] if not placement["game_over"]]
         if head == "policy":
             inputs = encode(np.array([row["board"]]), encoding, 7, np.array([row["piece"]]))
@@ -66,10 +66,8 @@ def test_onnxruntime_on_our_encoding_gives_minolabs_scores(
         np.testing.assert_allclose(scores, [each["score"] for each in safe], rtol=0, atol=1e-4)
 
 
-def test_safetensors_and_tensorboard_open_a_run(
-    minolab: Minolab, data: Path, tmp_path: Path
-) -> None:
-    minolab("train", "--data", data, "--arch", "mlp:8", "--device", "cpu", "--out", tmp_path)
+def test_safetensors_and_tensorboard_open_a_run(cli: Cli, data: Path, tmp_path: Path) -> None:
+    cli("train", "--data", data, "--arch", "mlp:8", "--device", "cpu", "--out", tmp_path)
     with safe_open(tmp_path / "model.safetensors", "np") as file:
         assert json.loads(file.metadata()["minolab"])["arch"] == "mlp:8x1"
         assert file.get_tensor("output.weight").shape == (40, 8)
@@ -82,7 +80,7 @@ def test_safetensors_and_tensorboard_open_a_run(
     )
 
 
-def test_minolab_plays_a_model_made_in_numpy(minolab: Minolab, data: Path, tmp_path: Path) -> None:
+def test_minolab_plays_a_model_made_in_numpy(cli: Cli, data: Path, tmp_path: Path) -> None:
     inputs, safe, actions = next(batches(data, "test", "heights-holes"))
     generator = np.random.default_rng(0)
     first = generator.normal(size=(300, inputs.shape[1])).astype(np.float32)
@@ -94,6 +92,6 @@ def test_minolab_plays_a_model_made_in_numpy(minolab: Minolab, data: Path, tmp_p
     save_model(path, tensors, "mlp:300", "heights-holes", read_manifest(data)["rules"])
 
     exact = (np.where(safe, hidden @ last.T, -np.inf).argmax(axis=1) == actions).mean()
-    result = minolab("eval", path, "--data", data, "--games", "10")["results"][0]
+    result = cli("eval", path, "--data", data, "--games", "10")["results"][0]
     # minolab also counts ties with the teacher's choice.
     assert 0.8 < exact <= result["agreement"] < exact + 0.03

@@ -101,7 +101,7 @@ pub fn other_score(
         step_sum += max(step, -step);
         step_squares += step * step;
         steps |= 1u32 << (clamp(step, -2i32, 2i32) + 2) as u32;
-        if left >= 2 && left <= 3 && step >= 2 {
+        if (left == 2 || left == 3) && step >= 2 {
             pits += 1u32 << (4 * (left + min(step, 3i32) - 4)) as u32;
         }
         left = -step;

@@ -146,7 +146,8 @@ fn stage(
 }
 
 #[cube]
-#[allow(clippy::too_many_arguments)]
+// An `if` on a constant alone is settled as the kernel is compiled.
+#[allow(clippy::too_many_arguments, clippy::collapsible_if)]
 fn product(
     left: &[Quad],
     right: &[Quad],

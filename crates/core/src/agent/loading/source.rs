@@ -60,7 +60,7 @@ impl Source {
                 FileKind::ForeignModel(kind) => Err(Error::in_file(
                     path,
                     format!(
-                        "it is {kind}, which minolab does not run; to evaluate the network, save its weights from Python with minolab_data.save_model, as docs/python.md shows"
+                        "it is {kind}, which minolab does not run; load it in Python and pass it to minolab.evaluate, as docs/python.md shows"
                     ),
                 )),
             }
