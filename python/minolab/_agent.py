@@ -37,10 +37,11 @@ class Agent:
         checked = as_boards(boards)
         return self._player.score(checked, as_pieces(pieces, len(checked)), self._rules)
 
-    __call__ = score
+    def __call__(self, boards: ArrayLike, pieces: ArrayLike) -> Floats:
+        return self.score(boards, pieces)
 
     def __repr__(self) -> str:
         return f"Agent({self.name!r}, height={self.height}, overflow={self.overflow!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Agent, (self.name, self.height, self.overflow)
+        return type(self), (self.name, self.height, self.overflow)

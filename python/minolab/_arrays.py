@@ -48,13 +48,13 @@ def as_boards(boards: ArrayLike) -> Boards:
     array = integers("boards", boards, (None, WIDTH))
     if array.dtype != np.uint32:
         _refuse_outside("boards", array, 1 << 24, "a column is a bitmask of at most 24 rows")
-    return np.require(array, np.uint32, "CA")
+    return np.require(array, np.uint32, ["C", "A"])
 
 
 def as_pieces(pieces: ArrayLike, count: int) -> Pieces:
     array = integers("pieces", pieces, (count,))
     _refuse_outside("pieces", array, len(PIECES), f"pieces run from 0 to 6, for {PIECES}")
-    return np.require(array, np.uint8, "CA")
+    return np.require(array, np.uint8, ["C", "A"])
 
 
 def whole(name: str, value: Any, least: int = 0) -> int:

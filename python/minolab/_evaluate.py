@@ -49,8 +49,9 @@ class Result:
 
 def _result(found: dict[str, Any]) -> Result:
     values: dict[str, Any] = {field.name: found.get(field.name) for field in fields(Result)}
-    audit = found["audit"] and _result(found["audit"])
-    return Result(**values | {"ci95": tuple(found["ci95"]), "audit": audit})
+    values["ci95"] = tuple(found["ci95"])
+    values["audit"] = found["audit"] and _result(found["audit"])
+    return Result(**values)
 
 
 def _checked(policy: Policy) -> Callable[[Boards, Pieces], Floats]:
@@ -63,7 +64,7 @@ def _checked(policy: Policy) -> Callable[[Boards, Pieces], Floats]:
             raise ValueError(f"the policy must return scores of shape {wanted}, not {found}")
         if not np.can_cast(scores.dtype, np.float64, "same_kind"):
             raise TypeError(f"the policy must return real numbers, not {scores.dtype}")
-        floats: Floats = np.require(scores, np.float32, "CA")
+        floats: Floats = np.require(scores, np.float32, ["C", "A"])
         if math.isnan(floats.max()):
             row, action = np.argwhere(np.isnan(floats))[0]
             raise ValueError(
@@ -121,6 +122,8 @@ def evaluate(
     if isinstance(policy, Agent):
         height = policy.height if height is None else height
         overflow = overflow or policy.overflow
+    # A subclass may score in its own way, so it is called like any function.
+    if type(policy) is Agent:
         agent = Agent(policy.name + hybrid) if hybrid else policy
         name, target = agent.name, agent._player
     else:

@@ -12,8 +12,8 @@ ALWAYS_POSSIBLE = np.arange(ACTIONS) < 7
 
 
 def _draw(generator: np.random.Generator, safe: Bools) -> Any:
-    """A safe action for each row, or a possible one where there is none."""
-    return (generator.random(safe.shape) * (safe + 1e-9 * ALWAYS_POSSIBLE)).argmax(axis=-1)
+    """One of the actions that each row allows."""
+    return (generator.random(safe.shape) * safe).argmax(axis=-1)
 
 
 class Actions(spaces.Discrete[np.int64]):
@@ -43,9 +43,11 @@ class VectorActions(spaces.MultiDiscrete):
 
     def __init__(self, games: int) -> None:
         super().__init__(np.full(games, ACTIONS))
-        self.safe: Bools = np.zeros((games, ACTIONS), dtype=np.bool_)
+        self.safe: Bools = np.broadcast_to(ALWAYS_POSSIBLE, (games, ACTIONS))
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
         if mask is None and probability is None:
             return _draw(self.np_random, self.safe)
-        return super().sample(mask, probability)
+        return super().sample(
+            mask if mask is None else tuple(np.asarray(mask, np.int8)), probability
+        )

@@ -40,6 +40,7 @@ class _Games:
         self.strict = impossible == "raise"
         width = _native.input_width(observation, self.rules)
         self.space = gymnasium.spaces.Box(0, 1, (width,), np.float32)
+        self.most_moves: int | None = None
         self.started: _native.Games | None = None
 
     @property
@@ -53,7 +54,7 @@ class _Games:
         given = {lane: s if s is None else whole("seed", s) for lane, s in seeds.items()}
         if self.started is None:
             first = [int(generator.integers(1 << 63)) if s is None else s for s in given.values()]
-            self.started = _native.Games(self.rules, self.observation, first)
+            self.started = _native.Games(self.rules, self.observation, first, self.most_moves)
         else:
             self.started.restart(list(given.items()))
 
@@ -72,7 +73,7 @@ class _Games:
         ]
 
 
-class BlocksEnv(gymnasium.Env[Floats, np.int64], gymnasium.utils.EzPickle):
+class BlocksEnv(gymnasium.Env[Floats, np.int64]):
     """One game. It ends when a placement loses, or when every placement of the next piece would.
 
     Arguments, all by keyword:
@@ -89,7 +90,6 @@ class BlocksEnv(gymnasium.Env[Floats, np.int64], gymnasium.utils.EzPickle):
     metadata = METADATA
 
     def __init__(self, **arguments: Any) -> None:
-        gymnasium.utils.EzPickle.__init__(self, **arguments)
         self._games = _Games(**arguments)
         self.render_mode = self._games.render_mode
         self.observation_space = self._games.space
@@ -108,7 +108,7 @@ class BlocksEnv(gymnasium.Env[Floats, np.int64], gymnasium.utils.EzPickle):
         return self._look()
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
-        if not self.action_masks().any():
+        if self._games.native.is_over(0):
             raise gymnasium.error.ResetNeeded("the game is over; call reset()")
         actions = integers("action", action, ()).astype(np.int64).reshape(1)
         lines, over = self._games.native.step(actions, self._games.strict)
@@ -140,7 +140,8 @@ class BlocksVectorEnv(VectorEnv[Floats, NDArray[np.int64], NDArray[Any]]):
         if self.num_envs > MOST_GAMES:
             raise ValueError(f"num_envs is {num_envs}; the limit is {MOST_GAMES}")
         self._games = _Games(**arguments)
-        self._most_moves = max_episode_steps and whole("max_episode_steps", max_episode_steps)
+        if max_episode_steps is not None:
+            self._games.most_moves = whole("max_episode_steps", max_episode_steps, least=1)
         self.render_mode = self._games.render_mode
         self.single_observation_space, self.single_action_space = self._games.space, Actions()
         self.observation_space = batch_space(self._games.space, self.num_envs)
@@ -160,8 +161,8 @@ class BlocksVectorEnv(VectorEnv[Floats, NDArray[np.int64], NDArray[Any]]):
         options: dict[str, Any] | None = None,
     ) -> tuple[Floats, dict[str, Any]]:
         seeds: Sequence[int | None] = [None] * self.num_envs
-        if isinstance(seed, Sequence):
-            seeds = seed
+        if isinstance(seed, Sequence | np.ndarray):
+            seeds = list(seed)
         elif seed is not None:
             first = whole("seed", seed)
             super().reset(seed=first)
@@ -170,17 +171,16 @@ class BlocksVectorEnv(VectorEnv[Floats, NDArray[np.int64], NDArray[Any]]):
             raise ValueError(f"there are {len(seeds)} seeds for {self.num_envs} games")
         lanes = dict(enumerate(seeds))
         if options and "reset_mask" in options and self._games.started:
-            lanes = {int(lane): lanes[lane] for lane in np.flatnonzero(options["reset_mask"])}
+            lanes = {lane: lanes[lane] for lane in np.flatnonzero(options["reset_mask"]).tolist()}
         self._games.reset(lanes, self.np_random)
         return self._look()
 
     def step(self, actions: ArrayLike) -> tuple[Floats, Floats, Bools, Bools, dict[str, Any]]:
-        checked = np.require(integers("actions", actions, (self.num_envs,)), np.int64, "CA")
+        checked = np.require(integers("actions", actions, (self.num_envs,)), np.int64, ["C", "A"])
         native = self._games.native
         lines, over = native.step(checked, self._games.strict)
         observations, info = self._look()
-        truncated = native.truncate(self._most_moves) if self._most_moves else np.zeros_like(over)
-        return observations, lines, over, truncated, info
+        return observations, lines, over, native.truncated(), info
 
     def action_masks(self) -> Bools:
         """[num_envs, 40]: the actions that do not lose."""

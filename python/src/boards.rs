@@ -33,6 +33,10 @@ impl GameRules {
         rules.with_dealer(dealer, preview as usize).map(Self).map_err(exception)
     }
 
+    fn __deepcopy__(&self, _memo: Py<PyAny>) -> Self {
+        Self(self.0)
+    }
+
     fn json(&self) -> PyResult<String> {
         to_json(&self.0)
     }

@@ -3,20 +3,21 @@
 use std::{
     error::Error as _,
     io,
+    ops::Range,
     sync::{Arc, Mutex, PoisonError, mpsc},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use minolab_core::{Call, Error, ErrorKind, Result};
+use minolab_core::{Call, Error, ErrorKind, Result, agent::Scores};
 use pyo3::{
     exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError},
     prelude::*,
 };
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
 
 /// How often a long call looks for Ctrl-C.
-pub const POLL: Duration = Duration::from_millis(50);
+const POLL: Duration = Duration::from_millis(50);
 
 pub fn exception(error: Error) -> PyErr {
     let source = error.source();
@@ -34,7 +35,7 @@ pub fn exception(error: Error) -> PyErr {
 }
 
 /// This process's threads. A fork leaves its parent's behind, so a child starts its own.
-pub fn pool() -> PyResult<Arc<ThreadPool>> {
+fn pool() -> PyResult<Arc<ThreadPool>> {
     static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
     let mut slot = POOL.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some((_, pool)) = slot.as_ref().filter(|(owner, _)| *owner == std::process::id()) {
@@ -69,6 +70,37 @@ pub fn interruptible<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Sen
             signalled.and_then(|()| outcome.map_err(exception))
         })
     })
+}
+
+/// Scores `count` positions on every thread, `chunk` at a time. It is called without the GIL.
+///
+/// [`interruptible`] starts threads, which would cost more than most of these calls do. So the work
+/// goes in slices that grow to fill the time between looks for Ctrl-C.
+pub fn score_in_slices(
+    count: usize,
+    chunk: usize,
+    score: impl Fn(Range<usize>) -> Vec<Scores> + Sync,
+) -> PyResult<Vec<Scores>> {
+    let chunk = chunk.max(1);
+    if count <= chunk {
+        return Ok(score(0..count));
+    }
+    let (pool, mut all, mut looked) = (pool()?, Vec::with_capacity(count), Instant::now());
+    let mut size = 2 * chunk * pool.current_num_threads();
+    while all.len() < count {
+        let (start, end) = (Instant::now(), count.min(all.len() + size));
+        let chunks = (all.len()..end).into_par_iter().step_by(chunk);
+        let scored = chunks.map(|first| score(first..end.min(first + chunk)));
+        pool.install(|| scored.collect::<Vec<_>>())
+            .into_iter()
+            .for_each(|scores| all.extend(scores));
+        size *= if start.elapsed() < POLL / 8 { 8 } else { 1 };
+        if looked.elapsed() > POLL {
+            Python::attach(|py| py.check_signals())?;
+            looked = Instant::now();
+        }
+    }
+    Ok(all)
 }
 
 /// One of the core's enums, from its name on the command line.

@@ -14,14 +14,21 @@ use crate::{
 };
 
 #[pyclass]
+#[derive(Clone)]
 pub struct Games {
     env: Env,
     encoder: Encoder,
     /// Each game's safe placements. A game that has none is over.
     safe: Vec<PlacementSet>,
+    /// Games with this many moves are cut short.
+    most_moves: u64,
 }
 
 impl Games {
+    fn is_truncated(&self, lane: usize) -> bool {
+        self.env.games()[lane].moves() >= self.most_moves
+    }
+
     fn find_safe(&mut self) {
         let rules = self.env.rules();
         let games = self.env.positions().iter().zip(self.env.games());
@@ -36,10 +43,19 @@ impl Games {
 #[pymethods]
 impl Games {
     #[new]
-    fn new(rules: &GameRules, input: &str, seeds: Vec<u64>) -> PyResult<Self> {
+    fn new(
+        rules: &GameRules,
+        input: &str,
+        seeds: Vec<u64>,
+        most_moves: Option<u64>,
+    ) -> PyResult<Self> {
         let encoder = Encoder::new(choice("observation", input)?, rules.0);
-        let mut games =
-            Self { env: Env::new(rules.0, seeds).map_err(exception)?, encoder, safe: Vec::new() };
+        let mut games = Self {
+            env: Env::new(rules.0, seeds).map_err(exception)?,
+            encoder,
+            safe: Vec::new(),
+            most_moves: most_moves.unwrap_or(u64::MAX),
+        };
         games.find_safe();
         Ok(games)
     }
@@ -61,7 +77,7 @@ impl Games {
     }
 
     /// Plays `actions`, and returns the lines that each cleared and whether its game is now over. A
-    /// game that was over starts again instead. If `strict`, an action that is no placement of its
+    /// game that had ended starts again instead. If `strict`, an action that is no placement of its
     /// piece is an error, and otherwise it loses.
     fn step<'py>(
         &mut self,
@@ -70,13 +86,14 @@ impl Games {
         strict: bool,
     ) -> PyResult<(Vector<'py, f32>, Vector<'py, bool>)> {
         let (actions, positions) = (actions.as_slice()?, self.env.positions());
+        let ended: Vec<_> = (0..self.safe.len())
+            .map(|lane| self.is_over(lane) || self.is_truncated(lane))
+            .collect();
         let mut moves = Vec::with_capacity(positions.len());
-        for (lane, ((&action, position), safe)) in
-            actions.iter().zip(positions).zip(&self.safe).enumerate()
-        {
+        for (lane, (&action, position)) in actions.iter().zip(positions).enumerate() {
             let placement = usize::try_from(action).ok().and_then(Placement::from_action);
             let fault = match placement {
-                _ if safe.is_empty() => None,
+                _ if ended[lane] => None,
                 None => Some(format!("actions run from 0 to {}", ACTIONS - 1)),
                 Some(placement) if strict && !position.piece.placements().contains(placement) => {
                     Some(format!(
@@ -93,13 +110,13 @@ impl Games {
                     "action {action} in game {lane} is impossible: {fault}"
                 )));
             }
-            moves.push(placement.filter(|_| !safe.is_empty()));
+            moves.push(placement.filter(|_| !ended[lane]));
         }
         let (lines, over): (Vec<_>, Vec<_>) = py
             .detach(|| {
                 let lines = self.env.step(&moves)?.iter().map(|&lines| lines as f32).collect();
                 (0..moves.len())
-                    .filter(|&lane| self.safe[lane].is_empty())
+                    .filter(|&lane| ended[lane])
                     .for_each(|lane| self.env.restart(lane));
                 self.find_safe();
                 Ok((lines, self.safe.iter().map(|safe| safe.is_empty()).collect()))
@@ -108,21 +125,31 @@ impl Games {
         Ok((lines.into_pyarray(py), over.into_pyarray(py)))
     }
 
-    /// Ends the games that have had `moves` moves, and says which they are.
-    fn truncate<'py>(&mut self, py: Python<'py>, moves: u64) -> Vector<'py, bool> {
-        let long: Vec<_> = self.env.games().iter().map(|game| game.moves() >= moves).collect();
-        for (safe, _) in self.safe.iter_mut().zip(&long).filter(|&(_, &long)| long) {
-            *safe = PlacementSet::EMPTY;
-        }
-        long.into_pyarray(py)
+    fn truncated<'py>(&self, py: Python<'py>) -> Vector<'py, bool> {
+        (0..self.safe.len())
+            .map(|lane| self.is_truncated(lane))
+            .collect::<Vec<_>>()
+            .into_pyarray(py)
+    }
+
+    fn is_over(&self, lane: usize) -> bool {
+        self.safe.get(lane).is_none_or(|safe| safe.is_empty())
+    }
+
+    fn __deepcopy__(&self, _memo: Py<PyAny>) -> Self {
+        self.clone()
     }
 
     fn observe<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, f32>> {
         encoded(py, self.encoder, self.env.positions())
     }
 
+    /// A game that is over allows action 0, so that a masked softmax has something to take.
     fn masks<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, bool>> {
-        masks(py, self.safe.len(), |lane| self.safe[lane])
+        masks(py, self.safe.len(), |lane| match self.safe[lane] {
+            PlacementSet::EMPTY => Placement::from_action(0).into_iter().collect(),
+            safe => safe,
+        })
     }
 
     fn positions<'py>(&self, py: Python<'py>) -> PyResult<(Matrix<'py, u32>, Vector<'py, u8>)> {

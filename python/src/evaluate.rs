@@ -1,21 +1,23 @@
 //! Measuring a Python callable, or one of minolab's agents.
 
-use std::sync::Arc;
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
 use minolab_core::{
-    Call, Silent,
+    Call, Error, Silent,
     agent::{Agent, Fallible, Scores},
     evaluate::{EvalSettings, Measurement, measure},
     game::{ACTIONS, PlacementSet, Position, Rules},
 };
 use numpy::PyReadonlyArray2;
 use pyo3::{exceptions::PyValueError, prelude::*};
-use rayon::{ThreadPool, prelude::*};
 
 use crate::{
     agent::Player,
     boards::{GameRules, arrays},
-    calls::{exception, interruptible, pool, to_json},
+    calls::{exception, interruptible, score_in_slices, to_json},
 };
 
 /// Boards that a callable is given at once, where there are that many.
@@ -45,8 +47,9 @@ pub fn evaluate(
             Fallible::new(move |rules, positions: &[Position]| call(&policy, rules, positions));
         let mut agent: Arc<dyn Agent> = Arc::new(callable.in_batches_of(BOARDS));
         if let Some(options) = hybrid {
-            let pool = pool()?;
-            let spread = |judge| Arc::new(OnThreads(judge, pool)) as Arc<dyn Agent>;
+            let spread = |judge| {
+                Arc::new(OnThreads { judge, interruption: OnceLock::new() }) as Arc<dyn Agent>
+            };
             let build = || minolab_core::agent::Player::proposed_by(name, agent, options, spread);
             let player = Call::new().enter(build).map_err(exception)?;
             player.check(rules).map_err(exception)?;
@@ -68,14 +71,26 @@ fn call(policy: &Py<PyAny>, rules: Rules, positions: &[Position]) -> PyResult<Ve
         let rows = positions.iter().zip(answer.as_slice()?.as_chunks::<ACTIONS>().0);
         let scores = |(position, row): (&Position, &[f32; ACTIONS])| {
             let safe = rules.safe_placements(&position.board, position.piece);
-            safe.iter().map(|placement| (placement, row[placement.action()])).collect()
+            let scores: Scores =
+                safe.iter().map(|placement| (placement, row[placement.action()])).collect();
+            if scores.best().is_none() && !safe.is_empty() {
+                return Err(PyValueError::new_err(format!(
+                    "the policy's score is -inf for every safe action of piece {} on the board {:?}",
+                    position.piece,
+                    position.board.columns()
+                )));
+            }
+            Ok(scores)
         };
-        Ok(rows.map(scores).collect())
+        rows.map(scores).collect()
     })
 }
 
 /// A reranker that shares each large batch among threads.
-struct OnThreads(Arc<dyn Agent>, Arc<ThreadPool>);
+struct OnThreads {
+    judge: Arc<dyn Agent>,
+    interruption: OnceLock<Error>,
+}
 
 impl Agent for OnThreads {
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
@@ -89,18 +104,18 @@ impl Agent for OnThreads {
         positions: &[Position],
         allowed: &[PlacementSet],
     ) -> Vec<Scores> {
-        let Self(judge, pool) = self;
-        let size = judge.games_at_once().max(1);
-        if positions.len() <= size {
-            return judge.score_among(rules, positions, allowed);
-        }
-        let chunks = positions.par_chunks(size).zip(allowed.par_chunks(size));
-        let scores =
-            chunks.map(|(positions, allowed)| judge.score_among(rules, positions, allowed));
-        pool.install(|| scores.collect::<Vec<_>>().concat())
+        let score = |rows: Range<usize>| {
+            self.judge.score_among(rules, &positions[rows.clone()], &allowed[rows])
+        };
+        score_in_slices(positions.len(), self.judge.games_at_once(), score).unwrap_or_else(
+            |signal| {
+                self.interruption.get_or_init(|| Error::of_agent(signal));
+                vec![Scores::NONE; positions.len()]
+            },
+        )
     }
 
     fn status(&self) -> minolab_core::Result<()> {
-        self.0.status()
+        self.interruption.get().cloned().map_or_else(|| self.judge.status(), Err)
     }
 }

@@ -28,7 +28,8 @@ pub(super) struct Args {
 
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
-        let player = load_player(&self.agent, self.device.device, &OnceCell::new(), console)?;
+        let player =
+            load_player(&self.agent, self.device.for_one_game(), &OnceCell::new(), console)?;
         let rules =
             self.rules.for_players(&[&player])?.with_dealer(Dealer::Uniform, self.preview)?;
         warn_about(&player, rules, console);

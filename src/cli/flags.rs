@@ -101,6 +101,13 @@ pub(super) struct DeviceFlag {
     pub device: DeviceChoice,
 }
 
+impl DeviceFlag {
+    /// One game's batches are too small for a GPU to gain on.
+    pub fn for_one_game(&self) -> DeviceChoice {
+        if self.device == DeviceChoice::Auto { DeviceChoice::Cpu } else { self.device }
+    }
+}
+
 #[derive(clap::Args)]
 pub(super) struct OutFlags {
     /// Where to write; the same command goes on from what it finds there

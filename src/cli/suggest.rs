@@ -43,7 +43,8 @@ pub(super) struct Args {
 
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
-        let player = load_player(&self.agent, self.device.device, &OnceCell::new(), console)?;
+        let player =
+            load_player(&self.agent, self.device.for_one_game(), &OnceCell::new(), console)?;
         let Pieces(next) = self.next.unwrap_or_default();
         within("the number of --next pieces", next.len(), 0..=MAX_PREVIEW)?;
         let rules = self.rules.for_players(&[&player])?.with_dealer(Dealer::Uniform, next.len())?;

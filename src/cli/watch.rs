@@ -54,7 +54,8 @@ impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         within("--moves", self.moves, 1..=10_000)?;
         within("--speed", self.speed, PACES)?;
-        let player = load_player(&self.agent, self.device.device, &OnceCell::new(), console)?;
+        let player =
+            load_player(&self.agent, self.device.for_one_game(), &OnceCell::new(), console)?;
         let rules = self.dealer.over(self.rules.for_players(&[&player])?)?;
         warn_about(&player, rules, console);
         let adversary = Adversary::for_rules(rules, self.dealer.adversary.as_deref())?;

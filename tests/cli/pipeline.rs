@@ -58,7 +58,9 @@ fn bench_times_and_checks_every_stage() {
             "generate",
             "improve",
             "train mlp:256x2",
-            "train cnn:32x2"
+            "train cnn:32x2",
+            "steps mlp:256x2",
+            "steps cnn:32x2"
         ]
     );
 }

@@ -1,3 +1,5 @@
+import copy
+
 import gymnasium
 import numpy as np
 import pytest
@@ -45,12 +47,13 @@ def test_an_agent_clears_in_the_env_what_evaluate_measures():
     agent = minolab.Agent("dt10", height=5)
     envs = gymnasium.make_vec(NAME, 500, height=5, observation="cells")
     observations, info = envs.reset(seed=0)
-    lines, games = 0.0, 0
+    lines, games, over = 0.0, 0, np.zeros(500, bool)
     for _ in range(1000):
         boards, pieces = info["board"], info["piece"]
         assert np.array_equal(observations, minolab.encode(boards, pieces, "cells", 5))
         scores = agent.score(boards, pieces)
-        assert np.array_equal(info["action_mask"], np.isfinite(scores))
+        assert np.array_equal(info["action_mask"][~over], np.isfinite(scores)[~over])
+        assert info["action_mask"].any(axis=1).all()
         observations, rewards, over, _, info = envs.step(scores.argmax(axis=1))
         lines, games = lines + rewards.sum(), games + over.sum()
     assert lines / games == pytest.approx(minolab.evaluate(agent, games=8000).mean_lines, rel=0.08)
@@ -99,3 +102,14 @@ def test_rendering_shows_the_board():
     rows = text.render().splitlines()
     assert len(rows) == 5 and "".join(rows[1:]).count("#") == 4 and "#" in rows[-1]
     assert picture.render().shape == (7 * 16, 10 * 16, 3)
+
+
+def test_a_copy_goes_on_as_the_original_does():
+    envs = gymnasium.make_vec(NAME, 2, height=6, max_episode_steps=3)
+    envs.reset(seed=np.array([5, 9]))
+    other = copy.deepcopy(envs)
+    for _ in range(20):
+        actions = envs.action_space.sample(mask=envs.action_masks())
+        (observations, *_, info), copied = envs.step(actions), other.step(actions)
+        assert np.array_equal(observations, copied[0])
+        assert np.array_equal(info["action_mask"], envs.action_masks())

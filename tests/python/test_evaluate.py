@@ -43,6 +43,14 @@ def test_a_callable_gets_the_commands_figures(cli, options, spec, flags):
     assert max(sizes) >= options.get("games", 2000) and threads == {threading.current_thread()}
 
 
+def test_a_subclass_plays_by_its_own_scores():
+    class Worst(minolab.Agent):
+        def score(self, boards, pieces):
+            return np.nan_to_num(-super().score(boards, pieces))
+
+    assert minolab.evaluate(Worst("bcts", height=6), games=50).mean_lines < 1
+
+
 def test_doubts_are_warnings():
     with pytest.warns(RuntimeWarning, match="budget ran out"):
         minolab.evaluate("bcts", height=6, method="play", precision=0.001, moves=5000)
@@ -70,6 +78,7 @@ def test_a_users_exception_comes_back_as_itself(method):
     ("answer", "error", "message"),
     [
         (lambda n: np.zeros((n, 34)), ValueError, r"shape \[5, 40\], not \[5, 34\]"),
+        (lambda n: np.full((n, 40), -np.inf), ValueError, "-inf for every safe action"),
         (lambda n: None, ValueError, "not NoneType"),
         (lambda n: np.full((n, 40), "a"), TypeError, "real numbers"),
         (lambda n: np.full((n, 40), np.nan), ValueError, "NaN for action 0 of piece"),
@@ -101,6 +110,7 @@ def test_a_wrong_setting_is_named(options, message):
     [
         "minolab.evaluate('bcts', games=10**6)",
         "minolab.evaluate(lambda *rows: agent.score(*rows), games=10**6)",
+        "minolab.evaluate(lambda *rows: agent.score(*rows), top_p=1, depth=2, games=10**6)",
         "minolab.Agent('bcts,depth=2').score(np.zeros((10**6, 10), int), np.zeros(10**6, int))",
     ],
 )

@@ -13,6 +13,7 @@ use crate::{
 /// A lane's pieces depend on its seed and on the number of its game alone, and under `uniform` and
 /// `bag` not on the moves. They are never those that [`measure`](crate::evaluate::measure) deals, so
 /// no agent is measured on the games that it learnt from.
+#[derive(Clone)]
 pub struct Env<G = Game> {
     rules: Rules,
     positions: Vec<Position>,

@@ -129,7 +129,10 @@ fn a_dataset_gives_back_its_own_teachers_choices_in_any_order() {
                 assert_eq!(Some(action), scores.best());
                 assert!(target.iter().all(|&share| share <= target[action.action()]));
             }
-            assert_eq!(policy.run(batch.positions()).unwrap().len(), 40 * batch.positions().len());
+            assert_eq!(
+                policy.run(batch.positions()).unwrap().len(),
+                policy.outputs() * batch.positions().len()
+            );
             rows.extend(
                 batch.positions().iter().map(|row| (*row.board.columns(), row.piece.index())),
             );

@@ -11,7 +11,7 @@ use burn_cubecl::cubecl::{
 };
 
 use super::{Gpu, visible};
-use crate::{Result, error::failure};
+use crate::{Error, ErrorKind, Result};
 
 /// Threads that fill a large card, and the processor under a software adapter.
 pub(super) const CARD: usize = 1 << 15;
@@ -25,14 +25,22 @@ pub(in crate::learn) struct Adapter {
     opened: OnceLock<Result<Arc<Gpu>, String>>,
 }
 
+// A `Device` refers to one, and may be used across a caught panic: faults are reported by the next call.
+impl std::panic::RefUnwindSafe for Adapter {}
+
 impl Adapter {
     /// Discrete GPUs, other GPUs, and then software. It leaves out the cards that
     /// `CUDA_VISIBLE_DEVICES` hides, and also gives their number.
     pub fn all() -> (&'static [Self], usize) {
         static FOUND: LazyLock<(Vec<Adapter>, usize)> = LazyLock::new(|| {
             let mut found = Adapter::of_best_api();
-            let count = found.len();
             found.sort_by_key(|adapter| adapter.info.device_pci_bus_id.clone());
+            // A driver that is registered twice lists each card twice.
+            found.dedup_by(|a, b| {
+                !a.info.device_pci_bus_id.is_empty()
+                    && a.info.device_pci_bus_id == b.info.device_pci_bus_id
+            });
+            let count = found.len();
             let mut found = visible::select(found, |adapter| {
                 adapter.is_nvidia().then(|| adapter.info.device_pci_bus_id.clone())
             });
@@ -102,7 +110,9 @@ impl Adapter {
     /// The device, which every caller shares.
     pub fn open(&self) -> Result<Arc<Gpu>> {
         let opened = self.opened.get_or_init(|| Ok(Arc::new(self.open_another()?.0)));
-        opened.clone().map_err(|cause| failure!("cannot open {}: {cause}", self.name()))
+        opened.clone().map_err(|cause| {
+            Error::of_kind(ErrorKind::Device, format!("cannot open {}: {cause}", self.name()), None)
+        })
     }
 
     /// A device of its own.

@@ -24,7 +24,8 @@ pub use splitting::rough_estimate;
 
 use crate::{
     Error, Progress, Result,
-    agent::{Adversary, Agent},
+    agent::{Adversary, Agent, takes_one_batch},
+    env::Env,
     error::require,
     game::{Purpose, Rules},
     settings::{display_as_flag, within},
@@ -226,7 +227,13 @@ fn prefers_splitting(job: Job, settings: &EvalSettings) -> Result<bool> {
         Games { deadline, cap, ..Games::new(job.agent, job.rules, Purpose::Pilot, job.seed) };
     let tally: Tally = pilot.play(0..PILOT_GAMES, &|_| {})?.iter().sum();
 
-    let speed = tally.moves as f64 / start.elapsed().as_secs_f64();
+    let mut speed = tally.moves as f64 / start.elapsed().as_secs_f64();
+    if takes_one_batch(job.agent) && settings.seconds.is_some() {
+        // Such an agent may take as long over the pilot's few boards as over thousands.
+        let (boards, start) = (Env::new(job.rules, 0..2048)?, Instant::now());
+        job.agent.decide(job.rules, boards.positions());
+        speed = speed.max(boards.positions().len() as f64 / start.elapsed().as_secs_f64());
+    }
     let limits = [
         settings.moves.map(|moves| moves as f64),
         settings.seconds.map(|seconds| 0.9 * seconds * speed),

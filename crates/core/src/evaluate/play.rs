@@ -23,6 +23,9 @@ use crate::{
 /// Games kept in memory when only the clock or the moves limit them.
 const MOST_GAMES: u64 = 2_000_000;
 
+/// Games that are opened together at first, against the clock.
+const FEW_GAMES: usize = 256;
+
 /// The most moves against an adversary. Neither side need use chance, so they can go round for ever.
 const LONGEST_DUEL: u64 = 100_000;
 
@@ -127,7 +130,13 @@ impl<'a> Games<'a> {
     ) -> Vec<(u64, Tally)> {
         let mut env = Env::against(self.rules, self.adversary.cloned());
         let (mut done, mut drained, mut reported) = (Vec::new(), false, 0);
+        let mut moves = 0;
         for round in 1u64.. {
+            // Games that the clock cuts short in their opening moves bias the mean, so against the
+            // clock more are opened only as more has been played.
+            let affordable = moves / (100 * self.rules.height() as usize);
+            let lanes =
+                if self.deadline.is_some() { lanes.min(affordable.max(FEW_GAMES)) } else { lanes };
             while !drained && env.games().len() < lanes {
                 match draw() {
                     Some(number) => env.open(self.purpose, self.seed, number),
@@ -138,6 +147,7 @@ impl<'a> Games<'a> {
                 break;
             }
             let decisions = self.agent.decide(self.rules, env.positions());
+            moves += decisions.len();
             env.play(
                 #[inline(always)]
                 |lane| decisions[lane],
