@@ -119,14 +119,14 @@ def main() -> None:
                     torch += ["--device", torch_device] + ["--compile"] * (name == "compiled")
                     row[name] = runner.run(torch, min(1.0, 1.5 / (len(rows) - done)))
 
+    if arguments.json:
+        arguments.json.write_text(json.dumps({"device": device, "rows": rows}, indent=2))
     versions = {row["eager"]["torch"] for row in rows if not isinstance(row["eager"], str)}
     print(f"\nSamples a second on 10×20, in 32-bit floats, beside {' '.join(versions)}:\n")
     print_table(rows)
     for row in rows:
         if speed(row["minolab"]):
             print_kernels(row)
-    if arguments.json:
-        arguments.json.write_text(json.dumps({"device": device, "rows": rows}, indent=2))
     if not all(speed(row["minolab"]) and speed(row["eager"]) for row in rows):
         sys.exit("Some figures are missing; the lines under the table say why.")
 

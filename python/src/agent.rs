@@ -46,10 +46,7 @@ impl Player {
             interruptible(py, || Ok(each.collect()))?
         } else {
             let score = |rows| agent.score(rules, &positions[rows]);
-            // A network is slow enough that even a few boards are worth sharing among threads.
-            let few = self.0.made_for().map(|_| positions.len().div_ceil(8).max(4));
-            let chunk = agent.games_at_once().min(few.unwrap_or(usize::MAX));
-            py.detach(|| score_in_slices(positions.len(), chunk, score))?
+            py.detach(|| score_in_slices(positions.len(), agent.games_at_once(), score))?
         };
         let rows: Vec<[f32; ACTIONS]> = scores.into_iter().map(Into::into).collect();
         matrix(py, rows.into_flattened(), ACTIONS)

@@ -86,7 +86,7 @@ pub fn score_in_slices(
         return Ok(score(0..count));
     }
     let (pool, mut all, mut looked) = (pool()?, Vec::with_capacity(count), Instant::now());
-    let mut size = 8 * chunk * pool.current_num_threads();
+    let mut size = 2 * chunk * pool.current_num_threads();
     while all.len() < count {
         let (start, end) = (Instant::now(), count.min(all.len() + size));
         let chunks = (all.len()..end).into_par_iter().step_by(chunk);
