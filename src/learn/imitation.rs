@@ -11,6 +11,7 @@ use super::{
     engine::Engine,
     optimizer::Descent,
     parity,
+    recipe::Defaults,
     task::{Review, Setting, Task},
     trainer::{self, Plan},
     trial::{self, Pace},
@@ -20,7 +21,7 @@ use crate::{
     Destination, Progress, Result,
     dataset::{Corpus, Shuffler, Split},
     game::{Purpose, Rules},
-    network::{Blueprint, Model},
+    network::{Blueprint, FirstWeights, Model},
     store,
     text::percent,
 };
@@ -59,7 +60,12 @@ pub(crate) fn train_on(
     out: &Destination,
     progress: &dyn Progress,
 ) -> Result<Trained> {
-    let plan = plan(corpus, settings, seed)?;
+    let older = out.earlier_settings().filter(|earlier| earlier["train"]["init"].is_null());
+    let plan = match older.map(|earlier| (plan(corpus, settings, Defaults::Older, seed), earlier)) {
+        // `--force` replaces an older run with one that has the present defaults.
+        Some((Ok(plan), earlier)) if !out.force || plan.model.provenance == earlier => plan,
+        _ => plan(corpus, settings, Defaults::Present, seed)?,
+    };
     corpus.check_before_replacing(out)?;
     let blueprint = &plan.model.blueprint;
     let task =
@@ -75,7 +81,7 @@ pub(crate) fn time_steps(
     device: &Device,
     duration: Duration,
 ) -> Result<Pace> {
-    let plan = plan(corpus, settings, seed)?;
+    let plan = plan(corpus, settings, Defaults::Present, seed)?;
     // The plain engine that the CPU is checked against would take long over a large batch.
     let checked = if device.is_wgpu() { plan.batch_size } else { plan.batch_size.min(32) };
     parity::check_run(device, &plan.model.blueprint, checked, plan.descent)?;
@@ -84,22 +90,23 @@ pub(crate) fn time_steps(
     device.run(|| trial::pace(&plan, task, setting, duration))
 }
 
-fn plan(corpus: &Corpus, settings: &TrainSettings, seed: u64) -> Result<Plan> {
+fn plan(corpus: &Corpus, settings: &TrainSettings, defaults: Defaults, seed: u64) -> Result<Plan> {
     let (blueprint, from) = settings.resolve(corpus.rules)?;
     let recipe = &settings.recipe;
     corpus.need(Split::Train).and(corpus.need(Split::Validation))?;
-    let mut model = Model::random(blueprint.clone(), seed);
-    if let Some(from) = &from {
-        model.parameters = from.parameters_for(&blueprint)?;
-    }
     let resolved = TrainSettings {
         arch: Some(blueprint.arch.clone()),
         input: Some(blueprint.input),
         head: Some(blueprint.head),
-        from: from.map(|from| from.fingerprint()),
-        lr: Some(settings.rate()),
+        from: from.as_ref().map(Model::fingerprint),
         ..settings.clone()
-    };
+    }
+    .settled(defaults);
+    let scaling = resolved.recipe.init.unwrap_or(FirstWeights::He);
+    let mut model = Model::untrained(blueprint.clone(), scaling, seed);
+    if let Some(from) = &from {
+        model.parameters = from.parameters_for(&blueprint)?;
+    }
     let mirrored =
         recipe.mirror == Mirror::On || (recipe.mirror == Mirror::Auto && corpus.is_symmetric());
     model.provenance = json!({ "rules": corpus.rules, "seed": seed, "data": corpus.fingerprint(), "mirrored": mirrored, "train": store::to_json(&resolved) });
@@ -108,7 +115,8 @@ fn plan(corpus: &Corpus, settings: &TrainSettings, seed: u64) -> Result<Plan> {
     let batch_size = recipe.batch_size.min(corpus.rows(Split::Train) as usize);
     let steps_per_epoch = corpus.rows(Split::Train) / batch_size as u64;
     let Recipe { optimizer, schedule, momentum, weight_decay, patience, .. } = *recipe;
-    let descent = Descent { optimizer, schedule, rate: settings.rate(), momentum, weight_decay };
+    let (rate, clip_norm) = (resolved.rate(), resolved.recipe.clip_norm.filter(|&norm| norm > 0.0));
+    let descent = Descent { optimizer, schedule, rate, momentum, weight_decay, clip_norm };
     Ok(Plan {
         command: "train",
         model,

@@ -44,6 +44,8 @@ pub(super) struct Descent {
     pub rate: f32,
     pub momentum: f32,
     pub weight_decay: f32,
+    /// A gradient that is longer than this is scaled down to it.
+    pub clip_norm: Option<f32>,
 }
 
 impl Descent {
@@ -66,7 +68,7 @@ impl Descent {
             }
             Optimizer::Sgd => Rule::Sgd { momentum: self.momentum },
         };
-        Update { rate, keep: 1.0 - rate * self.weight_decay, rule }
+        Update { rate, keep: 1.0 - rate * self.weight_decay, clip_norm: self.clip_norm, rule }
     }
 }
 
@@ -76,6 +78,7 @@ pub(super) struct Update {
     pub rate: f32,
     /// What weight decay leaves of each parameter.
     keep: f32,
+    pub clip_norm: Option<f32>,
     rule: Rule,
 }
 
@@ -129,6 +132,13 @@ impl Update {
         State { parameters, first, second }: State<Tensor<1>>,
         gradient: Tensor<1>,
     ) -> State<Tensor<1>> {
+        let gradient = match self.clip_norm {
+            Some(limit) => {
+                let norm = (gradient.clone() * gradient.clone()).sum().sqrt();
+                gradient * norm.clamp_min(limit).recip().mul_scalar(limit)
+            }
+            None => gradient,
+        };
         let (first, second, direction) = match self.rule {
             Rule::Adam { first_scale, second_scale } => {
                 let first = first.mul_scalar(BETA1) + gradient.clone().mul_scalar(1.0 - BETA1);
@@ -149,7 +159,15 @@ impl Update {
         }
     }
 
-    pub fn fused(self, State { parameters, first, second }: State<&mut [f32]>, gradient: &[f32]) {
+    /// What clipping multiplies a gradient by, given the sum of its squares.
+    pub fn clipping(self, squares: f64) -> f32 {
+        self.clip_norm.map_or(1.0, |limit| limit / limit.max(squares.sqrt() as f32))
+    }
+
+    /// Updates some of the parameters by `scale` times their `gradient`.
+    pub fn fused(self, state: State<&mut [f32]>, gradient: &[f32], scale: f32) {
+        let State { parameters, first, second } = state;
+        let gradient = gradient.iter().map(|gradient| gradient * scale);
         // The moments of an input that is rarely on decay into denormal numbers, which are slow.
         let flushed = |moment: f32| if moment.abs() < 1e-25 { 0.0 } else { moment };
         let all = parameters.iter_mut().zip(first).zip(second).zip(gradient);
@@ -184,7 +202,14 @@ mod tests {
     use crate::{learn::graph::values, samples};
 
     fn descent(optimizer: Optimizer, schedule: Schedule) -> Descent {
-        Descent { optimizer, schedule, rate: 0.1, momentum: 0.9, weight_decay: 0.5 }
+        Descent {
+            optimizer,
+            schedule,
+            rate: 0.1,
+            momentum: 0.9,
+            weight_decay: 0.5,
+            clip_norm: None,
+        }
     }
 
     #[test]
@@ -192,7 +217,7 @@ mod tests {
         let mut parameters = [1.0, 1.0];
         let state =
             State { parameters: &mut parameters[..], first: &mut [0.0; 2], second: &mut [0.0; 2] };
-        descent(Optimizer::Adamw, Schedule::Constant).at(0, 1).fused(state, &[100.0, -0.01]);
+        descent(Optimizer::Adamw, Schedule::Constant).at(0, 1).fused(state, &[100.0, -0.01], 1.0);
         assert!(
             (parameters[0] - 0.85).abs() < 1e-5 && (parameters[1] - 1.05).abs() < 1e-5,
             "{parameters:?}"
@@ -215,13 +240,14 @@ mod tests {
     proptest! {
         #![proptest_config(samples::config(20))]
         #[test]
-        fn the_fused_pass_equals_the_tensor_operations(gradients in prop::collection::vec(prop::array::uniform20(-3f32..3.0), 1..6), adam: bool) {
+        fn the_fused_pass_equals_the_tensor_operations(gradients in prop::collection::vec(prop::array::uniform20(-3f32..3.0), 1..6), adam: bool, clip_norm in prop::option::of(5f32..10.0)) {
             let tensor = |values: &[f32]| Tensor::<1>::from_floats(values, &burn_tensor::Device::flex());
             let mut fused = State::new(vec![0.5; 20]);
             let mut plain = State { parameters: tensor(&fused.parameters), first: tensor(&fused.first), second: tensor(&fused.second) };
             for (step, gradient) in (0..).zip(gradients) {
-                let update = descent(if adam { Optimizer::Adamw } else { Optimizer::Sgd }, Schedule::Cosine).at(step, 6);
-                update.fused(State { parameters: &mut fused.parameters, first: &mut fused.first, second: &mut fused.second }, &gradient);
+                let update = Descent { clip_norm, ..descent(if adam { Optimizer::Adamw } else { Optimizer::Sgd }, Schedule::Cosine) }.at(step, 6);
+                let scale = update.clipping(gradient.iter().map(|&term| f64::from(term * term)).sum());
+                update.fused(State { parameters: &mut fused.parameters, first: &mut fused.first, second: &mut fused.second }, &gradient, scale);
                 plain = update.on_tensors(plain, tensor(&gradient));
             }
             prop_assert!(values(plain.parameters).iter().zip(fused.parameters).all(|(a, b)| (a - b).abs() < 1e-5));

@@ -199,6 +199,7 @@ impl Case {
             rate: 0.002,
             momentum: 0.9,
             weight_decay: 0.1,
+            clip_norm: None,
         };
         let mut gradient = Vec::new();
         let at_once = if raw { STEPS / 2 } else { 1 };

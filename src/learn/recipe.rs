@@ -9,9 +9,12 @@ use crate::{
     dataset::Labels,
     error::require,
     game::Rules,
-    network::{Architecture, Blueprint, Head, Input, Model},
+    network::{Architecture, Blueprint, FirstWeights, Head, Input, Model},
     settings::{self, within},
 };
+
+/// AdamW's rate in a run that was begun when that did not depend on the architecture.
+const OLDER_RATE: f32 = 0.004;
 
 /// Whether half the samples are shown in a mirror.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -31,10 +34,11 @@ pub enum Mirror {
 #[serde(default)]
 #[non_exhaustive]
 pub struct TrainSettings {
-    /// mlp:256x3, mlp:512,256,128, cnn:32x4 or resnet:32x4 [default: mlp:256x2]
+    /// FAMILY:WIDTHxLAYERS, where the family is mlp, resmlp, columns, cnn, resnet or rescnn; or
+    /// mlp:512,256,128 [default: mlp:256x2]
     #[arg(long)]
     pub arch: Option<Architecture>,
-    /// What the network sees [default: heights-holes for an MLP, cells for a CNN]
+    /// What the network sees [default: heights-holes for mlp and resmlp; the others take one each]
     #[arg(long, value_enum, ignore_case = true, value_name = "ENC")]
     pub input: Option<Input>,
     /// What it predicts [default: policy]
@@ -43,7 +47,7 @@ pub struct TrainSettings {
     /// Start from this model, which also sets the defaults of --arch, --input and --head
     #[arg(long, value_name = "MODEL")]
     pub from: Option<String>,
-    /// The peak learning rate [default: 0.004 for AdamW, 0.05 for SGD]
+    /// The peak learning rate [default: by the architecture for AdamW, 0.05 for SGD]
     #[arg(long, value_name = "X")]
     pub lr: Option<f32>,
     /// The rest.
@@ -81,6 +85,14 @@ pub struct Recipe {
     /// Decoupled weight decay
     #[arg(long, value_name = "X", default_value_t = 0.01)]
     pub weight_decay: f32,
+    /// The largest norm of a step's gradient; 0 does not clip [default: 1]
+    #[arg(long, value_name = "X")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clip_norm: Option<f32>,
+    /// The first weights of mlp and cnn [default: depth]
+    #[arg(long, value_enum, ignore_case = true)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub init: Option<FirstWeights>,
     /// Stop after this many epochs with no lower validation loss; 0 never does
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = settings::count)]
     pub patience: u64,
@@ -100,6 +112,8 @@ impl Default for Recipe {
             schedule: Schedule::OneCycle,
             momentum: 0.9,
             weight_decay: 0.01,
+            clip_norm: None,
+            init: None,
             patience: 5,
             memory_limit: 1_000_000_000,
         }
@@ -123,6 +137,7 @@ impl TrainSettings {
             "--momentum is for SGD; add --optimizer sgd"
         );
         within("--weight-decay", self.recipe.weight_decay, 0.0..=10.0)?;
+        within("--clip-norm", self.recipe.clip_norm.unwrap_or(0.0), 0.0..=1e6)?;
         require!(
             self.recipe.memory_limit >= 100_000,
             "--memory-limit is in bytes and must be at least 100k, such as 500M or 2G"
@@ -147,7 +162,34 @@ impl TrainSettings {
         Ok((blueprint, from))
     }
 
+    /// The peak learning rate. The architecture should be settled first.
     pub(crate) fn rate(&self) -> f32 {
-        self.lr.unwrap_or(if self.recipe.optimizer == Optimizer::Sgd { 0.05 } else { 0.004 })
+        self.lr.unwrap_or(match self.recipe.optimizer {
+            Optimizer::Sgd => 0.05,
+            _ => self.arch.as_ref().map_or(OLDER_RATE, Architecture::usual_rate),
+        })
     }
+
+    /// The same, with the rate, the clipping and the first weights as a run's identity records them.
+    /// Older runs recorded neither of the last two: they did not clip, and began from He's weights.
+    pub(crate) fn settled(mut self, defaults: Defaults) -> Self {
+        let Recipe { clip_norm, init, optimizer, .. } = &mut self.recipe;
+        if defaults == Defaults::Older {
+            self.lr = self.lr.or((*optimizer == Optimizer::Adamw).then_some(OLDER_RATE));
+            clip_norm.take_if(|norm| *norm == 0.0);
+            init.take_if(|init| *init == FirstWeights::He);
+        } else {
+            clip_norm.get_or_insert(1.0);
+            init.get_or_insert(FirstWeights::Depth);
+        }
+        Self { lr: Some(self.rate()), ..self }
+    }
+}
+
+/// What the settings that are left out stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Defaults {
+    Present,
+    /// Those of a run that was begun before gradients were clipped.
+    Older,
 }

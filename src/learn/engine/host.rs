@@ -123,6 +123,15 @@ fn add(sums: &mut [f32], terms: &[f32]) {
     sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
 }
 
+fn sum_of_squares(values: &[f32]) -> f64 {
+    // Separate sums let the compiler use vectors.
+    let mut sums = [0.0f32; 16];
+    for values in values.chunks(sums.len()) {
+        sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value * value);
+    }
+    sums.into_iter().map(f64::from).sum()
+}
+
 impl Engine for Host {
     fn load(&mut self, batches: Batches, updates: Vec<Update>) -> Result<()> {
         self.next = Some((batches, updates[0]));
@@ -152,22 +161,29 @@ impl Engine for Host {
             .iter()
             .sum::<f64>();
 
-        let mut buffers: Vec<_> =
-            gradients.iter_mut().map(|buffer| buffer.chunks_mut(STRIPE)).collect();
-        let states = state
-            .parameters
-            .chunks_mut(STRIPE)
-            .zip(state.first.chunks_mut(STRIPE))
-            .zip(state.second.chunks_mut(STRIPE));
-        let stripes: Vec<(_, Vec<_>)> = states
-            .map(|stripe| (stripe, buffers.iter_mut().filter_map(Iterator::next).collect()))
+        let (total, others) = gradients.split_first_mut().expect("a batch has a chunk");
+        let mut others: Vec<_> = others.iter_mut().map(|other| other.chunks_mut(STRIPE)).collect();
+        let stripes: Vec<(_, Vec<_>)> = (total.chunks_mut(STRIPE))
+            .map(|total| (total, others.iter_mut().filter_map(Iterator::next).collect()))
             .collect();
-        stripes.into_par_iter().for_each(|(((parameters, first), second), mut buffers)| {
-            let (total, others) = buffers.split_at_mut(1);
-            others.iter().for_each(|other| add(total[0], other));
-            update.fused(State { parameters, first, second }, total[0]);
-            buffers.iter_mut().for_each(|buffer| buffer.fill(0.0));
-        });
+        let gather = |(total, others): (&mut [f32], Vec<&mut [f32]>)| {
+            for other in others {
+                add(total, other);
+                other.fill(0.0);
+            }
+            update.clip_norm.map_or(0.0, |_| sum_of_squares(total))
+        };
+        let squares: Vec<_> = stripes.into_par_iter().map(gather).collect();
+        let scale = update.clipping(squares.iter().sum());
+        let State { parameters, first, second } = state;
+        let [parameters, first, second, total] =
+            [parameters, first, second, total].map(|all| all.par_chunks_mut(STRIPE));
+        (parameters, first, second, total).into_par_iter().for_each(
+            |(parameters, first, second, total)| {
+                update.fused(State { parameters, first, second }, total, scale);
+                total.fill(0.0);
+            },
+        );
         Ok(())
     }
 

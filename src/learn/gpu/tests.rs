@@ -33,6 +33,7 @@ const SGD: Descent = Descent {
     rate: 0.1,
     momentum: 0.0,
     weight_decay: 0.0,
+    clip_norm: None,
 };
 
 /// `None` if there is no adapter, and CI does not require one.

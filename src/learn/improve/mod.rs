@@ -82,6 +82,7 @@ pub fn improve(
         rate: settings.lr,
         momentum: 0.0,
         weight_decay: 0.0,
+        clip_norm: None,
     };
     let mut reads = trainer::files_read(corpus.as_ref(), settings.from.as_deref());
     reads.push(settings.heuristic.clone().into());

@@ -4,6 +4,7 @@ mod arch;
 mod blueprint;
 mod cpu;
 mod encoding;
+mod first_weights;
 mod io;
 mod loaded;
 mod model;
@@ -19,6 +20,7 @@ pub use cpu::{kernels, on_cpu, quantize};
 #[doc(hidden)]
 pub use encoding::Sparse;
 pub use encoding::{Encoder, Input};
+pub use first_weights::FirstWeights;
 #[doc(hidden)]
 pub use io::MODEL_FILE;
 pub use loaded::Network;

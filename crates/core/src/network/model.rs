@@ -1,14 +1,13 @@
 //! A network with its parameters.
 
-use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Blueprint, Head, Input};
+use super::Blueprint;
 use crate::{
     Result,
     error::require,
-    game::{Board, Purpose, Rules, WIDTH},
+    game::{Board, Rules, WIDTH},
     heuristic::Heuristic,
     settings::within,
 };
@@ -85,45 +84,6 @@ impl Risk {
 }
 
 impl Model {
-    /// A network with seeded random weights.
-    pub fn random(blueprint: Blueprint, seed: u64) -> Self {
-        let mut generator = Purpose::Weights.stream(seed, 0);
-        let program = blueprint.program();
-        let mut parameters = vec![0.0; program.parameter_count()];
-        for layer in program.layers.iter().filter(|layer| layer.variance > 0.0) {
-            let bound = (3.0 * layer.variance).sqrt();
-            parameters[layer.weights.clone()].fill_with(|| generator.random_range(-bound..bound));
-        }
-        let mut model =
-            Self { blueprint, risk: None, shortlist: None, provenance: Value::Null, parameters };
-        if model.blueprint.head == Head::Risk {
-            model.start_optimistic();
-        }
-        model
-    }
-
-    /// Starts the log risk near −(H + 1 − mean height). From 0, safety spreads far too slowly.
-    fn start_optimistic(&mut self) {
-        let height = self.blueprint.height();
-        for layer in self.blueprint.program().layers {
-            match layer.name.as_str() {
-                "output" => self.parameters[layer.bias].fill(-(height as f32 + 1.0)),
-                "skip" => {
-                    let weights = &mut self.parameters[layer.weights];
-                    let Some(block) = self.blueprint.input.height_block(height as u32) else {
-                        // Cells stand in for heights; steps say nothing of them.
-                        weights.fill(if self.blueprint.input == Input::Cells { 0.1 } else { 0.0 });
-                        continue;
-                    };
-                    for (i, weight) in weights[block].iter_mut().enumerate() {
-                        *weight = (i / WIDTH) as f32 / WIDTH as f32;
-                    }
-                }
-                _ => {}
-            }
-        }
-    }
-
     /// This model's parameters, as a start for `blueprint`. An MLP may change height: each row of
     /// the new board then takes the weights of the old row at the same share of the height.
     pub fn parameters_for(&self, blueprint: &Blueprint) -> Result<Vec<f32>> {

@@ -84,6 +84,8 @@ pub struct Layer {
     pub bias: Range<usize>,
     /// The variance of its first weights.
     pub variance: f32,
+    /// The length of the chain of plain layers that it is one of, or else 1.
+    pub chain: usize,
 }
 
 /// How a layer's first weights are drawn.
@@ -91,6 +93,8 @@ pub struct Layer {
 pub(super) enum Init {
     /// With variance `gain / inputs`. A gain of 2 is He's, for a layer before a ReLU.
     Gain(f32),
+    /// With He's variance, for one of a chain of `n` layers between ReLUs.
+    Chained(usize),
     /// With variance `1 / (inputs × n)`, for one of about `n` layers that add to a residual path.
     OneOf(usize),
     Variance(f32),
@@ -160,9 +164,11 @@ impl Program {
             weights,
             variance: match init {
                 Init::Gain(gain) => gain / inputs as f32,
+                Init::Chained(_) => 2.0 / inputs as f32,
                 Init::OneOf(layers) => 1.0 / (inputs * layers) as f32,
                 Init::Variance(variance) => variance,
             },
+            chain: if let Init::Chained(layers) = init { layers } else { 1 },
         });
         self.layers.len() - 1
     }

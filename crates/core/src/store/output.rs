@@ -32,6 +32,12 @@ impl Destination {
     pub fn force(self, force: bool) -> Self {
         Self { force, ..self }
     }
+
+    /// The settings of the run that is already there, if there is one.
+    #[doc(hidden)]
+    pub fn earlier_settings(&self) -> Option<Value> {
+        Claim::read(&self.path).ok()?.map(|claim| claim.settings().clone())
+    }
 }
 
 /// An output folder that this process may write.

@@ -16,6 +16,7 @@ pub(super) const CNN: Family = Family {
     name: "cnn",
     widest: 512,
     convolutional: true,
+    rate: |_| 0.004,
     write: |blueprint, program| write(blueprint, program, false),
 };
 
@@ -28,7 +29,11 @@ fn write(blueprint: &Blueprint, program: &mut Program, residual: bool) {
     let mut maps = program.planes(blueprint.height(), WIDTH);
     for (i, &channels) in widths.iter().enumerate() {
         let adds = residual && i > 0;
-        let init = if adds { Init::OneOf(widths.len() + 2) } else { Init::Gain(2.0) };
+        let init = match i {
+            0 => Init::Gain(2.0),
+            _ if adds => Init::OneOf(widths.len() + 2),
+            _ => Init::Chained(widths.len() - 1),
+        };
         let mut sum = program.convolution(&format!("conv.{i}"), maps, channels, init);
         if adds {
             sum = program.add(sum, maps);

@@ -6,7 +6,8 @@ use crate::network::{
     program::{Init, Program},
 };
 
-pub(super) const MLP: Family = Family { name: "mlp", widest: 16_384, convolutional: false, write };
+pub(super) const MLP: Family =
+    Family { name: "mlp", widest: 16_384, convolutional: false, rate: |_| 0.004, write };
 
 fn write(blueprint: &Blueprint, program: &mut Program) {
     let widths = &blueprint.arch.widths;
@@ -14,7 +15,8 @@ fn write(blueprint: &Blueprint, program: &mut Program) {
     let first = program.sparse_linear("hidden.0", widths[0], Init::Variance(1.0 / 100.0));
     let mut hidden = program.relu(first);
     for (i, &width) in widths.iter().enumerate().skip(1) {
-        let sum = program.linear(&format!("hidden.{i}"), hidden, width, Init::Gain(2.0));
+        let sum =
+            program.linear(&format!("hidden.{i}"), hidden, width, Init::Chained(widths.len() - 1));
         hidden = program.relu(sum);
     }
     let output = program.linear("output", hidden, blueprint.outputs(), OUTPUT);

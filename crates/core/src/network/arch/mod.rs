@@ -38,6 +38,8 @@ struct Family {
     widest: usize,
     /// Whether it sees the board as a picture, and has the same channels in every layer.
     convolutional: bool,
+    /// AdamW's default peak rate.
+    rate: fn(&Architecture) -> f32,
     write: fn(&Blueprint, &mut Program),
 }
 
@@ -67,6 +69,11 @@ impl Architecture {
     #[doc(hidden)]
     pub fn is_convolutional(&self) -> bool {
         self.family.convolutional
+    }
+
+    /// The peak learning rate that AdamW takes for it unless given one.
+    pub fn usual_rate(&self) -> f32 {
+        (self.family.rate)(self)
     }
 
     /// Such as `mlp` or `resnet`.

@@ -1,0 +1,125 @@
+//! The parameters that training starts from.
+
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Blueprint, Head, Input, Layer, Model};
+use crate::{
+    game::{Purpose, WIDTH},
+    settings::display_as_flag,
+};
+
+/// How the first weights of `mlp` and `cnn` are scaled. The residual families always scale by depth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FirstWeights {
+    /// The deeper the network, the more each layer starts by passing its input on.
+    Depth,
+    /// He's random weights, at any depth.
+    He,
+}
+
+display_as_flag!(FirstWeights);
+
+impl Model {
+    /// A network with seeded random weights, which are He's in `mlp` and `cnn`.
+    pub fn random(blueprint: Blueprint, seed: u64) -> Self {
+        Self::untrained(blueprint, FirstWeights::He, seed)
+    }
+
+    /// A network with seeded random weights.
+    pub fn untrained(blueprint: Blueprint, scaling: FirstWeights, seed: u64) -> Self {
+        let mut generator = Purpose::Weights.stream(seed, 0);
+        let program = blueprint.program();
+        let mut parameters = vec![0.0; program.parameter_count()];
+        for layer in &program.layers {
+            let (weights, bound) =
+                (&mut parameters[layer.weights.clone()], (3.0 * layer.variance).sqrt());
+            if bound > 0.0 {
+                weights.fill_with(|| generator.random_range(-bound..bound));
+            }
+            if scaling == FirstWeights::Depth {
+                lean_to_identity(layer, weights);
+            }
+        }
+        let mut model =
+            Self { blueprint, risk: None, shortlist: None, provenance: Value::Null, parameters };
+        if model.blueprint.head == Head::Risk {
+            model.start_optimistic();
+        }
+        model
+    }
+
+    /// Starts the log risk near −(H + 1 − mean height). From 0, safety spreads far too slowly.
+    fn start_optimistic(&mut self) {
+        let height = self.blueprint.height();
+        for layer in self.blueprint.program().layers {
+            match layer.name.as_str() {
+                "output" => self.parameters[layer.bias].fill(-(height as f32 + 1.0)),
+                "skip" => {
+                    let weights = &mut self.parameters[layer.weights];
+                    let Some(block) = self.blueprint.input.height_block(height as u32) else {
+                        // Cells stand in for heights; steps say nothing of them.
+                        weights.fill(if self.blueprint.input == Input::Cells { 0.1 } else { 0.0 });
+                        continue;
+                    };
+                    for (i, weight) in weights[block].iter_mut().enumerate() {
+                        *weight = (i / WIDTH) as f32 / WIDTH as f32;
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// In a chain of n layers, makes W into √(1/n) W + √(1 − 1/n) I. A ReLU leaves an earlier ReLU's
+/// output as it is, so the whole chain starts out mixing its input about as much as one layer does.
+fn lean_to_identity(layer: &Layer, weights: &mut [f32]) {
+    if layer.chain > 1 && layer.reads.channels == layer.outputs {
+        let share = 1.0 / layer.chain as f32;
+        weights.iter_mut().for_each(|weight| *weight *= share.sqrt());
+        let centre = layer.reads.cells() / 2 * layer.outputs;
+        for channel in 0..layer.outputs {
+            weights[(centre + channel) * layer.outputs + channel] += (1.0 - share).sqrt();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{dataset::Synthetic, game::Rules, network::Network};
+
+    fn untrained(arch: &str, scaling: FirstWeights) -> Model {
+        let blueprint = Blueprint::new(arch.parse().unwrap(), None, Head::Policy, Rules::default());
+        Model::untrained(blueprint.unwrap(), scaling, 0)
+    }
+
+    /// The share of the outputs' mean square that varies between boards.
+    fn variation(model: Model) -> f32 {
+        let positions =
+            Synthetic::positions(Rules::default(), 50, &mut Purpose::Probe.stream(0, 0));
+        let outputs = Network::of(model).run(&positions).unwrap();
+        let mean = |action: usize| outputs[action..].iter().step_by(40).sum::<f32>() / 50.0;
+        let spread = outputs.iter().enumerate().map(|(i, output)| (output - mean(i % 40)).powi(2));
+        spread.sum::<f32>() / outputs.iter().map(|output| output * output).sum::<f32>()
+    }
+
+    #[test]
+    fn a_deep_mlp_starts_able_to_tell_boards_apart() {
+        let [by_depth, he] = [FirstWeights::Depth, FirstWeights::He]
+            .map(|scaling| variation(untrained("mlp:128x32", scaling)));
+        assert!(by_depth > 0.2 && he < 0.1, "{by_depth} and {he}");
+    }
+
+    #[test]
+    fn two_layers_start_alike_either_way() {
+        for arch in ["mlp:8x2", "cnn:4x2"] {
+            assert_eq!(untrained(arch, FirstWeights::Depth), untrained(arch, FirstWeights::He));
+        }
+    }
+}
