@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Result, Shard,
-    dataset::{GenerateSettings, generate},
+    dataset::{GenerateSettings, Roles, generate_with},
     learn::load_player,
     text::whole,
 };
@@ -16,12 +16,15 @@ use crate::{
 /// Label self-play with a teacher's choices
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab generate --samples 2M --height 10 --out datasets/tuned\n  minolab generate --teacher champion-10 --samples 20M --shard 0/4 --out datasets/champion"
+    after_help = "Examples:\n  minolab generate --samples 2M --height 10 --out datasets/tuned\n  minolab generate --teacher champion-10 --samples 20M --shard 0/4 --out datasets/champion\n  minolab generate --teacher champion-10 --player runs/pupil --out datasets/mistakes"
 )]
 pub(super) struct Args {
     /// The agent whose choices are the labels
     #[arg(long, value_name = "AGENT", default_value = "tuned")]
     teacher: String,
+    /// The agent that plays the games, such as a pupil [default: the teacher]
+    #[arg(long, value_name = "AGENT")]
+    player: Option<String>,
     #[command(flatten)]
     out: OutFlags,
     /// Write only this share of the files; I counts from 0 or from 1
@@ -39,10 +42,14 @@ pub(super) struct Args {
 
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
-        let teacher = load_player(&self.teacher, self.device.device, &OnceCell::new(), console)?;
-        let rules = self.rules.for_players(&[&teacher])?;
-        let done = generate(
-            &teacher,
+        let device = OnceCell::new();
+        let load = |name: &str| load_player(name, self.device.device, &device, console);
+        let (teacher, player) =
+            (load(&self.teacher)?, self.player.as_deref().map(load).transpose()?);
+        let agents: Vec<_> = [&teacher].into_iter().chain(&player).collect();
+        let rules = self.rules.for_players(&agents)?;
+        let done = generate_with(
+            player.iter().fold(Roles::new(&teacher), Roles::played_by),
             &self.settings,
             rules,
             self.seed.seed,
@@ -54,8 +61,11 @@ impl Args {
             let out = self.out.out.display();
             match done.complete {
                 true => format!(
-                    "{out} holds {} rows labelled by {} ({rules})",
+                    "{out} holds {} rows{} labelled by {} ({rules})",
                     whole(done.samples),
+                    self.player
+                        .as_ref()
+                        .map_or(String::new(), |name| format!(" played by {name} and")),
                     self.teacher
                 ),
                 false => format!(

@@ -83,3 +83,22 @@ fn labels_are_the_teachers_even_when_its_moves_are_not_played() {
         );
     }
 }
+
+#[test]
+fn a_player_makes_the_moves_and_the_teacher_labels_them() {
+    let lab = Lab::new();
+    let generate = "generate --teacher bcts --height 8 --samples 4k --rough-starts 0 --explore 0";
+    lab.ok(&format!("{generate} --out own"));
+    lab.ok(&format!("{generate} --player random --threads 1 --out played"));
+    let [own, played] = ["own", "played"].map(|data| lab.json(&format!("inspect {data}")));
+    assert!(number(&played["games"]) > 5.0 * number(&own["games"]), "random play soon loses");
+    let labels = lab.json("eval bcts --data played --split train --height 8 --games 1");
+    assert_eq!(labels["results"][0]["agreement"], 1.0);
+
+    lab.ok(&format!("{generate} --player random --threads 2 --out again"));
+    assert!(lab.tree("played") == lab.tree("again"));
+    lab.ok(&format!("{generate} --player bcts --out same"));
+    assert!(lab.tree("own/train") == lab.tree("same/train"));
+    lab.fails(&format!("{generate} --player lee --out played"), 1, "player was");
+    lab.fails("generate --player champion-10 --height 12 --out high", 2, "cannot play on 10×12");
+}

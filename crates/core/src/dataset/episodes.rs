@@ -1,4 +1,4 @@
-//! Self-play that records the teacher's choices.
+//! Games in which the teacher's choices are recorded, whoever plays them.
 
 use rand::RngExt;
 
@@ -16,6 +16,8 @@ const WAVE: usize = 64;
 
 pub(super) struct Episodes<'a> {
     pub teacher: &'a dyn Agent,
+    /// The agent whose moves are played, if not the teacher.
+    pub player: Option<&'a dyn Agent>,
     pub rules: Rules,
     pub seed: u64,
     pub settings: &'a GenerateSettings,
@@ -86,6 +88,8 @@ impl Episodes<'_> {
                     .map(|decision| decision.placement)
                     .collect(),
             };
+            let played = self.player.map(|player| player.decide(self.rules, env.positions()));
+            self.player.map_or(Ok(()), Agent::status)?;
             self.teacher.status().and(cancel::check())?;
             env.advance(
                 #[inline(always)]
@@ -98,7 +102,16 @@ impl Episodes<'_> {
                     kept.extend(scores.get(lane));
                     let explore = generator.random_bool(self.settings.explore);
                     let detour = explore.then(|| random_move(self.rules, position, generator));
-                    Some(deal(detour.flatten().unwrap_or(landing.board), generator))
+                    let board = match (detour.flatten(), &played) {
+                        (Some(board), _) => board,
+                        (None, None) => landing.board,
+                        // A losing move ends the game, and its row shows how not to lose.
+                        (None, Some(played)) => {
+                            let placement = played[lane].placement?;
+                            self.rules.land(&position.board, position.piece, placement)?.board
+                        }
+                    };
+                    Some(deal(board, generator))
                 },
             );
             report(env.games().len());
@@ -114,11 +127,8 @@ impl Episodes<'_> {
     pub fn temperature(&self) -> Result<f32> {
         const SHARE_OF_GAP: f32 = 0.3;
         let settings = GenerateSettings { episode_length: 40, ..GenerateSettings::default() };
-        let sample = Episodes { settings: &settings, keep_scores: true, ..*self }.record(
-            i64::MAX / 2,
-            400,
-            &|_| {},
-        )?;
+        let own_play = Episodes { settings: &settings, keep_scores: true, player: None, ..*self };
+        let sample = own_play.record(i64::MAX / 2, 400, &|_| {})?;
         let gap =
             |scores: &Scores| scores.ranked().first_chunk().map(|[best, second]| best.1 - second.1);
         let mut gaps: Vec<_> = sample

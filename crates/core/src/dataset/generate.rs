@@ -152,19 +152,59 @@ pub fn generate(
     shard: Shard,
     progress: &dyn Progress,
 ) -> Result<Generated> {
+    generate_with(Roles::new(teacher), settings, rules, seed, out, shard, progress)
+}
+
+/// Who labels a dataset's positions, and who plays its games.
+#[derive(Clone, Copy)]
+pub struct Roles<'a> {
+    teacher: &'a Player,
+    player: Option<&'a Player>,
+}
+
+impl<'a> Roles<'a> {
+    /// `teacher` does both.
+    pub fn new(teacher: &'a Player) -> Self {
+        Self { teacher, player: None }
+    }
+
+    /// Lets `player` make the moves. A pupil then learns what its teacher would do on the boards
+    /// that its own mistakes lead to.
+    pub fn played_by(self, player: &'a Player) -> Self {
+        Self { player: Some(player), ..self }
+    }
+}
+
+/// [`generate`], where the games may be played by another agent than the teacher.
+pub fn generate_with(
+    Roles { teacher, player }: Roles,
+    settings: &GenerateSettings,
+    rules: Rules,
+    seed: u64,
+    out: &Destination,
+    shard: Shard,
+    progress: &dyn Progress,
+) -> Result<Generated> {
     settings.check()?;
     rules.check_plain("generate")?;
-    teacher.check(rules)?;
-    crate::progress::warn(progress, teacher.warnings());
-    let identity = json!({ "rules": rules, "seed": seed, "teacher": teacher.fingerprint, "generate": settings });
+    let agents = || [teacher].into_iter().chain(player);
+    for agent in agents() {
+        agent.check(rules)?;
+        crate::progress::warn(progress, agent.warnings());
+    }
+    let mut identity = json!({ "rules": rules, "seed": seed, "teacher": teacher.fingerprint, "generate": settings });
+    if let Some(player) = player {
+        identity["player"] = json!(player.fingerprint);
+    }
     let plan = settings.plan();
     let claim =
         Claim::new("generate", &identity, &[MANIFEST_FILE, PARTS, "train", "validation", "test"])
             .writing_inside(plan.iter().flat_map(|file| [file.name(), file.record_name()]))
-            .reading(teacher.files.clone());
+            .reading(agents().flat_map(|agent| agent.files.clone()).collect());
     let output = Output::claim(out, &claim, shard)?;
     let episodes = Episodes {
         teacher: &**teacher,
+        player: player.map(|player| &**player),
         rules,
         seed,
         settings,
@@ -216,6 +256,7 @@ pub fn generate(
         Manifest {
             rules,
             teacher,
+            player: player.map(|player| player.name().into()),
             scores: episodes.keep_scores,
             settings,
             counts: Counts::of(&files),

@@ -23,6 +23,9 @@ pub(super) const MAX_FILE_ROWS: u64 = 50_000_000;
 pub(super) struct Manifest {
     pub rules: Rules,
     pub teacher: Teacher,
+    /// The agent that played the games, if not the teacher.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub player: Option<String>,
     /// Whether rows hold the teacher's scores.
     pub scores: bool,
     #[serde(default)]

@@ -24,7 +24,7 @@ pub use agreement::Agreement;
 pub use batches::{Batch, Batches, Dataset};
 #[doc(hidden)]
 pub use corpus::{Corpus, Example};
-pub use generate::{GenerateSettings, Generated, generate};
+pub use generate::{GenerateSettings, Generated, Roles, generate, generate_with};
 #[doc(hidden)]
 pub use manifest::MANIFEST_FILE;
 #[doc(hidden)]
