@@ -166,11 +166,6 @@ impl Device {
     pub(crate) fn count_launches() -> impl Sized {
         Gpu::count_launches()
     }
-
-    /// Whether it ran out of memory, and will now cut batches finer.
-    pub(super) fn shrink(&self) -> bool {
-        self.gpu().ok().flatten().is_some_and(|gpu| gpu.shrink())
-    }
 }
 
 #[cfg(not(feature = "wgpu"))]
@@ -184,10 +179,6 @@ impl Device {
     }
 
     pub(crate) fn count_launches() -> impl Sized {}
-
-    pub(super) fn shrink(&self) -> bool {
-        false
-    }
 }
 
 impl fmt::Display for Device {

@@ -25,6 +25,15 @@ pub(super) const TOLERANCE: f32 = 1e-3;
 /// Adam takes whole steps along gradients that are nearly 0.
 const LOOSE_TOLERANCE: f32 = 2e-2;
 const STEPS: u64 = 10;
+/// After one such step, the first moment is the gradient itself.
+pub(super) const SGD: Descent = Descent {
+    optimizer: Optimizer::Sgd,
+    schedule: Schedule::Constant,
+    rate: 0.1,
+    momentum: 0.0,
+    weight_decay: 0.0,
+    clip_norm: None,
+};
 
 /// How far a device's results for one network are from the CPU's.
 #[derive(Debug, Serialize)]
@@ -53,8 +62,7 @@ pub(super) fn probe(device: &Device) -> Result<()> {
     }
 }
 
-/// Checks one step of a run's own kernels, at its own batch size. If the device runs out of memory,
-/// this is where the batch gets cut finer.
+/// Checks one step of a run's own kernels, at its own batch size.
 ///
 /// The batch repeats a few rows, so that the CPU's side is quick however large it is.
 pub(super) fn check_run(
@@ -66,9 +74,8 @@ pub(super) fn check_run(
     let rows = batch.min(if blueprint.head == Head::Afterstate { 5 } else { 31 });
     let agrees = |seed| {
         let case = Case::new(blueprint, rows, seed);
-        let on_cpu = |samples| {
-            case.gradient(&mut Host::new(blueprint, case.state()), samples, false, descent)
-        };
+        let on_cpu =
+            |samples| case.gradient(&mut Host::new(blueprint, case.state()), samples, false, SGD);
         let mut expected = on_cpu(rows)?;
         let left = batch % rows;
         if left > 0 {
@@ -78,13 +85,10 @@ pub(super) fn check_run(
                 .zip(on_cpu(left)?)
                 .for_each(|(all, own)| *all += share * (own - *all));
         }
-        let found = loop {
-            let (engine, raw) = (case.engine_to_check(device), device.is_wgpu());
-            match engine.and_then(|mut engine| case.gradient(&mut *engine, batch, raw, descent)) {
-                Err(_) if device.shrink() => {}
-                found => break found?,
-            }
-        };
+        // Only the whole batch's gradient may be clipped.
+        let expected = case.first_moment(&expected, descent);
+        let mut engine = case.engine_to_check(device)?;
+        let found = case.gradient(&mut *engine, batch, device.is_wgpu(), descent)?;
         Ok(gradient_error(blueprint, &expected, &found) < LOOSE_TOLERANCE)
     };
     // A fault fails on any data, and a ReLU on the edge does not.
@@ -186,6 +190,17 @@ impl Case {
         engine.load(self.batches(0, samples, 1, raw), vec![descent.at(0, 1)])?;
         engine.step()?;
         Ok(engine.state()?.first)
+    }
+
+    /// The first moment after one step down `gradient`.
+    fn first_moment(&self, gradient: &[f32], descent: Descent) -> Vec<f32> {
+        let (update, State { mut parameters, mut first, mut second }) =
+            (descent.at(0, 1), self.state());
+        let scale = update.clipping(gradient.iter().map(|&term| f64::from(term).powi(2)).sum());
+        let state =
+            State { parameters: &mut parameters[..], first: &mut first, second: &mut second };
+        update.fused(state, gradient, scale);
+        first
     }
 
     /// The first gradient, then the change that all [`STEPS`] make to the parameters, and their loss.

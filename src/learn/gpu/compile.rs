@@ -15,6 +15,8 @@ use super::cache;
 /// All that a kernel is compiled for.
 pub(super) trait Kernel: Copy + Debug + Eq + Hash + Send + Sync + 'static {
     const NAME: &'static str;
+    /// How many of its buffers, which come first, it only reads.
+    const READ_ONLY: usize;
     type Buffers<'a>: IntoIterator<Item = &'a Handle>;
     type Numbers: IntoIterator<Item = usize>;
 

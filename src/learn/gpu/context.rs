@@ -23,7 +23,7 @@ use bytemuck::Pod;
 
 use super::compile::{Compiled, Kernel};
 use crate::{
-    Error, ErrorKind, Result,
+    Error, ErrorKind, Result, guard,
     learn::traffic::{KernelTime, Traffic},
 };
 
@@ -60,6 +60,9 @@ struct Books {
     fault: Option<String>,
     /// `Some` while launches are being timed.
     times: Option<Vec<KernelTime>>,
+    /// A buffer of more bytes than this is made so large that the device refuses it.
+    #[cfg(test)]
+    refuses_over: Option<usize>,
 }
 
 /// Launches that were recorded, and can be run again at little cost to the host.
@@ -105,6 +108,10 @@ impl Gpu {
 
     /// A buffer of `words` 4-byte words, which hold anything.
     pub(super) fn empty(&self, words: usize) -> Handle {
+        #[cfg(test)]
+        if lock(&self.books).refuses_over.is_some_and(|bytes| 4 * words > bytes) {
+            return self.client.empty(1 << 42);
+        }
         self.client.empty(4 * words)
     }
 
@@ -149,7 +156,14 @@ impl Gpu {
     ) {
         let compiled = Compiled::new(kernel, &self.client);
         let mut launcher = KernelLauncher::new(compiled.settings());
-        for buffer in buffers {
+        for (index, buffer) in buffers.into_iter().enumerate() {
+            // A launch that fails spoils every buffer that it might have written.
+            let written = index >= K::READ_ONLY;
+            launcher.declare_io(if written {
+                BufferIOAttr::ReadWrite
+            } else {
+                BufferIOAttr::ReadOnly
+            });
             // SAFETY: the length is the buffer's own. Kernels do not check their indices: each
             // caller sizes the buffers from the same shapes that it gives the kernel.
             let whole = unsafe {
@@ -230,6 +244,11 @@ impl Gpu {
         })
     }
 
+    /// Runs `work`, and turns a panic in CubeCL into an error.
+    pub(super) fn guarded<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        guard::catch(work).unwrap_or_else(|panic| self.checked(Err(panic)))
+    }
+
     pub(super) fn lacks_memory(&self) -> Error {
         fault!(
             "{} ran out of memory; free some of it, or use a smaller network, a lower --memory-limit or --device cpu",
@@ -255,9 +274,15 @@ impl Gpu {
         lock(&self.books).budget = bytes;
     }
 
+    /// Makes it run out of memory on any buffer of more than `bytes`, as a small card would.
+    #[cfg(test)]
+    pub fn refuse_buffers_over(&self, bytes: usize) {
+        lock(&self.books).refuses_over = Some(bytes);
+    }
+
     /// Whether the last fault was a lack of memory that smaller parts may mend. If so, batches
     /// are cut finer from now on.
-    pub fn shrink(&self) -> bool {
+    pub(super) fn shrink(&self) -> bool {
         let mut books = lock(&self.books);
         let helps = std::mem::take(&mut books.out_of_memory) && books.budget > LEAST_BUDGET;
         if helps {
@@ -267,6 +292,17 @@ impl Gpu {
             let _ = self.enter(|| self.client.memory_cleanup());
         }
         helps
+    }
+
+    /// Runs `work`, which cuts itself into parts by [`Self::budget`], again for as long as it runs
+    /// out of memory and smaller parts may mend that.
+    pub(super) fn shrinking<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+        loop {
+            match self.guarded(&mut work) {
+                Err(_) if self.shrink() => {}
+                outcome => return outcome,
+            }
+        }
     }
 
     /// All that has passed between host and device.

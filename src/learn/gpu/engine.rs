@@ -10,16 +10,10 @@ use burn_cubecl::cubecl::server::Handle;
 
 use super::{
     Gpu,
-    backward::Part,
-    context::{Recording, groups},
-    kernels::{
-        GROUP,
-        loss::{Loss, Outputs},
-        optimizer::{Descend, STEP_WORDS, STEPS},
-    },
+    kernels::optimizer::STEPS,
     network::Network,
-    parts::Parts,
-    rows::{Picks, Rows},
+    rows::Rows,
+    step::{HELD_LOSSES, Step},
 };
 use crate::{
     Result,
@@ -32,8 +26,6 @@ use crate::{
     network::Blueprint,
 };
 
-/// Steps whose losses the device holds.
-const HELD_LOSSES: usize = 256;
 /// About the most work that is queued, so that progress, checkpoints and Ctrl-C keep up.
 const QUEUED: Duration = Duration::from_millis(100);
 
@@ -42,27 +34,21 @@ pub(in crate::learn) struct GpuEngine {
     state: State<Handle>,
     /// Made for the first batches, and again if later ones do not fit.
     step: Option<Step>,
+    /// `None` once a step has been taken.
+    start: Option<Start>,
     /// The steps taken, and how many of them have their losses in `loss`.
-    taken: usize,
-    counted: usize,
+    taken: u64,
+    counted: u64,
     loss: f64,
     pace: Pace,
 }
 
-/// The buffers that a step uses, and its recording.
-struct Step {
-    recording: Option<Recording>,
-    rows: Rows,
-    batch: usize,
-    parts: Parts,
-    adam: bool,
-    /// The steps that the schedule has room for.
-    room: usize,
-    schedule: Handle,
-    layers: Handle,
-    partials: Handle,
-    /// A row for each of [`HELD_LOSSES`] steps, used in turn.
-    losses: Handle,
+/// All that the first step changes. If the device runs out of memory in it, it is taken again from
+/// here, in smaller parts.
+struct Start {
+    state: State<Vec<f32>>,
+    updates: Vec<Update>,
+    picks: Vec<u32>,
 }
 
 /// When to wait for the device.
@@ -72,96 +58,55 @@ struct Pace {
     since: Instant,
 }
 
-impl Step {
-    fn new(network: &Network, rows: Rows, batch: usize, updates: &[Update]) -> Result<Self> {
-        let (gpu, parts, room) = (&network.gpu, network.parts(batch)?, updates.len());
-        let layers = network.places.iter().zip(&parts.spans);
-        let layers = layers.flat_map(|(place, spans)| [place.start, spans.start, spans.count]);
-        let layers = layers.chain([network.quads()]).map(|word| word as u32).collect();
-        Ok(Self {
-            recording: None,
-            rows,
-            batch,
-            adam: updates[0].is_adam(),
-            room,
-            schedule: gpu.empty(STEPS + room * (STEP_WORDS + batch)),
-            layers: gpu.upload::<u32>(layers),
-            partials: gpu.empty(4 * parts.partials),
-            losses: gpu.upload(vec![0.0f32; HELD_LOSSES * Self::losses_in_step(batch, &parts)]),
-            parts,
-        })
-    }
-
-    /// One for each workgroup of each part.
-    fn losses_in_step(batch: usize, parts: &Parts) -> usize {
-        batch.div_ceil(parts.samples) * parts.samples.div_ceil(GROUP)
-    }
-
-    /// Writes the schedule of the steps from number `first` on.
-    fn plan(&self, gpu: &Gpu, first: usize, updates: &[Update], picks: &[u32]) {
-        let mut words = vec![0; STEPS];
-        for (step, update) in (first..).zip(updates) {
-            words.extend(update.constants().map(f32::to_bits));
-            words.push((step % HELD_LOSSES * Self::losses_in_step(self.batch, &self.parts)) as u32);
-        }
-        words.resize(STEPS + self.room * STEP_WORDS, 0);
-        words.extend(picks);
-        gpu.write(&self.schedule, 0, words);
-    }
-
-    fn launch(&self, network: &Arc<Network>, state: &State<Handle>) {
-        let Self { batch, schedule, partials, parts, .. } = self;
-        let gpu = &network.gpu;
-        for (number, first) in (0..*batch).step_by(parts.samples).enumerate() {
-            let count = parts.samples.min(batch - first);
-            let first = STEPS + self.room * STEP_WORDS + first;
-            let (bits, targets) = self.rows.batch(
-                network,
-                Picks::Scheduled { schedule, first, batch: *batch },
-                count,
-            );
-            let boards = count * network.boards_in_sample();
-            let values = network.forward(&state.parameters, &bits, boards);
-            let gradient = gpu.empty(values.outputs().size_in_used() as usize / 4);
-            gpu.launch(
-                "",
-                (Loss(Outputs::of(network.blueprint.head)), groups(count.div_ceil(GROUP))),
-                [values.outputs(), &targets, schedule, &gradient, &self.losses],
-                [count, *batch, number * parts.samples.div_ceil(GROUP)],
-            );
-            let part = Part {
-                network: network.clone(),
-                parameters: state.parameters.clone(),
-                bits,
-                values,
-                boards,
-                spans: parts.spans.clone(),
-                partials: partials.clone(),
-                accumulate: number > 0,
-            };
-            part.backward(gradient);
-        }
-        gpu.launch(
-            "",
-            (Descend { adam: self.adam }, groups(network.quads().div_ceil(GROUP))),
-            [&self.layers, partials, schedule, &state.parameters, &state.first, &state.second],
-            [network.quads()],
-        );
-    }
-}
-
 impl GpuEngine {
     pub fn new(gpu: Arc<Gpu>, blueprint: &Blueprint, state: State<Vec<f32>>) -> Self {
         let network = Arc::new(Network::new(gpu, blueprint));
         Self {
-            state: network.gpu.enter(|| state.map(|values| network.upload(&values))),
+            state: network.gpu.enter(|| state.clone().map(|values| network.upload(&values))),
             network,
             step: None,
+            start: Some(Start { state, updates: Vec::new(), picks: Vec::new() }),
             taken: 0,
             counted: 0,
             loss: 0.0,
             pace: Pace { every: 1, steps: 0, since: Instant::now() },
         }
+    }
+
+    /// Runs the step, from its recording if it has one.
+    #[allow(unsafe_code)]
+    fn run(&mut self) -> Result<()> {
+        let (network, state) = (&self.network, &self.state);
+        let step = self.step.as_mut().expect("batches are loaded first");
+        network.gpu.enter(|| match &step.recording {
+            // SAFETY: `step` and `state` hold the buffers that were recorded, and never replace them.
+            Some(recording) => unsafe { network.gpu.replay(recording) },
+            None => {
+                let work = || step.launch(network, state);
+                step.recording = Some(network.gpu.run_and_record(work, &state.parameters)?);
+                Ok(())
+            }
+        })
+    }
+
+    /// After a fault in the first step, readies it again in smaller parts. False if that cannot help.
+    fn start_again(&mut self) -> Result<bool> {
+        let (network, gpu) = (&self.network, &self.network.gpu);
+        let Some(start) = &self.start else { return Ok(false) };
+        // Its other buffers are dropped here, so that shrinking frees them.
+        let Some((rows, batch)) = self.step.take().map(|step| (step.rows, step.batch)) else {
+            return Ok(false);
+        };
+        if !gpu.shrink() {
+            return Ok(false);
+        }
+        gpu.enter(|| {
+            self.state = start.state.clone().map(|values| network.upload(&values));
+            let step = Step::new(network, rows, batch, &start.updates)?;
+            step.plan(gpu, self.taken, &start.updates, &start.picks);
+            self.step = Some(step);
+            Ok(true)
+        })
     }
 
     /// Adds the losses that the device holds to `loss`.
@@ -172,7 +117,7 @@ impl GpuEngine {
         let gpu = &self.network.gpu;
         let losses = gpu.enter(|| gpu.read(&step.losses))()?;
         let rows: Vec<_> = losses.chunks(losses.len() / HELD_LOSSES).collect();
-        let unread = (self.counted..self.taken).flat_map(|step| rows[step % HELD_LOSSES]);
+        let unread = (self.counted..self.taken).flat_map(|step| rows[step as usize % HELD_LOSSES]);
         self.loss += unread.map(|&loss| f64::from(loss)).sum::<f64>();
         self.counted = self.taken;
         Ok(())
@@ -209,35 +154,34 @@ impl Engine for GpuEngine {
             let step = match self.step.take() {
                 Some(step) if !renew => step,
                 earlier => {
-                    let room = rows.as_ref().map(|packed| Rows::sized_for(gpu, packed));
-                    let room = room.or(earlier.map(|step| step.rows));
-                    let room = room.expect("the first batches bring rows");
-                    Step::new(network, room, batches.samples, &updates)?
+                    let own = rows.as_ref().map(|packed| Rows::sized_for(gpu, packed));
+                    let own = own.or(earlier.map(|step| step.rows));
+                    let own = own.expect("the first batches bring rows");
+                    Step::new(network, own, batches.samples, &updates)?
                 }
             };
-            rows.into_iter().for_each(|packed| step.rows.write(gpu, packed));
+            if let Some(packed) = rows {
+                step.rows.write(gpu, packed);
+            }
             step.plan(gpu, self.taken, &updates, &picks);
             self.step = Some(step);
+            if let Some(start) = &mut self.start {
+                (start.updates, start.picks) = (updates, picks);
+            }
             Ok(())
         })
     }
 
-    #[allow(unsafe_code)]
     fn step(&mut self) -> Result<()> {
-        if self.taken - self.counted == HELD_LOSSES {
+        if self.taken - self.counted == HELD_LOSSES as u64 {
             self.count_losses()?;
         }
-        let (network, state) = (&self.network, &self.state);
-        let step = self.step.as_mut().expect("batches are loaded first");
-        network.gpu.enter(|| match &step.recording {
-            // SAFETY: `step` and `state` hold the buffers that were recorded, and never replace them.
-            Some(recording) => unsafe { network.gpu.replay(recording) },
-            None => {
-                let work = || step.launch(network, state);
-                step.recording = Some(network.gpu.run_and_record(work, &state.parameters)?);
-                Ok(())
+        while let Err(fault) = self.run() {
+            if !self.start_again()? {
+                return Err(fault);
             }
-        })?;
+        }
+        self.start = None;
         self.taken += 1;
         self.keep_pace()
     }

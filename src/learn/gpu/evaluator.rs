@@ -6,7 +6,7 @@ use burn_cubecl::cubecl::server::Handle;
 
 use super::{Gpu, network::Network};
 use crate::{
-    Result, guard,
+    Result,
     network::{Blueprint, Evaluator, Sparse},
 };
 
@@ -46,8 +46,7 @@ impl GpuEvaluator {
 
 impl Evaluator for GpuEvaluator {
     fn forward(&self, inputs: &Sparse) -> Result<Vec<f32>> {
-        guard::catch(|| self.run(inputs))
-            .unwrap_or_else(|panic| self.network.gpu.checked(Err(panic)))
+        self.network.gpu.shrinking(|| self.run(inputs))
     }
 
     fn games_at_once(&self) -> usize {

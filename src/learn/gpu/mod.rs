@@ -11,6 +11,7 @@ mod kernels;
 mod network;
 mod parts;
 mod rows;
+mod step;
 #[cfg(test)]
 mod tests;
 mod validator;

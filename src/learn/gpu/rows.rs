@@ -64,8 +64,8 @@ impl Rows {
     pub fn batch(&self, network: &Network, picks: Picks, count: usize) -> (Handle, Handle) {
         let Network { gpu, blueprint, encoding, .. } = network;
         let (schedule, first, batch, validating) = match picks {
-            Picks::Scheduled { schedule, first, batch } => (schedule, first, batch, false),
-            Picks::InOrder(first) => (&self.words, first, 0, true),
+            Picks::Scheduled { schedule, first, batch } => (schedule.clone(), first, batch, false),
+            Picks::InOrder(first) => (gpu.empty(1), first, 0, true),
         };
         let bits = gpu.empty(count * network.boards_in_sample() * encoding.words);
         let targets =
@@ -78,11 +78,11 @@ impl Rows {
                 clear_first: blueprint.rules.overflow() == Overflow::ClearFirst,
                 validating,
             };
-            let buffers = [&self.words, placements, teachers, schedule, &bits, &targets];
+            let buffers = [&self.words, placements, teachers, &schedule, &bits, &targets];
             gpu.launch("", (kernel, groups(count.div_ceil(SAMPLES_IN_GROUP))), buffers, numbers);
         } else {
             let launch = (Unpack { encoding: *encoding }, groups(count.div_ceil(GROUP)));
-            gpu.launch("", launch, [&self.words, schedule, &bits, &targets], numbers);
+            gpu.launch("", launch, [&self.words, &schedule, &bits, &targets], numbers);
         }
         (bits, targets)
     }

@@ -8,7 +8,9 @@ use rand::RngExt;
 use super::{
     Adapter, Gpu, GpuEngine, GpuEvaluator, Validator,
     adapter::{CARD, CORES},
+    kernels::optimizer::Total,
     network::Network,
+    step::total,
 };
 use crate::{
     Call, ErrorKind, Silent,
@@ -18,22 +20,13 @@ use crate::{
     game::{Overflow, Purpose, Rules},
     heuristic::{FeatureSet, Heuristic},
     learn::{
-        Device, Optimizer, Schedule, adapters,
+        Device, Optimizer, adapters,
         engine::{Engine, Host},
         optimizer::Descent,
-        parity::{self, Case},
+        parity::{self, Case, SGD},
     },
     network::{self, Architecture, Blueprint, Head, Input},
     samples,
-};
-
-const SGD: Descent = Descent {
-    optimizer: Optimizer::Sgd,
-    schedule: Schedule::Constant,
-    rate: 0.1,
-    momentum: 0.0,
-    weight_decay: 0.0,
-    clip_norm: None,
 };
 
 /// `None` if there is no adapter, and CI does not require one.
@@ -152,6 +145,56 @@ fn the_parts_of_a_batch_add_up_to_its_gradient() {
         assert!(gradient_error(&case, &mut *engine, 101) < 1e-4);
         assert!(engine.profile().unwrap().parts > 2);
     }
+}
+
+#[test]
+fn a_long_gradient_is_clipped_as_on_the_cpu_and_a_short_one_is_not() {
+    let Some((device, gpu)) = device().zip(gpu(CORES)) else { return };
+    // In several parts and spans, which must be added up before they are squared.
+    gpu.set_budget(600_000);
+    let case = Case::new(&blueprint("mlp:70,13", None, Head::Policy, 5), 31, 0);
+    let length = |values: &[f32]| values.iter().map(|value| value * value).sum::<f32>().sqrt();
+    let on_cpu = |descent| {
+        case.gradient(&mut Host::new(&case.blueprint, case.state()), 999, false, descent).unwrap()
+    };
+    let whole = length(&on_cpu(SGD));
+    for (limit, left) in [(0.3, 0.3), (2.0, 1.0)] {
+        let descent = Descent { clip_norm: Some(limit * whole), ..SGD };
+        let mut engine = Box::new(GpuEngine::new(gpu.clone(), &case.blueprint, case.state()));
+        let found = case.gradient(&mut *engine, 999, true, descent).unwrap();
+        assert!((length(&found) / whole - left).abs() < 1e-4, "{} of {whole}", length(&found));
+        assert!(parity::gradient_error(&case.blueprint, &on_cpu(descent), &found) < 1e-4);
+        assert!(engine.profile().unwrap().parts > 1);
+
+        let adam = Descent { optimizer: Optimizer::Adamw, ..descent };
+        parity::check_run(&device, &case.blueprint, 40, adam).unwrap();
+    }
+}
+
+#[test]
+fn any_number_of_squares_is_totalled() {
+    let Some(gpu) = gpu(CORES) else { return };
+    for count in [1, 2, 65, Total::TERMS, 2 * Total::TERMS + 1] {
+        let terms: Vec<_> = (1..=count).map(|term| (term % 5) as f32).collect();
+        let found = gpu.enter(|| gpu.read(&total(&gpu, gpu.upload(terms.clone()))))().unwrap();
+        assert_eq!(found, [terms.iter().sum::<f32>()]);
+    }
+}
+
+#[test]
+fn a_device_with_little_memory_takes_smaller_parts() {
+    // The 1,024 channels of 17,000 boards take more than the device allows.
+    let case = Case::new(&blueprint("mlp:1024", Some(Input::Steps), Head::Afterstate, 4), 500, 0);
+    let small = || gpu(CORES).inspect(|gpu| gpu.refuse_buffers_over(30_000_000));
+    let Some((first, second)) = small().zip(small()) else { return };
+    let mut engine = Box::new(GpuEngine::new(first, &case.blueprint, case.state()));
+    assert!(gradient_error(&case, &mut *engine, 500) < 1e-3);
+    assert!(engine.profile().unwrap().parts > 2);
+
+    let budget = second.budget();
+    let validator = Validator::new(second.clone(), &case.blueprint, case.data.packed(case.labels));
+    assert_eq!(validator.sums(&case.parameters).unwrap().rows as usize, case.examples.len());
+    assert!(second.budget() < budget);
 }
 
 #[test]

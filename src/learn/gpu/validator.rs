@@ -39,6 +39,10 @@ impl Validator {
 
     /// The sums over its rows.
     pub fn sums(&self, parameters: &[f32]) -> Result<Agreement> {
+        self.network.gpu.shrinking(|| self.sums_in_parts(parameters))
+    }
+
+    fn sums_in_parts(&self, parameters: &[f32]) -> Result<Agreement> {
         let (network, gpu) = (&self.network, &self.network.gpu);
         let most = (network.most_boards() / network.boards_in_sample()).max(1);
         let figures = gpu.enter(|| {

@@ -61,6 +61,7 @@ macro_rules! kernel {
     )) => {
         impl $crate::learn::gpu::compile::Kernel for $spec {
             const NAME: &'static str = stringify!($function);
+            const READ_ONLY: usize = [$(stringify!($read)),*].len();
             type Buffers<'a> = [&'a Handle; [$(stringify!($read),)* $(stringify!($written)),*].len()];
             type Numbers = [usize; [$(stringify!($number)),*].len()];
 

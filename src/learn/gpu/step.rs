@@ -1,0 +1,162 @@
+//! One gradient step on the device: its buffers, its schedule and its launches.
+
+use std::sync::Arc;
+
+use burn_cubecl::cubecl::server::Handle;
+
+use super::{
+    Gpu,
+    backward::Part,
+    context::{Recording, groups},
+    kernels::{
+        GROUP,
+        loss::{Loss, Outputs},
+        optimizer::{CLIP_NORM, Descend, LOSSES, Measure, STEP_WORDS, STEPS, Total},
+    },
+    network::Network,
+    parts::Parts,
+    rows::{Picks, Rows},
+};
+use crate::{
+    Result,
+    learn::optimizer::{State, Update},
+};
+
+/// Steps whose losses the device holds.
+pub(super) const HELD_LOSSES: usize = 256;
+
+pub(super) struct Step {
+    pub recording: Option<Recording>,
+    pub rows: Rows,
+    pub batch: usize,
+    pub parts: Parts,
+    descend: Descend,
+    /// The steps that the schedule has room for.
+    pub room: usize,
+    pub schedule: Handle,
+    layers: Handle,
+    partials: Handle,
+    /// A row for each of [`HELD_LOSSES`] steps, used in turn.
+    pub losses: Handle,
+}
+
+impl Step {
+    pub fn new(network: &Network, rows: Rows, batch: usize, updates: &[Update]) -> Result<Self> {
+        let (gpu, parts, room) = (&network.gpu, network.parts(batch)?, updates.len());
+        let layers = network.places.iter().zip(&parts.spans);
+        let layers = layers.flat_map(|(place, spans)| [place.start, spans.start, spans.count]);
+        let layers = layers.chain([network.quads()]).map(|word| word as u32).collect();
+        let (adam, clips) = (updates[0].is_adam(), updates[0].clip_norm.is_some());
+        Ok(Self {
+            recording: None,
+            rows,
+            batch,
+            descend: Descend { adam, clips },
+            room,
+            schedule: gpu.empty(STEPS + room * (STEP_WORDS + batch)),
+            layers: gpu.upload::<u32>(layers),
+            partials: gpu.empty(4 * parts.partials),
+            losses: gpu.upload(vec![0.0f32; HELD_LOSSES * Self::losses_in_step(batch, &parts)]),
+            parts,
+        })
+    }
+
+    /// One for each workgroup of each part.
+    fn losses_in_step(batch: usize, parts: &Parts) -> usize {
+        batch.div_ceil(parts.samples) * parts.samples.div_ceil(GROUP)
+    }
+
+    /// Writes the schedule of the steps from number `first` on.
+    pub fn plan(&self, gpu: &Gpu, first: u64, updates: &[Update], picks: &[u32]) {
+        let mut words = vec![0; STEPS];
+        for (step, update) in (first..).zip(updates) {
+            let mut own = [0; STEP_WORDS];
+            own[..LOSSES].copy_from_slice(&update.constants().map(f32::to_bits));
+            let row = (step % HELD_LOSSES as u64) as usize;
+            own[LOSSES] = (row * Self::losses_in_step(self.batch, &self.parts)) as u32;
+            own[CLIP_NORM] = update.clip_norm.unwrap_or_default().to_bits();
+            words.extend(own);
+        }
+        words.resize(self.past_steps(), 0);
+        words.extend(picks);
+        gpu.write(&self.schedule, 0, words);
+    }
+
+    /// Where the schedule's picks begin.
+    fn past_steps(&self) -> usize {
+        STEPS + self.room * STEP_WORDS
+    }
+
+    pub fn launch(&self, network: &Arc<Network>, state: &State<Handle>) {
+        self.find_gradient(network, &state.parameters);
+        let squares = self.descend.clips.then(|| self.sum_of_squares(network));
+        let State { parameters, first, second } = state;
+        network.gpu.launch(
+            "",
+            (self.descend, groups(network.quads().div_ceil(GROUP))),
+            [
+                &self.layers,
+                &self.partials,
+                // A kernel that does not clip never reads this one.
+                squares.as_ref().unwrap_or(&self.layers),
+                &self.schedule,
+                parameters,
+                first,
+                second,
+            ],
+            [network.quads()],
+        );
+    }
+
+    /// Leaves the batch's gradient in the partial sums.
+    fn find_gradient(&self, network: &Arc<Network>, parameters: &Handle) {
+        let Self { batch, schedule, partials, parts, .. } = self;
+        let gpu = &network.gpu;
+        for (number, first) in (0..*batch).step_by(parts.samples).enumerate() {
+            let count = parts.samples.min(batch - first);
+            let picks =
+                Picks::Scheduled { schedule, first: self.past_steps() + first, batch: *batch };
+            let (bits, targets) = self.rows.batch(network, picks, count);
+            let boards = count * network.boards_in_sample();
+            let values = network.forward(parameters, &bits, boards);
+            let gradient = gpu.empty(values.outputs().size_in_used() as usize / 4);
+            gpu.launch(
+                "",
+                (Loss(Outputs::of(network.blueprint.head)), groups(count.div_ceil(GROUP))),
+                [values.outputs(), &targets, schedule, &gradient, &self.losses],
+                [count, *batch, number * parts.samples.div_ceil(GROUP)],
+            );
+            let part = Part {
+                network: network.clone(),
+                parameters: parameters.clone(),
+                bits,
+                values,
+                boards,
+                spans: parts.spans.clone(),
+                partials: partials.clone(),
+                accumulate: number > 0,
+            };
+            part.backward(gradient);
+        }
+    }
+
+    /// Adds up the partial sums. Returns a buffer of one float: the sum of the gradient's squares.
+    fn sum_of_squares(&self, network: &Network) -> Handle {
+        let (gpu, count) = (&network.gpu, network.quads().div_ceil(GROUP));
+        let squares = gpu.empty(count);
+        let buffers = [&self.layers, &self.partials, &squares];
+        gpu.launch("", (Measure, groups(count)), buffers, [network.quads()]);
+        total(gpu, squares)
+    }
+}
+
+/// A buffer of one float: the sum of those in `terms`.
+pub(super) fn total(gpu: &Gpu, mut terms: Handle) -> Handle {
+    while terms.size_in_used() > 4 {
+        let count = terms.size_in_used() as usize / 4;
+        let sums = gpu.empty(count.div_ceil(Total::TERMS));
+        gpu.launch("", (Total, groups(count.div_ceil(Total::TERMS))), [&terms, &sums], [count]);
+        terms = sums;
+    }
+    terms
+}
