@@ -14,10 +14,10 @@ use crate::{
     learn::{Device, DeviceChoice},
 };
 
-/// Train and measure a sweep of networks, over several seeds
+/// Train and measure a sweep of networks, over several seeds; a later command can add to it
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab compare --data datasets/tuned --hidden-layers 1,2,3,4 --width 256 --seeds 3 --out runs/depth\n  minolab compare --data datasets/tuned --arch mlp:256x2 cnn:32x2 --top-p 0.5,0.9,0.99 --out runs/kinds"
+    after_help = "Examples:\n  minolab compare --data datasets/tuned --hidden-layers 1,2,3,4 --width 256 --seeds 3 --out runs/depth\n  minolab compare --data datasets/tuned --family mlp:128,resnet:32 --hidden-layers 1,4,16 --lr auto --out runs/depth\n  minolab compare --data datasets/tuned --family mlp,cnn --train-seconds 60 --out runs/time\n  minolab compare --data datasets/tuned --arch mlp:256x2 cnn:32x2 --top-p 0.5,0.9,0.99 --out runs/kinds"
 )]
 pub(super) struct Args {
     /// A dataset, a Parquet file or a folder of them; give several to mix them
@@ -55,13 +55,17 @@ impl Args {
         console.result(&comparison, || {
             let tables: String =
                 comparison.tables().iter().map(|table| format!("{table}\n")).collect();
+            let warnings =
+                comparison.warnings().into_iter().map(|warning| format!("Warning: {warning}"));
+            let verdict: Vec<_> = comparison.answer().into_iter().chain(warnings).collect();
             format!(
-                "{tables}{}\nReport: {}",
+                "{tables}{}\n\n{}\nReport: {}",
                 comparison.notes().join("\n"),
+                verdict.join("\n"),
                 self.out.out.join("report.html").display()
             )
         })?;
-        match comparison.failures.len() {
+        match comparison.own_failures {
             0 => Ok(()),
             count => Err(failure!(
                 "{count} cells failed; the rest are saved, and the same command tries these again"

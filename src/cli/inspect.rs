@@ -12,7 +12,8 @@ use crate::{
     error::usage,
     game::{Piece, WIDTH},
     heuristic::WeightsFile,
-    network::{MODEL_FILE, Model},
+    learn::Lineage,
+    network::Model,
     store::{FileKind, to_json},
     text::{Table, figure, percent, whole},
 };
@@ -36,7 +37,7 @@ impl Args {
             path.pop();
             path.push(".");
         }
-        let is_data = (path.is_dir() && !path.join(MODEL_FILE).exists())
+        let is_data = (path.is_dir() && !Model::locate(&path).exists())
             || FileKind::of(&path) == FileKind::Parquet;
         if is_data && !Source::built_in_names().contains(&self.path.as_str()) {
             return dataset(
@@ -71,8 +72,9 @@ fn dataset(corpus: &Corpus, console: &Console) -> Result<()> {
             Some(teacher) => (teacher.name.as_str(), "All checksums match and every row is valid."),
             None => ("an unknown teacher", "Every row is valid. With no manifest, there are no checksums."),
         };
+        let played = found.player.as_ref().map_or(String::new(), |player| format!("played by {player} and "));
         let mut text = format!(
-            "Dataset labelled by {teacher} ({})\n{} rows from {} games: {} train, {} validation, {} test\n{} files, {} bytes a row. {checked}\n\n",
+            "Dataset {played}labelled by {teacher} ({})\n{} rows from {} games: {} train, {} validation, {} test\n{} files, {} bytes a row. {checked}\n\n",
             found.rules,
             whole(found.rows),
             whole(found.games),
@@ -123,10 +125,11 @@ fn model(model: &Model, console: &Console) -> Result<()> {
             format!("It plays among a heuristic's best {} unless given shortlist=0.\n", own.size)
         });
         format!(
-            "Model: {blueprint}, {}\n{} parameters, all finite.\n{shortlist}{}{}",
+            "Model: {blueprint}, {}\n{} parameters, all finite.\n{shortlist}{}{}{}",
             blueprint.rules.overflow(),
             whole(model.parameters.len() as u64),
-            made_by(&model.provenance),
+            Lineage::in_words(model),
+            made_by(&Lineage::identity(model)),
             Table::new(&["tensor", "shape"], rows)
         )
     })

@@ -10,7 +10,8 @@ use super::{
 use crate::{
     Destination, Result,
     experiment::run::{Config, Preset, run},
-    learn::Device,
+    learn::{Defaults, Device},
+    store,
     text::percent,
 };
 
@@ -42,16 +43,28 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub fn run(self, console: &Console) -> Result<()> {
-        let mut config = Config::load(self.preset, self.config.as_deref())?;
+    fn config(&self, defaults: Defaults) -> Result<Config> {
+        let mut config = Config::load(self.preset, self.config.as_deref(), defaults)?;
         config.seed = self.seed.unwrap_or(config.seed);
         config.height = self.rules.height.unwrap_or(config.height);
         config.overflow = self.rules.overflow.unwrap_or(config.overflow);
+        Ok(config)
+    }
+
+    pub fn run(self, console: &Console) -> Result<()> {
+        let mut config = self.config(Defaults::Present)?;
+        let usual = || Path::new("runs").join(config.preset.to_string());
+        let out = self.out.clone().unwrap_or_else(usual);
+        // A run keeps the defaults that it was begun with, unless --force replaces it.
+        let earlier = Destination::new(&out).earlier_settings().unwrap_or_default();
+        let begun = self.config(Defaults::of(&earlier["train"]))?;
+        if !self.force || store::check_identity(&out, &earlier, &store::to_json(&begun)).is_ok() {
+            config = begun;
+        }
         config.check().map_err(|cause| match &self.config {
             Some(path) => crate::error::usage!("{}: {cause}", path.display()),
             None => cause,
         })?;
-        let out = self.out.unwrap_or_else(|| Path::new("runs").join(config.preset.to_string()));
         let device = Device::open(self.device.device, console)?;
         let summary = run(&config, &device, &Destination::new(&out).force(self.force), console)?;
         console.result(&summary, || {

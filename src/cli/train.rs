@@ -64,8 +64,10 @@ impl Args {
 
 /// What `train` and `improve` both say of a run.
 pub(super) fn describe(trained: &Trained, out: &Path) -> String {
+    let warnings: String =
+        trained.warnings.iter().map(|warning| format!("Warning: {warning}.\n")).collect();
     format!(
-        "Took {} steps on {} at {} samples a second{}.\nThe model, of {} parameters, is {}.\n",
+        "{warnings}Took {} steps on {} at {} samples a second{}.\nThe model, of {} parameters, is {}.\n",
         whole(trained.steps),
         trained.device,
         figure(trained.samples_per_second),

@@ -20,13 +20,19 @@ const FORMAT: Format = Format { name: "minolab-measurement", version: 1 };
 struct Stored {
     result: Measurement,
     game_lines: Vec<u64>,
+    /// Those that it was taken with. Earlier releases did not store them.
+    settings: Option<EvalSettings>,
 }
 
 /// Reads the measurement in `path`.
 pub(super) fn read(path: &Path) -> Result<Measurement> {
-    let Stored { mut result, game_lines } = store::read_json(path, FORMAT)?;
+    read_with_settings(path).map(|(result, _)| result)
+}
+
+fn read_with_settings(path: &Path) -> Result<(Measurement, Option<EvalSettings>)> {
+    let Stored { mut result, game_lines, settings } = store::read_json(path, FORMAT)?;
     result.game_lines = game_lines;
-    Ok(result)
+    Ok((result, settings))
 }
 
 /// How an experiment measures its agents.
@@ -34,23 +40,46 @@ pub(super) fn read(path: &Path) -> Result<Measurement> {
 pub(super) struct Gauge<'a> {
     pub rules: Rules,
     pub settings: &'a EvalSettings,
+    /// The settings of a stored measurement that does not record its own, if they may be others.
+    pub unrecorded: Option<&'a EvalSettings>,
     pub seed: u64,
     pub progress: &'a dyn Progress,
 }
 
 impl Gauge<'_> {
-    /// The measurement in `path`, which is taken first if it is missing or damaged.
+    /// Whether a measurement that was `taken` with those settings is all that these ask for: made
+    /// in the same way, and taken as far as one of these limits or further.
+    pub fn accepts(self, result: &Measurement, taken: Option<&EvalSettings>) -> bool {
+        let (asked, taken) = (self.settings, taken.or(self.unrecorded).unwrap_or(self.settings));
+        let way = |eval: &EvalSettings| {
+            (eval.method, eval.audit, eval.replicas, eval.boards, eval.burn_in)
+        };
+        let reached = [
+            asked.games.zip(result.games).map(|(asked, played)| played >= asked),
+            asked.moves.map(|asked| result.moves >= asked),
+            asked.seconds.map(|asked| result.moves as f64 >= asked * result.moves_per_second),
+            asked.precision.zip(result.precision()).map(|(asked, reached)| reached <= asked),
+        ];
+        taken == asked || (way(taken) == way(asked) && reached.contains(&Some(true)))
+    }
+
+    /// The measurement in `path`, which is taken first if it is missing, damaged or not enough.
     pub fn measure(self, path: &Path, name: &str, agent: &dyn Agent) -> Result<Measurement> {
-        let kept = read(path);
-        if kept.is_ok() || store::is_newer(path, FORMAT) {
-            return kept;
+        match read_with_settings(path) {
+            Ok((kept, taken)) if self.accepts(&kept, taken.as_ref()) => return Ok(kept),
+            Err(cause) if store::is_newer(path, FORMAT) => return Err(cause),
+            _ => {}
         }
         let result = measure(agent, name, self.rules, self.settings, self.seed, self.progress)?;
         self.progress.note(&format!("{name}: {result}"));
         store::write_json(
             path,
             FORMAT,
-            &Stored { game_lines: result.game_lines.clone(), result: result.clone() },
+            &Stored {
+                game_lines: result.game_lines.clone(),
+                result: result.clone(),
+                settings: Some(self.settings.clone()),
+            },
         )?;
         Ok(result)
     }

@@ -25,9 +25,10 @@ pub(super) struct RunStatus {
     pub loss: f64,
     pub recorded_step: u64,
     pub records: Vec<Record>,
-    /// How many records have been written out.
-    pub published: usize,
-    pub best: Option<Best>,
+    /// The review of the model that the run was given to start from.
+    #[serde(default)]
+    pub start: Option<Reviewed>,
+    pub best: Option<Reviewed>,
     /// Reviews since the best one.
     pub stale_reviews: u64,
     /// The steps timed, which leave out each process's warm-up, and the time that they took.
@@ -38,8 +39,10 @@ pub(super) struct RunStatus {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Best {
+pub(super) struct Reviewed {
     pub merit: f64,
+    /// The top of the merit's interval.
+    pub highest_plausible_merit: Option<f64>,
     pub record: Record,
 }
 
@@ -96,7 +99,7 @@ pub(super) fn read<T>(
             .and_then(|keys| keys.get("minolab"))
             .ok_or("it has no metadata")?;
         let status: RunStatus = store::from_json(metadata, FORMAT)?;
-        if status.published > status.records.len() || status.recorded_step > status.step {
+        if status.recorded_step > status.step {
             return Err("its metrics do not fit its step".into());
         }
         let mut arrays = Arrays::default();

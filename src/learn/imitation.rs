@@ -1,31 +1,32 @@
 //! `train`: teaching a network a dataset's labels.
 
-use std::{ops::Range, path::PathBuf, time::Duration};
+use std::{borrow::Cow, ops::Range, path::PathBuf};
 
 use rand::RngExt;
 use serde_json::json;
 
 use super::{
-    Device, Mirror, Recipe, Record, TrainSettings, Trained,
+    Device, Lineage, Mirror, Recipe, Record, TrainSettings, Trained,
     batch::{Batches, Content, MIRRORED},
+    cadence, continuing,
     engine::Engine,
     optimizer::Descent,
-    parity,
     recipe::Defaults,
     task::{Review, Setting, Task},
     trainer::{self, Plan},
-    trial::{self, Pace},
     validation::Validation,
 };
 use crate::{
     Destination, Progress, Result,
-    dataset::{Corpus, Shuffler, Split},
+    dataset::{Agreement, Corpus, Shuffler, Split},
     game::{Purpose, Rules},
     network::{Blueprint, FirstWeights, Model},
     store,
     text::percent,
 };
 
+/// The most reviews in a run that counts samples, whose epochs may be very short.
+const REVIEWS: u64 = 50;
 /// The most steps, and the most samples, that a wgpu device is given at once.
 const BLOCK_STEPS: u64 = 256;
 const BLOCK_SAMPLES: u64 = 1 << 22;
@@ -60,37 +61,38 @@ pub(crate) fn train_on(
     out: &Destination,
     progress: &dyn Progress,
 ) -> Result<Trained> {
-    let older = out.earlier_settings().filter(|earlier| earlier["train"]["init"].is_null());
-    let plan = match older.map(|earlier| (plan(corpus, settings, Defaults::Older, seed), earlier)) {
-        // `--force` replaces an older run with one that has the present defaults.
-        Some((Ok(plan), earlier)) if !out.force || plan.model.provenance == earlier => plan,
-        _ => plan(corpus, settings, Defaults::Present, seed)?,
-    };
+    let earlier = out.earlier_settings().unwrap_or_default();
+    let mut plan = plan(corpus, settings, Defaults::of(&earlier["train"]), seed)?;
+    if store::check_identity(&out.path, &earlier, &Lineage::identity(&plan.model)).is_err() {
+        match out.force {
+            // An older run is replaced with one that has the present defaults.
+            true => plan = self::plan(corpus, settings, Defaults::Present, seed)?,
+            false => {
+                continuing::refuse_longer(&out.path, &earlier, &Lineage::identity(&plan.model))?
+            }
+        }
+    }
     corpus.check_before_replacing(out)?;
-    let blueprint = &plan.model.blueprint;
-    let task =
-        |setting: Setting| Ok(Imitation::new(corpus, blueprint, &settings.recipe, seed, setting));
+    let rows = rows_used(corpus, settings)?;
+    let task = |setting: Setting| Ok(Imitation::new(&rows, &plan, &settings.recipe, seed, setting));
     trainer::run(&plan, task, device, out, progress)
 }
 
-/// Times the gradient steps of [`train_on`] for about `duration`, once the first has been checked.
-pub(crate) fn time_steps(
-    corpus: &Corpus,
+/// `corpus`, less the training rows that `settings` leave out.
+pub(super) fn rows_used<'a>(
+    corpus: &'a Corpus,
     settings: &TrainSettings,
-    seed: u64,
-    device: &Device,
-    duration: Duration,
-) -> Result<Pace> {
-    let plan = plan(corpus, settings, Defaults::Present, seed)?;
-    // The plain engine that the CPU is checked against would take long over a large batch.
-    let checked = if device.is_wgpu() { plan.batch_size } else { plan.batch_size.min(32) };
-    parity::check_run(device, &plan.model.blueprint, checked, plan.descent)?;
-    let setting = Setting { device, batch_size: plan.batch_size, trial: false };
-    let task = Imitation::new(corpus, &plan.model.blueprint, &settings.recipe, seed, setting);
-    device.run(|| trial::pace(&plan, task, setting, duration))
+) -> Result<Cow<'a, Corpus>> {
+    let fewer = settings.train_rows.map(|rows| corpus.with_training_rows(rows)).transpose()?;
+    Ok(fewer.map_or(Cow::Borrowed(corpus), Cow::Owned))
 }
 
-fn plan(corpus: &Corpus, settings: &TrainSettings, defaults: Defaults, seed: u64) -> Result<Plan> {
+pub(super) fn plan(
+    corpus: &Corpus,
+    settings: &TrainSettings,
+    defaults: Defaults,
+    seed: u64,
+) -> Result<Plan> {
     let (blueprint, from) = settings.resolve(corpus.rules)?;
     let recipe = &settings.recipe;
     corpus.need(Split::Train).and(corpus.need(Split::Validation))?;
@@ -110,10 +112,19 @@ fn plan(corpus: &Corpus, settings: &TrainSettings, defaults: Defaults, seed: u64
     let mirrored =
         recipe.mirror == Mirror::On || (recipe.mirror == Mirror::Auto && corpus.is_symmetric());
     model.provenance = json!({ "rules": corpus.rules, "seed": seed, "data": corpus.fingerprint(), "mirrored": mirrored, "train": store::to_json(&resolved) });
+    Lineage::new(Some(corpus), settings.from.as_deref().zip(from.as_ref())).add_to(&mut model);
 
     // Rows that do not fill a last batch are left out, so that shapes are fixed. They differ each epoch.
-    let batch_size = recipe.batch_size.min(corpus.rows(Split::Train) as usize);
-    let steps_per_epoch = corpus.rows(Split::Train) / batch_size as u64;
+    let rows = rows_used(corpus, settings)?.rows(Split::Train);
+    let batch_size = recipe.batch_size.min(rows as usize);
+    let steps_per_epoch = rows / batch_size as u64;
+    let (steps, review_every) = match settings.samples_seen {
+        None => (steps_per_epoch * recipe.epochs, steps_per_epoch),
+        Some(samples) => {
+            let steps = samples.div_ceil(batch_size as u64);
+            (steps, steps.div_ceil(REVIEWS).next_multiple_of(steps_per_epoch))
+        }
+    };
     let Recipe { optimizer, schedule, momentum, weight_decay, patience, .. } = *recipe;
     let (rate, clip_norm) = (resolved.rate(), resolved.recipe.clip_norm.filter(|&norm| norm > 0.0));
     let descent = Descent { optimizer, schedule, rate, momentum, weight_decay, clip_norm };
@@ -122,14 +133,14 @@ fn plan(corpus: &Corpus, settings: &TrainSettings, defaults: Defaults, seed: u64
         model,
         reads: trainer::files_read(Some(corpus), settings.from.as_deref()),
         descent,
-        steps: steps_per_epoch * recipe.epochs,
+        steps,
         batch_size,
-        review_every: steps_per_epoch,
+        review_every,
         patience,
     })
 }
 
-struct Imitation<'a> {
+pub(super) struct Imitation<'a> {
     corpus: &'a Corpus,
     shuffler: Shuffler<&'a Corpus>,
     validation: Validation<'a>,
@@ -140,6 +151,8 @@ struct Imitation<'a> {
     batch_size: usize,
     steps_per_epoch: u64,
     supply: Supply,
+    /// The validation rows behind the figures between reviews.
+    sample_rows: u64,
 }
 
 /// How rows reach the engine.
@@ -157,9 +170,9 @@ enum Supply {
 }
 
 impl<'a> Imitation<'a> {
-    fn new(
+    pub fn new(
         corpus: &'a Corpus,
-        blueprint: &'a Blueprint,
+        plan: &'a Plan,
         recipe: &'a Recipe,
         seed: u64,
         Setting { device, batch_size, trial }: Setting,
@@ -180,13 +193,14 @@ impl<'a> Imitation<'a> {
             corpus,
             shuffler,
             validation: Validation::new(corpus, recipe),
-            blueprint,
+            blueprint: &plan.model.blueprint,
             recipe,
             device: device.clone(),
             seed,
             batch_size,
             steps_per_epoch: rows / batch_size as u64,
             supply,
+            sample_rows: cadence::sample_rows(plan),
         }
     }
 
@@ -250,12 +264,9 @@ impl Task for Imitation<'_> {
     fn review(&mut self, steps: u64, engine: &dyn Engine) -> Result<Review> {
         let parameters = engine.parameters()?;
         let agreement = self.validation.agreement(&self.device, self.blueprint, &parameters)?;
-        let figures = Record::from_iter([
-            ("epoch".into(), (steps / self.steps_per_epoch).into()),
-            ("validation_loss".into(), agreement.loss.into()),
-            ("validation_agreement".into(), agreement.top1.into()),
-            ("validation_top3".into(), agreement.top3.into()),
-        ]);
+        let mut figures =
+            Record::from_iter([("epoch".into(), steps.div_ceil(self.steps_per_epoch).into())]);
+        figures.extend(validation_figures(agreement));
         Ok(Review {
             parameters,
             figures,
@@ -264,15 +275,33 @@ impl Task for Imitation<'_> {
         })
     }
 
+    fn quick_figures(&mut self, engine: &dyn Engine) -> Result<Record> {
+        let (rows, parameters) = (self.sample_rows, engine.parameters()?);
+        let agreement =
+            self.validation.on_sample(rows, &self.device, self.blueprint, &parameters)?;
+        let mut figures = validation_figures(agreement);
+        figures.insert("validation_rows".into(), agreement.rows.into());
+        Ok(figures)
+    }
+
     fn describe(&self, record: &Record) -> String {
         let figure =
             |name| record.get(name).and_then(serde_json::Value::as_f64).unwrap_or_default();
         let (top1, top3) =
             (percent(figure("validation_agreement")), percent(figure("validation_top3")));
+        let epoch = (figure("epoch") > 0.0).then(|| format!("epoch {} ", figure("epoch")));
         format!(
-            "epoch {} validation loss {:.4}, top-1 {top1}, top-3 {top3}",
-            figure("epoch"),
+            "{}validation loss {:.4}, top-1 {top1}, top-3 {top3}",
+            epoch.unwrap_or_default(),
             figure("validation_loss")
         )
     }
+}
+
+fn validation_figures(agreement: Agreement) -> Record {
+    Record::from_iter([
+        ("validation_loss".into(), agreement.loss.into()),
+        ("validation_agreement".into(), agreement.top1.into()),
+        ("validation_top3".into(), agreement.top3.into()),
+    ])
 }

@@ -1,7 +1,9 @@
 //! Metrics, as JSON Lines and as TensorBoard event files.
 
 use std::{
-    path::Path,
+    fs::File,
+    io::Write,
+    path::{Path, PathBuf},
     time::{SystemTime, UNIX_EPOCH},
 };
 
@@ -14,6 +16,8 @@ pub(super) const METRICS_FILE: &str = "metrics.jsonl";
 pub(super) const EVENTS_FOLDER: &str = "tensorboard";
 /// The key under which a record holds its time until it is written, in seconds since 1970.
 const TIME: &str = "wall_time";
+/// The keys of a record that holds no figures from validation or a review.
+pub(super) const COMMON: [&str; 5] = ["step", "samples", "learning_rate", "train_loss", TIME];
 const EVENTS_PREFIX: &str = "events.out.tfevents";
 
 /// The figures of one step, by name. `step` is always among them.
@@ -22,7 +26,8 @@ pub(crate) type Record = Map<String, Value>;
 pub(crate) fn read_metrics(folder: &Path) -> Result<Vec<Record>> {
     let path = folder.join(METRICS_FILE);
     let text = store::read_text(&path, 1 << 28)?;
-    text.lines()
+    // A line that a crash cut short has no end.
+    (text.split_inclusive('\n').filter(|line| line.ends_with('\n')))
         .map(|line| serde_json::from_str(line).map_err(|cause| Error::in_file(&path, cause)))
         .collect()
 }
@@ -41,46 +46,73 @@ pub(super) fn timed(record: &Record) -> Record {
     record.clone().into_iter().chain([(TIME.into(), now().into())]).collect()
 }
 
-/// Writes all `records`, of which those from `first_new` on have not been written before.
+/// A run's two metrics files, open for more records.
 ///
-/// Appending could leave half a line after a crash. So the JSON Lines file is replaced whole, and
-/// new events go in a new file, which a running TensorBoard picks up.
-pub(super) fn write(folder: &Path, records: &[Record], first_new: usize) -> Result<()> {
-    let mut records = records.to_vec();
-    let times: Vec<_> = (records.iter_mut())
-        .map(|record| record.shift_remove(TIME).and_then(|time| time.as_f64()).unwrap_or_else(now))
-        .collect();
-    let lines: String =
-        records.iter().map(|record| format!("{}\n", Value::from(record.clone()))).collect();
-    store::write(&folder.join(METRICS_FILE), lines.as_bytes())?;
+/// Records are appended, so that `tail -f` and TensorBoard can follow them. The checkpoint holds them
+/// too, and each attempt begins by writing both files anew from it. That drops the steps that will be
+/// taken again, and anything that a crash cut short.
+pub(super) struct Log {
+    /// The JSON Lines and the events.
+    files: [(PathBuf, File); 2],
+}
 
-    let mut bytes = frame(&Event {
-        wall_time: times.get(first_new).copied().unwrap_or_else(now),
-        file_version: Some("brain.Event:2".into()),
-        ..Event::default()
-    });
-    for (record, wall_time) in records.iter().zip(times).skip(first_new) {
-        let scalars = record.iter().filter(|(tag, _)| *tag != "step");
-        let value = scalars
-            .filter_map(|(tag, value)| {
-                Some(Scalar { tag: tag.clone(), simple_value: Some(value.as_f64()? as f32) })
-            })
-            .collect();
-        let step = record.get("step").and_then(Value::as_i64).unwrap_or_default();
-        bytes.extend(frame(&Event {
-            wall_time,
-            step,
-            file_version: None,
-            summary: Some(Summary { value }),
-        }));
+impl Log {
+    pub fn begin(folder: &Path, records: &[Record]) -> Result<Self> {
+        let version = Event {
+            wall_time: records.first().map_or_else(now, time_of),
+            file_version: Some("brain.Event:2".into()),
+            ..Event::default()
+        };
+        let lines = records.iter().flat_map(line).collect();
+        let events = frame(&version).into_iter().chain(records.iter().flat_map(event)).collect();
+        for earlier in store::pattern::find(folder, &event_files()) {
+            store::remove(&earlier)?;
+        }
+        let begin = |name: String, bytes: Vec<u8>| {
+            let path = folder.join(name);
+            store::write(&path, &bytes)?;
+            let file = File::options().append(true).open(&path);
+            Ok::<_, Error>((path.clone(), file.map_err(Error::io("write", &path))?))
+        };
+        // TensorBoard reads only names that sort after the last one that it has seen.
+        let name = format!("{EVENTS_FOLDER}/{EVENTS_PREFIX}.{:.6}.minolab", now());
+        Ok(Self { files: [begin(METRICS_FILE.into(), lines)?, begin(name, events)?] })
     }
-    let (folder, end) = (folder.join(EVENTS_FOLDER), format!("{first_new:010}.minolab"));
-    // A run that was killed before its next checkpoint has written these steps once already.
-    for repeat in store::pattern::find(&folder, &format!("{EVENTS_PREFIX}*.{end}")) {
-        store::remove(&repeat)?;
+
+    pub fn add(&mut self, record: &Record) -> Result<()> {
+        (self.files.iter_mut().zip([line(record), event(record)])).try_for_each(
+            |((path, file), bytes)| file.write_all(&bytes).map_err(Error::io("write", path)),
+        )
     }
-    // TensorBoard reads only names that sort after the last one that it has seen.
-    store::write(&folder.join(format!("{EVENTS_PREFIX}.{:.6}.{end}", now())), &bytes)
+
+    /// Flushes both files to the disk, after which the checkpoint is not needed to restore them.
+    pub fn finish(&self) -> Result<()> {
+        (self.files.iter())
+            .try_for_each(|(path, file)| file.sync_data().map_err(Error::io("write", path)))
+    }
+}
+
+fn time_of(record: &Record) -> f64 {
+    record.get(TIME).and_then(Value::as_f64).unwrap_or_else(now)
+}
+
+fn line(record: &Record) -> Vec<u8> {
+    let mut record = record.clone();
+    record.shift_remove(TIME);
+    format!("{}\n", Value::from(record)).into()
+}
+
+fn event(record: &Record) -> Vec<u8> {
+    let scalars = record.iter().filter(|(tag, _)| *tag != "step" && *tag != TIME);
+    let scalar = |(tag, value): (&String, &Value)| {
+        Some(Scalar { tag: tag.clone(), simple_value: Some(value.as_f64()? as f32) })
+    };
+    frame(&Event {
+        wall_time: time_of(record),
+        step: record.get("step").and_then(Value::as_i64).unwrap_or_default(),
+        file_version: None,
+        summary: Some(Summary { value: scalars.filter_map(scalar).collect() }),
+    })
 }
 
 /// A TFRecord: the length and the data, each followed by its masked CRC-32C.
@@ -130,7 +162,7 @@ mod tests {
             Record::from_iter([("step".into(), step.into()), (TIME.into(), time.into())])
         });
         let write_again = || {
-            write(folder.path(), &records, 0).unwrap();
+            Log::begin(folder.path(), &records[..1]).unwrap().add(&records[1]).unwrap();
             store::pattern::find(folder.path(), &event_files())
         };
         let (first, second) = (write_again(), write_again());
@@ -145,6 +177,7 @@ mod tests {
             rest = &rest[end + 4..];
         }
         assert_eq!(events, [(0, 100.0), (1, 100.0), (2, 250.0)]);
-        assert!(read_metrics(folder.path()).unwrap().iter().all(|record| record.len() == 1));
+        let lines = std::fs::read_to_string(folder.path().join(METRICS_FILE)).unwrap();
+        assert_eq!(lines, "{\"step\":1}\n{\"step\":2}\n");
     }
 }

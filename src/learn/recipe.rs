@@ -15,6 +15,7 @@ use crate::{
 
 /// AdamW's rate in a run that was begun when that did not depend on the architecture.
 const OLDER_RATE: f32 = 0.004;
+pub(super) const MAX_SAMPLES: u64 = 1_000_000_000_000;
 
 /// Whether half the samples are shown in a mirror.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -50,6 +51,12 @@ pub struct TrainSettings {
     /// The peak learning rate [default: by the architecture for AdamW, 0.05 for SGD]
     #[arg(long, value_name = "X")]
     pub lr: Option<f32>,
+    /// Train on this many samples in all, in place of --epochs
+    #[arg(long, value_name = "N", value_parser = settings::count, conflicts_with = "epochs")]
+    pub samples_seen: Option<u64>,
+    /// Use only this many of the data's training rows [default: all]
+    #[arg(long, value_name = "N", value_parser = settings::count)]
+    pub train_rows: Option<u64>,
     /// The rest.
     #[command(flatten)]
     #[serde(flatten)]
@@ -87,11 +94,9 @@ pub struct Recipe {
     pub weight_decay: f32,
     /// The largest norm of a step's gradient; 0 does not clip [default: 1]
     #[arg(long, value_name = "X")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub clip_norm: Option<f32>,
     /// The first weights of mlp and cnn [default: depth]
     #[arg(long, value_enum, ignore_case = true)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub init: Option<FirstWeights>,
     /// Stop after this many epochs with no lower validation loss; 0 never does
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = settings::count)]
@@ -124,6 +129,7 @@ impl TrainSettings {
     /// Checks the settings, and returns the network that they describe and the model it starts from.
     pub(crate) fn resolve(&self, rules: Rules) -> Result<(Blueprint, Option<Model>)> {
         within("--epochs", self.recipe.epochs, 1..=10_000)?;
+        within("--samples-seen", self.samples_seen.unwrap_or(1), 1..=MAX_SAMPLES)?;
         within("--batch-size", self.recipe.batch_size, 1..=65_536)?;
         require!(
             self.rate().is_finite() && self.rate() > 0.0,
@@ -172,17 +178,35 @@ impl TrainSettings {
 
     /// The same, with the rate, the clipping and the first weights as a run's identity records them.
     /// Older runs recorded neither of the last two: they did not clip, and began from He's weights.
-    pub(crate) fn settled(mut self, defaults: Defaults) -> Self {
-        let Recipe { clip_norm, init, optimizer, .. } = &mut self.recipe;
+    pub(crate) fn settled(self, defaults: Defaults) -> Self {
+        let mut settled = self.spelt_out(defaults);
         if defaults == Defaults::Older {
-            self.lr = self.lr.or((*optimizer == Optimizer::Adamw).then_some(OLDER_RATE));
-            clip_norm.take_if(|norm| *norm == 0.0);
-            init.take_if(|init| *init == FirstWeights::He);
-        } else {
-            clip_norm.get_or_insert(1.0);
-            init.get_or_insert(FirstWeights::Depth);
+            settled.recipe.clip_norm.take_if(|norm| *norm == 0.0);
+            settled.recipe.init.take_if(|init| *init == FirstWeights::He);
         }
-        Self { lr: Some(self.rate()), ..self }
+        Self { lr: Some(settled.rate()), ..settled }
+    }
+
+    /// Settings that train alike in any folder, since they leave nothing to `defaults`.
+    pub(crate) fn spelt_out(self, defaults: Defaults) -> Self {
+        let older = defaults == Defaults::Older && self.recipe.optimizer == Optimizer::Adamw;
+        let lr = self.lr.or(older.then_some(OLDER_RATE));
+        Self { lr, recipe: self.recipe.spelt_out(defaults), ..self }
+    }
+}
+
+impl Recipe {
+    /// The same, with the clipping and the first weights that `defaults` stand for.
+    pub(crate) fn spelt_out(self, defaults: Defaults) -> Self {
+        let (clip_norm, init) = match defaults {
+            Defaults::Present => (1.0, FirstWeights::Depth),
+            Defaults::Older => (0.0, FirstWeights::He),
+        };
+        Self {
+            clip_norm: self.clip_norm.or(Some(clip_norm)),
+            init: self.init.or(Some(init)),
+            ..self
+        }
     }
 }
 
@@ -192,4 +216,11 @@ pub(crate) enum Defaults {
     Present,
     /// Those of a run that was begun before gradients were clipped.
     Older,
+}
+
+impl Defaults {
+    /// Those of the run whose identity holds `recipe`. Only older runs record no first weights.
+    pub(crate) fn of(recipe: &serde_json::Value) -> Self {
+        if recipe.is_object() && recipe["init"].is_null() { Self::Older } else { Self::Present }
+    }
 }

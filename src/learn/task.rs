@@ -29,6 +29,10 @@ pub(super) trait Task: Send {
         Ok(())
     }
     fn review(&mut self, steps: u64, engine: &dyn Engine) -> Result<Review>;
+    /// Figures that cost far less than a review's, for the steps between reviews.
+    fn quick_figures(&mut self, _engine: &dyn Engine) -> Result<Record> {
+        Ok(Record::new())
+    }
     /// The figures of a review, in a few words.
     fn describe(&self, record: &Record) -> String;
     fn save(&self, _arrays: &mut Arrays) {}

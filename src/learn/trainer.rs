@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Device, Record,
-    checkpoint::{self, Arrays, Best, CHECKPOINT_FILE, RunStatus},
-    metrics::{self, EVENTS_FOLDER, METRICS_FILE},
+    Device, Lineage, Record,
+    cadence::Cadence,
+    checkpoint::{self, Arrays, CHECKPOINT_FILE, Reviewed, RunStatus},
+    metrics::{self, EVENTS_FOLDER, Log, METRICS_FILE},
     optimizer::{Descent, State},
     task::{Review, Setting, Stepper, Task},
     traffic::{StepTraffic, Traffic},
@@ -26,17 +27,17 @@ use crate::{
     text::figure,
 };
 
-const SUMMARY_FILE: &str = "summary.json";
+pub(super) const SUMMARY_FILE: &str = "summary.json";
 const SUMMARY: Format = Format { name: "minolab-training", version: 1 };
+/// How the error of a run that diverged begins.
+pub(crate) const DIVERGED: &str = "training diverged";
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(15);
-/// Records of the training loss in a run, besides those of reviews.
-const RECORDS: u64 = 50;
 /// A GPU compiles its kernels during the first steps, so they are not timed.
 const WARM_UP_STEPS: u64 = 3;
 
 pub(super) struct Plan {
     pub command: &'static str,
-    /// The starting model. Its provenance is the run's identity.
+    /// The starting model. Its provenance is the run's identity, and its lineage.
     pub model: Model,
     /// The files that the run reads.
     pub reads: Vec<PathBuf>,
@@ -46,6 +47,13 @@ pub(super) struct Plan {
     pub review_every: u64,
     /// Stop after this many reviews with no better model; 0 never does.
     pub patience: u64,
+}
+
+impl Plan {
+    /// Whether it starts from a model that was given with `--from`.
+    fn has_parent(&self) -> bool {
+        !self.model.provenance[self.command]["from"].is_null()
+    }
 }
 
 /// The files of a run's dataset and of the model that it starts from.
@@ -79,6 +87,12 @@ pub struct Trained {
     pub stopped_early: bool,
     /// The metrics of the kept model's review.
     pub best: serde_json::Map<String, Value>,
+    /// The metrics of the `from` model, before the first step.
+    #[serde(default)]
+    pub start: Option<serde_json::Map<String, Value>>,
+    /// Reasons to doubt the kept model.
+    #[serde(default)]
+    pub warnings: Vec<String>,
     /// On a wgpu device, for the steps that this call timed.
     #[serde(skip)]
     pub(crate) traffic: Option<StepTraffic>,
@@ -96,7 +110,7 @@ pub(super) fn run<C: Task>(
     let writes = [MODEL_FILE, METRICS_FILE, EVENTS_FOLDER, CHECKPOINT_FILE, SUMMARY_FILE];
     let output = Output::claim(
         out,
-        &Claim::new(plan.command, &plan.model.provenance, &writes)
+        &Claim::new(plan.command, &Lineage::identity(&plan.model), &writes)
             .writing_inside([metrics::event_files()])
             .reading(plan.reads.clone()),
         Shard::WHOLE,
@@ -126,6 +140,8 @@ pub(super) fn run<C: Task>(
             plan,
             stepper: Stepper::new(task, network, state, plan.descent, steps)?,
             device,
+            cadence: Cadence::new(plan, device),
+            log: Log::begin(output.path(), &status.records)?,
             traffic: (Traffic::default(), 0),
             status,
             output: &output,
@@ -135,9 +151,10 @@ pub(super) fn run<C: Task>(
         };
         match run.train() {
             Err(Error::Interrupted) => run.save().and(Err(Error::Interrupted)),
-            outcome => outcome.map(|()| run.summary(resumed_from_step)),
+            outcome => outcome.and(run.log.finish()).map(|()| run.summary(resumed_from_step)),
         }
     })?;
+    crate::progress::warn(progress, &trained.warnings);
     store::write_json(&output.join(SUMMARY_FILE), SUMMARY, &trained)?;
     store::remove(&output.join(CHECKPOINT_FILE))?;
     Ok(trained)
@@ -173,6 +190,8 @@ struct Run<'a, C> {
     plan: &'a Plan,
     stepper: Stepper<C>,
     device: &'a Device,
+    cadence: Cadence,
+    log: Log,
     /// That of the timed steps, and their number.
     traffic: (Traffic, u64),
     status: RunStatus,
@@ -186,6 +205,9 @@ struct Run<'a, C> {
 impl<C: Task> Run<'_, C> {
     fn train(&mut self) -> Result<()> {
         let (plan, first_step) = (self.plan, self.status.step);
+        if plan.has_parent() && first_step == 0 && self.status.start.is_none() {
+            self.review_start()?;
+        }
         loop {
             self.keep_records()?;
             let step = self.status.step;
@@ -196,7 +218,7 @@ impl<C: Task> Run<'_, C> {
 
             let warming_up = step < first_step + WARM_UP_STEPS;
             let read = (step + 1).next_multiple_of(self.stepper.engine.steps_between_reads());
-            let until = if warming_up { step + 1 } else { read.min(self.next_record(step + 1)) };
+            let until = if warming_up { step + 1 } else { read.min(self.cadence.next(step + 1)) };
             let (start, before) = (Instant::now(), self.device.traffic());
             self.status.step = self.stepper.advance(until)?;
             if self.status.step == until {
@@ -214,21 +236,33 @@ impl<C: Task> Run<'_, C> {
         }
     }
 
-    /// The first step from `step` on at which the loss is recorded.
-    fn next_record(&self, step: u64) -> u64 {
-        let Plan { steps, review_every, .. } = *self.plan;
-        let every = steps.div_ceil(RECORDS).max(32);
-        step.next_multiple_of(every).min(step.next_multiple_of(review_every)).min(steps)
+    /// Reviews the model that the run starts from. It is never the one kept.
+    fn review_start(&mut self) -> Result<()> {
+        let Stepper { task, engine, .. } = &mut self.stepper;
+        let Review { figures, merit, .. } = task.review(0, &**engine)?;
+        let mut record =
+            Record::from_iter([("step".into(), 0.into()), ("samples".into(), 0.into())]);
+        record.extend(figures);
+        self.progress.note(&format!("before training: {}", task.describe(&record)));
+        self.require_finite(merit.is_finite())?;
+        self.status.start =
+            Some(Reviewed { merit, highest_plausible_merit: None, record: record.clone() });
+        self.record(&record)
     }
 
     /// Records, reviews and saves, as far as each is due at this step.
     fn keep_records(&mut self) -> Result<()> {
         let (plan, step) = (self.plan, self.status.step);
-        let review_due = step.is_multiple_of(plan.review_every) || step == plan.steps;
-        if self.next_record(step) == step && step > self.status.recorded_step {
+        if self.cadence.next(step) == step && step > self.status.recorded_step {
             self.read_loss()?;
             let Stepper { task, engine, .. } = &mut self.stepper;
+            let review_due = step.is_multiple_of(plan.review_every) || step == plan.steps;
             let review = review_due.then(|| task.review(step, &**engine)).transpose()?;
+            let figures = match &review {
+                Some(review) => review.figures.clone(),
+                None if self.cadence.reviews_are_rare() => task.quick_figures(&**engine)?,
+                None => Record::new(),
+            };
             let status = &mut self.status;
             let loss = std::mem::take(&mut status.loss)
                 / (step - std::mem::replace(&mut status.recorded_step, step)) as f64;
@@ -238,24 +272,32 @@ impl<C: Task> Run<'_, C> {
                 ("learning_rate".into(), plan.descent.at(step - 1, plan.steps).rate.into()),
                 ("train_loss".into(), loss.into()),
             ]);
-            record.extend(review.iter().flat_map(|review| review.figures.clone()));
-            status.records.push(metrics::timed(&record));
+            record.extend(figures);
             if let Some(review) = review {
-                self.conclude(review, record)?;
-                return self.save();
+                self.conclude(review, &record)?;
+                return self.record(&record).and_then(|()| self.save());
             }
+            self.record(&record)?;
         }
         if self.saved.elapsed() > CHECKPOINT_EVERY { self.save() } else { Ok(()) }
     }
 
-    /// Keeps the model if it is the best, and writes the metrics. If the process dies before the
-    /// next checkpoint, the same steps are taken again and write the same things.
-    fn conclude(&mut self, review: Review, record: Record) -> Result<()> {
+    fn record(&mut self, record: &Record) -> Result<()> {
+        let record = metrics::timed(record);
+        self.log.add(&record)?;
+        self.status.records.push(record);
+        self.cadence.recorded();
+        Ok(())
+    }
+
+    /// Keeps the model if it is the best. If the process dies before the next checkpoint, the same
+    /// steps are taken again and write the same things.
+    fn conclude(&mut self, review: Review, record: &Record) -> Result<()> {
         self.progress.note(&format!(
             "step {}: loss {:.4}, {}",
             self.status.step,
             record["train_loss"].as_f64().unwrap_or_default(),
-            self.stepper.task.describe(&record)
+            self.stepper.task.describe(record)
         ));
         self.require_finite(
             review.parameters.iter().all(|value| value.is_finite()) && review.merit.is_finite(),
@@ -264,12 +306,15 @@ impl<C: Task> Run<'_, C> {
         if status.best.as_ref().is_none_or(|best| review.highest_plausible_merit > best.merit) {
             Model { parameters: review.parameters, ..self.plan.model.clone() }
                 .write(&self.output.join(MODEL_FILE))?;
-            (status.best, status.stale_reviews) = (Some(Best { merit: review.merit, record }), 0);
+            status.best = Some(Reviewed {
+                merit: review.merit,
+                highest_plausible_merit: Some(review.highest_plausible_merit),
+                record: record.clone(),
+            });
+            status.stale_reviews = 0;
         } else {
             status.stale_reviews += 1;
         }
-        metrics::write(self.output.path(), &status.records, status.published)?;
-        status.published = status.records.len();
         Ok(())
     }
 
@@ -282,7 +327,7 @@ impl<C: Task> Run<'_, C> {
         let kept = if self.status.best.is_some() { " The best model so far is kept." } else { "" };
         let diverged = || {
             failure!(
-                "training diverged: the loss or the weights were NaN or infinite by step {}. Try a lower --lr than {}.{kept}",
+                "{DIVERGED}: the loss or the weights were NaN or infinite by step {}. Try a lower --lr than {}.{kept}",
                 self.status.step,
                 figure(self.plan.descent.rate.into())
             )
@@ -322,8 +367,8 @@ impl<C: Task> Run<'_, C> {
     fn status(&self) -> String {
         let status = &self.status;
         let loss = status.records.last().and_then(|record| record.get("train_loss")?.as_f64());
-        let reviewed = status.records[..status.published]
-            .last()
+        let reviewed = (status.records.iter().rev())
+            .find(|record| record.keys().any(|key| !metrics::COMMON.contains(&key.as_str())))
             .map(|record| self.stepper.task.describe(record));
         let parts = [
             Some(format!("{} samples/s", figure(self.samples_per_second()))),
@@ -331,6 +376,18 @@ impl<C: Task> Run<'_, C> {
             reviewed,
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+
+    /// A warning, if the kept model is worse than the one that the run started from.
+    fn ended_worse(&self) -> Option<String> {
+        let (start, best) = self.status.start.as_ref().zip(self.status.best.as_ref())?;
+        let [before, after] = [start, best].map(|seen| self.stepper.task.describe(&seen.record));
+        (best.highest_plausible_merit? < start.merit).then(|| {
+            format!(
+                "training ended worse than the --from model began ({after}, against {before}); keep that model, or try a lower --lr than {}",
+                figure(self.plan.descent.rate.into())
+            )
+        })
     }
 
     fn summary(&self, resumed_from_step: Option<u64>) -> Trained {
@@ -345,6 +402,8 @@ impl<C: Task> Run<'_, C> {
             parameters: self.plan.model.parameters.len(),
             stopped_early: self.status.step < self.plan.steps,
             best,
+            start: self.status.start.clone().map(|start| start.record),
+            warnings: self.ended_worse().into_iter().collect(),
             traffic: self.device.is_wgpu().then(|| self.traffic.0.per_step(self.traffic.1)),
         }
     }

@@ -4,13 +4,15 @@ use super::{Device, Recipe};
 use crate::{
     Result,
     agent::NetworkAgent,
-    dataset::{Agreement, Corpus, Split},
+    dataset::{Agreement, Corpus, Example, Split},
     network::{self, Blueprint},
 };
 
 pub(super) struct Validation<'a> {
     corpus: &'a Corpus,
     recipe: &'a Recipe,
+    /// The rows of [`Self::on_sample`], once they are needed.
+    sample: Vec<Example>,
     /// The rows on a wgpu device, if they all fit there.
     #[cfg(feature = "wgpu")]
     kept: Option<super::gpu::Validator>,
@@ -21,9 +23,29 @@ impl<'a> Validation<'a> {
         Self {
             corpus,
             recipe,
+            sample: Vec::new(),
             #[cfg(feature = "wgpu")]
             kept: None,
         }
+    }
+
+    /// The agreement on about `rows` of the split, which are the same at every call.
+    pub fn on_sample(
+        &mut self,
+        rows: u64,
+        device: &Device,
+        blueprint: &Blueprint,
+        parameters: &[f32],
+    ) -> Result<Agreement> {
+        if self.sample.is_empty() {
+            self.sample = self.corpus.sample(Split::Validation, rows)?;
+        }
+        let evaluator = match device.is_wgpu() {
+            true => device.own_evaluator(blueprint, parameters)?,
+            false => network::on_cpu(blueprint, parameters),
+        };
+        let agent = NetworkAgent::new(blueprint, evaluator);
+        Agreement::over(&self.sample, blueprint.rules, &agent, self.recipe.labels)
     }
 
     #[cfg_attr(not(feature = "wgpu"), allow(unused_variables))]

@@ -34,7 +34,8 @@ fn shards_and_devices_together_equal_one_run() {
         "learning-curves",
         "strength-against-cost",
         "lines-against-top-p",
-        "candidates-against-min-p",
+        "candidates-against-top-p",
+        "validation-curves",
         "game-lengths",
     ] {
         assert!(
@@ -43,6 +44,7 @@ fn shards_and_devices_together_equal_one_run() {
             "{plot}"
         );
     }
+    assert!(!page.contains("against min-p"), "one value of min-p makes no plot");
     assert!(!page.contains("src=") && !page.contains("href="));
 }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs, path::PathBuf};
 
-use crate::support::{Lab, files};
+use crate::support::Lab;
 
 const GENERATE: &str = "generate --teacher dt10 --height 6 --samples 2k";
 const TRAIN: &str = "train --data data --arch mlp:4 --epochs 1";
@@ -27,15 +27,6 @@ fn add_users_files(lab: &Lab, alike: &[&str]) -> BTreeMap<PathBuf, Vec<u8>> {
     mine
 }
 
-/// Makes every claim below `out` as the first release wrote it, with no list of inner files.
-fn as_first_release(lab: &Lab) {
-    for path in files(&lab.path("out")).iter().filter(|path| path.ends_with("identity.json")) {
-        let mut identity = lab.read_json(path.to_str().unwrap());
-        identity.as_object_mut().unwrap().remove("writes_inside").unwrap();
-        fs::write(path, identity.to_string()).unwrap();
-    }
-}
-
 /// Runs `line` and replaces it with another seed, then with another command. Each time the user's
 /// files must survive, and in the end nothing of `line`'s may be left.
 fn spares(lab: &Lab, line: &str, alike: &[&str]) {
@@ -51,7 +42,7 @@ fn spares(lab: &Lab, line: &str, alike: &[&str]) {
             fs::write(path, bytes).unwrap();
         }
         if first_release {
-            as_first_release(lab);
+            lab.as_first_release("out");
         } else {
             lab.ok(&format!("{line} --seed 1 --force --out out"));
         }

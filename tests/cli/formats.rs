@@ -51,3 +51,54 @@ fn version_1_checkpoints_resume() {
         assert!(lab.ok(line).contains("resuming"), "{line}");
     }
 }
+
+#[test]
+fn an_older_sweep_resumes_and_grows_with_its_older_defaults() {
+    let sweep = "compare --data data --input steps --batch-size 8 --epochs 2 --seeds 2 --games 10";
+    // What the release that began the sweep got for its second seed.
+    let is_older = |results: &serde_json::Value| {
+        (number(&results["rows"][0]["seeds"][1]["validation_loss"]) - 2.861_643).abs() < 1e-4
+    };
+    for first_release in [false, true] {
+        let lab = version_1();
+        if first_release {
+            lab.as_first_release("sweep");
+        }
+        let log = lab.ok(&format!("{sweep} --arch mlp:4x3 --out sweep"));
+        assert!(
+            log.contains("skipping 1 finished cells of 2") && log.contains("--init he"),
+            "{log}"
+        );
+        lab.ok("inspect sweep/cells/mlp-4x3-steps-policy-seed-0");
+        let grown = lab.json(&format!("{sweep} --arch mlp:5x3 --out sweep"));
+        assert!(is_older(&grown) && grown["rows"][1]["lr"] == 0.004, "{grown}");
+        let made = lab.json("inspect sweep/cells/mlp-5x3-steps-policy-seed-0");
+        assert_eq!(made["provenance"]["train"]["init"], "he");
+        lab.fails(&format!("{sweep} --clip-norm 1 --out sweep"), 1, "clip_norm was 0.0, now 1.0");
+        assert!(!is_older(&lab.json(&format!("{sweep} --arch mlp:4x3 mlp:2 --force --out sweep"))));
+    }
+}
+
+#[test]
+fn an_older_run_resumes_and_replays_with_its_older_defaults() {
+    for first_release in [false, true] {
+        let lab = version_1();
+        let loss = |run: &str| {
+            number(
+                &lab.read_json(&format!("{run}/network/summary.json"))["best"]["validation_loss"],
+            )
+        };
+        let is_older = |run: &str| (loss(run) - 1.797_080).abs() < 1e-4;
+        if first_release {
+            lab.as_first_release("pipeline");
+            // As if it had been stopped before it trained.
+            fs::remove_dir_all(lab.path("pipeline/network")).unwrap();
+        } else {
+            lab.ok("run --config pipeline/config.toml --out replayed");
+            lab.ok("run --config pipeline.toml --out new");
+            assert!(is_older("replayed") && !is_older("new"));
+        }
+        assert!(lab.ok("run --config pipeline.toml --out pipeline").contains("resuming pipeline"));
+        assert!(is_older("pipeline"));
+    }
+}

@@ -94,6 +94,15 @@ impl Lab {
         fs::write(self.path(name), bytes).unwrap();
     }
 
+    /// Makes every claim below `name` as the first release wrote it, with no list of inner files.
+    pub fn as_first_release(&self, name: &str) {
+        for path in files(&self.path(name)).iter().filter(|path| path.ends_with("identity.json")) {
+            let mut identity = self.read_json(path.to_str().unwrap());
+            identity.as_object_mut().unwrap().remove("writes_inside").unwrap();
+            fs::write(path, identity.to_string()).unwrap();
+        }
+    }
+
     /// Every file below `name` but the locks, by its path from there.
     pub fn tree(&self, name: &str) -> BTreeMap<PathBuf, Vec<u8>> {
         let root = self.path(name);

@@ -4,40 +4,57 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{CompareSettings, Sweep};
+use super::{
+    CompareSettings, Sweep,
+    entry::{Entry, Length},
+    rate,
+};
 use crate::{
     Destination, Error, Result,
     dataset::{Agreement, Split},
-    evaluate::Measurement,
+    evaluate::{EvalSettings, Measurement},
     experiment::measured::{Cut, Gauge, trained_player},
-    learn::{Device, TrainSettings, Trained, train_on},
-    network::Blueprint,
-    store::{self, Format},
+    learn::{DIVERGED, Defaults, Device, TrainSettings, Trained, samples_in, train_on},
+    network::Model,
+    store::{self, CELL_RESULT, CELL_RESULT_FILE, Format},
 };
 
 pub(super) const CELLS: &str = "cells";
 pub(super) const ALONE_FILE: &str = "alone.json";
-const RESULT_FILE: &str = "result.json";
 const FAILURE_FILE: &str = "failure.json";
-const RESULT: Format = Format { name: "minolab-cell", version: 1 };
+const LENGTH_FILE: &str = "length.json";
 const FAILURE: Format = Format { name: "minolab-cell-failure", version: 1 };
+const LENGTH: Format = Format { name: "minolab-cell-length", version: 1 };
 
+#[derive(Clone, Copy)]
 pub(super) struct Cell<'a> {
-    pub network: &'a Blueprint,
+    pub entry: &'a Entry,
     pub seed: u64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct CellResult {
     pub seed: u64,
+    #[serde(flatten)]
+    pub training: Training,
+    pub alone: Measurement,
+    pub hybrids: Vec<HybridResult>,
+    /// What the latest command asked of its measurements; `None` from before sweeps could grow.
+    pub eval: Option<EvalSettings>,
+}
+
+/// The run that made a cell's model. What is optional was not stored before sweeps could grow.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Training {
     /// The training folder of the chosen learning rate, from the sweep's folder.
     pub model: PathBuf,
     pub lr: f32,
     pub training_seconds: f64,
+    /// The part of that time which went to gradient steps.
+    pub step_seconds: Option<f64>,
+    pub samples_seen: Option<u64>,
     pub validation_loss: f64,
     pub test: Agreement,
-    pub alone: Measurement,
-    pub hybrids: Vec<HybridResult>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -53,34 +70,61 @@ pub(crate) struct Failure {
     pub error: String,
 }
 
-impl Cell<'_> {
+/// What fits in a cell's time. It is found once, so that the cell can resume.
+#[derive(Serialize, Deserialize)]
+struct TimedLength {
+    samples: u64,
+}
+
+impl<'a> Cell<'a> {
+    /// `entry`'s cells, with seeds that count up from `first`.
+    pub fn of(entry: &'a Entry, first: u64, seeds: usize) -> impl Iterator<Item = Self> {
+        (0..seeds as u64).map(move |offset| Self { entry, seed: first.wrapping_add(offset) })
+    }
+
     pub fn name(&self) -> String {
-        let Blueprint { arch, input, head, .. } = self.network;
-        format!("{arch} {input} {head} seed {}", self.seed)
+        format!("{} seed {}", self.entry.name(), self.seed)
     }
 
     /// Its folder, from the sweep's.
     pub fn folder(&self) -> PathBuf {
-        format!("{CELLS}/{}", self.name().replace([':', ',', ' '], "-")).into()
+        format!("{CELLS}/{}-seed-{}", self.entry.stem(), self.seed).into()
     }
 
     /// The files and the training folders that it writes, from the sweep's folder.
-    pub fn writes(&self, settings: &CompareSettings) -> Vec<String> {
-        let names = ([RESULT_FILE, FAILURE_FILE, ALONE_FILE].map(String::from).into_iter())
+    pub fn writes(&self, settings: &CompareSettings, defaults: Defaults) -> Vec<String> {
+        let folder = |lr| match settings.has_auto_rate() {
+            true => "lr-#".into(),
+            false => training_folder(&self.entry.training(settings, defaults, lr)),
+        };
+        let names = ([CELL_RESULT_FILE, FAILURE_FILE, ALONE_FILE].into_iter())
+            .chain(matches!(self.entry.length, Length::Seconds(_)).then_some(LENGTH_FILE))
+            .map(String::from)
             .chain(settings.cuts().into_iter().map(Cut::file))
-            .chain(
-                settings.trainings(self.network).iter().map(training_folder).collect::<Vec<_>>(),
-            );
-        names.map(|name| format!("{}/{name}", self.folder().display())).collect()
+            .chain(settings.rates().into_iter().map(folder));
+        (names.map(|name| format!("{}/{name}", self.folder().display())))
+            .chain(settings.has_auto_rate().then(|| rate::file(self.entry)))
+            .collect()
     }
 
     pub fn result(&self, root: &Path) -> Result<Option<CellResult>> {
-        let path = root.join(self.folder()).join(RESULT_FILE);
-        path.exists().then(|| store::read_json(&path, RESULT)).transpose()
+        let path = root.join(self.folder()).join(CELL_RESULT_FILE);
+        path.exists().then(|| store::read_json(&path, CELL_RESULT)).transpose()
     }
 
     pub fn failure(&self, root: &Path) -> Option<Failure> {
         store::read_json(&root.join(self.folder()).join(FAILURE_FILE), FAILURE).ok()
+    }
+
+    /// Whether it has been measured in all the ways that the present command asks.
+    pub fn is_finished(&self, sweep: &Sweep) -> bool {
+        let Ok(Some(result)) = self.result(sweep.root) else { return false };
+        let will_do = |measured| sweep.gauge.accepts(measured, result.eval.as_ref());
+        let has =
+            |cut| result.hybrids.iter().any(|hybrid| hybrid.cut == cut && will_do(&hybrid.result));
+        will_do(&result.alone)
+            && sweep.settings.cuts().into_iter().all(has)
+            && self.failure(sweep.root).is_none()
     }
 
     /// Does the cell's work, and records its result or its failure.
@@ -89,7 +133,7 @@ impl Cell<'_> {
         match self.work(sweep, device) {
             Ok(result) => {
                 store::remove(&folder.join(FAILURE_FILE))?;
-                store::write_json(&folder.join(RESULT_FILE), RESULT, &result)
+                store::write_json(&folder.join(CELL_RESULT_FILE), CELL_RESULT, &result)
             }
             Err(Error::Interrupted) => Err(Error::Interrupted),
             Err(error) => {
@@ -104,54 +148,110 @@ impl Cell<'_> {
     }
 
     fn work(&self, sweep: &Sweep, device: &Device) -> Result<CellResult> {
-        let (lr, model, trained) = self.train(sweep, device)?;
-        let network = trained_player(&sweep.root.join(&model), device)?;
+        let folder = sweep.root.join(self.folder());
+        let earlier =
+            self.result(sweep.root).ok().flatten().filter(|_| Model::read(&folder).is_ok());
+        let (training, mut hybrids) = match earlier {
+            Some(earlier) => (earlier.training, earlier.hybrids),
+            None => (self.train(sweep, device)?, Vec::new()),
+        };
+        let network = trained_player(&sweep.root.join(&training.model), device)?;
         // Each seed meets other games, so that the spread between seeds holds the error of measuring.
         let gauge = Gauge { seed: self.seed, ..sweep.gauge };
-        let kept = |file: &str| sweep.root.join(self.folder()).join(file);
-        let name = model.display().to_string();
-        let hybrid = |cut: Cut| {
+        let name = training.model.display().to_string();
+        let alone = gauge.measure(&folder.join(ALONE_FILE), &name, &*network)?;
+        // Hybrids that earlier commands asked for are kept up to the same standard.
+        let cuts = super::distinct(
+            hybrids.drain(..).map(|hybrid| hybrid.cut).chain(sweep.settings.cuts()),
+        );
+        for cut in cuts {
             let agent = cut.hybrid(&network, sweep.reranker.agent.clone());
-            Ok(HybridResult {
-                cut,
-                result: gauge.measure(&kept(&cut.file()), &format!("{name},{cut}"), &agent)?,
-            })
-        };
+            let result =
+                gauge.measure(&folder.join(cut.file()), &format!("{name},{cut}"), &agent)?;
+            hybrids.push(HybridResult { cut, result });
+        }
         Ok(CellResult {
             seed: self.seed,
-            lr,
-            training_seconds: trained.seconds,
-            validation_loss: validation_loss(&trained),
-            test: sweep.corpus.agreement(Split::Test, &*network, sweep.settings.train.labels)?,
-            alone: gauge.measure(&kept(ALONE_FILE), &name, &*network)?,
-            hybrids: sweep.settings.cuts().into_iter().map(hybrid).collect::<Result<_>>()?,
+            training,
+            alone,
+            hybrids,
+            eval: Some(gauge.settings.clone()),
+        })
+    }
+
+    fn train(&self, sweep: &Sweep, device: &Device) -> Result<Training> {
+        let (settings, trained) = self.train_at_best_rate(sweep, device)?;
+        let model = self.folder().join(training_folder(&settings));
+        let network = trained_player(&sweep.root.join(&model), device)?;
+        let rows = settings.train_rows.unwrap_or(sweep.corpus.rows(Split::Train));
+        let samples = trained.steps * rows.min(settings.recipe.batch_size as u64);
+        Ok(Training {
             model,
+            lr: settings.rate(),
+            training_seconds: trained.seconds,
+            step_seconds: Some(samples as f64 / trained.samples_per_second),
+            samples_seen: Some(samples),
+            validation_loss: validation_loss(&trained),
+            test: sweep.corpus.agreement(Split::Test, &*network, settings.recipe.labels)?,
         })
     }
 
     /// Trains at each learning rate, and returns the best. It fails only if they all do.
-    fn train(&self, sweep: &Sweep, device: &Device) -> Result<(f32, PathBuf, Trained)> {
-        let mut outcomes = Vec::new();
-        for training in sweep.settings.trainings(self.network) {
-            let folder = self.folder().join(training_folder(&training));
-            let outcome = train_on(
-                sweep.corpus,
-                &training,
-                self.seed,
-                device,
-                &Destination::nested(sweep.root.join(&folder)),
-                sweep.progress,
-            );
-            store::cancel::check()?;
-            outcomes.push(outcome.map(|trained| (training.rate(), folder, trained)));
+    fn train_at_best_rate(
+        &self,
+        sweep: &Sweep,
+        device: &Device,
+    ) -> Result<(TrainSettings, Trained)> {
+        let mut usual = self.entry.training(sweep.settings, sweep.defaults, None);
+        if let Length::Seconds(seconds) = self.entry.length {
+            usual.samples_seen = Some(self.samples_in(seconds, &usual, sweep, device)?);
         }
-        let loss = |outcome: &Result<(f32, PathBuf, Trained)>| {
-            outcome.as_ref().map_or(f64::INFINITY, |(.., trained)| validation_loss(trained))
+        let train = |lr: Option<f32>| {
+            let settings = TrainSettings { lr: lr.or(usual.lr), ..usual.clone() };
+            let out = Destination::nested(
+                sweep.root.join(self.folder()).join(training_folder(&settings)),
+            );
+            let trained =
+                train_on(sweep.corpus, &settings, self.seed, device, &out, sweep.progress)?;
+            Ok::<_, Error>((settings, trained))
+        };
+        if sweep.settings.has_auto_rate() {
+            let chosen = rate::choose(self.entry, &usual, sweep, device)?;
+            // A rate that survives a short trial may not survive a long run.
+            return train(Some(chosen)).or_else(|error| {
+                match error.to_string().starts_with(DIVERGED) {
+                    true => train(Some(chosen / 4.0)),
+                    false => Err(error),
+                }
+            });
+        }
+        let mut outcomes = Vec::new();
+        for lr in sweep.settings.rates() {
+            outcomes.push(train(lr));
+            store::cancel::check()?;
+        }
+        let loss = |outcome: &Result<(_, Trained)>| {
+            outcome.as_ref().map_or(f64::INFINITY, |(_, trained)| validation_loss(trained))
         };
         outcomes
             .into_iter()
             .min_by(|a, b| loss(a).total_cmp(&loss(b)))
             .expect("there is always a learning rate")
+    }
+
+    fn samples_in(
+        &self,
+        seconds: f64,
+        training: &TrainSettings,
+        sweep: &Sweep,
+        device: &Device,
+    ) -> Result<u64> {
+        let path = sweep.root.join(self.folder()).join(LENGTH_FILE);
+        if path.exists() {
+            return store::read_json(&path, LENGTH).map(|TimedLength { samples }| samples);
+        }
+        let samples = samples_in(seconds, sweep.corpus, training, device, sweep.progress)?;
+        store::write_json(&path, LENGTH, &TimedLength { samples }).map(|()| samples)
     }
 }
 

@@ -1,14 +1,21 @@
 //! `compare`: a sweep of networks over training seeds.
 //!
 //! Cells are independent and each has its own folder, so they can be spread over shards and
-//! devices, and the results are whatever the folders hold.
+//! devices, later commands can add more, and the results are whatever the folders hold.
 
+mod answer;
 mod cell;
+mod entry;
+mod history;
+mod rate;
 mod report;
 mod rows;
 mod settings;
+mod symptoms;
+mod tables;
 
 use std::{
+    collections::BTreeSet,
     path::Path,
     sync::atomic::{AtomicUsize, Ordering},
     thread,
@@ -20,7 +27,7 @@ pub(crate) use settings::CompareSettings;
 
 use self::{
     cell::{CELLS, Cell},
-    rows::Row,
+    history::History,
 };
 use super::{
     measured::{self, Gauge},
@@ -30,7 +37,7 @@ use crate::{
     Destination, Progress, Result, Shard,
     agent::{Player, Source, on_cpu},
     dataset::{Corpus, Split},
-    learn::Device,
+    learn::{Defaults, Device},
     store::{self, Claim, Format, Output},
 };
 
@@ -38,12 +45,17 @@ const RESULTS: Format = Format { name: "minolab-comparison", version: 1 };
 const JSON_FILE: &str = "results.json";
 const CSV_FILE: &str = "results.csv";
 const RERANKER_FILE: &str = "reranker.json";
+const COMMAND: &str = "compare";
+/// The reranker's name, where it is the data's own heuristic.
+const TEACHER: &str = "the teacher";
 
 /// What every cell shares.
 struct Sweep<'a> {
     root: &'a Path,
     corpus: &'a Corpus,
+    /// Those of the present command.
     settings: &'a CompareSettings,
+    defaults: Defaults,
     reranker: Player,
     gauge: Gauge<'a>,
     progress: &'a dyn Progress,
@@ -56,7 +68,8 @@ pub(crate) struct Workers<'a> {
     pub shard: Shard,
 }
 
-/// Runs the shard's unfinished cells, then writes the results of all that are finished.
+/// Runs the shard's unfinished cells, then writes the results of all that are finished, among them
+/// those of earlier commands in `out`.
 pub(crate) fn compare(
     corpus: &Corpus,
     settings: &CompareSettings,
@@ -65,9 +78,11 @@ pub(crate) fn compare(
     out: &Destination,
     progress: &dyn Progress,
 ) -> Result<Comparison> {
-    let (rules, networks) = (corpus.rules, settings.networks(corpus.rules)?);
+    let rules = corpus.rules;
+    settings.entries(rules)?;
+    settings.train_rows.iter().try_for_each(|&rows| corpus.with_training_rows(rows).map(drop))?;
     let reranker = match (&settings.rerank, corpus.heuristic()) {
-        (None, Some(teacher)) => Player::of("the teacher", Source::from(teacher), &on_cpu)?,
+        (None, Some(teacher)) => Player::of(TEACHER, Source::from(teacher), &on_cpu)?,
         (name, _) => Player::load(name.as_deref().unwrap_or("tuned"))?,
     };
     reranker.check(rules)?;
@@ -83,82 +98,72 @@ pub(crate) fn compare(
         eval: settings.budget(),
         ..settings.clone()
     };
-    let identity = json!({ "rules": rules, "seed": seed, "data": corpus.fingerprint(), "compare": store::to_json(&resolved) });
-    let cells: Vec<_> = networks
-        .iter()
-        .flat_map(|network| {
-            (0..settings.seeds as u64)
-                .map(move |offset| Cell { network, seed: seed.wrapping_add(offset) })
-        })
-        .collect();
-    let cell_files = cells.iter().flat_map(|cell| cell.writes(settings));
-    let claim = Claim::new(
-        "compare",
-        &identity,
-        &[CELLS, JSON_FILE, CSV_FILE, RERANKER_FILE, REPORT_FILE, PLOTS_FOLDER],
-    )
-    .writing_inside(cell_files.chain(plot_files(&report::PLOTS)))
-    .reading([corpus.files(), reranker.files.clone()].concat());
-    let output = Output::claim(out, &claim, workers.shard)?;
-    let root = output.path();
-    let sweep = Sweep {
-        root,
-        corpus,
-        settings,
-        reranker,
-        gauge: Gauge { rules, settings: &resolved.eval, seed, progress },
-        progress,
-    };
+    let fixed = json!({ "rules": rules, "seed": seed, "data": corpus.fingerprint() });
+    let mut history = None;
+    let output = Output::claim_with(out, workers.shard, |command, earlier| {
+        let earlier = (command == COMMAND).then_some(earlier);
+        let history = history.insert(History::after(&resolved, (rules, &fixed), earlier, out)?);
+        Ok(claim(history, seed).reading([corpus.files(), reranker.files.clone()].concat()))
+    })?;
+    let (history, root) = (history.expect("the claim has made it"), output.path());
+    let (present, first) = (history.present(), &history.commands[0]);
+    let (settings, unrecorded) = (&present.settings, Some(&first.settings.eval));
+    let gauge = Gauge { rules, settings: &settings.eval, unrecorded, seed, progress };
+    let sweep =
+        Sweep { root, corpus, settings, defaults: history.defaults, reranker, gauge, progress };
 
-    let own: Vec<_> = cells
-        .iter()
-        .enumerate()
-        .filter(|&(number, _)| workers.shard.owns(number))
-        .map(|(_, cell)| cell)
-        .collect();
-    let left: Vec<_> =
-        own.iter().copied().filter(|cell| !matches!(cell.result(root), Ok(Some(_)))).collect();
-    if left.len() < own.len() {
+    let cells = present.entries.iter().flat_map(|entry| Cell::of(entry, seed, settings.seeds));
+    let own = cells.enumerate().filter(|&(number, _)| workers.shard.owns(number));
+    let (finished, left): (Vec<_>, Vec<_>) =
+        own.map(|(_, cell)| cell).partition(|cell| cell.is_finished(&sweep));
+    if !finished.is_empty() {
         progress.note(&format!(
             "resuming {}: skipping {} finished cells of {}",
             root.display(),
-            own.len() - left.len(),
-            own.len()
+            finished.len(),
+            finished.len() + left.len()
         ));
     }
     if workers.shard.owns(0) {
-        sweep.gauge.measure(&root.join(RERANKER_FILE), sweep.reranker.name(), &*sweep.reranker)?;
+        gauge.measure(&root.join(RERANKER_FILE), sweep.reranker.name(), &*sweep.reranker)?;
     }
     run_cells(&left, &sweep, &devices)?;
 
     let _turn = output.turn()?;
     let reranker = measured::read(&root.join(RERANKER_FILE)).ok();
-    let mut comparison = Comparison {
-        rules,
-        rows: Vec::new(),
-        reranker,
-        failures: Vec::new(),
-        pending: 0,
-        settings: identity,
-    };
-    for seeds in cells.chunks(settings.seeds) {
-        let mut finished = Vec::new();
-        for cell in seeds {
-            match (cell.result(root)?, cell.failure(root)) {
-                (Some(result), _) => finished.push(result),
-                (None, Some(failure)) => comparison.failures.push(failure),
-                (None, None) => comparison.pending += 1,
-            }
-        }
-        comparison.rows.extend(Row::of(seeds[0].network, finished));
-    }
+    let comparison = Comparison::gather(&history, seed, corpus, reranker, root)?;
     store::write_json(&root.join(JSON_FILE), RESULTS, &comparison)?;
     store::write(&root.join(CSV_FILE), &csv(&comparison.flat_table()))?;
-    report::build(&comparison, settings, root).write(root)?;
+    report::build(&comparison, root).write(root)?;
     Ok(comparison)
 }
 
-fn run_cells(cells: &[&Cell], sweep: &Sweep, devices: &[Device]) -> Result<()> {
+/// Claims all that any of the sweep's commands writes.
+fn claim(history: &History, seed: u64) -> Claim {
+    let mut writes = vec![CELLS, JSON_FILE, CSV_FILE, RERANKER_FILE, REPORT_FILE, PLOTS_FOLDER];
+    if history.commands.iter().any(|command| command.settings.has_auto_rate()) {
+        writes.push(rate::RATES);
+    }
+    let mut inside: BTreeSet<_> = plot_files(&report::PLOTS).collect();
+    for history::Command { settings, entries } in &history.commands {
+        let cells = entries.iter().flat_map(|entry| Cell::of(entry, seed, settings.seeds));
+        inside.extend(cells.flat_map(|cell| cell.writes(settings, history.defaults)));
+    }
+    Claim::new(COMMAND, &history.identity, &writes).writing_inside(inside).growing(history.grows)
+}
+
+/// The first of each set of equal items.
+fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut found = Vec::new();
+    for item in items {
+        if !found.contains(&item) {
+            found.push(item);
+        }
+    }
+    found
+}
+
+fn run_cells(cells: &[Cell], sweep: &Sweep, devices: &[Device]) -> Result<()> {
     let next = AtomicUsize::new(0);
     let work = |device: &Device| {
         loop {

@@ -1,43 +1,77 @@
 //! A sweep's results, with each network's seeds taken together.
 
+use std::path::Path;
+
 use serde::Serialize;
 
-use super::cell::{CellResult, Failure};
+use super::{
+    cell::{Cell, CellResult, Failure},
+    distinct,
+    entry::{Entry, Length},
+    history::History,
+    symptoms::{self, Curves, Symptom},
+};
 use crate::{
-    evaluate::{Estimate, Measurement, Method, mean_over_seeds},
+    Result,
+    dataset::{Corpus, Description, Split},
+    evaluate::{Estimate, Measurement, Method, Ratio, pooled_means, ratio},
     experiment::measured::Cut,
     game::Rules,
-    network::{Architecture, Blueprint, Head, Input},
-    text::{Table, figure, interval, optional, percent, whole},
+    learn::read_metrics,
+    network::{Architecture, Head, Input},
 };
 
 #[derive(Serialize)]
 pub(crate) struct Comparison {
     pub rules: Rules,
+    /// The place in `rows` of the network that is strongest alone.
+    pub best: Option<usize>,
     pub rows: Vec<Row>,
     /// The reranker alone, once some shard has measured it.
     pub reranker: Option<Measurement>,
     pub failures: Vec<Failure>,
-    /// Cells that other shards have yet to run.
+    /// How many of those are cells of the present command.
+    #[serde(skip)]
+    pub own_failures: usize,
+    /// Cells that other shards, or earlier commands, have yet to run.
     pub pending: usize,
+    pub data: Vec<Description>,
     pub settings: serde_json::Value,
 }
 
 #[derive(Serialize)]
 pub(crate) struct Row {
     pub arch: Architecture,
+    pub family: &'static str,
     pub input: Input,
     pub head: Head,
     pub hidden_layers: usize,
     pub parameters: usize,
+    pub multiply_adds: usize,
+    /// The middle one, if its seeds chose several.
+    pub lr: f32,
+    /// The mean over its seeds.
+    pub samples_seen: Option<u64>,
+    pub train_rows: u64,
+    /// The time that it was given, if it was trained by the clock.
+    pub train_seconds: Option<f64>,
     pub training_seconds: f64,
     pub test_loss: f64,
     pub test_agreement: f64,
+    pub test_agreement_ci95: (f64, f64),
     pub test_top3: f64,
     #[serde(flatten)]
     pub alone: Strength,
+    /// `None` for the best row itself.
+    pub ratio_to_best: Option<Ratio>,
+    pub warnings: Vec<Symptom>,
     pub hybrids: Vec<Hybrid>,
     pub seeds: Vec<CellResult>,
+    #[serde(skip)]
+    pub(super) entry: Entry,
+    /// Those of each seed.
+    #[serde(skip)]
+    pub(super) curves: Vec<Curves>,
 }
 
 #[derive(Serialize)]
@@ -53,6 +87,8 @@ pub(crate) struct Hybrid {
 pub(crate) struct Strength {
     pub mean_lines: Option<f64>,
     pub ci95: (f64, Option<f64>),
+    /// Whether the figures rest on one seed.
+    pub one_seed: bool,
     /// Splitting if any seed's figure is an estimate.
     pub method: Method,
     pub moves_per_second: f64,
@@ -64,12 +100,15 @@ fn mean<T>(items: &[T], value: impl Fn(&T) -> f64) -> f64 {
 }
 
 impl Strength {
-    fn of(seeds: &[&Measurement]) -> Self {
-        let estimate =
-            mean_over_seeds(&seeds.iter().map(|seed| seed.estimate()).collect::<Vec<_>>());
-        Self {
+    /// That of each network from the measurements of its seeds, with their variation pooled.
+    fn of_each(networks: &[Vec<&Measurement>]) -> Vec<Self> {
+        let estimates =
+            |seeds: &Vec<&Measurement>| seeds.iter().map(|seed| seed.estimate()).collect();
+        let pooled = pooled_means(&networks.iter().map(estimates).collect::<Vec<_>>());
+        let strength = |(seeds, estimate): (&Vec<&Measurement>, Estimate)| Self {
             mean_lines: estimate.mean,
             ci95: estimate.ci95(),
+            one_seed: seeds.len() == 1,
             method: if seeds.iter().all(|seed| seed.method == Method::Play) {
                 Method::Play
             } else {
@@ -79,202 +118,191 @@ impl Strength {
             mean_candidates: seeds[0]
                 .mean_candidates
                 .map(|_| mean(seeds, |seed| seed.mean_candidates.unwrap_or(0.0))),
-        }
+        };
+        networks.iter().zip(pooled).map(strength).collect()
     }
 
     pub fn estimate(&self) -> Estimate {
         Estimate::new(self.mean_lines, self.ci95)
     }
 
-    /// The mean, marked if it is an estimate, the interval and the speed.
-    fn cells(&self) -> [String; 3] {
-        let mark = if self.method == Method::Splitting { "~" } else { "" };
-        [
-            format!("{mark}{}", optional(self.mean_lines)),
-            interval(self.ci95),
-            figure(self.moves_per_second),
-        ]
+    /// What networks are ranked by: the mean, or its bound if no game ended.
+    pub fn rank(&self) -> f64 {
+        self.mean_lines.unwrap_or(self.ci95.0)
     }
 }
 
 impl Row {
-    /// `None` if no seed has finished.
-    pub(super) fn of(network: &Blueprint, seeds: Vec<CellResult>) -> Option<Self> {
-        let hybrid = |(index, first): (usize, &super::cell::HybridResult)| Hybrid {
-            cut: first.cut,
-            strength: Strength::of(
-                &seeds
-                    .iter()
-                    .filter_map(|seed| Some(&seed.hybrids.get(index)?.result))
-                    .collect::<Vec<_>>(),
-            ),
+    /// All but what depends on the other rows. `seeds` is not empty.
+    fn new(
+        entry: &Entry,
+        seeds: Vec<CellResult>,
+        alone: Strength,
+        corpus: &Corpus,
+        root: &Path,
+    ) -> Self {
+        // A training folder that a user has tidied away costs only its curve and its warnings.
+        let curves = |seed: &CellResult| {
+            Curves::of(&read_metrics(&root.join(&seed.training.model)).unwrap_or_default())
         };
-        Some(Self {
-            hybrids: seeds.first()?.hybrids.iter().enumerate().map(hybrid).collect(),
+        let curves: Vec<_> = seeds.iter().map(curves).collect();
+        let samples = |(seed, curves): (&CellResult, &Curves)| {
+            seed.training.samples_seen.or(curves.samples().map(|samples| samples as u64))
+        };
+        let samples: Option<u64> = seeds.iter().zip(&curves).map(samples).sum();
+        let mut rates: Vec<_> = seeds.iter().map(|seed| seed.training.lr).collect();
+        rates.sort_by(f32::total_cmp);
+        let network = &entry.network;
+        Self {
             arch: network.arch.clone(),
+            family: network.arch.family_name(),
             input: network.input,
             head: network.head,
             hidden_layers: network.arch.hidden_layers(),
             parameters: network.parameter_count(),
-            training_seconds: mean(&seeds, |seed| seed.training_seconds),
-            test_loss: mean(&seeds, |seed| seed.test.loss),
-            test_agreement: mean(&seeds, |seed| seed.test.top1),
-            test_top3: mean(&seeds, |seed| seed.test.top3),
-            alone: Strength::of(&seeds.iter().map(|seed| &seed.alone).collect::<Vec<_>>()),
+            multiply_adds: network.program().multiply_adds(),
+            lr: rates[rates.len() / 2],
+            samples_seen: samples.map(|sum| sum / seeds.len() as u64),
+            train_rows: entry.train_rows.unwrap_or(corpus.rows(Split::Train)),
+            train_seconds: if let Length::Seconds(seconds) = entry.length {
+                Some(seconds)
+            } else {
+                None
+            },
+            training_seconds: mean(&seeds, |seed| seed.training.training_seconds),
+            test_loss: mean(&seeds, |seed| seed.training.test.loss),
+            test_agreement: mean(&seeds, |seed| seed.training.test.top1),
+            test_agreement_ci95: (0.0, 1.0),
+            test_top3: mean(&seeds, |seed| seed.training.test.top3),
+            alone,
+            ratio_to_best: None,
+            warnings: Vec::new(),
+            hybrids: Vec::new(),
             seeds,
-        })
+            entry: entry.clone(),
+            curves,
+        }
+    }
+
+    /// Whether the two differ in nothing but depth.
+    pub(super) fn shares_curve_with(&self, other: &Self) -> bool {
+        let key = |row: &Self| (row.family, row.input, row.head, row.entry.length, row.train_rows);
+        key(self) == key(other) && self.entry.size == other.entry.size
     }
 }
 
 impl Comparison {
-    /// The input and the head of `row`, as far as the rows differ in them, each after a space.
-    pub(super) fn variant(&self, row: &Row) -> String {
-        let input = self
-            .rows
-            .iter()
-            .any(|other| other.input != row.input)
-            .then(|| format!(" {}", row.input));
-        let head =
-            self.rows.iter().any(|other| other.head != row.head).then(|| format!(" {}", row.head));
-        input.into_iter().chain(head).collect()
-    }
-
-    pub(super) fn label(&self, row: &Row) -> String {
-        format!("{}{}", row.arch, self.variant(row))
-    }
-
-    /// The networks alone, and then as hybrids.
-    pub fn tables(&self) -> Vec<Table> {
-        let alone = |row: &Row| {
-            let facts = [
-                self.label(row),
-                row.seeds.len().to_string(),
-                whole(row.parameters as u64),
-                figure(row.training_seconds),
-                format!("{:.4}", row.test_loss),
-                percent(row.test_agreement),
-            ];
-            facts.into_iter().chain(row.alone.cells()).collect()
-        };
-        let hybrids = self.rows.iter().flat_map(|row| {
-            row.hybrids.iter().map(|Hybrid { cut, strength }| {
-                [self.label(row), cut.to_string(), optional(strength.mean_candidates)]
-                    .into_iter()
-                    .chain(strength.cells())
-                    .collect()
-            })
-        });
-        vec![
-            Table::new(
-                &[
-                    "network",
-                    "seeds",
-                    "parameters",
-                    "train s",
-                    "test loss",
-                    "agreement",
-                    "lines alone",
-                    "95% interval",
-                    "moves/s",
-                ],
-                self.rows.iter().map(alone).collect(),
-            ),
-            Table::new(
-                &["hybrid", "selection", "candidates", "lines", "95% interval", "moves/s"],
-                hybrids.collect(),
-            ),
-        ]
-    }
-
-    /// What a reader of the tables must know.
-    pub fn notes(&self) -> Vec<String> {
-        let mut notes = vec![
-            format!("Rules: {}.", self.rules),
-            "Figures marked ~ are splitting estimates; the rest were played. With several seeds, intervals cover their variation.".into(),
-        ];
-        notes.extend(
-            self.reranker
-                .iter()
-                .map(|reranker| format!("The reranker, {}, clears {reranker}.", reranker.agent)),
-        );
-        let measured =
-            self.rows.iter().flat_map(|row| &row.seeds).flat_map(|seed| {
-                seed.hybrids.iter().map(|hybrid| &hybrid.result).chain([&seed.alone])
-            });
-        let doubtful = measured.filter(|result| !result.warnings.is_empty()).count();
-        notes.extend(
-            (doubtful > 0).then(|| {
-                format!("{doubtful} measurements carry warnings, which results.json gives.")
-            }),
-        );
-        notes.extend(
-            (self.pending > 0).then(|| format!("{} cells are left to other shards.", self.pending)),
-        );
-        notes.extend(
-            self.failures
-                .iter()
-                .map(|failure| format!("Failed: {}: {}", failure.cell, failure.error)),
-        );
-        notes
-    }
-
-    /// One row for each network, unrounded. Each hybrid adds columns named after its setting.
-    pub(super) fn flat_table(&self) -> Table {
-        let number = |value: Option<f64>| value.map_or(String::new(), |value| value.to_string());
-        let strength = |strength: &Strength| {
-            let [lines, low, high, speed] = [
-                strength.mean_lines,
-                Some(strength.ci95.0),
-                strength.ci95.1,
-                Some(strength.moves_per_second),
-            ]
-            .map(number);
-            [lines, low, high, strength.method.to_string(), speed]
-        };
-        let strength_names = ["mean_lines", "ci95_low", "ci95_high", "method", "moves_per_second"];
-        let mut table = Table::new(
-            &[
-                "arch",
-                "input",
-                "head",
-                "hidden_layers",
-                "parameters",
-                "seeds",
-                "training_seconds",
-                "test_loss",
-                "test_agreement",
-                "test_top3",
-            ],
-            Vec::new(),
-        );
-        table.header.extend(strength_names.map(String::from));
-        for Hybrid { cut, .. } in self.rows.iter().take(1).flat_map(|row| &row.hybrids) {
-            let (key, p) = cut.parts();
-            table.header.extend(
-                strength_names
-                    .iter()
-                    .chain(&["mean_candidates"])
-                    .map(|name| format!("{}_{p}_{name}", key.replace('-', "_"))),
-            );
+    /// Reads the results of every cell that any of the sweep's commands has asked for.
+    pub(super) fn gather(
+        history: &History,
+        seed: u64,
+        corpus: &Corpus,
+        reranker: Option<Measurement>,
+        root: &Path,
+    ) -> Result<Self> {
+        let (mut finished, mut failures, mut own_failures, mut pending) =
+            (Vec::new(), Vec::new(), 0, 0);
+        let present = history.present();
+        for (entry, seeds) in history.entries() {
+            let own_seeds =
+                if present.entries.contains(entry) { present.settings.seeds } else { 0 };
+            let mut results = Vec::new();
+            for (number, cell) in Cell::of(entry, seed, seeds).enumerate() {
+                let (result, failure) = (cell.result(root)?, cell.failure(root));
+                pending += usize::from(result.is_none() && failure.is_none());
+                own_failures += usize::from(failure.is_some() && number < own_seeds);
+                results.extend(result);
+                failures.extend(failure);
+            }
+            finished.extend((!results.is_empty()).then_some((entry, results)));
         }
+        let alone =
+            finished.iter().map(|(_, seeds)| seeds.iter().map(|seed| &seed.alone).collect());
+        let strengths = Strength::of_each(&alone.collect::<Vec<_>>());
+        let row = |((entry, seeds), alone)| Row::new(entry, seeds, alone, corpus, root);
+        let mut rows: Vec<_> = finished.into_iter().zip(strengths).map(row).collect();
+        add_hybrids(&mut rows);
+        add_agreement_intervals(&mut rows);
+        let guessing = loss_of_guessing(corpus)?;
+        for index in 0..rows.len() {
+            rows[index].warnings = symptoms::find(&rows[index], &rows, guessing);
+        }
+        let best =
+            (0..rows.len()).max_by(|&a, &b| rows[a].alone.rank().total_cmp(&rows[b].alone.rank()));
+        if let Some(best) = best {
+            let strongest = rows[best].alone.estimate();
+            rows.iter_mut()
+                .for_each(|row| row.ratio_to_best = ratio(row.alone.estimate(), strongest));
+            rows[best].ratio_to_best = None;
+        }
+        let (rules, data, settings) =
+            (corpus.rules, corpus.descriptions(), history.identity.clone());
+        Ok(Self { rules, best, rows, reranker, failures, own_failures, pending, data, settings })
+    }
+
+    /// The rows in groups that differ only in depth, each from the shallowest.
+    pub(super) fn depth_curves(&self) -> Vec<Vec<&Row>> {
+        let mut curves: Vec<Vec<&Row>> = Vec::new();
         for row in &self.rows {
-            let mut cells = vec![row.arch.to_string(), row.input.to_string(), row.head.to_string()];
-            cells.extend(
-                [row.hidden_layers, row.parameters, row.seeds.len()].map(|count| count.to_string()),
-            );
-            cells.extend(
-                [row.training_seconds, row.test_loss, row.test_agreement, row.test_top3]
-                    .map(|value| value.to_string()),
-            );
-            cells.extend(strength(&row.alone));
-            cells.extend(row.hybrids.iter().flat_map(|hybrid| {
-                strength(&hybrid.strength)
-                    .into_iter()
-                    .chain([number(hybrid.strength.mean_candidates)])
-            }));
-            cells.resize(table.header.len(), String::new());
-            table.rows.push(cells);
+            match curves.iter_mut().find(|curve| curve[0].shares_curve_with(row)) {
+                Some(curve) => curve.push(row),
+                None => curves.push(vec![row]),
+            }
         }
-        table
+        curves.iter_mut().for_each(|curve| curve.sort_by_key(|row| row.hidden_layers));
+        curves
     }
+
+    /// Every hybrid that some row has.
+    pub(super) fn cuts(&self) -> Vec<Cut> {
+        cuts(&self.rows)
+    }
+}
+
+fn cuts(rows: &[Row]) -> Vec<Cut> {
+    distinct(
+        rows.iter()
+            .flat_map(|row| &row.seeds)
+            .flat_map(|seed| &seed.hybrids)
+            .map(|hybrid| hybrid.cut),
+    )
+}
+
+fn add_hybrids(rows: &mut [Row]) {
+    for cut in cuts(rows) {
+        let (mut having, mut measured) = (Vec::new(), Vec::new());
+        for (index, row) in rows.iter().enumerate() {
+            let own =
+                row.seeds.iter().flat_map(|seed| &seed.hybrids).filter(|hybrid| hybrid.cut == cut);
+            let own: Vec<_> = own.map(|hybrid| &hybrid.result).collect();
+            if !own.is_empty() {
+                having.push(index);
+                measured.push(own);
+            }
+        }
+        for (index, strength) in having.into_iter().zip(Strength::of_each(&measured)) {
+            rows[index].hybrids.push(Hybrid { cut, strength });
+        }
+    }
+}
+
+/// All seeds meet the same test rows, so the error of that sample is added once, after the seeds'.
+fn add_agreement_intervals(rows: &mut [Row]) {
+    let exact = |seed: &CellResult| {
+        let share = seed.training.test.top1;
+        Estimate::new(Some(share), (share, Some(share)))
+    };
+    let seeds: Vec<_> = rows.iter().map(|row| row.seeds.iter().map(exact).collect()).collect();
+    for (row, pooled) in rows.iter_mut().zip(pooled_means(&seeds)) {
+        let (share, tested) = (row.test_agreement, row.seeds[0].training.test.rows as f64);
+        let sampling = 1.96 * (share * (1.0 - share) / tested).sqrt();
+        let error = sampling.hypot(pooled.high.unwrap_or(share) - share);
+        row.test_agreement_ci95 = ((share - error).max(0.0), (share + error).min(1.0));
+    }
+}
+
+/// The validation loss of giving even odds to every placement that does not lose.
+fn loss_of_guessing(corpus: &Corpus) -> Result<f64> {
+    let examples = corpus.sample(Split::Validation, 1000)?;
+    Ok(mean(&examples, |example| (example.safe.iter().count().max(1) as f64).ln()))
 }

@@ -1,26 +1,30 @@
-//! The settings of `compare`, and the networks that they list.
+//! The settings of `compare`.
 
-use serde::Serialize;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    Result,
+    Error, Result,
     error::{require, usage},
     evaluate::EvalSettings,
     experiment::measured::Cut,
-    game::Rules,
-    learn::{Recipe, TrainSettings},
-    network::{Architecture, Blueprint, Head, Input},
+    learn::Recipe,
+    network::{Architecture, Head, Input},
     settings::{self, within},
 };
 
-const MAX_CELLS: usize = 10_000;
-
-#[derive(Clone, Debug, Serialize, clap::Args)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
 pub(crate) struct CompareSettings {
-    /// Sweep MLPs with these numbers of hidden layers [default: 1,2,3,4 unless --arch is given]
+    /// Families to sweep by depth, each with its own width if you like, as in mlp:256,columns:48
+    /// [default: mlp]
+    #[arg(long, value_name = "NAME[:WIDTH],...", value_delimiter = ',')]
+    #[serde(default)]
+    pub family: Vec<Family>,
+    /// Their numbers of hidden layers [default: 1,2,3,4 unless only --arch is given]
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::size)]
     pub hidden_layers: Vec<usize>,
-    /// Neurons in each of those layers [default: 256]
+    /// Neurons or channels in each of those layers [default: 256 neurons, or 32 channels]
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::size, group = "size")]
     pub width: Vec<usize>,
     /// Instead, share this many neurons among the layers
@@ -32,7 +36,7 @@ pub(crate) struct CompareSettings {
     /// Architectures to compare, such as mlp:512,128 cnn:32x2
     #[arg(long, num_args = 1..)]
     pub arch: Vec<String>,
-    /// Inputs to try with each MLP; a CNN always takes cells [default: heights-holes]
+    /// Inputs to try with each network that can take them [default: each family's own]
     #[arg(long, value_enum, ignore_case = true, value_name = "ENC,...", value_delimiter = ',')]
     pub input: Vec<Input>,
     /// Heads to try with each
@@ -45,18 +49,35 @@ pub(crate) struct CompareSettings {
         default_value = "policy"
     )]
     pub head: Vec<Head>,
+    /// Train each on this many samples in all, in place of --epochs
+    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::count, conflicts_with_all = ["epochs", "train_seconds"])]
+    #[serde(default)]
+    pub samples_seen: Vec<u64>,
+    /// Instead, give each about this long for its gradient steps, so that slow networks see fewer samples
+    #[arg(long, value_name = "S,...", value_delimiter = ',', conflicts_with = "epochs")]
+    #[serde(default)]
+    pub train_seconds: Vec<f64>,
+    /// Train each on only this many of the data's training rows [default: all]
+    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::count)]
+    #[serde(default)]
+    pub train_rows: Vec<u64>,
     /// Training seeds for each network, counting up from --seed
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = settings::size)]
     pub seeds: usize,
-    /// Learning rates to try in each cell; the lowest validation loss wins [default: train's]
-    #[arg(long, value_name = "X,...", value_delimiter = ',')]
-    pub lr: Vec<f32>,
+    /// Learning rates to try in each cell, where the lowest validation loss wins; or auto, to choose
+    /// one for each network by short trials [default: train's]
+    #[arg(long, value_name = "X,...|auto", value_delimiter = ',')]
+    pub lr: Vec<Rate>,
     /// Values of top-p for the hybrid [default: 0.99 unless --min-p is given]
     #[arg(long, value_name = "P,...", value_delimiter = ',', value_parser = settings::fraction)]
     pub top_p: Vec<f32>,
     /// Values of the threshold for the hybrid
     #[arg(long, value_name = "P,...", value_delimiter = ',', value_parser = settings::fraction)]
     pub min_p: Vec<f32>,
+    /// Measure each network alone, which is much quicker
+    #[arg(long, conflicts_with_all = ["top_p", "min_p"])]
+    #[serde(default)]
+    pub no_hybrid: bool,
     /// The hybrid's reranker [default: the data's teacher if it is a heuristic, or else tuned]
     #[arg(long, value_name = "AGENT")]
     pub rerank: Option<String>,
@@ -69,160 +90,87 @@ pub(crate) struct CompareSettings {
     pub eval: EvalSettings,
 }
 
+/// A value of `--family`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Family {
+    pub name: String,
+    pub width: Option<usize>,
+}
+
+impl FromStr for Family {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let text = text.trim().to_lowercase();
+        let (name, width) = text.split_once(':').map_or((&*text, None), |(a, b)| (a, Some(b)));
+        let known: Vec<_> =
+            Architecture::of_each_family(1, 1).map(|arch| arch.family_name()).collect();
+        require!(known.contains(&name), "the families are {}", known.join(", "));
+        let width = width.map(settings::size).transpose().map_err(|_| {
+            usage!("only a width may follow the family, as in {name}:64; give the depths with --hidden-layers")
+        })?;
+        Ok(Self { name: name.into(), width })
+    }
+}
+
+/// A value of `--lr`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Rate {
+    Auto,
+    #[serde(untagged)]
+    Fixed(f32),
+}
+
+impl FromStr for Rate {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.trim() {
+            text if text.eq_ignore_ascii_case("auto") => Ok(Self::Auto),
+            text => (text.parse().map(Self::Fixed))
+                .map_err(|_| usage!("expected a number such as 0.003, or auto")),
+        }
+    }
+}
+
 impl CompareSettings {
-    /// The distinct networks to compare, checked.
-    pub(super) fn networks(&self, rules: Rules) -> Result<Vec<Blueprint>> {
+    /// Checks all but the networks.
+    pub(super) fn check(&self) -> Result<()> {
         within("--seeds", self.seeds, 1..=1000)?;
+        self.hidden_layers
+            .iter()
+            .try_for_each(|&depth| within("--hidden-layers", depth, 1..=64))?;
         self.top_p.iter().try_for_each(|&p| within("--top-p", p, 1e-6..=1.0))?;
         self.min_p.iter().try_for_each(|&p| within("--min-p", p, 0.0..=1.0))?;
-        self.eval.check()?;
-        let listed = self.listed()?;
-        let sized = !(self.width.is_empty()
-            && self.total_neurons.is_empty()
-            && self.total_parameters.is_empty());
-        let depths = if self.hidden_layers.is_empty() && (listed.is_empty() || sized) {
-            &[1, 2, 3, 4]
-        } else {
-            &self.hidden_layers[..]
-        };
-        let has_mlp = !depths.is_empty() || listed.iter().any(|arch| !arch.is_convolutional());
-        let inputs = if self.input.is_empty() {
-            vec![None]
-        } else {
-            self.input.iter().copied().map(Some).collect()
-        };
-
-        let mut networks = Vec::new();
-        for (&head, &input) in
-            self.head.iter().flat_map(|head| inputs.iter().map(move |input| (head, input)))
-        {
-            let make = |arch: Architecture| {
-                let input = input.filter(|_| !(arch.is_convolutional() && has_mlp));
-                Blueprint::new(arch, input, head, rules)
-            };
-            for network in self
-                .swept(depths, &make)?
-                .into_iter()
-                .map(Ok)
-                .chain(listed.iter().cloned().map(make))
-            {
-                let network = network?;
-                self.trainings(&network)
-                    .iter()
-                    .try_for_each(|training| training.resolve(rules).map(drop))?;
-                if !networks.contains(&network) {
-                    networks.push(network);
-                }
-                require!(
-                    networks.len() * self.seeds <= MAX_CELLS,
-                    "the sweep has more than {MAX_CELLS} cells; split it"
-                );
-            }
-        }
-        Ok(networks)
+        self.train_seconds.iter().try_for_each(|&s| within("--train-seconds", s, 0.1..=1e6))?;
+        require!(
+            !self.lr.contains(&Rate::Auto) || self.lr.len() == 1,
+            "--lr takes auto or a list of rates, but not both"
+        );
+        self.eval.check()
     }
 
-    /// `--arch` values. A comma before a letter starts a new one; before a digit, a new layer.
-    fn listed(&self) -> Result<Vec<Architecture>> {
-        let mut texts: Vec<String> = Vec::new();
-        for part in self
-            .arch
-            .iter()
-            .flat_map(|value| value.split([',', ' ']).filter(|part| !part.is_empty()))
-        {
-            match texts.last_mut() {
-                Some(last) if part.starts_with(|c: char| c.is_ascii_digit()) => {
-                    *last += &format!(",{part}")
-                }
-                _ => texts.push(part.into()),
-            }
-        }
-        texts.iter().map(|text| text.parse()).collect()
+    /// The rates to train each cell at, where `None` is `train`'s own. `--lr auto` starts from that.
+    pub(super) fn rates(&self) -> Vec<Option<f32>> {
+        let fixed = |rate: &Rate| if let Rate::Fixed(rate) = *rate { Some(rate) } else { None };
+        if self.lr.is_empty() { vec![None] } else { self.lr.iter().map(fixed).collect() }
     }
 
-    /// The MLPs of each of `depths`, at each size.
-    fn swept(
-        &self,
-        depths: &[usize],
-        make: &dyn Fn(Architecture) -> Result<Blueprint>,
-    ) -> Result<Vec<Blueprint>> {
-        let mlp = |width: usize, depth: usize| make(format!("mlp:{width}x{depth}").parse()?);
-        let nearest = |total: usize, depth: usize| {
-            let fitting = (1..).map_while(|width| mlp(width, depth).ok());
-            let best = fitting.min_by_key(|network| network.parameter_count().abs_diff(total));
-            best.filter(|network| network.parameter_count().abs_diff(total) <= total / 4)
-                .ok_or_else(|| {
-                    usage!("no MLP of {depth} hidden layers has about {total} parameters")
-                })
-        };
-        depths.iter().try_for_each(|&depth| within("--hidden-layers", depth, 1..=64))?;
-        let widths = if self.width.is_empty()
-            && self.total_neurons.is_empty()
-            && self.total_parameters.is_empty()
-        {
-            &[256]
-        } else {
-            &self.width[..]
-        };
-        let by_width =
-            widths.iter().flat_map(|&width| depths.iter().map(move |&depth| mlp(width, depth)));
-        let by_neurons = self.total_neurons.iter().flat_map(|&total| {
-            depths.iter().map(move |&depth| mlp((total + depth / 2) / depth, depth))
-        });
-        let by_parameters = self
-            .total_parameters
-            .iter()
-            .flat_map(|&total| depths.iter().map(move |&depth| nearest(total, depth)));
-        by_width.chain(by_neurons).chain(by_parameters).collect()
+    pub(super) fn has_auto_rate(&self) -> bool {
+        self.lr == [Rate::Auto]
     }
 
-    /// What a network has in common with those that differ from it only in depth.
-    pub(super) fn family(&self, network: &Blueprint) -> String {
-        let arch = &network.arch;
-        let nearest = |totals: &[usize], size: usize| {
-            totals.iter().copied().min_by_key(|total| total.abs_diff(size))
-        };
-        let swept = !self.listed().is_ok_and(|listed| listed.contains(arch));
-        let neurons = nearest(&self.total_neurons, arch.widths.iter().sum())
-            .map(|total| format!("{total} neurons"));
-        let parameters = nearest(&self.total_parameters, network.parameter_count())
-            .map(|total| format!("{total} parameters"));
-        let size = neurons
-            .or(parameters)
-            .filter(|_| swept)
-            .unwrap_or_else(|| format!("{} wide", arch.widths[0]));
-        format!("{} {size}", arch.family_name())
+    pub(super) fn counts_epochs(&self) -> bool {
+        self.samples_seen.is_empty() && self.train_seconds.is_empty()
     }
 
-    /// A network's training at each learning rate.
-    pub(super) fn trainings(&self, network: &Blueprint) -> Vec<TrainSettings> {
-        let rates = if self.lr.is_empty() {
-            vec![None]
-        } else {
-            self.lr.iter().copied().map(Some).collect()
-        };
-        let training = |lr| TrainSettings {
-            arch: Some(network.arch.clone()),
-            input: Some(network.input),
-            head: Some(network.head),
-            from: None,
-            lr,
-            recipe: self.train.clone(),
-        };
-        rates.into_iter().map(training).collect()
-    }
-
+    /// The hybrids to measure.
     pub(super) fn cuts(&self) -> Vec<Cut> {
-        let cuts: Vec<_> = self
-            .top_p
-            .iter()
-            .copied()
-            .map(Cut::TopP)
-            .chain(self.min_p.iter().copied().map(Cut::MinP))
-            .collect();
-        let first = |&(index, cut): &(usize, &Cut)| !cuts[..index].contains(cut);
-        let cuts: Vec<_> = cuts.iter().enumerate().filter(first).map(|(_, &cut)| cut).collect();
-        if cuts.is_empty() { vec![Cut::TopP(0.99)] } else { cuts }
+        let given = (self.top_p.iter().copied().map(Cut::TopP))
+            .chain(self.min_p.iter().copied().map(Cut::MinP));
+        let cuts = super::distinct(given);
+        if cuts.is_empty() && !self.no_hybrid { vec![Cut::TopP(0.99)] } else { cuts }
     }
 
     /// Budgets count moves and not seconds, so that shards on any machine give the same figures.

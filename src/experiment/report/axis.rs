@@ -20,6 +20,9 @@ enum Scale {
     Linear,
     /// Logarithmic, unless the values span too little for that to help.
     Log,
+    /// A few whole numbers, each with its tick. They are spaced by their logarithms if they span
+    /// enough for that to help.
+    Steps,
     /// The values 0, 1, 2 and so on stand for these names.
     Categories(Vec<String>),
 }
@@ -31,6 +34,10 @@ impl Axis {
 
     pub fn log(label: &str) -> Self {
         Self { label: label.into(), scale: Scale::Log }
+    }
+
+    pub fn steps(label: &str) -> Self {
+        Self { label: label.into(), scale: Scale::Steps }
     }
 
     pub fn categories(label: &str, names: Vec<String>) -> Self {
@@ -57,6 +64,16 @@ impl Axis {
                 -0.5..names.len() as f64 - 0.5,
                 (0..names.len()).map(|i| i as f64).collect(),
             ),
+            Scale::Steps if low > 0.0 && high / low > 5.0 => {
+                let range = padded(low.log10(), high.log10());
+                let mut ticks = values.clone();
+                ticks.sort_by(f64::total_cmp);
+                // Labels need room.
+                ticks.dedup_by(|next, kept| {
+                    (*next / *kept).log10() < (range.end - range.start) / 20.0
+                });
+                (true, range, ticks)
+            }
             Scale::Log if low > 0.0 && high / low > 5.0 => {
                 let (range, decades) = (padded(low.log10(), high.log10()), (high / low).log10());
                 let steps: &[f64] = if decades < 3.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };

@@ -37,6 +37,20 @@ pub(in crate::experiment) fn curve(name: &str, records: &[Record], x: &str, y: &
     }
 }
 
+/// The validation loss against the samples seen. The figures between reviews are from a sample of the
+/// rows, so the two kinds are not mixed in one line: the commoner is shown.
+pub(in crate::experiment) fn validation_curve(name: &str, records: &[Record]) -> Series {
+    let validated = records.iter().filter(|record| record.contains_key("validation_loss")).cloned();
+    let (sampled, whole): (Vec<_>, Vec<_>) =
+        validated.partition(|record| record.contains_key("validation_rows"));
+    curve(
+        name,
+        if sampled.len() > whole.len() { &sampled } else { &whole },
+        "samples",
+        "validation_loss",
+    )
+}
+
 pub(in crate::experiment) fn learning_curves(series: Vec<Series>, caption: &str) -> Plot {
     Plot {
         name: "learning-curves",

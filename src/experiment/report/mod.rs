@@ -23,36 +23,50 @@ pub(super) fn plot_files(own: &[&str]) -> impl Iterator<Item = String> {
 
 pub(super) struct Report {
     pub title: String,
+    /// The paragraphs that it opens with, and the reasons to doubt them.
+    pub answer: Vec<String>,
+    pub warnings: Vec<String>,
+    /// The names of the plots that come before the tables.
+    pub headline: Vec<&'static str>,
     /// Paragraphs above the tables.
     pub notes: Vec<String>,
     pub tables: Vec<Table>,
-    /// Those with nothing to show are left out.
+    /// Those with only one point to show are left out.
     pub plots: Vec<Plot>,
     pub settings: serde_json::Value,
 }
 
 impl Report {
     pub fn write(&self, folder: &Path) -> Result<()> {
-        let mut figures = String::new();
-        for plot in self
-            .plots
-            .iter()
-            .filter(|plot| plot.series.iter().any(|series| !series.points.is_empty()))
-        {
-            let (svg, stem) = (plot.svg()?, folder.join(PLOTS_FOLDER).join(plot.name));
-            store::write(&stem.with_extension("svg"), svg.as_bytes())?;
-            store::write(&stem.with_extension("csv"), &csv(&plot.table()))?;
-            figures += &format!(
+        let (mut headline, mut figures) = (String::new(), String::new());
+        for plot in &self.plots {
+            let stem = folder.join(PLOTS_FOLDER).join(plot.name);
+            let [picture, data] = ["svg", "csv"].map(|kind| stem.with_extension(kind));
+            if !plot.has_two_points() {
+                store::remove(&picture).and(store::remove(&data))?;
+                continue;
+            }
+            let svg = plot.svg()?;
+            store::write(&picture, svg.as_bytes())?;
+            store::write(&data, &csv(&plot.table()))?;
+            *(if self.headline.contains(&plot.name) { &mut headline } else { &mut figures }) += &format!(
                 "<figure>{svg}<figcaption>{}</figcaption></figure>\n",
                 encode_text(&plot.caption)
             );
         }
-        let notes: String =
-            self.notes.iter().map(|note| format!("<p>{}</p>\n", encode_text(note))).collect();
+        let paragraphs = |texts: &[String], class: &str| -> String {
+            texts
+                .iter()
+                .map(|text| format!("<p class=\"{class}\">{}</p>\n", encode_text(text)))
+                .collect()
+        };
         let page = format!(
             include_str!("page.html"),
             title = encode_text(&self.title),
-            notes = notes,
+            answer = paragraphs(&self.answer, "answer"),
+            warnings = paragraphs(&self.warnings, "warning"),
+            headline = headline,
+            notes = paragraphs(&self.notes, "note"),
             tables = self.tables.iter().map(html).collect::<String>(),
             figures = figures,
             settings = encode_text(&format!("{:#}", self.settings)),
@@ -116,6 +130,9 @@ mod tests {
         let tables = vec![Table::new(&[hostile], vec![vec![hostile.into()]])];
         Report {
             title: hostile.into(),
+            answer: vec![hostile.into()],
+            warnings: vec![hostile.into()],
+            headline: Vec::new(),
             notes: vec![hostile.into()],
             tables,
             plots: vec![plot],

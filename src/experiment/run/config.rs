@@ -11,7 +11,7 @@ use crate::{
     error::{failure, usage},
     evaluate::EvalSettings,
     game::{Overflow, Rules},
-    learn::{ImproveSettings, TrainSettings},
+    learn::{Defaults, ImproveSettings, TrainSettings},
     network::Model,
     settings::{display_as_flag, within},
     store,
@@ -34,10 +34,12 @@ pub(crate) enum Preset {
 display_as_flag!(Preset);
 
 impl Preset {
-    fn text(self) -> &'static str {
-        match self {
-            Self::Quick => include_str!("quick.toml"),
-            Self::Full => include_str!("full.toml"),
+    fn text(self, defaults: Defaults) -> &'static str {
+        match (self, defaults) {
+            (Self::Quick, Defaults::Present) => include_str!("quick.toml"),
+            (Self::Full, Defaults::Present) => include_str!("full.toml"),
+            (Self::Quick, Defaults::Older) => include_str!("older/quick.toml"),
+            (Self::Full, Defaults::Older) => include_str!("older/full.toml"),
         }
     }
 }
@@ -62,15 +64,20 @@ pub(crate) struct Config {
 
 impl Config {
     /// The file at `path`, if any, over its preset. `preset` overrides the one that the file names.
-    pub fn load(preset: Option<Preset>, path: Option<&Path>) -> Result<Self> {
+    pub fn load(preset: Option<Preset>, path: Option<&Path>, defaults: Defaults) -> Result<Self> {
         let text =
             path.map(|path| store::read_text(path, 1 << 20)).transpose()?.unwrap_or_default();
-        Self::parse(preset, &text).map_err(|cause| {
+        Self::parse_with(preset, &text, defaults).map_err(|cause| {
             usage!("{}: {cause}", path.unwrap_or(Path::new("the preset")).display())
         })
     }
 
+    #[cfg(test)]
     pub fn parse(preset: Option<Preset>, text: &str) -> Result<Self, String> {
+        Self::parse_with(preset, text, Defaults::Present)
+    }
+
+    fn parse_with(preset: Option<Preset>, text: &str, defaults: Defaults) -> Result<Self, String> {
         let read = |text| {
             toml::from_str::<Value>(text).map_err(|cause| cause.to_string().trim_end().to_owned())
         };
@@ -100,8 +107,14 @@ impl Config {
             improve: Default::default(),
             eval: Default::default(),
         };
-        for layer in [read(preset.text())?, file] {
+        // A file that `run` saved has every key, and replays with the defaults of its day.
+        let saved = file.get("version").and(file["train"].get("memory_limit")).is_some();
+        let defaults = if saved { Defaults::of(&file["train"]) } else { defaults };
+        for layer in [read(preset.text(defaults))?, file] {
             config.apply(&mut Vec::new(), &layer)?;
+        }
+        if defaults == Defaults::Present {
+            config.train.recipe = config.train.recipe.spelt_out(defaults);
         }
         Ok(Self { preset, ..config })
     }
@@ -151,6 +164,11 @@ impl Config {
             return Err(not_finite());
         }
         Ok(())
+    }
+
+    /// The settings of the `train` stage, with the defaults that this run was begun with.
+    pub fn training(&self) -> TrainSettings {
+        self.train.clone().spelt_out(Defaults::of(&store::to_json(&self.train)))
     }
 
     pub fn rules(&self) -> Result<Rules> {
@@ -229,7 +247,7 @@ mod tests {
     fn saved_settings_replay() {
         for text in [
             "",
-            "preset = 'Full'\r\nseed = 7\ntop_p_sweep = ['50%', 0.9]\n[eval]\ngames = 200\n[generate]\nsamples = '2M'\nexplore = '5%'\n[train]\nbatch-size = 1e3\nlr = 0.001\noptimizer = 'SGD'",
+            "preset = 'Full'\r\nseed = 7\ntop_p_sweep = ['50%', 0.9]\n[eval]\ngames = 200\n[generate]\nsamples = '2M'\nexplore = '5%'\n[train]\nbatch-size = 1e3\nlr = 0.001\noptimizer = 'SGD'\nclip-norm = 0\ninit = 'He'",
         ] {
             let config = Config::parse(None, text).unwrap();
             config.check().unwrap();
@@ -240,6 +258,14 @@ mod tests {
             );
             assert_eq!(Config::parse(None, &config.to_toml().unwrap()), Ok(config));
         }
+    }
+
+    #[test]
+    fn a_file_that_an_older_release_saved_keeps_its_meaning() {
+        let older = Config::parse_with(None, "", Defaults::Older).unwrap();
+        assert_eq!(Config::parse(None, &older.to_toml().unwrap()).as_ref(), Ok(&older));
+        assert_eq!(older.training().recipe.clip_norm, Some(0.0));
+        assert_eq!(Config::parse(None, "").unwrap().training().recipe.clip_norm, Some(1.0));
     }
 
     #[test]

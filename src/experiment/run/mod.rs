@@ -102,7 +102,7 @@ pub(crate) fn run(
     };
     let path_of = |name: &str| output.join(name).display().to_string();
     let kept = |name: &str| output.join(measurement_file(name));
-    let gauge = Gauge { rules, settings: &config.eval, seed, progress };
+    let gauge = Gauge { rules, settings: &config.eval, unrecorded: None, seed, progress };
 
     let tuned =
         tune(&config.tune, rules, seed, &stage(1, "evolving a heuristic", HEURISTIC), progress)?;
@@ -118,7 +118,7 @@ pub(crate) fn run(
     )?;
     let trained = train(
         &[output.join(DATA)],
-        &config.train,
+        &config.training(),
         None,
         seed,
         device,

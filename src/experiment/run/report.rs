@@ -31,8 +31,10 @@ pub(super) fn build(
     let results = summary.results();
     let (imitation, improvement) =
         (read_metrics(&folder.join(NETWORK))?, read_metrics(&folder.join(CHAMPION))?);
-    let losses = [("training", "train_loss"), ("validation", "validation_loss")]
-        .map(|(name, key)| charts::curve(name, &imitation, "samples", key));
+    let losses = [
+        charts::curve("training", &imitation, "samples", "train_loss"),
+        charts::validation_curve("validation", &imitation),
+    ];
     let sweep = hybrids
         .iter()
         .map(|(cut, result)| (*cut, result.mean_candidates.unwrap_or(0.0), result.estimate()));
@@ -65,13 +67,15 @@ pub(super) fn build(
         }));
 
     let agreement = percent(summary.validation_agreement.unwrap_or_default());
-    let mut notes = vec![format!(
+    let notes = vec![format!(
         "Rules: {}. The network, trained on {}, agrees with the heuristic on {agreement} of validation positions.",
         summary.rules, summary.device
     )];
-    notes.extend(Measurement::all_warnings(&results));
     Ok(Report {
         title: format!("minolab run: {}", folder.display()),
+        answer: Vec::new(),
+        warnings: Measurement::all_warnings(&results),
+        headline: Vec::new(),
         notes,
         tables: vec![Measurement::table(&results)],
         plots,

@@ -12,7 +12,7 @@ pub use settings::{ImproveSettings, Learner};
 
 use self::{self_play::SelfPlay, walkers::Walk};
 use super::{
-    Device, Optimizer, Schedule, Trained,
+    Device, Lineage, Optimizer, Schedule, Trained,
     optimizer::Descent,
     task::Setting,
     trainer::{self, Plan},
@@ -69,11 +69,12 @@ pub fn improve(
         ceiling: Some(settings.risk(rules).ceiling),
         forgive: settings.risk(rules).forgive,
         boards: settings.boards.filter(|&boards| boards != settings::BOARDS),
-        from: from.map(|from| from.fingerprint()),
+        from: from.as_ref().map(Model::fingerprint),
         heuristic: Source::from(heuristic.clone()).fingerprint(),
         ..settings.clone()
     };
     model.provenance = json!({ "rules": rules, "seed": seed, "data": corpus.as_ref().map(Corpus::fingerprint), "improve": store::to_json(&resolved) });
+    Lineage::new(corpus.as_ref(), settings.from.as_deref().zip(from.as_ref())).add_to(&mut model);
 
     let steps = settings.backups.div_ceil(settings.backups_per_step as u64);
     let descent = Descent {

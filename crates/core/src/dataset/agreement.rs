@@ -7,6 +7,7 @@ use super::{Corpus, Example, Labels, Split};
 use crate::{
     Result,
     agent::{Agent, Scores},
+    game::Rules,
     store::cancel,
 };
 
@@ -43,6 +44,32 @@ impl Agreement {
         Self::of_row(loss.sum(), above.unwrap_or(usize::MAX))
     }
 
+    /// Compares `agent` with the labels of `examples`.
+    pub fn over(
+        examples: &[Example],
+        rules: Rules,
+        agent: &dyn Agent,
+        labels: Labels,
+    ) -> Result<Self> {
+        let batches = examples.par_chunks(agent.games_at_once().max(1));
+        let sums = batches.map(|batch| Self::of_batch(batch, rules, agent, labels));
+        Ok(sums.collect::<Result<Vec<_>>>()?.into_iter().sum::<Self>().mean())
+    }
+
+    /// The sums for as many rows as `agent` takes at once.
+    fn of_batch(
+        examples: &[Example],
+        rules: Rules,
+        agent: &dyn Agent,
+        labels: Labels,
+    ) -> Result<Self> {
+        let positions: Vec<_> = examples.iter().map(|example| example.position).collect();
+        let scores = agent.score(rules, &positions);
+        let rows = examples.iter().zip(&scores);
+        let sums = rows.map(|(example, scores)| Self::of(example, scores, labels)).sum();
+        agent.status().and(cancel::check()).map(|()| sums)
+    }
+
     /// Turns sums over its rows into means.
     pub fn mean(self) -> Self {
         let rows = self.rows as f64;
@@ -69,15 +96,8 @@ impl Corpus {
             let table = self.load(part)?;
             let picks: Vec<_> =
                 (0..table.rows.len()).map(|index| (part.origin, &table, index)).collect();
-            let of_batch = |picks| {
-                let examples = self.examples(picks);
-                let positions: Vec<_> = examples.iter().map(|example| example.position).collect();
-                let scores = agent.score(self.origins[part.origin].rules, &positions);
-                let rows = examples.iter().zip(&scores);
-                let sums: Agreement =
-                    rows.map(|(example, scores)| Agreement::of(example, scores, labels)).sum();
-                agent.status().and(cancel::check()).map(|()| sums)
-            };
+            let rules = self.origins[part.origin].rules;
+            let of_batch = |picks| Agreement::of_batch(&self.examples(picks), rules, agent, labels);
             picks.par_chunks(agent.games_at_once().max(1)).map(of_batch).collect::<Result<Vec<_>>>()
         };
         // Sums are taken in order, so that rounding does not depend on the threads.

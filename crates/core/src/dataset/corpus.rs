@@ -10,6 +10,7 @@ use rayon::prelude::*;
 pub(super) use super::part::Part;
 use super::{
     Labels, MANIFEST_FILE, Split, Table,
+    description::name_of,
     manifest::{Manifest, Teacher},
     reader::Reader,
     users_files::{Listing, Scan, split_of},
@@ -29,13 +30,26 @@ const RUNS_IN_MEMORY: u64 = 4;
 const MEND: &str = "restore it, or run the same `generate` command again to rewrite it";
 
 /// The data behind one `--data` flag.
+#[derive(Clone)]
 pub(super) struct Origin {
+    /// That of its file or folder.
+    pub name: String,
     pub rules: Rules,
     /// `None` for users' own files.
     pub teacher: Option<Teacher>,
+    /// The agent that played the games, if not the teacher.
+    pub player: Option<String>,
     pub stores_scores: bool,
 }
 
+impl Origin {
+    /// One with no name and no other player than its teacher.
+    pub fn new(rules: Rules, teacher: Option<Teacher>, stores_scores: bool) -> Self {
+        Self { name: String::new(), rules, teacher, player: None, stores_scores }
+    }
+}
+
+#[derive(Clone)]
 #[doc(hidden)]
 pub struct Corpus {
     /// The rules of a network trained on it.
@@ -165,12 +179,15 @@ impl Corpus {
                 origin: self.origins.len(),
                 sha256: file.sha256,
                 blocks: None,
+                cut_short: false,
             });
         }
         let stores_scores = manifest.scores && manifest.teacher.heuristic.is_none();
         self.origins.push(Origin {
+            name: name_of(folder),
             rules: manifest.rules,
             teacher: Some(manifest.teacher),
+            player: manifest.player,
             stores_scores,
         });
         Ok(())
@@ -206,6 +223,7 @@ impl Corpus {
                     origin: self.origins.len(),
                     sha256: scan.sha256.clone(),
                     blocks: Some((0, counts)),
+                    cut_short: false,
                 };
                 rows += part.rows;
                 let most = if split == Split::Train { u64::MAX } else { HELD_OUT_ROWS };
@@ -219,7 +237,7 @@ impl Corpus {
                 path.display()
             ));
         }
-        self.origins.push(Origin { rules: self.rules, teacher: None, stores_scores: false });
+        self.origins.push(Origin { name: name_of(path), ..Origin::new(self.rules, None, false) });
         Ok(())
     }
 
@@ -342,6 +360,11 @@ impl Corpus {
                 (own.games, own.rows) =
                     all.filter(|&(game, _)| split_of(game) == part.split).unzip();
                 batch = &own;
+            }
+            let first;
+            if part.cut_short && rows + batch.rows.len() as u64 > part.rows {
+                first = batch.first((part.rows - rows) as usize);
+                batch = &first;
             }
             rows += batch.rows.len() as u64;
             visit(batch);

@@ -4,6 +4,7 @@ mod agreement;
 mod batches;
 mod column;
 mod corpus;
+mod description;
 mod episodes;
 mod generate;
 mod lists;
@@ -12,6 +13,7 @@ mod packed;
 mod part;
 mod reader;
 mod shuffle;
+mod subset;
 mod survey;
 mod synthetic;
 mod users_files;
@@ -24,6 +26,8 @@ pub use agreement::Agreement;
 pub use batches::{Batch, Batches, Dataset};
 #[doc(hidden)]
 pub use corpus::{Corpus, Example};
+#[doc(hidden)]
+pub use description::Description;
 pub use generate::{GenerateSettings, Generated, Roles, generate, generate_with};
 #[doc(hidden)]
 pub use manifest::MANIFEST_FILE;
@@ -93,6 +97,14 @@ struct Table {
 }
 
 impl Table {
+    fn first(&self, rows: usize) -> Self {
+        Self {
+            rows: self.rows[..rows].into(),
+            games: self.games.iter().take(rows).copied().collect(),
+            scores: self.scores.iter().take(rows).copied().collect(),
+        }
+    }
+
     fn append(&mut self, other: &Self) {
         self.rows.extend(&other.rows);
         self.games.extend(&other.games);

@@ -15,6 +15,8 @@ pub(super) struct Part {
     /// For a user's file: the run's first [`BLOCK`], and the split's rows in each of its blocks.
     /// Our own files are small, hold one split, and are loaded whole.
     pub blocks: Option<(usize, Vec<u16>)>,
+    /// Whether more rows may follow its own, which are left out.
+    pub cut_short: bool,
 }
 
 impl Part {
@@ -23,6 +25,22 @@ impl Part {
         let span =
             |(first, counts): &(usize, Vec<_>)| first * BLOCK..(first + counts.len()) * BLOCK;
         self.blocks.as_ref().map_or(WHOLE_FILE, span)
+    }
+
+    /// Its first `rows` rows, or all if it has no more.
+    pub fn first(&self, rows: u64) -> Self {
+        let cut_short = self.cut_short || rows < self.rows;
+        let mut part = Self { rows: rows.min(self.rows), cut_short, ..self.clone() };
+        if let Some((_, counts)) = &mut part.blocks {
+            let mut left = rows;
+            counts.retain_mut(|count| {
+                let needed = left > 0;
+                *count = left.min((*count).into()) as u16;
+                left -= u64::from(*count);
+                needed
+            });
+        }
+        part
     }
 
     /// The same rows, in runs of at most `most` or of one block. The first begins where it does.

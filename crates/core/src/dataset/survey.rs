@@ -20,6 +20,8 @@ pub struct Survey {
     pub rules: Rules,
     /// `None` for users' own files, which also have no checksums to verify.
     pub teacher: Option<Teacher>,
+    /// The agent that played the games, if not the teacher.
+    pub player: Option<String>,
     pub counts: Counts,
     pub rows: u64,
     pub games: u64,
@@ -41,6 +43,7 @@ pub fn survey(corpus: &Corpus, progress: &dyn Progress) -> Result<Survey> {
     let survey = Mutex::new(Survey {
         rules: corpus.rules,
         teacher: corpus.origins[0].teacher.clone(),
+        player: corpus.origins[0].player.clone(),
         counts: Counts::from_fn(|split| corpus.rows(split)),
         rows: 0,
         games: 0,

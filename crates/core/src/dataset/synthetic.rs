@@ -45,11 +45,11 @@ impl Synthetic {
             let temperature = heuristic.as_ref().map_or(0.5, |own| -own.loss_score() / 2000.0);
             let stores_scores = heuristic.is_none();
             let teacher = Teacher { name: String::new(), heuristic, symmetric: true, temperature };
-            Origin { rules, teacher: Some(teacher), stores_scores }
+            Origin::new(rules, Some(teacher), stores_scores)
         };
         let mut origins: Vec<_> =
             heuristics.iter().cloned().map(Some).chain([None]).map(origin).collect();
-        origins.push(Origin { rules, teacher: None, stores_scores: false });
+        origins.push(Origin::new(rules, None, false));
 
         let mut rows = Vec::new();
         for &Position { board, piece, .. } in positions {

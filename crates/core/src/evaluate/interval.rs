@@ -29,7 +29,12 @@ impl Estimate {
 }
 
 fn t_quantile(samples: usize) -> f64 {
-    StudentsT::new(0.0, 1.0, samples as f64 - 1.0).map_or(f64::INFINITY, |t| t.inverse_cdf(0.975))
+    t_quantile_at(samples as f64 - 1.0)
+}
+
+/// The 97.5% quantile of Student's t with `freedom` degrees of freedom.
+pub(super) fn t_quantile_at(freedom: f64) -> f64 {
+    StudentsT::new(0.0, 1.0, freedom).map_or(f64::INFINITY, |t| t.inverse_cdf(0.975))
 }
 
 /// The quantile of a gamma distribution with this shape and scale 1.
@@ -97,7 +102,7 @@ pub(super) fn precision(Estimate { mean, low, high }: Estimate) -> Option<f64> {
 }
 
 /// A mean above 0, and the distances to its interval's ends in logarithms.
-fn log_errors(Estimate { mean, low, high }: Estimate) -> Option<(f64, f64, f64)> {
+pub(super) fn log_errors(Estimate { mean, low, high }: Estimate) -> Option<(f64, f64, f64)> {
     let mean = mean.filter(|&mean| mean > 0.0)?;
     Some((mean, (mean / low).ln(), (high? / mean).ln()))
 }
@@ -109,29 +114,6 @@ pub fn ratio(top: Estimate, bottom: Estimate) -> Option<Ratio> {
     let ratio = a / b;
     let ci95 = (ratio / a_down.hypot(b_up).exp(), ratio * a_up.hypot(b_down).exp());
     Some(Ratio { ratio, ci95, significant: ci95.0 > 1.0 || ci95.1 < 1.0 })
-}
-
-/// The mean over training seeds. Its interval is a t interval on the seeds' logarithms, which holds
-/// both their variation and the error of measuring them, and is never narrower than that error.
-#[doc(hidden)]
-pub fn mean_over_seeds(seeds: &[Estimate]) -> Estimate {
-    let count = seeds.len() as f64;
-    let measured: Option<Vec<_>> = seeds.iter().map(|&seed| log_errors(seed)).collect();
-    let Some(measured) = measured.filter(|seeds| seeds.len() > 1) else {
-        let mean_of = |values: Option<Vec<f64>>| Some(values?.iter().sum::<f64>() / count);
-        let low = seeds.iter().map(|seed| seed.low).sum::<f64>() / count;
-        return Estimate {
-            mean: mean_of(seeds.iter().map(|seed| seed.mean).collect()),
-            low,
-            high: mean_of(seeds.iter().map(|seed| seed.high).collect()),
-        };
-    };
-    let mean = measured.iter().map(|seed| seed.0).sum::<f64>() / count;
-    let between =
-        t_quantile(seeds.len()) * ratio_variance(measured.iter().map(|seed| (seed.0, 1.0))).sqrt();
-    let within = measured.iter().map(|seed| seed.1.max(seed.2).powi(2)).sum::<f64>().sqrt() / count;
-    let factor = between.max(within).exp();
-    Estimate::within_factor(mean, factor)
 }
 
 #[cfg(test)]
@@ -170,14 +152,5 @@ mod tests {
                 "{covered} of 1000 with {count} games capped at {cap}"
             );
         }
-    }
-
-    #[test]
-    fn seeds_that_differ_widen_the_interval() {
-        let seed = |mean: f64| Estimate::within_factor(mean, 1.01);
-        assert!(precision(mean_over_seeds(&[seed(100.0); 3])).unwrap() < 0.01);
-        let Estimate { mean, low, high } = mean_over_seeds(&[seed(80.0), seed(100.0), seed(120.0)]);
-        assert_eq!(mean, Some(100.0));
-        assert!(low < 80.0 && high.unwrap() > 120.0);
     }
 }

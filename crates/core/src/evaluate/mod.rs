@@ -4,6 +4,7 @@ mod bins;
 mod interval;
 mod measurement;
 mod play;
+mod seeds;
 mod splitting;
 mod stopping;
 
@@ -14,10 +15,12 @@ use serde::{Deserialize, Serialize};
 #[doc(hidden)]
 pub use bins::Bins;
 #[doc(hidden)]
-pub use interval::{Estimate, mean_over_seeds, ratio};
+pub use interval::{Estimate, ratio};
 pub use measurement::{Audit, Measurement, Ratio};
 #[doc(hidden)]
 pub use play::{Games, Tally};
+#[doc(hidden)]
+pub use seeds::{mean_over_seeds, pooled_means};
 pub(crate) use splitting::Replica;
 #[doc(hidden)]
 pub use splitting::rough_estimate;

@@ -17,7 +17,7 @@ pub(crate) const IDENTITY_FILE: &str = "identity.json";
 const MAX_NESTING: usize = 4;
 
 /// What a command wants of an output folder. It is stored there as `identity.json`.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Claim {
     pub(super) command: String,
     /// All that changes the result.
@@ -30,6 +30,9 @@ pub struct Claim {
     /// The files that the command reads, which `--force` must not remove.
     #[serde(skip)]
     reads: Vec<PathBuf>,
+    /// Whether it adds to the run that is there, whatever that run's settings.
+    #[serde(skip)]
+    pub(super) grows: bool,
 }
 
 impl Claim {
@@ -40,6 +43,7 @@ impl Claim {
             writes: writes.iter().map(|&name| name.into()).collect(),
             writes_inside: Some(Vec::new()),
             reads: Vec::new(),
+            grows: false,
         }
     }
 
@@ -51,6 +55,17 @@ impl Claim {
 
     pub fn reading(self, reads: Vec<PathBuf>) -> Self {
         Self { reads, ..self }
+    }
+
+    /// Keeps the earlier run's files, which it must list among its own.
+    pub fn growing(self, grows: bool) -> Self {
+        Self { grows, ..self }
+    }
+
+    /// Whether the two would be stored alike.
+    pub(super) fn is_stored_as(&self, other: &Self) -> bool {
+        (&self.settings, &self.writes, &self.writes_inside)
+            == (&other.settings, &other.writes, &other.writes_inside)
     }
 
     pub fn settings(&self) -> &Value {
@@ -114,11 +129,19 @@ impl Claim {
                 input.display()
             ));
         }
-        let ours: BTreeSet<_> = old.iter().collect();
-        match self.files(folder, 0).iter().find(|path| !ours.contains(path)) {
-            Some(path) => Err(in_the_way(folder, path)),
-            None => Ok(old),
-        }
+        self.check_files(folder, &old).map(|()| old)
+    }
+
+    /// Fails if this run, in adding to `earlier`, would write over a file that is not that run's.
+    pub(super) fn check_growth(&self, folder: &Path, earlier: &Self) -> Result<()> {
+        self.check_files(folder, &earlier.files(folder, 0))?;
+        self.check_folders(folder, Some(earlier))
+    }
+
+    fn check_files(&self, folder: &Path, ours: &[PathBuf]) -> Result<()> {
+        let ours: BTreeSet<_> = ours.iter().collect();
+        let theirs = self.files(folder, 0).into_iter().find(|path| !ours.contains(path));
+        theirs.map_or(Ok(()), |path| Err(in_the_way(folder, &path)))
     }
 
     /// Fails if it would write into a folder that is in use, and that `earlier` did not make.

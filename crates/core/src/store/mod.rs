@@ -1,6 +1,7 @@
 //! Safe writes, locks, checksums, run identity and cancellation.
 
 pub mod cancel;
+mod cell;
 mod claim;
 mod file;
 mod first_release;
@@ -11,6 +12,8 @@ pub mod pattern;
 mod shard;
 mod typed;
 
+pub(crate) use cell::training_folder;
+pub use cell::{CELL_RESULT, CELL_RESULT_FILE};
 pub use claim::Claim;
 pub(crate) use claim::IDENTITY_FILE;
 pub use file::{
@@ -21,8 +24,7 @@ pub(crate) use file::{MAX_JSON_BYTES, check_format, create_folder, folder_of, re
 pub use kind::FileKind;
 pub use lock::Lock;
 pub use output::Destination;
-pub use output::Output;
-pub(crate) use output::check_identity;
+pub use output::{Output, check_identity};
 pub use shard::Shard;
 pub(crate) use typed::typed_object;
 

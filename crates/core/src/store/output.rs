@@ -49,6 +49,16 @@ pub struct Output {
 impl Output {
     /// Locks the folder and makes sure that whatever it holds belongs to `claim`'s run.
     pub fn claim(destination: &Destination, claim: &Claim, shard: Shard) -> Result<Self> {
+        Self::claim_with(destination, shard, |_, _| Ok(claim.clone()))
+    }
+
+    /// The same, with a claim that depends on the command and the settings of the run that is there.
+    /// No other process can change those meanwhile.
+    pub fn claim_with(
+        destination: &Destination,
+        shard: Shard,
+        make: impl FnOnce(&str, &Value) -> Result<Claim>,
+    ) -> Result<Self> {
         let path = &destination.path;
         let locks = path.join(LOCKS);
         create_folder(path)?;
@@ -58,13 +68,23 @@ impl Output {
         let earlier = Claim::read(path).map_err(|cause| {
             failure!("{cause}; without it nothing shows which files are minolab's, so remove the folder yourself or choose another --out")
         })?;
+        let claim = &match &earlier {
+            Some(earlier) => make(&earlier.command, earlier.settings())?,
+            None => make("", &Value::Null)?,
+        };
         let conflict =
             earlier.as_ref().and_then(|earlier| match earlier.command == claim.command {
+                true if claim.grows => None,
                 true => check_identity(path, earlier.settings(), claim.settings()).err(),
                 false => Some(refusal(path, &format!("the output of `{}`", earlier.command))),
             });
         let fresh = earlier.is_none() || conflict.is_some();
-        if fresh {
+        let grown = earlier.as_ref().filter(|earlier| claim.grows && !earlier.is_stored_as(claim));
+        if let Some(earlier) = grown.filter(|_| !fresh) {
+            claim.check_growth(path, earlier)?;
+            let _alone = Lock::take(&locks.join("all"), path, false)?;
+            claim.write(path)?;
+        } else if fresh {
             let displaced = claim.displaced(path, earlier.as_ref())?;
             if !destination.nested {
                 claim.check_folders(path, earlier.as_ref())?;
@@ -127,7 +147,7 @@ fn refusal(path: &Path, holds: &str) -> Error {
 }
 
 /// Refuses to mix two runs in `path`, naming how their settings differ.
-pub(crate) fn check_identity(path: &Path, earlier: &Value, now: &Value) -> Result<()> {
+pub fn check_identity(path: &Path, earlier: &Value, now: &Value) -> Result<()> {
     let mut found = Vec::new();
     differences("", earlier, now, &mut found);
     if found.is_empty() {

@@ -175,9 +175,9 @@ impl Model {
         Ok(())
     }
 
-    /// The model file that `path`, a file or a training folder, stands for.
+    /// The model file that `path` stands for: a file, a training folder or a sweep's cell.
     pub fn locate(path: &Path) -> PathBuf {
-        if path.is_dir() { path.join(MODEL_FILE) } else { path.into() }
+        if path.is_dir() { store::training_folder(path).join(MODEL_FILE) } else { path.into() }
     }
 
     /// Reads a model file, or the model in a training folder.
