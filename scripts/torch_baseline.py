@@ -11,7 +11,9 @@ import torch
 from torch import nn
 
 WARM_UP = 3
-INPUTS, PLANES, ROWS, COLUMNS, ACTIONS = 338, 8, 20, 10, 40
+INPUTS, ROWS, COLUMNS, ACTIONS = 338, 20, 10, 40
+# The planes that each convolutional family makes of a board and its piece.
+PLANES = {"cnn": 8, "resnet": 8, "columns": 112, "rescnn": 40}
 
 
 class Residual(nn.Module):
@@ -24,6 +26,32 @@ class Residual(nn.Module):
         return summed
 
 
+class Block(nn.Module):
+    """A layer of `columns` or `rescnn`, on [boards, rows, columns, channels]."""
+
+    def __init__(self, width: int, rows: int) -> None:
+        super().__init__()
+        window = (min(rows, 3), 3)
+        self.norm, self.pool = nn.LayerNorm(width), nn.Linear(width, width)
+        self.conv = nn.Conv2d(width, width, window, padding=(window[0] // 2, 1))
+
+    def forward(self, path: torch.Tensor) -> torch.Tensor:
+        read = self.norm(path).relu()
+        near = self.conv(read.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        summed: torch.Tensor = path + self.pool(read.mean(dim=(1, 2), keepdim=True)) + near
+        return summed
+
+
+class ColumnLogits(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.output = nn.Linear(width, ACTIONS // COLUMNS)
+
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self.output(maps.mean(dim=1)).transpose(1, 2).flatten(1)
+        return logits
+
+
 def network(arch: str) -> tuple[nn.Module, tuple[int, ...]]:
     """The network that minolab calls `arch`, and the shape of one sample."""
     family, size = arch.split(":")
@@ -33,11 +61,25 @@ def network(arch: str) -> tuple[nn.Module, tuple[int, ...]]:
         for inputs in [INPUTS] + [width] * (depth - 1):
             layers += [nn.Linear(inputs, width), nn.ReLU()]
         return nn.Sequential(*layers, nn.Linear(width, ACTIONS)), (INPUTS,)
+    if family == "resmlp":
+        layers = [nn.Linear(INPUTS, width)]
+        for _ in range(depth - 1):
+            layers += [Residual(nn.Sequential(*normed(width), nn.Linear(width, width)))]
+        return nn.Sequential(*layers, *normed(width), nn.Linear(width, ACTIONS)), (INPUTS,)
+    planes = PLANES[family]
+    if family in ("columns", "rescnn"):
+        rows = 1 if family == "columns" else ROWS
+        layers = [nn.Linear(planes, width), *(Block(width, rows) for _ in range(depth))]
+        return nn.Sequential(*layers, *normed(width), ColumnLogits(width)), (rows, COLUMNS, planes)
     for index in range(depth):
-        layer = nn.Conv2d(width if index else PLANES, width, 3, padding=1)
+        layer = nn.Conv2d(width if index else planes, width, 3, padding=1)
         layers += [Residual(layer) if index and family == "resnet" else layer, nn.ReLU()]
     layers += [nn.Flatten(), nn.Linear(width * ROWS * COLUMNS, 128), nn.ReLU()]
-    return nn.Sequential(*layers, nn.Linear(128, ACTIONS)), (PLANES, ROWS, COLUMNS)
+    return nn.Sequential(*layers, nn.Linear(128, ACTIONS)), (planes, ROWS, COLUMNS)
+
+
+def normed(width: int) -> list[nn.Module]:
+    return [nn.LayerNorm(width), nn.ReLU()]
 
 
 def samples_per_second(
@@ -48,7 +90,7 @@ def samples_per_second(
     inputs = (torch.rand(batch, *shape, device=device) < 0.1).float()
     targets = torch.rand(batch, ACTIONS, device=device).softmax(dim=1)
     on_card = device.type == "cuda"
-    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=on_card or None)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
 
     def plain_loss() -> torch.Tensor:
         return nn.functional.cross_entropy(model(inputs), targets)
@@ -60,6 +102,7 @@ def samples_per_second(
         for _ in range(steps):
             optimizer.zero_grad()
             torch.autograd.backward(loss())
+            nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimizer.step()
         if on_card:
             torch.cuda.synchronize(device)
@@ -93,7 +136,7 @@ def main() -> None:
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else threads
     version = f"PyTorch {torch.__version__} on {name}"
     for arch in arguments.arch:
-        batch = arguments.batch_size or (1024 if arch.startswith("mlp") else 256)
+        batch = arguments.batch_size or (1024 if "mlp" in arch else 256)
         speed = samples_per_second(arch, batch, device, arguments.compile, arguments.seconds)
         text = f"{arch}: {speed:,.0f} samples a second, with {version}"
         print(json.dumps({"per_second": speed, "torch": version}) if arguments.json else text)

@@ -11,7 +11,7 @@ def encode(
 ) -> Floats:
     """A network's inputs, [n, inputs], each 0 or 1.
 
-    `input` is cells, steps, heights-holes or patterns. The last 7 inputs are the piece; with
+    `input` is cells, steps, heights-holes, patterns or columns. The last 7 are the piece; with
     `pieces=None` they are left out, as for a network that scores afterstates.
     """
     checked = as_boards(boards)

@@ -3,7 +3,7 @@
 use crate::{
     dataset::{Example, Labels, Packed},
     game::{ACTIONS, Board, MAX_PLACEMENTS, Placement},
-    network::{Blueprint, Head, Sparse},
+    network::{Blueprint, Head, Input, Sparse},
 };
 
 /// The target of a placement that loses or does not exist. It is left out of the softmax.
@@ -135,7 +135,9 @@ pub(super) fn chunk_size(blueprint: &Blueprint) -> usize {
     match (blueprint.arch.is_convolutional(), blueprint.head == Head::Afterstate) {
         (false, false) => 256,
         (false, true) => 16,
-        (true, false) => 32,
+        // The dense layer of `cnn` and `resnet` is large, and is read once for each chunk.
+        (true, false) if blueprint.input == Input::Cells => 32,
+        (true, false) => 16,
         (true, true) => 1,
     }
 }

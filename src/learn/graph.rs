@@ -8,7 +8,7 @@ use burn_tensor::{
 };
 
 use super::batch::targets_per_sample;
-use crate::network::{Head, Layer, Program, Shape, Sparse, Stage, Work};
+use crate::network::{Head, Layer, NORM_EPSILON, Op, Program, Shape};
 
 /// A layer's weights, `[inputs, outputs]`, and its bias, `[1, outputs]`, if it has one.
 #[derive(Clone)]
@@ -40,7 +40,7 @@ impl Weights {
     }
 }
 
-pub(super) fn matrix(values: Vec<f32>, columns: usize, device: &Device) -> Tensor<2> {
+fn matrix(values: Vec<f32>, columns: usize, device: &Device) -> Tensor<2> {
     let rows = values.len() / columns;
     Tensor::from_data(TensorData::new(values, [rows, columns]), device)
 }
@@ -86,111 +86,68 @@ impl Expander {
             .float();
         bits.reshape([rows, words * BITS]).narrow(1, 0, self.width)
     }
-
-    pub fn expand_all(&self, inputs: &Sparse) -> Tensor<2> {
-        self.expand(inputs.rows(), inputs.len())
-    }
 }
 
-/// The network's outputs, from a matrix of inputs.
+/// The network's outputs, from a matrix of inputs. Each value is a matrix with a row for each cell
+/// of each board.
 pub(super) fn forward(program: &Program, layers: &[Weights], inputs: Tensor<2>) -> Tensor<2> {
-    forward_from(program, layers, |stage| match stage.work {
-        Work::Sparse { layer } => activate(stage, layers[layer].linear(inputs.clone())),
-        _ => planes(program.shapes[stage.value], inputs.clone()),
-    })
-}
-
-/// The network's outputs. `enter` gives the value of each stage that reads the inputs.
-///
-/// A grid is a matrix with a row for each cell, and with a blank column at the end of each row of
-/// the board and a blank row on top. A convolution is then three matrix products.
-pub(super) fn forward_from(
-    program: &Program,
-    layers: &[Weights],
-    mut enter: impl FnMut(Stage) -> Tensor<2>,
-) -> Tensor<2> {
-    let mut values: Vec<Option<Tensor<2>>> = vec![None; program.ops.len()];
-    let known = |value: &Option<Tensor<2>>| value.clone().expect("an earlier stage gives it");
-    let (stages, mut real) = (program.stages(), None);
-    for &stage in &stages {
-        let Work::Product { from, layer } = stage.work else {
-            values[stage.value] = Some(enter(stage));
-            continue;
+    let (mut values, [boards, _]) = (Vec::<Tensor<2>>::new(), inputs.dims());
+    for (&op, &shape) in program.ops.iter().zip(&program.shapes) {
+        let value = |from: usize| values[from].clone();
+        // A board's cells, in groups of `cells` that each match a value with so many.
+        let grouped = |from: usize, cells: usize| {
+            let own = program.shapes[from];
+            value(from).reshape([boards, own.cells() / cells, cells * own.channels])
         };
-        let (input, shape) = (known(&values[from]), program.shapes[from]);
-        let sums = match program.layers[layer].slides {
-            true => convolve(shape, &layers[layer], input),
-            false => layers[layer].linear(flatten(shape, input)),
-        };
-        let sums = stage.plus.iter().fold(sums, |sums, &plus| sums + known(&values[plus]));
-        let mut value = activate(stage, sums);
-        // A convolution needs the blanks to be zero again.
-        let convolves = |next: &Stage| matches!(next.work, Work::Product { from, layer } if from == stage.value && program.layers[layer].slides);
-        if stages.iter().any(convolves) {
-            let real = real.get_or_insert_with(|| real_cells(shape, &value));
-            value = value * real.clone();
-        }
-        values[stage.value] = Some(value);
+        let whole = |from: usize| grouped(from, 1).flatten::<2>(1, 2);
+        let cells = [boards * shape.cells(), shape.channels];
+        values.push(match op {
+            Op::Planes => planes(program, inputs.clone()).reshape(cells),
+            Op::SparseLinear { layer } => layers[layer].linear(inputs.clone()),
+            Op::Linear { from, layer } => layers[layer].linear(whole(from)),
+            Op::Convolution { from, layer } => {
+                let window = program.layers[layer].reads;
+                layers[layer].linear(patches(value(from), program.shapes[from], window))
+            }
+            Op::Norm { from, layer } => {
+                let centred = value(from) - value(from).mean_dim(1);
+                let variance = (centred.clone() * centred.clone()).mean_dim(1);
+                let normal = centred / variance.add_scalar(NORM_EPSILON).sqrt();
+                layers[layer].biased(normal * layers[layer].0[0].clone())
+            }
+            Op::Mean(from) => grouped(from, shape.cells()).mean_dim(1).reshape(cells),
+            Op::Flatten(from) => grouped(from, 1).swap_dims(1, 2).reshape(cells),
+            Op::Add(a, b) => (grouped(a, 1) + grouped(b, 1)).reshape(cells),
+            Op::Relu(from) => relu(value(from)),
+        });
     }
-    known(&values[program.output()])
+    values.swap_remove(program.output())
 }
 
-fn activate(stage: Stage, sums: Tensor<2>) -> Tensor<2> {
-    if stage.relu { relu(sums) } else { sums }
+/// [`Op::Planes`], with a row for each board.
+fn planes(program: &Program, inputs: Tensor<2>) -> Tensor<2> {
+    let ([boards, _], device) = (inputs.dims(), inputs.device());
+    let sources: Vec<_> = program.plane_sources().map(|source| source as i32).collect();
+    let sources = TensorData::new(sources, [program.planes.len()]);
+    let constants = matrix([0.0, 1.0].repeat(boards), 2, &device);
+    Tensor::cat(vec![inputs, constants], 1).select(1, Tensor::<1, Int>::from_data(sources, &device))
 }
 
-/// Cells from one row to the next, and from one board to the next, with the blanks.
-fn strides(shape: Shape) -> (usize, usize) {
-    (shape.columns + 1, (shape.rows + 1) * (shape.columns + 1))
-}
-
-/// A column with 1 for each cell of `grid` that is not a blank.
-fn real_cells(shape: Shape, grid: &Tensor<2>) -> Tensor<2> {
-    let (row, area) = strides(shape);
-    let is_real = |cell| f32::from(cell % row < shape.columns && cell % area / row < shape.rows);
-    matrix((0..grid.dims()[0]).map(is_real).collect(), 1, &grid.device())
-}
-
-/// [`Op::Planes`](crate::network::Op::Planes).
-pub(super) fn planes(shape: Shape, inputs: Tensor<2>) -> Tensor<2> {
-    let (Shape { rows, columns, channels }, (row, area)) = (shape, strides(shape));
-    let ([boards, width], device) = (inputs.dims(), inputs.device());
-    let picture = inputs.clone().narrow(1, 0, shape.cells()).reshape([boards, rows, columns, 1]);
-    let constants = match width - shape.cells() {
-        0 => Tensor::ones([1, 1, 1, 1], &device),
-        further => inputs.narrow(1, shape.cells(), further).reshape([boards, 1, 1, further]),
+/// For each cell of `grid`, the channels of the cells in the `window` around it.
+fn patches(grid: Tensor<2>, shape: Shape, window: Shape) -> Tensor<2> {
+    let (Shape { rows, columns, channels }, [cells, _]) = (shape, grid.dims());
+    let (boards, below, left) = (cells / shape.cells(), window.rows / 2, window.columns / 2);
+    let size = [boards, rows + 2 * below, columns + 2 * left, channels];
+    let padded = Tensor::<4>::zeros(size, &grid.device()).slice_assign(
+        [0..boards, below..below + rows, left..left + columns, 0..channels],
+        grid.reshape([boards, rows, columns, channels]),
+    );
+    let tap = |tap: usize| {
+        let (row, column) = (tap / window.columns, tap % window.columns);
+        padded.clone().slice([0..boards, row..row + rows, column..column + columns, 0..channels])
     };
-    let planes =
-        Tensor::cat(vec![picture, constants.expand([boards, rows, columns, channels - 1])], 3);
-    Tensor::<4>::zeros([boards, rows + 1, row, channels], &device)
-        .slice_assign([0..boards, 0..rows, 0..columns, 0..channels], planes)
-        .reshape([boards * area, channels])
-}
-
-fn convolve(shape: Shape, layer: &Weights, grid: Tensor<2>) -> Tensor<2> {
-    let ([cells, channels], (row, _)) = (grid.dims(), strides(shape));
-    let margin = Tensor::zeros([row + 1, channels], &grid.device());
-    let padded = Tensor::cat(vec![margin.clone(), grid, margin], 0);
-    // Each cell beside its left and right neighbours; the rows below and above are then offsets.
-    let triples =
-        Tensor::cat((0..3).map(|dx| padded.clone().narrow(0, dx, cells + 2 * row)).collect(), 1);
-    let product = |dy: usize| {
-        let cells = triples.clone().narrow(0, dy * row, cells);
-        cells.matmul(layer.0[0].clone().narrow(0, dy * 3 * channels, 3 * channels))
-    };
-    layer.biased(product(0) + product(1) + product(2))
-}
-
-/// A row for each board, without the blanks.
-fn flatten(shape: Shape, value: Tensor<2>) -> Tensor<2> {
-    if shape.cells() == 1 {
-        return value;
-    }
-    let (Shape { rows, columns, channels }, (row, area)) = (shape, strides(shape));
-    let boards = value.dims()[0] / area;
-    let grid = value.reshape([boards, rows + 1, row * channels]);
-    grid.slice([0..boards, 0..rows, 0..columns * channels])
-        .reshape([boards, shape.cells() * channels])
+    Tensor::cat((0..window.cells()).map(tap).collect(), 3)
+        .reshape([cells, window.cells() * channels])
 }
 
 /// The sum of the samples' losses: Huber's for a quantity, and otherwise masked cross-entropy.

@@ -31,11 +31,7 @@ impl Device {
         let (many, few) = TRIAL_BOARDS;
         let positions =
             Synthetic::positions(blueprint.rules, many, &mut Purpose::Probe.stream(0, 0));
-        let inputs = |count| {
-            blueprint.encode(
-                positions.iter().take(count).map(|position| Some((position.board, position.piece))),
-            )
-        };
+        let inputs = |count| blueprint.encode_positions(&positions[..count]);
         // Its outputs, and its boards a second once it is warm.
         let time = |evaluator: &dyn Evaluator, inputs: Sparse| {
             let (outputs, start) = (evaluator.forward(&inputs)?, Instant::now());

@@ -31,7 +31,10 @@ fn wrong_usage_is_named_before_anything_is_written() {
         ("train --data data --arch lstm:4 --out new", "not an architecture"),
         ("train --data data --arch mlp:8x65 --out new", "from 1 to 64 hidden layers"),
         ("train --data data --arch mlp:16384x9 --out new", "the limit is 100000000"),
-        ("train --data data --arch cnn:8x2 --input steps --out new", "a CNN takes --input cells"),
+        (
+            "train --data data --arch cnn:8x2 --input steps --out new",
+            "makes its grid from --input cells",
+        ),
         ("train --data data --height 5 --out new", "use --height 6 or more"),
         ("train --data data --from policy --arch mlp:8 --out new", "cannot start"),
         ("train --data data --device tpu --out new", "the devices are"),

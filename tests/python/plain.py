@@ -63,8 +63,20 @@ def encode(boards: Ints, encoding: str, height: int, pieces: Ints | None = None)
             _one_hot(np.where((depth >= 0).any(axis=2), rows, -1), 20),
             _one_hot(np.where(well >= 3, well, -1), height + 1).swapaxes(1, 2),
         ]
+    elif encoding == "columns":
+        steps = np.pad(np.diff(tops).clip(-4, 4) + 4, ((0, 0), (0, 1)), constant_values=9)
+        empty = np.pad(10 - cells.sum(axis=2), ((0, 0), (0, 4)), constant_values=10)
+        gaps = [np.take_along_axis(empty, tops + above, axis=1) - 1 for above in range(4)]
+        cover = np.where(holes, depth, 99).min(axis=1)
+        features = [
+            _one_hot(holes.sum(axis=1).clip(max=3), 4),
+            _one_hot(steps, 10),
+            *(_one_hot(row, 4) for row in gaps),
+            _one_hot(np.where(cover < 99, cover.clip(max=4) - 1, -1), 4),
+        ]
+        blocks = [cells, holes, heights, *(feature.swapaxes(1, 2) for feature in features)]
     else:
-        raise ValueError(f"{encoding!r} is not cells, steps, heights-holes or patterns")
+        raise ValueError(f"{encoding!r} is not an encoding")
     if pieces is not None:
         blocks.append(_one_hot(pieces, 7))
     return np.hstack([block.reshape(len(boards), -1) for block in blocks]).astype(np.float32)

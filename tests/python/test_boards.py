@@ -8,7 +8,7 @@ import pytest
 
 import minolab
 
-ENCODINGS = ["cells", "steps", "heights-holes", "patterns"]
+ENCODINGS = ["cells", "steps", "heights-holes", "patterns", "columns"]
 
 
 def random_boards(height, count=400):

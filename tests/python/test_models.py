@@ -36,6 +36,12 @@ def to_columns(text: str) -> list[int]:
         ("cnn:4x2", "cells", "policy"),
         ("resnet:4x3", "cells", "policy"),
         ("cnn:2x1", "cells", "risk"),
+        ("resmlp:24x3", "columns", "policy"),
+        ("resmlp:9x2", "patterns", "risk"),
+        ("columns:9x2", "columns", "policy"),
+        ("columns:9x2", "columns", "afterstate"),
+        ("rescnn:5x2", "columns", "policy"),
+        ("rescnn:3x1", "columns", "risk"),
     ],
 )
 def test_onnxruntime_on_our_encoding_gives_minolabs_scores(

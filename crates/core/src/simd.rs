@@ -18,6 +18,14 @@ pub fn natively<R>(work: impl FnOnce() -> R) -> R {
     fearless_simd::dispatch!(level(), _simd => work())
 }
 
+/// Whether [`level`] has 32 registers of 16 floats.
+pub(crate) fn has_wide_registers() -> bool {
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    return matches!(level(), Level::Avx512(_));
+    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+    false
+}
+
 /// The name of [`level`], such as `Avx2` or `Neon`.
 pub fn name() -> String {
     format!("{:?}", level()).chars().take_while(|&c| c != '(').collect()

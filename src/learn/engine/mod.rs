@@ -1,6 +1,7 @@
-//! Taking gradient steps. Burn differentiates the network in every engine.
+//! Taking gradient steps.
 
 mod host;
+mod loss;
 mod plain;
 
 pub(super) use host::Host;

@@ -9,15 +9,14 @@ use super::{
     context::groups,
     kernels::{
         GROUP,
-        encode::{Encoding, Planes},
+        cells::{Flatten, Gather, Planes, Pooling, Spread, Spreading, plane_table},
+        encode::Encoding,
+        norm::{Cells, Normalise},
         product::{Geometry, Pass, Product},
         sparse::SumRows,
     },
 };
-use crate::{
-    game::MAX_PLACEMENTS,
-    network::{Blueprint, Head, Program, Stage, Value, Work},
-};
+use crate::network::{Blueprint, Kind, Op, Program, Stage, Value, Work};
 
 /// Where a layer lies among the device's parameters, which pad channels to whole quads. The padding
 /// starts at zero and gets no gradient.
@@ -47,20 +46,25 @@ pub(super) struct Network {
     pub program: Program,
     pub stages: Vec<Stage>,
     pub places: Vec<Place>,
+    /// What each float of the planes shows, if it has planes.
+    plane_table: Option<Handle>,
 }
 
 impl Network {
     pub fn new(gpu: Arc<Gpu>, blueprint: &Blueprint) -> Self {
         let (program, mut places, mut start) = (blueprint.program(), Vec::new(), 0);
         for (index, layer) in program.layers.iter().enumerate() {
-            let sparse = program.sparse_layers().any(|own| own == index);
-            let pitch = layer.reads.channels.next_multiple_of(if sparse { 1 } else { 4 });
+            let is_product = matches!(layer.kind, Kind::Linear | Kind::Convolution);
+            let pitch = layer.reads.channels.next_multiple_of(if is_product { 4 } else { 1 });
             let rows = layer.reads.cells() * pitch + usize::from(!layer.bias.is_empty());
             places.push(Place { start, rows, width: layer.outputs.div_ceil(4), pitch });
             start += places[index].quads();
         }
         let (encoding, stages) = (Encoding::of(blueprint), program.stages());
-        Self { gpu, blueprint: blueprint.clone(), encoding, program, stages, places }
+        let planes = program.ops.iter().position(|&op| op == Op::Planes);
+        let table = planes.map(|value| plane_table(&program, program.shapes[value].channels));
+        let plane_table = table.map(|table| gpu.enter(|| gpu.upload(table)));
+        Self { gpu, blueprint: blueprint.clone(), encoding, program, stages, places, plane_table }
     }
 
     /// Quads of parameters.
@@ -103,7 +107,7 @@ impl Network {
 
     /// The boards that go through the network for one sample.
     pub fn boards_in_sample(&self) -> usize {
-        if self.blueprint.head == Head::Afterstate { MAX_PLACEMENTS } else { 1 }
+        self.blueprint.boards_in_sample()
     }
 
     /// Quads of `value` for one board.
@@ -120,7 +124,7 @@ impl Network {
     pub fn geometry(&self, from: Value, layer: usize) -> Geometry {
         let (shape, reads) = (self.program.shapes[from], self.program.layers[layer].reads);
         let width = self.places[layer].width;
-        if self.program.layers[layer].slides {
+        if self.program.layers[layer].kind == Kind::Convolution {
             let (grid, window) = ((shape.rows, shape.columns), (reads.rows, reads.columns));
             Geometry { grid, window, channels: shape.channels.div_ceil(4), width }
         } else {
@@ -131,14 +135,16 @@ impl Network {
     /// Each stage's value, for `boards` rows of `bits`.
     pub fn forward(&self, parameters: &Handle, bits: &Handle, boards: usize) -> Values {
         let (gpu, mut values) = (&self.gpu, Values(vec![None; self.program.ops.len()]));
+        let shapes = &self.program.shapes;
         for &stage in &self.stages {
             let quads = boards * self.quads_of(stage.value);
             let (out, threads) = (gpu.empty(4 * quads), groups(quads.div_ceil(GROUP)));
             match stage.work {
                 Work::Planes => {
-                    let (shape, words) = (self.program.shapes[stage.value], self.encoding.words);
-                    let kernel = Planes { words, cells: shape.cells(), channels: shape.channels };
-                    gpu.launch("", (kernel, threads), [bits, &out], [quads]);
+                    let kernel =
+                        Planes { inputs: self.program.inputs, quads: self.quads_of(stage.value) };
+                    let table = self.plane_table.as_ref().expect("it has planes");
+                    gpu.launch("", (kernel, threads), [bits, table, &out], [quads]);
                 }
                 Work::Sparse { layer } => {
                     let (Place { start, width, .. }, own) =
@@ -161,6 +167,37 @@ impl Network {
                         [values.of(from), parameters, values.of(stage.plus.unwrap_or(from)), &out],
                         [rows, self.places[layer].start, 0, 0],
                     );
+                }
+                Work::Norm { from, layer } => {
+                    let (cells, count) =
+                        (Cells { channels: shapes[from].channels }, self.cells(stage, boards));
+                    gpu.launch(
+                        &self.program.layers[layer].name,
+                        (Normalise { cells, relu: stage.relu }, groups(cells.groups(count))),
+                        [values.of(from), parameters, &out],
+                        [count, self.places[layer].start],
+                    );
+                }
+                Work::Mean { from } => {
+                    let kernel = Gather {
+                        pooling: Pooling::new(shapes[from], shapes[stage.value]),
+                        mean: true,
+                    };
+                    gpu.launch("", (kernel, threads), [values.of(from), &out], [quads]);
+                }
+                Work::Spread { grid, pooled } => {
+                    let kernel = Spread(Pooling::new(shapes[grid], shapes[pooled]), Spreading::Sum);
+                    gpu.launch(
+                        "",
+                        (kernel, threads),
+                        [values.of(pooled), values.of(grid), &out],
+                        [quads],
+                    );
+                }
+                Work::Flatten { from } => {
+                    let kernel = Flatten { grid: shapes[from], backward: false };
+                    let threads = groups((4 * quads).div_ceil(GROUP));
+                    gpu.launch("", (kernel, threads), [values.of(from), &out], [4 * quads]);
                 }
             }
             values.0[stage.value] = Some(out);

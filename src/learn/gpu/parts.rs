@@ -5,7 +5,7 @@ use crate::{Result, network::Work};
 
 /// The most cells in a part: spans of [`LONGEST_SUM`], and as many of those again to add up.
 const MOST_CELLS: usize = LONGEST_SUM * LONGEST_SUM;
-/// A sum of rows gets a span for each this many of the device's threads. Each of its terms waits for
+/// A sum of rows, or a norm, gets a span for each this many of the device's threads. Each of its terms waits for
 /// memory, so its spans should be short.
 const SPARSE_THREADS: usize = 512;
 
@@ -33,8 +33,8 @@ impl Network {
     /// The most boards that one pass should take.
     pub fn most_boards(&self) -> usize {
         let quads = self.stages.iter().map(|stage| self.quads_of(stage.value));
-        // Every value, and the gradients of two at a time.
-        let bytes = 16 * (quads.clone().sum::<usize>() + 2 * quads.max().unwrap_or(0));
+        // Every value, and the gradients of four at a time.
+        let bytes = 16 * (quads.clone().sum::<usize>() + 4 * quads.max().unwrap_or(0));
         let cells = self.program.shapes.iter().map(|shape| shape.cells()).max().unwrap_or(1);
         (self.gpu.budget() / (bytes + 4 * self.encoding.words)).min(MOST_CELLS / cells).max(1)
     }
@@ -58,12 +58,14 @@ impl Network {
         let (mut spans, mut partials) = (vec![Spans::default(); self.places.len()], 0);
         for &stage in &self.stages {
             let (layer, wanted) = match stage.work {
-                Work::Planes => continue,
-                Work::Sparse { layer } => (layer, self.gpu.busy / SPARSE_THREADS),
+                Work::Sparse { layer } | Work::Norm { layer, .. } => {
+                    (layer, self.gpu.busy / SPARSE_THREADS)
+                }
                 // A thread takes 4×4 weights.
                 Work::Product { layer, .. } => {
                     (layer, self.gpu.busy.div_ceil(self.places[layer].quads().div_ceil(4)))
                 }
+                _ => continue,
             };
             let (cells, quads) =
                 (self.cells(stage, samples * self.boards_in_sample()), self.places[layer].quads());

@@ -185,7 +185,7 @@ fn any_number_of_squares_is_totalled() {
 fn a_device_with_little_memory_takes_smaller_parts() {
     // The 1,024 channels of 17,000 boards take more than the device allows.
     let case = Case::new(&blueprint("mlp:1024", Some(Input::Steps), Head::Afterstate, 4), 500, 0);
-    let small = || gpu(CORES).inspect(|gpu| gpu.refuse_buffers_over(30_000_000));
+    let small = || gpu(CORES).inspect(|gpu| gpu.refuse_buffers_over(20_000_000));
     let Some((first, second)) = small().zip(small()) else { return };
     let mut engine = Box::new(GpuEngine::new(first, &case.blueprint, case.state()));
     assert!(gradient_error(&case, &mut *engine, 500) < 1e-3);

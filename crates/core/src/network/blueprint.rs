@@ -1,6 +1,6 @@
 //! A network's full shape.
 
-use std::fmt;
+use std::{fmt, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use super::{Architecture, Input, Sparse, encoding::patterns::Layout};
 use crate::{
     Result,
     error::require,
-    game::{ACTIONS, Board, Piece, Rules, WIDTH},
+    game::{ACTIONS, Board, MAX_PLACEMENTS, Piece, Position, Rules, WIDTH},
     settings::display_as_flag,
 };
 
@@ -55,8 +55,7 @@ pub struct Blueprint {
 impl Blueprint {
     /// `input` defaults to the usual one for the architecture and head.
     pub fn new(arch: Architecture, input: Option<Input>, head: Head, rules: Rules) -> Result<Self> {
-        let input = input.unwrap_or(match head {
-            _ if arch.is_convolutional() => Input::Cells,
+        let input = input.or(arch.only_input()).unwrap_or(match head {
             Head::Risk | Head::Value => Input::Patterns,
             _ => Input::HeightsHoles,
         });
@@ -68,10 +67,10 @@ impl Blueprint {
     pub(super) fn check(&self) -> Result<()> {
         let Self { arch, input, .. } = self;
         self.rules.check_plain("a network's training")?;
+        let only = arch.only_input().unwrap_or(*input);
         require!(
-            !arch.is_convolutional() || *input == Input::Cells,
-            "{arch} needs a picture of the board, and {input} is not one; a CNN takes --input cells, \
-             and an MLP takes cells, heights-holes, steps or patterns"
+            only == *input,
+            "{arch} makes its grid from --input {only}, and cannot take {input}; mlp and resmlp take any input"
         );
         let count = self.parameter_count();
         require!(
@@ -89,6 +88,16 @@ impl Blueprint {
     pub fn inputs(&self) -> usize {
         self.input.width(self.rules.height())
             + if self.head == Head::Policy { Piece::ALL.len() } else { 0 }
+    }
+
+    /// The inputs that give the piece.
+    pub(super) fn piece_inputs(&self) -> Range<usize> {
+        self.input.width(self.rules.height())..self.inputs()
+    }
+
+    /// The boards that go through the network for one sample of training.
+    pub fn boards_in_sample(&self) -> usize {
+        if self.head == Head::Afterstate { MAX_PLACEMENTS } else { 1 }
     }
 
     pub fn outputs(&self) -> usize {
@@ -118,6 +127,11 @@ impl Blueprint {
             }
         });
         out
+    }
+
+    /// One row for each position.
+    pub fn encode_positions(&self, positions: &[Position]) -> Sparse {
+        self.encode(positions.iter().map(|position| Some((position.board, position.piece))))
     }
 
     /// One row for each board, for a head that does not see the piece.

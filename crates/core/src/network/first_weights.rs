@@ -4,7 +4,7 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Blueprint, Head, Input, Layer, Model};
+use super::{Blueprint, Head, Input, Kind, Layer, Model};
 use crate::{
     game::{Purpose, WIDTH},
     settings::display_as_flag,
@@ -38,7 +38,9 @@ impl Model {
         for layer in &program.layers {
             let (weights, bound) =
                 (&mut parameters[layer.weights.clone()], (3.0 * layer.variance).sqrt());
-            if bound > 0.0 {
+            if layer.kind == Kind::Norm {
+                weights.fill(1.0);
+            } else if bound > 0.0 {
                 weights.fill_with(|| generator.random_range(-bound..bound));
             }
             if scaling == FirstWeights::Depth {
@@ -92,28 +94,30 @@ fn lean_to_identity(layer: &Layer, weights: &mut [f32]) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{dataset::Synthetic, game::Rules, network::Network};
+    use crate::game::Rules;
 
     fn untrained(arch: &str, scaling: FirstWeights) -> Model {
         let blueprint = Blueprint::new(arch.parse().unwrap(), None, Head::Policy, Rules::default());
         Model::untrained(blueprint.unwrap(), scaling, 0)
     }
 
-    /// The share of the outputs' mean square that varies between boards.
-    fn variation(model: Model) -> f32 {
-        let positions =
-            Synthetic::positions(Rules::default(), 50, &mut Purpose::Probe.stream(0, 0));
-        let outputs = Network::of(model).run(&positions).unwrap();
-        let mean = |action: usize| outputs[action..].iter().step_by(40).sum::<f32>() / 50.0;
-        let spread = outputs.iter().enumerate().map(|(i, output)| (output - mean(i % 40)).powi(2));
-        spread.sum::<f32>() / outputs.iter().map(|output| output * output).sum::<f32>()
-    }
-
     #[test]
-    fn a_deep_mlp_starts_able_to_tell_boards_apart() {
-        let [by_depth, he] = [FirstWeights::Depth, FirstWeights::He]
-            .map(|scaling| variation(untrained("mlp:128x32", scaling)));
-        assert!(by_depth > 0.2 && he < 0.1, "{by_depth} and {he}");
+    fn a_chain_of_16_starts_as_a_quarter_of_hes_weights_and_most_of_the_identity() {
+        for (arch, centre) in [("mlp:5x17", 0), ("cnn:5x17", 4)] {
+            let [by_depth, he] =
+                [FirstWeights::Depth, FirstWeights::He].map(|scaling| untrained(arch, scaling));
+            for layer in &he.blueprint.program().layers[1..17] {
+                for (place, at) in layer.weights.clone().enumerate() {
+                    let passes = place / 5 == 5 * centre + place % 5;
+                    let expected = he.parameters[at] / 4.0 + if passes { 0.968_245_8 } else { 0.0 };
+                    assert!(
+                        (by_depth.parameters[at] - expected).abs() < 1e-6,
+                        "{arch} {}",
+                        layer.name
+                    );
+                }
+            }
+        }
     }
 
     #[test]

@@ -54,7 +54,6 @@ impl Network {
     /// not mask the actions that lose. Fails on a board that is higher than its rules allow.
     pub fn run(&self, positions: &[Position]) -> Result<Vec<f32>> {
         positions.iter().try_for_each(|position| self.rules().check(&position.board))?;
-        let rows = positions.iter().map(|position| Some((position.board, position.piece)));
-        self.evaluator.forward(&self.blueprint.encode(rows))
+        self.evaluator.forward(&self.blueprint.encode_positions(positions))
     }
 }

@@ -16,7 +16,7 @@ pub use arch::Architecture;
 pub use blueprint::Blueprint;
 pub use blueprint::Head;
 #[doc(hidden)]
-pub use cpu::{kernels, on_cpu, quantize};
+pub use cpu::{Backprop, on_cpu, quantize};
 #[doc(hidden)]
 pub use encoding::Sparse;
 pub use encoding::{Encoder, Input};
@@ -29,7 +29,7 @@ pub use model::{Model, Risk, Shortlist};
 #[doc(hidden)]
 pub use program::Op;
 #[doc(hidden)]
-pub use program::{Layer, Program, Shape, Value};
+pub use program::{Kind, Layer, NORM_EPSILON, Plane, Program, Shape, Value};
 #[doc(hidden)]
 pub use stages::{Stage, Work};
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Blueprint;
+use super::{Blueprint, Kind};
 use crate::{
     Result,
     error::require,
@@ -111,9 +111,9 @@ impl Model {
 
         let mut parameters = Vec::with_capacity(blueprint.parameter_count());
         let program = own.program();
-        for (i, layer) in program.layers.iter().enumerate() {
+        for layer in &program.layers {
             let weights = &self.parameters[layer.weights.clone()];
-            if program.sparse_layers().any(|sparse| sparse == i) {
+            if layer.kind == Kind::Sparse {
                 parameters.extend(
                     sources
                         .iter()

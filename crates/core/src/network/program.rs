@@ -33,8 +33,7 @@ impl Shape {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[doc(hidden)]
 pub enum Op {
-    /// The `cells` input as a picture: a plane of the cells, then one for each further input. If
-    /// there is none, a plane of ones takes its place and shows where the walls are.
+    /// The inputs as a grid, laid out as [`Program::planes`] says.
     Planes,
     /// A linear layer on the one-hot input, which is a sum of rows of its weights.
     SparseLinear {
@@ -50,8 +49,42 @@ pub enum Op {
         from: Value,
         layer: usize,
     },
+    /// Brings each cell's channels to mean 0 and variance 1, and then gives each a gain and a bias.
+    Norm {
+        from: Value,
+        layer: usize,
+    },
+    /// The mean over a grid's rows, and over its columns too if the result has only one.
+    Mean(Value),
+    /// A grid as a vector, channel by channel.
+    Flatten(Value),
+    /// The second may be a vector, which is added to each cell of the first.
     Add(Value, Value),
     Relu(Value),
+}
+
+/// What [`Op::Norm`] adds to the variance, as PyTorch does.
+#[doc(hidden)]
+pub const NORM_EPSILON: f32 = 1e-5;
+
+/// What one channel of one cell of [`Op::Planes`] shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum Plane {
+    Input(usize),
+    Constant(bool),
+}
+
+/// What a [`Layer`]'s weights do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum Kind {
+    /// A row for each one-hot input.
+    Sparse,
+    Linear,
+    Convolution,
+    /// One row, of gains.
+    Norm,
 }
 
 impl Op {
@@ -59,9 +92,10 @@ impl Op {
     pub fn operands(self) -> Vec<Value> {
         match self {
             Self::Planes | Self::SparseLinear { .. } => Vec::new(),
-            Self::Linear { from, .. } | Self::Convolution { from, .. } | Self::Relu(from) => {
-                vec![from]
-            }
+            Self::Linear { from, .. }
+            | Self::Convolution { from, .. }
+            | Self::Norm { from, .. } => vec![from],
+            Self::Mean(from) | Self::Flatten(from) | Self::Relu(from) => vec![from],
             Self::Add(a, b) => vec![a, b],
         }
     }
@@ -75,8 +109,7 @@ pub struct Layer {
     pub name: String,
     /// The cells and channels that one output is made from.
     pub reads: Shape,
-    /// Whether it slides over a grid, as a convolution does.
-    pub slides: bool,
+    pub kind: Kind,
     pub inputs: usize,
     pub outputs: usize,
     pub weights: Range<usize>,
@@ -111,11 +144,13 @@ pub struct Program {
     pub shapes: Vec<Shape>,
     /// In the order of the parameters.
     pub layers: Vec<Layer>,
+    /// For each cell of [`Op::Planes`], each channel. Empty if there is no such operation.
+    pub planes: Vec<Plane>,
 }
 
 impl Program {
     pub(super) fn new(inputs: usize) -> Self {
-        Self { inputs, ops: Vec::new(), shapes: Vec::new(), layers: Vec::new() }
+        Self { inputs, ops: Vec::new(), shapes: Vec::new(), layers: Vec::new(), planes: Vec::new() }
     }
 
     pub fn parameter_count(&self) -> usize {
@@ -137,11 +172,16 @@ impl Program {
         self.ops.iter().zip(&self.shapes).map(cost).sum()
     }
 
-    /// The layers on the one-hot input.
-    pub fn sparse_layers(&self) -> impl Iterator<Item = usize> {
-        self.ops.iter().filter_map(|op| match *op {
-            Op::SparseLinear { layer } => Some(layer),
-            _ => None,
+    /// Whether `value` comes from a ReLU.
+    pub fn is_relu(&self, value: Value) -> bool {
+        matches!(self.ops[value], Op::Relu(_))
+    }
+
+    /// For each of [`Self::planes`], its place among the inputs, if a 0 and a 1 follow those.
+    pub fn plane_sources(&self) -> impl Iterator<Item = usize> {
+        self.planes.iter().map(|plane| match *plane {
+            Plane::Input(input) => input,
+            Plane::Constant(on) => self.inputs + usize::from(on),
         })
     }
 
@@ -151,13 +191,19 @@ impl Program {
         self.output()
     }
 
-    fn layer(&mut self, name: &str, reads: Shape, outputs: usize, init: Init) -> usize {
+    fn layer(
+        &mut self,
+        (name, kind): (&str, Kind),
+        reads: Shape,
+        outputs: usize,
+        init: Init,
+    ) -> usize {
         let (start, inputs) = (self.parameter_count(), reads.cells() * reads.channels);
         let weights = start..start + inputs * outputs;
         self.layers.push(Layer {
             name: name.into(),
             reads,
-            slides: false,
+            kind,
             inputs,
             outputs,
             bias: weights.end..weights.end + outputs,
@@ -173,13 +219,21 @@ impl Program {
         self.layers.len() - 1
     }
 
-    pub(super) fn planes(&mut self, rows: usize, columns: usize) -> Value {
-        let channels = 1 + (self.inputs - rows * columns).max(1);
-        self.push(Op::Planes, Shape { rows, columns, channels })
+    /// `channels` gives those of the cell in a row and a column.
+    pub(super) fn planes(
+        &mut self,
+        rows: usize,
+        columns: usize,
+        channels: impl Fn(usize, usize) -> Vec<Plane>,
+    ) -> Value {
+        let cells = rows * columns;
+        self.planes =
+            (0..cells).flat_map(|cell| channels(cell / columns, cell % columns)).collect();
+        self.push(Op::Planes, Shape { rows, columns, channels: self.planes.len() / cells })
     }
 
     pub(super) fn sparse_linear(&mut self, name: &str, outputs: usize, init: Init) -> Value {
-        let layer = self.layer(name, Shape::vector(self.inputs), outputs, init);
+        let layer = self.layer((name, Kind::Sparse), Shape::vector(self.inputs), outputs, init);
         self.push(Op::SparseLinear { layer }, Shape::vector(outputs))
     }
 
@@ -191,22 +245,40 @@ impl Program {
     }
 
     pub(super) fn linear(&mut self, name: &str, from: Value, outputs: usize, init: Init) -> Value {
-        let layer = self.layer(name, self.shapes[from], outputs, init);
+        let layer = self.layer((name, Kind::Linear), self.shapes[from], outputs, init);
         self.push(Op::Linear { from, layer }, Shape::vector(outputs))
     }
 
-    /// A 3×3 convolution.
+    /// Its window has an odd number of rows and of columns.
     pub(super) fn convolution(
         &mut self,
         name: &str,
         from: Value,
+        (rows, columns): (usize, usize),
         channels: usize,
         init: Init,
     ) -> Value {
         let grid = self.shapes[from];
-        let layer = self.layer(name, Shape { rows: 3, columns: 3, ..grid }, channels, init);
-        self.layers[layer].slides = true;
+        let layer =
+            self.layer((name, Kind::Convolution), Shape { rows, columns, ..grid }, channels, init);
         self.push(Op::Convolution { from, layer }, Shape { channels, ..grid })
+    }
+
+    pub(super) fn norm(&mut self, name: &str, from: Value) -> Value {
+        let shape = self.shapes[from];
+        let layer =
+            self.layer((name, Kind::Norm), Shape::vector(1), shape.channels, Init::Variance(0.0));
+        self.push(Op::Norm { from, layer }, shape)
+    }
+
+    /// `columns` is 1, or as many as the grid has.
+    pub(super) fn mean(&mut self, from: Value, columns: usize) -> Value {
+        self.push(Op::Mean(from), Shape { rows: 1, columns, ..self.shapes[from] })
+    }
+
+    pub(super) fn flatten(&mut self, from: Value) -> Value {
+        let grid = self.shapes[from];
+        self.push(Op::Flatten(from), Shape::vector(grid.cells() * grid.channels))
     }
 
     pub(super) fn add(&mut self, a: Value, b: Value) -> Value {

@@ -16,6 +16,33 @@ pub enum Work {
         from: Value,
         layer: usize,
     },
+    Norm {
+        from: Value,
+        layer: usize,
+    },
+    Mean {
+        from: Value,
+    },
+    /// Adds a vector to each cell of a grid.
+    Spread {
+        grid: Value,
+        pooled: Value,
+    },
+    Flatten {
+        from: Value,
+    },
+}
+
+impl Work {
+    /// Its layer, if it has weights.
+    pub fn layer(self) -> Option<usize> {
+        match self {
+            Self::Sparse { layer } | Self::Product { layer, .. } | Self::Norm { layer, .. } => {
+                Some(layer)
+            }
+            _ => None,
+        }
+    }
 }
 
 /// An operation, with the addition and the ReLU that follow it.
@@ -33,7 +60,7 @@ pub struct Stage {
 impl Program {
     /// The stages in the order that they run.
     ///
-    /// Panics unless each `Add` has a layer as its first operand, and each `Relu` follows a layer or
+    /// Panics unless each `Add` of like shapes has a layer as its first operand, and each `Relu` follows a layer or
     /// an `Add`, which nothing else reads.
     pub fn stages(&self) -> Vec<Stage> {
         let readers = |value| self.ops.iter().filter(|op| op.operands().contains(&value)).count();
@@ -50,6 +77,12 @@ impl Program {
                 Op::SparseLinear { layer } => begin(Work::Sparse { layer }),
                 Op::Linear { from, layer } | Op::Convolution { from, layer } => {
                     begin(Work::Product { from, layer })
+                }
+                Op::Norm { from, layer } => begin(Work::Norm { from, layer }),
+                Op::Mean(from) => begin(Work::Mean { from }),
+                Op::Flatten(from) => begin(Work::Flatten { from }),
+                Op::Add(grid, pooled) if self.shapes[grid] != self.shapes[pooled] => {
+                    begin(Work::Spread { grid, pooled })
                 }
                 Op::Add(from, other) => {
                     let stage = extend(from);

@@ -62,6 +62,7 @@ pub fn encode(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime] en
             }
         }
         Input::Patterns => patterns(board, bits, start, encoding.height),
+        Input::Columns => columns(board, bits, start, encoding.height),
         _ => panic!("the input has no kernel"),
     }
 }
@@ -124,44 +125,34 @@ fn patterns(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime] heig
     }
 }
 
-/// [`Op::Planes`](crate::network::Op::Planes), with a thread for each quad of its value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Planes {
-    pub words: usize,
-    pub cells: usize,
-    pub channels: usize,
-}
-
-impl Planes {
-    fn group_size(self) -> usize {
-        GROUP
-    }
-}
-
-kernel!(Planes => planes(bits: u32; out: Quad; quads));
-
 #[cube]
-fn planes(bits: &[u32], out: &mut [Quad], quads: usize, #[comptime] spec: Planes) {
-    let width = comptime![spec.channels.div_ceil(4)];
-    let index = thread();
-    if index < quads {
-        let start = index / comptime![width * spec.cells] * spec.words;
-        let mut quad = zeros();
-        #[unroll]
-        for lane in 0..4usize {
-            let plane = index % width * 4 + lane;
-            let mut on = 0u32;
-            if plane == 0 {
-                on = is_on(bits, start, index / width % spec.cells);
-            } else if plane < spec.channels {
-                if comptime![spec.channels == 2] {
-                    on = 1u32;
-                } else {
-                    on = is_on(bits, start, plane - 1 + spec.cells);
-                }
-            }
-            quad.insert(lane, on as f32);
+fn columns(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime] height: u32) {
+    for c in 0..WIDTH {
+        let column = c as u32;
+        let own = top(board[c]);
+        let gaps = holes(board[c]);
+        cells(board[c], column, bits, start);
+        cells(gaps, comptime![10 * height] + column, bits, start);
+        turn_on(bits, start, comptime![20 * height] + 10 * own + column);
+        // The features that follow do not grow with the board.
+        let rest = comptime![30 * height + 10] + column;
+        turn_on(bits, start, rest + 10 * min(gaps.count_ones(), 3u32));
+        let mut step = 5i32;
+        if c < comptime![WIDTH - 1] {
+            step = clamp(step_after(board, c), -4i32, 4i32);
         }
-        out[index] = quad;
+        turn_on(bits, start, rest + 10 * (step + 8) as u32);
+        for above in 0..4u32 {
+            let mut empty = 10u32;
+            for other in 0..WIDTH {
+                empty -= (board[other] >> (own + above)) & 1;
+            }
+            if empty <= 4 {
+                turn_on(bits, start, rest + 10 * (13 + 4 * above + empty));
+            }
+        }
+        if gaps != 0 {
+            turn_on(bits, start, rest + 10 * (30 + min(own - top(gaps) - 1, 3u32)));
+        }
     }
 }

@@ -4,10 +4,12 @@
 //! A kernel is compiled for one layer's shape. Its number of rows is an argument, so that other
 //! batch sizes share it.
 
+pub(super) mod cells;
 pub(super) mod encode;
 pub(super) mod features;
 pub(super) mod game;
 pub(super) mod loss;
+pub(super) mod norm;
 pub(super) mod optimizer;
 pub(super) mod product;
 pub(super) mod samples;
@@ -80,3 +82,15 @@ macro_rules! kernel {
     };
 }
 use kernel;
+
+/// Gives each `$spec` workgroups of [`GROUP`].
+macro_rules! in_plain_groups {
+    ($($spec:ty),*) => {$(
+        impl $spec {
+            fn group_size(self) -> usize {
+                GROUP
+            }
+        }
+    )*};
+}
+use in_plain_groups;

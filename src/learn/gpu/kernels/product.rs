@@ -311,7 +311,7 @@ fn product(
 }
 
 #[cube]
-fn add_to(partials: &mut [Quad], at: usize, sum: Quad, accumulate: usize) {
+pub fn add_to(partials: &mut [Quad], at: usize, sum: Quad, accumulate: usize) {
     let mut total = sum;
     if accumulate != 0 {
         total += partials[at];

@@ -1,11 +1,11 @@
 //! `cnn` and `resnet`: 3×3 convolutions over the board, and then one dense layer.
 
-use super::{Family, OUTPUT};
+use super::{Family, OUTPUT, Rate};
 use crate::{
     game::WIDTH,
     network::{
-        Blueprint,
-        program::{Init, Program},
+        Blueprint, Input,
+        program::{Init, Plane, Program},
     },
 };
 
@@ -15,8 +15,9 @@ const DENSE: usize = 128;
 pub(super) const CNN: Family = Family {
     name: "cnn",
     widest: 512,
-    convolutional: true,
-    rate: |_| 0.004,
+    uniform: true,
+    input: Some(Input::Cells),
+    rate: Rate { peak: 0.012, width: 16, damping: 0.5 },
     write: |blueprint, program| write(blueprint, program, false),
 };
 
@@ -26,7 +27,12 @@ pub(super) const RESNET: Family =
 
 fn write(blueprint: &Blueprint, program: &mut Program, residual: bool) {
     let widths = &blueprint.arch.widths;
-    let mut maps = program.planes(blueprint.height(), WIDTH);
+    let mut maps = program.planes(blueprint.height(), WIDTH, |row, column| {
+        let inputs = [row * WIDTH + column].into_iter().chain(blueprint.piece_inputs());
+        // With no piece, a plane of ones shows where the walls are.
+        let ones = blueprint.piece_inputs().is_empty().then_some(Plane::Constant(true));
+        inputs.map(Plane::Input).chain(ones).collect()
+    });
     for (i, &channels) in widths.iter().enumerate() {
         let adds = residual && i > 0;
         let init = match i {
@@ -34,7 +40,7 @@ fn write(blueprint: &Blueprint, program: &mut Program, residual: bool) {
             _ if adds => Init::OneOf(widths.len() + 2),
             _ => Init::Chained(widths.len() - 1),
         };
-        let mut sum = program.convolution(&format!("conv.{i}"), maps, channels, init);
+        let mut sum = program.convolution(&format!("conv.{i}"), maps, (3, 3), channels, init);
         if adds {
             sum = program.add(sum, maps);
         }

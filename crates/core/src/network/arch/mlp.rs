@@ -1,13 +1,19 @@
 //! `mlp`: dense layers with ReLU.
 
-use super::{Family, OUTPUT};
+use super::{Family, OUTPUT, Rate, linear_path};
 use crate::network::{
-    Blueprint, Head,
+    Blueprint,
     program::{Init, Program},
 };
 
-pub(super) const MLP: Family =
-    Family { name: "mlp", widest: 16_384, convolutional: false, rate: |_| 0.004, write };
+pub(super) const MLP: Family = Family {
+    name: "mlp",
+    widest: 16_384,
+    uniform: false,
+    input: None,
+    rate: Rate { peak: 0.012, width: 128, damping: 0.75 },
+    write,
+};
 
 fn write(blueprint: &Blueprint, program: &mut Program) {
     let widths = &blueprint.arch.widths;
@@ -20,10 +26,5 @@ fn write(blueprint: &Blueprint, program: &mut Program) {
         hidden = program.relu(sum);
     }
     let output = program.linear("output", hidden, blueprint.outputs(), OUTPUT);
-    if blueprint.head == Head::Risk {
-        // A log risk is nearly linear in the heights, so a linear path joins input to output.
-        let skip = program.sparse_linear("skip", 1, Init::Variance(0.0));
-        program.drop_bias();
-        program.add(output, skip);
-    }
+    linear_path(blueprint, program, output);
 }

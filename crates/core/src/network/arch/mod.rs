@@ -2,11 +2,12 @@
 
 mod cnn;
 mod mlp;
+mod normed;
 
 use std::{fmt, str::FromStr};
 
 use super::{
-    Blueprint,
+    Blueprint, Head, Input, Value,
     program::{Init, Program},
 };
 use crate::{
@@ -17,12 +18,24 @@ use crate::{
 
 const MAX_LAYERS: usize = 64;
 
-static FAMILIES: [Family; 3] = [mlp::MLP, cnn::CNN, cnn::RESNET];
+static FAMILIES: [Family; 6] =
+    [mlp::MLP, normed::RESMLP, normed::COLUMNS, cnn::CNN, cnn::RESNET, normed::RESCNN];
 
 /// An output layer starts small, so that the first predictions are nearly even.
 const OUTPUT: Init = Init::Gain(0.1);
 
-/// A network's hidden layers: `mlp:256x3`, `mlp:512,256,128`, `cnn:32x4` or `resnet:32x4`.
+/// Adds a linear path from the input to a risk head's `output`: a log risk is nearly linear in the
+/// heights.
+fn linear_path(blueprint: &Blueprint, program: &mut Program, output: Value) {
+    if blueprint.head == Head::Risk {
+        let skip = program.sparse_linear("skip", 1, Init::Variance(0.0));
+        program.drop_bias();
+        program.add(output, skip);
+    }
+}
+
+/// A network's family and hidden layers, such as `columns:64x6` or `mlp:512,256,128`. The families
+/// are `mlp`, `resmlp`, `columns`, `cnn`, `resnet` and `rescnn`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Architecture {
     family: &'static Family,
@@ -36,11 +49,21 @@ struct Family {
     name: &'static str,
     /// The most neurons or channels in a layer.
     widest: usize,
-    /// Whether it sees the board as a picture, and has the same channels in every layer.
-    convolutional: bool,
-    /// AdamW's default peak rate.
-    rate: fn(&Architecture) -> f32,
+    /// Whether all its layers have one width.
+    uniform: bool,
+    /// A convolutional family makes its grid from this input, and can take no other.
+    input: Option<Input>,
+    rate: Rate,
     write: fn(&Blueprint, &mut Program),
+}
+
+/// AdamW's default rate: `peak` up to two layers of `width`. Beyond that it falls with the square
+/// root of the width, and with the depth to the power `damping`.
+#[derive(Clone, Copy, Debug)]
+struct Rate {
+    peak: f32,
+    width: usize,
+    damping: f32,
 }
 
 impl PartialEq for Family {
@@ -68,12 +91,22 @@ impl Architecture {
 
     #[doc(hidden)]
     pub fn is_convolutional(&self) -> bool {
-        self.family.convolutional
+        self.family.input.is_some()
+    }
+
+    /// The one input that it takes, if it cannot take them all.
+    pub(super) fn only_input(&self) -> Option<Input> {
+        self.family.input
     }
 
     /// The peak learning rate that AdamW takes for it unless given one.
     pub fn usual_rate(&self) -> f32 {
-        (self.family.rate)(self)
+        let Rate { peak, width, damping } = self.family.rate;
+        let widest = self.widths.iter().fold(width, |widest, &own| widest.max(own));
+        let depth = (self.hidden_layers() as f32 / 2.0).max(1.0);
+        let rate = peak * (width as f32 / widest as f32).sqrt() / depth.powf(damping);
+        // A run's identity holds it, so it must not depend on how a machine rounds.
+        format!("{rate:.1e}").parse().unwrap_or(rate)
     }
 
     /// Such as `mlp` or `resnet`.
@@ -99,7 +132,8 @@ impl FromStr for Architecture {
     fn from_str(text: &str) -> Result<Self, Error> {
         let unknown = || {
             usage!(
-                "{text:?} is not an architecture; use mlp:256x3, mlp:512,256,128, cnn:32x4 or resnet:32x4"
+                "{text:?} is not an architecture; give a family, a width and the layers, as in mlp:256x3 or mlp:512,256,128. The families are {}",
+                FAMILIES.each_ref().map(|family| family.name).join(", ")
             )
         };
         let lower = text.trim().to_lowercase();
@@ -123,8 +157,9 @@ impl FromStr for Architecture {
         }
         let arch = Self { family, widths };
         require!(
-            !family.convolutional || arch.is_uniform(),
-            "{text}: all convolutions have the same channels, as in cnn:32x4"
+            !family.uniform || arch.is_uniform(),
+            "{text}: all layers have the same width, as in {}:32x4",
+            family.name
         );
         Ok(arch)
     }
@@ -147,6 +182,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_default_rate_falls_with_width_and_with_a_plain_networks_depth() {
+        let rate = |arch: &str| arch.parse::<Architecture>().unwrap().usual_rate();
+        assert_eq!(
+            ["mlp:8", "mlp:128x2", "mlp:512,8", "mlp:128x16"].map(rate),
+            [0.012, 0.012, 0.006, 0.0025]
+        );
+        assert_eq!(rate("columns:32x1"), rate("columns:32x16"));
+    }
+
+    #[test]
     fn spellings_settle_on_one_form() {
         for (text, settled) in [
             ("MLP:256,256", "mlp:256x2"),
@@ -163,6 +208,7 @@ mod tests {
             "mlp:8x64,8",
             "mlp:8x99999999999",
             "cnn:8,4",
+            "resmlp:8,4",
             "rnn:8",
         ] {
             assert!(text.parse::<Architecture>().is_err(), "{text}");

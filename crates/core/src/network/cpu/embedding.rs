@@ -15,6 +15,8 @@ const STRIPE: usize = 4;
 pub(super) struct Embedding {
     /// For each stripe, a row for each input and then the bias.
     stripes: Vec<Vec<[Line; STRIPE]>>,
+    /// Lines in a row of output.
+    lines: usize,
     /// The least output: 0 for a ReLU.
     floor: f32,
 }
@@ -26,18 +28,14 @@ impl Embedding {
             let neurons = start..layer.outputs.min(start + STRIPE * LANES);
             rows.clone().map(|row| stripe_of(&row[neurons.clone()])).collect()
         };
-        Self { stripes: (0..layer.outputs).step_by(STRIPE * LANES).map(stripe).collect(), floor }
-    }
-
-    /// Lines in a row of output.
-    pub fn lines(&self) -> usize {
-        self.stripes.len() * STRIPE
+        let stripes = (0..layer.outputs).step_by(STRIPE * LANES).map(stripe).collect();
+        Self { stripes, lines: layer.outputs.div_ceil(LANES), floor }
     }
 
     pub fn apply(&self, inputs: &Sparse, rows: Range<usize>, out: &mut [Line]) {
         dispatch!(crate::simd::level(), simd => {
             for (number, stripe) in self.stripes.iter().enumerate() {
-                for (row, out) in rows.clone().zip(out.chunks_exact_mut(self.lines())) {
+                for (row, out) in rows.clone().zip(out.chunks_exact_mut(self.lines)) {
                     let mut sums = [f32x16::splat(simd, 0.0); STRIPE];
                     for (sum, bias) in sums.iter_mut().zip(&stripe[stripe.len() - 1]) {
                         *sum = bias.load(simd);
@@ -47,7 +45,7 @@ impl Embedding {
                             *sum += line.load(simd);
                         }
                     }
-                    for (sum, out) in sums.iter().zip(&mut out[number * STRIPE..][..STRIPE]) {
+                    for (sum, out) in sums.iter().zip(&mut out[number * STRIPE..]) {
                         out.store(sum.max(self.floor));
                     }
                 }

@@ -3,12 +3,8 @@
 //! Each output is summed in the same order whatever the batch, which a general matrix library does
 //! not promise. That is what keeps games the same at any thread count.
 
-use std::ops::Range;
-
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::{dispatch, f32x16, prelude::*};
-
-use crate::network::Sparse;
 
 /// Floats in a [`Line`].
 pub(crate) const LANES: usize = 16;
@@ -22,6 +18,12 @@ pub(super) const BLOCK: usize = 48;
 pub(super) struct Line([f32; LANES]);
 
 impl Line {
+    /// At most [`LANES`] values, and then zeros.
+    #[inline(always)]
+    pub fn of(values: &[f32]) -> Self {
+        values.try_into().map_or_else(|_| stripe_of::<1>(values)[0], Self)
+    }
+
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S) -> f32x16<S> {
         f32x16::load_array_ref(simd, &self.0)
@@ -30,6 +32,18 @@ impl Line {
     #[inline(always)]
     pub fn store<S: Simd>(&mut self, values: f32x16<S>) {
         values.store_array(&mut self.0);
+    }
+}
+
+/// Adds `line` to as many of the first floats of `out` as there are.
+#[inline(always)]
+pub(super) fn add_line<S: Simd>(line: f32x16<S>, out: &mut [f32]) {
+    if let Some(whole) = out.first_chunk_mut() {
+        (f32x16::load_array_ref(line.simd, whole) + line).store_array(whole);
+    } else {
+        let mut terms = Line::default();
+        terms.store(line);
+        out.iter_mut().zip(terms.0).for_each(|(sum, term)| *sum += term);
     }
 }
 
@@ -62,21 +76,17 @@ pub(super) fn stripe_of<const N: usize>(values: &[f32]) -> [Line; N] {
     lines
 }
 
-/// A layer on one-hot inputs, as a sum of rows: for each of `rows`, `out` gets `bias` plus the row
-/// of `weights` of each input that is on, and no less than `floor`.
-#[doc(hidden)]
-pub fn sum_rows(
+/// A layer on one-hot inputs, as a sum of rows. Each of `rows` is the inputs that are on, and the
+/// floats that get `bias` plus those inputs' rows of `weights`, and no less than `floor`.
+pub(super) fn sum_rows<'a>(
     weights: &[f32],
     bias: &[f32],
-    inputs: &Sparse,
-    rows: Range<usize>,
+    rows: impl Iterator<Item = (&'a [u16], &'a mut [f32])>,
     floor: f32,
-    out: &mut [f32],
 ) {
     let width = bias.len();
     dispatch!(crate::simd::level(), simd => {
-        for (row, out) in rows.zip(out.chunks_exact_mut(width)) {
-            let on = inputs.row(row);
+        for (on, out) in rows {
             let mut start = 0;
             while start + 4 * LANES <= width {
                 start = sum_columns::<_, 4>(simd, weights, bias, on, start, floor, out);
@@ -119,21 +129,32 @@ fn sum_columns<S: Simd, const N: usize>(
     start + N * LANES
 }
 
-/// The transpose of [`sum_rows`]: adds each row's `gradients` to the rows of its inputs in `out`.
-#[doc(hidden)]
-pub fn spread_rows(gradients: &[f32], width: usize, inputs: &Sparse, out: &mut [f32]) {
-    crate::simd::natively(
-        #[inline(always)]
-        || {
-            for (row, gradient) in gradients.chunks_exact(width).enumerate() {
-                for &input in inputs.row(row) {
-                    for (sum, term) in
-                        out[usize::from(input) * width..][..width].iter_mut().zip(gradient)
-                    {
-                        *sum += term;
+/// The transpose of [`sum_rows`]: adds the first `width` floats of each row's gradient to the rows
+/// of its inputs in `out`.
+pub(super) fn spread_rows<'a>(
+    rows: impl Iterator<Item = (&'a [u16], &'a [f32])>,
+    width: usize,
+    out: &mut [f32],
+) {
+    dispatch!(crate::simd::level(), simd => {
+        for (on, gradient) in rows {
+            let (stripes, rest) = gradient[..width].as_chunks::<{ 4 * LANES }>();
+            for (number, stripe) in stripes.iter().enumerate() {
+                let mut terms = [f32x16::splat(simd, 0.0); 4];
+                for (term, line) in terms.iter_mut().zip(stripe.as_chunks().0) {
+                    *term = f32x16::load_array_ref(simd, line);
+                }
+                for &input in on {
+                    let sums = &mut out[usize::from(input) * width + number * stripe.len()..][..stripe.len()];
+                    for (&term, sums) in terms.iter().zip(sums.as_chunks_mut::<LANES>().0) {
+                        add_line(term, sums);
                     }
                 }
             }
-        },
-    );
+            for &input in if rest.is_empty() { &[] } else { on } {
+                let sums = &mut out[(usize::from(input) + 1) * width - rest.len()..];
+                sums.iter_mut().zip(rest).for_each(|(sum, term)| *sum += term);
+            }
+        }
+    });
 }

@@ -1,13 +1,21 @@
-//! Fast inference on the CPU. Burn's forward pass is the plain twin of all of it.
+//! Fast inference and gradients on the CPU. Burn's tensors are the plain twin of all of it.
 
+mod backprop;
+mod cells;
 mod dense;
 mod embedding;
 mod incremental;
-#[doc(hidden)]
-pub mod kernels;
+mod kernels;
+mod layout;
+mod norm;
 mod runner;
 mod tiled;
+mod window;
 
+use std::sync::{Mutex, PoisonError};
+
+#[doc(hidden)]
+pub use backprop::Backprop;
 #[doc(hidden)]
 pub use incremental::quantize;
 
@@ -19,5 +27,25 @@ pub fn on_cpu(blueprint: &Blueprint, parameters: &[f32]) -> Box<dyn Evaluator> {
     match incremental::Incremental::new(blueprint, parameters) {
         Some(fastest) => Box::new(fastest),
         None => Box::new(runner::Runner::new(&blueprint.program(), parameters)),
+    }
+}
+
+/// Working memory that threads borrow in turn, so that it is neither allocated nor cleared again.
+struct Spare<T>(Mutex<Vec<T>>);
+
+impl<T> Default for Spare<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T> Spare<T> {
+    fn lend<R>(&self, new: impl FnOnce() -> T, work: impl FnOnce(&mut T) -> R) -> R {
+        let all = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let taken = all().pop();
+        let mut memory = taken.unwrap_or_else(new);
+        let outcome = work(&mut memory);
+        all().push(memory);
+        outcome
     }
 }

@@ -1,220 +1,223 @@
 //! The forward pass of any program, a block of boards at a time.
-//!
-//! A grid is laid out flat, channels last, with one blank column at the end of each row and one
-//! blank row on top. A cell's neighbours are then at fixed offsets, and the blanks are its padding.
 
 use std::ops::Range;
 
 use super::{
+    cells::{Planes, Pooling, flatten},
     dense::{Dense, Dot},
     embedding::Embedding,
-    kernels::{BLOCK, LANES, Line, floats, floats_mut, lines},
-    tiled::Tiled,
+    kernels::{BLOCK, LANES, Line, floats, floats_mut, sum_rows},
+    layout::Layout,
+    norm::{Moments, Norm},
+    tiled::{Rows, Tiled},
+    window,
 };
-use crate::network::{Evaluator, Program, Shape, Sparse, Stage, Value, Work};
+use crate::network::{Evaluator, Layer, Program, Sparse, Stage, Value, Work};
 
 /// Boards in a block, for a program with grids.
 const GRID_BLOCK: usize = 12;
 
-/// How a value lies in memory.
-#[derive(Clone, Copy)]
-struct Layout {
-    shape: Shape,
-    /// Floats from one cell to the next.
-    pitch: usize,
-}
-
-impl Layout {
-    fn is_grid(self) -> bool {
-        self.shape.cells() > 1
-    }
-
-    /// Cells from one row to the next.
-    fn row(self) -> usize {
-        self.shape.columns + 1
-    }
-
-    /// Cells from one board to the next.
-    fn area(self) -> usize {
-        if self.is_grid() { (self.shape.rows + 1) * self.row() } else { 1 }
-    }
-
-    /// Blank cells before the first board and after the last.
-    fn margin(self) -> usize {
-        if self.is_grid() { self.row() + 1 } else { 0 }
-    }
-
-    fn blank(self, boards: usize) -> Vec<Line> {
-        lines(((boards * self.area() + 2 * self.margin()) * self.pitch).div_ceil(LANES))
-    }
-
-    /// The lines that hold `boards` boards. The pitch must be whole lines.
-    fn inner(self, boards: usize) -> Range<usize> {
-        let depth = self.pitch / LANES;
-        self.margin() * depth..(self.margin() + boards * self.area()) * depth
-    }
-}
-
-enum Kernel {
-    Planes,
+pub(super) enum Kernel<'a> {
+    Planes(Planes),
+    /// A sum of rows, straight from weights that change at every step, and their bias.
+    SumRows(&'a [f32], Vec<f32>),
     Embedding(Embedding),
     /// A sum of rows with one output, and its bias.
     LoneSum(Vec<f32>, f32),
     Dense(Value, Dense),
     Dot(Value, Dot),
-    Convolution(Value, Tiled),
-    /// A linear layer on a whole grid.
-    Flattening(Value, Tiled),
+    Tiled(Value, Layer, Tiled),
+    Norm(Value, Norm),
+    Mean(Value),
+    Spread(Value, Value),
+    Flatten(Value),
 }
 
-pub(super) struct Runner {
-    passes: Vec<(Stage, Kernel)>,
-    /// For each value that a stage gives.
-    layouts: Vec<Option<Layout>>,
-    block: usize,
+/// What a forward pass leaves of each stage.
+#[derive(Clone, Default)]
+pub(super) struct Buffer {
+    pub lines: Vec<Line>,
+    /// For a norm.
+    pub moments: Vec<Moments>,
 }
 
-impl Runner {
-    pub fn new(program: &Program, parameters: &[f32]) -> Self {
-        let mut runner =
-            Self { passes: Vec::new(), layouts: vec![None; program.ops.len()], block: BLOCK };
-        for stage in program.stages() {
-            let shape = program.shapes[stage.value];
-            let kernel = runner.kernel(program, stage, parameters);
-            let pitch = match &kernel {
-                Kernel::Planes => shape.channels,
-                Kernel::Embedding(embedding) => embedding.lines() * LANES,
-                _ => shape.channels.next_multiple_of(LANES),
-            };
-            runner.layouts[stage.value] = Some(Layout { shape, pitch });
-            runner.passes.push((stage, kernel));
-            if shape.cells() > 1 {
-                runner.block = GRID_BLOCK;
-            }
-        }
-        runner
-    }
+fn floor(stage: Stage) -> f32 {
+    if stage.relu { 0.0 } else { f32::NEG_INFINITY }
+}
 
-    fn layout(&self, value: Value) -> Layout {
-        self.layouts[value].expect("an earlier stage gives it")
-    }
-
-    /// The fastest kernel for `stage`.
-    fn kernel(&self, program: &Program, stage: Stage, parameters: &[f32]) -> Kernel {
-        let floor = if stage.relu { 0.0 } else { f32::NEG_INFINITY };
+impl<'a> Kernel<'a> {
+    /// The kernel for `stage` that is quickest to make.
+    pub fn new(program: &Program, layouts: &[Layout], stage: Stage, parameters: &'a [f32]) -> Self {
         match stage.work {
-            Work::Planes => Kernel::Planes,
+            Work::Sparse { layer } => {
+                let layer = &program.layers[layer];
+                let mut bias = parameters[layer.bias.clone()].to_vec();
+                bias.resize(layer.outputs, 0.0);
+                Self::SumRows(&parameters[layer.weights.clone()], bias)
+            }
+            Work::Product { from, layer } => {
+                Self::tiled(stage, (from, &program.layers[layer]), layouts, parameters)
+            }
+            _ => Self::for_play(program, layouts, stage, parameters),
+        }
+    }
+
+    fn tiled(
+        stage: Stage,
+        (from, layer): (Value, &Layer),
+        layouts: &[Layout],
+        parameters: &[f32],
+    ) -> Self {
+        let tiled =
+            Tiled::new(layer, parameters, &layouts[from], stage.plus.is_some(), floor(stage));
+        Self::Tiled(from, layer.clone(), tiled)
+    }
+
+    /// The kernel for `stage` that is quickest to run.
+    fn for_play(program: &Program, layouts: &[Layout], stage: Stage, parameters: &[f32]) -> Self {
+        match stage.work {
+            Work::Planes => Self::Planes(Planes::new(program, &layouts[stage.value])),
             Work::Sparse { layer } => match &program.layers[layer] {
-                layer if layer.outputs == 1 && !stage.relu => Kernel::LoneSum(
+                layer if layer.outputs == 1 && !stage.relu => Self::LoneSum(
                     parameters[layer.weights.clone()].to_vec(),
                     parameters[layer.bias.clone()].iter().sum(),
                 ),
-                layer => Kernel::Embedding(Embedding::new(layer, parameters, floor)),
+                layer => Self::Embedding(Embedding::new(layer, parameters, floor(stage))),
             },
             Work::Product { from, layer } => {
-                let (layer, input) = (&program.layers[layer], self.layout(from));
-                if input.is_grid() {
-                    let offsets =
-                        (0..layer.reads.rows).map(|row| row * input.row() * input.pitch).collect();
-                    let tiled = Tiled::new(layer, parameters, input.pitch, offsets, floor);
-                    if layer.slides {
-                        Kernel::Convolution(from, tiled)
-                    } else {
-                        Kernel::Flattening(from, tiled)
-                    }
-                } else if layer.outputs == 1 && !stage.relu {
-                    Kernel::Dot(from, Dot::new(layer, parameters))
+                let (layer, flat) = (&program.layers[layer], program.shapes[from].cells() == 1);
+                if flat && layer.outputs == 1 && !stage.relu {
+                    Self::Dot(from, Dot::new(layer, parameters))
+                } else if flat && program.is_relu(from) && stage.plus.is_none() {
+                    Self::Dense(from, Dense::new(layer, parameters, floor(stage)))
                 } else {
-                    Kernel::Dense(from, Dense::new(layer, parameters, floor))
+                    Self::tiled(stage, (from, layer), layouts, parameters)
                 }
             }
+            Work::Norm { from, layer } => {
+                Self::Norm(from, Norm::new(&program.layers[layer], parameters, floor(stage)))
+            }
+            Work::Mean { from } => Self::Mean(from),
+            Work::Spread { grid, pooled } => Self::Spread(grid, pooled),
+            Work::Flatten { from } => Self::Flatten(from),
         }
     }
 
-    /// Fills `out`, the value of `stage`, for `rows` of `inputs`.
-    fn run(
+    /// Fills the buffer of `stage` for `rows` of `inputs`.
+    pub fn run(
         &self,
-        (stage, kernel): &(Stage, Kernel),
+        (stage, layouts): (Stage, &[Layout]),
         (inputs, rows): (&Sparse, Range<usize>),
-        values: &[Vec<Line>],
-        out: &mut [Line],
+        buffers: &mut [Buffer],
     ) {
-        let (layout, boards) = (self.layout(stage.value), rows.len());
-        let inner = |value: Value| &values[value][self.layout(value).inner(boards)];
-        let depth = |value: Value| self.layout(value).pitch / LANES;
-        match kernel {
-            Kernel::Planes => draw(layout, inputs, rows, floats_mut(out)),
-            Kernel::Embedding(embedding) => embedding.apply(inputs, rows, out),
-            Kernel::LoneSum(weights, bias) => {
+        let (earlier, own) = buffers.split_at_mut(stage.value);
+        let (Buffer { lines: out, moments }, layout) = (&mut own[0], &layouts[stage.value]);
+        let (value, boards) = (|value: Value| &earlier[value].lines[..], rows.len());
+        let vectors = |from: Value| &value(from)[..boards * layouts[from].depth()];
+        match *self {
+            Self::Planes(ref planes) => planes.draw(layout, inputs, rows, out),
+            Self::SumRows(weights, ref bias) => {
+                let out = floats_mut(out).chunks_mut(layout.pitch);
+                sum_rows(weights, bias, rows.map(|row| inputs.row(row)).zip(out), floor(stage));
+            }
+            Self::Embedding(ref embedding) => embedding.apply(inputs, rows, out),
+            Self::LoneSum(ref weights, bias) => {
                 for (row, out) in rows.zip(floats_mut(out).iter_mut().step_by(LANES)) {
                     let terms = inputs.row(row).iter().map(|&input| weights[usize::from(input)]);
                     *out = terms.sum::<f32>() + bias;
                 }
             }
-            Kernel::Dense(from, dense) => {
-                assert!(stage.plus.is_none(), "no kernel adds to a dense layer");
-                dense.apply(inner(*from), depth(*from), out);
-            }
-            Kernel::Dot(from, dot) => {
-                let (out, plus) = (floats_mut(out), stage.plus.map(|plus| floats(inner(plus))));
-                dot.apply(inner(*from), depth(*from), |row, sum| {
+            Self::Dense(from, ref dense) => dense.apply(vectors(from), layouts[from].depth(), out),
+            Self::Dot(from, ref dot) => {
+                let (out, plus) = (floats_mut(out), stage.plus.map(|plus| floats(value(plus))));
+                dot.apply(vectors(from), layouts[from].depth(), |row, sum| {
                     out[row * LANES] = plus.map_or(sum, |plus| sum + plus[row * LANES]);
                 });
             }
-            Kernel::Convolution(from, tiled) => {
-                let (out, pitch) = (&mut out[layout.inner(boards)], self.layout(*from).pitch);
-                tiled.apply(floats(&values[*from]), pitch, stage.plus.map(inner), out);
-                let (Shape { rows, columns, .. }, depth) = (layout.shape, depth(stage.value));
-                for (row, lines) in out.chunks_mut(layout.row() * depth).enumerate() {
-                    let real = if row % (rows + 1) == rows { 0 } else { columns };
-                    lines[real * depth..].fill(Line::default());
-                }
+            Self::Tiled(from, ref layer, ref tiled) => {
+                stage.plus.into_iter().for_each(|plus| out.copy_from_slice(value(plus)));
+                let starts = window::rows(layer, &layouts[from], boards);
+                tiled.apply(
+                    Rows { values: floats(value(from)), starts },
+                    out,
+                    layout.cells(boards),
+                );
             }
-            Kernel::Flattening(from, tiled) => {
-                let stride = self.layout(*from).area() * self.layout(*from).pitch;
-                let out = &mut out[layout.inner(boards)];
-                tiled.apply(floats(inner(*from)), stride, stage.plus.map(inner), out);
+            Self::Norm(from, ref norm) => norm.apply((layout, boards), value(from), out, moments),
+            Self::Mean(from) => {
+                let pooling = Pooling { grid: &layouts[from], pooled: layout, boards };
+                out.fill(Line::default());
+                pooling.gather(value(from), pooling.share(), out);
+            }
+            Self::Spread(grid, pooled) => {
+                out.copy_from_slice(value(grid));
+                Pooling { grid: layout, pooled: &layouts[pooled], boards }.spread(
+                    value(pooled),
+                    1.0,
+                    out,
+                );
+            }
+            Self::Flatten(from) => {
+                let (grid, out) = (floats(value(from)), floats_mut(out));
+                flatten(&layouts[from], layout, boards, |from, to| out[to] = grid[from]);
             }
         }
     }
 }
 
-/// Writes the planes of `rows`, as [`Op::Planes`](crate::network::Op::Planes) says.
-fn draw(layout: Layout, inputs: &Sparse, rows: Range<usize>, out: &mut [f32]) {
-    let (Shape { columns, channels, .. }, cells) = (layout.shape, layout.shape.cells());
-    out.fill(0.0);
-    for (board, row) in rows.enumerate() {
-        let out = &mut out[(layout.margin() + board * layout.area()) * channels..];
-        let mut set = |cell: usize, plane: usize| {
-            out[(cell / columns * layout.row() + cell % columns) * channels + plane] = 1.0
-        };
-        let ones = (channels == 2).then_some(cells);
-        for input in inputs.row(row).iter().map(|&input| usize::from(input)).chain(ones) {
-            match input.checked_sub(cells) {
-                None => set(input, 0),
-                Some(plane) => (0..cells).for_each(|cell| set(cell, 1 + plane)),
-            }
-        }
+/// A buffer for each value that a stage gives.
+pub(super) fn buffers(stages: &[Stage], layouts: &[Layout]) -> Vec<Buffer> {
+    let mut buffers = vec![Buffer::default(); layouts.len()];
+    stages.iter().for_each(|stage| buffers[stage.value].lines = layouts[stage.value].blank());
+    buffers
+}
+
+/// The outputs that a forward pass has left, end to end.
+pub(super) fn outputs<'a>(
+    layouts: &'a [Layout],
+    buffers: &'a [Buffer],
+    boards: usize,
+) -> impl Iterator<Item = &'a [f32]> {
+    let (layout, values) = (&layouts[layouts.len() - 1], floats(&buffers[layouts.len() - 1].lines));
+    layout.boards(boards).iter().map(move |&start| &values[start..][..layout.shape.channels])
+}
+
+pub(super) struct Runner {
+    stages: Vec<Stage>,
+    kernels: Vec<Kernel<'static>>,
+    layouts: Vec<Layout>,
+    block: usize,
+    /// Buffers that earlier passes have done with.
+    spare: super::Spare<Vec<Buffer>>,
+}
+
+impl Runner {
+    pub fn new(program: &Program, parameters: &[f32]) -> Self {
+        let block = if program.planes.is_empty() { BLOCK } else { GRID_BLOCK };
+        let (stages, layouts) = (program.stages(), Layout::of_each_value(program, block, false));
+        let kernel = |&stage: &Stage| Kernel::for_play(program, &layouts, stage, parameters);
+        let kernels = stages.iter().map(kernel).collect();
+        Self { stages, kernels, layouts, block, spare: Default::default() }
     }
 }
 
 impl Evaluator for Runner {
     fn forward(&self, inputs: &Sparse) -> crate::Result<Vec<f32>> {
-        let (most, last) = (self.block.min(inputs.len()), self.layouts.len() - 1);
-        let Layout { shape, pitch } = self.layout(last);
-        let blank = |layout: &Option<Layout>| layout.map_or(Vec::new(), |own| own.blank(most));
-        let mut values: Vec<_> = self.layouts.iter().map(blank).collect();
-        let mut out = Vec::with_capacity(inputs.len() * shape.channels);
-        for start in (0..inputs.len()).step_by(self.block) {
-            let rows = start..inputs.len().min(start + self.block);
-            for pass in &self.passes {
-                let (earlier, own) = values.split_at_mut(pass.0.value);
-                self.run(pass, (inputs, rows.clone()), earlier, &mut own[0]);
-            }
-            for row in floats(&values[last]).chunks(pitch).take(rows.len()) {
-                out.extend_from_slice(&row[..shape.channels]);
-            }
-        }
+        let Self { stages, kernels, layouts, block, spare } = self;
+        let mut out = Vec::with_capacity(inputs.len() * layouts[layouts.len() - 1].shape.channels);
+        spare.lend(
+            || buffers(stages, layouts),
+            |buffers| {
+                for start in (0..inputs.len()).step_by(*block) {
+                    let rows = start..inputs.len().min(start + block);
+                    for (&stage, kernel) in stages.iter().zip(kernels) {
+                        kernel.run((stage, layouts), (inputs, rows.clone()), buffers);
+                    }
+                    outputs(layouts, buffers, rows.len())
+                        .for_each(|row| out.extend_from_slice(row));
+                }
+            },
+        );
         Ok(out)
     }
 }

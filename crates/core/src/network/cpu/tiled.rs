@@ -1,84 +1,258 @@
-//! A CNN's large layers, as register-tiled products.
+//! Linear layers and convolutions, forward and backward, as register-tiled products.
 
-use fearless_simd::{dispatch, prelude::*};
+use std::array;
 
-use super::kernels::{Line, lines, padded};
-use crate::network::Layer;
+use fearless_simd::{dispatch, f32x16, prelude::*};
+
+use super::{
+    kernels::{LANES, Line, floats_mut, lines, padded},
+    layout::Layout,
+    window::{Run, runs, taps},
+};
+use crate::network::{Kind, Layer};
 
 /// Rows that share each load of a weight. Six leave AVX2 just enough registers.
 const TILE: usize = 6;
+/// Rows that go through all of a layer's weights together, while they are in the nearest cache.
+const ROWS: usize = 16 * TILE;
 
-/// A layer whose input is runs of floats at fixed offsets from a row's start.
-/// With three runs that overlap the next row's, it is a 3×3 convolution.
+/// Rows of a matrix: the floats that hold them, and where each starts.
+#[derive(Clone, Copy)]
+pub(super) struct Rows<'a, T> {
+    pub values: &'a [T],
+    pub starts: &'a [usize],
+}
+
+/// The lines of outputs in a tile. Only AVX-512 has the registers for several.
+fn most_lines() -> usize {
+    #[cfg(test)]
+    if let Some(lines) = tests::MOST_LINES.get() {
+        return lines;
+    }
+    if crate::simd::has_wide_registers() { 3 } else { 1 }
+}
+
+/// Calls `$kernel::<_, N>(.., line)` for each group of N lines that `$lines` are cut into.
+macro_rules! for_line_groups {
+    ($lines:expr, $own:ident.$kernel:ident($($argument:expr),*)) => {{
+        let (mut line, most) = (0, most_lines());
+        while line < $lines {
+            let count = if $lines - line == 4 { 2 } else { $lines - line }.min(most);
+            match count {
+                1 => $own.$kernel::<_, 1>($($argument,)* line),
+                2 => $own.$kernel::<_, 2>($($argument,)* line),
+                _ => $own.$kernel::<_, 3>($($argument,)* line),
+            }
+            line += count;
+        }
+    }};
+}
+
+/// A product whose every row reads the same runs around its own start.
 pub(super) struct Tiled {
+    runs: Vec<Run>,
     /// For each line of outputs, a line for each input.
     weights: Vec<Line>,
     bias: Vec<Line>,
-    offsets: Vec<usize>,
-    run: usize,
+    /// For each line of outputs, its distance in lines from the row's start.
+    places: Vec<usize>,
+    /// Whether it adds to what the outputs hold.
+    adds: bool,
     /// The least output: 0 for a ReLU.
     floor: f32,
 }
 
 impl Tiled {
-    /// Prepares `layer`, whose cells are each padded to `pitch` floats and shared evenly among the
-    /// runs at `offsets`.
-    pub fn new(
-        layer: &Layer,
-        parameters: &[f32],
-        pitch: usize,
-        offsets: Vec<usize>,
-        floor: f32,
-    ) -> Self {
-        let group = layer.reads.channels;
-        let depth = layer.inputs / group * pitch;
+    /// The forward pass of `layer`.
+    pub fn new(layer: &Layer, parameters: &[f32], input: &Layout, adds: bool, floor: f32) -> Self {
         let bias = padded(&parameters[layer.bias.clone()], layer.outputs);
-        let mut weights = lines(depth * bias.len());
-        let rows = padded(&parameters[layer.weights.clone()], layer.outputs);
-        for (input, row) in rows.chunks(bias.len()).enumerate() {
-            for (line, &values) in row.iter().enumerate() {
-                weights[line * depth + input / group * pitch + input % group] = values;
+        let mut weights = lines(layer.inputs * bias.len());
+        for (k, row) in parameters[layer.weights.clone()].chunks(layer.outputs).enumerate() {
+            for (line, values) in row.chunks(LANES).enumerate() {
+                weights[line * layer.inputs + k] = Line::of(values);
             }
         }
-
-        Self { weights, bias, run: depth / offsets.len(), offsets, floor }
+        let (runs, places) = (runs(taps(layer, input), input), (0..bias.len()).collect());
+        Self { runs, weights, bias, places, adds, floor }
     }
 
-    /// Lines in a row of output.
-    fn lines(&self) -> usize {
-        self.bias.len()
+    /// Adds the gradient of `layer`'s input, from that of its output.
+    pub fn transposed(layer: &Layer, parameters: &[f32], input: &Layout, output: &Layout) -> Self {
+        let (cells, depth) = (layer.reads.cells(), input.depth());
+        // A convolution gathers from the outputs around a cell, by its window turned half a circle.
+        // A linear layer scatters one row of outputs to every cell.
+        let slides = layer.kind == Kind::Convolution;
+        let (runs, places): (_, Vec<_>) = if slides {
+            (runs(taps(layer, output), output), (0..depth).collect())
+        } else {
+            let lines = |tap| (0..depth).map(move |line| tap as usize / LANES + line);
+            (runs([0].into_iter(), output), taps(layer, input).flat_map(lines).collect())
+        };
+        let mut weights = lines(cells * depth * layer.outputs);
+        let matrix = parameters[layer.weights.clone()].chunks(layer.reads.channels * layer.outputs);
+        for (tap, rows) in matrix.enumerate() {
+            for (line, rows) in rows.chunks(LANES * layer.outputs).enumerate() {
+                let first =
+                    if slides { line * cells + cells - 1 - tap } else { tap * depth + line };
+                let own = floats_mut(&mut weights[first * layer.outputs..][..layer.outputs]);
+                for (lane, row) in rows.chunks(layer.outputs).enumerate() {
+                    own[lane..]
+                        .iter_mut()
+                        .step_by(LANES)
+                        .zip(row)
+                        .for_each(|(to, from)| *to = *from);
+                }
+            }
+        }
+        let bias = lines(places.len());
+        Self { runs, weights, bias, places, adds: true, floor: f32::NEG_INFINITY }
     }
 
-    /// Fills `out` from rows of `input` that start `stride` floats apart. `plus`, which is laid
-    /// out as `out` is, is added before the ReLU.
-    pub fn apply(&self, input: &[f32], stride: usize, plus: Option<&[Line]>, out: &mut [Line]) {
-        let rows = out.len() / self.lines();
+    /// Works out the rows of `out` that start at `starts`.
+    pub fn apply(&self, input: Rows<f32>, out: &mut [Line], starts: &[usize]) {
         dispatch!(crate::simd::level(), simd => {
-            for (line, weights) in self.weights.chunks_exact(self.run * self.offsets.len()).enumerate() {
-                for first in (0..rows).step_by(TILE) {
-                    let mut sums = [self.bias[line].load(simd); TILE];
-                    for (offset, weights) in self.offsets.iter().zip(weights.chunks_exact(self.run)) {
-                        // A last, short tile repeats its last row.
-                        let run = |i: usize| &input[(first + i).min(rows - 1) * stride + offset..][..weights.len()];
-                        let runs = [run(0), run(1), run(2), run(3), run(4), run(5)];
-                        for (k, weight) in weights.iter().enumerate() {
-                            let weight = weight.load(simd);
-                            for (sum, run) in sums.iter_mut().zip(runs) {
-                                *sum = weight.mul_add(run[k], *sum);
-                            }
+            for (from, to) in input.starts.chunks(ROWS).zip(starts.chunks(ROWS)) {
+                let input = Rows { starts: from, ..input };
+                for_line_groups!(self.places.len(), self.tiles(simd, input, out, to));
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn tiles<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        input: Rows<f32>,
+        out: &mut [Line],
+        starts: &[usize],
+        line: usize,
+    ) {
+        let depth = self.weights.len() / self.places.len();
+        for (from, to) in input.starts.chunks(TILE).zip(starts.chunks(TILE)) {
+            // A last, short tile repeats its last row.
+            let from: [usize; TILE] = array::from_fn(|i| from[i.min(from.len() - 1)]);
+            let mut sums = [[f32x16::splat(simd, 0.0); TILE]; N];
+            for (sums, bias) in sums.iter_mut().zip(&self.bias[line..][..N]) {
+                *sums = [bias.load(simd); TILE];
+            }
+            let mut first = line * depth;
+            for &Run { offset, length } in &self.runs {
+                let run = |i: usize| &input.values[from[i].wrapping_add_signed(offset)..][..length];
+                let runs = [run(0), run(1), run(2), run(3), run(4), run(5)];
+                let mut weights = [&self.weights[first..][..length]; N];
+                for (n, weights) in weights.iter_mut().enumerate() {
+                    *weights = &self.weights[first + n * depth..][..length];
+                }
+                for k in 0..length {
+                    for (sums, weights) in sums.iter_mut().zip(weights) {
+                        let weight = weights[k].load(simd);
+                        for (sum, run) in sums.iter_mut().zip(runs) {
+                            *sum = weight.mul_add(run[k], *sum);
                         }
                     }
-                    for (i, mut sum) in sums.into_iter().enumerate() {
-                        if first + i < rows {
-                            let at = (first + i) * self.lines() + line;
-                            if let Some(plus) = plus {
-                                sum += plus[at].load(simd);
-                            }
-                            out[at].store(sum.max(self.floor));
+                }
+                first += length;
+            }
+            for (sums, place) in sums.into_iter().zip(&self.places[line..][..N]) {
+                for (i, sum) in sums.into_iter().enumerate() {
+                    if let Some(start) = to.get(i) {
+                        let out = &mut out[start / LANES + place];
+                        let sum = if self.adds { sum + out.load(simd) } else { sum };
+                        out.store(sum.max(self.floor));
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The gradient of a layer's weights.
+pub(super) struct WeightGradient {
+    runs: Vec<Run>,
+    outputs: usize,
+}
+
+impl WeightGradient {
+    pub fn new(layer: &Layer, input: &Layout) -> Self {
+        Self { runs: runs(taps(layer, input), input), outputs: layer.outputs }
+    }
+
+    /// Adds it to `out`, from the rows of the input and of the output's gradient.
+    pub fn add(&self, input: Rows<f32>, gradient: Rows<Line>, out: &mut [f32]) {
+        dispatch!(crate::simd::level(), simd => {
+            for (from, to) in input.starts.chunks(ROWS).zip(gradient.starts.chunks(ROWS)) {
+                let (input, gradient) = (Rows { starts: from, ..input }, Rows { starts: to, ..gradient });
+                for_line_groups!(self.outputs.div_ceil(LANES), self.tiles(simd, input, gradient, out));
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn tiles<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        input: Rows<f32>,
+        gradient: Rows<Line>,
+        mut out: &mut [f32],
+        line: usize,
+    ) {
+        // Each tile reads these again, so they are put side by side.
+        let mut terms = [[Line::default(); N]; ROWS];
+        for (terms, start) in terms.iter_mut().zip(gradient.starts) {
+            terms.copy_from_slice(&gradient.values[start / LANES + line..][..N]);
+        }
+        for &Run { offset, length } in &self.runs {
+            let own = out.split_off_mut(..length * self.outputs).expect("the runs are the inputs");
+            for (tile, rows) in own.chunks_mut(TILE * self.outputs).enumerate() {
+                let offset = offset + (tile * TILE) as isize;
+                let mut sums = [[f32x16::splat(simd, 0.0); TILE]; N];
+                for (start, terms) in input.starts.iter().zip(&terms) {
+                    // A last, short tile reads past its run, and drops those sums.
+                    let values = &input.values[start.wrapping_add_signed(offset)..][..TILE];
+                    for (sums, term) in sums.iter_mut().zip(terms) {
+                        let term = term.load(simd);
+                        for (sum, &value) in sums.iter_mut().zip(values) {
+                            *sum = term.mul_add(value, *sum);
+                        }
+                    }
+                }
+                for (n, sums) in sums.into_iter().enumerate() {
+                    for (i, sum) in sums.into_iter().enumerate() {
+                        if let Some(row) = rows.get_mut(i * self.outputs..(i + 1) * self.outputs) {
+                            super::kernels::add_line(sum, &mut row[(line + n) * LANES..]);
                         }
                     }
                 }
             }
-        });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use crate::{
+        game::{Rules, samples},
+        network::{Architecture, Backprop, Blueprint, Head, Model},
+    };
+
+    thread_local!(pub static MOST_LINES: Cell<Option<usize>> = const { Cell::new(None) });
+
+    /// So AVX-512's tiles are tested on any processor.
+    #[test]
+    fn tiles_of_one_line_and_of_several_give_the_same_bits() {
+        for arch in [17, 40, 64, 75].into_iter().flat_map(|w| Architecture::of_each_family(w, 2)) {
+            let blueprint = Blueprint::new(arch, None, Head::Policy, Rules::default()).unwrap();
+            let inputs = blueprint.encode_positions(&samples::seeded(blueprint.rules, 2, 0));
+            let (backprop, model) = (Backprop::new(&blueprint, 2), Model::random(blueprint, 0));
+            let [one, several] = [1, 3].map(|lines| {
+                MOST_LINES.set(Some(lines));
+                let mut gradient = vec![0.0; model.parameters.len()];
+                backprop.at(&model.parameters).add_gradient(&inputs, |_| (), &mut gradient);
+                gradient
+            });
+            assert!(one == several && one.iter().any(|&term| term != 0.0));
+        }
     }
 }

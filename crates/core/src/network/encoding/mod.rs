@@ -1,6 +1,7 @@
 //! Boards as network inputs. Every input is 0 or 1, so an encoding lists the indices that are on.
 //! docs/formats.md gives the indices, which stored models depend on.
 
+pub(super) mod columns;
 mod encoder;
 pub(super) mod patterns;
 
@@ -8,7 +9,7 @@ use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
 
 pub use self::encoder::Encoder;
-use self::patterns::Layout;
+use self::{columns::Features, patterns::Layout};
 use crate::{
     game::{Board, WIDTH},
     settings::display_as_flag,
@@ -28,6 +29,8 @@ pub enum Input {
     Steps,
     /// Local patterns of the surface, the holes, the rows and deep wells.
     Patterns,
+    /// For each column: its cells, holes, height and step, and the gaps in the rows above it.
+    Columns,
 }
 
 display_as_flag!(Input);
@@ -107,6 +110,7 @@ impl Input {
             Self::Steps => vec![block(1, 63)],
             Self::HeightsHoles => vec![block(1, 81), block(1, 40), block(height + 1, W)],
             Self::Patterns => patterns::blocks(height).to_vec(),
+            Self::Columns => Features::new(height).blocks().to_vec(),
         }
     }
 
@@ -121,6 +125,7 @@ impl Input {
         let start = match self {
             Self::HeightsHoles => 121,
             Self::Patterns => 930,
+            Self::Columns => Features::input(Features::new(height).height, 0),
             Self::Cells | Self::Steps => return None,
         };
         Some(start..start + WIDTH * (height as usize + 1))
@@ -143,6 +148,7 @@ impl Input {
                 out.turn_on_each::<WIDTH>(|c| 121 + heights[c] * W + c as u32);
             }
             Self::Patterns => layout.list(simd, &layout.read(simd, board), out),
+            Self::Columns => Features::new(layout.height).list(board, out),
         }
     }
 }
@@ -180,12 +186,11 @@ mod tests {
         #[test]
         fn indices_are_distinct_and_in_range((rules, positions) in samples::positions(1)) {
             let (height, board) = (rules.height(), &positions[0].board);
-            for input in [Input::Cells, Input::HeightsHoles, Input::Steps, Input::Patterns] {
+            for input in [Input::Cells, Input::HeightsHoles, Input::Steps, Input::Patterns, Input::Columns] {
                 let on = sorted(input, height, board);
                 prop_assert!(on.windows(2).all(|pair| pair[0] < pair[1]));
                 prop_assert!(on.iter().all(|&index| usize::from(index) < input.width(height)));
             }
-
         }
     }
 }

@@ -26,6 +26,7 @@ pub(super) fn blocks(height: u32) -> [Block; 6] {
 /// Where the blocks start, for one height.
 #[derive(Clone, Copy)]
 pub(in crate::network) struct Layout {
+    pub height: u32,
     hole_depths: u16,
     heights: u16,
     hole_cells: u16,
@@ -57,7 +58,7 @@ impl Layout {
             end += (block.levels * block.stride) as u16;
             end
         });
-        Self { hole_depths, heights, hole_cells, rows, wells, none }
+        Self { height, hole_depths, heights, hole_cells, rows, wells, none }
     }
 
     #[inline(always)]

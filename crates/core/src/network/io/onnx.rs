@@ -5,10 +5,7 @@
 
 use prost::Message;
 
-use crate::{
-    game::WIDTH,
-    network::{Head, Model, Op},
-};
+use crate::network::{self, Model, NORM_EPSILON, Op, Program};
 
 const IR_VERSION: i64 = 7;
 const OPSET: i64 = 13;
@@ -27,7 +24,7 @@ impl Model {
         };
         let program = blueprint.program();
         let mut values: Vec<String> = Vec::new();
-        for op in &program.ops {
+        for (op, shape) in program.ops.iter().zip(&program.shapes) {
             // `first`, and then the tensors of a layer, which join the graph here.
             let with = |graph: &mut Graph, first: &str, layer: usize| {
                 let mut names = vec![first.to_owned()];
@@ -43,7 +40,7 @@ impl Model {
                 names
             };
             let value = match *op {
-                Op::Planes => self.planes(&mut graph),
+                Op::Planes => graph.planes(&program, *shape),
                 Op::SparseLinear { layer } => {
                     let operands = with(&mut graph, "input", layer);
                     graph.add("Gemm", operands, [int("transB", 1)])
@@ -55,7 +52,24 @@ impl Model {
                 }
                 Op::Convolution { from, layer } => {
                     let operands = with(&mut graph, &values[from], layer);
-                    graph.add("Conv", operands, [list("pads", &[1; 4])])
+                    let reads = program.layers[layer].reads;
+                    let pads = [reads.rows as i64 / 2, reads.columns as i64 / 2].repeat(2);
+                    graph.add("Conv", operands, [list("pads", &pads)])
+                }
+                Op::Norm { from, layer } => {
+                    let operands = with(&mut graph, &values[from], layer);
+                    graph.norm(&operands, shape.cells() > 1)
+                }
+                Op::Mean(from) => {
+                    let whole = shape.columns == 1;
+                    let axes = list("axes", if whole { &[2, 3] } else { &[2] });
+                    let keep = int("keepdims", (!whole).into());
+                    graph.add("ReduceMean", vec![values[from].clone()], [axes, keep])
+                }
+                Op::Flatten(from) => graph.add("Flatten", vec![values[from].clone()], []),
+                Op::Add(grid, pooled) if *shape != program.shapes[pooled] => {
+                    let cell = graph.as_cell(&values[pooled], 2);
+                    graph.add("Add", vec![values[grid].clone(), cell], [])
                 }
                 Op::Add(a, b) => graph.add("Add", vec![values[a].clone(), values[b].clone()], []),
                 Op::Relu(from) => graph.add("Relu", vec![values[from].clone()], []),
@@ -79,30 +93,47 @@ impl Model {
         }
         .encode_to_vec()
     }
-
-    /// Turns the flat input into a CNN's planes.
-    fn planes(&self, graph: &mut Graph) -> String {
-        let (height, width) = (self.blueprint.height() as i64, WIDTH as i64);
-        let mut part = |start: i64, end: i64, shape: [i64; 4]| {
-            let bounds = [start, end, 1].map(|bound| graph.constant(&[bound]));
-            let slice =
-                graph.add("Slice", ["input".into()].into_iter().chain(bounds).collect(), []);
-            let shape = graph.constant(&shape);
-            graph.add("Reshape", vec![slice, shape], [])
-        };
-        let cells = part(0, height * width, [-1, 1, height, width]);
-        let piece = (self.blueprint.head == Head::Policy)
-            .then(|| part(height * width, height * width + 7, [-1, 7, 1, 1]));
-        let zeros = graph.add("Sub", vec![cells.clone(), cells.clone()], []);
-        let others = match piece {
-            Some(piece) => graph.add("Add", vec![zeros, piece], []),
-            None => graph.add("Exp", vec![zeros], []),
-        };
-        graph.add("Concat", vec![cells, others], [int("axis", 1)])
-    }
 }
 
 impl Graph {
+    /// [`Op::Planes`], as `[batch, channels, rows, columns]`.
+    fn planes(&mut self, program: &Program, shape: network::Shape) -> String {
+        let mut sources = "input".to_owned();
+        for value in [0.0, 1.0] {
+            let operands = vec![sources, self.constant(&[0, 0, 0, 1]), self.scalar(value)];
+            sources = self.add("Pad", operands, []);
+        }
+        let table: Vec<_> = program.plane_sources().map(|source| source as i64).collect();
+        let by_channel =
+            (0..shape.channels).flat_map(|first| table[first..].iter().step_by(shape.channels));
+        let picks = self.constant(&by_channel.copied().collect::<Vec<_>>());
+        let flat = self.add("Gather", vec![sources, picks], [int("axis", 1)]);
+        let grid =
+            self.constant(&[-1, shape.channels as i64, shape.rows as i64, shape.columns as i64]);
+        self.add("Reshape", vec![flat, grid], [])
+    }
+
+    /// [`Op::Norm`] of a value, a gain and a bias. ONNX's own norm cannot take a grid's channels.
+    fn norm(&mut self, operands: &[String], is_grid: bool) -> String {
+        let [gain, bias] = [&operands[1], &operands[2]]
+            .map(|name| if is_grid { self.as_cell(name, 1) } else { name.clone() });
+        let mean = self.add("ReduceMean", vec![operands[0].clone()], [list("axes", &[1])]);
+        let centred = self.add("Sub", vec![operands[0].clone(), mean], []);
+        let squares = self.add("Mul", vec![centred.clone(); 2], []);
+        let variance = self.add("ReduceMean", vec![squares], [list("axes", &[1])]);
+        let epsilon = self.scalar(NORM_EPSILON);
+        let variance = self.add("Add", vec![variance, epsilon], []);
+        let deviation = self.add("Sqrt", vec![variance], []);
+        let steps = [("Div", deviation), ("Mul", gain), ("Add", bias)];
+        steps.into_iter().fold(centred, |value, (op, other)| self.add(op, vec![value, other], []))
+    }
+
+    /// A tensor of `rank` axes that ends in channels, with one row and one column after them.
+    fn as_cell(&mut self, name: &str, rank: i64) -> String {
+        let axes = self.constant(&[rank, rank + 1]);
+        self.add("Unsqueeze", vec![name.into(), axes], [])
+    }
+
     /// Adds a node, and returns the name of its output.
     fn add<const N: usize>(
         &mut self,
@@ -121,14 +152,17 @@ impl Graph {
     }
 
     fn constant(&mut self, values: &[i64]) -> String {
+        let bytes = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+        self.keep(vec![values.len() as i64], INT64, bytes)
+    }
+
+    fn scalar(&mut self, value: f32) -> String {
+        self.keep(Vec::new(), FLOAT, value.to_le_bytes().into())
+    }
+
+    fn keep(&mut self, dims: Vec<i64>, data_type: i32, raw_data: Vec<u8>) -> String {
         let name = format!("constant_{}", self.initializer.len());
-        let raw_data = values.iter().flat_map(|value| value.to_le_bytes()).collect();
-        self.initializer.push(Tensor {
-            dims: vec![values.len() as i64],
-            data_type: INT64,
-            name: name.clone(),
-            raw_data,
-        });
+        self.initializer.push(Tensor { dims, data_type, name: name.clone(), raw_data });
         name
     }
 }

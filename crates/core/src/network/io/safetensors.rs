@@ -9,7 +9,7 @@ use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 
 use crate::{
     Error, Result,
-    network::{Blueprint, Head, Layer, Model, Shape, blueprint::MAX_PARAMETERS},
+    network::{Blueprint, Head, Kind, Layer, Model, Shape, blueprint::MAX_PARAMETERS},
     store::{self, Format},
 };
 
@@ -47,9 +47,10 @@ impl Layer {
             let input = input % positions * channels + input / positions;
             (self.weights.start + input * self.outputs + output) as u32
         });
-        let shape = match self.slides {
-            true => vec![self.outputs, channels, rows, columns],
-            false => vec![self.outputs, self.inputs],
+        let shape = match self.kind {
+            Kind::Convolution => vec![self.outputs, channels, rows, columns],
+            Kind::Sparse | Kind::Linear => vec![self.outputs, self.inputs],
+            Kind::Norm => vec![self.outputs],
         };
         let mut tensors = vec![Exported {
             name: format!("{}.weight", self.name),

@@ -1,0 +1,108 @@
+//! The families whose layers each add to a residual path, which is normalised before they read it:
+//! `resmlp`, `columns` and `rescnn`.
+
+use super::{Family, OUTPUT, Rate, linear_path};
+use crate::{
+    game::{ACTIONS, WIDTH},
+    network::{
+        Blueprint, Head, Input, Shape, Value,
+        encoding::columns::Features,
+        program::{Init, Plane, Program},
+    },
+};
+
+pub(super) const RESMLP: Family = Family {
+    name: "resmlp",
+    widest: 16_384,
+    uniform: true,
+    input: None,
+    rate: Rate { peak: 0.02, width: 128, damping: 0.0 },
+    write: resmlp,
+};
+
+/// Convolutions along the 10 columns.
+pub(super) const COLUMNS: Family = Family {
+    name: "columns",
+    widest: 2048,
+    input: Some(Input::Columns),
+    rate: Rate { peak: 0.025, width: 32, damping: 0.0 },
+    write: columns,
+    ..RESMLP
+};
+
+/// 3×3 convolutions over the cells.
+pub(super) const RESCNN: Family = Family { name: "rescnn", widest: 512, write: rescnn, ..COLUMNS };
+
+/// The first layer's variance. Few of its inputs are on at once.
+const FIRST: Init = Init::Variance(0.02);
+
+fn resmlp(blueprint: &Blueprint, program: &mut Program) {
+    let widths = &blueprint.arch.widths;
+    let mut path = program.sparse_linear("hidden.0", widths[0], Init::Variance(1.0 / 100.0));
+    for (i, &width) in widths.iter().enumerate().skip(1) {
+        let read = normed(program, i, path);
+        let sum = program.linear(&format!("hidden.{i}"), read, width, Init::OneOf(widths.len()));
+        path = program.add(sum, path);
+    }
+    let read = normed(program, widths.len(), path);
+    let output = program.linear("output", read, blueprint.outputs(), OUTPUT);
+    linear_path(blueprint, program, output);
+}
+
+fn columns(blueprint: &Blueprint, program: &mut Program) {
+    let features = Features::new(blueprint.rules.height());
+    let planes = program.planes(1, WIDTH, |_, column| {
+        let own = (0..features.count).map(|feature| Plane::Input(Features::input(feature, column)));
+        own.chain(place(column, WIDTH)).chain(blueprint.piece_inputs().map(Plane::Input)).collect()
+    });
+    convolve(blueprint, program, planes);
+}
+
+fn rescnn(blueprint: &Blueprint, program: &mut Program) {
+    let features = Features::new(blueprint.rules.height());
+    let planes = program.planes(blueprint.height(), WIDTH, |row, column| {
+        let own = [features.cells, features.holes, features.height]
+            .map(|first| Plane::Input(Features::input(first + row as u32, column)));
+        let places = place(row, blueprint.height()).chain(place(column, WIDTH));
+        own.into_iter().chain(places).chain(blueprint.piece_inputs().map(Plane::Input)).collect()
+    });
+    convolve(blueprint, program, planes);
+}
+
+/// `at`, one-hot. Through it the first layer learns a vector for each row or column.
+fn place(at: usize, count: usize) -> impl Iterator<Item = Plane> {
+    (0..count).map(move |other| Plane::Constant(other == at))
+}
+
+/// Each layer adds a convolution, and a linear map of the mean over the board, by which a cell
+/// learns of those that are far from it.
+fn convolve(blueprint: &Blueprint, program: &mut Program, planes: Value) {
+    let (channels, layers) = (blueprint.arch.widths[0], blueprint.arch.widths.len());
+    let Shape { rows, .. } = program.shapes[planes];
+    let mut path = program.convolution("embed", planes, (1, 1), channels, FIRST);
+    for i in 0..layers {
+        let (read, init) = (normed(program, i, path), Init::OneOf(2 * layers));
+        let mean = program.mean(read, 1);
+        let whole = program.linear(&format!("pool.{i}"), mean, channels, init);
+        path = program.add(path, whole);
+        let near =
+            program.convolution(&format!("conv.{i}"), read, (rows.min(3), 3), channels, init);
+        path = program.add(near, path);
+    }
+    let read = normed(program, layers, path);
+    if blueprint.head == Head::Policy {
+        // A column gives the logit of each rotation whose leftmost cell is there.
+        let columns = if rows > 1 { program.mean(read, WIDTH) } else { read };
+        let logits = program.convolution("output", columns, (1, 1), ACTIONS / WIDTH, OUTPUT);
+        program.flatten(logits);
+    } else {
+        let mean = program.mean(read, 1);
+        let output = program.linear("output", mean, 1, OUTPUT);
+        linear_path(blueprint, program, output);
+    }
+}
+
+fn normed(program: &mut Program, number: usize, path: Value) -> Value {
+    let normed = program.norm(&format!("norm.{number}"), path);
+    program.relu(normed)
+}

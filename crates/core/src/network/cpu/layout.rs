@@ -1,0 +1,87 @@
+//! How the values of a block of boards lie in memory.
+//!
+//! A grid is laid out flat, channels last, with one blank column at the end of each row and, if it
+//! has several rows, one blank row on top. A cell's neighbours are then at fixed offsets. The blanks
+//! are its padding, and are never written.
+
+use super::kernels::{LANES, Line, lines};
+use crate::network::{Op, Program, Shape};
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Layout {
+    pub shape: Shape,
+    /// Floats from one cell to the next. All but the planes have whole lines.
+    pub pitch: usize,
+    /// The first float of each cell of each board.
+    cells: Vec<usize>,
+    /// That of each board's first cell.
+    boards: Vec<usize>,
+    floats: usize,
+}
+
+impl Layout {
+    /// The layout of each of `program`'s values, for at most `boards` boards. `staggered` keeps the
+    /// cells from being a power of two apart, which would crowd them into a few sets of the cache.
+    pub fn of_each_value(program: &Program, boards: usize, staggered: bool) -> Vec<Self> {
+        let layout = |(op, &shape): (&Op, &Shape)| {
+            let padded = shape.channels.next_multiple_of(LANES);
+            let pitch = match op {
+                Op::Planes => shape.channels,
+                _ => padded + LANES * usize::from(staggered && padded.is_multiple_of(8 * LANES)),
+            };
+            Self::new(shape, pitch, boards)
+        };
+        program.ops.iter().zip(&program.shapes).map(layout).collect()
+    }
+
+    fn new(shape: Shape, pitch: usize, boards: usize) -> Self {
+        let (blank_column, blank_row) =
+            (usize::from(shape.cells() > 1), usize::from(shape.rows > 1));
+        let row = shape.columns + blank_column;
+        let (area, margin) = ((shape.rows + blank_row) * row, blank_row * row + blank_column);
+        let start = |cell: usize| {
+            let (board, cell) = (cell / shape.cells(), cell % shape.cells());
+            (margin + board * area + cell / shape.columns * row + cell % shape.columns) * pitch
+        };
+        let cells: Vec<_> = (0..boards * shape.cells()).map(start).collect();
+        let floats = (boards * area + 2 * margin) * pitch;
+        let boards = cells.iter().copied().step_by(shape.cells()).collect();
+        Self { shape, pitch, cells, boards, floats }
+    }
+
+    /// Zeros, with a line to spare so that a kernel may read a little past the last cell.
+    pub fn blank(&self) -> Vec<Line> {
+        lines(self.floats.div_ceil(LANES) + 1)
+    }
+
+    /// The lines that hold a cell's channels.
+    pub fn depth(&self) -> usize {
+        self.shape.channels.div_ceil(LANES)
+    }
+
+    /// Floats from a cell to the one `rows` above and `columns` to the right.
+    pub fn offset(&self, rows: isize, columns: isize) -> isize {
+        (rows * (self.shape.columns as isize + 1) + columns) * self.pitch as isize
+    }
+
+    /// The first float of each cell of the first `boards` boards.
+    pub fn cells(&self, boards: usize) -> &[usize] {
+        &self.cells[..boards * self.shape.cells()]
+    }
+
+    /// The first float of each of those boards.
+    pub fn boards(&self, boards: usize) -> &[usize] {
+        &self.boards[..boards]
+    }
+
+    /// The lines of the cell that starts at float `start`.
+    #[inline(always)]
+    pub fn cell<'a>(&self, values: &'a [Line], start: usize) -> &'a [Line] {
+        &values[start / LANES..][..self.depth()]
+    }
+
+    #[inline(always)]
+    pub fn cell_mut<'a>(&self, values: &'a mut [Line], start: usize) -> &'a mut [Line] {
+        &mut values[start / LANES..][..self.depth()]
+    }
+}
