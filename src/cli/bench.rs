@@ -88,8 +88,12 @@ fn describe_step(Timing { name, traffic, profile, .. }: &Timing) -> Option<Strin
         let row = |kernel: &KernelTime| {
             vec![kernel.kernel.clone(), whole(kernel.threads as u64), figure(kernel.seconds * 1e6)]
         };
-        let first_part =
-            kernels.iter().take(kernels.len() / parts).chain(kernels.last().filter(|_| *parts > 1));
+        // The parts of a batch repeat the same kernels, so only the first part's are shown.
+        let again = |&(index, kernel): &(usize, &KernelTime)| {
+            index > 0 && kernel.kernel == kernels[0].kernel
+        };
+        let part = kernels.iter().enumerate().find(again).map_or(0, |(index, _)| index);
+        let first_part = kernels.iter().take(part).chain(kernels.iter().skip(part * parts));
         text += &format!(
             "\nParts of a batch: {parts}. Longest sum over it in one thread: {longest_sum} terms.\n{}",
             Table::new(&["kernel", "threads", "µs"], first_part.map(row).collect())

@@ -14,7 +14,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  minolab devices --check")]
 pub(super) struct Args {
-    /// Compare each device's outputs, gradients and optimiser steps with the CPU's, and fail if any differ
+    /// Compare each device's outputs, gradients, optimiser steps and backups with the CPU's, and fail if any differ
     #[arg(long)]
     check: bool,
 }
@@ -36,8 +36,13 @@ impl Args {
                     let worst =
                         |error: fn(&Parity) -> f32| all.iter().map(error).fold(0.0, f32::max);
                     let word = if matches == Some(true) { "matches" } else { "DIFFERS" };
+                    let backups =
+                        all.iter().filter_map(|parity| parity.backup_error).reduce(f32::max);
+                    let backups = backups
+                        .map(|error| format!(", backups within {error:.0e}"))
+                        .unwrap_or_default();
                     format!(
-                        "{word}: outputs within {:.0e}, gradients within {:.0e}, ten steps within {:.0e}",
+                        "{word}: outputs within {:.0e}, gradients within {:.0e}, ten steps within {:.0e}{backups}",
                         worst(|parity| parity.output_error),
                         worst(|parity| parity.gradient_error),
                         worst(|parity| parity.steps_error)

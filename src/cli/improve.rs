@@ -2,25 +2,27 @@
 
 use std::path::PathBuf;
 
-use clap::ArgMatches;
+use clap::{ArgMatches, parser::ValueSource};
 
 use super::{
     Console,
-    flags::{DeviceFlag, OutFlags, RuleFlags, SeedFlag, refuse_idle},
+    flags::{DeviceFlag, OutFlags, RuleFlags, SeedFlag, refuse_idle, typed_over},
     train::describe,
 };
 use crate::{
-    Result,
+    Progress, Result,
     agent::Source,
     dataset::Corpus,
-    learn::{Device, ImproveSettings, improve},
+    learn::{
+        Device, ImproveSettings, Learner, PRESET_SETTINGS, improve, improve_with_either_preset,
+    },
     text::optional,
 };
 
 /// Train a risk network by self-play, with no teacher to limit it
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab improve --height 10 --backups 10M --out runs/risk\n  minolab improve --height 20 --keep-shortlist --out runs/tall\n  minolab improve --method q-learning --height 10 --backups 2M --out runs/q"
+    after_help = "Examples:\n  minolab improve --height 10 --backups 10M --out runs/risk\n  minolab improve --height 20 --keep-shortlist --out runs/tall\n  minolab improve --height 10 --preset gpu --backups 200M --out runs/long\n  minolab improve --method q-learning --height 10 --backups 2M --out runs/q"
 )]
 pub(super) struct Args {
     /// Start games from this dataset's boards
@@ -28,6 +30,10 @@ pub(super) struct Args {
     data: Vec<PathBuf>,
     #[command(flatten)]
     out: OutFlags,
+    /// Settings to start from; other flags override them [default: that of the run in --out; else
+    /// gpu on a GPU, if the run is long enough and sets neither --boards nor its gradient steps]
+    #[arg(long, value_enum, ignore_case = true, help_heading = "Gradient steps")]
+    preset: Option<Preset>,
     #[command(flatten)]
     settings: ImproveSettings,
     #[command(flatten)]
@@ -36,6 +42,14 @@ pub(super) struct Args {
     seed: SeedFlag,
     #[command(flatten)]
     device: DeviceFlag,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Preset {
+    /// The defaults shown here, which get the most from each backup
+    Cpu,
+    /// 4,096 backups a step, which fill a card
+    Gpu,
 }
 
 impl Args {
@@ -47,12 +61,27 @@ impl Args {
             None if self.data.is_empty() => self.rules.over(Default::default())?,
             None => Corpus::open(&self.data, self.rules.height, self.rules.overflow)?.rules,
         };
-        self.settings.resolve(rules)?;
-        crate::progress::warn(console, Source::load(&self.settings.heuristic)?.warnings());
+        let settings = match self.preset {
+            Some(Preset::Gpu) => typed_over(&ImproveSettings::for_gpu(), &self.settings, matches)?,
+            _ => self.settings,
+        };
+        settings.resolve(rules)?;
+        crate::progress::warn(console, Source::load(&settings.heuristic)?.warnings());
         let device = Device::open(self.device.device, console)?;
+        let is_typed = |name: &&str| matches.value_source(name) == Some(ValueSource::CommandLine);
+        // The large steps were tuned for value iteration, and go badly with a part of the small ones.
+        let open = self.preset.is_none() && method == Learner::ValueIteration;
+        let typed = PRESET_SETTINGS.into_iter().find(is_typed);
+        if let Some(name) = typed.filter(|_| open && device.driver.is_some()) {
+            let flag = name.replace('_', "-");
+            console.note(&format!(
+                "with --{flag}, the other settings are the CPU's; --preset gpu fills a card"
+            ));
+        }
+        let improve = if open && typed.is_none() { improve_with_either_preset } else { improve };
         let trained = improve(
             &self.data,
-            &self.settings,
+            &settings,
             rules,
             self.seed.seed,
             &device,

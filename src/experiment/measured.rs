@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Progress, Result,
-    agent::{Agent, Filtered, Player, Selection, Source},
+    agent::{Agent, Filtered, Player, Selection, Source, judge_for},
     evaluate::{EvalSettings, Measurement, measure},
     game::Rules,
     learn::Device,
@@ -108,6 +108,7 @@ impl Cut {
             Self::TopP(p) => Selection::TopP { p, temperature: 1.0 },
             Self::MinP(p) => Selection::MinP { p, temperature: 1.0 },
         };
+        let judge = judge_for(&**network, judge);
         Filtered { proposer: network.agent.clone(), selection, judge }
     }
 

@@ -48,6 +48,11 @@ impl Batches {
         Self { steps: 1, samples: rows.len(), content }
     }
 
+    /// `steps` steps for an engine that plays, and so draws its own samples.
+    pub fn of_self_play(steps: u64, samples: usize) -> Self {
+        Self { steps, samples, content: Content::Raw { rows: None, picks: Vec::new() } }
+    }
+
     /// One step on `examples`, encoded, with those that `flips` marks in a mirror.
     pub fn of_examples(
         blueprint: &Blueprint,

@@ -105,6 +105,11 @@ impl Device {
         if self.kind == Kind::Ndarray { BurnDevice::ndarray() } else { BurnDevice::flex() }
     }
 
+    /// The same device, from which no trial will move a run.
+    pub(super) fn confirmed(&self) -> Self {
+        Self { provisional: false, ..self.clone() }
+    }
+
     pub(super) fn is_wgpu(&self) -> bool {
         matches!(self.kind, Kind::Gpu | Kind::Software)
     }
@@ -166,6 +171,12 @@ impl Device {
     pub(crate) fn count_launches() -> impl Sized {
         Gpu::count_launches()
     }
+
+    /// How far its backups are from the CPU's, if it makes its own and they are of a risk.
+    pub(super) fn backup_error(&self, blueprint: &Blueprint) -> Result<Option<f32>> {
+        let gpu = self.gpu()?.filter(|_| blueprint.head == crate::network::Head::Risk);
+        gpu.map(|gpu| super::improve::backup_error(gpu, blueprint)).transpose()
+    }
 }
 
 #[cfg(not(feature = "wgpu"))]
@@ -179,6 +190,10 @@ impl Device {
     }
 
     pub(crate) fn count_launches() -> impl Sized {}
+
+    pub(super) fn backup_error(&self, _: &Blueprint) -> Result<Option<f32>> {
+        Ok(None)
+    }
 }
 
 impl fmt::Display for Device {

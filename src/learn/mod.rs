@@ -32,6 +32,7 @@ pub(crate) use evaluator::burn_twin;
 pub use imitation::train;
 pub(crate) use imitation::train_on;
 pub use improve::{ImproveSettings, Learner, improve};
+pub(crate) use improve::{PRESET_SETTINGS, improve_with_either_preset, time_self_play};
 pub(crate) use lineage::Lineage;
 pub(crate) use metrics::{Record, read_metrics};
 pub use optimizer::{Optimizer, Schedule};

@@ -12,9 +12,10 @@ use super::{
 };
 use crate::{
     Result,
+    agent::{Agent, NetworkAgent, Scores},
     dataset::{Example, Labels, Synthetic},
     error::failure,
-    game::{Board, Overflow, Purpose, Rules},
+    game::{ACTIONS, Board, Overflow, Position, Purpose, Rules},
     heuristic::published,
     network::{self, Architecture, Blueprint, Head, Model},
 };
@@ -39,10 +40,13 @@ pub(super) const SGD: Descent = Descent {
 #[derive(Debug, Serialize)]
 pub(crate) struct Parity {
     pub network: String,
+    /// In its outputs, and in its scores of placements.
     pub output_error: f32,
     pub gradient_error: f32,
     /// In the change that ten steps make to the parameters, and in their loss.
     pub steps_error: f32,
+    /// In the log risks that self-play finds, for a risk network on a wgpu device.
+    pub backup_error: Option<f32>,
     pub matches: bool,
 }
 
@@ -62,7 +66,7 @@ pub(super) fn probe(device: &Device) -> Result<()> {
     }
 }
 
-/// Checks one step of a run's own kernels, at its own batch size.
+/// Checks one step of a run's own kernels, at its own batch size, and a risk network's backups.
 ///
 /// The batch repeats a few rows, so that the CPU's side is quick however large it is.
 pub(super) fn check_run(
@@ -92,12 +96,15 @@ pub(super) fn check_run(
         Ok(gradient_error(blueprint, &expected, &found) < LOOSE_TOLERANCE)
     };
     // A fault fails on any data, and a ReLU on the edge does not.
-    match device.run(|| Ok(agrees(0)? || agrees(1)?))? {
-        true => Ok(()),
-        false => Err(failure!(
-            "{device} does not give the CPU's gradient for {blueprint}; use another --device"
-        )),
-    }
+    let wrong = if !device.run(|| Ok(agrees(0)? || agrees(1)?))? {
+        "gradient"
+    } else if device.run(|| device.backup_error(blueprint))?.is_some_and(|error| error >= TOLERANCE)
+    {
+        "backups"
+    } else {
+        return Ok(());
+    };
+    Err(failure!("{device} does not give the CPU's {wrong} for {blueprint}; use another --device"))
 }
 
 fn small(arch: Architecture, head: Head) -> Result<Blueprint> {
@@ -247,10 +254,15 @@ pub(super) fn compare(
         case.examples.iter().map(|example| Some((example.position.board, example.position.piece)));
     let inputs = blueprint.encode(rows);
     device.run(|| {
-        let output_error = error(
-            &network::on_cpu(blueprint, &case.parameters).forward(&inputs)?,
-            &device.own_evaluator(blueprint, &case.parameters)?.forward(&inputs)?,
+        let (ours, theirs) = (
+            network::on_cpu(blueprint, &case.parameters),
+            device.own_evaluator(blueprint, &case.parameters)?,
         );
+        let output_error = error(&ours.forward(&inputs)?, &theirs.forward(&inputs)?);
+        let [ours, theirs] = [ours, theirs].map(|own| NetworkAgent::new(blueprint, own));
+        let few: Vec<_> = case.examples.iter().take(9).map(|example| example.position).collect();
+        let output_error = output_error.max(score_error(&ours, &theirs, blueprint.rules, &few)?);
+        let backup_error = device.backup_error(blueprint)?;
         let mut other = case.engine_to_check(device)?;
         let expected = case.train(&mut Host::new(blueprint, case.state()), samples, false)?;
         let found = case.train(&mut *other, samples, device.is_wgpu())?;
@@ -261,9 +273,31 @@ pub(super) fn compare(
             output_error,
             gradient_error,
             steps_error,
-            matches: output_error.max(gradient_error) < TOLERANCE && steps_error < LOOSE_TOLERANCE,
+            backup_error,
+            matches: output_error.max(gradient_error).max(backup_error.unwrap_or(0.0)) < TOLERANCE
+                && steps_error < LOOSE_TOLERANCE,
         })
     })
+}
+
+/// The [`error`] of one agent's scores from another's; the largest float if they score other placements.
+pub(super) fn score_error(
+    expected: &dyn Agent,
+    found: &dyn Agent,
+    rules: Rules,
+    positions: &[Position],
+) -> Result<f32> {
+    let scores = |agent: &dyn Agent| -> Vec<f32> {
+        agent
+            .score(rules, positions)
+            .into_iter()
+            .flat_map(<[f32; ACTIONS] as From<Scores>>::from)
+            .collect()
+    };
+    let pairs = scores(expected).into_iter().zip(scores(found));
+    let (ours, theirs): (Vec<_>, Vec<_>) =
+        pairs.filter(|&pair| pair != (f32::NEG_INFINITY, f32::NEG_INFINITY)).unzip();
+    expected.status().and(found.status()).map(|()| error(&ours, &theirs))
 }
 
 /// The worst layer's error, so that a large gradient in one does not hide a wrong one in another.

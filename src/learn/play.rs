@@ -5,47 +5,74 @@ use std::{cell::OnceCell, time::Instant};
 use super::{Device, DeviceChoice, device::Kind, parity};
 use crate::{
     Progress, Result,
-    agent::Player,
+    agent::{Agent, NetworkAgent, Player},
     dataset::Synthetic,
-    game::Purpose,
-    network::{self, Blueprint, Evaluator, Model, Sparse},
+    game::{Position, Purpose},
+    network::{self, Blueprint, Evaluator, Model},
 };
 
 /// Below this many multiply-adds a board, the CPU has answered before a batch could reach a GPU.
 const WORTH_SENDING: usize = 200_000;
-/// Boards in a trial: a batch as a GPU gets it, and one of the CPU's.
-const TRIAL_BOARDS: (usize, usize) = (1024, 48);
+/// Positions in a trial: a batch as a GPU gets it, and one of the CPU's.
+const TRIAL_POSITIONS: (usize, usize) = (2048, 48);
 
 impl Device {
     /// The evaluator that plays many games fastest: the CPU's, unless this is a GPU that beats all
-    /// the CPU's threads in a short trial and gives the same outputs.
+    /// the CPU's threads in a short trial and gives the same scores.
     pub(crate) fn fastest_evaluator(
         &self,
         blueprint: &Blueprint,
         parameters: &[f32],
     ) -> Box<dyn Evaluator> {
-        let on_cpu = network::on_cpu(blueprint, parameters);
-        if self.kind != Kind::Gpu || !is_worth_sending(blueprint) {
-            return on_cpu;
+        let faster = self.gains_on(blueprint)
+            && self.run(|| self.wins_trial(blueprint, parameters)).unwrap_or(false);
+        let own = faster.then(|| self.run(|| self.own_evaluator(blueprint, parameters)).ok());
+        own.flatten().unwrap_or_else(|| network::on_cpu(blueprint, parameters))
+    }
+
+    /// The same by a rule of thumb, for results that must not depend on the clock.
+    pub(super) fn likely_fastest_evaluator(
+        &self,
+        blueprint: &Blueprint,
+        parameters: &[f32],
+    ) -> Result<Box<dyn Evaluator>> {
+        match self.gains_on(blueprint) {
+            true => self.own_evaluator(blueprint, parameters),
+            false => Ok(network::on_cpu(blueprint, parameters)),
         }
-        let (many, few) = TRIAL_BOARDS;
-        let positions =
-            Synthetic::positions(blueprint.rules, many, &mut Purpose::Probe.stream(0, 0));
-        let inputs = |count| blueprint.encode_positions(&positions[..count]);
-        // Its outputs, and its boards a second once it is warm.
-        let time = |evaluator: &dyn Evaluator, inputs: Sparse| {
-            let (outputs, start) = (evaluator.forward(&inputs)?, Instant::now());
-            evaluator.forward(&inputs)?;
-            Result::<_>::Ok((outputs, inputs.len() as f64 / start.elapsed().as_secs_f64()))
+    }
+
+    /// The evaluator that a user gets by naming this device.
+    pub(crate) fn evaluator(
+        &self,
+        Model { blueprint, parameters, .. }: &Model,
+    ) -> Result<Box<dyn Evaluator>> {
+        match self.kind {
+            Kind::Cpu => Ok(network::on_cpu(blueprint, parameters)),
+            _ => self.run(|| self.own_evaluator(blueprint, parameters)),
+        }
+    }
+
+    /// A software adapter is far slower than the CPU's own inference.
+    fn gains_on(&self, blueprint: &Blueprint) -> bool {
+        self.kind == Kind::Gpu && is_worth_sending(blueprint)
+    }
+
+    /// Whether it makes more moves a second than all the CPU's threads, from the same scores.
+    fn wins_trial(&self, blueprint: &Blueprint, parameters: &[f32]) -> Result<bool> {
+        let (rules, (many, few)) = (blueprint.rules, TRIAL_POSITIONS);
+        let positions = Synthetic::positions(rules, many, &mut Purpose::Probe.stream(0, 0));
+        let [ours, theirs] =
+            [network::on_cpu(blueprint, parameters), self.own_evaluator(blueprint, parameters)?]
+                .map(|evaluator| NetworkAgent::new(blueprint, evaluator));
+        let speed_when_warm = |agent: &NetworkAgent, positions: &[Position]| {
+            let (_, start) = (agent.decide(rules, positions), Instant::now());
+            agent.decide(rules, positions).len() as f64 / start.elapsed().as_secs_f64()
         };
-        let better = self.run(|| {
-            let (expected, cpu_speed) = time(&*on_cpu, inputs(few))?;
-            let on_gpu = self.own_evaluator(blueprint, parameters)?;
-            let (found, speed) = time(&*on_gpu, inputs(many))?;
-            let sound = parity::error(&expected, &found[..expected.len()]) < parity::TOLERANCE;
-            Ok((sound && speed > cpu_speed * rayon::current_num_threads() as f64).then_some(on_gpu))
-        });
-        better.ok().flatten().unwrap_or(on_cpu)
+        let cpu = speed_when_warm(&ours, &positions[..few]) * rayon::current_num_threads() as f64;
+        let faster = speed_when_warm(&theirs, &positions) > cpu;
+        Ok(faster
+            && parity::score_error(&ours, &theirs, rules, &positions[..few])? < parity::TOLERANCE)
     }
 }
 
@@ -67,11 +94,11 @@ pub(crate) fn load_player(
     if !matches!(choice, DeviceChoice::Auto | DeviceChoice::Cpu) {
         open()?;
     }
-    Player::load_on(spec, &|Model { blueprint, parameters, .. }| match choice {
+    Player::load_on(spec, &|model @ Model { blueprint, parameters, .. }| match choice {
         DeviceChoice::Auto if is_worth_sending(blueprint) => {
             Ok(open()?.fastest_evaluator(blueprint, parameters))
         }
         DeviceChoice::Auto | DeviceChoice::Cpu => Ok(network::on_cpu(blueprint, parameters)),
-        _ => open().and_then(|device| device.run(|| device.own_evaluator(blueprint, parameters))),
+        _ => open()?.evaluator(model),
     })
 }

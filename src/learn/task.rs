@@ -16,6 +16,15 @@ const STRETCH: Duration = Duration::from_millis(500);
 
 /// The batches, and how to judge the result.
 pub(super) trait Task: Send {
+    /// The engine that takes its steps, from `state` after `_steps` of them.
+    fn engine(
+        &self,
+        (device, blueprint): (&Device, &Blueprint),
+        state: State<Vec<f32>>,
+        _steps: u64,
+    ) -> Result<Box<dyn Engine>> {
+        engine::start(device, blueprint, state)
+    }
     /// The batches of at most `most` steps from `step` on. They depend only on `step` and on what
     /// [`Self::save`] saves.
     fn batches(&mut self, step: u64, most: u64) -> Result<Batches>;
@@ -35,7 +44,9 @@ pub(super) trait Task: Send {
     }
     /// The figures of a review, in a few words.
     fn describe(&self, record: &Record) -> String;
-    fn save(&self, _arrays: &mut Arrays) {}
+    fn save(&self, _arrays: &mut Arrays, _engine: &dyn Engine) -> Result<()> {
+        Ok(())
+    }
     fn restore(&mut self, _steps: u64, _arrays: &mut Arrays) -> Result<(), String> {
         Ok(())
     }
@@ -76,12 +87,12 @@ impl<C: Task> Stepper<C> {
     /// Goes on from `state`, after `step` of `steps` steps.
     pub fn new(
         task: C,
-        (device, blueprint): (&Device, &Blueprint),
+        network: (&Device, &Blueprint),
         state: State<Vec<f32>>,
         descent: Descent,
         (step, steps): (u64, u64),
     ) -> Result<Self> {
-        let engine = engine::start(device, blueprint, state)?;
+        let engine = task.engine(network, state, step)?;
         Ok(Self { task, engine, descent, step, loaded: step, steps, prepared: None })
     }
 

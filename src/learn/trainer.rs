@@ -349,7 +349,7 @@ impl<C: Task> Run<'_, C> {
         arrays.put("parameters", state.parameters);
         arrays.put("first_moments", state.first);
         arrays.put("second_moments", state.second);
-        self.stepper.task.save(&mut arrays);
+        self.stepper.task.save(&mut arrays, &*self.stepper.engine)?;
         checkpoint::write(&self.output.join(CHECKPOINT_FILE), &self.status, &arrays)?;
         self.saved = Instant::now();
         Ok(())

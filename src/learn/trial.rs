@@ -73,6 +73,17 @@ pub(super) fn settle<C: Task>(
     make_task: &impl Fn(Setting) -> Result<C>,
     progress: &dyn Progress,
 ) -> Result<Device> {
+    settle_by(1.0, device, plan, make_task, progress)
+}
+
+/// [`settle`], where a GPU must be more than `lead` times as fast.
+pub(super) fn settle_by<C: Task>(
+    lead: f64,
+    device: &Device,
+    plan: &Plan,
+    make_task: &impl Fn(Setting) -> Result<C>,
+    progress: &dyn Progress,
+) -> Result<Device> {
     let blueprint = &plan.model.blueprint;
     let check = || parity::check_run(device, blueprint, plan.batch_size, plan.descent);
     if !device.is_wgpu() {
@@ -88,8 +99,9 @@ pub(super) fn settle<C: Task>(
         device.run(|| Ok(pace(plan, make_task(setting)?, setting, TRIAL)?.samples_per_second))
     };
     let samples = plan.steps as f64 * plan.batch_size as f64;
-    let (takes_gpu, reason) = decide(samples, speed(&Device::cpu())?, || speed(device), check)?;
-    let chosen = if takes_gpu { device.clone() } else { Device::cpu() };
+    let (takes_gpu, reason) =
+        decide(samples, (speed(&Device::cpu())?, lead), || speed(device), check)?;
+    let chosen = if takes_gpu { device.confirmed() } else { Device::cpu() };
     progress.note(&format!("training on {chosen}: {reason}"));
     Ok(chosen)
 }
@@ -97,22 +109,27 @@ pub(super) fn settle<C: Task>(
 /// Whether the GPU should take a run of `samples`, and why. Speeds are in samples a second.
 fn decide(
     samples: f64,
-    cpu: f64,
+    (cpu, lead): (f64, f64),
     time_gpu: impl FnOnce() -> Result<f64>,
     check_gpu: impl FnOnce() -> Result<()>,
 ) -> Result<(bool, String)> {
     if samples / cpu < SHORT_RUN {
         return Ok((false, "the run is too short to gain from a GPU".into()));
     }
-    let tried =
-        time_gpu().and_then(|gpu| if gpu > cpu { check_gpu().map(|()| gpu) } else { Ok(gpu) });
+    let tried = time_gpu()
+        .and_then(|gpu| if gpu > lead * cpu { check_gpu().map(|()| gpu) } else { Ok(gpu) });
     match tried {
         Ok(gpu) => Ok((
-            gpu > cpu,
+            gpu > lead * cpu,
             format!(
-                "in a trial the GPU took {} samples a second, and the CPU {}",
+                "in a trial the GPU took {} samples a second, and the CPU {}{}",
                 figure(gpu),
-                figure(cpu)
+                figure(cpu),
+                if lead > 1.0 {
+                    format!("; it needs {lead} times the CPU's")
+                } else {
+                    String::new()
+                }
             ),
         )),
         Err(Error::Interrupted) => Err(Error::Interrupted),
@@ -134,8 +151,10 @@ mod tests {
             (2000.0, 1e9, true, false, "too short"),
         ] {
             let check = || if sound { Ok(()) } else { Err(failure!("wrong sums")) };
-            let (takes, reason) = decide(samples, 1000.0, || Ok(gpu), check).unwrap();
+            let (takes, reason) = decide(samples, (1000.0, 1.0), || Ok(gpu), check).unwrap();
             assert!(takes == taken && reason.contains(why), "{reason}");
         }
+        let takes = |gpu| decide(1e6, (1000.0, 3.0), || Ok(gpu), || Ok(())).unwrap().0;
+        assert!(takes(3100.0) && !takes(2900.0));
     }
 }

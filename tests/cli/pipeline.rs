@@ -60,7 +60,12 @@ fn bench_times_and_checks_every_stage() {
             "train mlp:256x2",
             "train cnn:32x2",
             "steps mlp:256x2",
-            "steps cnn:32x2"
+            "steps cnn:32x2",
+            "backups, preset cpu",
+            "backups, preset gpu",
+            "moves champion-10",
+            "moves mlp:256x2",
+            "moves cnn:32x2"
         ]
     );
 }

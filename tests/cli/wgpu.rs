@@ -1,6 +1,10 @@
 //! The commands on a wgpu adapter, which in CI is llvmpipe.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    path::Path,
+};
 
 use serde_json::Value;
 
@@ -31,6 +35,15 @@ impl GpuLab {
 
     fn json(&self, line: &str) -> Value {
         json_of(line, self.0.command_with_adapters(line).arg("--json").output().unwrap())
+    }
+
+    fn kill_at_its_first_checkpoint(&self, line: &str, out: &str) {
+        let mut child = self.0.command_with_adapters(line).spawn().unwrap();
+        while !self.0.path(out).join("checkpoint.safetensors").exists() {
+            assert!(child.try_wait().unwrap().is_none(), "`{line}` ended with no checkpoint");
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        child.kill().and_then(|()| child.wait()).unwrap();
     }
 
     /// Trains on both devices, which see the same batches and so must end alike.
@@ -87,15 +100,95 @@ fn mixed_teachers_train_alike_whether_resident_or_streamed() {
 }
 
 #[test]
-fn improve_follows_the_cpu() {
+fn improve_learns_is_killed_and_goes_on_on_any_device() {
     let Some(lab) = GpuLab::new() else { return };
-    let loss = |device| {
-        let line = format!(
-            "improve --height 4 --backups 2k --arch mlp:16 --reviews 1 --device {device} --out {device}"
-        );
-        number(&lab.json(&line)["best"]["train_loss"])
+    let line = |device: &str, out: &str| {
+        let flags = "--height 5 --backups 40k --arch mlp:16 --lr 0.02 --reviews 4 --data data";
+        format!("improve {flags} --device {device} --out {out}")
     };
-    assert!((loss("wgpu") / loss("cpu") - 1.0).abs() < 0.2);
+    let lines = |out: &str| {
+        number(&lab.0.json(&format!("eval {out} --games 2000"))["results"][0]["mean_lines"])
+    };
+    lab.0.ok("improve --height 5 --backups 1 --arch mlp:16 --out untrained");
+    lab.json(&line("cpu", "cpu"));
+    let (untrained, reference) = (lines("untrained"), lines("cpu"));
+    for (first, second) in [("wgpu", "wgpu"), ("wgpu", "cpu"), ("cpu", "wgpu")] {
+        let out = format!("{first}-{second}");
+        lab.kill_at_its_first_checkpoint(&line(first, &out), &out);
+        let resumed = lab.json(&line(second, &out));
+        assert!(number(&resumed["resumed_from_step"]) < number(&resumed["steps"]), "{resumed}");
+        let found = lines(&out);
+        assert!(
+            found > 2.0 * untrained && found > 0.85 * reference,
+            "{out}: {found} lines, {untrained} untrained and {reference} on the CPU"
+        );
+    }
+    lab.json(&line("wgpu", "whole"));
+    assert!(lab.0.read("wgpu-wgpu/model.safetensors") == lab.0.read("whole/model.safetensors"));
+}
+
+#[test]
+fn a_long_run_takes_large_steps_on_wgpu_and_keeps_its_steps_elsewhere() {
+    let Some(lab) = GpuLab::new() else { return };
+    // Starts a run, and gives its backups a step once it has claimed its folder.
+    let begin = |flags: &str, out: &str| {
+        let line = format!("improve --height 4 --arch mlp:4 --out {out} {flags}");
+        let mut child = lab.0.command_with_adapters(&line).spawn().unwrap();
+        let log = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+        let mut said = Vec::new();
+        let reviewed =
+            log.inspect(|line| said.push(line.clone())).any(|line| line.starts_with("step "));
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert!(reviewed, "`{line}` said: {said:?}");
+        number(
+            &lab.0.read_json(&format!("{out}/identity.json"))["settings"]["improve"]["backups_per_step"],
+        )
+    };
+    let (long, short) = ("--backups 2M --reviews 500", "--backups 1M --reviews 500");
+    for (flags, out, expected) in [
+        (format!("{long} --device wgpu"), "a", 4096.0),
+        (format!("{long} --device cpu"), "a", 4096.0),
+        (format!("{long} --device cpu --force"), "a", 4096.0),
+        (format!("{long} --device cpu --force --seed 1"), "a", 64.0),
+        (format!("{long} --device wgpu --seed 1"), "a", 64.0),
+        (format!("{long} --device wgpu --buffer 1k"), "b", 64.0),
+        (format!("{short} --device wgpu"), "c", 64.0),
+        (format!("{short} --device cpu --preset gpu --lr 0.001"), "d", 4096.0),
+    ] {
+        assert_eq!(begin(&flags, out), expected, "{flags}");
+    }
+    assert_eq!(lab.0.read_json("d/identity.json")["settings"]["improve"]["lr"], 0.001);
+}
+
+#[test]
+fn eval_and_generate_play_as_on_the_cpu() {
+    let Some(lab) = GpuLab::new() else { return };
+    lab.0.ok("train --data data --arch mlp:32 --epochs 2 --batch-size 128 --lr 0.01 --out net");
+    lab.0.ok("improve --height 4 --backups 10k --arch mlp:16 --reviews 1 --out risk");
+    for flags in [
+        "net --games 3000",
+        "net --method splitting --moves 10k --boards 2",
+        "net,rerank=tuned --games 1000",
+        "risk,shortlist=4 --games 1000",
+    ] {
+        let [ours, reference] = ["wgpu", "cpu"].map(|device| {
+            number(
+                &lab.json(&format!("eval {flags} --device {device}"))["results"][0]["mean_lines"],
+            )
+        });
+        assert!((ours / reference - 1.0).abs() < 0.05, "{flags}: {ours} against {reference}");
+    }
+    // A heuristic's labels hold none of a network's rounding, so the files are the same.
+    let [ours, reference] = ["wgpu", "cpu"].map(|device| {
+        lab.json(&format!(
+            "generate --height 4 --player net --samples 4k --device {device} --out {device}"
+        ));
+        lab.0.tree(&format!("{device}/train"))
+    });
+    assert!(ours.len() > 1 && ours == reference);
+    lab.json("generate --teacher net --samples 4k --device wgpu --out taught");
+    let pupil = lab.0.json("train --data taught --from net --epochs 1 --lr 1e-9 --out pupil");
+    assert!(number(&pupil["validation_agreement"]) > 0.99, "{pupil}");
 }
 
 #[test]
@@ -114,6 +207,11 @@ fn a_step_takes_few_launches_and_almost_no_transfers() {
     assert!(
         launches == 13.0 && uploads > 0.0 && reads > 0.0 && uploads + reads < 0.1,
         "{launches}, {uploads}, {reads}"
+    );
+    let [launches, uploads, reads] = counts("--only improve --scale 0.03 --threads 1");
+    assert!(
+        launches == 20.0 && reads > 0.0 && uploads + reads < 0.1,
+        "improve: {launches}, {uploads}, {reads}"
     );
 }
 
@@ -136,7 +234,9 @@ fn kernels_are_cached_and_a_damaged_one_is_compiled_again() {
     let entries = |folder: &Path| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let first = suggest();
     let build = entries(&lab.0.path("cache/minolab/kernels")).next().unwrap();
-    let [kept, damaged] = entries(&build).collect::<Vec<_>>().try_into().unwrap();
+    let mut kernels =
+        entries(&build).filter(|path| fs::read_to_string(path).unwrap().contains(" + "));
+    let (kept, damaged) = kernels.next().zip(kernels.next()).unwrap();
     let written = |path| fs::metadata(path).unwrap().modified().unwrap();
     let (time, source) = (written(&kept), fs::read_to_string(&damaged).unwrap());
     fs::write(&damaged, source.replace(" + ", " - ")).unwrap();
@@ -162,12 +262,7 @@ fn run_goes_from_tuning_to_its_report() {
 fn a_killed_run_goes_on_and_ends_as_an_unbroken_one() {
     let Some(lab) = GpuLab::new() else { return };
     let line = "train --data data --arch mlp:32 --epochs 6 --batch-size 128 --device wgpu --out";
-    let mut child = lab.0.command_with_adapters(&format!("{line} broken")).spawn().unwrap();
-    while !lab.0.path("broken/checkpoint.safetensors").exists() {
-        assert!(child.try_wait().unwrap().is_none(), "it ended with no checkpoint");
-        std::thread::sleep(std::time::Duration::from_millis(1));
-    }
-    child.kill().and_then(|()| child.wait()).unwrap();
+    lab.kill_at_its_first_checkpoint(&format!("{line} broken"), "broken");
     let resumed = lab.json(&format!("{line} broken"));
     assert!(number(&resumed["resumed_from_step"]) < number(&resumed["steps"]), "{resumed}");
     lab.json(&format!("{line} whole"));

@@ -1,5 +1,6 @@
 //! `bench`: the speed of each stage on this machine. Every answer that is timed is also checked.
 
+mod self_play;
 mod training;
 
 use std::{path::Path, time::Instant};
@@ -7,7 +8,6 @@ use std::{path::Path, time::Instant};
 use serde::Serialize;
 
 pub(crate) use self::training::Workloads;
-use super::measured::trained_player;
 use crate::{
     Destination, Error, Progress, Result, Shard, Silent,
     agent::{Agent, Player, Scores, Source},
@@ -33,6 +33,8 @@ pub(crate) enum Stage {
     Improve,
     Train,
     Steps,
+    Backups,
+    Moves,
 }
 
 #[derive(Default, Serialize)]
@@ -79,6 +81,22 @@ fn ensure(holds: bool, check: String) -> Result<String> {
     }
 }
 
+/// Whether two agents give the same scores, but for rounding.
+fn scores_alike(
+    agent: &dyn Agent,
+    twin: &dyn Agent,
+    rules: Rules,
+    positions: &[Position],
+) -> Result<bool> {
+    let close = |(ours, theirs): (Scores, Scores)| {
+        let [ours, theirs] = [ours, theirs].map(<[f32; ACTIONS]>::from);
+        ours.into_iter().zip(theirs).all(|(a, b)| a == b || (a - b).abs() < 1e-3)
+    };
+    let agrees =
+        agent.score(rules, positions).into_iter().zip(twin.score(rules, positions)).all(close);
+    agent.status().and(cancel::check()).map(|()| agrees)
+}
+
 /// Runs `work` on a pool of `threads`, and returns its result and its seconds.
 fn timed<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<(T, f64)> {
     let start = Instant::now();
@@ -103,6 +121,8 @@ impl Bench<'_> {
                 Stage::Improve => self.improve(scratch.path()),
                 Stage::Train => self.train(scratch.path()),
                 Stage::Steps => self.steps(scratch.path()),
+                Stage::Backups => self.backups(),
+                Stage::Moves => self.moves(),
             }?;
             for timing in &found {
                 self.progress.note(&format!(
@@ -145,13 +165,7 @@ impl Bench<'_> {
             positions
                 .push(deal(landing.map_or(Board::EMPTY, |landing| landing.board), &mut generator));
         }
-        let close = |(ours, theirs): (&Scores, Scores)| {
-            let [ours, theirs] = [*ours, theirs].map(<[f32; ACTIONS]>::from);
-            ours.into_iter().zip(theirs).all(|(a, b)| a == b || (a - b).abs() < 1e-3)
-        };
-        let agrees =
-            agent.score(rules, &positions).iter().zip(twin.score(rules, &positions)).all(close);
-        cancel::check()?;
+        let agrees = scores_alike(agent, twin, rules, &positions)?;
         let check = ensure(agrees, format!("scores equal {twin_name}"))?;
         Ok(Timing {
             name: name.into(),
@@ -290,23 +304,5 @@ impl Bench<'_> {
             figure(found.bytes as f64 / found.rows as f64)
         );
         Ok(timings)
-    }
-
-    fn improve(&self, scratch: &Path) -> Result<Vec<Timing>> {
-        let settings =
-            ImproveSettings { backups: self.scaled(1.5e5), reviews: 1, ..Default::default() };
-        self.scaling("improve", "backups", |run| {
-            let folder = scratch.join(format!("improve-{run}"));
-            improve(
-                &[],
-                &settings,
-                Rules::new(10, Overflow::FitFirst)?,
-                self.seed,
-                self.device,
-                &Destination::new(&folder),
-                &Silent,
-            )?;
-            Ok((settings.backups, trained_player(&folder, &Device::cpu())?.fingerprint))
-        })
     }
 }

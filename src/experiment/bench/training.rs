@@ -15,7 +15,7 @@ use crate::{
 /// The networks to train.
 #[derive(clap::Args)]
 pub(crate) struct Workloads {
-    /// The networks of the train and steps stages [default: mlp:256x2 cnn:32x2]
+    /// The networks of the train, steps and moves stages [default: mlp:256x2 cnn:32x2]
     #[arg(long, num_args = 1..)]
     arch: Vec<Architecture>,
     /// Their batch sizes [default: 1024 for an MLP, 256 for a CNN]
@@ -24,11 +24,17 @@ pub(crate) struct Workloads {
 }
 
 impl Workloads {
+    pub(super) fn architectures(&self) -> Result<Vec<Architecture>> {
+        match self.arch.is_empty() {
+            true => Ok(vec!["mlp:256x2".parse()?, "cnn:32x2".parse()?]),
+            false => Ok(self.arch.clone()),
+        }
+    }
+
     /// Each network at each batch size, with its name.
     fn each(&self, epochs: u64) -> Result<Vec<(String, TrainSettings)>> {
-        let usual = ["mlp:256x2".parse()?, "cnn:32x2".parse()?];
         let mut all = Vec::new();
-        for arch in if self.arch.is_empty() { &usual[..] } else { &self.arch } {
+        for arch in self.architectures()? {
             let usual = [if arch.is_convolutional() { 256 } else { 1024 }];
             for &batch_size in
                 if self.batch_size.is_empty() { &usual[..] } else { &self.batch_size }

@@ -11,6 +11,7 @@ use super::{
     Device,
     batch::Batches,
     device::Kind,
+    improve::Games,
     optimizer::{State, Update},
     traffic::Profile,
 };
@@ -33,6 +34,10 @@ pub(super) trait Engine: Send {
     }
     fn parameters(&self) -> Result<Vec<f32>>;
     fn state(&self) -> Result<State<Vec<f32>>>;
+    /// The games of self-play, if they have moved to its device.
+    fn games(&self) -> Result<Option<Games>> {
+        Ok(None)
+    }
     /// Times each kernel of one more step, if it has kernels and has taken a step.
     fn profile(self: Box<Self>) -> Option<Profile> {
         None

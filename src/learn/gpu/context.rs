@@ -56,6 +56,8 @@ struct Books {
     traffic: Traffic,
     budget: usize,
     out_of_memory: bool,
+    /// Whether the last fault was a recording that found no room in CubeCL's pool.
+    pool_too_small: bool,
     /// What wgpu has reported outside any call.
     fault: Option<String>,
     /// `Some` while launches are being timed.
@@ -234,6 +236,7 @@ impl Gpu {
         };
         let says = |words: &[&str]| words.iter().any(|word| report.to_lowercase().contains(word));
         books.out_of_memory = says(&["out of device memory", "out of memory", "can't allocate"]);
+        books.pool_too_small = says(&["no page may be added"]);
         Err(if books.out_of_memory {
             self.lacks_memory()
         } else if says(&["poisoned", "lost"]) {
@@ -242,11 +245,6 @@ impl Gpu {
             let words: Vec<_> = report.split_whitespace().take(60).collect();
             fault!("{} failed: {}; try --device cpu", self.name, words.join(" "))
         })
-    }
-
-    /// Runs `work`, and turns a panic in CubeCL into an error.
-    pub(super) fn guarded<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        guard::catch(work).unwrap_or_else(|panic| self.checked(Err(panic)))
     }
 
     pub(super) fn lacks_memory(&self) -> Error {
@@ -294,11 +292,17 @@ impl Gpu {
         helps
     }
 
+    /// Whether the last fault was a recording that another try should mend. A recording may use only
+    /// the pages that its first run left, and CubeCL gives those up when a larger buffer outgrows them.
+    pub(super) fn outgrew_its_pages(&self) -> bool {
+        std::mem::take(&mut lock(&self.books).pool_too_small)
+    }
+
     /// Runs `work`, which cuts itself into parts by [`Self::budget`], again for as long as it runs
-    /// out of memory and smaller parts may mend that.
+    /// out of memory and smaller parts may mend that. A panic in CubeCL becomes an error.
     pub(super) fn shrinking<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
         loop {
-            match self.guarded(&mut work) {
+            match guard::catch(&mut work).unwrap_or_else(|panic| self.checked(Err(panic))) {
                 Err(_) if self.shrink() => {}
                 outcome => return outcome,
             }

@@ -1,5 +1,5 @@
-//! The engine for wgpu. Rows, parameters, moments and losses stay on the device, and a step is the
-//! replay of a recording.
+//! The engine for wgpu. Rows or games, parameters, moments and losses stay on the device, and a
+//! step is the replay of a recording.
 
 use std::{
     sync::Arc,
@@ -10,16 +10,18 @@ use burn_cubecl::cubecl::server::Handle;
 
 use super::{
     Gpu,
+    arena::Arena,
     kernels::optimizer::STEPS,
     network::Network,
     rows::Rows,
-    step::{HELD_LOSSES, Step},
+    step::{Feed, HELD_LOSSES, Step},
 };
 use crate::{
     Result,
     learn::{
         batch::{Batches, Content},
         engine::Engine,
+        improve::{Games, Walk},
         optimizer::{State, Update},
         traffic::Profile,
     },
@@ -28,6 +30,8 @@ use crate::{
 
 /// About the most work that is queued, so that progress, checkpoints and Ctrl-C keep up.
 const QUEUED: Duration = Duration::from_millis(100);
+/// Tries of the first step: two for each size of part.
+const MOST_TRIES: u32 = 8;
 
 pub(in crate::learn) struct GpuEngine {
     network: Arc<Network>,
@@ -43,12 +47,19 @@ pub(in crate::learn) struct GpuEngine {
     pace: Pace,
 }
 
-/// All that the first step changes. If the device runs out of memory in it, it is taken again from
-/// here, in smaller parts.
+/// All that the first step changes. If it finds too little memory, it is taken again from here.
 struct Start {
     state: State<Vec<f32>>,
+    self_play: Option<(Arc<Walk>, Games)>,
     updates: Vec<Update>,
     picks: Vec<u32>,
+}
+
+impl Start {
+    fn arena(&self, network: &Network) -> Option<Feed> {
+        let (walk, games) = self.self_play.as_ref()?;
+        Some(Feed::SelfPlay(Arena::new(network, walk.clone(), games).into()))
+    }
 }
 
 /// When to wait for the device.
@@ -65,12 +76,18 @@ impl GpuEngine {
             state: network.gpu.enter(|| state.clone().map(|values| network.upload(&values))),
             network,
             step: None,
-            start: Some(Start { state, updates: Vec::new(), picks: Vec::new() }),
+            start: Some(Start { state, self_play: None, updates: Vec::new(), picks: Vec::new() }),
             taken: 0,
             counted: 0,
             loss: 0.0,
             pace: Pace { every: 1, steps: 0, since: Instant::now() },
         }
+    }
+
+    /// The same engine, which goes on with `games` after `steps` steps of `walk`.
+    pub fn playing(mut self, walk: Arc<Walk>, games: Games, steps: u64) -> Self {
+        self.start.as_mut().expect("it has taken no step").self_play = Some((walk, games));
+        Self { taken: steps, counted: steps, ..self }
     }
 
     /// Runs the step, from its recording if it has one.
@@ -89,20 +106,23 @@ impl GpuEngine {
         })
     }
 
-    /// After a fault in the first step, readies it again in smaller parts. False if that cannot help.
+    /// After a fault in the first step, readies it again, in smaller parts if the device lacked
+    /// memory. False if that cannot help.
     fn start_again(&mut self) -> Result<bool> {
         let (network, gpu) = (&self.network, &self.network.gpu);
         let Some(start) = &self.start else { return Ok(false) };
         // Its other buffers are dropped here, so that shrinking frees them.
-        let Some((rows, batch)) = self.step.take().map(|step| (step.rows, step.batch)) else {
+        let Some((feed, batch)) = self.step.take().map(|step| (step.feed, step.batch)) else {
             return Ok(false);
         };
-        if !gpu.shrink() {
+        let rows = Some(feed).filter(|feed| matches!(feed, Feed::Rows(_)));
+        if !gpu.shrink() && !gpu.outgrew_its_pages() {
             return Ok(false);
         }
         gpu.enter(|| {
             self.state = start.state.clone().map(|values| network.upload(&values));
-            let step = Step::new(network, rows, batch, &start.updates)?;
+            let feed = rows.or_else(|| start.arena(network)).expect("it had one or the other");
+            let step = Step::new(network, feed, batch, &start.updates)?;
             step.plan(gpu, self.taken, &start.updates, &start.picks);
             self.step = Some(step);
             Ok(true)
@@ -143,7 +163,9 @@ impl Engine for GpuEngine {
         };
         let fits = |step: &Step| {
             step.room >= updates.len()
-                && rows.as_ref().is_none_or(|rows| step.rows.has_room_for(rows))
+                && rows.as_ref().is_none_or(
+                    |rows| matches!(&step.feed, Feed::Rows(own) if own.has_room_for(rows)),
+                )
         };
         let renew = !self.step.as_ref().is_some_and(fits);
         if renew {
@@ -154,14 +176,17 @@ impl Engine for GpuEngine {
             let step = match self.step.take() {
                 Some(step) if !renew => step,
                 earlier => {
-                    let own = rows.as_ref().map(|packed| Rows::sized_for(gpu, packed));
-                    let own = own.or(earlier.map(|step| step.rows));
-                    let own = own.expect("the first batches bring rows");
-                    Step::new(network, own, batches.samples, &updates)?
+                    let feed = (rows
+                        .as_ref()
+                        .map(|packed| Feed::Rows(Rows::sized_for(gpu, packed).into())))
+                    .or(earlier.map(|step| step.feed))
+                    .or_else(|| self.start.as_ref()?.arena(network));
+                    let feed = feed.expect("the first batches bring rows");
+                    Step::new(network, feed, batches.samples, &updates)?
                 }
             };
-            if let Some(packed) = rows {
-                step.rows.write(gpu, packed);
+            if let (Feed::Rows(own), Some(packed)) = (&step.feed, rows) {
+                own.write(gpu, packed);
             }
             step.plan(gpu, self.taken, &updates, &picks);
             self.step = Some(step);
@@ -176,8 +201,10 @@ impl Engine for GpuEngine {
         if self.taken - self.counted == HELD_LOSSES as u64 {
             self.count_losses()?;
         }
+        let mut tries = 1;
         while let Err(fault) = self.run() {
-            if !self.start_again()? {
+            tries += 1;
+            if tries > MOST_TRIES || !self.start_again()? {
                 return Err(fault);
             }
         }
@@ -211,6 +238,11 @@ impl Engine for GpuEngine {
             first: download(first)?,
             second: download(second)?,
         })
+    }
+
+    fn games(&self) -> Result<Option<Games>> {
+        let Some(Step { feed: Feed::SelfPlay(arena), .. }) = &self.step else { return Ok(None) };
+        self.network.gpu.enter(|| arena.download(&self.network, self.taken).map(Some))
     }
 
     fn profile(self: Box<Self>) -> Option<Profile> {

@@ -4,25 +4,28 @@ use std::sync::Arc;
 
 use burn_cubecl::cubecl::server::Handle;
 
-use super::{Gpu, network::Network};
+use super::{Gpu, mover::GpuMover, network::Network};
 use crate::{
     Result,
-    network::{Blueprint, Evaluator, Sparse},
+    network::{Blueprint, Evaluator, Mover, Sparse},
 };
 
+/// Games whose moves make one batch. Their placements are enough to fill any card.
+const GAMES: usize = 16_384;
+
 pub(in crate::learn) struct GpuEvaluator {
-    network: Network,
+    network: Arc<Network>,
     parameters: Handle,
 }
 
 impl GpuEvaluator {
     pub fn new(gpu: Arc<Gpu>, blueprint: &Blueprint, parameters: &[f32]) -> Self {
-        let network = Network::new(gpu, blueprint);
+        let network = Arc::new(Network::new(gpu, blueprint));
         Self { parameters: network.gpu.enter(|| network.upload(parameters)), network }
     }
 
     fn run(&self, inputs: &Sparse) -> Result<Vec<f32>> {
-        let Network { gpu, blueprint, encoding, .. } = &self.network;
+        let Network { gpu, blueprint, encoding, .. } = &*self.network;
         let (most, outputs) = (self.network.most_boards(), blueprint.outputs());
         let mut out = Vec::with_capacity(inputs.len() * outputs);
         for first in (0..inputs.len()).step_by(most) {
@@ -50,6 +53,10 @@ impl Evaluator for GpuEvaluator {
     }
 
     fn games_at_once(&self) -> usize {
-        1024
+        GAMES
+    }
+
+    fn mover(&self) -> Option<Box<dyn Mover>> {
+        Some(Box::new(GpuMover::new(self.network.clone(), self.parameters.clone())))
     }
 }

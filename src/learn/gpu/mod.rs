@@ -1,6 +1,7 @@
 //! Training and inference on a wgpu device, with kernels of our own. docs/gpu.md gives the design.
 
 mod adapter;
+mod arena;
 mod backward;
 mod cache;
 mod compile;
@@ -8,6 +9,7 @@ mod context;
 mod engine;
 mod evaluator;
 mod kernels;
+mod mover;
 mod network;
 mod parts;
 mod rows;

@@ -8,7 +8,8 @@ use super::{
     kernels::{
         GROUP,
         game::placement_table,
-        samples::{Label, SAMPLES_IN_GROUP, Unpack, teacher_table},
+        samples::{Label, SAMPLES_IN_GROUP, Unpack},
+        teacher::teacher_table,
     },
     network::Network,
 };
@@ -70,7 +71,6 @@ impl Rows {
         let bits = gpu.empty(count * network.boards_in_sample() * encoding.words);
         let targets =
             gpu.empty(count * targets_per_sample(blueprint.head) * (1 + usize::from(validating)));
-        let numbers = [self.stride, first, batch, count];
         if let Some([placements, teachers]) = &self.tables {
             let kernel = Label {
                 encoding: *encoding,
@@ -79,9 +79,12 @@ impl Rows {
                 validating,
             };
             let buffers = [&self.words, placements, teachers, &schedule, &bits, &targets];
+            let numbers = [self.stride, first, batch, count];
             gpu.launch("", (kernel, groups(count.div_ceil(SAMPLES_IN_GROUP))), buffers, numbers);
         } else {
-            let launch = (Unpack { encoding: *encoding }, groups(count.div_ceil(GROUP)));
+            let launch =
+                (Unpack { encoding: *encoding, draws: false }, groups(count.div_ceil(GROUP)));
+            let numbers = [self.stride, first, batch, 0, count];
             gpu.launch("", launch, [&self.words, &schedule, &bits, &targets], numbers);
         }
         (bits, targets)

@@ -6,12 +6,14 @@ use burn_cubecl::cubecl::server::Handle;
 
 use super::{
     Gpu,
+    arena::Arena,
     backward::Part,
     context::{Recording, groups},
     kernels::{
         GROUP,
         loss::{Loss, Outputs},
-        optimizer::{CLIP_NORM, Descend, LOSSES, Measure, STEP_WORDS, STEPS, Total},
+        optimizer::{CLIP_NORM, Descend, LOSSES, Measure, PULL, STEP_WORDS, STEPS, Total},
+        round::ROUND_WORDS,
     },
     network::Network,
     parts::Parts,
@@ -25,9 +27,17 @@ use crate::{
 /// Steps whose losses the device holds.
 pub(super) const HELD_LOSSES: usize = 256;
 
+/// Where the batches come from.
+pub(super) enum Feed {
+    /// Rows that the host sends, and picks from.
+    Rows(Box<Rows>),
+    /// Backups that the device makes.
+    SelfPlay(Box<Arena>),
+}
+
 pub(super) struct Step {
     pub recording: Option<Recording>,
-    pub rows: Rows,
+    pub feed: Feed,
     pub batch: usize,
     pub parts: Parts,
     descend: Descend,
@@ -41,19 +51,21 @@ pub(super) struct Step {
 }
 
 impl Step {
-    pub fn new(network: &Network, rows: Rows, batch: usize, updates: &[Update]) -> Result<Self> {
+    pub fn new(network: &Network, feed: Feed, batch: usize, updates: &[Update]) -> Result<Self> {
         let (gpu, parts, room) = (&network.gpu, network.parts(batch)?, updates.len());
         let layers = network.places.iter().zip(&parts.spans);
         let layers = layers.flat_map(|(place, spans)| [place.start, spans.start, spans.count]);
         let layers = layers.chain([network.quads()]).map(|word| word as u32).collect();
+        let plays = matches!(feed, Feed::SelfPlay(_));
         let (adam, clips) = (updates[0].is_adam(), updates[0].clip_norm.is_some());
         Ok(Self {
             recording: None,
-            rows,
+            feed,
             batch,
-            descend: Descend { adam, clips },
+            descend: Descend { adam, clips, averages: plays },
             room,
-            schedule: gpu.empty(STEPS + room * (STEP_WORDS + batch)),
+            schedule: gpu
+                .empty(STEPS + room * (STEP_WORDS + if plays { ROUND_WORDS } else { batch })),
             layers: gpu.upload::<u32>(layers),
             partials: gpu.empty(4 * parts.partials),
             losses: gpu.upload(vec![0.0f32; HELD_LOSSES * Self::losses_in_step(batch, &parts)]),
@@ -68,27 +80,38 @@ impl Step {
 
     /// Writes the schedule of the steps from number `first` on.
     pub fn plan(&self, gpu: &Gpu, first: u64, updates: &[Update], picks: &[u32]) {
-        let mut words = vec![0; STEPS];
+        let (mut words, mut rounds) = (vec![0; STEPS], Vec::new());
         for (step, update) in (first..).zip(updates) {
             let mut own = [0; STEP_WORDS];
             own[..LOSSES].copy_from_slice(&update.constants().map(f32::to_bits));
             let row = (step % HELD_LOSSES as u64) as usize;
             own[LOSSES] = (row * Self::losses_in_step(self.batch, &self.parts)) as u32;
             own[CLIP_NORM] = update.clip_norm.unwrap_or_default().to_bits();
+            if let Feed::SelfPlay(arena) = &self.feed {
+                own[PULL] = arena.walk.pull(step + 1).unwrap_or_default().to_bits();
+                rounds.extend(arena.round(step));
+            }
             words.extend(own);
         }
         words.resize(self.past_steps(), 0);
         words.extend(picks);
+        words.extend(rounds);
         gpu.write(&self.schedule, 0, words);
     }
 
-    /// Where the schedule's picks begin.
+    /// Where the schedule's picks or rounds begin.
     fn past_steps(&self) -> usize {
         STEPS + self.room * STEP_WORDS
     }
 
     pub fn launch(&self, network: &Arc<Network>, state: &State<Handle>) {
         self.find_gradient(network, &state.parameters);
+        // A buffer that the kernel was not compiled to touch can be any.
+        let mut average = &self.losses;
+        if let Feed::SelfPlay(arena) = &self.feed {
+            arena.back_up(network, (&self.schedule, self.past_steps()));
+            average = &arena.average;
+        }
         let squares = self.descend.clips.then(|| self.sum_of_squares(network));
         let State { parameters, first, second } = state;
         network.gpu.launch(
@@ -97,12 +120,12 @@ impl Step {
             [
                 &self.layers,
                 &self.partials,
-                // A kernel that does not clip never reads this one.
                 squares.as_ref().unwrap_or(&self.layers),
                 &self.schedule,
                 parameters,
                 first,
                 second,
+                average,
             ],
             [network.quads()],
         );
@@ -113,10 +136,14 @@ impl Step {
         let Self { batch, schedule, partials, parts, .. } = self;
         let gpu = &network.gpu;
         for (number, first) in (0..*batch).step_by(parts.samples).enumerate() {
-            let count = parts.samples.min(batch - first);
-            let picks =
-                Picks::Scheduled { schedule, first: self.past_steps() + first, batch: *batch };
-            let (bits, targets) = self.rows.batch(network, picks, count);
+            let (count, picks) = (parts.samples.min(batch - first), self.past_steps());
+            let (bits, targets) = match &self.feed {
+                Feed::Rows(rows) => {
+                    let picks = Picks::Scheduled { schedule, first: picks + first, batch: *batch };
+                    rows.batch(network, picks, count)
+                }
+                Feed::SelfPlay(arena) => arena.batch(network, (schedule, picks), first, count),
+            };
             let boards = count * network.boards_in_sample();
             let values = network.forward(parameters, &bits, boards);
             let gradient = gpu.empty(values.outputs().size_in_used() as usize / 4);

@@ -1,5 +1,8 @@
 //! The kernels against the CPU, on the first adapter.
 
+mod game;
+mod self_play;
+
 use std::sync::Arc;
 
 use clap::ValueEnum;

@@ -1,27 +1,37 @@
 //! `improve`: training a network on its own play. docs/risk-networks.md gives the method.
 
+#[cfg(feature = "wgpu")]
+mod check;
+mod games;
+mod preset;
 mod self_play;
 mod settings;
 mod temporal;
 mod walkers;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
+pub(crate) use preset::{PRESET_SETTINGS, improve_with_either_preset};
 use serde_json::json;
 pub use settings::{ImproveSettings, Learner};
 
-use self::{self_play::SelfPlay, walkers::Walk};
+#[cfg(feature = "wgpu")]
+pub(super) use self::check::backup_error;
+use self::self_play::SelfPlay;
+pub(super) use self::{games::Games, walkers::Walk};
 use super::{
     Device, Lineage, Optimizer, Schedule, Trained,
     optimizer::Descent,
     task::Setting,
     trainer::{self, Plan},
+    trial::{self, Pace},
 };
 use crate::{
-    Destination, Progress, Result,
+    Destination, Progress, Result, Silent,
     agent::Source,
     dataset::Corpus,
     game::Rules,
+    heuristic::Heuristic,
     network::{Model, Shortlist},
     store,
 };
@@ -32,7 +42,8 @@ const STARTS: usize = 1_000_000;
 /// Trains a network by self-play, and writes `model.safetensors` and `metrics.jsonl` in `out`.
 /// Games start from the boards of the datasets at `data`, if there are any.
 ///
-/// If it is stopped, the same call goes on from the last checkpoint.
+/// The settings are taken as they are on any device; [`ImproveSettings::for_gpu`] has those that
+/// fill a card. If it is stopped, the same call goes on from the last checkpoint.
 pub fn improve(
     data: &[PathBuf],
     settings: &ImproveSettings,
@@ -42,70 +53,125 @@ pub fn improve(
     out: &Destination,
     progress: &dyn Progress,
 ) -> Result<Trained> {
-    let (blueprint, from) = settings.resolve(rules)?;
-    let heuristic = Source::heuristic(&settings.heuristic, "--heuristic")?;
-    let corpus = (!data.is_empty())
-        .then(|| Corpus::open(data, Some(rules.height()), Some(rules.overflow())))
-        .transpose()?;
-    if let Some(corpus) = &corpus {
-        corpus.warn(progress);
-        corpus.verify()?;
-        corpus.check_before_replacing(out)?;
+    let corpus = open_starts(data, rules, out, progress)?;
+    Job::new(corpus.as_ref(), settings, rules, seed)?.run(device, out, progress)
+}
+
+/// Takes the steps of such a run, backups and all, for about `duration`, and keeps nothing.
+pub(crate) fn time_self_play(
+    settings: &ImproveSettings,
+    rules: Rules,
+    seed: u64,
+    device: &Device,
+    duration: Duration,
+) -> Result<Pace> {
+    let job = Job::new(None, settings, rules, seed)?;
+    let asked = device.confirmed();
+    let device = &trial::settle(&asked, &job.plan, &|setting| job.task(setting), &Silent)?;
+    let setting = Setting { device, batch_size: settings.batch_size, trial: false };
+    device.run(|| trial::pace(&job.plan, job.task(setting)?, setting, duration))
+}
+
+/// The datasets whose boards games start from, if there are any.
+fn open_starts(
+    data: &[PathBuf],
+    rules: Rules,
+    out: &Destination,
+    progress: &dyn Progress,
+) -> Result<Option<Corpus>> {
+    if data.is_empty() {
+        return Ok(None);
+    }
+    let corpus = Corpus::open(data, Some(rules.height()), Some(rules.overflow()))?;
+    corpus.warn(progress);
+    corpus.verify()?;
+    corpus.check_before_replacing(out)?;
+    Ok(Some(corpus))
+}
+
+/// A run whose settings have been checked.
+struct Job<'a> {
+    plan: Plan,
+    corpus: Option<&'a Corpus>,
+    settings: &'a ImproveSettings,
+    heuristic: Heuristic,
+    seed: u64,
+}
+
+impl<'a> Job<'a> {
+    fn new(
+        corpus: Option<&'a Corpus>,
+        settings: &'a ImproveSettings,
+        rules: Rules,
+        seed: u64,
+    ) -> Result<Self> {
+        let (blueprint, from) = settings.resolve(rules)?;
+        let heuristic = Source::heuristic(&settings.heuristic, "--heuristic")?;
+        let mut model = Model::random(blueprint.clone(), seed);
+        if let Some(from) = &from {
+            model.parameters = from.parameters_for(&blueprint)?;
+        }
+        model.risk = (settings.learner() == Learner::ValueIteration).then(|| settings.risk(rules));
+        model.shortlist = settings
+            .keep_shortlist
+            .then(|| Shortlist { size: settings.shortlist, heuristic: heuristic.clone() });
+        let resolved = ImproveSettings {
+            arch: Some(blueprint.arch.clone()),
+            input: Some(blueprint.input),
+            method: settings.method.filter(|&method| method != Learner::default()),
+            gamma: Some(settings.discount()),
+            ceiling: Some(settings.risk(rules).ceiling),
+            forgive: settings.risk(rules).forgive,
+            boards: settings.boards.filter(|&boards| boards != settings::BOARDS),
+            from: from.as_ref().map(Model::fingerprint),
+            heuristic: Source::from(heuristic.clone()).fingerprint(),
+            ..settings.clone()
+        };
+        model.provenance = json!({ "rules": rules, "seed": seed, "data": corpus.map(Corpus::fingerprint), "improve": store::to_json(&resolved) });
+        Lineage::new(corpus, settings.from.as_deref().zip(from.as_ref())).add_to(&mut model);
+
+        let steps = settings.steps();
+        let descent = Descent {
+            optimizer: Optimizer::Adamw,
+            schedule: Schedule::Linear,
+            rate: settings.lr,
+            momentum: 0.0,
+            weight_decay: 0.0,
+            clip_norm: None,
+        };
+        let mut reads = trainer::files_read(corpus, settings.from.as_deref());
+        reads.push(settings.heuristic.clone().into());
+        let plan = Plan {
+            command: "improve",
+            model,
+            reads,
+            descent,
+            steps,
+            batch_size: settings.batch_size,
+            review_every: steps.div_ceil(settings.reviews),
+            patience: 0,
+        };
+        Ok(Self { plan, corpus, settings, heuristic, seed })
     }
 
-    let mut model = Model::random(blueprint.clone(), seed);
-    if let Some(from) = &from {
-        model.parameters = from.parameters_for(&blueprint)?;
-    }
-    model.risk = (settings.learner() == Learner::ValueIteration).then(|| settings.risk(rules));
-    model.shortlist = settings
-        .keep_shortlist
-        .then(|| Shortlist { size: settings.shortlist, heuristic: heuristic.clone() });
-    let resolved = ImproveSettings {
-        arch: Some(blueprint.arch.clone()),
-        input: Some(blueprint.input),
-        method: settings.method.filter(|&method| method != Learner::default()),
-        gamma: Some(settings.discount()),
-        ceiling: Some(settings.risk(rules).ceiling),
-        forgive: settings.risk(rules).forgive,
-        boards: settings.boards.filter(|&boards| boards != settings::BOARDS),
-        from: from.as_ref().map(Model::fingerprint),
-        heuristic: Source::from(heuristic.clone()).fingerprint(),
-        ..settings.clone()
-    };
-    model.provenance = json!({ "rules": rules, "seed": seed, "data": corpus.as_ref().map(Corpus::fingerprint), "improve": store::to_json(&resolved) });
-    Lineage::new(corpus.as_ref(), settings.from.as_deref().zip(from.as_ref())).add_to(&mut model);
-
-    let steps = settings.backups.div_ceil(settings.backups_per_step as u64);
-    let descent = Descent {
-        optimizer: Optimizer::Adamw,
-        schedule: Schedule::Linear,
-        rate: settings.lr,
-        momentum: 0.0,
-        weight_decay: 0.0,
-        clip_norm: None,
-    };
-    let mut reads = trainer::files_read(corpus.as_ref(), settings.from.as_deref());
-    reads.push(settings.heuristic.clone().into());
-    let plan = Plan {
-        command: "improve",
-        model,
-        reads,
-        descent,
-        steps,
-        batch_size: settings.batch_size,
-        review_every: steps.div_ceil(settings.reviews),
-        patience: 0,
-    };
-    let make_task = |setting: Setting| {
+    fn task(&self, setting: Setting) -> Result<SelfPlay> {
+        let Self { plan, seed, .. } = self;
+        let mut settings = self.settings.clone();
+        // A trial of a large network takes a smaller batch, and fewer backups in proportion.
+        settings.backups_per_step = (settings.backups_per_step as u64 * setting.batch_size as u64)
+            .div_ceil(plan.batch_size as u64) as usize;
         let count = if setting.trial { settings.walkers() } else { STARTS };
         let starts =
-            corpus.as_ref().map(|corpus| corpus.boards(count)).transpose()?.unwrap_or_default();
+            self.corpus.map(|corpus| corpus.boards(count)).transpose()?.unwrap_or_default();
+        let (rules, heuristic) = (plan.model.blueprint.rules, self.heuristic.clone());
         SelfPlay::new(
-            Walk { settings, rules, seed, heuristic: heuristic.clone(), starts },
+            Walk { settings, rules, seed: *seed, heuristic, starts },
             &plan.model,
             setting,
         )
-    };
-    trainer::run(&plan, make_task, device, out, progress)
+    }
+
+    fn run(&self, device: &Device, out: &Destination, progress: &dyn Progress) -> Result<Trained> {
+        trainer::run(&self.plan, |setting| self.task(setting), device, out, progress)
+    }
 }

@@ -163,12 +163,16 @@ impl ImproveSettings {
         self.gamma.unwrap_or(if self.learner() == Learner::ValueIteration { 0.995 } else { 0.95 })
     }
 
+    pub(super) fn steps(&self) -> u64 {
+        self.backups.div_ceil(self.backups_per_step as u64)
+    }
+
     /// The number of boards in play: whole steps' worth.
-    pub(super) fn walkers(&self) -> usize {
+    pub(in crate::learn) fn walkers(&self) -> usize {
         self.boards.unwrap_or(BOARDS).next_multiple_of(self.backups_per_step)
     }
 
-    pub(super) fn risk(&self, rules: Rules) -> Risk {
+    pub(in crate::learn) fn risk(&self, rules: Rules) -> Risk {
         let usual = if rules.height() <= 12 { 0.0 } else { 1.6 };
         Risk {
             gamma: self.discount(),
@@ -196,9 +200,10 @@ impl ImproveSettings {
         within("--shortlist", self.shortlist, 0..=MAX_PLACEMENTS)?;
         within("--reviews", self.reviews, 1..=10_000)?;
         within("--boards", self.boards.unwrap_or(1), 1..=1_000_000)?;
+        let usual = BOARDS.max(self.backups_per_step.saturating_mul(3));
         require!(
             self.boards.is_none_or(
-                |boards| boards <= BOARDS || boards as u64 * LEAST_MOVES <= self.backups
+                |boards| boards <= usual || boards as u64 * LEAST_MOVES <= self.backups
             ),
             "--boards is too many for --backups: each board needs {LEAST_MOVES} backups or more"
         );

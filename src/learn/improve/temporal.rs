@@ -11,9 +11,9 @@ use crate::{
     game::{Board, deal},
 };
 
-impl Walk<'_> {
+impl Walk {
     /// As [`Walk::back_up`], from one sampled move of each board.
-    pub(super) fn sample_moves(
+    pub fn sample_moves(
         &self,
         network: &dyn Agent,
         boards: &mut [Board],

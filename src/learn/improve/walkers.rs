@@ -10,7 +10,7 @@ use rand::{
 };
 use rand_distr::Gumbel;
 
-use super::ImproveSettings;
+use super::{ImproveSettings, Learner};
 use crate::{
     agent::{Agent, Scores, Selection},
     env::{Env, Turn},
@@ -19,9 +19,12 @@ use crate::{
     heuristic::Heuristic,
 };
 
+/// Steps between updates of the averaged network, each of which rebuilds its fast inference.
+const REFRESH: u64 = 4;
+
 /// The fixed part of a walk.
-pub(super) struct Walk<'a> {
-    pub settings: &'a ImproveSettings,
+pub(in crate::learn) struct Walk {
+    pub settings: ImproveSettings,
     pub rules: Rules,
     pub seed: u64,
     pub heuristic: Heuristic,
@@ -34,7 +37,30 @@ fn spread(index: usize) -> f64 {
     (index as f64 * 0.618_033_988_749_895).fract()
 }
 
-impl Walk<'_> {
+impl Walk {
+    /// Whether a backup takes all 7 pieces, as value iteration's does.
+    pub fn is_exact(&self) -> bool {
+        self.settings.learner() == Learner::ValueIteration
+    }
+
+    /// The backups in the buffer after `steps` steps. Those for the next step are already made.
+    pub fn held(&self, steps: u64) -> usize {
+        let made = steps.saturating_add(1).saturating_mul(self.settings.backups_per_step as u64);
+        made.min(self.settings.buffer as u64) as usize
+    }
+
+    /// The most backups that the buffer ever holds. A timed run takes two steps, however short.
+    #[cfg(feature = "wgpu")]
+    pub fn most_held(&self) -> usize {
+        self.held(self.settings.steps().max(2))
+    }
+
+    /// How far the averaged network follows the trained one once `steps` are done, if it moves then.
+    pub fn pull(&self, steps: u64) -> Option<f32> {
+        let pull = 1.0 - (1.0 - self.settings.averaging).powi(REFRESH as i32);
+        steps.is_multiple_of(REFRESH).then_some(pull)
+    }
+
     pub fn start(&self, generator: &mut Generator) -> Board {
         self.starts.choose(generator).copied().unwrap_or(Board::EMPTY)
     }
@@ -45,10 +71,15 @@ impl Walk<'_> {
     }
 
     /// How far walker `index` leans to dangerous pieces; `None` if it is one that covers the bins.
-    fn beta(&self, index: usize) -> Option<f32> {
+    pub fn beta(&self, index: usize) -> Option<f32> {
         let cover = self.settings.cover;
         (spread(index) >= cover)
             .then(|| self.settings.beta * ((spread(index) - cover) / (1.0 - cover)) as f32)
+    }
+
+    /// The walkers that cover the bins.
+    pub fn covering(&self) -> impl Iterator<Item = usize> {
+        (0..self.settings.walkers()).filter(|&index| self.beta(index).is_none())
     }
 
     /// Backs up `boards`, the first of which is backup number `first`, and moves each one on.
@@ -59,7 +90,7 @@ impl Walk<'_> {
         boards: &mut [Board],
         first: u64,
     ) -> Vec<(Board, f32)> {
-        let ImproveSettings { shortlist, unlisted, .. } = *self.settings;
+        let ImproveSettings { shortlist, unlisted, .. } = self.settings;
         let mut generators = self.generators(first, boards.len());
         let positions: Vec<_> = boards
             .iter()
@@ -143,8 +174,7 @@ impl Walk<'_> {
 
     /// Redeals the covering walkers evenly among the bins that they are in.
     pub fn cover(&self, boards: &mut [Board], generator: &mut Generator) {
-        let covering: Vec<_> =
-            (0..boards.len()).filter(|&index| self.beta(index).is_none()).collect();
+        let covering: Vec<_> = self.covering().collect();
         let mut binned: Vec<_> = covering
             .iter()
             .map(|&index| (Bins::Standard.place(&boards[index]).0, boards[index]))

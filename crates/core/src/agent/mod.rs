@@ -11,7 +11,10 @@ mod simple;
 #[doc(hidden)]
 pub use adversary::Adversary;
 #[doc(hidden)]
-pub use composed::filtered::{Filtered, Selection};
+pub use composed::{
+    filtered::{Filtered, Selection, shortlisted},
+    on_threads::judge_for,
+};
 #[doc(hidden)]
 pub use explain::{Explained, Explanation};
 pub use loading::player::Player;
@@ -24,9 +27,12 @@ pub use simple::Fallible;
 #[doc(hidden)]
 pub use simple::network::NetworkAgent;
 
+use std::sync::Arc;
+
 use crate::{
     Result,
     game::{Placement, PlacementSet, Position, Rules},
+    network::Shortlist,
 };
 
 /// An agent that asks for this many games at once gets them all in one batch.
@@ -98,5 +104,11 @@ pub trait Agent: Send + Sync {
     /// that error. [`Fallible`] does this for any function.
     fn status(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// Itself behind `shortlist`, if it has a faster way to that than asking the heuristic first.
+    #[doc(hidden)]
+    fn with_own_shortlist(&self, _shortlist: &Shortlist) -> Option<Arc<dyn Agent>> {
+        None
     }
 }

@@ -1,17 +1,19 @@
 //! Games in which the teacher's choices are recorded, whoever plays them.
 
 use rand::RngExt;
+use rayon::prelude::*;
 
 use super::{GenerateSettings, Row, Table};
 use crate::{
     Result,
-    agent::{Agent, Scores},
+    agent::{Agent, Scores, takes_one_batch},
     env::{Env, Turn},
     game::{Board, Generator, Position, Purpose, Rules, WIDTH, deal},
     store::cancel,
 };
 
-/// Episodes begun together. The rows of a file depend on it, so it is not a machine's to choose.
+/// Episodes that a thread begins together. The rows do not depend on it: an episode begins only if
+/// its table has room for all of it, whatever those before it bring.
 const WAVE: usize = 64;
 
 pub(super) struct Episodes<'a> {
@@ -25,70 +27,97 @@ pub(super) struct Episodes<'a> {
 }
 
 struct Episode {
+    game: i64,
+    /// The most rows that it may have.
+    length: usize,
     generator: Generator,
     rows: Vec<Row>,
     scores: Vec<Scores>,
 }
 
 impl Episodes<'_> {
-    /// Exactly `count` rows, from games `first_game` onwards. `report` is told of rows as they come.
-    pub fn record(&self, first_game: i64, count: usize, report: &dyn Fn(usize)) -> Result<Table> {
-        let mut table = Table {
+    /// Whether an agent wants thousands of games at once, as a network on a GPU does.
+    pub fn takes_one_batch(&self) -> bool {
+        takes_one_batch(self.teacher) || self.player.is_some_and(takes_one_batch)
+    }
+
+    /// A table for each `(first_game, count)`, with exactly `count` rows from that game onwards.
+    /// Their games are played side by side. `report` is told of rows as they come.
+    pub fn record(&self, wanted: &[(i64, usize)], report: &dyn Fn(usize)) -> Result<Vec<Table>> {
+        let empty = |&(_, count): &(i64, usize)| Table {
             rows: Vec::with_capacity(count),
             games: Vec::with_capacity(count),
             scores: Vec::new(),
         };
-        let mut next_game = first_game;
-        while table.rows.len() < count {
-            let missing = count - table.rows.len();
-            let length = missing.min(self.settings.episode_length as usize);
-            for episode in self.wave(next_game, (missing / length).min(WAVE), length, report)? {
-                table.games.resize(table.games.len() + episode.rows.len(), next_game);
+        let mut tables: Vec<_> = wanted.iter().map(empty).collect();
+        let (mut wanted, most) =
+            (wanted.to_vec(), if self.takes_one_batch() { usize::MAX } else { WAVE });
+        loop {
+            let (mut games, mut owners) = (Vec::new(), Vec::new());
+            for (owner, (next_game, count)) in wanted.iter_mut().enumerate() {
+                let missing = *count - tables[owner].rows.len();
+                let length = missing.clamp(1, self.settings.episode_length as usize);
+                for _ in 0..most.min(missing / length) {
+                    games.push((*next_game, length));
+                    owners.push(owner);
+                    *next_game += 1;
+                }
+            }
+            if games.is_empty() {
+                return Ok(tables);
+            }
+            for (owner, episode) in owners.into_iter().zip(self.wave(&games, report)?) {
+                let table = &mut tables[owner];
+                table.games.resize(table.games.len() + episode.rows.len(), episode.game);
                 table.rows.extend(episode.rows);
                 table.scores.extend(episode.scores);
-                next_game += 1;
             }
         }
-        Ok(table)
     }
 
-    /// Plays `count` episodes side by side, each for at most `length` moves.
-    fn wave(
+    /// One agent's answers. If the batch is large for the other's sake, threads share it.
+    fn ask<T: Send>(
         &self,
-        first_game: i64,
-        count: usize,
-        length: usize,
-        report: &dyn Fn(usize),
-    ) -> Result<Vec<Episode>> {
+        agent: &dyn Agent,
+        positions: &[Position],
+        question: impl Fn(&dyn Agent, &[Position]) -> Vec<T> + Sync,
+    ) -> Vec<T> {
+        if takes_one_batch(agent) || !self.takes_one_batch() {
+            return question(agent, positions);
+        }
+        let batches = positions.par_chunks(agent.games_at_once().max(1));
+        batches.flat_map_iter(|batch| question(agent, batch)).collect()
+    }
+
+    /// Plays each `(game, length)` side by side, for at most `length` moves.
+    fn wave(&self, games: &[(i64, usize)], report: &dyn Fn(usize)) -> Result<Vec<Episode>> {
         // Each lane keeps its episode's place in `episodes`.
         let (mut episodes, mut env) = (Vec::new(), Env::empty(self.rules));
-        for game in (first_game as u64..).take(count) {
-            let mut generator = Purpose::Episode.stream(self.seed, game);
+        for &(game, length) in games {
+            let mut generator = Purpose::Episode.stream(self.seed, game as u64);
             let rough = generator.random_bool(self.settings.rough_starts);
             let board = if rough { rough_board(self.rules, &mut generator) } else { Board::EMPTY };
             env.push(deal(board, &mut generator), episodes.len());
             episodes.push(Episode {
+                game,
+                length,
                 generator,
                 rows: Vec::with_capacity(length.min(1024)),
                 scores: Vec::new(),
             });
         }
-        for _ in 0..length {
-            let scores = if self.keep_scores {
-                self.teacher.score(self.rules, env.positions())
-            } else {
-                Vec::new()
+        while !env.games().is_empty() {
+            let (rules, positions) = (self.rules, env.positions());
+            let decide = |agent| self.ask(agent, positions, |agent, own| agent.decide(rules, own));
+            let scores = match self.keep_scores {
+                true => self.ask(self.teacher, positions, |agent, own| agent.score(rules, own)),
+                false => Vec::new(),
             };
             let choices: Vec<_> = match self.keep_scores {
                 true => scores.iter().map(Scores::best).collect(),
-                false => self
-                    .teacher
-                    .decide(self.rules, env.positions())
-                    .iter()
-                    .map(|decision| decision.placement)
-                    .collect(),
+                false => decide(self.teacher).iter().map(|decision| decision.placement).collect(),
             };
-            let played = self.player.map(|player| player.decide(self.rules, env.positions()));
+            let played = self.player.map(decide);
             self.player.map_or(Ok(()), Agent::status)?;
             self.teacher.status().and(cancel::check())?;
             env.advance(
@@ -97,7 +126,8 @@ impl Episodes<'_> {
                 #[inline(always)]
                 |Turn { lane, position, landing }, &mut place| {
                     let (action, landing) = choices[lane].zip(landing)?;
-                    let Episode { generator, rows, scores: kept } = &mut episodes[place];
+                    let Episode { generator, rows, scores: kept, length, .. } =
+                        &mut episodes[place];
                     rows.push(Row { board: position.board, piece: position.piece, action });
                     kept.extend(scores.get(lane));
                     let explore = generator.random_bool(self.settings.explore);
@@ -111,13 +141,10 @@ impl Episodes<'_> {
                             self.rules.land(&position.board, position.piece, placement)?.board
                         }
                     };
-                    Some(deal(board, generator))
+                    (rows.len() < *length).then(|| deal(board, generator))
                 },
             );
-            report(env.games().len());
-            if env.games().is_empty() {
-                break;
-            }
+            report(choices.iter().flatten().count());
         }
         Ok(episodes)
     }
@@ -128,7 +155,7 @@ impl Episodes<'_> {
         const SHARE_OF_GAP: f32 = 0.3;
         let settings = GenerateSettings { episode_length: 40, ..GenerateSettings::default() };
         let own_play = Episodes { settings: &settings, keep_scores: true, player: None, ..*self };
-        let sample = own_play.record(i64::MAX / 2, 400, &|_| {})?;
+        let sample = own_play.record(&[(i64::MAX / 2, 400)], &|_| {})?.remove(0);
         let gap =
             |scores: &Scores| scores.ranked().first_chunk().map(|[best, second]| best.1 - second.1);
         let mut gaps: Vec<_> = sample
@@ -163,4 +190,52 @@ fn rough_board(rules: Rules, generator: &mut Generator) -> Board {
         columns[gap] &= !(1 << row);
     }
     Board::from_columns(columns).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::{
+        game::{Overflow, samples},
+        heuristic::{Heuristic, published},
+    };
+
+    /// A heuristic that asks for every game at once, and notes the most that it got.
+    struct Wide(Heuristic, AtomicUsize);
+
+    impl Agent for Wide {
+        fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
+            self.1.fetch_max(positions.len(), Ordering::Relaxed);
+            self.0.score(rules, positions)
+        }
+
+        fn games_at_once(&self) -> usize {
+            usize::MAX
+        }
+    }
+
+    proptest! {
+        #![proptest_config(samples::config(10))]
+        #[test]
+        fn files_played_together_are_those_played_alone(length in 1u64..60, counts in [1usize..9000, 1usize..9000], keep_scores: bool, teaches: bool, seed: u64) {
+            let [teacher, player] = ["dt10", "thesis"].map(|name| published(name).unwrap());
+            let settings = GenerateSettings { episode_length: length, ..Default::default() };
+            let rules = Rules::new(5, Overflow::FitFirst).unwrap();
+            let alone = Episodes { teacher: &teacher, player: Some(&player), rules, seed, settings: &settings, keep_scores };
+            let wide = Wide(if teaches { &teacher } else { &player }.clone(), AtomicUsize::new(0));
+            let together = if teaches { Episodes { teacher: &wide, ..alone } } else { Episodes { player: Some(&wide), ..alone } };
+            let wanted = [(0, counts[0]), (1_000_000, counts[1])];
+            for (wanted, found) in wanted.into_iter().zip(together.record(&wanted, &|_| {}).unwrap()) {
+                let expected = alone.record(&[wanted], &|_| {}).unwrap().remove(0);
+                prop_assert!(found.rows.len() == wanted.1 && found.rows == expected.rows);
+                prop_assert!(found.games == expected.games && found.scores == expected.scores);
+            }
+            let games = counts.map(|count| (count / length as usize).max(1));
+            prop_assert_eq!(wide.1.into_inner(), games[0] + games[1]);
+        }
+    }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{
-    MANIFEST_FILE, Split,
+    MANIFEST_FILE, Split, Table,
     episodes::Episodes,
     manifest::{Counts, FileEntry, Manifest, Teacher},
     writer,
@@ -26,6 +26,9 @@ const PARTS: &str = "parts";
 const PART: Format = Format { name: "minolab-dataset-part", version: 1 };
 /// Game numbers set aside for each file.
 const GAMES_PER_FILE: i64 = 1_000_000;
+/// About the rows of the files that are played together for an agent that wants one batch: 5,000
+/// games of the usual length.
+const ROWS_TOGETHER: u64 = 1_000_000;
 
 /// What to generate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -111,10 +114,12 @@ impl PlannedFile {
         output.join(&entry.path).exists().then_some(entry)
     }
 
-    fn write(&self, episodes: &Episodes, output: &Output, report: &dyn Fn(usize)) -> Result<()> {
-        let first_game = (3 * self.index as i64 + self.split as i64) * GAMES_PER_FILE;
-        let table = episodes.record(first_game, self.rows as usize, report)?;
-        let bytes = writer::to_parquet(&table, episodes.rules)?;
+    fn first_game(&self) -> i64 {
+        (3 * self.index as i64 + self.split as i64) * GAMES_PER_FILE
+    }
+
+    fn write(&self, table: &Table, rules: Rules, output: &Output) -> Result<()> {
+        let bytes = writer::to_parquet(table, rules)?;
         let entry = FileEntry {
             path: self.name(),
             split: self.split,
@@ -227,11 +232,13 @@ pub fn generate_with(
         ));
     }
     let (total, done) = (missing.iter().map(|file| file.rows).sum(), AtomicU64::new(0));
-    missing.par_iter().with_max_len(1).try_for_each(|file| {
+    let write = |files: &[&PlannedFile]| {
+        let wanted: Vec<_> =
+            files.iter().map(|file| (file.first_game(), file.rows as usize)).collect();
         let pending = std::cell::Cell::new(0);
-        file.write(&episodes, &output, &|rows| {
+        let tables = episodes.record(&wanted, &|rows| {
             pending.set(pending.get() + rows as u64);
-            if pending.get() * 20 >= file.rows {
+            if pending.get() * 20 >= files[0].rows {
                 let rows = pending.take();
                 progress.update(
                     "generate",
@@ -240,8 +247,17 @@ pub fn generate_with(
                     &|| format!("{} rows", crate::text::whole(total)),
                 );
             }
-        })
-    })?;
+        })?;
+        files
+            .par_iter()
+            .zip(tables)
+            .try_for_each(|(file, table)| file.write(&table, rules, &output))
+    };
+    if episodes.takes_one_batch() {
+        missing.chunks(ROWS_TOGETHER.div_ceil(plan[0].rows) as usize).try_for_each(write)?;
+    } else {
+        missing.par_chunks(1).with_max_len(1).try_for_each(write)?;
+    }
 
     let _turn = output.turn()?;
     if let Some(files) = plan.iter().map(|file| file.finished(&output)).collect::<Option<Vec<_>>>()

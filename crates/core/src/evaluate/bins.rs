@@ -5,7 +5,8 @@ use crate::game::Board;
 
 /// Waiting over a deep well is its own way to lose. Such boards are far rarer than others of their
 /// height, so resampling would drop them from a shared bin.
-pub(super) const STEEP: u32 = 7;
+#[doc(hidden)]
+pub const STEEP: u32 = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[doc(hidden)]

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 #[doc(hidden)]
-pub use bins::Bins;
+pub use bins::{Bins, STEEP};
 #[doc(hidden)]
 pub use interval::{Estimate, ratio};
 pub use measurement::{Audit, Measurement, Ratio};

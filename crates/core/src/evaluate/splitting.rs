@@ -76,16 +76,17 @@ impl Replica {
     }
 
     /// [`Self::step`] for each of `replicas`, with all their boards in one batch.
-    fn step_together(replicas: &mut [Self], agent: &dyn Agent, rules: Rules) {
+    fn step_together(replicas: Vec<&mut Self>, agent: &dyn Agent, rules: Rules) {
         let positions: Vec<_> =
             replicas.iter().flat_map(|replica| replica.env.positions()).copied().collect();
         let decisions = decide(agent, rules, &positions);
-        let mut rest = decisions.as_slice();
+        let (mut rest, mut shares) = (decisions.as_slice(), Vec::new());
         for replica in replicas {
             let own;
             (own, rest) = rest.split_at(replica.env.positions().len());
-            replica.play(own);
+            shares.push((replica, own));
         }
+        shares.into_par_iter().for_each(|(replica, own)| replica.play(own));
     }
 
     fn play(&mut self, decisions: &[Decision]) {
@@ -235,7 +236,9 @@ fn estimate(
     let (tallies, estimate) = loop {
         let slice = || (0..SLICE).take_while(|_| !stopped());
         if takes_one_batch(job.agent) {
-            slice().for_each(|_| Replica::step_together(&mut replicas, job.agent, job.rules));
+            slice().for_each(|_| {
+                Replica::step_together(replicas.iter_mut().collect(), job.agent, job.rules)
+            });
         } else {
             let step = |replica: &mut Replica| slice().for_each(|_| replica.step(job.agent));
             replicas.par_iter_mut().with_max_len(1).for_each(step);
@@ -304,20 +307,34 @@ pub fn rough_estimate(
 ) -> Result<Option<Estimate>> {
     const REPLICAS: u64 = 6;
     let burn_in = 10 * u64::from(rules.height());
-    let run = |index| {
-        let mut replica =
-            Replica::new(rules, Purpose::Selection.stream(seed, index), Bins::Standard, 7, burn_in);
-        let mut steps = 0;
-        while steps < 2 * burn_in || replica.tally.moves < moves / REPLICAS {
-            replica.step(agent);
-            agent.status().and(cancel::check())?;
-            steps += 1;
-        }
-        Ok(replica.tally)
+    let replica = |index| {
+        Replica::new(rules, Purpose::Selection.stream(seed, index), Bins::Standard, 7, burn_in)
     };
-    Ok(interval::from_replicas(
-        &(0..REPLICAS).into_par_iter().map(run).collect::<Result<Vec<_>>>()?,
-    ))
+    let mut replicas: Vec<_> = (0..REPLICAS).map(replica).collect();
+    let goes_on = |replica: &Replica, steps: u64| {
+        steps < 2 * burn_in || replica.tally.moves < moves / REPLICAS
+    };
+    if takes_one_batch(agent) {
+        for steps in 0.. {
+            let going: Vec<_> = replicas.iter_mut().filter(|own| goes_on(own, steps)).collect();
+            if going.is_empty() {
+                break;
+            }
+            Replica::step_together(going, agent, rules);
+            agent.status().and(cancel::check())?;
+        }
+    } else {
+        replicas.par_iter_mut().try_for_each(|replica| {
+            let mut steps = 0;
+            while goes_on(replica, steps) {
+                replica.step(agent);
+                agent.status().and(cancel::check())?;
+                steps += 1;
+            }
+            Result::<()>::Ok(())
+        })?;
+    }
+    Ok(interval::from_replicas(&replicas.iter().map(|replica| replica.tally).collect::<Vec<_>>()))
 }
 
 /// When a few replicas hold most deaths, there may be rarer ways to die that none has met.

@@ -53,6 +53,13 @@ impl PlacementSet {
         Self(bits & ((1 << ACTIONS) - 1))
     }
 
+    /// A set bit for each placement's action number.
+    #[inline(always)]
+    #[doc(hidden)]
+    pub fn bits(self) -> u64 {
+        self.0
+    }
+
     /// Whether `placement` is in the set.
     #[inline(always)]
     pub fn contains(self, placement: Placement) -> bool {

@@ -8,6 +8,7 @@ mod first_weights;
 mod io;
 mod loaded;
 mod model;
+mod mover;
 mod program;
 mod stages;
 
@@ -25,7 +26,9 @@ pub use first_weights::FirstWeights;
 pub use io::MODEL_FILE;
 pub use loaded::Network;
 #[doc(hidden)]
-pub use model::{Model, Risk, Shortlist};
+pub use model::{Model, Risk, Shortlist, TIDY_ROWS};
+#[doc(hidden)]
+pub use mover::{Move, Mover};
 #[doc(hidden)]
 pub use program::Op;
 #[doc(hidden)]
@@ -86,5 +89,10 @@ pub trait Evaluator: Send + Sync {
     /// How many games should advance together to keep it busy.
     fn games_at_once(&self) -> usize {
         48
+    }
+
+    /// The same network, if its device can also make the placements.
+    fn mover(&self) -> Option<Box<dyn Mover>> {
+        None
     }
 }

@@ -54,7 +54,8 @@ pub struct Risk {
     pub forgive: Option<f64>,
 }
 
-const TIDY_ROWS: u32 = 4;
+#[doc(hidden)]
+pub const TIDY_ROWS: u32 = 4;
 
 impl Risk {
     pub fn check(self) -> Result<()> {

@@ -38,6 +38,13 @@ impl Destination {
     pub fn earlier_settings(&self) -> Option<Value> {
         Claim::read(&self.path).ok()?.map(|claim| claim.settings().clone())
     }
+
+    /// Whether the run that is already there has these settings.
+    #[doc(hidden)]
+    pub fn holds(&self, settings: &Value) -> bool {
+        let same = |earlier| check_identity(&self.path, &earlier, settings).is_ok();
+        self.earlier_settings().is_some_and(same)
+    }
 }
 
 /// An output folder that this process may write.

@@ -51,6 +51,12 @@ pub fn mirrored_piece(piece: u32) -> u32 {
     select(piece < 3, piece, ((piece - 3) ^ 1) + 3)
 }
 
+/// The number of placements that a piece has: 9 for O, 34 for T, J and L, and 17 for the rest.
+#[cube]
+pub fn placements_of(piece: usize) -> usize {
+    select(piece == 1, 9usize, select(piece == 2 || piece > 4, 34usize, 17usize))
+}
+
 /// The height of a column.
 #[cube]
 pub fn top(column: u32) -> u32 {
@@ -81,6 +87,13 @@ pub fn read_board(words: &[u32], start: usize) -> Array<u32> {
         board[c] = words[start + c];
     }
     board
+}
+
+#[cube]
+pub fn write_board(board: &Array<u32>, words: &mut [u32], start: usize) {
+    for c in 0..WIDTH {
+        words[start + c] = board[c];
+    }
 }
 
 #[cube]

@@ -4,16 +4,21 @@
 //! A kernel is compiled for one layer's shape. Its number of rows is an argument, so that other
 //! batch sizes share it.
 
+pub(super) mod backups;
 pub(super) mod cells;
+pub(super) mod cover;
 pub(super) mod encode;
 pub(super) mod features;
 pub(super) mod game;
 pub(super) mod loss;
+pub(super) mod moves;
 pub(super) mod norm;
 pub(super) mod optimizer;
 pub(super) mod product;
+pub(super) mod round;
 pub(super) mod samples;
 pub(super) mod sparse;
+pub(super) mod teacher;
 
 use burn_cubecl::cubecl::{self, prelude::*, server::Handle};
 

@@ -1,7 +1,7 @@
 //! The optimiser's step, which also adds up the partial sums of each gradient.
 //!
 //! A replayed step cannot be given new arguments, so it finds them in the *schedule*: two counters,
-//! each step's words, and then each step's picks of rows.
+//! each step's words, and then each step's picks of rows, or its [`round`](super::round).
 
 use super::*;
 use crate::learn::optimizer::{BETA1, BETA2, EPSILON};
@@ -18,7 +18,9 @@ pub const STEPS: usize = 2;
 pub const LOSSES: usize = 4;
 /// The longest that its gradient may be, if it is clipped.
 pub const CLIP_NORM: usize = 5;
-pub const STEP_WORDS: usize = 6;
+/// How far the average of the parameters follows them, if there is one.
+pub const PULL: usize = 6;
+pub const STEP_WORDS: usize = 7;
 
 /// The step that is starting, counted from the schedule's first.
 #[cube]
@@ -43,6 +45,8 @@ pub struct Descend {
     pub adam: bool,
     /// Whether [`Measure`] has run, and `squares` holds the sum of the gradient's squares.
     pub clips: bool,
+    /// Whether it also keeps a moving average of the parameters.
+    pub averages: bool,
 }
 
 impl Descend {
@@ -75,7 +79,7 @@ impl Total {
 
 kernel!(Descend => descend(
     layers: u32, partials: Quad, squares: f32;
-    schedule: u32, parameters: Quad, first: Quad, second: Quad;
+    schedule: u32, parameters: Quad, first: Quad, second: Quad, average: Quad;
     quads
 ));
 kernel!(Measure => measure(layers: u32; partials: Quad, squares: f32; quads));
@@ -163,6 +167,7 @@ fn descend(
     parameters: &mut [Quad],
     first: &mut [Quad],
     second: &mut [Quad],
+    average: &mut [Quad],
     quads: usize,
     #[comptime] spec: Descend,
 ) {
@@ -200,6 +205,12 @@ fn descend(
             direction += first[index] * first_factor + gradient;
             first[index] = direction;
         }
-        parameters[index] = parameters[index] * keep - direction * rate;
+        let latest = parameters[index] * keep - direction * rate;
+        parameters[index] = latest;
+        if spec.averages {
+            let earlier = average[index];
+            let pull = Quad::new(f32::reinterpret(schedule[own + PULL]));
+            average[index] = earlier + pull * (latest - earlier);
+        }
     }
 }

@@ -2,51 +2,16 @@
 
 use super::{
     encode::{Encoding, clear, encode, turn_on},
-    features::{SIMPLE, THESIS, dt_score, other_score},
-    game::{
-        exists, fits, land, mirror, mirrored_action, mirrored_piece, read_board, reduce, slot_of,
-    },
-    optimizer::{NEXT_STEP, THIS_STEP},
+    game::{exists, fits, land, mirror, mirrored_action, mirrored_piece, read_board, slot_of},
+    optimizer::begin_step,
+    round::{HELD, REPLAY, random},
+    teacher::{CLEAR_FIRST, HEIGHT, LINEAR, SOFT, STORED, TEACHER, TEMPERATURE, heuristic_score},
     *,
 };
 use crate::{
-    dataset::{Labeller, Labels},
-    game::{ACTIONS, MAX_PLACEMENTS, Overflow, WIDTH},
+    game::{ACTIONS, MAX_PLACEMENTS, WIDTH},
     learn::batch::MASKED,
 };
-
-// The floats that describe a teacher.
-const HEIGHT: usize = 0;
-const CLEAR_FIRST: usize = 1;
-const TEMPERATURE: usize = 2;
-const SOFT: usize = 3;
-const STORED: usize = 4;
-const LINEAR: usize = 5;
-const REDUCED: usize = 6;
-const BEYOND_DT: usize = 7;
-const GAINS: usize = 8;
-const TEACHER: usize = GAINS + SIMPLE + 3;
-
-/// The floats of each teacher, end to end.
-pub fn teacher_table(teachers: &[Labeller], labels: Labels) -> Vec<f32> {
-    let describe = |Labeller { rules, temperature, heuristic, stores_scores }: &Labeller| {
-        let mut floats = [0.0; TEACHER];
-        floats[HEIGHT] = rules.height() as f32;
-        floats[CLEAR_FIRST] = f32::from(rules.overflow() == Overflow::ClearFirst);
-        floats[TEMPERATURE] = *temperature;
-        floats[SOFT] = f32::from(labels == Labels::Soft);
-        floats[STORED] = f32::from(*stores_scores);
-        if let Some(heuristic) = heuristic {
-            let gains = heuristic.catalogue_gains();
-            floats[LINEAR] = 1.0;
-            floats[REDUCED] = f32::from(heuristic.is_reduced());
-            floats[BEYOND_DT] = f32::from(gains[THESIS..].iter().any(|&gain| gain != 0.0));
-            floats[GAINS..].copy_from_slice(&gains);
-        }
-        floats
-    };
-    teachers.iter().flat_map(describe).collect()
-}
 
 /// Samples in a workgroup of [`Label`].
 pub const SAMPLES_IN_GROUP: usize = 4;
@@ -74,6 +39,9 @@ impl Label {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Unpack {
     pub encoding: Encoding,
+    /// Draws the rows at random and mirrors every other one, as self-play does. The schedule then
+    /// has a [`round`](super::round) for each step in place of its picks.
+    pub draws: bool,
 }
 
 impl Unpack {
@@ -87,18 +55,8 @@ kernel!(Label => label(
     stride, picks, batch, count
 ));
 kernel!(Unpack => unpack(
-    rows: u32; schedule: u32, bits: u32, targets: f32; stride, picks, batch, count
+    rows: u32; schedule: u32, bits: u32, targets: f32; stride, picks, pitch, first, count
 ));
-
-/// This step's pick for `sample`: a row's number, with the top bit set if it is to be mirrored.
-#[cube]
-fn pick_for(schedule: &mut [u32], picks: usize, batch: usize, sample: usize) -> u32 {
-    let step = schedule[NEXT_STEP];
-    if CUBE_POS == 0 && UNIT_POS == 0 {
-        schedule[THIS_STEP] = step;
-    }
-    schedule[picks + step as usize * batch + sample]
-}
 
 #[cube]
 #[allow(clippy::too_many_arguments)]
@@ -122,7 +80,9 @@ fn label(
     let sample = min(wanted, count - 1);
     let mut pick = (picks + sample) as u32;
     if comptime![!spec.validating] {
-        pick = pick_for(schedule, picks, batch, sample);
+        // A row's number, with the top bit set if it is to be mirrored.
+        let step = begin_step(schedule);
+        pick = schedule[picks + step * batch + sample];
     }
     let flip = pick >> 31 == 1;
     let start = (pick & 0x7fff_ffff) as usize * stride;
@@ -142,17 +102,17 @@ fn label(
         if teachers[teacher + STORED] != 0.0 {
             score = f32::reinterpret(rows[start + comptime![WIDTH + 1] + action]);
         } else if teachers[teacher + LINEAR] != 0.0 {
-            let mut seen = read_board(rows, start);
-            if teachers[teacher + REDUCED] != 0.0 {
-                reduce(&mut seen, height);
-            }
-            let judged = land(&mut seen, placement, action % WIDTH);
-            if fits(judged, height, clear_first) {
-                score = dt_score(&seen, judged, height, teachers, teacher + GAINS);
-                if teachers[teacher + BEYOND_DT] != 0.0 {
-                    score += other_score(&seen, judged, height, teachers, teacher + GAINS);
-                }
-            }
+            let column = action % WIDTH;
+            score = heuristic_score(
+                rows,
+                start,
+                placement,
+                column,
+                height,
+                clear_first,
+                teachers,
+                teacher,
+            );
         }
     }
 
@@ -226,15 +186,27 @@ fn unpack(
     targets: &mut [f32],
     stride: usize,
     picks: usize,
-    batch: usize,
+    pitch: usize,
+    first: usize,
     count: usize,
     #[comptime] spec: Unpack,
 ) {
     let sample = thread();
     if sample < count {
-        let start = pick_for(schedule, picks, batch, sample) as usize * stride;
+        let own = picks + begin_step(schedule) * pitch;
+        let number = first + sample;
+        let row = if comptime![spec.draws] {
+            random(&*schedule, own, number as u32, REPLAY) % schedule[own + HELD]
+        } else {
+            schedule[own + number]
+        };
+        let start = row as usize * stride;
+        let mut board = read_board(rows, start);
+        if spec.draws && number % 2 == 1 {
+            mirror(&mut board);
+        }
         clear(bits, sample * spec.encoding.words, spec.encoding);
-        encode(&read_board(rows, start), bits, sample * spec.encoding.words, spec.encoding);
+        encode(&board, bits, sample * spec.encoding.words, spec.encoding);
         targets[sample] = f32::reinterpret(rows[start + WIDTH]);
     }
 }

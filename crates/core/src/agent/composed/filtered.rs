@@ -8,6 +8,7 @@ use fearless_simd::{dispatch, f32x8, i32x8, prelude::*};
 use crate::{
     agent::{Agent, Decision, Scores},
     game::{Placement, PlacementSet, Position, Rules},
+    network::Shortlist,
 };
 
 /// Which of the proposer's placements go on. Its best always does.
@@ -85,6 +86,15 @@ pub struct Filtered {
     pub proposer: Arc<dyn Agent>,
     pub selection: Selection,
     pub judge: Arc<dyn Agent>,
+}
+
+/// `judge`, choosing among the placements on `shortlist`.
+#[doc(hidden)]
+pub fn shortlisted(judge: Arc<dyn Agent>, shortlist: &Shortlist) -> Arc<dyn Agent> {
+    judge.with_own_shortlist(shortlist).unwrap_or_else(|| {
+        let proposer = Arc::new(shortlist.heuristic.clone());
+        Arc::new(Filtered { proposer, selection: Selection::Best(shortlist.size), judge })
+    })
 }
 
 impl Filtered {

@@ -6,7 +6,7 @@ use super::spec::{Search, Spec};
 use crate::{
     Result,
     agent::{
-        Agent, Filtered, Selection, Source,
+        Agent, Source,
         composed::reduced::Reduced,
         searching::beam::Beam,
         searching::budget::Budget,
@@ -14,6 +14,7 @@ use crate::{
         searching::minimax::Minimax,
         searching::scale::{Judge, Scale},
         searching::tree_search::TreeSearch,
+        shortlisted,
     },
     error::require,
     game::MAX_PLACEMENTS,
@@ -73,13 +74,9 @@ pub(in crate::agent) fn deepen(
         )?)));
     }
     let shortlist = source.shortlist(spec.shortlist)?;
-    let shortlisted = |judge| -> Arc<dyn Agent> {
-        let Some(Shortlist { size, heuristic }) = &shortlist else { return judge };
-        Arc::new(Filtered {
-            proposer: Arc::new(heuristic.clone()),
-            selection: Selection::Best(*size),
-            judge,
-        })
+    let shortlisted = |judge| match &shortlist {
+        Some(shortlist) => shortlisted(judge, shortlist),
+        None => judge,
     };
     let (depth, bare) = (spec.depth.unwrap_or(0), agent.clone());
     agent = shortlisted(agent);

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Result,
-    agent::{Agent, Filtered, NetworkAgent, Selection, Source, simple::random::Random},
+    agent::{Agent, Filtered, NetworkAgent, Selection, Source, judge_for, simple::random::Random},
     error::{require, usage},
     game::{Overflow, Rules, WIDTH},
     heuristic::{FeatureSet, Heuristic},
@@ -119,7 +119,8 @@ impl Player {
         // A network that cannot judge boards can still guide a search that a heuristic judges.
         let guides = spec.search.is_some() && player.network.is_some() && !player.scores_boards;
         if spec.is_hybrid() || guides {
-            player.make_hybrid(spec, backend, |judge| judge)?;
+            let proposer = player.agent.clone();
+            player.make_hybrid(spec, backend, |judge| judge_for(&*proposer, judge))?;
         } else {
             player.deepen(spec, &source, None, backend)?;
         }

@@ -1,24 +1,42 @@
 //! A network as an agent. Its scores are logits, minus the log risk, or the lines to come.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use crate::{
     Error, Result,
-    agent::{Agent, Scores, every_placement},
+    agent::{Agent, Decision, Scores, every_placement},
     game::{PlacementSet, Position, Rules},
-    network::{Afterstates, Blueprint, Evaluator, Head},
+    network::{Afterstates, Blueprint, Evaluator, Head, Move, Mover, Shortlist},
 };
 
 #[doc(hidden)]
 pub struct NetworkAgent {
     blueprint: Blueprint,
-    evaluator: Box<dyn Evaluator>,
+    evaluator: Arc<dyn Evaluator>,
+    /// If there is one, it does all the work, and the CPU makes no placements.
+    mover: Option<Box<dyn Mover>>,
     fault: OnceLock<Error>,
 }
 
 impl NetworkAgent {
     pub fn new(blueprint: &Blueprint, evaluator: Box<dyn Evaluator>) -> Self {
-        Self { blueprint: blueprint.clone(), evaluator, fault: OnceLock::new() }
+        let (blueprint, mover) = (blueprint.clone(), evaluator.mover());
+        Self { blueprint, evaluator: evaluator.into(), mover, fault: OnceLock::new() }
+    }
+
+    /// The `answers`, or `count` of `blank` if there was a fault, which is kept.
+    fn unless_faulty<T: Clone>(&self, answers: Result<Vec<T>>, blank: T, count: usize) -> Vec<T> {
+        answers.unwrap_or_else(|fault| {
+            self.fault.get_or_init(|| fault);
+            vec![blank; count]
+        })
+    }
+
+    /// The mover's moves, if there is one.
+    fn moves(&self, rules: Rules, positions: &[Position]) -> Option<Vec<Move>> {
+        let none = Move { placement: None, score: f32::NEG_INFINITY, candidates: 0 };
+        let moves = self.mover.as_ref()?.moves(rules, positions);
+        Some(self.unless_faulty(moves, none, positions.len()))
     }
 
     fn score_actions(
@@ -93,14 +111,29 @@ impl Agent for NetworkAgent {
         positions: &[Position],
         allowed: &[PlacementSet],
     ) -> Vec<Scores> {
-        let scores = match self.blueprint.head {
-            Head::Policy => self.score_actions(rules, positions, allowed),
-            _ => self.score_afterstates(rules, positions, allowed),
+        let scores = match (&self.mover, self.blueprint.head) {
+            (Some(mover), _) => mover
+                .scores(rules, positions, allowed)
+                .map(|all| all.into_iter().map(Scores).collect()),
+            (None, Head::Policy) => self.score_actions(rules, positions, allowed),
+            (None, _) => self.score_afterstates(rules, positions, allowed),
         };
-        scores.unwrap_or_else(|fault| {
-            self.fault.get_or_init(|| fault);
-            vec![Scores::NONE; positions.len()]
-        })
+        self.unless_faulty(scores, Scores::NONE, positions.len())
+    }
+
+    fn decide(&self, rules: Rules, positions: &[Position]) -> Vec<Decision> {
+        let decision = |Move { placement, candidates, .. }| Decision { placement, candidates };
+        match self.moves(rules, positions) {
+            Some(moves) => moves.into_iter().map(decision).collect(),
+            None => self.score(rules, positions).iter().map(Decision::from).collect(),
+        }
+    }
+
+    fn best_scores(&self, rules: Rules, positions: &[Position]) -> Vec<f32> {
+        match self.moves(rules, positions) {
+            Some(moves) => moves.iter().map(|best| best.score).collect(),
+            None => self.score(rules, positions).iter().map(Scores::highest).collect(),
+        }
     }
 
     fn games_at_once(&self) -> usize {
@@ -109,5 +142,11 @@ impl Agent for NetworkAgent {
 
     fn status(&self) -> Result<()> {
         self.fault.get().cloned().map_or(Ok(()), Err)
+    }
+
+    fn with_own_shortlist(&self, shortlist: &Shortlist) -> Option<Arc<dyn Agent>> {
+        let mover = Some(self.mover.as_ref()?.shortlisted(shortlist));
+        let (blueprint, evaluator) = (self.blueprint.clone(), self.evaluator.clone());
+        Some(Arc::new(Self { blueprint, evaluator, mover, fault: OnceLock::new() }))
     }
 }

@@ -1,0 +1,37 @@
+//! Networks that are sent positions, and make the placements on their own device.
+
+use super::Shortlist;
+use crate::{
+    Result,
+    game::{ACTIONS, Placement, PlacementSet, Position, Rules},
+};
+
+/// The best placement in a position.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
+pub struct Move {
+    /// `None` if no placement has a score.
+    pub placement: Option<Placement>,
+    /// Its score, or −∞.
+    pub score: f32,
+    /// The placements on the shortlist, or 0 if there is no shortlist.
+    pub candidates: u8,
+}
+
+/// A network whose device also makes, shortlists and encodes the placements. It scores them as a
+/// network does on the CPU.
+#[doc(hidden)]
+pub trait Mover: Send + Sync {
+    /// The scores of each position's `allowed` placements, by action number, with −∞ for the rest.
+    fn scores(
+        &self,
+        rules: Rules,
+        positions: &[Position],
+        allowed: &[PlacementSet],
+    ) -> Result<Vec<[f32; ACTIONS]>>;
+
+    fn moves(&self, rules: Rules, positions: &[Position]) -> Result<Vec<Move>>;
+
+    /// The same network, which scores only the placements on `shortlist`.
+    fn shortlisted(&self, shortlist: &Shortlist) -> Box<dyn Mover>;
+}

@@ -1,0 +1,81 @@
+//! Teachers and shortlisting heuristics on the device, each as a row of floats.
+
+use super::{
+    features::{SIMPLE, THESIS, dt_score, other_score},
+    game::{fits, land, read_board, reduce},
+    *,
+};
+use crate::{
+    dataset::{Labeller, Labels},
+    game::{Overflow, Rules},
+    heuristic::Heuristic,
+};
+
+// The floats that describe a teacher.
+pub const HEIGHT: usize = 0;
+pub const CLEAR_FIRST: usize = 1;
+pub const TEMPERATURE: usize = 2;
+pub const SOFT: usize = 3;
+pub const STORED: usize = 4;
+pub const LINEAR: usize = 5;
+const REDUCED: usize = 6;
+const BEYOND_DT: usize = 7;
+const GAINS: usize = 8;
+pub const TEACHER: usize = GAINS + SIMPLE + 3;
+
+/// The floats of each teacher, end to end.
+pub fn teacher_table(teachers: &[Labeller], labels: Labels) -> Vec<f32> {
+    let describe = |Labeller { rules, temperature, heuristic, stores_scores }: &Labeller| {
+        let mut floats = [0.0; TEACHER];
+        floats[HEIGHT] = rules.height() as f32;
+        floats[CLEAR_FIRST] = f32::from(rules.overflow() == Overflow::ClearFirst);
+        floats[TEMPERATURE] = *temperature;
+        floats[SOFT] = f32::from(labels == Labels::Soft);
+        floats[STORED] = f32::from(*stores_scores);
+        if let Some(heuristic) = heuristic {
+            let gains = heuristic.catalogue_gains();
+            floats[LINEAR] = 1.0;
+            floats[REDUCED] = f32::from(heuristic.is_reduced());
+            floats[BEYOND_DT] = f32::from(gains[THESIS..].iter().any(|&gain| gain != 0.0));
+            floats[GAINS..].copy_from_slice(&gains);
+        }
+        floats
+    };
+    teachers.iter().flat_map(describe).collect()
+}
+
+/// The floats of a heuristic that teaches nothing.
+pub fn heuristic_table(heuristic: Option<&Heuristic>) -> Vec<f32> {
+    let (rules, heuristic) = (Rules::default(), heuristic.cloned());
+    let alone = Labeller { rules, temperature: 1.0, heuristic, stores_scores: false };
+    teacher_table(&[alone], Labels::Hard)
+}
+
+/// The score that the heuristic at `teacher` gives a placement on the board at `start`, or
+/// [`NO_SCORE`] if that loses as the heuristic sees the board.
+#[cube]
+#[allow(clippy::too_many_arguments)]
+pub fn heuristic_score(
+    boards: &[u32],
+    start: usize,
+    placement: u32,
+    column: usize,
+    height: u32,
+    clear_first: u32,
+    teachers: &[f32],
+    teacher: usize,
+) -> f32 {
+    let mut seen = read_board(boards, start);
+    if teachers[teacher + REDUCED] != 0.0 {
+        reduce(&mut seen, height);
+    }
+    let landing = land(&mut seen, placement, column);
+    let mut score = NO_SCORE.runtime();
+    if fits(landing, height, clear_first) {
+        score = dt_score(&seen, landing, height, teachers, teacher + GAINS);
+        if teachers[teacher + BEYOND_DT] != 0.0 {
+            score += other_score(&seen, landing, height, teachers, teacher + GAINS);
+        }
+    }
+    score
+}
