@@ -14,7 +14,7 @@ const INTERVAL: Duration = Duration::from_secs(2);
 const RECORDS: (u64, u64) = (50, 10_000);
 /// Two cores train on a sample in about this many seconds, and this many more for each
 /// multiply-add of its forward pass.
-const SAMPLE_SECONDS: (f64, f64) = (3e-6, 5e-11);
+const SAMPLE_SECONDS: (f64, f64) = (3e-6, 1.5e-10);
 
 pub(super) struct Cadence {
     every: u64,

@@ -126,7 +126,13 @@ impl Curves {
         } else if validated > OVERFITTED.1 * last && self.validation.len() > 1 {
             (Kind::Overfitted, format!("validation loss {validated:.3}, training loss {last:.3}"))
         } else if best > UNLEARNT * guessing {
-            (Kind::FailedToOptimise, format!("loss {best:.3}, where guessing gets {guessing:.3}"))
+            (
+                Kind::FailedToOptimise,
+                format!(
+                    "loss {best:.3} after {} steps, where guessing gets {guessing:.3}",
+                    self.steps
+                ),
+            )
         } else if let Some((name, loss)) = shallower.filter(|&(_, loss)| last > DEGRADED * loss) {
             (
                 Kind::FailedToOptimise,
