@@ -1,4 +1,4 @@
-//! Choosing the device that Burn computes on.
+//! Choosing the device that networks are trained on.
 
 use std::{fmt, str::FromStr};
 
@@ -25,7 +25,7 @@ pub enum DeviceChoice {
     Gpu(usize),
     /// Any wgpu adapter, a software one included.
     Wgpu,
-    /// Burn's flex backend.
+    /// The CPU, with minolab's own kernels.
     Cpu,
     /// Burn's ndarray backend.
     Ndarray,
@@ -77,14 +77,14 @@ pub struct Device {
 }
 
 impl Device {
-    /// Burn's flex backend, which every machine has.
+    /// The CPU, which every machine has.
     pub fn cpu() -> Self {
         Self {
             #[cfg(feature = "wgpu")]
             adapter: None,
             kind: Kind::Cpu,
             flag: "cpu".into(),
-            description: "Burn flex".into(),
+            description: "minolab's kernels".into(),
             driver: None,
             provisional: false,
         }
@@ -284,9 +284,9 @@ mod tests {
         );
         for (adapters, taken, why) in [
             (vec![faulty.clone(), sound, software.clone()], "sound", "passed"),
-            (vec![faulty, software.clone()], "Burn flex", "wrong sums"),
-            (vec![software.clone()], "Burn flex", "is software"),
-            (vec![], "Burn flex", "no adapter"),
+            (vec![faulty, software.clone()], "minolab's kernels", "wrong sums"),
+            (vec![software.clone()], "minolab's kernels", "is software"),
+            (vec![], "minolab's kernels", "no adapter"),
         ] {
             let (device, reason) = choose(DeviceChoice::Auto, adapters, &probe).unwrap();
             assert!(device.description == taken && reason.contains(why), "{device}; {reason}");

@@ -110,8 +110,13 @@ impl Config {
         // A file that `run` saved has every key, and replays with the defaults of its day.
         let saved = file.get("version").and(file["train"].get("memory_limit")).is_some();
         let defaults = if saved { Defaults::of(&file["train"]) } else { defaults };
-        for layer in [read(preset.text(defaults))?, file] {
-            config.apply(&mut Vec::new(), &layer)?;
+        config.apply(&mut Vec::new(), &read(preset.text(defaults))?)?;
+        let preset_arch = config.train.arch.take();
+        config.apply(&mut Vec::new(), &file)?;
+        // A file that says anything of the network gets `train`'s defaults for the rest of it.
+        if let TrainSettings { arch: None, input: None, head: None, from: None, .. } = config.train
+        {
+            config.train.arch = preset_arch;
         }
         if defaults == Defaults::Present {
             config.train.recipe = config.train.recipe.spelt_out(defaults);
@@ -266,6 +271,22 @@ mod tests {
         assert_eq!(Config::parse(None, &older.to_toml().unwrap()).as_ref(), Ok(&older));
         assert_eq!(older.training().recipe.clip_norm, Some(0.0));
         assert_eq!(Config::parse(None, "").unwrap().training().recipe.clip_norm, Some(1.0));
+    }
+
+    #[test]
+    fn a_file_that_describes_a_network_does_not_get_the_presets() {
+        for (text, arch) in [
+            ("epochs = 2", "columns:32x3"),
+            ("input = 'patterns'", "mlp:256x2"),
+            ("head = 'afterstate'", "mlp:256x2"),
+            ("from = 'policy'", "mlp:64,32"),
+            ("arch = 'cnn:8x1'", "cnn:8x1"),
+        ] {
+            let config = Config::parse(None, &format!("[train]\n{text}")).unwrap();
+            let (blueprint, _) = config.train.resolve(config.rules().unwrap()).unwrap();
+            assert_eq!(blueprint.arch.to_string(), arch);
+            assert_eq!(Config::parse(None, &config.to_toml().unwrap()), Ok(config));
+        }
     }
 
     #[test]
