@@ -34,7 +34,7 @@ def main() -> None:
             minolab(f"compare {SWEEP} --seed {3 * i}", "--data", data, "--out", f"{folder}/{i}")
             for i in range(SWEEPS)
         ]
-    for rows in zip(*(sweep["rows"] for sweep in sweeps)):
+    for rows in zip(*(sweep["rows"] for sweep in sweeps), strict=True):
         covered = 0
         for row in rows:
             truth = statistics.mean(other["mean_lines"] for other in rows if other is not row)

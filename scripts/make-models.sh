@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The recipes of the models in models/. models/README.md gives their strength.
-# Usage: scripts/make-models.sh tuned|policy|champion-10|champion-20 [OUT]
+# Usage: scripts/make-models.sh tuned|policy|policy-deep|champion-10|champion-20 [OUT]
 set -euo pipefail
 minolab=${MINOLAB:-minolab}
 out=${2:-runs/models}
@@ -21,6 +21,12 @@ case ${1:-} in
     "$minolab" "${sweep[@]}" --arch mlp:64,32 --input patterns --head afterstate \
       --out "$out/afterstate-heads"
     ;;
+  policy-deep)
+    "$minolab" generate --teacher champion-10 --height 10 --samples 32M --explore 0.06 \
+      --out "$out/champion-data"
+    "$minolab" train --data "$out/champion-data" --arch columns:64x6 --epochs 1 --batch-size 512 \
+      --lr 0.01 --mirror on --memory-limit 2G --device cpu --out "$out/policy-deep"
+    ;;
   champion-10)
     both=(improve --heuristic dt10 --device cpu)
     "$minolab" "${both[@]}" "${first[@]}" --height 10 --backups 9M --out "$out/champion-10-first"
@@ -35,7 +41,7 @@ case ${1:-} in
       --reviews 2 --out "$out/champion-20"
     ;;
   *)
-    echo "usage: $0 tuned|policy|champion-10|champion-20 [OUT]" >&2
+    echo "usage: $0 tuned|policy|policy-deep|champion-10|champion-20 [OUT]" >&2
     exit 2
     ;;
 esac

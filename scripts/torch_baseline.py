@@ -89,6 +89,10 @@ def samples_per_second(
     model.to(device)
     inputs = (torch.rand(batch, *shape, device=device) < 0.1).float()
     targets = torch.rand(batch, ACTIONS, device=device).softmax(dim=1)
+    if arch.startswith(("cnn", "resnet")):
+        # PyTorch's convolutions are faster in this layout, which the other families already have.
+        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        inputs = inputs.contiguous(memory_format=torch.channels_last)
     on_card = device.type == "cuda"
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
 
