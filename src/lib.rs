@@ -59,7 +59,7 @@ mod samples;
 pub use minolab_core::search;
 #[doc(inline)]
 pub use minolab_core::{
-    Call, Destination, Detail, Error, ErrorKind, Progress, Result, Shard, Silent, agent, dataset,
-    env, evaluate, game, heuristic, network, tune,
+    Call, Destination, Detail, Error, ErrorKind, Progress, Result, Shard, Silent, agent, autopsy,
+    dataset, env, evaluate, game, heuristic, network, tune,
 };
 use minolab_core::{error, guard, progress, settings, simd, store, text};

@@ -16,7 +16,7 @@ use crate::{
     evaluate::{EvalSettings, Measurement, Method, Ratio, measure},
     game::Dealer,
     learn::load_player,
-    text::{figure, interval, percent, whole},
+    text::{counted, figure, interval, percent, whole},
 };
 
 /// Named measurements, under their rules and above their warnings.
@@ -49,6 +49,9 @@ pub(super) struct Args {
     /// The split of --data to compare with
     #[arg(long, value_enum, ignore_case = true, default_value = "test", requires = "data")]
     split: Split,
+    /// Play, and list each game's lines in the JSON; `watch --game N --end` shows how one ended
+    #[arg(long, conflicts_with = "audit")]
+    each_game: bool,
     #[command(flatten)]
     settings: EvalSettings,
     #[command(flatten)]
@@ -68,12 +71,20 @@ struct Entry {
     ratio_to_first: Option<Ratio>,
     agreement: Option<f64>,
     top3_agreement: Option<f64>,
+    game_lines: Option<Vec<Option<u64>>>,
 }
 
 impl Args {
     pub fn run(mut self, console: &Console) -> Result<()> {
         self.settings.adversary = self.dealer.adversary.clone();
         self.settings.check()?;
+        if self.each_game {
+            require!(
+                self.settings.method != Method::Splitting,
+                "splitting plays no games, so it cannot go with --each-game"
+            );
+            self.settings.method = Method::Play;
+        }
         let splitting =
             |settings: &EvalSettings| (settings.replicas, settings.boards, settings.burn_in);
         let plays = self.settings.method == Method::Play
@@ -116,6 +127,7 @@ impl Args {
             let ratio_to_first =
                 entries.first().and_then(|first| measurement.ratio_to(&first.measurement));
             entries.push(Entry {
+                game_lines: self.each_game.then(|| measurement.each_game()),
                 measurement,
                 ratio_to_first,
                 agreement: agreement.map(|found| found.top1),
@@ -143,6 +155,14 @@ impl Args {
                     "{name} clears {} times the lines of {first} ({}){verdict}\n",
                     figure(ratio),
                     interval((ci95.0, Some(ci95.1)))
+                );
+            }
+            let games = entry.game_lines.iter().flatten().enumerate();
+            let ended = games.filter_map(|(number, lines)| Some(((*lines)?, number)));
+            if let Some((lines, number)) = ended.min() {
+                text += &format!(
+                    "{name}'s shortest game is number {number}, with {}; --json lists them all\n",
+                    counted(lines, "line")
                 );
             }
             if let Some((top1, top3)) = entry.agreement.zip(entry.top3_agreement) {

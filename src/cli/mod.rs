@@ -1,5 +1,6 @@
 //! Arguments, progress and printing: one file for each command.
 
+mod autopsy;
 mod bench;
 mod board;
 mod bot;
@@ -58,6 +59,7 @@ enum Command {
     Improve(improve::Args),
     Compare(Box<compare::Args>),
     Eval(eval::Args),
+    Autopsy(autopsy::Args),
     Suggest(suggest::Args),
     Watch(watch::Args),
     Plan(plan::Args),
@@ -79,6 +81,7 @@ impl Command {
             Self::Train(args) => args.run(console),
             Self::Improve(args) => args.run(matches, console),
             Self::Eval(args) => args.run(console),
+            Self::Autopsy(args) => args.run(console),
             Self::Suggest(args) => args.run(console),
             Self::Watch(args) => args.run(console),
             Self::Plan(args) => args.run(console),

@@ -1,12 +1,16 @@
 //! One agent playing game after game, a move at a time, for someone to see.
 
+use std::collections::VecDeque;
+
 use serde::Serialize;
 
 use crate::{
-    Result,
+    Progress, Result,
     agent::{Adversary, Explanation, Player},
     env::Env,
     game::{Piece, Placement, Position, Purpose, Rules, WIDTH},
+    store::cancel,
+    text::counted,
 };
 
 /// How the game in progress stands.
@@ -48,9 +52,15 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub fn new(player: Player, adversary: Option<Adversary>, rules: Rules, seed: u64) -> Self {
+    pub fn new(
+        player: Player,
+        adversary: Option<Adversary>,
+        rules: Rules,
+        seed: u64,
+        game: u64,
+    ) -> Self {
         let mut env = Env::against(rules, adversary);
-        env.open(Purpose::Report, seed, 0);
+        env.open(Purpose::Report, seed, game);
         Self { player, env, paint: Vec::new(), last_game_lines: None }
     }
 
@@ -82,6 +92,28 @@ impl Session {
     pub(super) fn decide(&self) -> Result<Option<Placement>> {
         let decision = self.player.decide(self.rules(), self.env.positions())[0];
         self.player.status().map(|()| decision.placement)
+    }
+
+    /// Plays on to where the game in progress has `left` moves to go, the losing one among them.
+    /// Returns that number, which is less if the game is shorter.
+    pub fn skip_to_end(&mut self, left: usize, progress: &dyn Progress) -> Result<u64> {
+        // One copy of the game runs ahead, and this one follows with the same moves.
+        let (mut ahead, mut moves) = (self.env.clone(), VecDeque::new());
+        while !ahead.games()[0].is_over() {
+            let placement = self.player.decide(self.rules(), ahead.positions())[0].placement;
+            self.player.status().and(cancel::check())?;
+            ahead.step(&[placement])?;
+            moves.push_back(placement);
+            if moves.len() > left {
+                self.play(moves.pop_front().flatten())?;
+            }
+            let game = &ahead.games()[0];
+            if game.moves().is_multiple_of(256) {
+                let lines = || format!("moves, {}", counted(game.lines(), "line"));
+                progress.update("playing to the end", game.moves(), 0, &lines);
+            }
+        }
+        Ok(moves.len() as u64)
     }
 
     /// Plays `placement`. If that loses, the next game begins.
@@ -123,7 +155,7 @@ mod tests {
                 Rules::new(5, Overflow::ClearFirst).unwrap().with_dealer(dealer, preview).unwrap();
             let (load, adversary) =
                 (|| Player::load("thesis").unwrap(), || Adversary::for_rules(rules, None).unwrap());
-            let mut session = Session::new(load(), adversary(), rules, 3);
+            let mut session = Session::new(load(), adversary(), rules, 3, 0);
             while session.score().game < 2 {
                 session.play(session.decide().unwrap()).unwrap();
                 let painted = |c: usize| {

@@ -193,7 +193,7 @@ mod tests {
 
     fn scene(agent: &str, moves: usize) -> Scene {
         let rules = Rules::new(10, Overflow::FitFirst).unwrap();
-        let mut session = Session::new(Player::load(agent).unwrap(), None, rules, 0);
+        let mut session = Session::new(Player::load(agent).unwrap(), None, rules, 0, 0);
         (0..moves).for_each(|_| session.play(session.decide().unwrap()).unwrap());
         session.scene().unwrap()
     }

@@ -97,11 +97,42 @@ fn ratios_say_when_a_difference_is_not_significant() {
 }
 
 #[test]
-fn an_audit_repeats_the_estimate_with_more_boards() {
-    let result =
-        &Lab::new().json("eval bcts --height 7 --audit --boards 4 --precision 10%")["results"][0];
-    assert_eq!(result["audit"]["agrees"], true, "{result}");
-    assert!(number(&result["audit"]["moves"]) > 4.0 * number(&result["moves"]));
+fn an_audit_keeps_to_its_budget() {
+    let lab = Lab::new();
+    let moves = |flags: &str| {
+        let result = &lab.json(&format!("eval bcts --height 7 --audit {flags}"))["results"][0];
+        assert_eq!(result["audit"]["agrees"], true, "{result}");
+        (number(&result["moves"]), number(&result["audit"]["moves"]))
+    };
+    let (first, second) = moves("--moves 2M");
+    assert!(second > 2.0 * first && (2e6..2.2e6).contains(&(first + second)), "{first} {second}");
+    let (first, second) = moves("--boards 4 --precision 10%");
+    assert!((9.0..11.0).contains(&(second / first)), "{first} {second}");
+}
+
+#[test]
+fn a_small_budget_gets_a_small_population_and_a_wide_interval() {
+    let result = &Lab::new().json("eval thesis --method splitting --moves 500k")["results"][0];
+    let (low, high) = (number(&result["ci95"][0]), number(&result["ci95"][1]));
+    assert!(number(&result["moves"]) < 600e3 && low < 35e3 && 35e3 < high, "{result}");
+    assert!(result["warnings"].to_string().contains("so the estimate is rough"), "{result}");
+}
+
+#[test]
+fn each_game_is_listed_by_its_number() {
+    let lab = Lab::new();
+    let lines = |flags: &str| {
+        let result = lab.json(&format!("eval bcts --height 8 --each-game {flags}"));
+        list(&result["results"][0]["game_lines"]).clone()
+    };
+    let (whole, cut) = (lines("--games 40"), lines("--games 40 --moves 30k"));
+    assert!(cut.iter().any(|lines| lines.is_null()) && cut.iter().any(|lines| !lines.is_null()));
+    assert!(cut.iter().zip(&whole).all(|(cut, whole)| cut.is_null() || cut == whole));
+    let watched = lab.json("watch bcts --height 8 --game 17 --end 5 --gif end.gif");
+    assert_eq!((&watched["last_game_lines"], number(&watched["moves"])), (&whole[17], 0.0));
+    let frames = gif::Decoder::new(&lab.read("end.gif")[..]).unwrap().into_iter().count();
+    assert_eq!(frames, 5);
+    lab.fails("eval bcts --each-game --method splitting", 2, "plays no games");
 }
 
 /// scripts/check_coverage.py does this at full size.

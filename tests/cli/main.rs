@@ -1,5 +1,6 @@
 //! The command line, used as a user would use it. One binary, so that it is linked once.
 
+mod autopsy;
 mod bad_input;
 mod boards;
 mod bot;

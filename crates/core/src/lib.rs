@@ -20,6 +20,7 @@
 #![warn(missing_docs)]
 
 pub mod agent;
+pub mod autopsy;
 pub mod dataset;
 pub mod env;
 #[doc(hidden)]

@@ -180,11 +180,14 @@ impl Config {
         Rules::new(self.height, self.overflow)
     }
 
-    /// The models and the heuristic that it names, if those are files.
+    /// The models, the autopsies and the heuristic that it names, if those are files.
     pub fn files_read(&self) -> Vec<PathBuf> {
         let names =
             self.train.from.iter().chain(&self.improve.from).chain([&self.improve.heuristic]);
-        names.map(|name| Model::locate(name.as_ref())).collect()
+        names
+            .map(|name| Model::locate(name.as_ref()))
+            .chain(self.improve.hard_case_files())
+            .collect()
     }
 
     /// Checks every stage's settings, so that none fails after an earlier one has taken minutes.

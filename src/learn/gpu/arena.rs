@@ -41,6 +41,7 @@ pub(super) struct Arena {
     heuristic: Handle,
     /// The floats that describe the walk.
     floats: Handle,
+    /// The boards that games start from, and then the hard cases.
     starts: Handle,
     /// The numbers of the walkers that cover the bins, if any do.
     covering: Option<Handle>,
@@ -73,7 +74,7 @@ impl Arena {
             placements: gpu.upload(placement_table()),
             heuristic: gpu.upload(heuristic_table(Some(&walk.heuristic))),
             floats: gpu.upload(floats),
-            starts: gpu.upload(columns(starts)),
+            starts: gpu.upload(columns(starts.iter().chain(&walk.hard_cases))),
             covering: (walk.is_exact() && !covering.is_empty()).then(|| gpu.upload(covering)),
             walk,
         }
@@ -216,7 +217,8 @@ impl Arena {
                     first,
                     count,
                     self.walk.most_held(),
-                    words(&self.starts) / WIDTH,
+                    self.walk.starts.len().max(1),
+                    self.walk.hard_cases.len(),
                     height,
                 ],
             );

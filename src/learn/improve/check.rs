@@ -32,7 +32,14 @@ pub(in crate::learn) fn backup_error(gpu: Arc<Gpu>, blueprint: &Blueprint) -> Re
         ..ImproveSettings::default()
     };
     let heuristic = Source::heuristic(&settings.heuristic, "the check")?;
-    let walk = Arc::new(Walk { settings, rules, seed: 0, heuristic, starts: Vec::new() });
+    let walk = Arc::new(Walk {
+        settings,
+        rules,
+        seed: 0,
+        heuristic,
+        starts: Vec::new(),
+        hard_cases: Vec::new(),
+    });
     let positions = Synthetic::positions(rules, 5 * BOARDS, &mut Purpose::Probe.stream(0, 0));
     let mut walkers: Vec<_> = positions.iter().step_by(5).map(|position| position.board).collect();
 

@@ -18,6 +18,8 @@ pub use settings::{ImproveSettings, Learner};
 #[cfg(feature = "wgpu")]
 pub(super) use self::check::backup_error;
 use self::self_play::SelfPlay;
+#[cfg(feature = "wgpu")]
+pub(super) use self::walkers::RETURNING;
 pub(super) use self::{games::Games, walkers::Walk};
 use super::{
     Device, Lineage, Optimizer, Schedule, Trained,
@@ -29,8 +31,8 @@ use super::{
 use crate::{
     Destination, Progress, Result, Silent,
     agent::Source,
-    dataset::Corpus,
-    game::Rules,
+    dataset::{Corpus, Split},
+    game::{Board, Rules},
     heuristic::Heuristic,
     network::{Model, Shortlist},
     store,
@@ -95,6 +97,7 @@ struct Job<'a> {
     corpus: Option<&'a Corpus>,
     settings: &'a ImproveSettings,
     heuristic: Heuristic,
+    hard_cases: Vec<Board>,
     seed: u64,
 }
 
@@ -107,6 +110,7 @@ impl<'a> Job<'a> {
     ) -> Result<Self> {
         let (blueprint, from) = settings.resolve(rules)?;
         let heuristic = Source::heuristic(&settings.heuristic, "--heuristic")?;
+        let (hard_cases, digests) = settings.hard_boards(rules)?;
         let mut model = Model::random(blueprint.clone(), seed);
         if let Some(from) = &from {
             model.parameters = from.parameters_for(&blueprint)?;
@@ -124,6 +128,7 @@ impl<'a> Job<'a> {
             forgive: settings.risk(rules).forgive,
             boards: settings.boards.filter(|&boards| boards != settings::BOARDS),
             from: from.as_ref().map(Model::fingerprint),
+            hard_cases: Some(digests).filter(|digests| !digests.is_empty()),
             heuristic: Source::from(heuristic.clone()).fingerprint(),
             ..settings.clone()
         };
@@ -141,6 +146,7 @@ impl<'a> Job<'a> {
         };
         let mut reads = trainer::files_read(corpus, settings.from.as_deref());
         reads.push(settings.heuristic.clone().into());
+        reads.extend(settings.hard_case_files());
         let plan = Plan {
             command: "improve",
             model,
@@ -151,7 +157,7 @@ impl<'a> Job<'a> {
             review_every: steps.div_ceil(settings.reviews),
             patience: 0,
         };
-        Ok(Self { plan, corpus, settings, heuristic, seed })
+        Ok(Self { plan, corpus, settings, heuristic, hard_cases, seed })
     }
 
     fn task(&self, setting: Setting) -> Result<SelfPlay> {
@@ -161,11 +167,21 @@ impl<'a> Job<'a> {
         settings.backups_per_step = (settings.backups_per_step as u64 * setting.batch_size as u64)
             .div_ceil(plan.batch_size as u64) as usize;
         let count = if setting.trial { settings.walkers() } else { STARTS };
-        let starts =
-            self.corpus.map(|corpus| corpus.boards(count)).transpose()?.unwrap_or_default();
+        let starts = self
+            .corpus
+            .map(|corpus| corpus.boards(Split::Train, count))
+            .transpose()?
+            .unwrap_or_default();
         let (rules, heuristic) = (plan.model.blueprint.rules, self.heuristic.clone());
         SelfPlay::new(
-            Walk { settings, rules, seed: *seed, heuristic, starts },
+            Walk {
+                settings,
+                rules,
+                seed: *seed,
+                heuristic,
+                starts,
+                hard_cases: self.hard_cases.clone(),
+            },
             &plan.model,
             setting,
         )

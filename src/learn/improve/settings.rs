@@ -1,12 +1,15 @@
 //! The settings of `improve`.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Result,
     agent::Source,
+    autopsy::{deaths_file, hard_cases},
     error::require,
-    game::{MAX_PLACEMENTS, Rules},
+    game::{Board, MAX_PLACEMENTS, Rules},
     network::{Architecture, Blueprint, Head, Input, Model, Risk},
     settings::{self, display_as_flag, within},
 };
@@ -41,7 +44,16 @@ impl Learner {
     pub(crate) fn idle_settings(self) -> &'static [&'static str] {
         match self {
             Self::ValueIteration => &[],
-            _ => &["shortlist", "heuristic", "ceiling", "forgive", "beta", "cover", "unlisted"],
+            _ => &[
+                "shortlist",
+                "heuristic",
+                "ceiling",
+                "forgive",
+                "beta",
+                "cover",
+                "unlisted",
+                "hard_cases",
+            ],
         }
     }
 }
@@ -66,6 +78,10 @@ pub struct ImproveSettings {
     /// Start from this network, which may be for another height
     #[arg(long, value_name = "MODEL")]
     pub from: Option<String>,
+    /// Also train on the boards of these autopsies: an eighth of the boards in play keep returning
+    /// to them
+    #[arg(long, value_name = "DIR", num_args = 1..)]
+    pub hard_cases: Option<Vec<String>>,
     /// Score only the heuristic's best K placements in a backup; 0 scores them all
     #[arg(long, value_name = "K", default_value_t = 6, value_parser = settings::size)]
     pub shortlist: usize,
@@ -133,6 +149,7 @@ impl Default for ImproveSettings {
             arch: None,
             input: None,
             from: None,
+            hard_cases: None,
             shortlist: 6,
             heuristic: "tuned".into(),
             keep_shortlist: false,
@@ -193,6 +210,18 @@ impl ImproveSettings {
         Ok(from)
     }
 
+    /// The boards of `--hard-cases`, and a digest of each autopsy.
+    pub(super) fn hard_boards(&self, rules: Rules) -> Result<(Vec<Board>, Vec<String>)> {
+        let read = self.hard_cases.iter().flatten().map(|name| hard_cases(name.as_ref(), rules));
+        let (boards, digests): (Vec<_>, _) = read.collect::<Result<_>>()?;
+        Ok((boards.concat(), digests))
+    }
+
+    /// The files of those autopsies.
+    pub(crate) fn hard_case_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.hard_cases.iter().flatten().map(|name| deaths_file(name.as_ref()))
+    }
+
     /// Checks the settings, and returns the network that they describe and the model it starts from.
     pub(crate) fn resolve(&self, rules: Rules) -> Result<(Blueprint, Option<Model>)> {
         self.risk(rules).check()?;
@@ -230,6 +259,7 @@ impl ImproveSettings {
             self.learner()
         );
         Source::heuristic(&self.heuristic, "--heuristic")?;
+        self.hard_boards(rules)?;
         let from = self.earlier()?;
         let earlier = from.as_ref().map(|model| &model.blueprint);
         let arch = self

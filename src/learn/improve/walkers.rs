@@ -22,6 +22,9 @@ use crate::{
 /// Steps between updates of the averaged network, each of which rebuilds its fast inference.
 const REFRESH: u64 = 4;
 
+/// One walker in this many returns to the hard cases, with this chance after each move.
+pub(in crate::learn) const RETURNING: (usize, f32) = (8, 0.25);
+
 /// The fixed part of a walk.
 pub(in crate::learn) struct Walk {
     pub settings: ImproveSettings,
@@ -30,6 +33,8 @@ pub(in crate::learn) struct Walk {
     pub heuristic: Heuristic,
     /// Boards to start from besides the empty one.
     pub starts: Vec<Board>,
+    /// The boards of autopsies.
+    pub hard_cases: Vec<Board>,
 }
 
 /// The golden ratio's multiples fill 0..1 evenly, so any run of walkers is a fair sample of roles.
@@ -122,8 +127,19 @@ impl Walk {
             let (piece, placement) = self.next_move(scores, best, beta, generator).unzip();
             moves.push((piece.unwrap_or(Piece::I), placement));
         }
+        let walkers = (first as usize..).map(|backup| backup % self.settings.walkers());
+        let returns: Vec<_> =
+            walkers.zip(&mut generators).map(|(walker, own)| self.hard_case(walker, own)).collect();
         self.move_on(boards, &moves, generators);
+        boards.iter_mut().zip(returns).for_each(|(board, hard)| *board = hard.unwrap_or(*board));
         backups
+    }
+
+    /// The hard case that `walker` goes to in place of its move, if it does.
+    fn hard_case(&self, walker: usize, generator: &mut Generator) -> Option<Board> {
+        let may = walker.is_multiple_of(RETURNING.0) && !self.hard_cases.is_empty();
+        (may && generator.random_bool(RETURNING.1.into()))
+            .then(|| self.hard_cases[generator.random_range(0..self.hard_cases.len())])
     }
 
     /// Plays a move on each board. One that loses starts again.

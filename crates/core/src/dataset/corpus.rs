@@ -389,10 +389,10 @@ impl Corpus {
         Ok(table)
     }
 
-    /// Up to `count` training boards, from the first files.
-    pub fn boards(&self, count: usize) -> Result<Vec<Board>> {
+    /// Up to `count` boards of `split`, from the first files.
+    pub fn boards(&self, split: Split, count: usize) -> Result<Vec<Board>> {
         let mut boards = Vec::new();
-        for part in self.parts(Split::Train).iter().flat_map(|part| part.runs(count as u64)) {
+        for part in self.parts(split).iter().flat_map(|part| part.runs(count as u64)) {
             if boards.len() < count {
                 self.stream(&part, |batch| {
                     boards

@@ -39,6 +39,7 @@ pub use shuffle::Shuffler;
 pub use survey::survey;
 #[doc(hidden)]
 pub use synthetic::Synthetic;
+pub(crate) use writer::put as put_column;
 
 use crate::{
     agent::Scores,

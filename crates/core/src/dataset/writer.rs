@@ -104,7 +104,7 @@ fn encode(table: &Table, rules: Rules) -> ParquetResult<Vec<u8>> {
 }
 
 /// Writes the next column: plain values if `length` is 1, and otherwise lists of that length.
-fn put<T: DataType>(
+pub(crate) fn put<T: DataType>(
     group: &mut SerializedRowGroupWriter<Vec<u8>>,
     values: &[T::T],
     length: usize,

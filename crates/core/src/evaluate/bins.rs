@@ -16,8 +16,6 @@ pub enum Bins {
     /// By the highest column, and by half the danger. A board whose columns differ by [`STEEP`] or
     /// more goes by that difference instead, and by a quarter of the danger without wells.
     Standard,
-    /// By other signs altogether: mean height + holes / 2, and the roughness of the surface.
-    Audit,
 }
 
 impl Bins {
@@ -27,22 +25,14 @@ impl Bins {
         let (heights, holes) = (board.heights(), board.holes());
         let height_sum: u32 = heights.iter().sum();
         // Measures of danger are in tenths.
-        let (bin, danger) = if self == Self::Audit {
-            let danger =
-                height_sum + 5 * holes.iter().map(|column| column.count_ones()).sum::<u32>();
-            let roughness: u32 = heights.windows(2).map(|pair| pair[0].abs_diff(pair[1])).sum();
-            ((danger / 15).min(31) << 8 | (roughness / 8).min(5), danger)
-        } else {
-            let holed_rows = holes.iter().fold(0, |rows, column| rows | column).count_ones();
-            let (bulk, top) = (height_sum + 10 * holed_rows, board.height());
-            let danger = bulk + board.wells();
-            let drop = top - heights.into_iter().fold(top, u32::min);
-            let bin = match self {
-                Self::Coarse => (danger / 10).min(63),
-                _ if drop >= STEEP => (Board::MAX_HEIGHT + drop) << 8 | (bulk / 40),
-                _ => top << 8 | (danger / 20).min(31),
-            };
-            (bin, danger)
+        let holed_rows = holes.iter().fold(0, |rows, column| rows | column).count_ones();
+        let (bulk, top) = (height_sum + 10 * holed_rows, board.height());
+        let danger = bulk + board.wells();
+        let drop = top - heights.into_iter().fold(top, u32::min);
+        let bin = match self {
+            Self::Coarse => (danger / 10).min(63),
+            _ if drop >= STEEP => (Board::MAX_HEIGHT + drop) << 8 | (bulk / 40),
+            _ => top << 8 | (danger / 20).min(31),
         };
         (bin as u16, danger as u16)
     }

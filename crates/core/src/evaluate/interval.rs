@@ -96,6 +96,19 @@ pub(super) fn from_replicas(replicas: &[Tally]) -> Option<Estimate> {
     (mean.is_normal() && factor.is_finite()).then_some(Estimate::within_factor(mean, factor))
 }
 
+/// A share of a whole and its interval, from each replica's weight inside it and outside.
+pub(crate) fn share_of_replicas(parts: &[(f64, f64)]) -> (f64, (f64, f64)) {
+    let odds = |&(lines, deaths): &(f64, f64)| Tally { lines, deaths, ..Tally::default() };
+    let share = |odds: f64| odds / (1.0 + odds);
+    match from_replicas(&parts.iter().map(odds).collect::<Vec<_>>()) {
+        Some(Estimate { mean: Some(mean), low, high: Some(high) }) => {
+            (share(mean), (share(low), share(high)))
+        }
+        // No replica met anything else.
+        _ => (1.0, (0.05f64.powf(1.0 / parts.len() as f64), 1.0)),
+    }
+}
+
 pub(super) fn precision(Estimate { mean, low, high }: Estimate) -> Option<f64> {
     let mean = mean.filter(|&mean| mean > 0.0)?;
     Some((high? / mean - 1.0).max(1.0 - low / mean))

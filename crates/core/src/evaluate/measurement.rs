@@ -44,9 +44,13 @@ pub struct Measurement {
     #[serde(skip)]
     #[doc(hidden)]
     pub game_lines: Vec<u64>,
+    /// The numbers of the games that were cut short, in order.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub cut_games: Vec<usize>,
 }
 
-/// A splitting estimate repeated with other bins and ten times the boards.
+/// A second splitting estimate, with bins that search for rare ways to lose.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Audit {
@@ -93,12 +97,23 @@ impl Measurement {
             warnings: Vec::new(),
             audit: None,
             game_lines: Vec::new(),
+            cut_games: Vec::new(),
         }
     }
 
     /// The further end of the interval from the mean, as a share of the mean.
     pub fn precision(&self) -> Option<f64> {
         super::interval::precision(self.estimate())
+    }
+
+    /// The lines of each game by its number, or `None` where it was cut short.
+    #[doc(hidden)]
+    pub fn each_game(&self) -> Vec<Option<u64>> {
+        let (mut ended, mut cut) = (self.game_lines.iter(), self.cut_games.iter().peekable());
+        let lines = |game| {
+            if cut.next_if(|&&at| at == game).is_some() { None } else { ended.next().copied() }
+        };
+        (0..self.game_lines.len() + self.cut_games.len()).map(lines).collect()
     }
 
     /// This mean over `other`'s, if both have one above 0.

@@ -1,9 +1,13 @@
 //! Measuring strength: by playing games, or by splitting where games are too long to play.
 
+mod audit;
 mod bins;
 mod interval;
 mod measurement;
 mod play;
+mod population;
+mod rarity;
+mod replica;
 mod seeds;
 mod splitting;
 mod stopping;
@@ -14,14 +18,16 @@ use serde::{Deserialize, Serialize};
 
 #[doc(hidden)]
 pub use bins::{Bins, STEEP};
+pub(crate) use interval::share_of_replicas;
 #[doc(hidden)]
 pub use interval::{Estimate, ratio};
 pub use measurement::{Audit, Measurement, Ratio};
 #[doc(hidden)]
 pub use play::{Games, Tally};
+pub(crate) use replica::{Replica, Sorting, Witness};
 #[doc(hidden)]
 pub use seeds::{mean_over_seeds, pooled_means};
-pub(crate) use splitting::Replica;
+pub(crate) use splitting::follow;
 #[doc(hidden)]
 pub use splitting::rough_estimate;
 
@@ -75,11 +81,12 @@ pub struct EvalSettings {
     /// Stop after about this many moves; unlike --seconds, it gives the same result every time
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::count))]
     pub moves: Option<u64>,
-    /// Repeat a splitting estimate with other bins and ten times the boards, which takes up to ten
-    /// times as long again, outside any limit
+    /// Check a splitting estimate with a second one that searches for rare ways to lose. It takes
+    /// three quarters of --moves or --seconds
     #[cfg_attr(feature = "clap", arg(long))]
     pub audit: bool,
-    /// Independent populations in splitting
+    /// Independent populations in splitting; if neither this nor --boards is set, a small budget
+    /// lowers both
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 16, value_parser = crate::settings::size))]
     pub replicas: usize,
     /// Boards in each of splitting's bins
@@ -133,6 +140,13 @@ impl EvalSettings {
             || self.precision.is_some()
     }
 
+    /// The same once checked, with the usual limits if it has none.
+    pub(crate) fn bounded(&self) -> Result<Self> {
+        self.check()?;
+        let usual = Self { seconds: Some(60.0), precision: Some(0.05), ..self.clone() };
+        Ok(if self.has_limit() { self.clone() } else { usual })
+    }
+
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         within("--games", self.games.unwrap_or(1), 1..=100_000_000)?;
@@ -156,7 +170,7 @@ impl EvalSettings {
 
 /// One measurement in the making.
 #[derive(Clone, Copy)]
-struct Job<'a> {
+pub(crate) struct Job<'a> {
     agent: &'a dyn Agent,
     name: &'a str,
     rules: Rules,
@@ -164,6 +178,28 @@ struct Job<'a> {
     deadline: Option<Instant>,
     adversary: Option<&'a Adversary>,
     progress: &'a dyn Progress,
+}
+
+impl<'a> Job<'a> {
+    /// Its clock starts now.
+    pub fn new(
+        agent: &'a dyn Agent,
+        name: &'a str,
+        rules: Rules,
+        settings: &EvalSettings,
+        seed: u64,
+        progress: &'a dyn Progress,
+    ) -> Self {
+        let deadline =
+            settings.seconds.map(|seconds| Instant::now() + Duration::from_secs_f64(seconds));
+        Self { agent, name, rules, seed, deadline, adversary: None, progress }
+    }
+
+    fn is_stopped(&self) -> bool {
+        crate::store::cancel::requested()
+            || self.agent.status().is_err()
+            || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
 }
 
 /// Measures the mean lines a game of `agent`, on every thread of the current rayon pool.
@@ -177,16 +213,13 @@ pub fn measure(
     seed: u64,
     progress: &dyn Progress,
 ) -> Result<Measurement> {
-    settings.check()?;
-    let mut settings = settings.clone();
-    if !settings.has_limit() {
-        (settings.seconds, settings.precision) = (Some(60.0), Some(0.05));
-    }
-    let deadline =
-        settings.seconds.map(|seconds| Instant::now() + Duration::from_secs_f64(seconds));
+    let settings = settings.bounded()?;
     let adversary = Adversary::for_rules(rules, settings.adversary.as_deref())?;
     adversary.iter().for_each(|judge| crate::progress::warn(progress, judge.warnings()));
-    let job = Job { agent, name, rules, seed, deadline, adversary: adversary.as_ref(), progress };
+    let job = Job {
+        adversary: adversary.as_ref(),
+        ..Job::new(agent, name, rules, &settings, seed, progress)
+    };
     require!(
         adversary.is_none() || (settings.method != Method::Splitting && !settings.audit),
         "splitting follows rare runs of bad luck, and --dealer worst leaves nothing to luck; use --method play"
@@ -201,11 +234,12 @@ pub fn measure(
     if !split {
         return play::measure(job, &settings);
     }
+    if settings.audit {
+        return audit::measure(job, &settings);
+    }
     match (splitting::measure(job, &settings), settings.seconds) {
         // The pilot misjudged the time that splitting needs. A little play still gives a bound.
-        (Err(Error::Failure(_)), Some(seconds))
-            if settings.method == Method::Auto && !settings.audit =>
-        {
+        (Err(Error::Failure(_)), Some(seconds)) if settings.method == Method::Auto => {
             let deadline = Some(Instant::now() + Duration::from_secs_f64(seconds / 5.0));
             let mut result = play::measure(Job { deadline, ..job }, &settings)?;
             result
@@ -244,7 +278,11 @@ fn prefers_splitting(job: Job, settings: &EvalSettings) -> Result<bool> {
     let budget = limits.into_iter().flatten().reduce(f64::min);
     let play_cost = play::games_for(settings.precision.unwrap_or(0.1)) as f64 * tally.moves as f64
         / tally.deaths;
-    // An agent too slow to get through the burn-in can still be given a lower bound by play.
-    Ok(play_cost > budget.unwrap_or(PATIENCE)
-        && budget.is_none_or(|budget| budget >= splitting::least_moves(job.rules, settings)))
+    // A smaller population is rougher than a few dozen games. An agent too slow even for that can
+    // still be given a lower bound by play.
+    let least = splitting::least_moves(job.rules, settings);
+    let few_would_end = |budget: f64| budget * tally.deaths < 30.0 * tally.moves as f64;
+    let affords =
+        |budget: f64| budget >= least || (budget >= least / 10.0 && few_would_end(budget));
+    Ok(play_cost > budget.unwrap_or(PATIENCE) && budget.is_none_or(affords))
 }

@@ -243,6 +243,7 @@ pub(super) fn measure(job: Job, settings: &EvalSettings) -> Result<Measurement> 
     );
     result.game_lines =
         games.iter().filter(|game| game.deaths > 0.0).map(|game| game.lines as u64).collect();
+    result.cut_games = (0..games.len()).filter(|&number| games[number].deaths == 0.0).collect();
     result.games = Some(total.deaths as u64);
     result.unfinished_games = Some(games.len() as u64 - total.deaths as u64);
     // No game can end in its first moves, which matters if those are much of what was played.

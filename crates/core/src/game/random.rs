@@ -26,6 +26,7 @@ pub enum Purpose {
     Replay = 12,
     Probe = 13,
     Environment = 14,
+    Autopsy = 15,
 }
 
 impl Purpose {

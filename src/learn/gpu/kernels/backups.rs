@@ -9,17 +9,20 @@ use super::{
     game::{holes, land, placements_of, read_board, top, write_board},
     moves::{POSITIONS_IN_GROUP, Request, best_of, make_placements, score_of},
     round::{
-        DEAL, EXPLORE, FIRST_PLACE, FIRST_WALKER, NOISE, OFFSET, PIECE, RESTART, UNLISTED, random,
-        this_round, uniform,
+        DEAL, EXPLORE, FIRST_PLACE, FIRST_WALKER, NOISE, OFFSET, PIECE, RESTART, RETURN, UNLISTED,
+        random, this_round, uniform,
     },
     *,
 };
 use crate::{
     game::{ACTIONS, MAX_PLACEMENTS, WIDTH},
+    learn::improve::RETURNING,
     network::{Head, TIDY_ROWS},
 };
 
 const PIECES: usize = 7;
+const RETURNING_WALKERS: usize = RETURNING.0;
+const RETURNING_CHANCE: f32 = RETURNING.1;
 
 // The floats that describe a walk. Each walker's β follows them.
 pub const GAMMA: usize = 0;
@@ -67,7 +70,7 @@ kernel!(Branch => branch(
 kernel!(BackUp => back_up(
     outcomes: u32, outputs: f32, placements: u32, walk: f32, starts: u32, schedule: u32;
     walkers: u32, buffer: u32;
-    rounds, lanes, first, count, places, start_count, height
+    rounds, lanes, first, count, places, start_count, hard_count, height
 ));
 
 /// Which of the round's walkers a lane has.
@@ -200,6 +203,7 @@ fn back_up(
     count: usize,
     places: usize,
     start_count: usize,
+    hard_count: usize,
     height: usize,
     #[comptime] spec: BackUp,
 ) {
@@ -259,7 +263,14 @@ fn back_up(
         let place = (schedule[round + FIRST_PLACE] as usize + turn) % places;
         write_board(&board, buffer, place * comptime![WIDTH + 1]);
         buffer[place * comptime![WIDTH + 1] + WIDTH] = u32::reinterpret(target);
-        if played < ACTIONS {
+        // The hard cases follow the starts.
+        let returns = hard_count > 0
+            && walker.is_multiple_of(RETURNING_WALKERS)
+            && uniform(schedule, round, item, RETURN) < RETURNING_CHANCE;
+        if returns {
+            let hard = start_count + random(schedule, round, item, RESTART) as usize % hard_count;
+            write_board(&read_board(starts, hard * WIDTH), walkers, walker * WIDTH);
+        } else if played < ACTIONS {
             land(&mut board, placements[piece * ACTIONS + played], played % WIDTH);
             write_board(&board, walkers, walker * WIDTH);
         } else {

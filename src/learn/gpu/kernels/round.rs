@@ -22,8 +22,9 @@ pub const EXPLORE: u32 = 2;
 pub const RESTART: u32 = 3;
 pub const DEAL: u32 = 4;
 pub const SHUFFLE: u32 = 5;
+pub const RETURN: u32 = 6;
 /// With an action's number added.
-pub const NOISE: u32 = 6;
+pub const NOISE: u32 = 7;
 
 /// Where the running step's round lies, given where the first does.
 #[cube]

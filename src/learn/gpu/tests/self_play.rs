@@ -40,7 +40,10 @@ impl Scene {
         let settings = ImproveSettings { backups_per_step: count, boards: Some(count), ..settings };
         let starts = ["#.........", ".#........"].map(|board| board.parse().unwrap()).into();
         let heuristic = published("dt10").unwrap();
-        let walk = Arc::new(Walk { settings, rules: blueprint.rules, seed: 0, heuristic, starts });
+        // Here they are boards, and not the folders that hold them.
+        let hard_cases = settings.hard_cases.iter().flatten().map(|board| board.parse().unwrap());
+        let (hard_cases, rules) = (hard_cases.collect(), blueprint.rules);
+        let walk = Arc::new(Walk { settings, rules, seed: 0, heuristic, starts, hard_cases });
         let buffer = (0..).zip(&walkers).map(|(i, &board)| (board, -(i % 9) as f32)).collect();
         Self { games: Games { walkers, buffer, average: model.parameters.clone() }, model, walk }
     }
@@ -156,6 +159,7 @@ fn pieces_detours_restarts_and_unlisted_backups_are_as_likely_as_on_the_cpu() {
         with(0.5, 0.0, 0.0),
         with(0.0, 0.6, 0.0),
         with(0.0, 0.6, 0.4),
+        ImproveSettings { hard_cases: Some(vec!["....#.....".into()]), ..with(0.0, 0.0, 0.0) },
         sampled(Learner::QLearning),
         sampled(Learner::Sarsa),
     ];
@@ -172,6 +176,8 @@ fn pieces_detours_restarts_and_unlisted_backups_are_as_likely_as_on_the_cpu() {
     }
     let restarts =
         |start: &str| runs[0].1.iter().filter(|(_, next)| *next == start.parse().unwrap()).count();
+    let returns = runs[4].1.iter().filter(|(_, next)| *next == "....#.....".parse().unwrap());
+    assert!((70..120).contains(&returns.count()));
     assert!(restarts("#.........") > 100 && restarts(".#........") > 100);
 }
 

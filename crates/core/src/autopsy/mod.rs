@@ -1,0 +1,193 @@
+//! Why an agent dies. Splitting meets thousands of deaths a minute; an autopsy keeps a fair sample
+//! of them with the moves that led there, names each, and has a stronger agent judge those moves.
+
+mod ancestry;
+mod hard_cases;
+mod judgement;
+mod kinds;
+mod page;
+mod summary;
+mod table;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+#[doc(hidden)]
+pub use hard_cases::{deaths_file, hard_cases};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+pub use summary::{Autopsy, Kind, Move, TurningPoint};
+
+use self::{ancestry::Coroner, judgement::Death};
+use crate::{
+    Destination, Progress, Result, Shard,
+    agent::Player,
+    error::{failure, require},
+    evaluate::{self, Bins, EvalSettings, Job, Sorting},
+    game::{Dealer, Purpose, Rules},
+    settings::within,
+    store::{self, Claim, Format, Output},
+};
+
+const FORMAT: Format = Format { name: "minolab-autopsy", version: 1 };
+const SUMMARY_FILE: &str = "summary.json";
+const DEATHS_FILE: &str = "deaths.parquet";
+#[doc(hidden)]
+pub const REPORT_FILE: &str = "report.html";
+
+/// How to hold an autopsy. Splitting stops at the first limit that it meets. With none, it stops at
+/// ±5% or after 60 seconds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct AutopsySettings {
+    /// The heuristic or risk network that judges the moves [default: the champion for the height,
+    /// looking one piece ahead]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "AGENT"))]
+    pub judge: Option<String>,
+    /// Deaths to keep and judge
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 800, value_parser = crate::settings::size))]
+    pub deaths: usize,
+    /// Stop splitting after this long; judging comes after it
+    #[cfg_attr(feature = "clap", arg(long, value_name = "S"))]
+    pub seconds: Option<f64>,
+    /// Stop when the 95% interval of the mean lines is within this share of it, such as 5%
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE", value_parser = crate::settings::share))]
+    pub precision: Option<f64>,
+    /// Stop after about this many moves; unlike --seconds, it gives the same result every time
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::count))]
+    pub moves: Option<u64>,
+    /// Follow the very boards of `eval --method splitting` with the same seed and flags, in place
+    /// of searching with the bins of an audit
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub retrace: bool,
+    /// Independent populations, as for `eval`
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::size))]
+    pub replicas: Option<usize>,
+    /// Boards in each bin, as for `eval`
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::size))]
+    pub boards: Option<usize>,
+    /// Steps taken before deaths count, as for `eval`
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::count))]
+    pub burn_in: Option<u64>,
+}
+
+impl Default for AutopsySettings {
+    fn default() -> Self {
+        Self {
+            judge: None,
+            deaths: 800,
+            seconds: None,
+            precision: None,
+            moves: None,
+            retrace: false,
+            replicas: None,
+            boards: None,
+            burn_in: None,
+        }
+    }
+}
+
+impl AutopsySettings {
+    fn splitting(&self) -> Result<EvalSettings> {
+        within("--deaths", self.deaths, 16..=20_000)?;
+        let (usual, &Self { seconds, precision, moves, burn_in, .. }) =
+            (EvalSettings::default(), self);
+        let (replicas, boards) =
+            (self.replicas.unwrap_or(usual.replicas), self.boards.unwrap_or(usual.boards));
+        EvalSettings { seconds, precision, moves, burn_in, replicas, boards, ..usual }.bounded()
+    }
+
+    fn load_judge(&self, rules: Rules) -> Result<Player> {
+        let judge = Player::load(self.judge.as_deref().unwrap_or(match rules.height() {
+            ..=10 => "champion-10,depth=1,shortlist=6",
+            11..=20 => "champion-20,depth=1",
+            _ => "dt20,depth=1,shortlist=6",
+        }))?;
+        require!(
+            judge.scores_boards,
+            "--judge needs an agent that scores boards, such as a heuristic or a network from `improve`, and {} does not",
+            judge.name()
+        );
+        judge.check(rules).map(|()| judge)
+    }
+}
+
+/// Finds why `player` dies, and writes `deaths.parquet`, `summary.json` and `report.html` in `out`.
+/// If `out` already holds that autopsy, it is read back.
+///
+/// Unless `settings` stop it by the clock, the same seed gives the same figures at any thread count.
+pub fn autopsy(
+    player: &Player,
+    rules: Rules,
+    settings: &AutopsySettings,
+    seed: u64,
+    out: &Destination,
+    progress: &dyn Progress,
+) -> Result<Autopsy> {
+    require!(
+        rules.dealer() != Dealer::Worst,
+        "an autopsy follows rare runs of bad luck, and --dealer worst leaves nothing to luck; use `watch --game N --end`"
+    );
+    player.check(rules)?;
+    let (splitting, judge) = (settings.splitting()?, settings.load_judge(rules)?);
+    crate::progress::warn(progress, judge.warnings());
+    let identity = json!({
+        "agent": player.fingerprint,
+        "rules": rules,
+        "seed": seed,
+        "autopsy": AutopsySettings { judge: Some(judge.fingerprint.clone()), ..settings.clone() },
+    });
+    let files = [DEATHS_FILE, REPORT_FILE, SUMMARY_FILE];
+    let claim = Claim::new("autopsy", &identity, &files);
+    let reads = [&player.files[..], &judge.files].concat();
+    let output = Output::claim(out, &claim.reading(reads), Shard::WHOLE)?;
+    if files.iter().all(|name| output.join(name).exists()) {
+        progress.note(&format!("{} already holds this autopsy", output.path().display()));
+        return store::read_json(&output.join(SUMMARY_FILE), FORMAT);
+    }
+
+    let job = Job::new(&**player, player.name(), rules, &splitting, seed, progress);
+    let method = match settings.retrace {
+        true => (Purpose::Report, Sorting::By(Bins::Standard)),
+        false => (Purpose::Autopsy, Sorting::Rarest),
+    };
+    let coroner = |index: usize, replicas| {
+        let generator = Purpose::Autopsy.stream(seed, index as u64);
+        Coroner::new(rules, generator, settings.deaths.div_ceil(replicas))
+    };
+    let (result, replicas) = evaluate::follow(job, &splitting, method, coroner)?;
+    let total: f64 = replicas.iter().map(|replica| replica.tally.deaths).sum();
+    if total == 0.0 {
+        return Err(failure!("no board of {} died; allow a larger budget", player.name()));
+    }
+
+    let (count, deaths_met) = (replicas.len(), replicas.iter().map(|own| own.witness.met).sum());
+    let mut endings = Vec::new();
+    for (index, replica) in replicas.into_iter().enumerate() {
+        let own = replica.witness.endings(replica.tally.deaths / total);
+        endings.extend(own.into_iter().map(|ending| (index, ending)));
+    }
+    endings.sort_by(|a, b| b.1.weight.total_cmp(&a.1.weight));
+    let done = AtomicU64::new(0);
+    let deaths = endings.par_iter().map(|(replica, ending)| {
+        let done = done.fetch_add(1, Ordering::Relaxed);
+        progress.update("judging", done, endings.len() as u64, &|| "deaths".into());
+        Death::judged(&judge, rules, *replica, ending)
+    });
+    let deaths = deaths.collect::<Result<Vec<_>>>()?;
+
+    let kinds = summary::kinds(&deaths, count, rules, judge.knows_risk);
+    let found =
+        Autopsy { result, judge: judge.name().into(), deaths: deaths.len(), deaths_met, kinds };
+    let table = table::to_parquet(&deaths, rules)
+        .map_err(|cause| failure!("cannot encode {DEATHS_FILE}: {cause}"))?;
+    store::write(&output.join(DEATHS_FILE), &table)?;
+    store::write(
+        &output.join(REPORT_FILE),
+        page::html(&found, &deaths, judge.knows_risk).as_bytes(),
+    )?;
+    store::write_json(&output.join(SUMMARY_FILE), FORMAT, &found)?;
+    Ok(found)
+}

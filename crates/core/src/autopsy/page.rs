@@ -1,0 +1,56 @@
+//! `report.html`: one offline page, in which a script steps through the games.
+
+use serde_json::{Value, json};
+
+use super::{
+    Autopsy, Kind,
+    ancestry::is_tidy,
+    judgement::{Death, Judged},
+};
+use crate::{evaluate::Measurement, game::Placement};
+
+/// The games that are shown of each kind.
+const GAMES: usize = 8;
+
+pub(super) fn html(autopsy: &Autopsy, deaths: &[Death], risks: bool) -> String {
+    let Autopsy { result, judge, .. } = autopsy;
+    let shown = |judged @ &Judged { position, played, score, .. }: &Judged| {
+        let exists = |placement: &Placement| position.piece.placements().contains(*placement);
+        let cells = |placement| position.piece.dropped(&position.board, placement);
+        json!({
+            "board": position.board.columns(),
+            "piece": position.piece.to_string(),
+            "played": played.filter(exists).map(cells),
+            "score": score,
+            "better": judged.better().map(|(placement, _)| cells(placement)),
+            "best": judged.best.map(|(_, score)| score),
+        })
+    };
+    let game = |number: usize| {
+        let Death { moves, turning, .. } = &deaths[number];
+        let tidy = is_tidy(result.rules, &moves[0].position.board);
+        let moves: Vec<_> = moves.iter().map(shown).collect();
+        json!({ "number": number, "tidy": tidy, "turning": turning, "moves": moves })
+    };
+    let kind = |kind: &Kind| {
+        let example = kind.turning_point.game;
+        let others = (0..deaths.len())
+            .filter(|&number| number != example && deaths[number].cause.name() == kind.name);
+        let games: Vec<_> = [example].into_iter().chain(others).take(GAMES).map(game).collect();
+        let Kind { name, meaning, share, ci95, due_to_mistakes, .. } = kind;
+        json!({ "name": name, "meaning": meaning, "share": share, "ci95": ci95, "mistakes": due_to_mistakes, "games": games })
+    };
+    let data = json!({
+        "agent": result.agent,
+        "height": result.rules.height(),
+        "risks": risks,
+        "summary": format!(
+            "It clears {result} ({}). {judge} judged the moves of {} deaths.",
+            result.rules, autopsy.deaths
+        ),
+        "warnings": Measurement::all_warnings(&[(&result.agent, result)]),
+        "kinds": autopsy.kinds.iter().map(kind).collect::<Value>(),
+    });
+    // Nothing but a `<` can end the element that holds the data.
+    include_str!("page.html").replacen("DATA", &data.to_string().replace('<', "\\u003c"), 1)
+}
