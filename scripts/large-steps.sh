@@ -5,7 +5,7 @@ set -euo pipefail
 minolab=${MINOLAB:-minolab}
 out=${1:-runs/large-steps}
 
-for run in cpu:1250k gpu:2500k; do
+for run in cpu:1250k gpu:2500k gpu:3125k; do
   for seed in 11 12 13; do
     folder=$out/${run/:/-}-$seed
     "$minolab" improve --height 10 --preset "${run%:*}" --backups "${run#*:}" --reviews 1 \

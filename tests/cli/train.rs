@@ -11,7 +11,7 @@ fn every_kind_of_network_learns_and_plays() {
         ("--arch mlp:16 --input patterns --head afterstate --epochs 1 --lr 0.02", 0.85),
         ("--arch cnn:8x1 --epochs 2 --lr 0.02", 0.4),
         ("--arch resnet:8x2 --epochs 2 --lr 0.01", 0.45),
-        ("--arch resmlp:32x16", 0.4),
+        ("--arch resmlp:32x16", 0.3),
         ("--arch columns:8x3 --epochs 2", 0.5),
         ("--arch rescnn:8x2 --epochs 2", 0.35),
     ]

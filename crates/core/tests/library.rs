@@ -24,7 +24,7 @@ fn rules() -> Rules {
 
 fn measured(agent: &dyn Agent, method: Method) -> minolab_core::Result<Measurement> {
     let mut settings = EvalSettings::default();
-    (settings.method, settings.moves) = (method, Some(100_000));
+    (settings.method, settings.moves) = (method, Some(800_000));
     measure(agent, "agent", rules(), &settings, 0, &Silent)
 }
 

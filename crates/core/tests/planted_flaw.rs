@@ -80,8 +80,10 @@ fn an_autopsy_names_the_flaw_and_gives_the_share_that_play_does() {
     let rules = Rules::new(11, Overflow::FitFirst).unwrap();
     let [_, deaths, caused] = played(5, rules, 16_000_000);
     let (found, Kind { ci95: (low, high), .. }) = examined(5, rules, 8_000_000);
-    let share = caused / deaths;
-    assert!(caused > 50.0 && low < share && share < high && high - low < 0.2, "{share}: {found}");
+    // Play has an error of its own.
+    let (share, error) = (caused / deaths, caused.sqrt() / deaths);
+    assert!(caused > 50.0 && high - low < 0.2, "{found}");
+    assert!(low - error < share && share < high + error, "{share}: {found}");
 }
 
 /// Whether the audit agrees, and the mean lines of the first estimate and of the audit.

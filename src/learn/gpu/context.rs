@@ -264,7 +264,7 @@ impl Gpu {
 
     /// The bytes that a part of a batch may take.
     pub(super) fn budget(&self) -> usize {
-        lock(&self.books).budget.min(self.largest_buffer())
+        lock(&self.books).budget
     }
 
     #[cfg(test)]

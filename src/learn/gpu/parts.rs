@@ -5,8 +5,8 @@ use crate::{Result, network::Work};
 
 /// The most cells in a part: spans of [`LONGEST_SUM`], and as many of those again to add up.
 const MOST_CELLS: usize = LONGEST_SUM * LONGEST_SUM;
-/// A sum of rows, or a norm, gets a span for each this many of the device's threads. Each of its terms waits for
-/// memory, so its spans should be short.
+/// A sum of rows, or a norm, gets a span for each this many of the device's threads. Each of its
+/// terms waits for memory, so its spans should be short.
 const SPARSE_THREADS: usize = 512;
 
 /// How one layer's gradient is summed over a part.
@@ -30,13 +30,19 @@ pub(super) struct Parts {
 }
 
 impl Network {
-    /// The most boards that one pass should take.
-    pub fn most_boards(&self) -> usize {
-        let quads = self.stages.iter().map(|stage| self.quads_of(stage.value));
-        // Every value, and the gradients of four at a time.
-        let bytes = 16 * (quads.clone().sum::<usize>() + 4 * quads.max().unwrap_or(0));
+    /// The most boards that a forward pass should take, if it also holds `gradients` of its values.
+    fn boards_that_fit(&self, gradients: usize) -> usize {
+        let values = self.stages.iter().map(|stage| 16 * self.quads_of(stage.value));
+        let (inputs, largest) = (4 * self.encoding.words, values.clone().max().unwrap_or(0));
+        let bytes = inputs + values.sum::<usize>() + gradients * largest;
         let cells = self.program.shapes.iter().map(|shape| shape.cells()).max().unwrap_or(1);
-        (self.gpu.budget() / (bytes + 4 * self.encoding.words)).min(MOST_CELLS / cells).max(1)
+        let in_one_buffer = self.gpu.largest_buffer() / largest.max(inputs);
+        (self.gpu.budget() / bytes).min(in_one_buffer).min(MOST_CELLS / cells).max(1)
+    }
+
+    /// The most boards that one pass should take, if no gradient follows.
+    pub fn most_boards(&self) -> usize {
+        self.boards_that_fit(0)
     }
 
     /// The fewest even parts of `batch` samples that fit.
@@ -44,14 +50,19 @@ impl Network {
         if 16 * self.quads() > self.gpu.largest_buffer() {
             return Err(self.gpu.lacks_memory());
         }
-        let mut count = batch.div_ceil((self.most_boards() / self.boards_in_sample()).max(1));
+        let mut count = batch.div_ceil((self.boards_that_fit(4) / self.boards_in_sample()).max(1));
         loop {
             let parts = self.parts_of(batch.div_ceil(count));
-            if 16 * parts.partials <= self.gpu.budget() || parts.samples == 1 {
+            if 16 * parts.partials <= self.room_for_partials() || parts.samples == 1 {
                 return Ok(parts);
             }
             count *= 2;
         }
+    }
+
+    /// In bytes. They are one buffer.
+    fn room_for_partials(&self) -> usize {
+        self.gpu.budget().min(self.gpu.largest_buffer())
     }
 
     fn parts_of(&self, samples: usize) -> Parts {
@@ -69,7 +80,7 @@ impl Network {
             };
             let (cells, quads) =
                 (self.cells(stage, samples * self.boards_in_sample()), self.places[layer].quads());
-            let affordable = self.gpu.budget() / (16 * self.quads());
+            let affordable = self.room_for_partials() / (16 * self.quads());
             let length = cells
                 .div_ceil(wanted.min(affordable).clamp(1, LONGEST_SUM))
                 .next_multiple_of(64)

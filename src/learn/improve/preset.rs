@@ -6,7 +6,7 @@ use super::{ImproveSettings, Job, open_starts};
 use crate::{
     Destination, Progress, Result,
     game::Rules,
-    learn::{Device, Trained, task::Setting, trial},
+    learn::{Device, Lineage, Trained, task::Setting, trial},
     text::whole,
 };
 
@@ -19,7 +19,7 @@ pub(super) const LARGE_STEP: usize = 4096;
 /// With fewer backups, large steps are too few to learn from.
 const LEAST_BACKUPS: u64 = 2_000_000;
 /// About how many times the backups large steps need for the same strength.
-const COST: f64 = 2.0;
+const COST: f64 = 2.5;
 
 impl ImproveSettings {
     /// The defaults, but with steps that are large enough to fill a GPU. They work on any device.
@@ -56,7 +56,7 @@ pub(crate) fn improve_with_either_preset(
     let job = |settings| Job::new(corpus.as_ref(), settings, rules, seed);
     let (small, large) = (job(settings)?, job(&large_steps)?);
     // `--force` keeps a run that has the same settings, and replaces any other.
-    let same = |job: &Job| out.holds(&job.plan.model.provenance);
+    let same = |job: &Job| out.holds(&Lineage::identity(&job.plan.model));
     let earlier = out.earlier_settings().filter(|_| !out.force || same(&small) || same(&large));
 
     let mut device = device.clone();

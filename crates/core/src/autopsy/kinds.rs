@@ -45,7 +45,9 @@ impl Cause {
                 "It gave up or overflowed, though a safe placement was open.".into()
             }
             Self::Tower => {
-                format!("In the last climb, a column stood {far} or more above the median.")
+                format!(
+                    "In the last climb, a column stood {far} or more above the median, or above low ground on both sides."
+                )
             }
             Self::DeepWell => {
                 format!(
@@ -70,12 +72,10 @@ impl Cause {
         let climb =
             &moves[passed(rules.height() / 2).min(moves.len().saturating_sub(SHORTEST_RUN))..];
         let skew = climb.iter().filter(|(at, _)| matches!(at.piece, Piece::S | Piece::Z)).count();
-        let mut sorted = board.heights();
-        sorted.sort_unstable();
         let holed = board.holes().into_iter().fold(0, |rows, column| rows | column).count_ones();
         let fits = |cause: &Self| match cause {
             Self::NeedlessLoss => !rules.safe_placements(&last.board, last.piece).is_empty(),
-            Self::Tower => board.height() - sorted[WIDTH / 2] >= far(rules),
+            Self::Tower => tallest_tower(&board) >= far(rules),
             Self::DeepWell => deepest_well(&board) >= far(rules),
             Self::RunOfSAndZ => climb.len() >= SHORTEST_RUN && 2 * skew > climb.len(),
             Self::BuriedHoles => holed >= holed_rows(rules),
@@ -92,6 +92,18 @@ fn far(rules: Rules) -> u32 {
 
 fn holed_rows(rules: Rules) -> u32 {
     (rules.height() / 5).max(1)
+}
+
+/// How far a column stands above the median, or above two columns side by side on each hand.
+fn tallest_tower(board: &Board) -> u32 {
+    let heights = board.heights();
+    let ground =
+        |side: &[u32]| side.windows(2).map(|pair| pair[0].max(pair[1])).fold(u32::MAX, u32::min);
+    let rise =
+        |c: usize| heights[c].saturating_sub(ground(&heights[..c]).max(ground(&heights[c + 1..])));
+    let mut sorted = heights;
+    sorted.sort_unstable();
+    (0..WIDTH).map(rise).fold(board.height() - sorted[WIDTH / 2], u32::max)
 }
 
 fn deepest_well(board: &Board) -> u32 {
@@ -130,5 +142,7 @@ mod tests {
             cause(slope, Piece::T, full),
         ];
         assert_eq!(found, Cause::ALL);
+        let wide = [0, 1, 63, 127, 127, 127, 127, 63, 1, 0];
+        assert_eq!(cause(wide, Piece::T, full), Cause::Tower);
     }
 }

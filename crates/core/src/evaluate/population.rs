@@ -11,8 +11,8 @@ use crate::game::Rules;
 /// Replicas and boards a bin, for ever smaller budgets. Replicas go first: fewer of them widen the
 /// interval, where a bin with fewer boards than there are pieces makes it less sure.
 const SMALLER: [(usize, usize); 5] = [(16, 7), (8, 7), (6, 5), (4, 4), (3, 3)];
-/// An audit has about this many times the standard bins.
-const AUDIT_BINS: f64 = 2.5;
+/// An audit fills about this many bins for each row, beside the standard ones.
+const AUDIT_BINS: u32 = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Population {
@@ -33,9 +33,9 @@ impl Population {
     pub fn moves_for(self, counted: u64) -> f64 {
         let height = self.rules.height();
         let bins = 0.3 * f64::from(height * (height + (height + 1).saturating_sub(STEEP)));
-        let bins = if self.sorting == Sorting::Rarest { AUDIT_BINS * bins } else { bins };
+        let more = if self.sorting == Sorting::Rarest { AUDIT_BINS * height } else { 0 };
         let each = moves_of_bin(self.boards, self.burn_in + counted, self.burn_in);
-        bins * self.replicas as f64 * each
+        (bins + f64::from(more)) * self.replicas as f64 * each
     }
 
     /// The largest population, up to this one, that `moves` take well past its burn-in; or else the

@@ -257,7 +257,7 @@ fn the_average_follows_the_parameters_and_the_buffer_keeps_the_latest() {
 fn backups_in_parts_are_those_of_one_pass() {
     let Some((whole, cut)) = gpu(CORES).zip(gpu(CORES)) else { return };
     // Its first try runs out of memory.
-    cut.refuse_buffers_over(30_000_000);
+    cut.refuse_buffers_over(20_000_000);
     let blueprint = blueprint("mlp:1024", None, Head::Risk, 4);
     let settings = ImproveSettings { unlisted: 0.5, ..ImproveSettings::default() };
     let scene = Scene::new(&blueprint, settings, boards(blueprint.rules, 120, 0));
