@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from typing import Any
 
 SWEEPS = 25
 SWEEP = (
@@ -20,7 +21,7 @@ SWEEP = (
 )
 
 
-def minolab(flags: str, *paths: str) -> dict:
+def minolab(flags: str, *paths: str) -> Any:
     binary = sys.argv[1] if len(sys.argv) > 1 else "minolab"
     command = [binary, *flags.split(), *paths, "--json", "--quiet"]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)

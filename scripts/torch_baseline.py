@@ -91,7 +91,7 @@ def samples_per_second(
     targets = torch.rand(batch, ACTIONS, device=device).softmax(dim=1)
     if arch.startswith(("cnn", "resnet")):
         # PyTorch's convolutions are faster in this layout, which the other families already have.
-        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model.to(memory_format=torch.channels_last)
         inputs = inputs.contiguous(memory_format=torch.channels_last)
     on_card = device.type == "cuda"
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)

@@ -23,7 +23,7 @@ fn version_1_agents_give_their_stored_scores() {
     let lab = version_1();
     lab.write("board.txt", "#........./##.##...../#.####.###");
     let expected = lab.read_json("scores.json");
-    assert_eq!(expected.as_object().unwrap().len(), 6);
+    assert_eq!(expected.as_object().unwrap().len(), 9);
     for (agent, score) in expected.as_object().unwrap() {
         let found =
             lab.json(&format!("suggest --agent {agent} --height 6 --board board.txt --piece L"));
@@ -42,6 +42,19 @@ fn version_1_datasets_open_whole() {
             1.0
         );
     }
+}
+
+#[test]
+fn a_version_1_autopsy_is_read_back_and_trained_on() {
+    let lab = version_1();
+    lab.write("autopsy/report.html", "");
+    let found =
+        lab.json("autopsy lee --height 4 --moves 5k --deaths 16 --judge dt10 --out autopsy");
+    assert_eq!(found["kinds"], lab.read_json("autopsy/summary.json")["kinds"]);
+    assert_eq!(lab.text("autopsy/report.html"), "");
+    lab.ok(
+        "improve --height 4 --arch mlp:2 --backups 1k --reviews 1 --hard-cases autopsy --out risk",
+    );
 }
 
 #[test]

@@ -165,7 +165,7 @@ fn norm_inputs(
             let term = gradient[first + quad] * parameters[start + quad];
             out[first + quad] = (term - pull * real(quad, cells)) * own.scale;
         }
-        if thread() % lanes == 0 {
+        if thread().is_multiple_of(lanes) {
             moments[2 * cell] = own.mean.extract(0usize);
             moments[2 * cell + 1] = own.scale.extract(0usize);
         }
