@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The recipes of the models in models/. models/README.md gives their strength.
-# Usage: scripts/make-models.sh tuned|policy|policy-deep|champion-10|champion-20 [OUT]
+# Usage: scripts/make-models.sh NAME [OUT]
 set -euo pipefail
 minolab=${MINOLAB:-minolab}
 out=${2:-runs/models}
@@ -40,8 +40,21 @@ case ${1:-} in
     "$minolab" "${both[@]}" "${second[@]}" --from "$out/champion-20-first" --backups 48M --lr 0.0012 \
       --reviews 2 --out "$out/champion-20"
     ;;
+  champion-20-alone)
+    # Two rounds of autopsy and training, which close the blind spots outside the shortlist.
+    both=(improve --heuristic dt20 --gamma 0.999 --beta 1 --unlisted 0.15 --forgive 0.2 --boards 4096
+      --cover 0.35 --backups-per-step 128 --batch-size 512 --buffer 60k --lr 0.0003 --reviews 1
+      --device cpu)
+    "$minolab" autopsy champion-20 --retrace --moves 36M --deaths 160 --seed 1000 --out "$out/why-0"
+    "$minolab" autopsy champion-20,shortlist=0 --moves 12M --seed 2 --out "$out/why-1"
+    "$minolab" "${both[@]}" --from champion-20 --keep-shortlist --backups 6M --seed 2 \
+      --hard-cases "$out"/why-{1,0} --out "$out/round-1"
+    "$minolab" autopsy "$out/round-1,shortlist=0" --moves 12M --seed 3 --out "$out/why-2"
+    "$minolab" "${both[@]}" --from "$out/round-1" --backups 12M --seed 3 \
+      --hard-cases "$out"/why-{1,0,2} --out "$out/champion-20-alone"
+    ;;
   *)
-    echo "usage: $0 tuned|policy|policy-deep|champion-10|champion-20 [OUT]" >&2
+    echo "usage: $0 tuned|policy|policy-deep|champion-10|champion-20|champion-20-alone [OUT]" >&2
     exit 2
     ;;
 esac

@@ -58,7 +58,10 @@ impl Args {
         refuse_idle(matches, method.idle_settings(), &format!("--method {method}"))?;
         let rules = match self.settings.earlier()? {
             Some(model) => self.rules.over(model.blueprint.rules)?,
-            None if self.data.is_empty() => self.rules.over(Default::default())?,
+            None if self.data.is_empty() => {
+                let made_for = self.settings.autopsies()?.first().map(|cases| cases.rules);
+                self.rules.over(made_for.unwrap_or_default())?
+            }
             None => Corpus::open(&self.data, self.rules.height, self.rules.overflow)?.rules,
         };
         let settings = match self.preset {

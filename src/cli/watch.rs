@@ -83,8 +83,9 @@ impl Args {
         } else {
             watch(&mut session, self.speed)?;
         }
-        let Score { game, moves, lines, .. } = session.score();
-        console.result(&session.score(), || {
+        let asked_for = session.last_game.filter(|last| left.is_some() && last.game == self.game);
+        let score @ Score { game, moves, lines, .. } = asked_for.unwrap_or(session.score());
+        console.result(&score, || {
             format!(
                 "{text}{} cleared {} in {} of game {game} ({rules}).",
                 self.agent,

@@ -48,7 +48,8 @@ pub(crate) struct Session {
     /// It has one lane.
     env: Env,
     paint: Paint,
-    last_game_lines: Option<u64>,
+    /// How the game before ended.
+    pub last_game: Option<Score>,
 }
 
 impl Session {
@@ -61,7 +62,7 @@ impl Session {
     ) -> Self {
         let mut env = Env::against(rules, adversary);
         env.open(Purpose::Report, seed, game);
-        Self { player, env, paint: Vec::new(), last_game_lines: None }
+        Self { player, env, paint: Vec::new(), last_game: None }
     }
 
     pub(super) fn rules(&self) -> Rules {
@@ -73,7 +74,7 @@ impl Session {
     }
 
     pub fn score(&self) -> Score {
-        let (game, last_game_lines) = (&self.env.games()[0], self.last_game_lines);
+        let (game, last_game_lines) = (&self.env.games()[0], self.last_game.map(|last| last.lines));
         Score { game: game.number(), moves: game.moves(), lines: game.lines(), last_game_lines }
     }
 
@@ -122,7 +123,7 @@ impl Session {
         self.env.step(&[placement])?;
         let game = &self.env.games()[0];
         let Some(placement) = placement.filter(|_| !game.is_over()) else {
-            self.last_game_lines = Some(game.lines());
+            self.last_game = Some(self.score());
             self.env.restart(0);
             self.paint.clear();
             return Ok(());

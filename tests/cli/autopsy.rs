@@ -34,8 +34,7 @@ fn it_gives_shares_and_games_that_can_be_replayed() {
     assert!(lab.ok(&format!("{AUTOPSY} --out why")).contains("already holds this autopsy"));
     assert_eq!(timeless(lab.json(&format!("{AUTOPSY} --threads 3 --out again"))), timeless(found));
     assert_eq!(lab.read("why/deaths.parquet"), lab.read("again/deaths.parquet"));
-    let agreement =
-        lab.json("eval dt10,depth=1 --data why/deaths.parquet --split train --height 8 --games 1");
+    let agreement = lab.json("eval dt10,depth=1 --data why --split train --games 1");
     assert_eq!(agreement["results"][0]["agreement"], 1.0);
 }
 
@@ -61,20 +60,20 @@ fn an_agents_name_stays_text_in_the_report() {
 fn hard_cases_are_trained_on_and_are_part_of_the_run() {
     let lab = Lab::new();
     lab.ok(&format!("{AUTOPSY} --out why"));
-    let improve = "improve --height 8 --arch mlp:16 --backups 4k --reviews 1";
-    for (out, flags) in [("plain", ""), ("hard", "--hard-cases why")] {
+    let improve = "improve --arch mlp:16 --backups 4k --reviews 1";
+    for (out, flags) in [("plain", "--height 8"), ("hard", "--hard-cases why")] {
         lab.ok(&format!("{improve} {flags} --out {out}"));
     }
     assert_ne!(lab.text("plain/metrics.jsonl"), lab.text("hard/metrics.jsonl"));
     lab.ok(&format!("{improve} --hard-cases why/deaths.parquet --out hard"));
-    lab.fails(&format!("{improve} --out hard"), 1, "hard_cases was");
+    lab.fails(&format!("{improve} --height 8 --out hard"), 1, "hard_cases was");
     lab.fails(&format!("{improve} --hard-cases why --force --out why"), 1, "this command reads");
     lab.fails(&format!("{improve} --hard-cases plain --out other"), 2, "plain is not one");
     lab.fails("improve --height 6 --hard-cases why --out other", 2, "use --height 8");
 }
 
 #[test]
-fn what_cannot_work_is_refused_before_anything_is_written() {
+fn what_cannot_work_is_refused_and_leaves_the_folder_free() {
     let lab = Lab::new();
     for (flags, cause) in [
         ("--judge policy", "an agent that scores boards"),
@@ -86,4 +85,6 @@ fn what_cannot_work_is_refused_before_anything_is_written() {
         lab.fails(&format!("autopsy bcts {flags} --out why"), 2, cause);
     }
     assert!(!lab.path("why").exists());
+    lab.fails("autopsy bcts --seconds 0.001 --out why", 1, "splitting needs about");
+    lab.ok(&format!("{AUTOPSY} --out why"));
 }

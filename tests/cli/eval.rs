@@ -129,7 +129,7 @@ fn each_game_is_listed_by_its_number() {
     assert!(cut.iter().any(|lines| lines.is_null()) && cut.iter().any(|lines| !lines.is_null()));
     assert!(cut.iter().zip(&whole).all(|(cut, whole)| cut.is_null() || cut == whole));
     let watched = lab.json("watch bcts --height 8 --game 17 --end 5 --gif end.gif");
-    assert_eq!((&watched["last_game_lines"], number(&watched["moves"])), (&whole[17], 0.0));
+    assert_eq!((&watched["lines"], number(&watched["game"])), (&whole[17], 17.0));
     let frames = gif::Decoder::new(&lab.read("end.gif")[..]).unwrap().into_iter().count();
     assert_eq!(frames, 5);
     lab.fails("eval bcts --each-game --method splitting", 2, "plays no games");
@@ -193,6 +193,8 @@ fn the_shipped_champions_outlast_the_heuristics() {
         "champion-10 --moves 240k",
         "champion-10,depth=1,shortlist=3 --moves 16k",
         "champion-20 --moves 160k",
+        "champion-20-alone --moves 100k",
+        "policy-deep --moves 100k",
     ] {
         let result = &lab.json(&format!("eval {line} --method play"))["results"][0];
         assert!(number(&result["games"]) <= 2.0, "{result}");

@@ -22,5 +22,6 @@ def test_deaths_are_a_table_and_a_dataset(cli, tmp_path):
     assert (after[np.arange(len(rows)), rows.played] == np.stack(rows.after)).all()
     assert (rows.action_score >= rows.played_score).all()
 
-    dataset = minolab.Dataset(tmp_path / "deaths.parquet", height=8)
+    dataset = minolab.Dataset(tmp_path)
+    assert dataset.height == 8
     assert sum(dataset.rows(split) for split in ["train", "validation", "test"]) == len(rows)

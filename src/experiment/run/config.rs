@@ -184,10 +184,8 @@ impl Config {
     pub fn files_read(&self) -> Vec<PathBuf> {
         let names =
             self.train.from.iter().chain(&self.improve.from).chain([&self.improve.heuristic]);
-        names
-            .map(|name| Model::locate(name.as_ref()))
-            .chain(self.improve.hard_case_files())
-            .collect()
+        let autopsies = self.improve.autopsies().into_iter().flatten().map(|cases| cases.file);
+        names.map(|name| Model::locate(name.as_ref())).chain(autopsies).collect()
     }
 
     /// Checks every stage's settings, so that none fails after an earlier one has taken minutes.

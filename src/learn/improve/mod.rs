@@ -110,7 +110,8 @@ impl<'a> Job<'a> {
     ) -> Result<Self> {
         let (blueprint, from) = settings.resolve(rules)?;
         let heuristic = Source::heuristic(&settings.heuristic, "--heuristic")?;
-        let (hard_cases, digests) = settings.hard_boards(rules)?;
+        let autopsies = settings.autopsies()?;
+        let digests: Vec<_> = autopsies.iter().map(|cases| cases.fingerprint.clone()).collect();
         let mut model = Model::random(blueprint.clone(), seed);
         if let Some(from) = &from {
             model.parameters = from.parameters_for(&blueprint)?;
@@ -146,7 +147,8 @@ impl<'a> Job<'a> {
         };
         let mut reads = trainer::files_read(corpus, settings.from.as_deref());
         reads.push(settings.heuristic.clone().into());
-        reads.extend(settings.hard_case_files());
+        reads.extend(autopsies.iter().map(|cases| cases.file.clone()));
+        let hard_cases = autopsies.into_iter().flat_map(|cases| cases.boards).collect();
         let plan = Plan {
             command: "improve",
             model,

@@ -1,15 +1,13 @@
 //! The settings of `improve`.
 
-use std::path::PathBuf;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Result,
     agent::Source,
-    autopsy::{deaths_file, hard_cases},
+    autopsy::HardCases,
     error::require,
-    game::{Board, MAX_PLACEMENTS, Rules},
+    game::{MAX_PLACEMENTS, Rules},
     network::{Architecture, Blueprint, Head, Input, Model, Risk},
     settings::{self, display_as_flag, within},
 };
@@ -210,16 +208,9 @@ impl ImproveSettings {
         Ok(from)
     }
 
-    /// The boards of `--hard-cases`, and a digest of each autopsy.
-    pub(super) fn hard_boards(&self, rules: Rules) -> Result<(Vec<Board>, Vec<String>)> {
-        let read = self.hard_cases.iter().flatten().map(|name| hard_cases(name.as_ref(), rules));
-        let (boards, digests): (Vec<_>, _) = read.collect::<Result<_>>()?;
-        Ok((boards.concat(), digests))
-    }
-
-    /// The files of those autopsies.
-    pub(crate) fn hard_case_files(&self) -> impl Iterator<Item = PathBuf> {
-        self.hard_cases.iter().flatten().map(|name| deaths_file(name.as_ref()))
+    /// Those of `--hard-cases`.
+    pub(crate) fn autopsies(&self) -> Result<Vec<HardCases>> {
+        self.hard_cases.iter().flatten().map(|name| HardCases::read(name.as_ref())).collect()
     }
 
     /// Checks the settings, and returns the network that they describe and the model it starts from.
@@ -259,7 +250,15 @@ impl ImproveSettings {
             self.learner()
         );
         Source::heuristic(&self.heuristic, "--heuristic")?;
-        self.hard_boards(rules)?;
+        for HardCases { rules: made_for, file, .. } in self.autopsies()? {
+            require!(
+                made_for.height() == rules.height(),
+                "{} holds the hard cases of {1} rows, and this run has {2}; use --height {1}, or an autopsy on {2}",
+                file.display(),
+                made_for.height(),
+                rules.height()
+            );
+        }
         let from = self.earlier()?;
         let earlier = from.as_ref().map(|model| &model.blueprint);
         let arch = self

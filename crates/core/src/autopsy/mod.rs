@@ -12,7 +12,7 @@ mod table;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 #[doc(hidden)]
-pub use hard_cases::{deaths_file, hard_cases};
+pub use hard_cases::HardCases;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -22,6 +22,7 @@ use self::{ancestry::Coroner, judgement::Death};
 use crate::{
     Destination, Progress, Result, Shard,
     agent::Player,
+    dataset::DEATHS_FILE,
     error::{failure, require},
     evaluate::{self, Bins, EvalSettings, Job, Sorting},
     game::{Dealer, Purpose, Rules},
@@ -31,7 +32,6 @@ use crate::{
 
 const FORMAT: Format = Format { name: "minolab-autopsy", version: 1 };
 const SUMMARY_FILE: &str = "summary.json";
-const DEATHS_FILE: &str = "deaths.parquet";
 #[doc(hidden)]
 pub const REPORT_FILE: &str = "report.html";
 
@@ -46,7 +46,7 @@ pub struct AutopsySettings {
     /// looking one piece ahead]
     #[cfg_attr(feature = "clap", arg(long, value_name = "AGENT"))]
     pub judge: Option<String>,
-    /// Deaths to keep and judge
+    /// Deaths to keep and judge, rounded up to a multiple of the replicas
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 800, value_parser = crate::settings::size))]
     pub deaths: usize,
     /// Stop splitting after this long; judging comes after it
@@ -147,8 +147,31 @@ pub fn autopsy(
         progress.note(&format!("{} already holds this autopsy", output.path().display()));
         return store::read_json(&output.join(SUMMARY_FILE), FORMAT);
     }
+    let examined = examine((player, &judge), rules, (settings, &splitting), seed, progress);
+    if examined.is_err() && !output.join(DEATHS_FILE).exists() {
+        // With nothing to keep, the folder is left free for a try with a larger budget.
+        store::remove(&output.join(store::IDENTITY_FILE))?;
+    }
+    let (found, deaths) = examined?;
+    let table = table::to_parquet(&deaths, rules)
+        .map_err(|cause| failure!("cannot encode {DEATHS_FILE}: {cause}"))?;
+    store::write(&output.join(DEATHS_FILE), &table)?;
+    store::write(
+        &output.join(REPORT_FILE),
+        page::html(&found, &deaths, judge.knows_risk).as_bytes(),
+    )?;
+    store::write_json(&output.join(SUMMARY_FILE), FORMAT, &found)?;
+    Ok(found)
+}
 
-    let job = Job::new(&**player, player.name(), rules, &splitting, seed, progress);
+fn examine(
+    (player, judge): (&Player, &Player),
+    rules: Rules,
+    (settings, splitting): (&AutopsySettings, &EvalSettings),
+    seed: u64,
+    progress: &dyn Progress,
+) -> Result<(Autopsy, Vec<Death>)> {
+    let job = Job::new(&**player, player.name(), rules, splitting, seed, progress);
     let method = match settings.retrace {
         true => (Purpose::Report, Sorting::By(Bins::Standard)),
         false => (Purpose::Autopsy, Sorting::Rarest),
@@ -157,7 +180,7 @@ pub fn autopsy(
         let generator = Purpose::Autopsy.stream(seed, index as u64);
         Coroner::new(rules, generator, settings.deaths.div_ceil(replicas))
     };
-    let (result, replicas) = evaluate::follow(job, &splitting, method, coroner)?;
+    let (result, replicas) = evaluate::follow(job, splitting, method, coroner)?;
     let total: f64 = replicas.iter().map(|replica| replica.tally.deaths).sum();
     if total == 0.0 {
         return Err(failure!("no board of {} died; allow a larger budget", player.name()));
@@ -174,20 +197,12 @@ pub fn autopsy(
     let deaths = endings.par_iter().map(|(replica, ending)| {
         let done = done.fetch_add(1, Ordering::Relaxed);
         progress.update("judging", done, endings.len() as u64, &|| "deaths".into());
-        Death::judged(&judge, rules, *replica, ending)
+        Death::judged(judge, rules, *replica, ending)
     });
     let deaths = deaths.collect::<Result<Vec<_>>>()?;
 
     let kinds = summary::kinds(&deaths, count, rules, judge.knows_risk);
     let found =
         Autopsy { result, judge: judge.name().into(), deaths: deaths.len(), deaths_met, kinds };
-    let table = table::to_parquet(&deaths, rules)
-        .map_err(|cause| failure!("cannot encode {DEATHS_FILE}: {cause}"))?;
-    store::write(&output.join(DEATHS_FILE), &table)?;
-    store::write(
-        &output.join(REPORT_FILE),
-        page::html(&found, &deaths, judge.knows_risk).as_bytes(),
-    )?;
-    store::write_json(&output.join(SUMMARY_FILE), FORMAT, &found)?;
-    Ok(found)
+    Ok((found, deaths))
 }

@@ -98,7 +98,7 @@ pub(super) fn kinds(deaths: &[Death], replicas: usize, rules: Rules, risks: bool
             *(if death.cause == cause { inside } else { outside }) += death.weight;
         }
         let (game, example) = typical(&own)?;
-        let (share, ci95) = share_of_replicas(&parts);
+        let (share, ci95) = share_of_replicas(&parts, (own.len(), deaths.len() - own.len()));
         let mistaken = own.iter().map(|(_, death)| death.weight * death.due_to_mistakes());
         Some(Kind {
             name: cause.name().into(),

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 pub(super) use super::part::Part;
 use super::{
-    Labels, MANIFEST_FILE, Split, Table,
+    DEATHS_FILE, Labels, MANIFEST_FILE, Split, Table,
     description::name_of,
     manifest::{Manifest, Teacher},
     reader::Reader,
@@ -100,6 +100,12 @@ impl Corpus {
         overflow: Option<Overflow>,
     ) -> Result<Self> {
         require!(!paths.is_empty(), "no dataset is given; add --data DIR");
+        let data_in = |path: &PathBuf| {
+            let is_autopsy =
+                [DEATHS_FILE, store::IDENTITY_FILE].map(|name| path.join(name).exists());
+            if is_autopsy == [true; 2] { path.join(DEATHS_FILE) } else { path.clone() }
+        };
+        let paths: Vec<_> = paths.iter().map(data_in).collect();
         let manifests = paths.iter().map(|path| {
             path.join(MANIFEST_FILE).exists().then(|| Manifest::read(path)).transpose()
         });
@@ -442,9 +448,15 @@ impl Corpus {
     }
 }
 
-/// The rules of the dataset that `path` is a split or a shard of.
+/// The rules of the dataset that `path` is a split or a shard of, or of the autopsy that it is from.
 fn enclosing_rules(path: &Path) -> Option<Rules> {
     let path = path.canonicalize().ok()?;
+    if path.ends_with(DEATHS_FILE) {
+        let settings = Destination::new(path.parent()?).earlier_settings()?;
+        let rules: Rules = serde_json::from_value(settings.get("rules")?.clone()).ok()?;
+        // A dataset has no dealer.
+        return Rules::new(rules.height(), rules.overflow()).ok();
+    }
     let split = if path.is_dir() { &path } else { path.parent()? };
     Split::ALL.iter().find(|name| split.ends_with(name.to_string()))?;
     Some(Manifest::read(split.parent()?).ok()?.rules)

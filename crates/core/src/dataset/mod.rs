@@ -47,6 +47,9 @@ use crate::{
     settings::display_as_flag,
 };
 
+/// The dataset in an autopsy's folder.
+pub(crate) const DEATHS_FILE: &str = "deaths.parquet";
+
 /// A part of a dataset. No game is in two of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]

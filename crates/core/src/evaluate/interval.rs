@@ -96,13 +96,19 @@ pub(super) fn from_replicas(replicas: &[Tally]) -> Option<Estimate> {
     (mean.is_normal() && factor.is_finite()).then_some(Estimate::within_factor(mean, factor))
 }
 
-/// A share of a whole and its interval, from each replica's weight inside it and outside.
-pub(crate) fn share_of_replicas(parts: &[(f64, f64)]) -> (f64, (f64, f64)) {
+/// A share of a whole and its interval, from each replica's weight inside it and outside. Those
+/// weights rest on `samples` of each, which limits how sure it is if the replicas agree by chance.
+pub(crate) fn share_of_replicas(
+    parts: &[(f64, f64)],
+    samples: (usize, usize),
+) -> (f64, (f64, f64)) {
     let odds = |&(lines, deaths): &(f64, f64)| Tally { lines, deaths, ..Tally::default() };
     let share = |odds: f64| odds / (1.0 + odds);
     match from_replicas(&parts.iter().map(odds).collect::<Vec<_>>()) {
-        Some(Estimate { mean: Some(mean), low, high: Some(high) }) => {
-            (share(mean), (share(low), share(high)))
+        Some(Estimate { mean: Some(mean), low, .. }) => {
+            let least = 1.96 * (1.0 / samples.0 as f64 + 1.0 / samples.1 as f64).sqrt();
+            let factor = (mean / low).max(least.exp());
+            (share(mean), (share(mean / factor), share(mean * factor)))
         }
         // No replica met anything else.
         _ => (1.0, (0.05f64.powf(1.0 / parts.len() as f64), 1.0)),
@@ -135,6 +141,12 @@ mod tests {
 
     use super::*;
     use crate::game::Purpose;
+
+    #[test]
+    fn replicas_that_tie_do_not_make_a_share_certain() {
+        let (share, (low, high)) = share_of_replicas(&[(1.0, 2.0); 3], (6, 12));
+        assert_eq!([share, low, high].map(|at| (100.0 * at).round()), [33.0, 16.0, 57.0]);
+    }
 
     #[test]
     fn intervals_cover_exponential_games_whole_or_cut_short() {

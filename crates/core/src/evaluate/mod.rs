@@ -85,8 +85,8 @@ pub struct EvalSettings {
     /// three quarters of --moves or --seconds
     #[cfg_attr(feature = "clap", arg(long))]
     pub audit: bool,
-    /// Independent populations in splitting; if neither this nor --boards is set, a small budget
-    /// lowers both
+    /// Independent populations in splitting; a small budget lowers this and --boards if both are
+    /// at their defaults, or with --audit
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 16, value_parser = crate::settings::size))]
     pub replicas: usize,
     /// Boards in each of splitting's bins

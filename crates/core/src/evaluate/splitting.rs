@@ -17,7 +17,7 @@ use crate::{
     error::failure,
     game::{Purpose, Rules},
     store::cancel,
-    text::figure,
+    text::{self, figure},
 };
 
 /// Steps between looks at the budget.
@@ -106,7 +106,8 @@ pub(crate) fn follow<W: Witness>(
     let asked = Population::asked(job.rules, sorting, settings);
     let mut population = asked;
     // A population that the user chose is kept, but an audit must keep to its budget.
-    let adapts = settings.audit || (asked.replicas, asked.boards) == (usual.replicas, usual.boards);
+    let chosen = (asked.replicas, asked.boards) != (usual.replicas, usual.boards);
+    let adapts = settings.audit || !chosen;
     if adapts {
         let timed = job.deadline.map(|deadline| moves_in_time(job, asked, deadline)).transpose()?;
         let limits = timed.into_iter().chain(settings.moves.map(|moves| moves as f64));
@@ -153,10 +154,12 @@ pub(crate) fn follow<W: Witness>(
     let (total, seconds) = (tallies.iter().sum::<Tally>(), start.elapsed().as_secs_f64());
     if steps < burn_in + FEWEST_STEPS {
         let needed = population.moves_for(LEAST_STEPS) * seconds / total.moves.max(1) as f64;
-        let without = if settings.audit { "drop --audit and use" } else { "use" };
         return Err(failure!(
-            "splitting needs about {} seconds for {} on this machine; allow that many --seconds, or {without} --method play for a lower bound",
-            figure(needed.max(2.0 * settings.seconds.unwrap_or(0.0)).ceil()),
+            "splitting needs about {} for {} on this machine; allow that many --seconds, or get a lower bound from `eval --method play`",
+            text::counted(
+                needed.max(2.0 * settings.seconds.unwrap_or(0.0)).ceil() as u64,
+                "second"
+            ),
             job.name
         ));
     }
@@ -167,7 +170,7 @@ pub(crate) fn follow<W: Witness>(
     if total.deaths == 0.0 {
         warn("no board died, so there is only a lower bound; allow a larger budget".into());
     }
-    if population.boards < 7.min(asked.boards) {
+    if population != asked && (population.boards < 7 || chosen) {
         warn(format!(
             "the budget allowed only {} replicas of {} boards a bin, so the estimate is rough",
             population.replicas, population.boards
