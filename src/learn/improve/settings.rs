@@ -73,7 +73,7 @@ pub struct ImproveSettings {
     /// What the network sees [default: patterns for an MLP, cells for a CNN]
     #[arg(long, value_enum, ignore_case = true, value_name = "ENC")]
     pub input: Option<Input>,
-    /// Start from this network, which may be for another height
+    /// Start from this network, which may be for another height, or a smaller mlp than --arch
     #[arg(long, value_name = "MODEL")]
     pub from: Option<String>,
     /// Also train on the boards of these autopsies: an eighth of the boards in play keep returning

@@ -11,6 +11,7 @@ mod model;
 mod mover;
 mod program;
 mod stages;
+mod warm_start;
 
 pub use arch::Architecture;
 #[doc(hidden)]

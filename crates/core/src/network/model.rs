@@ -3,10 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Blueprint, Kind};
+use super::Blueprint;
 use crate::{
     Result,
-    error::require,
     game::{Board, Rules, WIDTH},
     heuristic::Heuristic,
     settings::within,
@@ -81,51 +80,6 @@ impl Risk {
         let ceiling =
             if self.ceiling > 0.0 { (-f64::from(self.ceiling) * headroom).exp() } else { 0.0 };
         (kept * mean + ceiling).max(f64::MIN_POSITIVE).ln() as f32
-    }
-}
-
-impl Model {
-    /// This model's parameters, as a start for `blueprint`. An MLP may change height: each row of
-    /// the new board then takes the weights of the old row at the same share of the height.
-    pub fn parameters_for(&self, blueprint: &Blueprint) -> Result<Vec<f32>> {
-        let own = &self.blueprint;
-        require!(
-            (&own.arch, own.input, own.head) == (&blueprint.arch, blueprint.input, blueprint.head)
-                && (own.height() == blueprint.height() || !own.arch.is_convolutional()),
-            "--from gives {own}, which cannot start {blueprint}; drop the flags that differ, or --from"
-        );
-        let mut sources = Vec::new();
-        let mut start = 0;
-        for (old, new) in own
-            .input
-            .blocks(own.rules.height())
-            .iter()
-            .zip(own.input.blocks(blueprint.rules.height()))
-        {
-            for level in 0..new.levels {
-                let first = start + level * old.levels / new.levels * old.stride;
-                sources.extend(first as usize..(first + old.stride) as usize);
-            }
-            start += old.levels * old.stride;
-        }
-        sources.extend(start as usize..own.inputs());
-
-        let mut parameters = Vec::with_capacity(blueprint.parameter_count());
-        let program = own.program();
-        for layer in &program.layers {
-            let weights = &self.parameters[layer.weights.clone()];
-            if layer.kind == Kind::Sparse {
-                parameters.extend(
-                    sources
-                        .iter()
-                        .flat_map(|input| &weights[input * layer.outputs..][..layer.outputs]),
-                );
-            } else {
-                parameters.extend(weights);
-            }
-            parameters.extend(&self.parameters[layer.bias.clone()]);
-        }
-        Ok(parameters)
     }
 }
 
