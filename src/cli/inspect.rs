@@ -15,7 +15,7 @@ use crate::{
     learn::Lineage,
     network::Model,
     store::{FileKind, to_json},
-    text::{Table, figure, percent, whole},
+    text::{Table, counted, figure, percent, whole},
 };
 
 /// Describe and verify a dataset, a model or a weights file
@@ -74,14 +74,14 @@ fn dataset(corpus: &Corpus, console: &Console) -> Result<()> {
         };
         let played = found.player.as_ref().map_or(String::new(), |player| format!("played by {player} and "));
         let mut text = format!(
-            "Dataset {played}labelled by {teacher} ({})\n{} rows from {} games: {} train, {} validation, {} test\n{} files, {} bytes a row. {checked}\n\n",
+            "Dataset {played}labelled by {teacher} ({})\n{} from {}: {} train, {} validation, {} test\n{}, {} bytes a row. {checked}\n\n",
             found.rules,
-            whole(found.rows),
-            whole(found.games),
+            counted(found.rows, "row"),
+            counted(found.games, "game"),
             whole(found.counts.train),
             whole(found.counts.validation),
             whole(found.counts.test),
-            found.files,
+            counted(found.files as u64, "file"),
             figure(share(found.bytes, found.rows)),
         );
         let balance = |(piece, labels): (Piece, &Vec<u64>)| {

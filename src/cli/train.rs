@@ -11,7 +11,7 @@ use crate::{
     dataset::Corpus,
     learn::{Device, TrainSettings, Trained, train_on},
     network::MODEL_FILE,
-    text::{figure, percent, whole},
+    text::{counted, figure, percent, whole},
 };
 
 /// Teach a network a dataset's labels
@@ -67,8 +67,8 @@ pub(super) fn describe(trained: &Trained, out: &Path) -> String {
     let warnings: String =
         trained.warnings.iter().map(|warning| format!("Warning: {warning}.\n")).collect();
     format!(
-        "{warnings}Took {} steps on {} at {} samples a second{}.\nThe model, of {} parameters, is {}.\n",
-        whole(trained.steps),
+        "{warnings}Took {} on {} at {} samples a second{}.\nThe model, of {} parameters, is {}.\n",
+        counted(trained.steps, "step"),
         trained.device,
         figure(trained.samples_per_second),
         if trained.stopped_early { ", and stopped early" } else { "" },

@@ -18,6 +18,7 @@ fn wrong_usage_is_named_before_anything_is_written() {
         ("eval champion-10 champion-20", "choose one with --height"),
         ("eval bcts --height 3", "4..=24"),
         ("eval bcts --seconds nan", "--seconds must be"),
+        ("eval bcts --moves 1", "--moves must be at least 1000, not 1"),
         ("eval bcts --method splitting --games 5", "splitting plays no games"),
         ("eval bcts --threads 0", "--threads must be"),
         ("eval bcts --games 5 --boards 3", "are for splitting"),

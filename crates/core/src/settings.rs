@@ -76,6 +76,12 @@ pub fn within<T: PartialOrd + Display>(
     Ok(())
 }
 
+/// Refuses a count below `least`.
+pub fn at_least(flag: &str, value: u64, least: u64) -> Result<()> {
+    require!(value >= least, "{flag} must be at least {least}, not {value}");
+    Ok(())
+}
+
 /// Reads a count such as `2M`, `500k`, `1e6` or `1_000_000`.
 pub fn count(text: &str) -> Result<u64, String> {
     let digits = text.trim().replace('_', "").to_ascii_lowercase();

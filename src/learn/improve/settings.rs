@@ -9,7 +9,7 @@ use crate::{
     error::require,
     game::{MAX_PLACEMENTS, Rules},
     network::{Architecture, Blueprint, Head, Input, Model, Risk},
-    settings::{self, display_as_flag, within},
+    settings::{self, at_least, display_as_flag, within},
 };
 
 /// The boards in play, unless the user says otherwise.
@@ -216,7 +216,7 @@ impl ImproveSettings {
     /// Checks the settings, and returns the network that they describe and the model it starts from.
     pub(crate) fn resolve(&self, rules: Rules) -> Result<(Blueprint, Option<Model>)> {
         self.risk(rules).check()?;
-        within("--backups", self.backups, 1..=u64::MAX)?;
+        at_least("--backups", self.backups, 1)?;
         within("--shortlist", self.shortlist, 0..=MAX_PLACEMENTS)?;
         within("--reviews", self.reviews, 1..=10_000)?;
         within("--boards", self.boards.unwrap_or(1), 1..=1_000_000)?;

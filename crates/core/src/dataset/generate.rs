@@ -314,8 +314,8 @@ fn is_complete(output: &Output, plan: &[PlannedFile], progress: &dyn Progress) -
         return Ok(true);
     }
     progress.note(&format!(
-        "{} files of {} are missing or altered; writing them again",
-        plan.len() - whole.len(),
+        "writing {} of {} again, as missing or altered",
+        crate::text::counted((plan.len() - whole.len()) as u64, "file"),
         output.path().display()
     ));
     for (planned, entry) in whole {

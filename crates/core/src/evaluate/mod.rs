@@ -37,7 +37,7 @@ use crate::{
     env::Env,
     error::require,
     game::{Purpose, Rules},
-    settings::{display_as_flag, within},
+    settings::{at_least, display_as_flag, within},
 };
 
 /// How strength is found.
@@ -152,7 +152,7 @@ impl EvalSettings {
         within("--games", self.games.unwrap_or(1), 1..=100_000_000)?;
         within("--seconds", self.seconds.unwrap_or(1.0), 0.001..=1e8)?;
         within("--precision", self.precision.unwrap_or(0.5), 0.001..=0.9)?;
-        within("--moves", self.moves.unwrap_or(1000), 1000..=u64::MAX)?;
+        at_least("--moves", self.moves.unwrap_or(1000), 1000)?;
         within("--replicas", self.replicas, 16..=4096)?;
         within("--boards", self.boards, 2..=2000)?;
         within("--burn-in", self.burn_in.unwrap_or(100), 100..=10_000_000)?;

@@ -7,7 +7,7 @@ use crate::{
     Result,
     game::Rules,
     heuristic::FeatureSet,
-    settings::{display_as_flag, within},
+    settings::{at_least, display_as_flag, within},
 };
 
 /// The search method.
@@ -279,7 +279,7 @@ impl TuneSettings {
         within("--children", self.children, 1..=10_000)?;
         within("--tournament-size", self.tournament_size, 1..=10_000)?;
         within("--games", self.games, 1..=1_000_000)?;
-        within("--game-cap", self.game_cap, 10..=u64::MAX)?;
+        at_least("--game-cap", self.game_cap, 10)?;
         within("--steps", self.steps, 10..=10_000_000)?;
         within("--alpha", self.alpha, 0.0..=10.0)?;
         within("--mutation-rate", self.mutation_rate, 0.0..=1.0)?;
