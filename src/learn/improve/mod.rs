@@ -127,6 +127,7 @@ impl<'a> Job<'a> {
             gamma: Some(settings.discount()),
             ceiling: Some(settings.risk(rules).ceiling),
             forgive: settings.risk(rules).forgive,
+            weight_decay: settings.weight_decay.filter(|&decay| decay != 0.0),
             boards: settings.boards.filter(|&boards| boards != settings::BOARDS),
             from: from.as_ref().map(Model::fingerprint),
             hard_cases: Some(digests).filter(|digests| !digests.is_empty()),
@@ -142,7 +143,7 @@ impl<'a> Job<'a> {
             schedule: Schedule::Linear,
             rate: settings.lr,
             momentum: 0.0,
-            weight_decay: 0.0,
+            weight_decay: settings.weight_decay.unwrap_or(0.0),
             clip_norm: None,
         };
         let mut reads = trainer::files_read(corpus, settings.from.as_deref());

@@ -125,6 +125,9 @@ pub struct ImproveSettings {
     /// The first learning rate; it falls to 0 in a line
     #[arg(long, value_name = "X", default_value_t = 0.004, help_heading = "Gradient steps")]
     pub lr: f32,
+    /// Decoupled weight decay [default: 0]
+    #[arg(long, value_name = "X", help_heading = "Gradient steps")]
+    pub weight_decay: Option<f32>,
     /// Samples in a step
     #[arg(long, value_name = "N", default_value = "256", value_parser = settings::size, help_heading = "Gradient steps")]
     pub batch_size: usize,
@@ -161,6 +164,7 @@ impl Default for ImproveSettings {
             explore: 0.05,
             unlisted: 0.1,
             lr: 0.004,
+            weight_decay: None,
             batch_size: 256,
             backups_per_step: 64,
             buffer: 30_000,
@@ -236,6 +240,7 @@ impl ImproveSettings {
             "--lr must be a number above 0, not {}",
             self.lr
         );
+        within("--weight-decay", self.weight_decay.unwrap_or(0.0), 0.0..=10.0)?;
         within("--batch-size", self.batch_size, 1..=65_536)?;
         within("--backups-per-step", self.backups_per_step, 1..=65_536)?;
         within("--buffer", self.buffer, self.backups_per_step..=10_000_000)?;
