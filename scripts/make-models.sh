@@ -33,6 +33,11 @@ case ${1:-} in
     "$minolab" "${both[@]}" "${second[@]}" --from "$out/champion-10-first" --backups 64M --lr 0.0015 \
       --reviews 8 --out "$out/champion-10"
     ;;
+  champion-10-wide)
+    "$minolab" improve --heuristic dt10 --device cpu --from champion-10 --arch mlp:512,64 --backups 80M \
+      --backups-per-step 256 --batch-size 1024 --buffer 60k --lr 0.0015 --weight-decay 0.015 \
+      --shortlist 8 --unlisted 0.05 --cover 0.05 --reviews 4 --seed 2 --out "$out/champion-10-wide"
+    ;;
   champion-20)
     both=(improve --heuristic dt20 --keep-shortlist --gamma 0.999 --beta 1 --unlisted 0.03
       --forgive 0.2 --boards 4096 --cover 0.35 --device cpu)
@@ -54,7 +59,7 @@ case ${1:-} in
       --hard-cases "$out"/why-{1,0,2} --out "$out/champion-20-alone"
     ;;
   *)
-    echo "usage: $0 tuned|policy|policy-deep|champion-10|champion-20|champion-20-alone [OUT]" >&2
+    echo "usage: $0 tuned|policy|policy-deep|champion-10|champion-10-wide|champion-20|champion-20-alone [OUT]" >&2
     exit 2
     ;;
 esac
