@@ -14,8 +14,6 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-SEEDS = (2001, 2002, 2003)
-
 
 def measure(arguments: list[str], seed: int, out: Path) -> dict[str, Any]:
     arguments = ["eval", *arguments, "--seed", str(seed), "--json"]
@@ -58,11 +56,13 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--first-seed", type=int, default=2001, help="the next two follow it")
     parser.add_argument("agent")
     parser.add_argument("flags", nargs=argparse.REMAINDER)
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
-    results = [measure([args.agent, *args.flags], seed, args.out) for seed in SEEDS]
+    seeds = range(args.first_seed, args.first_seed + 3)
+    results = [measure([args.agent, *args.flags], seed, args.out) for seed in seeds]
     mean, low, high = pool(results)
     print(f"{args.agent}: {mean:.3g} lines ({low:.3g} to {high:.3g})")
 
