@@ -126,6 +126,8 @@ fn a_risk_network_passes_the_heuristic_and_moves_to_a_taller_board() {
             ))["best"]["estimated_lines"],
         )
     };
-    assert!(lines("--from low") > 2.0 * lines("--arch mlp:64,16"));
+    let untaught = lines("--arch mlp:64,16");
+    assert!(lines("--from low") > 2.0 * untaught);
+    assert!(lines("--from low --input patterns-rows") > 2.0 * untaught);
     assert!(lines("--arch mlp:16 --input heights-holes --shortlist 0") > 1.0);
 }

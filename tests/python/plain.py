@@ -35,6 +35,33 @@ def _one_hot(values: Ints, size: int) -> Bools:
     return np.asarray(values[..., None] == np.arange(size))
 
 
+def _row_inputs(cells: Bools, holes: Bools) -> Bools:
+    """What `patterns-rows` adds for one board."""
+    cells, holes = (np.pad(grid, ((0, 2), (0, 0))) for grid in (cells, holes))
+    is_open, holed = ~cells & ~holes, holes.any(axis=1)
+    tops, counts = (~is_open).sum(axis=0), is_open.sum(axis=1)
+    kinds = np.select([counts == 0, holed, counts < 3, counts < 5], [0, 1, counts + 1, 4], 5)
+    walled = np.pad(tops, 1, constant_values=99)
+    left, right = ((side - tops).clip(-1, 2) + 1 for side in (walled[:-2], walled[2:]))
+
+    def cost(rows):
+        return min((~cells[rows]).sum(), 12) - 1 + 12 * holed[rows].any()
+
+    on = list(80 * np.arange(10) + 20 * left + 5 * right + kinds[tops] - 1)
+    for r in range(tops.max()):
+        on.append(800 + kinds[r : r + 3] @ [36, 6, 1])
+        for c, end in np.flatnonzero(np.diff(is_open[r], prepend=0, append=0)).reshape(-1, 2):
+            others = 0 if holed[r] else min(1 + counts[r] - (end - c), 3)
+            no_wider = min(walled[c], walled[end + 1]) > r + 1
+            on.append(1016 + 8 * (c * (21 - c) // 2 + end - c - 1) + 2 * others + no_wider)
+    for c in np.flatnonzero(holes.any(axis=0)):
+        on.append(1456 + 24 * c + cost(slice(np.flatnonzero(holes[:, c])[-1] + 1, tops[c])))
+    for rank, r in enumerate(np.flatnonzero(holed)[::-1][:2]):
+        cover = r + np.flatnonzero(cells[r:, holes[r]].any(axis=1))
+        on.append(1696 + 96 * rank + 24 * (min(len(cover), 4) - 1) + cost(cover))
+    return np.isin(np.arange(1888), on)
+
+
 def encode(boards: Ints, encoding: str, height: int, pieces: Ints | None = None) -> Floats:
     """The inputs of a network, from [n, 10] column bitmasks. Only a policy head takes `pieces`."""
     cells = _cells(boards, height)
@@ -50,7 +77,7 @@ def encode(boards: Ints, encoding: str, height: int, pieces: Ints | None = None)
     elif encoding == "heights-holes":
         steps = _one_hot(np.diff(tops).clip(-4, 4) + 4, 9)
         blocks = [steps, _one_hot(holes.sum(axis=1).clip(max=3), 4), heights]
-    elif encoding == "patterns":
+    elif encoding in ("patterns", "patterns-rows"):
         walled = np.pad(tops, ((0, 0), (1, 1)), constant_values=99)
         left, right = walled[:, :-2] - tops, walled[:, 2:] - tops
         well = np.minimum(left, right)
@@ -63,6 +90,10 @@ def encode(boards: Ints, encoding: str, height: int, pieces: Ints | None = None)
             _one_hot(np.where((depth >= 0).any(axis=2), rows, -1), 20),
             _one_hot(np.where(well >= 3, well, -1), height + 1).swapaxes(1, 2),
         ]
+        if encoding == "patterns-rows":
+            blocks.append(
+                np.array([_row_inputs(*board) for board in zip(cells, holes, strict=True)])
+            )
     elif encoding == "columns":
         steps = np.pad(np.diff(tops).clip(-4, 4) + 4, ((0, 0), (0, 1)), constant_values=9)
         empty = np.pad(10 - cells.sum(axis=2), ((0, 0), (0, 4)), constant_values=10)

@@ -8,7 +8,7 @@ import pytest
 
 import minolab
 
-ENCODINGS = ["cells", "steps", "heights-holes", "patterns", "columns"]
+ENCODINGS = ["cells", "steps", "heights-holes", "patterns", "patterns-rows", "columns"]
 
 
 def random_boards(height, count=400):

@@ -1,6 +1,7 @@
-//! An earlier model's parameters as the start of training, on another height or a larger MLP.
+//! An earlier model's parameters as the start of training, on another height, more inputs or a
+//! larger MLP.
 
-use super::{Architecture, Blueprint, Kind, Model};
+use super::{Architecture, Blueprint, Input, Kind, Model};
 use crate::{Result, error::require};
 
 /// Whether `new` is an MLP with room for each layer of `old`, and for copies of its last.
@@ -12,47 +13,52 @@ fn can_grow(old: &Architecture, new: &Architecture) -> bool {
 }
 
 impl Model {
-    /// This model's parameters, as a start for `blueprint`. An MLP may change height, and an `mlp`
-    /// may gain neurons and layers.
+    /// This model's parameters, as a start for `blueprint`. An MLP may change height, or go from
+    /// `patterns` to `patterns-rows`, and an `mlp` may gain neurons and layers.
     pub fn parameters_for(&self, blueprint: &Blueprint) -> Result<Vec<f32>> {
         let own = &self.blueprint;
+        let gains_inputs = (own.input, blueprint.input) == (Input::Patterns, Input::PatternsRows);
         require!(
-            (own.input, own.head) == (blueprint.input, blueprint.head)
+            (own.input == blueprint.input || gains_inputs)
+                && own.head == blueprint.head
                 && (own.arch == blueprint.arch || can_grow(&own.arch, &blueprint.arch))
                 && (own.height() == blueprint.height() || !own.arch.is_convolutional()),
             "--from gives {own}, which cannot start {blueprint}; drop the flags that differ, or --from. An mlp may grow wider or deeper, but not shrink"
         );
-        let parameters = self.on_height(blueprint.rules.height());
+        let parameters = self.for_inputs(blueprint.input, blueprint.rules.height());
         if own.arch == blueprint.arch {
             return Ok(parameters);
         }
-        Ok(grown(&Blueprint { rules: blueprint.rules, ..own.clone() }, &parameters, blueprint))
+        Ok(grown(
+            &Blueprint { arch: own.arch.clone(), ..blueprint.clone() },
+            &parameters,
+            blueprint,
+        ))
     }
 
     /// Each row of the new board takes the weights of the old row at the same share of the height.
-    fn on_height(&self, height: u32) -> Vec<f32> {
+    /// Blocks of inputs that are new start at 0.
+    fn for_inputs(&self, input: Input, height: u32) -> Vec<f32> {
         let own = &self.blueprint;
         let mut sources = Vec::new();
         let mut start = 0;
-        for (old, new) in own.input.blocks(own.rules.height()).iter().zip(own.input.blocks(height))
-        {
+        for (old, new) in own.input.blocks(own.rules.height()).iter().zip(input.blocks(height)) {
             for level in 0..new.levels {
                 let first = start + level * old.levels / new.levels * old.stride;
-                sources.extend(first as usize..(first + old.stride) as usize);
+                sources.extend((first as usize..(first + old.stride) as usize).map(Some));
             }
             start += old.levels * old.stride;
         }
-        sources.extend(start as usize..own.inputs());
+        sources.resize(input.width(height), None);
+        sources.extend((start as usize..own.inputs()).map(Some));
 
         let mut parameters = Vec::new();
         for layer in &own.program().layers {
             let weights = &self.parameters[layer.weights.clone()];
             if layer.kind == Kind::Sparse {
-                parameters.extend(
-                    sources
-                        .iter()
-                        .flat_map(|input| &weights[input * layer.outputs..][..layer.outputs]),
-                );
+                let zeros = vec![0.0; layer.outputs];
+                let row = |input: usize| &weights[input * layer.outputs..][..layer.outputs];
+                parameters.extend(sources.iter().flat_map(|input| input.map_or(&zeros[..], row)));
             } else {
                 parameters.extend(weights);
             }
@@ -120,6 +126,28 @@ mod tests {
                 for (found, expected) in found.iter().zip(&expected) {
                     assert!((found - expected).abs() < 1e-4, "{arch}: {found} for {expected}");
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn a_network_that_gains_the_row_inputs_gives_the_same_outputs() {
+        let positions =
+            Synthetic::positions(Rules::default(), 20, &mut Purpose::Probe.stream(0, 0));
+        let outputs = |blueprint: &Blueprint, parameters: &[f32]| {
+            on_cpu(blueprint, parameters).forward(&blueprint.encode_positions(&positions)).unwrap()
+        };
+        for (old, new) in
+            [("mlp:9,5", "mlp:9,5"), ("mlp:9,5", "mlp:12,8"), ("resmlp:9x2", "resmlp:9x2")]
+        {
+            for head in [Head::Policy, Head::Risk] {
+                let old =
+                    Model::random(Blueprint { input: Input::Patterns, ..blueprint(old, head) }, 1);
+                let new = Blueprint { input: Input::PatternsRows, ..blueprint(new, head) };
+                let found = outputs(&new, &old.parameters_for(&new).unwrap());
+                let expected = outputs(&old.blueprint, &old.parameters);
+                assert!(found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-4), "{new}");
+                assert!(Model::random(new, 0).parameters_for(&old.blueprint).is_err());
             }
         }
     }

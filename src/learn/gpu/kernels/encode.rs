@@ -2,6 +2,7 @@
 
 use super::{
     game::{holes, step_after, top},
+    row_inputs::row_inputs,
     *,
 };
 use crate::{
@@ -63,6 +64,10 @@ pub fn encode(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime] en
         }
         Input::Patterns => patterns(board, bits, start, encoding.height),
         Input::Columns => columns(board, bits, start, encoding.height),
+        Input::PatternsRows => {
+            patterns(board, bits, start, encoding.height);
+            row_inputs(board, bits, start, comptime![950 + 50 * encoding.height]);
+        }
         _ => panic!("the input has no kernel"),
     }
 }

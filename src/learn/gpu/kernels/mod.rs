@@ -16,6 +16,7 @@ pub(super) mod norm;
 pub(super) mod optimizer;
 pub(super) mod product;
 pub(super) mod round;
+mod row_inputs;
 pub(super) mod samples;
 pub(super) mod sparse;
 pub(super) mod teacher;

@@ -1,4 +1,5 @@
-//! The fastest forward pass, for an MLP on `patterns` whose first layer has been [`quantize`]d.
+//! The fastest forward pass, for an MLP on `patterns` or `patterns-rows` whose first layer has been
+//! [`quantize`]d.
 //!
 //! That layer is a sum of rows of weights, and fetching the rows takes most of the time. Here they
 //! are 16-bit integers, and an afterstate's sum is its parent's plus what the placement changed.
@@ -13,7 +14,7 @@ use super::{
 };
 use crate::network::{
     Afterstates, Blueprint, Evaluator, Input, Layer, Sparse, Stage, Work,
-    encoding::patterns::Layout,
+    encoding::{patterns::Layout, rows::RowInputs},
 };
 
 /// A neuron's largest weight, in its own steps.
@@ -42,6 +43,8 @@ struct Sums {
 
 pub(super) struct Incremental {
     layout: Layout,
+    /// Whether the inputs of `patterns-rows` follow those of `patterns`.
+    sees_rows: bool,
     stripes: Vec<Stripe>,
     /// The linear path's weight for each input, and then a 0.
     skip: Vec<f32>,
@@ -59,7 +62,7 @@ struct Chain {
 }
 
 impl Chain {
-    /// `None` unless the program is a sum of rows of `patterns`, dense layers with ReLU, and one
+    /// `None` unless the program is a sum of rows of patterns, dense layers with ReLU, and one
     /// output, to which a linear path from the input may add.
     fn of(blueprint: &Blueprint) -> Option<Self> {
         let program = blueprint.program();
@@ -88,8 +91,13 @@ impl Chain {
             }
         }
         let Work::Product { from, layer: output } = last.work else { return None };
-        (from == latest && blueprint.input == Input::Patterns && blueprint.outputs() == 1)
-            .then(|| Self { first: layer(*first), hidden, output: layer(output), skip })
+        let patterns = matches!(blueprint.input, Input::Patterns | Input::PatternsRows);
+        (from == latest && patterns && blueprint.outputs() == 1).then(|| Self {
+            first: layer(*first),
+            hidden,
+            output: layer(output),
+            skip,
+        })
     }
 }
 
@@ -194,7 +202,8 @@ impl Incremental {
         let bias =
             parameters[first.bias.clone()].chunks(STRIPE * LANES).flat_map(stripe_of::<STRIPE>);
         Some(Self {
-            layout: Layout::new(blueprint.rules.height()),
+            layout: Layout::new(blueprint.rules.height()).among(first.inputs),
+            sees_rows: blueprint.input == Input::PatternsRows,
             stripes,
             skip,
             bias: Sums { neurons: bias.collect(), skip: vec![0.0] },
@@ -293,9 +302,16 @@ impl Evaluator for Incremental {
             for (number, parent) in (0..).zip(parents) {
                 let before = layout.read(simd, parent);
                 layout.list_changes(simd, &layout.blank(), &before, &mut whole);
+                let rows_before = if self.sees_rows { Some(RowInputs::of(parent)) } else { None };
+                if let Some(rows) = &rows_before {
+                    rows.list_changes(&RowInputs::NONE, layout.end, &mut whole);
+                }
                 whole.end_row();
                 while let Some((board, _)) = families.next_if(|&(_, &parent)| parent == number) {
                     layout.list_changes(simd, &before, &layout.read(simd, board), &mut changes);
+                    if let Some(before) = &rows_before {
+                        RowInputs::of(board).list_changes(before, layout.end, &mut changes);
+                    }
                     changes.end_row();
                 }
             }
@@ -323,9 +339,10 @@ mod tests {
         fn it_equals_the_plain_pass(
             (rules, positions) in samples::positions(9),
             arch in prop::sample::select(vec!["mlp:5", "mlp:128,32", "mlp:150,7,9"]),
+            input in prop::sample::select(vec![Input::Patterns, Input::PatternsRows]),
             extreme: bool,
         ) {
-            let blueprint = Blueprint::new(arch.parse().unwrap(), None, Head::Risk, rules).unwrap();
+            let blueprint = Blueprint::new(arch.parse().unwrap(), Some(input), Head::Risk, rules).unwrap();
             let mut parameters = Model::random(blueprint.clone(), 1).parameters;
             prop_assert!(Incremental::new(&blueprint, &parameters).is_none());
             if extreme {

@@ -4,12 +4,13 @@
 pub(super) mod columns;
 mod encoder;
 pub(super) mod patterns;
+pub(super) mod rows;
 
 use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
 
 pub use self::encoder::Encoder;
-use self::{columns::Features, patterns::Layout};
+use self::{columns::Features, patterns::Layout, rows::RowInputs};
 use crate::{
     game::{Board, WIDTH},
     settings::display_as_flag,
@@ -31,6 +32,8 @@ pub enum Input {
     Patterns,
     /// For each column: its cells, holes, height and step, and the gaps in the rows above it.
     Columns,
+    /// The patterns, and how near each row is to being cleared and each hole to being uncovered.
+    PatternsRows,
 }
 
 display_as_flag!(Input);
@@ -111,6 +114,9 @@ impl Input {
             Self::HeightsHoles => vec![block(1, 81), block(1, 40), block(height + 1, W)],
             Self::Patterns => patterns::blocks(height).to_vec(),
             Self::Columns => Features::new(height).blocks().to_vec(),
+            Self::PatternsRows => {
+                [&patterns::blocks(height)[..], &[block(1, rows::INPUTS)]].concat()
+            }
         }
     }
 
@@ -124,7 +130,7 @@ impl Input {
     pub(super) fn height_block(self, height: u32) -> Option<std::ops::Range<usize>> {
         let start = match self {
             Self::HeightsHoles => 121,
-            Self::Patterns => 930,
+            Self::Patterns | Self::PatternsRows => 930,
             Self::Columns => Features::input(Features::new(height).height, 0),
             Self::Cells | Self::Steps => return None,
         };
@@ -149,6 +155,10 @@ impl Input {
             }
             Self::Patterns => layout.list(simd, &layout.read(simd, board), out),
             Self::Columns => Features::new(layout.height).list(board, out),
+            Self::PatternsRows => {
+                layout.list(simd, &layout.read(simd, board), out);
+                RowInputs::of(board).list(layout.end, out);
+            }
         }
     }
 }
@@ -186,7 +196,7 @@ mod tests {
         #[test]
         fn indices_are_distinct_and_in_range((rules, positions) in samples::positions(1)) {
             let (height, board) = (rules.height(), &positions[0].board);
-            for input in [Input::Cells, Input::HeightsHoles, Input::Steps, Input::Patterns, Input::Columns] {
+            for input in [Input::Cells, Input::HeightsHoles, Input::Steps, Input::Patterns, Input::Columns, Input::PatternsRows] {
                 let on = sorted(input, height, board);
                 prop_assert!(on.windows(2).all(|pair| pair[0] < pair[1]));
                 prop_assert!(on.iter().all(|&index| usize::from(index) < input.width(height)));

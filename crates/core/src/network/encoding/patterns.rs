@@ -32,7 +32,9 @@ pub(in crate::network) struct Layout {
     hole_cells: u16,
     rows: u16,
     wells: u16,
-    /// One past the last input. It stands for no input at all.
+    /// One past the last input.
+    pub end: u16,
+    /// One past the network's last input. It stands for no input at all.
     none: u16,
 }
 
@@ -54,11 +56,16 @@ fn narrowed<S: Simd>(simd: S, lanes: i32x16<S>) -> i16x16<S> {
 impl Layout {
     pub fn new(height: u32) -> Self {
         let mut end = 0;
-        let [hole_depths, heights, hole_cells, rows, wells, none] = blocks(height).map(|block| {
+        let [hole_depths, heights, hole_cells, rows, wells, end] = blocks(height).map(|block| {
             end += (block.levels * block.stride) as u16;
             end
         });
-        Self { height, hole_depths, heights, hole_cells, rows, wells, none }
+        Self { height, hole_depths, heights, hole_cells, rows, wells, end, none: end }
+    }
+
+    /// For a network of `inputs` inputs, which start with these.
+    pub fn among(self, inputs: usize) -> Self {
+        Self { none: inputs as u16, ..self }
     }
 
     #[inline(always)]
