@@ -38,6 +38,11 @@ case ${1:-} in
       --backups-per-step 256 --batch-size 1024 --buffer 60k --lr 0.0015 --weight-decay 0.015 \
       --shortlist 8 --unlisted 0.05 --cover 0.05 --reviews 4 --seed 2 --out "$out/champion-10-wide"
     ;;
+  champion-10-rows)
+    "$minolab" improve --heuristic dt10 --device cpu --from champion-10 --input patterns-rows --arch mlp:256,48 \
+      --backups 48M --backups-per-step 256 --batch-size 1024 --buffer 60k --lr 0.002 --weight-decay 0.025 \
+      --shortlist 8 --unlisted 0.05 --cover 0.05 --reviews 1 --seed 2 --out "$out/champion-10-rows"
+    ;;
   champion-20)
     both=(improve --heuristic dt20 --keep-shortlist --gamma 0.999 --beta 1 --unlisted 0.03
       --forgive 0.2 --boards 4096 --cover 0.35 --device cpu)
@@ -58,8 +63,19 @@ case ${1:-} in
     "$minolab" "${both[@]}" --from "$out/round-1" --backups 12M --seed 3 \
       --hard-cases "$out"/why-{1,0,2} --out "$out/champion-20-alone"
     ;;
+  champion-20-rows)
+    both=(improve --heuristic dt20 --keep-shortlist --gamma 0.999 --beta 1 --unlisted 0.05 --forgive 0.2
+      --boards 4096 --cover 0.35 --backups-per-step 256 --batch-size 1024 --buffer 60k --weight-decay 0.01
+      --device cpu)
+    "$minolab" "${both[@]}" --from champion-20-alone --input patterns-rows --backups 16M --lr 0.001 \
+      --reviews 4 --seed 2 --out "$out/rows20a"
+    "$minolab" autopsy "$out/rows20a" --moves 12M --seed 4 --out "$out/why-3"
+    "$minolab" autopsy "$out/rows20a,shortlist=0" --moves 8M --seed 5 --out "$out/why-4"
+    "$minolab" "${both[@]}" --from "$out/rows20a" --hard-cases "$out"/why-{3,4} --backups 14M --lr 0.0006 \
+      --reviews 2 --seed 3 --out "$out/champion-20-rows"
+    ;;
   *)
-    echo "usage: $0 tuned|policy|policy-deep|champion-10|champion-10-wide|champion-20|champion-20-alone [OUT]" >&2
+    echo "usage: $0 tuned|policy|policy-deep|champion-10[-wide|-rows]|champion-20[-alone|-rows] [OUT]" >&2
     exit 2
     ;;
 esac
