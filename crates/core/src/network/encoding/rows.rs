@@ -242,7 +242,7 @@ mod tests {
     proptest! {
         #![proptest_config(samples::config(300))]
         #[test]
-        fn any_cells_give_the_plain_encoding(columns: [u32; WIDTH], cuts in [8u32..32; WIDTH]) {
+        fn any_cells_give_the_plain_encoding(columns: [u32; WIDTH], cuts in prop::array::uniform10(8u32..32)) {
             let columns = std::array::from_fn(|c| columns[c] >> cuts[c]);
             if let Ok(board) = Board::from_columns(columns) {
                 prop_assert_eq!(listed(&board), Vec::from_iter(plain(&board)));
