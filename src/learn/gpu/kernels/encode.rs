@@ -66,7 +66,8 @@ pub fn encode(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime] en
         Input::Columns => columns(board, bits, start, encoding.height),
         Input::PatternsRows => {
             patterns(board, bits, start, encoding.height);
-            row_inputs(board, bits, start, comptime![950 + 50 * encoding.height]);
+            let first = comptime![Input::Patterns.width(encoding.height) as u32];
+            row_inputs(board, bits, start, first);
         }
         _ => panic!("the input has no kernel"),
     }

@@ -12,12 +12,10 @@ const COLUMN_COVERS: u32 = 1456;
 const ROW_COVERS: u32 = 1696;
 pub(super) const INPUTS: u32 = 1888;
 
-/// All the cells of a row, a bit for each column.
-const FULL: u32 = (1 << W) - 1;
 /// A row for each bit of a column.
 const ROWS: usize = u32::BITS as usize;
-/// Room for a board's inputs: 2 for each column, 2 covers, and for each of 24 rows 5 runs and 1 more.
-const MOST_ON: usize = 2 * WIDTH + 2 + 24 * 6;
+/// Room for a board's inputs: 2 for each column, 2 covers, and for each row 5 runs and 1 more.
+const MOST_ON: usize = 2 * WIDTH + 2 + 6 * Board::MAX_HEIGHT as usize;
 
 /// The inputs of one board, counted from the first of them.
 pub(in crate::network) struct RowInputs {
@@ -124,7 +122,7 @@ impl RowInputs {
             let place = start * (2 * W + 1 - start) / 2 + length - 1;
             let others =
                 u32::from(rows.holes[row % ROWS] == 0) * (1 + (open ^ run).count_ones().min(2));
-            let walled = next & (run << 1 | run >> 1) & FULL & !run == 0;
+            let walled = next & (run << 1 | run >> 1) & !run == 0;
             self.add(RUNS + 8 * place + 2 * others + u32::from(walled));
             rest ^= run;
         }
