@@ -4,6 +4,10 @@
 use super::{Architecture, Blueprint, Input, Kind, Model};
 use crate::{Result, error::require};
 
+/// A neuron is spent if its weights in, times its weights out, are under this share of its layer's
+/// largest. Weight decay does that to one that is never on.
+const SPENT: f32 = 1e-3;
+
 /// Whether `new` is an MLP with room for each layer of `old`, and for copies of its last.
 fn can_grow(old: &Architecture, new: &Architecture) -> bool {
     let needed = |layer: usize| old.widths[layer.min(old.widths.len() - 1)];
@@ -29,11 +33,8 @@ impl Model {
         if own.arch == blueprint.arch {
             return Ok(parameters);
         }
-        Ok(grown(
-            &Blueprint { arch: own.arch.clone(), ..blueprint.clone() },
-            &parameters,
-            blueprint,
-        ))
+        let small = Blueprint { arch: own.arch.clone(), ..blueprint.clone() };
+        Ok(grown(&small, &renewed(&small, parameters), blueprint))
     }
 
     /// Each row of the new board takes the weights of the old row at the same share of the height.
@@ -66,6 +67,31 @@ impl Model {
         }
         parameters
     }
+}
+
+/// An `mlp`'s parameters, in which spent neurons start again as new ones do.
+fn renewed(blueprint: &Blueprint, mut parameters: Vec<f32>) -> Vec<f32> {
+    let (fresh, layers) =
+        (Model::random(blueprint.clone(), 1).parameters, blueprint.program().layers);
+    for [own, next] in layers[..=blueprint.arch.widths.len()].array_windows() {
+        let weights_in = |neuron: usize| own.weights.clone().skip(neuron).step_by(own.outputs);
+        let weights_out =
+            |neuron: usize| next.weights.clone().skip(neuron * next.outputs).take(next.outputs);
+        let square = |index: usize| parameters[index].powi(2);
+        let size = |neuron| {
+            (weights_in(neuron).map(square).sum::<f32>()
+                * weights_out(neuron).map(square).sum::<f32>())
+            .sqrt()
+        };
+        let sizes: Vec<_> = (0..own.outputs).map(size).collect();
+        let least = SPENT * sizes.iter().copied().fold(0.0, f32::max);
+        for neuron in (0..own.outputs).filter(|&neuron| sizes[neuron] < least) {
+            weights_in(neuron).for_each(|index| parameters[index] = fresh[index]);
+            parameters[own.bias.start + neuron] = 0.0;
+            weights_out(neuron).for_each(|index| parameters[index] = 0.0);
+        }
+    }
+    parameters
 }
 
 /// Parameters for `large` that give the outputs of `small`. New neurons start random, and the old
@@ -107,13 +133,14 @@ mod tests {
         Blueprint::new(arch.parse().unwrap(), None, head, Rules::default()).unwrap()
     }
 
-    #[test]
-    fn a_grown_mlp_gives_the_same_outputs() {
+    fn outputs(blueprint: &Blueprint, parameters: &[f32]) -> Vec<f32> {
         let positions =
             Synthetic::positions(Rules::default(), 20, &mut Purpose::Probe.stream(0, 0));
-        let outputs = |blueprint: &Blueprint, parameters: &[f32]| {
-            on_cpu(blueprint, parameters).forward(&blueprint.encode_positions(&positions)).unwrap()
-        };
+        on_cpu(blueprint, parameters).forward(&blueprint.encode_positions(&positions)).unwrap()
+    }
+
+    #[test]
+    fn a_grown_mlp_gives_the_same_outputs() {
         for head in [Head::Policy, Head::Risk] {
             let mut small = Model::random(blueprint("mlp:9,5", head), 1);
             // So that no bias is 0.
@@ -131,12 +158,28 @@ mod tests {
     }
 
     #[test]
+    fn a_spent_neuron_starts_again_when_its_mlp_grows() {
+        let mut small = Model::random(blueprint("mlp:9,5", Head::Risk), 2);
+        let layers = small.blueprint.program().layers;
+        let weights_in = layers[1].weights.clone().skip(3).step_by(5);
+        for index in weights_in.chain([layers[2].weights.start + 3]) {
+            small.parameters[index] *= 1e-3;
+        }
+        let large = blueprint("mlp:9,6", Head::Risk);
+        let parameters = small.parameters_for(&large).unwrap();
+        let rows = parameters[large.program().layers[1].weights.clone()].chunks(6);
+        let old_rows = small.parameters[layers[1].weights.clone()].chunks(5);
+        assert!(rows.clone().any(|row| row[3].abs() > 0.1));
+        assert!(rows.zip(old_rows).all(|(new, old)| new[..3] == old[..3] && new[4] == old[4]));
+        let expected = outputs(&small.blueprint, &small.parameters);
+        assert!(
+            outputs(&large, &parameters).iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-4)
+        );
+        assert_eq!(small.parameters_for(&small.blueprint).unwrap(), small.parameters);
+    }
+
+    #[test]
     fn a_network_that_gains_the_row_inputs_gives_the_same_outputs() {
-        let positions =
-            Synthetic::positions(Rules::default(), 20, &mut Purpose::Probe.stream(0, 0));
-        let outputs = |blueprint: &Blueprint, parameters: &[f32]| {
-            on_cpu(blueprint, parameters).forward(&blueprint.encode_positions(&positions)).unwrap()
-        };
         for (old, new) in
             [("mlp:9,5", "mlp:9,5"), ("mlp:9,5", "mlp:12,8"), ("resmlp:9x2", "resmlp:9x2")]
         {
