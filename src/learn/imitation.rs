@@ -127,7 +127,8 @@ pub(super) fn plan(
     };
     let Recipe { optimizer, schedule, momentum, weight_decay, patience, .. } = *recipe;
     let (rate, clip_norm) = (resolved.rate(), resolved.recipe.clip_norm.filter(|&norm| norm > 0.0));
-    let descent = Descent { optimizer, schedule, rate, momentum, weight_decay, clip_norm };
+    let descent =
+        Descent { optimizer, schedule, rate, later_share: 1.0, momentum, weight_decay, clip_norm };
     Ok(Plan {
         command: "train",
         model,

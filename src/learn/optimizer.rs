@@ -42,6 +42,8 @@ pub(super) struct Descent {
     pub optimizer: Optimizer,
     pub schedule: Schedule,
     pub rate: f32,
+    /// The share of the rate that the layers after the first take.
+    pub later_share: f32,
     pub momentum: f32,
     pub weight_decay: f32,
     /// A gradient that is longer than this is scaled down to it.
@@ -68,7 +70,8 @@ impl Descent {
             }
             Optimizer::Sgd => Rule::Sgd { momentum: self.momentum },
         };
-        Update { rate, keep: 1.0 - rate * self.weight_decay, clip_norm: self.clip_norm, rule }
+        let Self { later_share, clip_norm, .. } = self;
+        Update { rate, keep: 1.0 - rate * self.weight_decay, later_share, clip_norm, rule }
     }
 }
 
@@ -78,6 +81,7 @@ pub(super) struct Update {
     pub rate: f32,
     /// What weight decay leaves of each parameter.
     keep: f32,
+    pub later_share: f32,
     pub clip_norm: Option<f32>,
     rule: Rule,
 }
@@ -127,6 +131,12 @@ impl Update {
 }
 
 impl Update {
+    /// The update of the layers after the first.
+    pub fn later(self) -> Self {
+        let share = self.later_share;
+        Self { rate: self.rate * share, keep: 1.0 - (1.0 - self.keep) * share, ..self }
+    }
+
     pub fn on_tensors(
         self,
         State { parameters, first, second }: State<Tensor<1>>,
@@ -206,6 +216,7 @@ mod tests {
             optimizer,
             schedule,
             rate: 0.1,
+            later_share: 1.0,
             momentum: 0.9,
             weight_decay: 0.5,
             clip_norm: None,

@@ -40,6 +40,7 @@ fn wrong_usage_is_named_before_anything_is_written() {
         ("train --data data --from policy --arch mlp:8 --out new", "cannot start"),
         ("train --data data --device tpu --out new", "the devices are"),
         ("improve --forgive 1 --out new", "--forgive must be"),
+        ("improve --later-rate 2 --out new", "--later-rate"),
         ("improve --weight-decay 11 --out new", "--weight-decay must be"),
         ("improve --boards 0 --out new", "--boards must be"),
         ("improve --boards 1M --backups 1M --out new", "too many for --backups"),

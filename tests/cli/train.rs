@@ -96,7 +96,7 @@ fn the_seed_fixes_the_model_at_any_thread_count() {
 }
 
 #[test]
-fn forgiving_decay_and_the_boards_in_play_change_what_is_learnt() {
+fn forgiving_decay_the_later_rate_and_the_boards_in_play_change_what_is_learnt() {
     let lab = Lab::new();
     let train = |flags: &str, out: &str| {
         let line = format!(
@@ -105,8 +105,9 @@ fn forgiving_decay_and_the_boards_in_play_change_what_is_learnt() {
         number(&lab.json(&line)["best"]["train_loss"])
     };
     let plain = train("", "plain");
-    assert_eq!(train("--forgive 0 --weight-decay 0 --boards 1024", "plain"), plain);
+    assert_eq!(train("--forgive 0 --weight-decay 0 --later-rate 1 --boards 1024", "plain"), plain);
     assert_ne!(train("--boards 128", "few"), plain);
+    assert_ne!(train("--later-rate 20%", "slowed"), plain);
     assert_ne!(train("--weight-decay 1", "decaying"), plain);
     assert_ne!(train("--forgive 20%", "forgiving"), plain);
     assert_eq!(lab.json("inspect forgiving")["risk"]["forgive"], 0.2);

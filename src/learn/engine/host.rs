@@ -17,6 +17,8 @@ const STRIPE: usize = 8192;
 pub(in crate::learn) struct Host {
     head: Head,
     network: Backprop,
+    /// The parameters of the first layer, which come first.
+    first_layer: usize,
     state: State<Vec<f32>>,
     /// Zero between steps.
     gradients: Vec<Vec<f32>>,
@@ -28,7 +30,8 @@ impl Host {
     pub fn new(blueprint: &Blueprint, state: State<Vec<f32>>) -> Self {
         let network =
             Backprop::new(blueprint, chunk_size(blueprint) * blueprint.boards_in_sample());
-        Self { head: blueprint.head, network, state, gradients: Vec::new(), next: None, loss: 0.0 }
+        let (head, first_layer) = (blueprint.head, blueprint.program().layers[1].weights.start);
+        Self { head, network, first_layer, state, gradients: Vec::new(), next: None, loss: 0.0 }
     }
 }
 
@@ -54,7 +57,7 @@ impl Engine for Host {
     fn step(&mut self) -> Result<()> {
         let (batches, update) = self.next.take().expect("a batch is loaded first");
         let (samples, chunks) = (batches.samples, batches.into_chunks());
-        let Self { head, network, state, gradients, loss, .. } = self;
+        let Self { head, network, first_layer, state, gradients, loss, .. } = self;
         let groups: Vec<_> = chunks.chunks(chunks.len().div_ceil(BUFFERS)).collect();
         gradients.resize_with(groups.len(), || vec![0.0; state.parameters.len()]);
         let (step, share) = (network.at(&state.parameters), 1.0 / samples as f32);
@@ -86,15 +89,18 @@ impl Engine for Host {
         };
         let squares: Vec<_> = stripes.into_par_iter().map(gather).collect();
         let scale = update.clipping(squares.iter().sum());
-        let State { parameters, first, second } = state;
-        let [parameters, first, second, total] =
-            [parameters, first, second, total].map(|all| all.par_chunks_mut(STRIPE));
-        (parameters, first, second, total).into_par_iter().for_each(
-            |(parameters, first, second, total)| {
-                update.fused(State { parameters, first, second }, total, scale);
-                total.fill(0.0);
-            },
-        );
+        let parts = [(0..*first_layer, update), (*first_layer..total.len(), update.later())];
+        for (part, update) in parts {
+            let State { parameters, first, second } = state;
+            let [parameters, first, second, total] = [parameters, first, second, &mut *total]
+                .map(|all| all[part.clone()].par_chunks_mut(STRIPE));
+            (parameters, first, second, total).into_par_iter().for_each(
+                |(parameters, first, second, total)| {
+                    update.fused(State { parameters, first, second }, total, scale);
+                    total.fill(0.0);
+                },
+            );
+        }
         Ok(())
     }
 
@@ -108,5 +114,38 @@ impl Engine for Host {
 
     fn state(&self) -> Result<State<Vec<f32>>> {
         Ok(self.state.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        game::Rules,
+        learn::{
+            optimizer::Descent,
+            parity::{Case, SGD},
+        },
+    };
+
+    #[test]
+    fn layers_after_the_first_take_their_share_of_a_step() {
+        let arch = "mlp:7,5".parse().unwrap();
+        let blueprint = Blueprint::new(arch, None, Head::Risk, Rules::default()).unwrap();
+        let case = Case::new(&blueprint, 20, 0);
+        let after = |later_share| {
+            let mut host = Host::new(&blueprint, case.state());
+            let descent = Descent { later_share, weight_decay: 0.5, ..SGD };
+            case.gradient(&mut host, 20, false, descent).unwrap();
+            host.parameters().unwrap()
+        };
+        let (whole, slowed) = (after(1.0), after(0.25));
+        let first_layer = (blueprint.inputs() + 1) * 7;
+        for (index, start) in case.parameters.iter().enumerate() {
+            let share = if index < first_layer { 1.0 } else { 0.25 };
+            let expected = start + share * (whole[index] - start);
+            assert!((slowed[index] - expected).abs() < 1e-5, "parameter {index}");
+        }
+        assert_ne!(whole, slowed);
     }
 }

@@ -64,7 +64,14 @@ impl Engine for Plain {
                 .flatten::<1>(0, 1)
         };
         let gradient = Tensor::cat(leaves.iter().flat_map(|layer| &layer.0).map(flat).collect(), 0);
-        self.state = update.on_tensors(self.state.clone(), gradient);
+        let mut state = update.on_tensors(self.state.clone(), gradient.clone());
+        if update.later_share != 1.0 {
+            let later = update.later().on_tensors(self.state.clone(), gradient).parameters;
+            let first_layer = self.program.layers[1].weights.start;
+            let parts = vec![state.parameters.slice(..first_layer), later.slice(first_layer..)];
+            state.parameters = Tensor::cat(parts, 0);
+        }
+        self.state = state;
         self.loss += f64::from(graph::values(loss.inner())[0]);
         Ok(())
     }

@@ -12,7 +12,7 @@ use super::{
     kernels::{
         GROUP,
         loss::{Loss, Outputs},
-        optimizer::{CLIP_NORM, Descend, LOSSES, Measure, PULL, STEP_WORDS, STEPS, Total},
+        optimizer::{CLIP_NORM, Descend, LATER, LOSSES, Measure, PULL, STEP_WORDS, STEPS, Total},
         round::ROUND_WORDS,
     },
     network::Network,
@@ -84,6 +84,7 @@ impl Step {
         for (step, update) in (first..).zip(updates) {
             let mut own = [0; STEP_WORDS];
             own[..LOSSES].copy_from_slice(&update.constants().map(f32::to_bits));
+            own[LATER..].copy_from_slice(&update.later().constants().map(f32::to_bits)[..2]);
             let row = (step % HELD_LOSSES as u64) as usize;
             own[LOSSES] = (row * Self::losses_in_step(self.batch, &self.parts)) as u32;
             own[CLIP_NORM] = update.clip_norm.unwrap_or_default().to_bits();

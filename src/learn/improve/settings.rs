@@ -125,6 +125,10 @@ pub struct ImproveSettings {
     /// The first learning rate; it falls to 0 in a line
     #[arg(long, value_name = "X", default_value_t = 0.004, help_heading = "Gradient steps")]
     pub lr: f32,
+    /// The share of --lr that the layers after the first take; at the whole rate, many of their
+    /// neurons die in a long run [default: 1]
+    #[arg(long, value_name = "SHARE", value_parser = settings::share, help_heading = "Gradient steps")]
+    pub later_rate: Option<f64>,
     /// Decoupled weight decay [default: 0]
     #[arg(long, value_name = "X", help_heading = "Gradient steps")]
     pub weight_decay: Option<f32>,
@@ -164,6 +168,7 @@ impl Default for ImproveSettings {
             explore: 0.05,
             unlisted: 0.1,
             lr: 0.004,
+            later_rate: None,
             weight_decay: None,
             batch_size: 256,
             backups_per_step: 64,
@@ -240,6 +245,7 @@ impl ImproveSettings {
             "--lr must be a number above 0, not {}",
             self.lr
         );
+        within("--later-rate", self.later_rate.unwrap_or(1.0), 0.0..=1.0)?;
         within("--weight-decay", self.weight_decay.unwrap_or(0.0), 0.0..=10.0)?;
         within("--batch-size", self.batch_size, 1..=65_536)?;
         within("--backups-per-step", self.backups_per_step, 1..=65_536)?;

@@ -20,7 +20,9 @@ pub const LOSSES: usize = 4;
 pub const CLIP_NORM: usize = 5;
 /// How far the average of the parameters follows them, if there is one.
 pub const PULL: usize = 6;
-pub const STEP_WORDS: usize = 7;
+/// The first two constants again, for the layers after the first.
+pub const LATER: usize = 7;
+pub const STEP_WORDS: usize = 9;
 
 /// The step that is starting, counted from the schedule's first.
 #[cube]
@@ -187,8 +189,12 @@ fn descend(
             gradient += add_up(partials, spans);
         }
 
-        let rate = Quad::new(f32::reinterpret(schedule[own]));
-        let keep = Quad::new(f32::reinterpret(schedule[own + 1]));
+        let mut pair = own;
+        if index >= layers[3] as usize {
+            pair += LATER;
+        }
+        let rate = Quad::new(f32::reinterpret(schedule[pair]));
+        let keep = Quad::new(f32::reinterpret(schedule[pair + 1]));
         let first_factor = Quad::new(f32::reinterpret(schedule[own + 2]));
         let mut direction = zeros();
         if spec.adam {
