@@ -43,6 +43,12 @@ case ${1:-} in
       --backups 48M --backups-per-step 256 --batch-size 1024 --buffer 60k --lr 0.002 --weight-decay 0.025 \
       --shortlist 8 --unlisted 0.05 --cover 0.05 --reviews 1 --seed 2 --out "$out/champion-10-rows"
     ;;
+  champion-10-deep)
+    "$minolab" improve --heuristic dt10 --device cpu --from champion-10-rows --arch mlp:256,64,48 \
+      --backups 96M --backups-per-step 512 --batch-size 2048 --buffer 150k --boards 4096 --lr 0.0025 \
+      --later-rate 0.2 --weight-decay 0.025 --shortlist 8 --unlisted 0.05 --cover 0.05 --reviews 4 \
+      --seed 3 --out "$out/champion-10-deep"
+    ;;
   champion-20)
     both=(improve --heuristic dt20 --keep-shortlist --gamma 0.999 --beta 1 --unlisted 0.03
       --forgive 0.2 --boards 4096 --cover 0.35 --device cpu)
@@ -75,7 +81,7 @@ case ${1:-} in
       --reviews 2 --seed 3 --out "$out/champion-20-rows"
     ;;
   *)
-    echo "usage: $0 tuned|policy|policy-deep|champion-10[-wide|-rows]|champion-20[-alone|-rows] [OUT]" >&2
+    echo "usage: $0 tuned|policy|policy-deep|champion-10[-wide|-rows|-deep]|champion-20[-alone|-rows] [OUT]" >&2
     exit 2
     ;;
 esac
