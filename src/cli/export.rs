@@ -13,17 +13,21 @@ use crate::{
     store,
 };
 
-/// Write a network as ONNX
+/// Write a network as ONNX, or as a smaller model file
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab export runs/a --onnx a.onnx\n  minolab export champion-10 --onnx --out champion.onnx"
+    after_help = "Examples:\n  minolab export runs/a --onnx a.onnx\n  minolab export champion-10 --onnx --out champion.onnx\n  minolab export runs/risk --compact risk.safetensors"
 )]
+#[command(group = clap::ArgGroup::new("format").required(true))]
 pub(super) struct Args {
     /// A training folder, a model file or a built-in network
     model: String,
     /// Write ONNX, to this file or to --out
-    #[arg(long, value_name = "FILE", required = true)]
+    #[arg(long, value_name = "FILE", group = "format")]
     onnx: Option<Option<PathBuf>>,
+    /// Write a model file of about half the size, to this file or to --out
+    #[arg(long, value_name = "FILE", group = "format")]
+    compact: Option<Option<PathBuf>>,
     /// The file to write
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -34,11 +38,10 @@ pub(super) struct Args {
 
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
-        let path = self
-            .onnx
-            .flatten()
-            .xor(self.out)
-            .ok_or_else(|| usage!("name the file once: --onnx FILE, or --onnx --out FILE"))?;
+        let compact = self.compact.is_some();
+        let flag = if compact { "--compact" } else { "--onnx" };
+        let path = (self.onnx.or(self.compact).flatten().xor(self.out))
+            .ok_or_else(|| usage!("name the file once: {flag} FILE, or {flag} --out FILE"))?;
         let model = Source::model(&self.model, "export")?;
         let is_input =
             |out| Model::locate(self.model.as_ref()).canonicalize().is_ok_and(|input| input == out);
@@ -48,7 +51,13 @@ impl Args {
                 path.display()
             ));
         }
-        let bytes = model.to_onnx();
+        let bytes = if compact { model.to_compact_bytes() } else { Some(model.to_onnx()) };
+        let bytes = bytes.ok_or_else(|| {
+            failure!(
+                "--compact needs an mlp on patterns, patterns-rows or patterns-shapes, with no policy head; this is {}",
+                model.blueprint
+            )
+        })?;
         if path.exists() && !self.force && store::file_checksum(&path)? != store::checksum(&bytes) {
             return Err(failure!(
                 "{} already exists; choose another file, or add --force to replace it",

@@ -342,7 +342,7 @@ mod tests {
         #[test]
         fn fast_inference_and_gradients_equal_burns(width in 5usize..90, channels in 3usize..20, height in 4u32..=24, samples in 1usize..30, seed: u64) {
             let rules = Rules::new(height, Overflow::FitFirst).unwrap();
-            let mlps = [Input::Cells, Input::HeightsHoles, Input::Steps, Input::Patterns, Input::Columns, Input::PatternsRows].map(|input| (format!("mlp:{width},21,70").parse().unwrap(), Some(input)));
+            let mlps = [Input::Cells, Input::HeightsHoles, Input::Steps, Input::Patterns, Input::Columns, Input::PatternsRows, Input::PatternsShapes].map(|input| (format!("mlp:{width},21,70").parse().unwrap(), Some(input)));
             let others = Architecture::of_each_family(channels, 3).chain(Architecture::of_each_family(channels, 1));
             for (arch, input) in mlps.into_iter().chain(others.map(|arch| (arch, None))) {
                 for head in [Head::Policy, Head::Afterstate, Head::Risk, Head::Value] {

@@ -30,7 +30,7 @@ impl Host {
     pub fn new(blueprint: &Blueprint, state: State<Vec<f32>>) -> Self {
         let network =
             Backprop::new(blueprint, chunk_size(blueprint) * blueprint.boards_in_sample());
-        let (head, first_layer) = (blueprint.head, blueprint.program().layers[1].weights.start);
+        let (head, first_layer) = (blueprint.head, blueprint.program().first_layer_size());
         Self { head, network, first_layer, state, gradients: Vec::new(), next: None, loss: 0.0 }
     }
 }

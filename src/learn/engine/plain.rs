@@ -67,7 +67,7 @@ impl Engine for Plain {
         let mut state = update.on_tensors(self.state.clone(), gradient.clone());
         if update.later_share != 1.0 {
             let later = update.later().on_tensors(self.state.clone(), gradient).parameters;
-            let first_layer = self.program.layers[1].weights.start;
+            let first_layer = self.program.first_layer_size();
             let parts = vec![state.parameters.slice(..first_layer), later.slice(first_layer..)];
             state.parameters = Tensor::cat(parts, 0);
         }

@@ -10,7 +10,7 @@ use super::{
     context::groups,
     kernels::{
         GROUP,
-        backups::{BETAS, BackUp, Branch, CEILING, EXPLORING, GAMMA, KEPT},
+        backups::{BETAS, BackUp, Branch, CEILING, CONTRAST, EXPLORING, GAMMA, KEPT},
         cover::{Cover, TEAM},
         game::placement_table,
         moves::POSITIONS_IN_GROUP,
@@ -64,6 +64,7 @@ impl Arena {
         (floats[GAMMA], floats[CEILING]) = (risk.gamma, risk.ceiling);
         floats[KEPT] = 1.0 - risk.forgive.unwrap_or(0.0) as f32;
         floats[EXPLORING] = settings.explore as f32;
+        floats[CONTRAST] = settings.contrast.unwrap_or(0.0);
         floats.extend((0..games.walkers.len()).map(|walker| walk.beta(walker).unwrap_or(0.0)));
         let covering: Vec<_> = walk.covering().map(|walker| walker as u32).collect();
         let starts = if walk.starts.is_empty() { &[Board::EMPTY][..] } else { &walk.starts };

@@ -127,6 +127,7 @@ impl<'a> Job<'a> {
             gamma: Some(settings.discount()),
             ceiling: Some(settings.risk(rules).ceiling),
             forgive: settings.risk(rules).forgive,
+            contrast: settings.contrast.filter(|&share| share != 0.0),
             later_rate: settings.later_rate.filter(|&share| share != 1.0),
             weight_decay: settings.weight_decay.filter(|&decay| decay != 0.0),
             boards: settings.boards.filter(|&boards| boards != settings::BOARDS),

@@ -48,6 +48,7 @@ impl Learner {
                 "ceiling",
                 "forgive",
                 "beta",
+                "contrast",
                 "cover",
                 "unlisted",
                 "hard_cases",
@@ -112,6 +113,10 @@ pub struct ImproveSettings {
     /// The most that a board's pieces lean to danger: they are drawn ∝ risk^β, with β from 0 to this
     #[arg(long, value_name = "X", default_value_t = 1.5, help_heading = "Self-play")]
     pub beta: f32,
+    /// The share of the safest piece's risk, up to 0.99, that is taken from every piece's before that
+    /// draw. Boards then spend less of the run in safety [default: 0]
+    #[arg(long, value_name = "SHARE", value_parser = settings::fraction, help_heading = "Self-play")]
+    pub contrast: Option<f32>,
     /// The share of boards that are instead spread evenly over the bins of splitting
     #[arg(long, value_name = "SHARE", default_value = "0.25", value_parser = settings::share, help_heading = "Self-play")]
     pub cover: f64,
@@ -164,6 +169,7 @@ impl Default for ImproveSettings {
             forgive: None,
             boards: None,
             beta: 1.5,
+            contrast: None,
             cover: 0.25,
             explore: 0.05,
             unlisted: 0.1,
@@ -237,6 +243,7 @@ impl ImproveSettings {
             "--boards is too many for --backups: each board needs {LEAST_MOVES} backups or more"
         );
         within("--beta", self.beta, 0.0..=10.0)?;
+        within("--contrast", self.contrast.unwrap_or(0.0), 0.0..=0.99)?;
         within("--cover", self.cover, 0.0..=1.0)?;
         within("--explore", self.explore, 0.0..=1.0)?;
         within("--unlisted", self.unlisted, 0.0..=1.0)?;

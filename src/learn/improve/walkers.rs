@@ -42,6 +42,14 @@ fn spread(index: usize) -> f64 {
     (index as f64 * 0.618_033_988_749_895).fract()
 }
 
+/// From each piece's log risk, a weight ∝ (its risk − `contrast` × the lowest risk)^β.
+fn piece_weights(risks: [f32; 7], beta: f32, contrast: f32) -> [f32; 7] {
+    let highest = risks.into_iter().fold(f32::MIN, f32::max);
+    let lowest = risks.into_iter().fold(f32::MAX, f32::min);
+    risks
+        .map(|risk| (beta * (risk - highest + (1.0 - contrast * (lowest - risk).exp()).ln())).exp())
+}
+
 impl Walk {
     /// Whether a backup takes all 7 pieces, as value iteration's does.
     pub fn is_exact(&self) -> bool {
@@ -164,7 +172,7 @@ impl Walk {
         );
     }
 
-    /// Draws a piece with probability ∝ risk^β, and chooses its placement. `None` if all lose.
+    /// Draws a piece by its [weight](piece_weights), and chooses its placement. `None` if all lose.
     fn next_move(
         &self,
         scores: &[Scores; 7],
@@ -173,10 +181,8 @@ impl Walk {
         generator: &mut Generator,
     ) -> Option<(Piece, Placement)> {
         let risks = best.map(|score| self.settings.risk(self.rules).given_piece(score));
-        let highest = risks.into_iter().fold(f32::MIN, f32::max);
-        let piece = *Piece::ALL
-            .choose_weighted(generator, |piece| (beta * (risks[piece.index()] - highest)).exp())
-            .ok()?;
+        let weights = piece_weights(risks, beta, self.settings.contrast.unwrap_or(0.0));
+        let piece = *Piece::ALL.choose_weighted(generator, |piece| weights[piece.index()]).ok()?;
         let mut scores = scores[piece.index()];
         if generator.random_bool(self.settings.explore) {
             let noise = Gumbel::new(0.0, 1.0).ok()?;
@@ -203,5 +209,21 @@ impl Walk {
             let bin = bins[turn % bins.len()];
             boards[index] = bin[turn / bins.len() % bin.len()].1;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn contrast_takes_a_share_of_the_lowest_risk_from_every_piece() {
+        let risks = [2.0f32, 2.0, 3.0, 4.0, 5.0, 6.0, 10.0].map(|risk| (risk / 1e6).ln());
+        let percents = |beta, contrast| {
+            piece_weights(risks, beta, contrast).map(|weight| (100.0 * weight).round() as u32)
+        };
+        assert_eq!(percents(1.0, 0.0), [20, 20, 30, 40, 50, 60, 100]);
+        assert_eq!(percents(1.0, 0.5), [10, 10, 20, 30, 40, 50, 90]);
+        assert_eq!(percents(2.0, 0.5), [1, 1, 4, 9, 16, 25, 81]);
     }
 }

@@ -157,6 +157,11 @@ impl Program {
         self.layers.last().map_or(0, |layer| layer.bias.end)
     }
 
+    /// The parameters of the first layer, which come before all others.
+    pub fn first_layer_size(&self) -> usize {
+        self.layers[0].bias.end
+    }
+
     pub fn output(&self) -> Value {
         self.ops.len() - 1
     }

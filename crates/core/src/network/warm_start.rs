@@ -17,13 +17,12 @@ fn can_grow(old: &Architecture, new: &Architecture) -> bool {
 }
 
 impl Model {
-    /// This model's parameters, as a start for `blueprint`. An MLP may change height, or go from
-    /// `patterns` to `patterns-rows`, and an `mlp` may gain neurons and layers.
+    /// This model's parameters, as a start for `blueprint`. An MLP may change height, or take
+    /// inputs that start with its own, and an `mlp` may gain neurons and layers.
     pub fn parameters_for(&self, blueprint: &Blueprint) -> Result<Vec<f32>> {
         let own = &self.blueprint;
-        let gains_inputs = (own.input, blueprint.input) == (Input::Patterns, Input::PatternsRows);
         require!(
-            (own.input == blueprint.input || gains_inputs)
+            blueprint.input.starts_with(own.input)
                 && own.head == blueprint.head
                 && (own.arch == blueprint.arch || can_grow(&own.arch, &blueprint.arch))
                 && (own.height() == blueprint.height() || !own.arch.is_convolutional()),
@@ -179,14 +178,18 @@ mod tests {
     }
 
     #[test]
-    fn a_network_that_gains_the_row_inputs_gives_the_same_outputs() {
+    fn a_network_that_gains_inputs_gives_the_same_outputs() {
         for (old, new) in
             [("mlp:9,5", "mlp:9,5"), ("mlp:9,5", "mlp:12,8"), ("resmlp:9x2", "resmlp:9x2")]
         {
-            for head in [Head::Policy, Head::Risk] {
-                let old =
-                    Model::random(Blueprint { input: Input::Patterns, ..blueprint(old, head) }, 1);
-                let new = Blueprint { input: Input::PatternsRows, ..blueprint(new, head) };
+            for (head, few, more) in [
+                (Head::Policy, Input::Patterns, Input::PatternsRows),
+                (Head::Risk, Input::Patterns, Input::PatternsRows),
+                (Head::Policy, Input::Patterns, Input::PatternsShapes),
+                (Head::Risk, Input::PatternsRows, Input::PatternsShapes),
+            ] {
+                let old = Model::random(Blueprint { input: few, ..blueprint(old, head) }, 1);
+                let new = Blueprint { input: more, ..blueprint(new, head) };
                 let found = outputs(&new, &old.parameters_for(&new).unwrap());
                 let expected = outputs(&old.blueprint, &old.parameters);
                 assert!(found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-4), "{new}");

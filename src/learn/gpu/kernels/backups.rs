@@ -30,7 +30,8 @@ pub const CEILING: usize = 1;
 /// The share of the risk to come that a tidy board keeps.
 pub const KEPT: usize = 2;
 pub const EXPLORING: usize = 3;
-pub const BETAS: usize = 4;
+pub const CONTRAST: usize = 4;
+pub const BETAS: usize = 5;
 
 /// The logarithm of the smallest risk, as on the CPU.
 const LEAST_LOG_RISK: f32 = -708.396_4;
@@ -170,13 +171,19 @@ fn log_risk(board: &Array<u32>, risks: &Array<f32>, worst: f32, height: u32, wal
     max(risk, LEAST_LOG_RISK)
 }
 
-/// Draws a piece with probability ∝ risk^β, given a `chance` between 0 and 1.
+/// Draws a piece with probability ∝ (its risk − `contrast` × the lowest risk)^β, given a `chance`
+/// between 0 and 1.
 #[cube]
-fn lean_to_danger(risks: &Array<f32>, worst: f32, beta: f32, chance: f32) -> usize {
+fn lean_to_danger(risks: &Array<f32>, worst: f32, beta: f32, contrast: f32, chance: f32) -> usize {
+    let mut lowest = worst;
+    for piece in 0..PIECES {
+        lowest = min(lowest, risks[piece]);
+    }
     let mut totals = Array::<f32>::new(PIECES);
     let mut total = 0.0f32;
     for piece in 0..PIECES {
-        total += (beta * (risks[piece] - worst)).exp();
+        let left = 1.0 - contrast * (lowest - risks[piece]).exp();
+        total += (beta * (risks[piece] - worst + left.ln())).exp();
         totals[piece] = total;
     }
     let mut drawn = 0usize;
@@ -231,7 +238,7 @@ fn back_up(
             }
             target = log_risk(&board, &risks, worst, height as u32, walk);
             let chance = uniform(schedule, round, item, PIECE);
-            piece = lean_to_danger(&risks, worst, walk[BETAS + walker], chance);
+            piece = lean_to_danger(&risks, worst, walk[BETAS + walker], walk[CONTRAST], chance);
             position = index * PIECES + piece;
         }
 

@@ -3,6 +3,7 @@
 use super::{
     game::{holes, step_after, top},
     row_inputs::row_inputs,
+    shapes::shapes,
     *,
 };
 use crate::{
@@ -64,10 +65,11 @@ pub fn encode(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime] en
         }
         Input::Patterns => patterns(board, bits, start, encoding.height),
         Input::Columns => columns(board, bits, start, encoding.height),
-        Input::PatternsRows => {
-            patterns(board, bits, start, encoding.height);
-            let first = comptime![Input::Patterns.width(encoding.height) as u32];
-            row_inputs(board, bits, start, first);
+        Input::PatternsRows => patterns_rows(board, bits, start, encoding.height),
+        Input::PatternsShapes => {
+            patterns_rows(board, bits, start, encoding.height);
+            let first = comptime![Input::PatternsRows.width(encoding.height) as u32];
+            shapes(board, bits, start, first);
         }
         _ => panic!("the input has no kernel"),
     }
@@ -89,6 +91,12 @@ fn steps(board: &Array<u32>, bits: &mut [u32], start: usize, limit: i32) {
         let step = clamp(step_after(board, c), -limit, limit);
         turn_on(bits, start, (c as i32 * (2 * limit + 1) + step + limit) as u32);
     }
+}
+
+#[cube]
+fn patterns_rows(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime] height: u32) {
+    patterns(board, bits, start, height);
+    row_inputs(board, bits, start, comptime![Input::Patterns.width(height) as u32]);
 }
 
 #[cube]

@@ -18,6 +18,7 @@ pub(super) mod product;
 pub(super) mod round;
 mod row_inputs;
 pub(super) mod samples;
+mod shapes;
 pub(super) mod sparse;
 pub(super) mod teacher;
 

@@ -96,15 +96,18 @@ struct Spans {
     count: usize,
 }
 
+/// Words for each layer in the table of layers. The first of them is the layer's first quad.
+const LAYER_WORDS: usize = 3;
+
 #[cube]
 fn spans_of(layers: &[u32], index: usize) -> Spans {
     let mut layer = 0usize;
-    while index >= layers[layer + 3] as usize {
-        layer += 3;
+    while index >= layers[layer + LAYER_WORDS] as usize {
+        layer += LAYER_WORDS;
     }
     Spans {
         start: layers[layer + 1] as usize + index - layers[layer] as usize,
-        pitch: (layers[layer + 3] - layers[layer]) as usize,
+        pitch: (layers[layer + LAYER_WORDS] - layers[layer]) as usize,
         count: layers[layer + 2] as usize,
     }
 }
@@ -190,7 +193,8 @@ fn descend(
         }
 
         let mut pair = own;
-        if index >= layers[3] as usize {
+        let second_layer = layers[LAYER_WORDS] as usize;
+        if index >= second_layer {
             pair += LATER;
         }
         let rate = Quad::new(f32::reinterpret(schedule[pair]));

@@ -19,7 +19,7 @@ fn open_cells(board: &Array<u32>, row: u32) -> u32 {
 
 /// From 0, with no open cell, to 5, with five or more and no hole. `holed` has a bit for each row.
 #[cube]
-fn kind(board: &Array<u32>, holed: u32, row: u32) -> u32 {
+pub fn kind(board: &Array<u32>, holed: u32, row: u32) -> u32 {
     let count = open_cells(board, row).count_ones();
     let unholed = select(count > 4, 5u32, 1 + min(count, 3u32));
     min(count, 1u32) * select((holed >> row) & 1 == 0, unholed, 1u32)

@@ -160,6 +160,7 @@ fn pieces_detours_restarts_and_unlisted_backups_are_as_likely_as_on_the_cpu() {
         with(0.0, 0.6, 0.0),
         with(0.0, 0.6, 0.4),
         ImproveSettings { hard_cases: Some(vec!["....#.....".into()]), ..with(0.0, 0.0, 0.0) },
+        ImproveSettings { contrast: Some(0.99), ..with(0.5, 0.0, 0.0) },
         sampled(Learner::QLearning),
         sampled(Learner::Sarsa),
     ];

@@ -41,14 +41,23 @@ impl Dense {
             for (two, out) in input.chunks(2 * stride).zip(out.chunks_mut(2 * width)) {
                 // A last, odd row is its own partner.
                 let rows = [&two[..used], &two[two.len() - stride..][..used]];
-                for first in (0..width).step_by(2) {
-                    match width - first {
-                        1 => self.sum::<_, 1>(simd, rows, first, out),
-                        _ => self.sum::<_, 2>(simd, rows, first, out),
-                    }
-                }
+                self.sums(simd, rows, out);
             }
         });
+    }
+
+    /// Works out each row of `out`, as many lines at a time as the registers have room for.
+    #[inline(always)]
+    fn sums<S: Simd>(&self, simd: S, rows: [&[Line]; 2], out: &mut [Line]) {
+        let most = if size_of::<S::f32s>() < size_of::<Line>() { 2 } else { 4 };
+        for first in (0..self.bias.len()).step_by(most) {
+            match most.min(self.bias.len() - first) {
+                1 => self.sum::<_, 1>(simd, rows, first, out),
+                2 => self.sum::<_, 2>(simd, rows, first, out),
+                3 => self.sum::<_, 3>(simd, rows, first, out),
+                _ => self.sum::<_, 4>(simd, rows, first, out),
+            }
+        }
     }
 
     /// Works out `N` lines from line `first` of each row of `out`, in registers.

@@ -1,5 +1,5 @@
-//! The fastest forward pass, for an MLP on `patterns` or `patterns-rows` whose first layer has been
-//! [`quantize`]d.
+//! The fastest forward pass, for an MLP whose inputs start with `patterns` and whose first layer has
+//! been [`quantize`](super::quantize)d.
 //!
 //! That layer is a sum of rows of weights, and fetching the rows takes most of the time. Here they
 //! are 16-bit integers, and an afterstate's sum is its parent's plus what the placement changed.
@@ -11,14 +11,13 @@ use fearless_simd::{dispatch, f32x16, i16x16, prelude::*};
 use super::{
     dense::{Dense, Dot},
     kernels::{BLOCK, LANES, Line, lines, stripe_of},
+    rounding::{Chain, MOST, steps},
 };
 use crate::network::{
-    Afterstates, Blueprint, Evaluator, Input, Layer, Sparse, Stage, Work,
-    encoding::{patterns::Layout, rows::RowInputs},
+    Afterstates, Blueprint, Evaluator, Input, Sparse,
+    encoding::{changes::Seen, patterns::Layout},
 };
 
-/// A neuron's largest weight, in its own steps.
-const MOST: f32 = 1023.0;
 /// Pairs of rows that are summed as integers. They cannot overflow.
 const PAIRS: usize = i16::MAX as usize / (2 * MOST as usize);
 /// Lines in a stripe of neurons: as many sums as AVX2 holds in half its registers.
@@ -43,94 +42,13 @@ struct Sums {
 
 pub(super) struct Incremental {
     layout: Layout,
-    /// Whether the inputs of `patterns-rows` follow those of `patterns`.
-    sees_rows: bool,
+    input: Input,
     stripes: Vec<Stripe>,
     /// The linear path's weight for each input, and then a 0.
     skip: Vec<f32>,
     bias: Sums,
     hidden: Vec<Dense>,
     output: Dot,
-}
-
-/// The layers of a network that [`Incremental`] can run.
-struct Chain {
-    first: Layer,
-    hidden: Vec<Layer>,
-    output: Layer,
-    skip: Option<Layer>,
-}
-
-impl Chain {
-    /// `None` unless the program is a sum of rows of patterns, dense layers with ReLU, and one
-    /// output, to which a linear path from the input may add.
-    fn of(blueprint: &Blueprint) -> Option<Self> {
-        let program = blueprint.program();
-        let (stages, layer) = (program.stages(), |index: usize| program.layers[index].clone());
-        let [
-            head @ Stage { work: Work::Sparse { layer: first }, relu: true, .. },
-            middle @ ..,
-            last,
-        ] = stages.as_slice()
-        else {
-            return None;
-        };
-        let (mut hidden, mut skip, mut latest) = (Vec::new(), None, head.value);
-        for stage in middle {
-            match stage.work {
-                Work::Product { from, layer: own }
-                    if from == latest && stage.relu && stage.plus.is_none() =>
-                {
-                    hidden.push(layer(own));
-                    latest = stage.value;
-                }
-                Work::Sparse { layer: own } if last.plus == Some(stage.value) => {
-                    skip = Some(layer(own))
-                }
-                _ => return None,
-            }
-        }
-        let Work::Product { from, layer: output } = last.work else { return None };
-        let patterns = matches!(blueprint.input, Input::Patterns | Input::PatternsRows);
-        (from == latest && patterns && blueprint.outputs() == 1).then(|| Self {
-            first: layer(*first),
-            hidden,
-            output: layer(output),
-            skip,
-        })
-    }
-}
-
-/// The step of each neuron, whose weights are a column of `weights`.
-#[inline(always)]
-fn steps(weights: &[f32], neurons: usize) -> Vec<f32> {
-    let mut largest = vec![1e-20f32; neurons];
-    for row in weights.chunks_exact(neurons) {
-        for (largest, weight) in largest.iter_mut().zip(row) {
-            *largest = if weight.abs() > *largest { weight.abs() } else { *largest };
-        }
-    }
-    largest.iter().map(|largest| largest / MOST).collect()
-}
-
-/// Rounds the first layer's weights to whole steps, if that lets [`Incremental`] run the network.
-/// The model itself changes, so every other program that runs it still gives the same outputs.
-#[doc(hidden)]
-pub fn quantize(blueprint: &Blueprint, parameters: &mut [f32]) {
-    if let Some(Chain { first: layer, .. }) = Chain::of(blueprint) {
-        let weights = &mut parameters[layer.weights];
-        crate::simd::natively(
-            #[inline(always)]
-            || {
-                let steps = steps(weights, layer.outputs);
-                for row in weights.chunks_exact_mut(layer.outputs) {
-                    for (weight, step) in row.iter_mut().zip(&steps) {
-                        *weight = (*weight / step).round_ties_even() * step;
-                    }
-                }
-            },
-        );
-    }
 }
 
 impl Stripe {
@@ -203,7 +121,7 @@ impl Incremental {
             parameters[first.bias.clone()].chunks(STRIPE * LANES).flat_map(stripe_of::<STRIPE>);
         Some(Self {
             layout: Layout::new(blueprint.rules.height()).among(first.inputs),
-            sees_rows: blueprint.input == Input::PatternsRows,
+            input: blueprint.input,
             stripes,
             skip,
             bias: Sums { neurons: bias.collect(), skip: vec![0.0] },
@@ -298,21 +216,13 @@ impl Evaluator for Incremental {
         let mut whole = Sparse::with_capacity(2 * parents.len());
         let mut changes = Sparse::with_capacity(boards.len());
         dispatch!(crate::simd::level(), simd => {
+            let (nothing, mut before) = (Seen::nothing(layout), Seen::nothing(layout));
             let mut families = boards.iter().zip(parent_of).peekable();
+            let encoding = (simd, self.input, layout);
             for (number, parent) in (0..).zip(parents) {
-                let before = layout.read(simd, parent);
-                layout.list_changes(simd, &layout.blank(), &before, &mut whole);
-                let rows_before = if self.sees_rows { Some(RowInputs::of(parent)) } else { None };
-                if let Some(rows) = &rows_before {
-                    rows.list_changes(&RowInputs::NONE, layout.end, &mut whole);
-                }
-                whole.end_row();
+                nothing.list_changes(encoding, parent, Some(&mut before), &mut whole);
                 while let Some((board, _)) = families.next_if(|&(_, &parent)| parent == number) {
-                    layout.list_changes(simd, &before, &layout.read(simd, board), &mut changes);
-                    if let Some(before) = &rows_before {
-                        RowInputs::of(board).list_changes(before, layout.end, &mut changes);
-                    }
-                    changes.end_row();
+                    before.list_changes(encoding, board, None, &mut changes);
                 }
             }
         });
@@ -330,7 +240,7 @@ mod tests {
     use crate::{
         agent::{Agent, NetworkAgent},
         game::samples,
-        network::{Head, Model, cpu::runner::Runner},
+        network::{Head, Model, cpu::runner::Runner, quantize},
     };
 
     proptest! {
@@ -338,8 +248,8 @@ mod tests {
         #[test]
         fn it_equals_the_plain_pass(
             (rules, positions) in samples::positions(9),
-            arch in prop::sample::select(vec!["mlp:5", "mlp:128,32", "mlp:150,7,9"]),
-            input in prop::sample::select(vec![Input::Patterns, Input::PatternsRows]),
+            arch in prop::sample::select(vec!["mlp:5", "mlp:128,32", "mlp:150,7,9", "mlp:20,100,48"]),
+            input in prop::sample::select(vec![Input::Patterns, Input::PatternsRows, Input::PatternsShapes]),
             extreme: bool,
         ) {
             let blueprint = Blueprint::new(arch.parse().unwrap(), Some(input), Head::Risk, rules).unwrap();

@@ -8,6 +8,7 @@ mod incremental;
 mod kernels;
 mod layout;
 mod norm;
+mod rounding;
 mod runner;
 mod tiled;
 mod window;
@@ -17,7 +18,8 @@ use std::sync::{Mutex, PoisonError};
 #[doc(hidden)]
 pub use backprop::Backprop;
 #[doc(hidden)]
-pub use incremental::quantize;
+pub(super) use rounding::in_binary_steps;
+pub use rounding::quantize;
 
 use super::{Blueprint, Evaluator};
 

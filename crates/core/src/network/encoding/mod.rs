@@ -1,16 +1,18 @@
 //! Boards as network inputs. Every input is 0 or 1, so an encoding lists the indices that are on.
 //! docs/formats.md gives the indices, which stored models depend on.
 
+pub(super) mod changes;
 pub(super) mod columns;
 mod encoder;
 pub(super) mod patterns;
-pub(super) mod rows;
+mod rows;
+mod shapes;
 
 use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
 
 pub use self::encoder::Encoder;
-use self::{columns::Features, patterns::Layout, rows::RowInputs};
+use self::{columns::Features, patterns::Layout, rows::RowInputs, shapes::Shapes};
 use crate::{
     game::{Board, WIDTH},
     settings::display_as_flag,
@@ -34,6 +36,8 @@ pub enum Input {
     Columns,
     /// The patterns, and how near each row is to being cleared and each hole to being uncovered.
     PatternsRows,
+    /// All of patterns-rows, and the shapes of the surface over 4 and 7 columns.
+    PatternsShapes,
 }
 
 display_as_flag!(Input);
@@ -106,6 +110,16 @@ pub(super) struct Block {
 pub(super) const W: u32 = WIDTH as u32;
 
 impl Input {
+    /// Whether its first inputs are all those of `other`.
+    pub(super) fn starts_with(self, other: Self) -> bool {
+        match self {
+            _ if self == other => true,
+            Self::PatternsRows => other == Self::Patterns,
+            Self::PatternsShapes => Self::PatternsRows.starts_with(other),
+            _ => false,
+        }
+    }
+
     pub(super) fn blocks(self, height: u32) -> Vec<Block> {
         let block = |levels, stride| Block { levels, stride };
         match self {
@@ -116,6 +130,9 @@ impl Input {
             Self::Columns => Features::new(height).blocks().to_vec(),
             Self::PatternsRows => {
                 [&patterns::blocks(height)[..], &[block(1, rows::INPUTS)]].concat()
+            }
+            Self::PatternsShapes => {
+                [Self::PatternsRows.blocks(height), vec![block(1, shapes::INPUTS)]].concat()
             }
         }
     }
@@ -130,7 +147,7 @@ impl Input {
     pub(super) fn height_block(self, height: u32) -> Option<std::ops::Range<usize>> {
         let start = match self {
             Self::HeightsHoles => 121,
-            Self::Patterns | Self::PatternsRows => 930,
+            Self::Patterns | Self::PatternsRows | Self::PatternsShapes => 930,
             Self::Columns => Features::input(Features::new(height).height, 0),
             Self::Cells | Self::Steps => return None,
         };
@@ -155,9 +172,13 @@ impl Input {
             }
             Self::Patterns => layout.list(simd, &layout.read(simd, board), out),
             Self::Columns => Features::new(layout.height).list(board, out),
-            Self::PatternsRows => {
+            Self::PatternsRows | Self::PatternsShapes => {
                 layout.list(simd, &layout.read(simd, board), out);
-                RowInputs::of(board).list(layout.end, out);
+                let rows = RowInputs::of(board);
+                rows.list(layout.end, out);
+                if self == Self::PatternsShapes {
+                    Shapes::of(simd, board, &rows).list(simd, layout.first_shape(), out);
+                }
             }
         }
     }
@@ -196,7 +217,7 @@ mod tests {
         #[test]
         fn indices_are_distinct_and_in_range((rules, positions) in samples::positions(1)) {
             let (height, board) = (rules.height(), &positions[0].board);
-            for input in [Input::Cells, Input::HeightsHoles, Input::Steps, Input::Patterns, Input::Columns, Input::PatternsRows] {
+            for input in [Input::Cells, Input::HeightsHoles, Input::Steps, Input::Patterns, Input::Columns, Input::PatternsRows, Input::PatternsShapes] {
                 let on = sorted(input, height, board);
                 prop_assert!(on.windows(2).all(|pair| pair[0] < pair[1]));
                 prop_assert!(on.iter().all(|&index| usize::from(index) < input.width(height)));

@@ -35,7 +35,7 @@ pub(in crate::network) struct Layout {
     /// One past the last input.
     pub end: u16,
     /// One past the network's last input. It stands for no input at all.
-    none: u16,
+    pub none: u16,
 }
 
 /// The inputs of one board.
@@ -66,6 +66,11 @@ impl Layout {
     /// For a network of `inputs` inputs, which start with these.
     pub fn among(self, inputs: usize) -> Self {
         Self { none: inputs as u16, ..self }
+    }
+
+    /// Where the inputs that `patterns-shapes` adds start.
+    pub fn first_shape(self) -> u32 {
+        u32::from(self.end) + super::rows::INPUTS
     }
 
     #[inline(always)]

@@ -23,6 +23,8 @@ pub(in crate::network) struct RowInputs {
     /// With a spare place, so that adding an input needs no branch.
     listed: [u16; MOST_ON + 1],
     count: usize,
+    /// The kind of the row just above each column.
+    pub(super) surface_kinds: [u32; WIDTH],
 }
 
 /// The board row by row, a bit for each column.
@@ -68,7 +70,8 @@ impl Rows {
 }
 
 impl RowInputs {
-    pub const NONE: Self = Self { bits: [0; 64], listed: [0; MOST_ON + 1], count: 0 };
+    pub const NONE: Self =
+        Self { bits: [0; 64], listed: [0; MOST_ON + 1], count: 0, surface_kinds: [0; WIDTH] };
 
     #[inline(always)]
     pub fn of(board: &Board) -> Self {
@@ -82,6 +85,7 @@ impl RowInputs {
         for (c, &top) in tops.iter().enumerate() {
             let above = |neighbour: u32| (neighbour + 1).saturating_sub(top).min(3);
             let sides = 4 * above(walled[c]) + above(walled[c + 2]);
+            on.surface_kinds[c] = kind(top as usize);
             on.add(SURFACE + 80 * c as u32 + 5 * sides + kind(top as usize) - 1);
         }
         for row in 0..board.height() as usize {
@@ -147,10 +151,10 @@ impl RowInputs {
     }
 
     /// Adds pairs to the open row of `out`, numbered from `first`: an input that only `self` has,
-    /// then one that only `before` has. Either may be one past the last input, which means none.
+    /// then one that only `before` has. Either may be `none`.
     #[inline(always)]
-    pub fn list_changes(&self, before: &Self, first: u16, out: &mut Sparse) {
-        let (start, none) = (out.indices.len(), first + INPUTS as u16);
+    pub fn list_changes(&self, before: &Self, first: u16, none: u16, out: &mut Sparse) {
+        let start = out.indices.len();
         out.indices.resize(start + 2 * self.count.max(before.count) + 2, none);
         let (pairs, mut most) = (out.indices[start..].as_chunks_mut::<2>().0, 0);
         for (side, (own, other)) in [(self, before), (before, self)].into_iter().enumerate() {
@@ -251,7 +255,7 @@ mod tests {
         fn changes_lead_from_one_plain_encoding_to_the_next((_, positions) in samples::positions(2)) {
             let (first, last) = (positions[0].board, positions[positions.len() - 1].board);
             let (mut on, mut out) = (plain(&first), Sparse::default());
-            RowInputs::of(&last).list_changes(&RowInputs::of(&first), 0, &mut out);
+            RowInputs::of(&last).list_changes(&RowInputs::of(&first), 0, INPUTS as u16, &mut out);
             for &[gained, lost] in out.indices.as_chunks().0 {
                 prop_assert!(gained == INPUTS as u16 || on.insert(gained));
                 prop_assert!(lost == INPUTS as u16 || on.remove(&lost));

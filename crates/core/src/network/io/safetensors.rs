@@ -9,7 +9,9 @@ use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 
 use crate::{
     Error, Result,
-    network::{Blueprint, Head, Kind, Layer, Model, Shape, blueprint::MAX_PARAMETERS},
+    network::{
+        Blueprint, Head, Kind, Layer, Model, Shape, blueprint::MAX_PARAMETERS, cpu::in_binary_steps,
+    },
     store::{self, Format},
 };
 
@@ -80,12 +82,30 @@ impl Model {
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
+        self.serialized(|tensor| (Dtype::F32, self.tensor_bytes(tensor)))
+    }
+
+    /// A model file of about half the size, with the first layer's weights as F16. That layer is
+    /// rounded as `improve` rounds it, so a model from `improve` keeps its outputs. `None` unless this
+    /// is an `mlp` that scores boards from inputs that start with `patterns`.
+    pub fn to_compact_bytes(&self) -> Option<Vec<u8>> {
+        let parameters = in_binary_steps(&self.blueprint, &self.parameters)?;
+        let model = Self { parameters, ..self.clone() };
+        let halved =
+            |&place: &u32| half::f16::from_f32(model.parameters[place as usize]).to_le_bytes();
+        Some(model.serialized(|tensor| match tensor.name.as_str() {
+            "hidden.0.weight" => (Dtype::F16, tensor.places.iter().flat_map(halved).collect()),
+            _ => (Dtype::F32, model.tensor_bytes(tensor)),
+        }))
+    }
+
+    fn serialized(&self, encode: impl Fn(&Exported) -> (Dtype, Vec<u8>)) -> Vec<u8> {
         let tensors = self.blueprint.tensors();
-        let data: Vec<_> = tensors.iter().map(|tensor| self.tensor_bytes(tensor)).collect();
-        let views = tensors.iter().zip(&data).map(|(tensor, data)| {
+        let data: Vec<_> = tensors.iter().map(encode).collect();
+        let views = tensors.iter().zip(&data).map(|(tensor, (dtype, data))| {
             (
                 &tensor.name,
-                TensorView::new(Dtype::F32, tensor.shape.clone(), data)
+                TensorView::new(*dtype, tensor.shape.clone(), data)
                     .expect("the data fits the shape"),
             )
         });
