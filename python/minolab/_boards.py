@@ -11,8 +11,9 @@ def encode(
 ) -> Floats:
     """A network's inputs, [n, inputs], each 0 or 1.
 
-    `input` is cells, steps, heights-holes, patterns, patterns-rows or columns. The last 7 are the
-    piece; with `pieces=None` they are left out, as for a network that scores afterstates.
+    `input` is cells, steps, heights-holes, patterns, patterns-rows, patterns-shapes or columns.
+    The last 7 are the piece; with `pieces=None` they are left out, as for a network that scores
+    afterstates.
     """
     checked = as_boards(boards)
     given = None if pieces is None else as_pieces(pieces, len(checked))

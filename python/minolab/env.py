@@ -78,8 +78,8 @@ class BlocksEnv(gymnasium.Env[Floats, np.int64]):
 
     Arguments, all by keyword:
         height: 4 to 24 rows.
-        observation: cells, steps, heights-holes, patterns, patterns-rows or columns, as `encode`
-            makes them, followed by 7 inputs for each piece of the preview.
+        observation: cells, steps, heights-holes, patterns, patterns-rows, patterns-shapes or
+            columns, as `encode` makes them, followed by 7 inputs for each piece of the preview.
         overflow, dealer, preview: as for `minolab eval`.
         impossible: whether an action that is no placement of the piece should "raise" or "lose".
         render_mode: ansi or rgb_array.

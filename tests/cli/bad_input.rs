@@ -41,6 +41,7 @@ fn wrong_usage_is_named_before_anything_is_written() {
         ("train --data data --device tpu --out new", "the devices are"),
         ("improve --forgive 1 --out new", "--forgive must be"),
         ("improve --later-rate 2 --out new", "--later-rate"),
+        ("improve --contrast 1 --out new", "--contrast must be"),
         ("improve --weight-decay 11 --out new", "--weight-decay must be"),
         ("improve --boards 0 --out new", "--boards must be"),
         ("improve --boards 1M --backups 1M --out new", "too many for --backups"),
@@ -49,6 +50,7 @@ fn wrong_usage_is_named_before_anything_is_written() {
         ("run --config typo.toml --out new", "typo.toml: there is no key train.epohcs"),
         ("run --config late.toml --out new", "in [improve]: --gamma must be"),
         ("export bcts --onnx new", "needs a network"),
+        ("export policy --compact", "name the file once: --compact FILE"),
     ] {
         lab.fails(line, 2, expected);
         assert!(!lab.path("new").exists(), "{line}");
@@ -74,6 +76,8 @@ fn nothing_is_overwritten_without_force() {
         ("train --data data --out theirs", "already holds model.safetensors"),
         ("tune --out mine.json", "add --force"),
         ("export net --onnx mine.json", "add --force"),
+        ("export policy --compact mine.json", "add --force"),
+        ("export net --compact new", "--compact needs an mlp on patterns"),
     ] {
         lab.fails(line, 1, expected);
     }

@@ -23,7 +23,7 @@ fn version_1_agents_give_their_stored_scores() {
     let lab = version_1();
     lab.write("board.txt", "#........./##.##...../#.####.###");
     let expected = lab.read_json("scores.json");
-    assert_eq!(expected.as_object().unwrap().len(), 10);
+    assert_eq!(expected.as_object().unwrap().len(), 11);
     for (agent, score) in expected.as_object().unwrap() {
         let found =
             lab.json(&format!("suggest --agent {agent} --height 6 --board board.txt --piece L"));

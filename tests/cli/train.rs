@@ -96,7 +96,7 @@ fn the_seed_fixes_the_model_at_any_thread_count() {
 }
 
 #[test]
-fn forgiving_decay_the_later_rate_and_the_boards_in_play_change_what_is_learnt() {
+fn forgiving_decay_contrast_the_later_rate_and_the_boards_in_play_change_what_is_learnt() {
     let lab = Lab::new();
     let train = |flags: &str, out: &str| {
         let line = format!(
@@ -105,12 +105,30 @@ fn forgiving_decay_the_later_rate_and_the_boards_in_play_change_what_is_learnt()
         number(&lab.json(&line)["best"]["train_loss"])
     };
     let plain = train("", "plain");
-    assert_eq!(train("--forgive 0 --weight-decay 0 --later-rate 1 --boards 1024", "plain"), plain);
+    assert_eq!(
+        train("--forgive 0 --weight-decay 0 --later-rate 1 --contrast 0 --boards 1024", "plain"),
+        plain
+    );
     assert_ne!(train("--boards 128", "few"), plain);
     assert_ne!(train("--later-rate 20%", "slowed"), plain);
+    assert_ne!(train("--contrast 90%", "contrasted"), plain);
     assert_ne!(train("--weight-decay 1", "decaying"), plain);
     assert_ne!(train("--forgive 20%", "forgiving"), plain);
     assert_eq!(lab.json("inspect forgiving")["risk"]["forgive"], 0.2);
+}
+
+#[test]
+fn a_compact_model_is_half_the_size_and_plays_and_trains_on() {
+    let lab = Lab::new();
+    lab.ok("export champion-10 --compact small.safetensors");
+    let size = std::fs::metadata(lab.path("small.safetensors")).unwrap().len();
+    assert!((750_000..800_000).contains(&size), "{size}");
+    let [whole, small] = ["champion-10", "small.safetensors"]
+        .map(|agent| lab.json(&format!("suggest --agent {agent} --piece J"))["placements"].clone());
+    for place in 0..5 {
+        assert!((number(&whole[place]["score"]) - number(&small[place]["score"])).abs() < 1e-4);
+    }
+    lab.ok("improve --from small.safetensors --height 5 --backups 1k --reviews 1 --out more");
 }
 
 #[test]
@@ -130,5 +148,6 @@ fn a_risk_network_passes_the_heuristic_and_moves_to_a_taller_board() {
     let untaught = lines("--arch mlp:64,16");
     assert!(lines("--from low") > 2.0 * untaught);
     assert!(lines("--from low --input patterns-rows") > 2.0 * untaught);
+    assert!(lines("--from low --input patterns-shapes") > 2.0 * untaught);
     assert!(lines("--arch mlp:16 --input heights-holes --shortlist 0") > 1.0);
 }

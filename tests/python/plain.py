@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
@@ -35,12 +36,32 @@ def _one_hot(values: Ints, size: int) -> Bools:
     return np.asarray(values[..., None] == np.arange(size))
 
 
+def _kinds(cells: Bools, holes: Bools) -> Ints:
+    """Each row's kind, and then that of an empty row."""
+    counts, holed = (~cells & ~holes).sum(axis=1), holes.any(axis=1)
+    kinds = np.select([counts == 0, holed, counts < 3, counts < 5], [0, 1, counts + 1, 4], 5)
+    return np.append(kinds, 5)
+
+
+def _shapes(cells: Bools, holes: Bools) -> Bools:
+    """What `patterns-shapes` adds for one board."""
+    walled, kinds = np.pad((cells | holes).sum(axis=0), 1, constant_values=99), _kinds(cells, holes)
+    on = []
+    for window in sliding_window_view(walled, 4):
+        (b, *_), (a, m, _) = sorted(list(np.diff(w).clip(-3, 3) + 3) for w in (window, window[::-1]))
+        on.append(35 * (a * (a + 1) // 2 + b) + 5 * m + kinds[window.min()] - 1)
+    for window in sliding_window_view(walled, 7):
+        most = np.array([1, 2, 2])
+        b, a = sorted(np.diff(w[:4]).clip(-most, most) @ [25, 5, 1] + 37 for w in (window, window[::-1]))
+        on.append(980 + a * (a + 1) // 2 + b)
+    return np.isin(np.arange(3830), on)
+
+
 def _row_inputs(cells: Bools, holes: Bools) -> Bools:
     """What `patterns-rows` adds for one board."""
     cells, holes = (np.pad(grid, ((0, 2), (0, 0))) for grid in (cells, holes))
     is_open, holed = ~cells & ~holes, holes.any(axis=1)
-    tops, counts = (~is_open).sum(axis=0), is_open.sum(axis=1)
-    kinds = np.select([counts == 0, holed, counts < 3, counts < 5], [0, 1, counts + 1, 4], 5)
+    tops, counts, kinds = (~is_open).sum(axis=0), is_open.sum(axis=1), _kinds(cells, holes)
     walled = np.pad(tops, 1, constant_values=99)
     left, right = ((side - tops).clip(-1, 2) + 1 for side in (walled[:-2], walled[2:]))
 
@@ -77,7 +98,7 @@ def encode(boards: Ints, encoding: str, height: int, pieces: Ints | None = None)
     elif encoding == "heights-holes":
         steps = _one_hot(np.diff(tops).clip(-4, 4) + 4, 9)
         blocks = [steps, _one_hot(holes.sum(axis=1).clip(max=3), 4), heights]
-    elif encoding in ("patterns", "patterns-rows"):
+    elif encoding in ("patterns", "patterns-rows", "patterns-shapes"):
         walled = np.pad(tops, ((0, 0), (1, 1)), constant_values=99)
         left, right = walled[:, :-2] - tops, walled[:, 2:] - tops
         well = np.minimum(left, right)
@@ -90,10 +111,9 @@ def encode(boards: Ints, encoding: str, height: int, pieces: Ints | None = None)
             _one_hot(np.where((depth >= 0).any(axis=2), rows, -1), 20),
             _one_hot(np.where(well >= 3, well, -1), height + 1).swapaxes(1, 2),
         ]
-        if encoding == "patterns-rows":
-            blocks.append(
-                np.array([_row_inputs(*board) for board in zip(cells, holes, strict=True)])
-            )
+        added = {"patterns-rows": [_row_inputs], "patterns-shapes": [_row_inputs, _shapes]}
+        for inputs in added.get(encoding, []):
+            blocks.append(np.array([inputs(*board) for board in zip(cells, holes, strict=True)]))
     elif encoding == "columns":
         steps = np.pad(np.diff(tops).clip(-4, 4) + 4, ((0, 0), (0, 1)), constant_values=9)
         empty = np.pad(10 - cells.sum(axis=2), ((0, 0), (0, 4)), constant_values=10)

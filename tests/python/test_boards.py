@@ -8,7 +8,7 @@ import pytest
 
 import minolab
 
-ENCODINGS = ["cells", "steps", "heights-holes", "patterns", "patterns-rows", "columns"]
+ENCODINGS = ["cells", "steps", "heights-holes", "patterns", "patterns-rows", "patterns-shapes", "columns"]
 
 
 def random_boards(height, count=400):

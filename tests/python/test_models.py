@@ -33,6 +33,7 @@ def to_columns(text: str) -> list[int]:
         ("mlp:24", "patterns", "afterstate"),
         ("mlp:24,8", "patterns", "risk"),
         ("mlp:24,8", "patterns-rows", "risk"),
+        ("mlp:24,8", "patterns-shapes", "risk"),
         ("mlp:24,8", "patterns", "value"),
         ("cnn:4x2", "cells", "policy"),
         ("resnet:4x3", "cells", "policy"),
