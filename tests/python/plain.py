@@ -48,11 +48,15 @@ def _shapes(cells: Bools, holes: Bools) -> Bools:
     walled, kinds = np.pad((cells | holes).sum(axis=0), 1, constant_values=99), _kinds(cells, holes)
     on = []
     for window in sliding_window_view(walled, 4):
-        (b, *_), (a, m, _) = sorted(list(np.diff(w).clip(-3, 3) + 3) for w in (window, window[::-1]))
+        (b, *_), (a, m, _) = sorted(
+            list(np.diff(w).clip(-3, 3) + 3) for w in (window, window[::-1])
+        )
         on.append(35 * (a * (a + 1) // 2 + b) + 5 * m + kinds[window.min()] - 1)
     for window in sliding_window_view(walled, 7):
         most = np.array([1, 2, 2])
-        b, a = sorted(np.diff(w[:4]).clip(-most, most) @ [25, 5, 1] + 37 for w in (window, window[::-1]))
+        b, a = sorted(
+            np.diff(w[:4]).clip(-most, most) @ [25, 5, 1] + 37 for w in (window, window[::-1])
+        )
         on.append(980 + a * (a + 1) // 2 + b)
     return np.isin(np.arange(3830), on)
 

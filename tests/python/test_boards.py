@@ -8,7 +8,15 @@ import pytest
 
 import minolab
 
-ENCODINGS = ["cells", "steps", "heights-holes", "patterns", "patterns-rows", "patterns-shapes", "columns"]
+ENCODINGS = [
+    "cells",
+    "steps",
+    "heights-holes",
+    "patterns",
+    "patterns-rows",
+    "patterns-shapes",
+    "columns",
+]
 
 
 def random_boards(height, count=400):

@@ -216,13 +216,14 @@ impl Evaluator for Incremental {
         let mut whole = Sparse::with_capacity(2 * parents.len());
         let mut changes = Sparse::with_capacity(boards.len());
         dispatch!(crate::simd::level(), simd => {
-            let (nothing, mut before) = (Seen::nothing(layout), Seen::nothing(layout));
+            let [nothing, mut before, mut after] = [(); 3].map(|()| Seen::nothing(self.input, layout));
             let mut families = boards.iter().zip(parent_of).peekable();
-            let encoding = (simd, self.input, layout);
             for (number, parent) in (0..).zip(parents) {
-                nothing.list_changes(encoding, parent, Some(&mut before), &mut whole);
+                before.read(simd, parent);
+                before.list_changes(simd, &nothing, &mut whole);
                 while let Some((board, _)) = families.next_if(|&(_, &parent)| parent == number) {
-                    before.list_changes(encoding, board, None, &mut changes);
+                    after.read(simd, board);
+                    after.list_changes(simd, &before, &mut changes);
                 }
             }
         });

@@ -12,6 +12,8 @@ use crate::game::Board;
 
 /// The inputs of one board. Those that its encoding lacks are all off.
 pub(in crate::network) struct Seen {
+    input: Input,
+    layout: Layout,
     patterns: Patterns,
     rows: RowInputs,
     shapes: Shapes,
@@ -19,38 +21,39 @@ pub(in crate::network) struct Seen {
 
 impl Seen {
     #[inline(always)]
-    pub fn nothing(layout: Layout) -> Self {
-        Self { patterns: layout.blank(), rows: RowInputs::NONE, shapes: Shapes::NONE }
+    pub fn nothing(input: Input, layout: Layout) -> Self {
+        Self {
+            input,
+            layout,
+            patterns: layout.blank(),
+            rows: RowInputs::NONE,
+            shapes: Shapes::NONE,
+        }
     }
 
-    /// Adds a row to `out` of pairs that lead from these inputs to those of `board`: one to add,
-    /// then one to take away. Either may be [`Layout::none`]. Keeps `board`'s inputs in `kept`.
+    /// Replaces the inputs with those of `board`.
     #[inline(always)]
-    pub fn list_changes<S: Simd>(
-        &self,
-        (simd, input, layout): (S, Input, Layout),
-        board: &Board,
-        mut kept: Option<&mut Self>,
-        out: &mut Sparse,
-    ) {
-        let patterns = layout.read(simd, board);
-        layout.list_changes(simd, &self.patterns, &patterns, out);
-        if input != Input::Patterns {
-            let rows = RowInputs::of(board);
-            rows.list_changes(&self.rows, layout.end, layout.none, out);
-            if input == Input::PatternsShapes {
-                let shapes = Shapes::of(simd, board, &rows);
-                shapes.list_changes(simd, &self.shapes, layout.first_shape(), out);
-                if let Some(kept) = &mut kept {
-                    kept.shapes = shapes;
-                }
-            }
-            if let Some(kept) = &mut kept {
-                kept.rows = rows;
-            }
+    pub fn read<S: Simd>(&mut self, simd: S, board: &Board) {
+        self.patterns = self.layout.read(simd, board);
+        if self.input != Input::Patterns {
+            self.rows = RowInputs::of(board);
         }
-        if let Some(kept) = kept {
-            kept.patterns = patterns;
+        if self.input == Input::PatternsShapes {
+            self.shapes = Shapes::of(simd, board, &self.rows);
+        }
+    }
+
+    /// Adds a row of pairs to `out`: an input to add to `before`'s, then one to take away. Either
+    /// may be [`Layout::none`].
+    #[inline(always)]
+    pub fn list_changes<S: Simd>(&self, simd: S, before: &Self, out: &mut Sparse) {
+        let layout = self.layout;
+        layout.list_changes(simd, &before.patterns, &self.patterns, out);
+        if self.input != Input::Patterns {
+            self.rows.list_changes(&before.rows, layout.end, layout.none, out);
+        }
+        if self.input == Input::PatternsShapes {
+            self.shapes.list_changes(simd, &before.shapes, layout.first_shape(), out);
         }
         out.end_row();
     }

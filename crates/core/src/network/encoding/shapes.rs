@@ -140,22 +140,24 @@ mod tests {
             3 | 4 => 4,
             _ => 5,
         };
-        // A window's number from each end, the larger first.
-        let sides = |window: &[i32], read: fn(&dyn Fn(usize, i32) -> i32) -> (i32, i32)| {
-            let [left, right] = [window.to_vec(), window.iter().rev().copied().collect()]
-                .map(|tops| read(&|i, most| (tops[i + 1] - tops[i]).clamp(-most, most) + most));
-            let ((a, middle), (b, _)) = (left.max(right), left.min(right));
-            (a * (a + 1) / 2 + b, middle)
+        // A window's first steps from each end, raised to start at 0. The larger reading is first.
+        let readings = |window: &[i32], limits: [i32; 3]| {
+            let [left, right] =
+                [window.to_vec(), window.iter().rev().copied().collect()].map(|tops| {
+                    [0, 1, 2]
+                        .map(|i| (tops[i + 1] - tops[i]).clamp(-limits[i], limits[i]) + limits[i])
+                });
+            [left.max(right), left.min(right)]
         };
         let mut on = BTreeSet::new();
         for window in walled.windows(4) {
-            let (sides, middle) = sides(window, |step| (step(0, 3), step(1, 3)));
-            on.insert(35 * sides + 5 * middle + kind(*window.iter().min().unwrap()) - 1);
+            let [[a, middle, _], [b, ..]] = readings(window, [3; 3]);
+            let kind = kind(*window.iter().min().unwrap());
+            on.insert(35 * (a * (a + 1) / 2 + b) + 5 * middle + kind - 1);
         }
         for window in walled.windows(7) {
-            on.insert(
-                980 + sides(window, |step| (25 * step(0, 1) + 5 * step(1, 2) + step(2, 2), 0)).0,
-            );
+            let [a, b] = readings(window, [1, 2, 2]).map(|[x, y, z]| 25 * x + 5 * y + z);
+            on.insert(980 + a * (a + 1) / 2 + b);
         }
         on.into_iter().map(|input| input as u16).collect()
     }
