@@ -49,6 +49,13 @@ case ${1:-} in
       --later-rate 0.2 --weight-decay 0.025 --shortlist 8 --unlisted 0.05 --cover 0.05 --reviews 4 \
       --seed 3 --out "$out/champion-10-deep"
     ;;
+  champion-10-shapes)
+    "$minolab" improve --heuristic dt10 --device cpu --from champion-10-deep --input patterns-shapes \
+      --backups 96M --backups-per-step 4096 --batch-size 16384 --buffer 200k --boards 8192 \
+      --averaging 0.06 --lr 0.003 --later-rate 0.2 --weight-decay 0.025 --shortlist 5 --unlisted 0.02 \
+      --cover 0.03 --explore 0.03 --contrast 0.9 --reviews 1 --seed 4 --out "$out/shapes"
+    "$minolab" export "$out/shapes" --compact "$out/champion-10-shapes.safetensors"
+    ;;
   champion-20)
     both=(improve --heuristic dt20 --keep-shortlist --gamma 0.999 --beta 1 --unlisted 0.03
       --forgive 0.2 --boards 4096 --cover 0.35 --device cpu)
@@ -81,7 +88,7 @@ case ${1:-} in
       --reviews 2 --seed 3 --out "$out/champion-20-rows"
     ;;
   *)
-    echo "usage: $0 tuned|policy|policy-deep|champion-10[-wide|-rows|-deep]|champion-20[-alone|-rows] [OUT]" >&2
+    echo "usage: $0 tuned|policy|policy-deep|champion-10[-wide|-rows|-deep|-shapes]|champion-20[-alone|-rows] [OUT]" >&2
     exit 2
     ;;
 esac

@@ -6,13 +6,14 @@
 pub static TUNED: &str = include_str!("../tuned.json");
 
 /// Each network's name and model file.
-pub static NETWORKS: [(&str, &[u8]); 9] = [
+pub static NETWORKS: [(&str, &[u8]); 10] = [
     ("policy", include_bytes!("../policy.safetensors")),
     ("policy-deep", include_bytes!("../policy-deep.safetensors")),
     ("champion-10", include_bytes!("../champion-10.safetensors")),
     ("champion-10-wide", include_bytes!("../champion-10-wide.safetensors")),
     ("champion-10-rows", include_bytes!("../champion-10-rows.safetensors")),
     ("champion-10-deep", include_bytes!("../champion-10-deep.safetensors")),
+    ("champion-10-shapes", include_bytes!("../champion-10-shapes.safetensors")),
     ("champion-20", include_bytes!("../champion-20.safetensors")),
     ("champion-20-alone", include_bytes!("../champion-20-alone.safetensors")),
     ("champion-20-rows", include_bytes!("../champion-20-rows.safetensors")),

@@ -195,6 +195,7 @@ fn the_shipped_champions_outlast_the_heuristics() {
         "champion-10-wide --moves 100k",
         "champion-10-rows --moves 100k",
         "champion-10-deep --moves 100k",
+        "champion-10-shapes --moves 100k",
         "champion-20 --moves 160k",
         "champion-20-alone --moves 100k",
         "champion-20-rows --moves 100k",
