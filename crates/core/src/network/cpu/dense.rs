@@ -37,27 +37,22 @@ impl Dense {
     pub fn apply(&self, input: &[Line], stride: usize, out: &mut [Line]) {
         let (width, used) = (self.bias.len(), self.weights.len() / self.bias.len() / LANES);
         let out = &mut out[..input.len() / stride * width];
+        // As many lines at a time as the registers have room for.
+        let most = if crate::simd::has_wide_registers() { 4 } else { 2 };
         dispatch!(crate::simd::level(), simd => {
             for (two, out) in input.chunks(2 * stride).zip(out.chunks_mut(2 * width)) {
                 // A last, odd row is its own partner.
                 let rows = [&two[..used], &two[two.len() - stride..][..used]];
-                self.sums(simd, rows, out);
+                for first in (0..width).step_by(most) {
+                    match most.min(width - first) {
+                        1 => self.sum::<_, 1>(simd, rows, first, out),
+                        2 => self.sum::<_, 2>(simd, rows, first, out),
+                        3 => self.sum::<_, 3>(simd, rows, first, out),
+                        _ => self.sum::<_, 4>(simd, rows, first, out),
+                    }
+                }
             }
         });
-    }
-
-    /// Works out each row of `out`, as many lines at a time as the registers have room for.
-    #[inline(always)]
-    fn sums<S: Simd>(&self, simd: S, rows: [&[Line]; 2], out: &mut [Line]) {
-        let most = if size_of::<S::f32s>() < size_of::<Line>() { 2 } else { 4 };
-        for first in (0..self.bias.len()).step_by(most) {
-            match most.min(self.bias.len() - first) {
-                1 => self.sum::<_, 1>(simd, rows, first, out),
-                2 => self.sum::<_, 2>(simd, rows, first, out),
-                3 => self.sum::<_, 3>(simd, rows, first, out),
-                _ => self.sum::<_, 4>(simd, rows, first, out),
-            }
-        }
     }
 
     /// Works out `N` lines from line `first` of each row of `out`, in registers.

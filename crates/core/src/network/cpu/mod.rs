@@ -17,8 +17,8 @@ use std::sync::{Mutex, PoisonError};
 
 #[doc(hidden)]
 pub use backprop::Backprop;
-#[doc(hidden)]
 pub(super) use rounding::in_binary_steps;
+#[doc(hidden)]
 pub use rounding::quantize;
 
 use super::{Blueprint, Evaluator};

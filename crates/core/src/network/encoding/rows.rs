@@ -86,7 +86,7 @@ impl RowInputs {
             let above = |neighbour: u32| (neighbour + 1).saturating_sub(top).min(3);
             let sides = 4 * above(walled[c]) + above(walled[c + 2]);
             on.surface_kinds[c] = kind(top as usize);
-            on.add(SURFACE + 80 * c as u32 + 5 * sides + kind(top as usize) - 1);
+            on.add(SURFACE + 80 * c as u32 + 5 * sides + on.surface_kinds[c] - 1);
         }
         for row in 0..board.height() as usize {
             on.add(THREE_ROWS + 36 * kind(row) + 6 * kind(row + 1) + kind(row + 2));
