@@ -156,7 +156,7 @@ impl Task for SelfPlay {
             let shortlist = Shortlist { size: settings.shortlist, heuristic: heuristic.clone() };
             agent = agent::shortlisted(agent, &shortlist);
         }
-        // A backup is worth 7 moves, so reviews take a few percent of the run.
+        // The reviews of a run play at most one move between them for every 4 backups.
         let most = if settings.backups_per_step < LARGE_STEP { u64::MAX } else { REVIEW_MOVES };
         let moves = most.min(settings.backups / settings.reviews / 4);
         let estimate =
