@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::{dispatch, f32x16, i16x16, prelude::*};
+use fearless_simd::{dispatch, f32x16, i16x32, prelude::*};
 
 use super::{
     dense::{Dense, Dot},
@@ -23,9 +23,10 @@ const PAIRS: usize = i16::MAX as usize / (2 * MOST as usize);
 /// Lines in a stripe of neurons: as many sums as AVX2 holds in half its registers.
 const STRIPE: usize = 8;
 
+/// One input's weights for a stripe. A cache line holds those of two lines of neurons.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
-struct Row([[i16; LANES]; STRIPE]);
+struct Row([[i16; 2 * LANES]; STRIPE / 2]);
 
 /// Some of the first layer's neurons.
 struct Stripe {
@@ -81,21 +82,23 @@ impl Stripe {
         out: &mut [Line; STRIPE],
         mut visit: impl FnMut(usize, usize),
     ) {
-        let mut counts = [i16x16::splat(simd, 0); STRIPE];
+        let mut counts = [i16x32::splat(simd, 0); STRIPE / 2];
         for &[on, off] in pairs {
             let (gained, lost) = (&self.rows[usize::from(on)].0, &self.rows[usize::from(off)].0);
-            for line in 0..STRIPE {
-                counts[line] += i16x16::load_array_ref(simd, &gained[line]);
-                counts[line] -= i16x16::load_array_ref(simd, &lost[line]);
+            for two in 0..STRIPE / 2 {
+                counts[two] += i16x32::load_array_ref(simd, &gained[two]);
+                counts[two] -= i16x32::load_array_ref(simd, &lost[two]);
             }
             visit(on.into(), off.into());
         }
-        for line in 0..STRIPE {
-            let (low, high) = counts[line].widen();
-            let count: f32x16<S> = low.combine(high).to_float();
-            out[line].store(
-                count.mul_add(self.steps[line].load(simd), start[line].load(simd)).max(floor),
-            );
+        for (two, counts) in counts.into_iter().enumerate() {
+            let (low, high) = counts.widen();
+            for (line, count) in [(2 * two, low), (2 * two + 1, high)] {
+                let count: f32x16<S> = count.to_float();
+                out[line].store(
+                    count.mul_add(self.steps[line].load(simd), start[line].load(simd)).max(floor),
+                );
+            }
         }
     }
 }
@@ -146,9 +149,10 @@ impl Incremental {
         let count = self.stripes.len();
         let (starts, neurons) = (earlier.neurons.as_chunks().0, out.neurons.as_chunks_mut().0);
         dispatch!(crate::simd::level(), simd => {
-            for (place, row) in rows.enumerate() {
-                let (pairs, origin) = (changes.row(row).as_chunks().0, origins[row] as usize);
-                for (number, stripe) in self.stripes.iter().enumerate() {
+            // Similar boards share most inputs, and one stripe of their rows stays in the nearest cache.
+            for (number, stripe) in self.stripes.iter().enumerate() {
+                for (place, row) in rows.clone().enumerate() {
+                    let (pairs, origin) = (changes.row(row).as_chunks().0, origins[row] as usize);
                     let (start, sums) = (&starts[origin * count + number], &mut neurons[place * count + number]);
                     // The linear path rides along, where it costs no loop of its own.
                     let (weights, mut skip) = (&self.skip[..stripe.rows.len()], earlier.skip[origin]);
