@@ -5,6 +5,9 @@
 /// The weights file of the heuristic `tuned`.
 pub static TUNED: &str = include_str!("../tuned.json");
 
+/// The measured strength of each built-in agent, as CSV.
+pub const STRENGTHS: &str = include_str!("../strengths.csv");
+
 /// Each network's name and model file.
 pub static NETWORKS: [(&str, &[u8]); 10] = [
     ("policy", include_bytes!("../policy.safetensors")),

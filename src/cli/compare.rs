@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use clap::{ArgMatches, parser::ValueSource};
+
 use super::{
     Console,
     flags::{OutFlags, RuleFlags, SeedFlag},
@@ -12,12 +14,16 @@ use crate::{
     error::failure,
     experiment::compare::{CompareSettings, Workers, compare},
     learn::{Device, DeviceChoice},
+    store,
 };
 
 /// Train and measure a sweep of networks, over several seeds; a later command can add to it
+///
+/// With no family, size, input or head named, it takes a first look that needs about 5 minutes on 2
+/// cores: three small families, with --samples-seen 900k --no-hybrid --precision 15% --moves 2M.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab compare --data datasets/tuned --hidden-layers 1,2,3,4 --width 256 --seeds 3 --out runs/depth\n  minolab compare --data datasets/tuned --family mlp:128,resnet:32 --hidden-layers 1,4,16 --lr auto --out runs/depth\n  minolab compare --data datasets/tuned --family mlp,cnn --train-seconds 60 --out runs/time\n  minolab compare --data datasets/tuned --arch mlp:256x2 cnn:32x2 --top-p 0.5,0.9,0.99 --out runs/kinds"
+    after_help = "Examples:\n  minolab compare --data datasets/tuned --out runs/first\n  minolab compare --data datasets/tuned --hidden-layers 1,2,3,4 --width 256 --seeds 3 --out runs/depth\n  minolab compare --data datasets/tuned --family mlp:128,resnet:32 --hidden-layers 1,4,16 --lr auto --out runs/depth\n  minolab compare --data datasets/tuned --family mlp,cnn --train-seconds 60 --out runs/time\n  minolab compare --data datasets/tuned --arch mlp:256x2 cnn:32x2 --top-p 0.5,0.9,0.99 --out runs/kinds"
 )]
 pub(super) struct Args {
     /// A dataset, a Parquet file or a folder of them; give several to mix them
@@ -40,18 +46,19 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub fn run(self, console: &Console) -> Result<()> {
-        let corpus = Corpus::open(&self.data, self.rules.height, self.rules.overflow)?;
+    pub fn run(self, matches: &ArgMatches, console: &Console) -> Result<()> {
+        let out = self.out.destination();
+        let corpus = Corpus::open_for_run(&self.data, self.rules.given(), &out)?;
+        let earlier = out.earlier_settings().unwrap_or_default();
+        let epochs_given = matches.value_source("epochs") == Some(ValueSource::CommandLine);
+        let settings = self.settings.or_first_look(epochs_given, &earlier);
+        // All of a sweep's commands must give the same --init.
+        if earlier["compare"]["train"]["init"] != store::to_json(&settings.train.init) {
+            settings.refuse_idle_init(corpus.rules)?;
+        }
         let devices = || self.device.iter().map(|&choice| Device::open(choice, console)).collect();
         let workers = Workers { devices: &devices, shard: self.shard };
-        let comparison = compare(
-            &corpus,
-            &self.settings,
-            self.seed.seed,
-            workers,
-            &self.out.destination(),
-            console,
-        )?;
+        let comparison = compare(&corpus, &settings, self.seed.seed, workers, &out, console)?;
         console.result(&comparison, || {
             let tables: String =
                 comparison.tables().iter().map(|table| format!("{table}\n")).collect();

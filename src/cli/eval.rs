@@ -3,20 +3,23 @@
 use std::{cell::OnceCell, path::PathBuf};
 
 use serde::Serialize;
-use serde_json::json;
 
 use super::{
     Console,
+    agreement::{Exam, Marks},
     flags::{DealerFlags, DeviceFlag, RuleFlags, SeedFlag, warn_about},
 };
 use crate::{
-    Result,
-    dataset::{Corpus, Labels, Split},
+    Destination, Result, Shard,
+    agent::Player,
+    dataset::{Corpus, Split},
     error::require,
-    evaluate::{EvalSettings, Measurement, Method, Ratio, measure},
-    game::Dealer,
+    evaluate::{EvalSettings, Measurement, Method, Ratio},
+    experiment::{measured::Gauge, seeds::Evaluation},
+    game::Rules,
     learn::load_player,
-    text::{counted, figure, interval, percent, whole},
+    settings::{self, within},
+    text::{counted, figure, interval},
 };
 
 /// Named measurements, under their rules and above their warnings.
@@ -36,7 +39,7 @@ pub(super) fn strengths(results: &[(&str, &Measurement)]) -> String {
 /// it stops at ±5% or after 60 seconds for each agent.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab eval tuned champion-10 --height 10\n  minolab eval bcts --method splitting --precision 10% --audit\n  minolab eval policy,rerank=dt10,top-p=0.99 --games 500\n  minolab eval dt10 dt10,search=minimax,nodes=200 --height 10 --dealer worst"
+    after_help = "Examples:\n  minolab eval tuned champion-10 --height 10\n  minolab eval bcts --method splitting --precision 10% --audit\n  minolab eval policy,rerank=dt10,top-p=0.99 --games 500\n  minolab eval champion-10 --games 30 --seeds 3 --out runs/record\n  minolab eval dt10 dt10,search=minimax,nodes=200 --height 10 --dealer worst"
 )]
 pub(super) struct Args {
     /// SOURCE[,key=value...]: a built-in name, weights file, model file or training folder, then
@@ -46,11 +49,23 @@ pub(super) struct Args {
     /// Also give agreement with this dataset's labels
     #[arg(long, value_name = "DIR")]
     data: Vec<PathBuf>,
-    /// The split of --data to compare with
-    #[arg(long, value_enum, ignore_case = true, default_value = "test", requires = "data")]
-    split: Split,
+    /// The split of --data to compare with [default: test, or else the split that it has]
+    #[arg(long, value_enum, ignore_case = true, requires = "data")]
+    split: Option<Split>,
+    /// Measure on this many seeds, counting up from --seed, and pool them. Each has the whole budget
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = settings::size)]
+    seeds: usize,
+    /// Keep each seed's measurement here; the same command goes on from what it finds
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Replace what --out holds if it was made with other settings
+    #[arg(long, requires = "out")]
+    force: bool,
+    /// Take only this share of the measurements; I counts from 0 or from 1
+    #[arg(long, value_name = "I/N", requires = "out")]
+    shard: Option<Shard>,
     /// Play, and list each game's lines in the JSON; `watch --game N --end` shows how one ended
-    #[arg(long, conflicts_with = "audit")]
+    #[arg(long, conflicts_with_all = ["audit", "seeds", "out"])]
     each_game: bool,
     #[command(flatten)]
     settings: EvalSettings,
@@ -69,15 +84,25 @@ struct Entry {
     #[serde(flatten)]
     measurement: Measurement,
     ratio_to_first: Option<Ratio>,
-    agreement: Option<f64>,
-    top3_agreement: Option<f64>,
+    #[serde(flatten)]
+    marks: Marks,
     game_lines: Option<Vec<Option<u64>>>,
+    /// Those that were pooled, if several were asked for.
+    seeds: Option<Vec<Measurement>>,
+}
+
+#[derive(Serialize)]
+struct Results {
+    rules: Rules,
+    results: Vec<Entry>,
+    /// Measurements that other shards have yet to take.
+    pending: usize,
 }
 
 impl Args {
     pub fn run(mut self, console: &Console) -> Result<()> {
         self.settings.adversary = self.dealer.adversary.clone();
-        self.settings.check()?;
+        within("--seeds", self.seeds, 1..=1000)?;
         if self.each_game {
             require!(
                 self.settings.method != Method::Splitting,
@@ -85,15 +110,7 @@ impl Args {
             );
             self.settings.method = Method::Play;
         }
-        let splitting =
-            |settings: &EvalSettings| (settings.replicas, settings.boards, settings.burn_in);
-        let plays = self.settings.method == Method::Play
-            || self.settings.games.is_some()
-            || self.dealer.dealer == Dealer::Worst;
-        require!(
-            !plays || splitting(&self.settings) == splitting(&EvalSettings::default()),
-            "--replicas, --boards and --burn-in are for splitting, so they cannot go with --games, --method play or --dealer worst"
-        );
+        self.settings.check()?;
         let device = OnceCell::new();
         let players = self
             .agents
@@ -101,7 +118,7 @@ impl Args {
             .map(|spec| load_player(spec, self.device.device, &device, console))
             .collect::<Result<Vec<_>>>()?;
         let mut rules = self.rules.for_players(&players.iter().collect::<Vec<_>>())?;
-        let mut corpus = None;
+        let mut exam = None;
         if !self.data.is_empty() {
             let fixed = players.iter().any(|player| player.made_for().is_some()).then_some(rules);
             let data = Corpus::open(
@@ -110,45 +127,67 @@ impl Args {
                 self.rules.overflow.or(fixed.map(|rules| rules.overflow())),
             )?;
             data.warn(console);
-            data.verify().and(data.need(self.split))?;
-            (rules, corpus) = (data.rules, Some(data));
+            (rules, exam) = (data.rules, Some(Exam::new(data, self.split)?));
         }
         let rules = self.dealer.over(rules)?;
+        self.settings.check_for(rules)?;
+        players.iter().for_each(|player| warn_about(player, rules, console));
 
-        let mut entries: Vec<Entry> = Vec::new();
-        for player in &players {
-            warn_about(player, rules, console);
-            let agreement = corpus
-                .as_ref()
-                .map(|corpus| corpus.agreement(self.split, &**player, Labels::Hard))
-                .transpose()?;
-            let measurement =
-                measure(&**player, player.name(), rules, &self.settings, self.seed.seed, console)?;
-            let ratio_to_first =
-                entries.first().and_then(|first| measurement.ratio_to(&first.measurement));
-            entries.push(Entry {
-                game_lines: self.each_game.then(|| measurement.each_game()),
-                measurement,
-                ratio_to_first,
-                agreement: agreement.map(|found| found.top1),
-                top3_agreement: agreement.map(|found| found.top3),
-            });
+        let (settings, seed) = (&self.settings, self.seed.seed);
+        let gauge = Gauge { rules, settings, unrecorded: None, seed, progress: console };
+        let mut evaluation = Evaluation::new(&players, gauge, self.seeds);
+        if let Some(out) = &self.out {
+            let out = Destination::new(out).force(self.force);
+            evaluation = evaluation.kept_in(&out, self.shard.unwrap_or(Shard::WHOLE))?;
         }
-        let rows = corpus.map_or(0, |corpus| corpus.rows(self.split));
-        console.result(&json!({ "rules": rules, "results": entries }), || {
-            self.describe(&entries, rows)
-        })
+        let results =
+            evaluation.run(|measured| self.conclude(rules, &players, measured, exam.as_ref()))?;
+        console.result(&results, || self.describe(&results, exam.as_ref()))
     }
 
-    fn describe(&self, entries: &[Entry], rows: u64) -> String {
+    fn conclude(
+        &self,
+        rules: Rules,
+        players: &[Player],
+        measured: Vec<Vec<Measurement>>,
+        exam: Option<&Exam>,
+    ) -> Result<Results> {
+        let pending = measured.iter().map(|seeds| self.seeds - seeds.len()).sum();
+        let first = Measurement::pooled(&measured[0]);
+        let mut results = Vec::new();
+        for (index, (player, seeds)) in players.iter().zip(measured).enumerate() {
+            let Some(mut measurement) = Measurement::pooled(&seeds) else { continue };
+            let marks = exam.map(|exam| exam.mark(player)).transpose()?.unwrap_or_default();
+            measurement.warnings.extend(player.ignored_preview(rules));
+            measurement.warnings.extend(marks.warning());
+            results.push(Entry {
+                ratio_to_first: (first.as_ref().filter(|_| index > 0))
+                    .and_then(|first| measurement.ratio_to(first)),
+                marks,
+                game_lines: self.each_game.then(|| measurement.each_game()),
+                seeds: (self.seeds > 1).then_some(seeds),
+                measurement,
+            });
+        }
+        Ok(Results { rules, results, pending })
+    }
+
+    fn describe(&self, Results { results, pending, .. }: &Results, exam: Option<&Exam>) -> String {
         let mut text = strengths(
-            &entries
+            &results
                 .iter()
                 .map(|entry| (entry.measurement.agent.as_str(), &entry.measurement))
                 .collect::<Vec<_>>(),
         );
-        for entry in entries {
-            let (name, first) = (&entry.measurement.agent, &entries[0].measurement.agent);
+        if *pending > 0 {
+            let left = counted(*pending as u64, "measurement");
+            text += &format!("Unfinished: {left} left to other shards\n");
+        } else if self.seeds > 1 {
+            let (first, more) = (self.seed.seed, self.seeds as u64 - 1);
+            text += &format!("Each figure pools seeds {first} to {}\n", first.wrapping_add(more));
+        }
+        for entry in results {
+            let (name, first) = (&entry.measurement.agent, &self.agents[0]);
             if let Some(Ratio { ratio, ci95, significant, .. }) = entry.ratio_to_first {
                 let verdict = if significant { "" } else { "; the difference is not significant" };
                 text += &format!(
@@ -165,15 +204,7 @@ impl Args {
                     counted(lines, "line")
                 );
             }
-            if let Some((top1, top3)) = entry.agreement.zip(entry.top3_agreement) {
-                text += &format!(
-                    "{name} agrees with {} of {} {} labels ({} in its top 3)\n",
-                    percent(top1),
-                    whole(rows),
-                    self.split,
-                    percent(top3)
-                );
-            }
+            text.extend(exam.map(|exam| exam.describe(name, &entry.marks)));
         }
         text
     }

@@ -29,6 +29,15 @@ impl RuleFlags {
         Player::rules_for(players, self.height, self.overflow)
     }
 
+    pub fn given(&self) -> (Option<u32>, Option<Overflow>) {
+        (self.height, self.overflow)
+    }
+
+    /// The name of the best built-in agent for the board.
+    pub fn best_agent(&self) -> &'static str {
+        Player::best_for(self.height.unwrap_or(Rules::default().height()))
+    }
+
     /// The rules as flagged, and otherwise as in `usual`.
     pub fn over(&self, usual: Rules) -> Result<Rules> {
         Rules::new(self.height.unwrap_or(usual.height()), self.overflow.unwrap_or(usual.overflow()))
@@ -66,11 +75,8 @@ pub(super) fn warn_about(player: &Player, rules: Rules, progress: &dyn Progress)
     if rules.preview() == 0 && player.has_beam {
         progress.note(&format!("{}: beam does nothing without a preview", player.name()));
     }
-    if rules.preview() > 0 && !player.uses_preview {
-        progress.note(&format!(
-            "{} cannot use the preview; a network from `train` can if you add rerank=tuned",
-            player.name()
-        ));
+    if let Some(warning) = player.ignored_preview(rules) {
+        progress.note(&format!("{}: {warning}", player.name()));
     }
 }
 

@@ -1,5 +1,7 @@
 //! Arguments, progress and printing: one file for each command.
 
+mod agents;
+mod agreement;
 mod autopsy;
 mod bench;
 mod board;
@@ -16,6 +18,7 @@ mod improve;
 mod inspect;
 mod plan;
 mod run;
+mod signals;
 mod suggest;
 mod train;
 mod tune;
@@ -58,7 +61,8 @@ enum Command {
     Train(train::Args),
     Improve(improve::Args),
     Compare(Box<compare::Args>),
-    Eval(eval::Args),
+    Eval(Box<eval::Args>),
+    Agents(agents::Args),
     Autopsy(autopsy::Args),
     Suggest(suggest::Args),
     Watch(watch::Args),
@@ -75,12 +79,13 @@ impl Command {
     fn run(self, matches: &ArgMatches, console: &Console) -> Result<()> {
         match self {
             Self::Run(args) => args.run(console),
-            Self::Compare(args) => args.run(console),
+            Self::Compare(args) => args.run(matches, console),
             Self::Tune(args) => args.run(matches, console),
             Self::Generate(args) => args.run(console),
             Self::Train(args) => args.run(console),
             Self::Improve(args) => args.run(matches, console),
             Self::Eval(args) => args.run(console),
+            Self::Agents(args) => args.run(console),
             Self::Autopsy(args) => args.run(console),
             Self::Suggest(args) => args.run(console),
             Self::Watch(args) => args.run(console),
@@ -157,7 +162,7 @@ fn start(cli: Cli, matches: &ArgMatches, console: &Console) -> Result<()> {
         }
         call.cancel();
     };
-    ctrlc::set_handler(stop).map_err(|cause| failure!("cannot handle Ctrl-C: {cause}"))?;
+    signals::on_request_to_stop(stop)?;
     // Running inside the pool spares every parallel step a hand-over from an outside thread.
     rayon::scope(|_| cli.command.run(matches, console))
 }

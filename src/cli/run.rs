@@ -9,15 +9,15 @@ use super::{
 };
 use crate::{
     Destination, Result,
-    experiment::run::{Config, Preset, run},
-    learn::{Defaults, Device},
-    store,
-    text::percent,
+    experiment::run::{Config, Edition, Preset, run},
+    learn::Device,
 };
 
 /// Run the whole pipeline: evolve, label, train, improve and measure
 #[derive(clap::Args)]
 #[command(
+    mut_arg("height", |flag| flag.help("Rows on the board, 4 to 24 [default: the config file's, or else 10, or 20 with --preset full]")),
+    mut_arg("overflow", |flag| flag.help("When a placement above the top loses [default: the config file's, or else fit-first]")),
     after_help = "Examples:\n  minolab run\n  minolab run --preset full --out runs/tall\n  minolab run --config runs/quick/config.toml --seed 1 --out runs/again"
 )]
 pub(super) struct Args {
@@ -43,8 +43,8 @@ pub(super) struct Args {
 }
 
 impl Args {
-    fn config(&self, defaults: Defaults) -> Result<Config> {
-        let mut config = Config::load(self.preset, self.config.as_deref(), defaults)?;
+    fn config(&self, edition: Edition) -> Result<Config> {
+        let mut config = Config::load(self.preset, self.config.as_deref(), edition)?;
         config.seed = self.seed.unwrap_or(config.seed);
         config.height = self.rules.height.unwrap_or(config.height);
         config.overflow = self.rules.overflow.unwrap_or(config.overflow);
@@ -52,14 +52,15 @@ impl Args {
     }
 
     pub fn run(self, console: &Console) -> Result<()> {
-        let mut config = self.config(Defaults::Present)?;
+        let mut config = self.config(Edition::Present)?;
         let usual = || Path::new("runs").join(config.preset.to_string());
         let out = self.out.clone().unwrap_or_else(usual);
-        // A run keeps the defaults that it was begun with, unless --force replaces it.
+        // A run keeps the presets that it was begun with.
         let earlier = Destination::new(&out).earlier_settings().unwrap_or_default();
-        let begun = self.config(Defaults::of(&earlier["train"]))?;
-        if !self.force || store::check_identity(&out, &earlier, &store::to_json(&begun)).is_ok() {
-            config = begun;
+        let mut editions = Edition::ALL.into_iter().filter_map(|edition| self.config(edition).ok());
+        match editions.find(|begun| begun.as_stored(&earlier).is_some()) {
+            Some(begun) => config = begun,
+            None => config.refuse_idle_init()?,
         }
         config.check().map_err(|cause| match &self.config {
             Some(path) => crate::error::usage!("{}: {cause}", path.display()),
@@ -68,8 +69,13 @@ impl Args {
         let device = Device::open(self.device.device, console)?;
         let summary = run(&config, &device, &Destination::new(&out).force(self.force), console)?;
         console.result(&summary, || {
-            let agreement = percent(summary.validation_agreement.unwrap_or_default());
-            format!("{}The network agrees with the heuristic on {agreement} of validation positions.\nReport: {}", strengths(&summary.results()), out.join("report.html").display())
+            let report = out.join("report.html");
+            format!(
+                "{}{}\nReport: {}",
+                strengths(&summary.results()),
+                summary.agreement,
+                report.display()
+            )
         })
     }
 }

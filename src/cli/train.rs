@@ -11,13 +11,14 @@ use crate::{
     dataset::Corpus,
     learn::{Device, TrainSettings, Trained, train_on},
     network::MODEL_FILE,
-    text::{counted, figure, percent, whole},
+    store,
+    text::{counted, figure, whole},
 };
 
 /// Teach a network a dataset's labels
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab train --data datasets/tuned --arch mlp:256x3 --out runs/a\n  minolab train --data datasets/tuned --data mine.parquet --arch resnet:32x4 --device gpu --out runs/b"
+    after_help = "Examples:\n  minolab train --data datasets/tuned --out runs/a\n  minolab train --data datasets/tuned --data mine.parquet --arch resnet:32x4 --device gpu --out runs/b"
 )]
 pub(super) struct Args {
     /// A dataset, a Parquet file or a folder of them; give several to mix them
@@ -37,24 +38,23 @@ pub(super) struct Args {
 
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
-        let corpus = Corpus::open(&self.data, self.rules.height, self.rules.overflow)?;
-        self.settings.resolve(corpus.rules)?;
+        let out = self.out.destination();
+        let corpus = Corpus::open_for_run(&self.data, self.rules.given(), &out)?;
+        let (blueprint, _) = self.settings.resolve(corpus.rules)?;
+        // A run that was begun with such a flag may go on with it.
+        let begun_with = out.earlier_settings().unwrap_or_default()["train"]["init"].take();
+        if begun_with != store::to_json(&self.settings.recipe.init) {
+            self.settings.refuse_idle_init(&blueprint)?;
+        }
         corpus.warn(console);
         corpus.verify()?;
         let device = Device::open(self.device.device, console)?;
-        let trained = train_on(
-            &corpus,
-            &self.settings,
-            self.seed.seed,
-            &device,
-            &self.out.destination(),
-            console,
-        )?;
+        let trained = train_on(&corpus, &self.settings, self.seed.seed, &device, &out, console)?;
         console.result(&trained, || {
-            let agreement = percent(trained.validation_agreement.unwrap_or_default());
+            let agreement = trained.agreement_in_words();
             let epoch = trained.best.get("epoch").cloned().unwrap_or_default();
             format!(
-                "{}It is from epoch {epoch} and agrees with {agreement} of validation labels ({}).",
+                "{}It is from epoch {epoch} and agrees with {agreement} ({}).",
                 describe(&trained, &self.out.out),
                 corpus.rules
             )

@@ -1,12 +1,12 @@
 //! Measurements kept on disk, so that an experiment that is run again does not repeat them.
 
-use std::{path::Path, sync::Arc};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Progress, Result,
-    agent::{Agent, Filtered, Player, Selection, Source, judge_for},
+    agent::{Filtered, Player, Selection, Source, judge_for},
     evaluate::{EvalSettings, Measurement, measure},
     game::Rules,
     learn::Device,
@@ -22,22 +22,26 @@ struct Stored {
     game_lines: Vec<u64>,
     /// Those that it was taken with. Earlier releases did not store them.
     settings: Option<EvalSettings>,
+    /// That of the agent that was measured. Version 0.1.0 did not store it.
+    fingerprint: Option<String>,
 }
 
 /// Reads the measurement in `path`.
 pub(super) fn read(path: &Path) -> Result<Measurement> {
-    read_with_settings(path).map(|(result, _)| result)
+    store::read_json(path, FORMAT).map(Stored::into_result)
 }
 
-fn read_with_settings(path: &Path) -> Result<(Measurement, Option<EvalSettings>)> {
-    let Stored { mut result, game_lines, settings } = store::read_json(path, FORMAT)?;
-    result.game_lines = game_lines;
-    Ok((result, settings))
+impl Stored {
+    fn into_result(self) -> Measurement {
+        let mut result = self.result.migrated();
+        result.game_lines = self.game_lines;
+        result
+    }
 }
 
 /// How an experiment measures its agents.
 #[derive(Clone, Copy)]
-pub(super) struct Gauge<'a> {
+pub(crate) struct Gauge<'a> {
     pub rules: Rules,
     pub settings: &'a EvalSettings,
     /// The settings of a stored measurement that does not record its own, if they may be others.
@@ -60,37 +64,50 @@ impl Gauge<'_> {
             asked.seconds.map(|asked| result.moves as f64 >= asked * result.moves_per_second),
             asked.precision.zip(result.precision()).map(|(asked, reached)| reached <= asked),
         ];
-        taken == asked || (way(taken) == way(asked) && reached.contains(&Some(true)))
+        let same = store::to_json(taken) == store::to_json(asked);
+        same || (way(taken) == way(asked) && reached.contains(&Some(true)))
     }
 
-    /// The measurement in `path`, which is taken first if it is missing, damaged or not enough.
-    pub fn measure(self, path: &Path, name: &str, agent: &dyn Agent) -> Result<Measurement> {
-        match read_with_settings(path) {
-            Ok((kept, taken)) if self.accepts(&kept, taken.as_ref()) => return Ok(kept),
-            Err(cause) if store::is_newer(path, FORMAT) => return Err(cause),
-            _ => {}
+    /// The measurement in `path`, unless it is missing, damaged, not enough, or of other weights.
+    pub fn kept(self, path: &Path, player: &Player) -> Result<Option<Measurement>> {
+        match store::read_json::<Stored>(path, FORMAT) {
+            Ok(stored)
+                if stored.fingerprint.as_ref() == Some(&player.fingerprint)
+                    && self.accepts(&stored.result, stored.settings.as_ref()) =>
+            {
+                let mut result = stored.into_result();
+                result.agent = player.name().into();
+                Ok(Some(result))
+            }
+            Err(cause) if store::is_newer(path, FORMAT) => Err(cause),
+            _ => Ok(None),
         }
-        let result = measure(agent, name, self.rules, self.settings, self.seed, self.progress)?;
+    }
+
+    /// The measurement in `path`, which is taken first unless it is [kept](Self::kept).
+    pub fn measure(self, path: &Path, player: &Player) -> Result<Measurement> {
+        if let Some(kept) = self.kept(path, player)? {
+            return Ok(kept);
+        }
+        let name = player.name();
+        let result = measure(&**player, name, self.rules, self.settings, self.seed, self.progress)?;
         self.progress.note(&format!("{name}: {result}"));
-        store::write_json(
-            path,
-            FORMAT,
-            &Stored {
-                game_lines: result.game_lines.clone(),
-                result: result.clone(),
-                settings: Some(self.settings.clone()),
-            },
-        )?;
-        Ok(result)
+        let stored = Stored {
+            game_lines: result.game_lines.clone(),
+            result,
+            settings: Some(self.settings.clone()),
+            fingerprint: Some(player.fingerprint.clone()),
+        };
+        store::write_json(path, FORMAT, &stored).map(|()| stored.result)
     }
 }
 
 /// The model in a training folder, as an agent. It plays on `device` if that is the faster.
-pub(super) fn trained_player(folder: &Path, device: &Device) -> Result<Player> {
+pub(super) fn trained_player(name: &str, folder: &Path, device: &Device) -> Result<Player> {
     let backend = |Model { blueprint, parameters, .. }: &Model| {
         Ok(device.fastest_evaluator(blueprint, parameters))
     };
-    Player::of(&folder.display().to_string(), Source::Model(Model::read(folder)?), &backend)
+    Player::of(name, Source::Model(Model::read(folder)?), &backend)
 }
 
 /// One setting of the hybrid.
@@ -103,13 +120,17 @@ pub(crate) enum Cut {
 
 impl Cut {
     /// The hybrid of an imitation network and `judge`.
-    pub(super) fn hybrid(self, network: &Player, judge: Arc<dyn Agent>) -> Filtered {
+    pub(super) fn hybrid(self, name: &str, network: &Player, judge: &Player) -> Player {
         let selection = match self {
             Self::TopP(p) => Selection::TopP { p, temperature: 1.0 },
             Self::MinP(p) => Selection::MinP { p, temperature: 1.0 },
         };
-        let judge = judge_for(&**network, judge);
-        Filtered { proposer: network.agent.clone(), selection, judge }
+        let fingerprint = format!("{}+{},{self}", network.fingerprint, judge.fingerprint);
+        let judge = judge_for(&**network, judge.agent.clone());
+        let mut hybrid =
+            Player::new(name, Filtered { proposer: network.agent.clone(), selection, judge });
+        hybrid.fingerprint = fingerprint;
+        hybrid
     }
 
     /// The name of the file that keeps its measurement.

@@ -2,6 +2,7 @@
 
 pub(crate) mod bench;
 pub(crate) mod compare;
-mod measured;
+pub(crate) mod measured;
 mod report;
 pub(crate) mod run;
+pub(crate) mod seeds;

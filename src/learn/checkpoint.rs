@@ -98,7 +98,8 @@ pub(super) fn read<T>(
             .as_ref()
             .and_then(|keys| keys.get("minolab"))
             .ok_or("it has no metadata")?;
-        let status: RunStatus = store::from_json(metadata, FORMAT)?;
+        let mut status: RunStatus = store::from_json(metadata, FORMAT)?;
+        status.records = status.records.into_iter().map(super::metrics::with_sample_tags).collect();
         if status.recorded_step > status.step {
             return Err("its metrics do not fit its step".into());
         }

@@ -3,22 +3,23 @@
 use std::{borrow::Cow, ops::Range, path::PathBuf};
 
 use rand::RngExt;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Device, Lineage, Mirror, Recipe, Record, TrainSettings, Trained,
     batch::{Batches, Content, MIRRORED},
     cadence, continuing,
     engine::Engine,
+    memory, metrics,
     optimizer::Descent,
-    recipe::Defaults,
+    recipe::{Defaults, PLAIN_ARCH},
     task::{Review, Setting, Task},
     trainer::{self, Plan},
-    validation::Validation,
+    validation::{self, Validation},
 };
 use crate::{
     Destination, Progress, Result,
-    dataset::{Agreement, Corpus, Shuffler, Split},
+    dataset::{Agreement, Corpus, Example, Overlap, Shuffler, Split},
     game::{Purpose, Rules},
     network::{Blueprint, FirstWeights, Model},
     store,
@@ -30,6 +31,8 @@ const REVIEWS: u64 = 50;
 /// The most steps, and the most samples, that a wgpu device is given at once.
 const BLOCK_STEPS: u64 = 256;
 const BLOCK_SAMPLES: u64 = 1 << 22;
+/// The most held-out rows that are searched for among the training rows.
+pub(crate) const UNSEEN_SAMPLE: u64 = 20_000;
 /// The bytes of rows that a trial loads.
 const TRIAL_BYTES: u64 = 20_000_000;
 
@@ -46,7 +49,8 @@ pub fn train(
     out: &Destination,
     progress: &dyn Progress,
 ) -> Result<Trained> {
-    let corpus = Corpus::open(data, rules.map(Rules::height), rules.map(Rules::overflow))?;
+    let shape = (rules.map(Rules::height), rules.map(Rules::overflow));
+    let corpus = Corpus::open_for_run(data, shape, out)?;
     corpus.warn(progress);
     corpus.verify()?;
     train_on(&corpus, settings, seed, device, out, progress)
@@ -62,20 +66,49 @@ pub(crate) fn train_on(
     progress: &dyn Progress,
 ) -> Result<Trained> {
     let earlier = out.earlier_settings().unwrap_or_default();
-    let mut plan = plan(corpus, settings, Defaults::of(&earlier["train"]), seed)?;
-    if store::check_identity(&out.path, &earlier, &Lineage::identity(&plan.model)).is_err() {
-        match out.force {
-            // An older run is replaced with one that has the present defaults.
-            true => plan = self::plan(corpus, settings, Defaults::Present, seed)?,
-            false => {
-                continuing::refuse_longer(&out.path, &earlier, &Lineage::identity(&plan.model))?
-            }
-        }
-    }
+    let mut plan = match begun_plan(corpus, settings, seed, &earlier, out)? {
+        Some(plan) => plan,
+        None => plan(corpus, settings, Defaults::Present, seed)?,
+    };
     corpus.check_before_replacing(out)?;
     let rows = rows_used(corpus, settings)?;
-    let task = |setting: Setting| Ok(Imitation::new(&rows, &plan, &settings.recipe, seed, setting));
+    let Overlap { unseen, footprint } = rows.overlap(Split::Validation, UNSEEN_SAMPLE)?;
+    Lineage::add_footprint(&mut plan.model, footprint);
+    let task = |setting: Setting| {
+        let task = Imitation::new(&rows, &plan, &settings.recipe, seed, setting);
+        Ok(Imitation { unseen: &unseen, ..task })
+    };
     trainer::run(&plan, task, device, out, progress)
+}
+
+/// The plan of the run in `out`, with the defaults that it was begun with, if `settings` describe it.
+/// If they do not and it may not be replaced, the plan that the refusal should be about.
+fn begun_plan(
+    corpus: &Corpus,
+    settings: &TrainSettings,
+    seed: u64,
+    earlier: &Value,
+    out: &Destination,
+) -> Result<Option<Plan>> {
+    if earlier["train"].is_null() {
+        return Ok(None);
+    }
+    let mut settings = settings.clone();
+    if settings.from.is_none() && earlier["train"]["arch"] == PLAIN_ARCH {
+        settings.arch = Some(settings.arch.map_or(PLAIN_ARCH.parse(), Ok)?);
+    }
+    let mut plan = plan(corpus, &settings, Defaults::of(&earlier["train"]), seed)?;
+    // Version 0.1.0 recorded `false` where only some datasets were mirrored.
+    if earlier["mirrored"] == false && plan.model.provenance["mirrored"].is_array() {
+        plan.model.provenance["mirrored"] = false.into();
+    }
+    let identity = Lineage::identity(&plan.model);
+    if store::check_identity(&out.path, earlier, &identity).is_ok() {
+        return Ok(Some(plan));
+    } else if out.force {
+        return Ok(None);
+    }
+    continuing::refuse_longer(&out.path, earlier, &identity).map(|()| Some(plan))
 }
 
 /// `corpus`, less the training rows that `settings` leave out.
@@ -105,14 +138,20 @@ pub(super) fn plan(
     }
     .settled(defaults);
     let scaling = resolved.recipe.init.unwrap_or(FirstWeights::He);
+    memory::check(&blueprint, recipe.batch_size)?;
     let mut model = Model::untrained(blueprint.clone(), scaling, seed);
     if let Some(from) = &from {
         model.parameters = from.parameters_for(&blueprint)?;
     }
-    let mirrored =
-        recipe.mirror == Mirror::On || (recipe.mirror == Mirror::Auto && corpus.is_symmetric());
+    let mirrors =
+        |symmetric| recipe.mirror == Mirror::On || (recipe.mirror == Mirror::Auto && symmetric);
+    let mirrors: Vec<_> = corpus.symmetries().into_iter().map(mirrors).collect();
+    let mixed = mirrors.contains(&!mirrors[0]).then_some(&mirrors[..]);
+    let mirrored = mixed.map_or(json!(mirrors[0]), |each| json!(each));
     model.provenance = json!({ "rules": corpus.rules, "seed": seed, "data": corpus.fingerprint(), "mirrored": mirrored, "train": store::to_json(&resolved) });
-    Lineage::new(Some(corpus), settings.from.as_deref().zip(from.as_ref())).add_to(&mut model);
+    Lineage::new(Some(corpus), settings.from.as_deref().zip(from.as_ref()))
+        .mirroring(mixed.unwrap_or_default())
+        .add_to(&mut model);
 
     // Rows that do not fill a last batch are left out, so that shapes are fixed. They differ each epoch.
     let rows = rows_used(corpus, settings)?.rows(Split::Train);
@@ -154,6 +193,8 @@ pub(super) struct Imitation<'a> {
     supply: Supply,
     /// The validation rows behind the figures between reviews.
     sample_rows: u64,
+    /// Validation rows whose positions no training row has.
+    unseen: &'a [Example],
 }
 
 /// How rows reach the engine.
@@ -202,6 +243,7 @@ impl<'a> Imitation<'a> {
             steps_per_epoch: rows / batch_size as u64,
             supply,
             sample_rows: cadence::sample_rows(plan),
+            unseen: &[],
         }
     }
 
@@ -282,19 +324,25 @@ impl Task for Imitation<'_> {
             self.validation.on_sample(rows, &self.device, self.blueprint, &parameters)?;
         let mut figures = validation_figures(agreement);
         figures.insert("validation_rows".into(), agreement.rows.into());
-        Ok(figures)
+        Ok(metrics::with_sample_tags(figures))
+    }
+
+    fn unseen_agreement(&self, parameters: &[f32]) -> Result<Option<f64>> {
+        let network = (&self.device, self.blueprint, parameters);
+        let agreement = validation::on_examples(self.unseen, network, self.recipe.labels)?;
+        Ok((agreement.rows > 0).then_some(agreement.top1))
     }
 
     fn describe(&self, record: &Record) -> String {
-        let figure =
-            |name| record.get(name).and_then(serde_json::Value::as_f64).unwrap_or_default();
-        let (top1, top3) =
-            (percent(figure("validation_agreement")), percent(figure("validation_top3")));
+        let figure = |name: &str| record.get(name).and_then(Value::as_f64).unwrap_or_default();
+        let sampled = if record.contains_key("validation_rows") { "sample_" } else { "" };
+        let [loss, top1, top3] = ["loss", "agreement", "top3"]
+            .map(|name| figure(&format!("validation_{sampled}{name}")));
+        let (top1, top3) = (percent(top1), percent(top3));
         let epoch = (figure("epoch") > 0.0).then(|| format!("epoch {} ", figure("epoch")));
         format!(
-            "{}validation loss {:.4}, top-1 {top1}, top-3 {top3}",
-            epoch.unwrap_or_default(),
-            figure("validation_loss")
+            "{}validation loss {loss:.4}, top-1 {top1}, top-3 {top3}",
+            epoch.unwrap_or_default()
         )
     }
 }

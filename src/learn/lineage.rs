@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    dataset::{Corpus, Description},
+    dataset::{Corpus, Description, Footprint},
     network::{MODEL_FILE, Model},
     store,
     text::{counted, listed},
@@ -23,6 +23,9 @@ pub(crate) struct Lineage {
     data: Vec<Description>,
     /// The `--from` model, then the one that it began from, and so on.
     ancestors: Vec<Ancestor>,
+    /// A sample of the positions that it and its ancestors were taught.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    footprint: Option<Footprint>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,9 +41,11 @@ impl Lineage {
 
     /// That of a model trained on `corpus`, from a parent with the name that the user gave it.
     pub(super) fn new(corpus: Option<&Corpus>, parent: Option<(&str, &Model)>) -> Self {
-        let mut ancestors = Vec::new();
+        let (mut ancestors, mut footprint) = (Vec::new(), None);
         if let Some((name, model)) = parent {
-            let Self { data, ancestors: older } = Self::of(model).unwrap_or_default();
+            let Self { data, ancestors: older, footprint: taught } =
+                Self::of(model).unwrap_or_default();
+            footprint = taught;
             let path = Path::new(name);
             let folder = path.parent().filter(|_| path.ends_with(MODEL_FILE));
             let last = folder.and_then(Path::file_name).or(path.file_name());
@@ -48,7 +53,20 @@ impl Lineage {
             ancestors.push(Ancestor { name, arch: model.blueprint.arch.to_string(), data });
             ancestors.extend(older.into_iter().take(Self::ANCESTORS - 1));
         }
-        Self { data: corpus.map(Corpus::descriptions).unwrap_or_default(), ancestors }
+        Self { data: corpus.map(Corpus::descriptions).unwrap_or_default(), ancestors, footprint }
+    }
+
+    /// Notes which of its datasets are shown in a mirror, where they differ in that.
+    pub(super) fn mirroring(mut self, each: &[bool]) -> Self {
+        self.data.iter_mut().zip(each).for_each(|(data, &mirrored)| data.mirrored = Some(mirrored));
+        self
+    }
+
+    /// Adds the footprint of `model`'s own training rows to any that it has from its parent.
+    pub(super) fn add_footprint(model: &mut Model, own: Footprint) {
+        let lineage = Self::of(model).unwrap_or_default();
+        let footprint = Some(own.joined(lineage.footprint.clone().unwrap_or_default()));
+        Self { footprint, ..lineage }.add_to(model);
     }
 
     fn of(model: &Model) -> Option<Self> {

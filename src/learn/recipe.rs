@@ -15,6 +15,10 @@ use crate::{
 
 /// AdamW's rate in a run that was begun when that did not depend on the architecture.
 const OLDER_RATE: f32 = 0.004;
+/// The default network. It takes one input, and an afterstate head makes it slow.
+const USUAL_ARCH: &str = "columns:32x2";
+/// The default for any other input or head, and the only one in version 0.1.0.
+pub(crate) const PLAIN_ARCH: &str = "mlp:256x2";
 pub(super) const MAX_SAMPLES: u64 = 1_000_000_000_000;
 
 /// Whether half the samples are shown in a mirror.
@@ -36,7 +40,7 @@ pub enum Mirror {
 #[non_exhaustive]
 pub struct TrainSettings {
     /// FAMILY:WIDTHxLAYERS, where the family is mlp, resmlp, columns, cnn, resnet or rescnn; or
-    /// mlp:512,256,128 [default: mlp:256x2]
+    /// mlp:512,256,128 [default: columns:32x2, or mlp:256x2 for another input or head]
     #[arg(long)]
     pub arch: Option<Architecture>,
     /// What the network sees [default: heights-holes for mlp and resmlp; the others take one each]
@@ -150,12 +154,10 @@ impl TrainSettings {
         );
         let from = self.from.as_deref().map(|name| Source::model(name, "--from")).transpose()?;
         let earlier = from.as_ref().map(|model| &model.blueprint);
-        let arch = self
-            .arch
-            .clone()
-            .or(earlier.map(|earlier| earlier.arch.clone()))
-            .map_or("mlp:256x2".parse(), Ok)?;
         let head = self.head.or(earlier.map(|earlier| earlier.head)).unwrap_or(Head::Policy);
+        let usual = head == Head::Policy && self.input.is_none_or(|input| input == Input::Columns);
+        let given = self.arch.clone().or(earlier.map(|earlier| earlier.arch.clone()));
+        let arch = given.map_or(if usual { USUAL_ARCH } else { PLAIN_ARCH }.parse(), Ok)?;
         require!(
             !head.is_quantity(),
             "train makes policy and afterstate heads; a {head} network is trained by `improve`"
@@ -166,6 +168,19 @@ impl TrainSettings {
             from.parameters_for(&blueprint)?;
         }
         Ok((blueprint, from))
+    }
+
+    /// Refuses first weights that were asked for and that `blueprint` would not start from.
+    pub(crate) fn refuse_idle_init(&self, blueprint: &Blueprint) -> Result<()> {
+        if self.recipe.init.is_some() {
+            require!(self.from.is_none(), "--init does nothing with --from; drop it");
+            require!(
+                !blueprint.arch.is_residual(),
+                "--init is for mlp and cnn, and does nothing to {}; drop it",
+                blueprint.arch
+            );
+        }
+        Ok(())
     }
 
     /// The peak learning rate. The architecture should be settled first.

@@ -42,6 +42,10 @@ pub(super) trait Task: Send {
     fn quick_figures(&mut self, _engine: &dyn Engine) -> Result<Record> {
         Ok(Record::new())
     }
+    /// The agreement of `parameters` with validation labels, on positions that training never shows.
+    fn unseen_agreement(&self, _parameters: &[f32]) -> Result<Option<f64>> {
+        Ok(None)
+    }
     /// The figures of a review, in a few words.
     fn describe(&self, record: &Record) -> String;
     fn save(&self, _arrays: &mut Arrays, _engine: &dyn Engine) -> Result<()> {

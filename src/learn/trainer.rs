@@ -24,7 +24,7 @@ use crate::{
     error::failure,
     network::{MODEL_FILE, Model},
     store::{self, Claim, Format, Output, cancel},
-    text::figure,
+    text::{figure, percent},
 };
 
 pub(super) const SUMMARY_FILE: &str = "summary.json";
@@ -77,6 +77,9 @@ pub struct Trained {
     pub resumed_from_step: Option<u64>,
     /// The kept model's top-1 agreement on the validation split; `None` for `improve`.
     pub validation_agreement: Option<f64>,
+    /// The same on only those positions that no training row has, from a sample of the split.
+    #[serde(default)]
+    pub unseen_agreement: Option<f64>,
     /// Samples a second in gradient steps, leaving out reviews and warm-up.
     pub samples_per_second: f64,
     /// All time spent.
@@ -98,6 +101,49 @@ pub struct Trained {
     pub(crate) traffic: Option<StepTraffic>,
 }
 
+impl Trained {
+    /// Such as `91.0% of validation labels, and 90.2% of those on positions that it never saw`.
+    pub(crate) fn agreement_in_words(&self) -> String {
+        let unseen = (self.unseen_agreement).map(|share| {
+            format!(", and {} of those on positions that it never saw", percent(share))
+        });
+        let all = percent(self.validation_agreement.unwrap_or_default());
+        format!("{all} of validation labels{}", unseen.unwrap_or_default())
+    }
+}
+
+/// What `summary.json` holds.
+#[derive(Serialize, Deserialize)]
+struct Summary {
+    #[serde(flatten)]
+    trained: Trained,
+    /// That of the model that it describes. Version 0.1.0 did not store it.
+    fingerprint: Option<String>,
+}
+
+/// The summary of the finished run in `output`, if it has one and still has its model.
+fn finished(plan: &Plan, output: &Output, force: bool) -> Result<Option<Trained>> {
+    let path = output.join(SUMMARY_FILE);
+    let Some(model) = path.exists().then(|| Model::read(output.path()).ok()).flatten() else {
+        return Ok(None);
+    };
+    let Summary { trained, fingerprint } = store::read_json(&path, SUMMARY)?;
+    let is_own = match fingerprint {
+        Some(fingerprint) => fingerprint == model.fingerprint(),
+        None => {
+            model.provenance["seed"] == plan.model.provenance["seed"]
+                && model.blueprint == plan.model.blueprint
+        }
+    };
+    match is_own || force {
+        true => Ok(is_own.then_some(trained)),
+        false => Err(failure!(
+            "{} is not the model that this run trained; move it, or add --force to train it again",
+            output.join(MODEL_FILE).display()
+        )),
+    }
+}
+
 /// Trains by `plan` in `out`, going on from any checkpoint there. `make_task` is called only if
 /// there is work left.
 pub(super) fn run<C: Task>(
@@ -115,8 +161,7 @@ pub(super) fn run<C: Task>(
             .reading(plan.reads.clone()),
         Shard::WHOLE,
     )?;
-    if output.join(SUMMARY_FILE).exists() && Model::read(output.path()).is_ok() {
-        let trained: Trained = store::read_json(&output.join(SUMMARY_FILE), SUMMARY)?;
+    if let Some(trained) = finished(plan, &output, out.force)? {
         progress.note(&format!("{} is already trained", output.path().display()));
         store::remove(&output.join(CHECKPOINT_FILE))?;
         return Ok(Trained { resumed_from_step: Some(trained.steps), ..trained });
@@ -124,7 +169,7 @@ pub(super) fn run<C: Task>(
     // A summary whose model is lost must not vouch for the next one.
     store::remove(&output.join(SUMMARY_FILE))?;
     let device = &trial::settle(device, plan, &make_task, progress)?;
-    let trained = device.run(|| {
+    let summary = device.run(|| {
         let mut task = make_task(Setting { device, batch_size: plan.batch_size, trial: false })?;
         let (status, state) = starting_point(plan, &output, &mut task)?;
         let resumed_from_step = Some(status.step).filter(|&step| step > 0);
@@ -151,13 +196,13 @@ pub(super) fn run<C: Task>(
         };
         match run.train() {
             Err(Error::Interrupted) => run.save().and(Err(Error::Interrupted)),
-            outcome => outcome.and(run.log.finish()).map(|()| run.summary(resumed_from_step)),
+            outcome => outcome.and(run.log.finish()).and_then(|()| run.summary(resumed_from_step)),
         }
     })?;
-    crate::progress::warn(progress, &trained.warnings);
-    store::write_json(&output.join(SUMMARY_FILE), SUMMARY, &trained)?;
+    crate::progress::warn(progress, &summary.trained.warnings);
+    store::write_json(&output.join(SUMMARY_FILE), SUMMARY, &summary)?;
     store::remove(&output.join(CHECKPOINT_FILE))?;
-    Ok(trained)
+    Ok(summary.trained)
 }
 
 fn starting_point(
@@ -390,13 +435,15 @@ impl<C: Task> Run<'_, C> {
         })
     }
 
-    fn summary(&self, resumed_from_step: Option<u64>) -> Trained {
+    fn summary(&self, resumed_from_step: Option<u64>) -> Result<Summary> {
+        let model = Model::read(self.output.path())?;
         let best = self.status.best.clone().map(|best| best.record).unwrap_or_default();
-        Trained {
+        let trained = Trained {
             device: self.device.to_string(),
             steps: self.status.step,
             resumed_from_step,
             validation_agreement: best.get("validation_agreement").and_then(Value::as_f64),
+            unseen_agreement: self.stepper.task.unseen_agreement(&model.parameters)?,
             samples_per_second: self.samples_per_second(),
             seconds: self.status.seconds,
             parameters: self.plan.model.parameters.len(),
@@ -405,6 +452,7 @@ impl<C: Task> Run<'_, C> {
             start: self.status.start.clone().map(|start| start.record),
             warnings: self.ended_worse().into_iter().collect(),
             traffic: self.device.is_wgpu().then(|| self.traffic.0.per_step(self.traffic.1)),
-        }
+        };
+        Ok(Summary { trained, fingerprint: Some(model.fingerprint()) })
     }
 }

@@ -4,7 +4,7 @@ use super::{Device, Recipe};
 use crate::{
     Result,
     agent::NetworkAgent,
-    dataset::{Agreement, Corpus, Example, Split},
+    dataset::{Agreement, Corpus, Example, Labels, Split},
     network::{self, Blueprint},
 };
 
@@ -40,12 +40,7 @@ impl<'a> Validation<'a> {
         if self.sample.is_empty() {
             self.sample = self.corpus.sample(Split::Validation, rows)?;
         }
-        let evaluator = match device.is_wgpu() {
-            true => device.own_evaluator(blueprint, parameters)?,
-            false => network::on_cpu(blueprint, parameters),
-        };
-        let agent = NetworkAgent::new(blueprint, evaluator);
-        Agreement::over(&self.sample, blueprint.rules, &agent, self.recipe.labels)
+        on_examples(&self.sample, (device, blueprint, parameters), self.recipe.labels)
     }
 
     #[cfg_attr(not(feature = "wgpu"), allow(unused_variables))]
@@ -74,4 +69,17 @@ impl<'a> Validation<'a> {
         let agent = NetworkAgent::new(blueprint, network::on_cpu(blueprint, parameters));
         self.corpus.agreement(Split::Validation, &agent, self.recipe.labels)
     }
+}
+
+/// The agreement of a network, on its device, with `examples`.
+pub(super) fn on_examples(
+    examples: &[Example],
+    (device, blueprint, parameters): (&Device, &Blueprint, &[f32]),
+    labels: Labels,
+) -> Result<Agreement> {
+    let evaluator = match device.is_wgpu() {
+        true => device.own_evaluator(blueprint, parameters)?,
+        false => network::on_cpu(blueprint, parameters),
+    };
+    Agreement::over(examples, blueprint.rules, &NetworkAgent::new(blueprint, evaluator), labels)
 }

@@ -88,3 +88,12 @@ fn what_cannot_work_is_refused_and_leaves_the_folder_free() {
     lab.fails("autopsy bcts --seconds 0.001 --out why", 1, "splitting needs about");
     lab.ok(&format!("{AUTOPSY} --out why"));
 }
+
+#[test]
+fn above_20_rows_games_still_turn_well_before_their_end() {
+    let found = Lab::new().json("autopsy bcts --height 22 --moves 2M --deaths 16 --out why");
+    for kind in list(&found["kinds"]) {
+        let left = list(&kind["example"]).len() as f64 - number(&kind["turning_point"]["ply"]);
+        assert!(left > 5.0, "{} turns {left} moves from its end", kind["name"]);
+    }
+}

@@ -19,7 +19,9 @@ fn loss_and_validation_are_written_long_before_the_first_epoch_ends() {
     let has_line =
         || std::fs::read(lab.path("net/metrics.jsonl")).is_ok_and(|bytes| bytes.ends_with(b"\n"));
     let has_event = || {
-        lab.tree("net/tensorboard").values().any(|bytes| text(bytes).contains("validation_loss"))
+        lab.tree("net/tensorboard")
+            .values()
+            .any(|bytes| text(bytes).contains("validation_sample_loss"))
     };
     while !(has_line() && has_event()) && child.try_wait().unwrap().is_none() {
         std::thread::sleep(std::time::Duration::from_millis(5));
@@ -28,10 +30,10 @@ fn loss_and_validation_are_written_long_before_the_first_epoch_ends() {
     assert!(!lab.path("net/model.safetensors").exists(), "the epoch ended first");
     let first = &records(&lab, "net")[0];
     assert!(
-        number(&first["train_loss"]) > 0.0 && number(&first["validation_loss"]) > 0.0,
+        number(&first["train_loss"]) > 0.0 && number(&first["validation_sample_loss"]) > 0.0,
         "{first}"
     );
-    assert!(first["validation_rows"] == 512 && first["epoch"].is_null(), "{first}");
+    assert!(first["validation_rows"] == 512 && first["validation_loss"].is_null(), "{first}");
 }
 
 #[test]

@@ -119,6 +119,37 @@ fn a_small_budget_gets_a_small_population_and_a_wide_interval() {
 }
 
 #[test]
+fn at_least_is_what_plain_play_alone_supports() {
+    let lab = Lab::new();
+    let result = &lab.json("eval dt20 --moves 2M")["results"][0];
+    let (lines, at_least) = (number(&result["plain_lines"]), number(&result["at_least"]));
+    // A piece fills 0.4 lines, and no death in a stretch allows for 3.69.
+    assert!(result["method"] == "splitting" && result["plain_deaths"] == 0, "{result}");
+    assert!(
+        (0.15..0.7).contains(&(lines / 0.4 / 2e6)) && (at_least * 3.689 / lines - 1.0).abs() < 1e-3
+    );
+    let played = &lab.json("eval lee --height 6 --games 50")["results"][0];
+    assert_eq!(played["at_least"], played["ci95"][0]);
+    assert!(lab.ok("eval lee --height 6 --games 50").contains("at least"));
+}
+
+#[test]
+fn the_progress_of_a_measurement_is_towards_its_nearest_limit() {
+    struct Latest(std::sync::atomic::AtomicU64);
+    impl minolab::Progress for Latest {
+        fn update(&self, _: &str, done: u64, total: u64, _: &dyn Fn() -> String) {
+            self.0.store(100 * done / total, std::sync::atomic::Ordering::Relaxed);
+        }
+    }
+    let (player, mut settings) = (Player::load("dt20").unwrap(), EvalSettings::default());
+    (settings.method, settings.precision, settings.moves) =
+        (Method::Splitting, Some(0.001), Some(1_000_000));
+    let latest = Latest(0.into());
+    measure(&*player, "dt20", Rules::default(), &settings, 0, &latest).unwrap();
+    assert!(latest.0.into_inner() > 90);
+}
+
+#[test]
 fn each_game_is_listed_by_its_number() {
     let lab = Lab::new();
     let lines = |flags: &str| {
@@ -147,7 +178,7 @@ fn splitting_intervals_cover_the_played_mean() {
         let played =
             measure(&*player, agent, rules, &settings, 999, &Silent).unwrap().mean_lines.unwrap();
         (settings.games, settings.method, settings.precision, settings.boards, settings.burn_in) =
-            (None, Method::Splitting, Some(0.15), 2, None);
+            (None, Method::Splitting, Some(0.15), Some(2), None);
         let seeds = if agent == "bcts" { 40 } else { 10 };
         let intervals = (0..seeds)
             .map(|seed| measure(&*player, agent, rules, &settings, seed, &Silent).unwrap().ci95);

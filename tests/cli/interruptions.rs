@@ -164,6 +164,46 @@ fn ctrl_c_saves_and_a_second_writer_is_refused() {
 }
 
 #[test]
+fn a_hang_up_under_nohup_is_ignored_and_a_schedulers_warning_saves() {
+    let lab = Lab::with_data();
+    let line =
+        "train --data data --arch mlp:64x2 --epochs 9k --patience 0 --batch-size 64 --out net";
+    let mut child = Command::new("sh")
+        .args([
+            "-c",
+            &format!("trap '' HUP; exec \"$0\" {line} --device cpu --quiet"),
+            env!("CARGO_BIN_EXE_minolab"),
+        ])
+        .current_dir(lab.path(""))
+        .spawn()
+        .unwrap();
+    for (epochs, name) in [(1, "HUP"), (4, "USR1")] {
+        let metrics = || std::fs::read_to_string(lab.path("net/metrics.jsonl")).unwrap_or_default();
+        let until = metrics().matches("epoch").count() + epochs;
+        while metrics().matches("epoch").count() < until {
+            assert!(child.try_wait().unwrap().is_none(), "it ended before {name}");
+            sleep(Duration::from_millis(2));
+        }
+        signal(&child, name);
+    }
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert!(lab.path("net/checkpoint.safetensors").exists());
+}
+
+#[test]
+fn ctrl_c_in_a_sweep_reports_the_finished_cells() {
+    let lab = Lab::with_data();
+    let line = "compare --data data --arch mlp:4 --samples-seen 1k,1G --seeds 1 --games 5 --patience 0 --out sweep";
+    let cell = "sweep/cells/mlp-4x1-heights-holes-policy-1000-samples-seed-0/result.json";
+    let child = start_until(&lab, line, cell);
+    signal(&child, "INT");
+    assert_eq!(child.wait_with_output().unwrap().status.code(), Some(130));
+    let results = lab.read_json("sweep/results.json");
+    assert!(results["pending"] == 1 && results["rows"][0]["samples_seen"] == 1024, "{results}");
+    assert!(lab.text("sweep/report.html").contains("Unfinished: 1 cell"));
+}
+
+#[test]
 fn a_failed_write_leaves_earlier_results_whole() {
     let lab = Lab::with_data();
     let line = "train --data data --arch mlp:64x2 --epochs 3 --batch-size 64 --out";

@@ -1,11 +1,13 @@
 //! The command line, used as a user would use it. One binary, so that it is linked once.
 
+mod agents;
 mod autopsy;
 mod bad_input;
 mod boards;
 mod bot;
 mod compare;
 mod continuing;
+mod defaults;
 mod devices;
 mod eval;
 mod force;
@@ -14,6 +16,7 @@ mod generate;
 mod heuristics;
 #[cfg(unix)]
 mod interruptions;
+mod kept;
 mod learners;
 mod pipeline;
 mod search;
@@ -24,6 +27,7 @@ mod support;
 mod sweeps;
 mod train;
 mod tune;
+mod verdicts;
 mod watch;
 #[cfg(feature = "wgpu")]
 mod wgpu;

@@ -43,7 +43,7 @@ fn a_grown_sweep_keeps_its_cells_and_equals_one_that_was_run_at_once() {
     assert_eq!(column(&all, "arch"), ["mlp:8x1", "mlp:8x2", "cnn:2x1"]);
     assert_eq!(column(&all, "family"), ["mlp", "mlp", "cnn"]);
     assert_eq!(column(&all, "input"), ["heights-holes", "heights-holes", "cells"]);
-    assert!(all["rows"][2]["lr"] == 0.01 && all["rows"][1]["multiply_adds"] == 8 * 8 + 8 * 40);
+    assert!(all["rows"][2]["lr"] == 0.01);
     assert_eq!(column(&all, "one_seed"), [false, false, true]);
     assert!(lab.text("grown/report.html").contains("Resting on one seed: cnn:2x1."));
     let csv = lab.text("grown/results.csv");

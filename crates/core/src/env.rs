@@ -1,11 +1,13 @@
 //! Many games, stepped together. Play, splitting, self-play, `watch` and `improve` all move their
 //! games on here.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     Result,
     agent::{Adversary, Decision},
-    error::require,
-    game::{Generator, Landing, Placement, Position, Purpose, Rules},
+    error::{require, usage},
+    game::{Board, Generator, Landing, Piece, Placement, Position, Purpose, Queue, Rules, WIDTH},
 };
 
 /// Games side by side, each in a *lane*. A step places one piece in each.
@@ -23,7 +25,7 @@ pub struct Env<G = Game> {
 }
 
 /// How one lane's game stands.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Game {
     purpose: Purpose,
     seed: u64,
@@ -36,6 +38,9 @@ pub struct Game {
     pub candidates: u64,
     over: bool,
 }
+
+/// A position's columns, piece, luck and queue, and its game.
+type SavedLane = ([u32; WIDTH], usize, u32, Queue, Game);
 
 /// One lane's move.
 #[doc(hidden)]
@@ -144,6 +149,43 @@ impl Env {
     pub fn reseed(&mut self, lane: usize, seed: u64) {
         (self.positions[lane], self.games[lane]) =
             Game::start(self.rules, self.games[lane].purpose, seed, 0);
+    }
+
+    /// Deals a lane's pieces from another seed, from the first one that it has not yet shown. Panics
+    /// if there is no such lane.
+    pub fn redeal(&mut self, lane: usize, seed: u64) {
+        let game = &mut self.games[lane];
+        (game.seed, game.dealer) = (seed, game.purpose.stream(seed, game.number));
+    }
+
+    /// Puts `board` and `piece` in place of a lane's own. Panics if there is no such lane.
+    pub fn set_position(&mut self, lane: usize, board: Board, piece: Piece) -> Result<()> {
+        self.rules.check(&board)?;
+        self.positions[lane] = Position { board, piece, ..self.positions[lane] };
+        Ok(())
+    }
+
+    /// Its lanes, for [`Self::restore`] in the same release.
+    #[doc(hidden)]
+    pub fn save(&self) -> String {
+        let saved = |(at, game): (&Position, &Game)| -> SavedLane {
+            (*at.board.columns(), at.piece.index(), at.luck, at.queue, game.clone())
+        };
+        let lanes: Vec<_> = self.positions.iter().zip(&self.games).map(saved).collect();
+        serde_json::to_string(&lanes).expect("lanes hold no maps")
+    }
+
+    #[doc(hidden)]
+    pub fn restore(rules: Rules, saved: &str) -> Result<Self> {
+        let damaged = || usage!("the saved games are damaged, or are from another release");
+        let lanes: Vec<SavedLane> = serde_json::from_str(saved).map_err(|_| damaged())?;
+        let mut env = Self::new(rules, [])?;
+        for (columns, piece, luck, queue, game) in lanes {
+            let (board, piece) = (Board::from_columns(columns)?, Piece::ALL.get(piece));
+            rules.check(&board)?;
+            env.push(Position { board, piece: *piece.ok_or_else(damaged)?, luck, queue }, game);
+        }
+        Ok(env)
     }
 
     /// Plays a move in each lane, and returns the lines that each cleared. `None` loses, as does a

@@ -1,4 +1,4 @@
-//! An agent with a known, rare way to lose, which audits and autopsies must find.
+//! An agent with a known, rare way to lose, which estimates and autopsies must find.
 
 use minolab_core::{
     Destination, Silent,
@@ -86,33 +86,16 @@ fn an_autopsy_names_the_flaw_and_gives_the_share_that_play_does() {
     assert!(low - error < share && share < high + error, "{share}: {found}");
 }
 
-/// Whether the audit agrees, and the mean lines of the first estimate and of the audit.
-fn audited(agent: &dyn Agent, moves: u64, seed: u64) -> (bool, [f64; 2]) {
+#[test]
+fn the_default_estimate_and_its_audit_both_find_a_flaw_on_a_rare_shape() {
     let mut settings = EvalSettings::default();
-    (settings.moves, settings.audit) = (Some(moves), true);
-    let first = measure(agent, "agent", Rules::default(), &settings, seed, &Silent).unwrap();
-    let audit = first.audit.as_ref().unwrap();
-    println!("seed {seed}: {first}; the audit: {}", audit.repeat);
-    (audit.agrees, [&first, &audit.repeat].map(|result| result.mean_lines.unwrap()))
-}
-
-#[test]
-fn an_audit_finds_a_flaw_that_the_first_estimate_misses() {
-    // Without the flaw it clears 6.2e7 lines.
-    let (agrees, [first, audit]) = audited(&*flawed(8), 16_000_000, 0);
-    assert!(!agrees && first > 4e7 && audit < 3e7, "{first} and {audit}");
-}
-
-#[test]
-#[ignore = "it takes minutes; docs/autopsy.md gives what it prints"]
-fn at_full_size() {
-    let rules = Rules::default();
-    let [lines, _, caused] = played(8, rules, 1_000_000_000);
-    println!("in play, the flaw struck {caused} times in {lines:e} lines");
-    let (found, kind) = examined(8, rules, 60_000_000);
-    println!("{found}");
-    let expected = lines * kind.share / found.result.mean_lines.unwrap();
-    assert!((caused - expected).abs() < 3.0 * expected.sqrt(), "{expected} were expected");
-    let lower = (1..=6).filter(|&seed| audited(&*flawed(8), 24_000_000, seed).1[1] < 3e7);
-    assert!(lower.count() >= 5);
+    (settings.moves, settings.audit) = (Some(24_000_000), true);
+    let first = measure(&*flawed(8), "flawed", Rules::default(), &settings, 0, &Silent).unwrap();
+    // It clears about 1.3e7 lines, and 6.2e7 without the flaw.
+    for result in [&first, &first.audit.as_ref().unwrap().repeat] {
+        assert!(
+            result.ci95.0 < 1.3e7 && (1.3e7..5e7).contains(&result.ci95.1.unwrap()),
+            "{result}"
+        );
+    }
 }

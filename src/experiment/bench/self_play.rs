@@ -33,7 +33,10 @@ impl Bench<'_> {
             let out = Destination::new(&folder);
             let trained = improve(&[], &settings, rules, self.seed, self.device, &out, &Silent)?;
             traffic.get_or_init(|| trained.traffic);
-            Ok((settings.backups, trained_player(&folder, &Device::cpu())?.fingerprint))
+            Ok((
+                settings.backups,
+                trained_player("risk network", &folder, &Device::cpu())?.fingerprint,
+            ))
         })?;
         timings.iter_mut().for_each(|timing| timing.traffic = traffic.get().copied().flatten());
         Ok(timings)

@@ -2,11 +2,12 @@
 
 use super::{
     distinct,
+    ranking::{Verdict, strongest},
     rows::{Comparison, Row},
     symptoms::Kind,
+    tables::times,
 };
 use crate::{
-    evaluate::ratio,
     learn::Defaults,
     text::{counted, figure, interval, listed, whole},
 };
@@ -22,34 +23,57 @@ fn some_of(items: Vec<String>) -> String {
 
 fn cost(row: &Row) -> String {
     format!(
-        "{} parameters, {} multiply-adds a pass and {} s of training",
+        "{} parameters, {} multiply-adds a move and {} s of training",
         whole(row.parameters as u64),
         whole(row.multiply_adds as u64),
         figure(row.training_seconds)
     )
 }
 
-/// Whether `row` is shown to be weaker than `best`. Where a mean is 0 or only a bound is known, their
-/// intervals must not meet.
-fn is_weaker(row: &Row, best: &Row) -> bool {
-    let apart = row.alone.ci95.1.is_some_and(|high| high < best.alone.ci95.0);
-    ratio(row.alone.estimate(), best.alone.estimate()).map_or(apart, |ratio| ratio.significant)
-}
-
 impl Comparison {
     /// Which network is best, which differences are significant, and what the candidates cost.
     pub fn answer(&self) -> Vec<String> {
-        let Some(best) = self.best.map(|best| &self.rows[best]) else {
-            return vec!["No cell has finished.".into()];
+        let mut answer = match self.best {
+            Some(best) => self.against(&self.rows[best]),
+            None if self.rows.is_empty() => return vec!["No cell has finished.".into()],
+            None => {
+                let bounded = self.rows.iter().filter(|row| row.alone.mean_lines.is_none());
+                let named =
+                    |row: &Row| format!("{} ({})", self.label(row), interval(row.alone.ci95));
+                vec![format!(
+                    "Too few games to rank the networks. No game ended on some seeds of {}, so those have only a lower bound. Run again with more --moves, or with --games; nothing is trained again.",
+                    some_of(bounded.map(named).collect())
+                )]
+            }
         };
-        let mut others: Vec<_> = self.rows.iter().filter(|&row| !std::ptr::eq(row, best)).collect();
-        others.sort_by(|a, b| b.alone.rank().total_cmp(&a.alone.rank()));
-        let (weaker, close): (Vec<&Row>, Vec<&Row>) =
-            others.iter().partition(|row| is_weaker(row, best));
-        let verdict = match (others.len(), close.len()) {
-            (0, _) => "is the only network",
-            (_, 0) => "is best",
-            _ => "has the best mean",
+        let curves = self.depth_curves();
+        if curves.len() > 1 {
+            answer.extend(curves.iter().filter_map(|curve| self.best_depth(curve)).take(2 * NAMED));
+        }
+        answer.extend(self.inputs_by_family().map(|inputs| {
+            format!(
+                "The families differ in input ({inputs}), so a gap between two of them may come from the input and not from the architecture. mlp and resmlp can take any --input, as a control."
+            )
+        }));
+        answer
+    }
+
+    /// `rows` but for `best`, where the verdict on them is `verdict`.
+    fn judged<'a>(&self, rows: &[&'a Row], best: &Row, verdict: Verdict) -> Vec<&'a Row> {
+        let others = rows.iter().copied().filter(|row| row.number != best.number);
+        others.filter(|row| self.ranking.verdict(row, best) == verdict).collect()
+    }
+
+    fn against(&self, best: &Row) -> Vec<String> {
+        let mut rows: Vec<_> = self.rows.iter().collect();
+        rows.sort_by(|a, b| b.alone.rank().total_cmp(&a.alone.rank()));
+        let [weaker, close, untested] =
+            [Verdict::Weaker, Verdict::NotSignificant, Verdict::OneSeed]
+                .map(|verdict| self.judged(&rows, best, verdict));
+        let verdict = match rows.len() - 1 {
+            0 => "is the only network",
+            others if others == weaker.len() => "is best",
+            _ => "has the highest mean",
         };
         let lines = match best.alone.mean_lines {
             Some(_) => format!(
@@ -63,7 +87,7 @@ impl Comparison {
             vec![format!("{} {verdict}: {lines}, for {}.", self.label(best), cost(best))];
         let with_ratios = |rows: &[&Row]| {
             let named = |row: &&Row| match row.ratio_to_best {
-                Some(ratio) => format!("{} ({:.2}×)", self.label(row), ratio.ratio),
+                Some(ratio) => format!("{} ({})", self.label(row), times(ratio.ratio)),
                 None => self.label(row),
             };
             some_of(rows.iter().map(named).collect())
@@ -83,17 +107,19 @@ impl Comparison {
         if !weaker.is_empty() {
             answer.push(format!("Significantly weaker: {}.", with_ratios(&weaker)));
         }
-        let curves = self.depth_curves();
-        if curves.len() > 1 {
-            answer.extend(curves.iter().filter_map(|curve| self.best_depth(curve)).take(2 * NAMED));
+        if !untested.is_empty() {
+            answer.push(format!(
+                "One seed supports no claim about an architecture, so these are not ranked against it: {}.",
+                with_ratios(&untested)
+            ));
         }
         answer
     }
 
     fn best_depth(&self, curve: &[&Row]) -> Option<String> {
-        let best = curve.iter().max_by(|a, b| a.alone.rank().total_cmp(&b.alone.rank()))?;
-        let others = curve.iter().filter(|row| row.hidden_layers != best.hidden_layers);
-        let (weaker, close): (Vec<&Row>, Vec<&Row>) = others.partition(|row| is_weaker(row, best));
+        let best = strongest(curve)?;
+        let [weaker, close] =
+            [Verdict::Weaker, Verdict::NotSignificant].map(|own| self.judged(curve, best, own));
         let clauses = [("significantly ahead of", weaker), ("not significantly ahead of", close)];
         let clause = |(words, rows): (&str, Vec<&Row>)| {
             (!rows.is_empty())
@@ -124,7 +150,7 @@ impl Comparison {
             self.rows.iter().filter(|row| row.alone.one_seed).map(|row| self.label(row)).collect();
         if !single.is_empty() {
             warnings.push(match single.len() == self.rows.len() {
-                true => "Every interval rests on one seed. It holds the noise of the games but not that of training, so a significant difference may be one of seeds. Run again with --seeds 3; these cells are kept.".into(),
+                true => "Every interval rests on one seed. It holds the noise of the games but not that of training. Run again with --seeds 3; these cells are kept.".into(),
                 false => format!("Resting on one seed: {}. The spread between seeds is taken from the other networks.", some_of(single)),
             });
         }
@@ -141,7 +167,7 @@ impl Comparison {
         }));
         warnings.extend((self.pending > 0).then(|| {
             format!(
-                "Unfinished: {} left to other shards, or to earlier commands.",
+                "Unfinished: {}, which a stopped command or another shard has yet to run.",
                 counted(self.pending as u64, "cell")
             )
         }));
@@ -161,7 +187,16 @@ impl Comparison {
         };
         let cases: Vec<_> = self.rows.iter().filter_map(case).collect();
         let (name, advice) = kind.words();
-        (!cases.is_empty()).then(|| format!("{name}: {}. {advice}", some_of(cases)))
+        let is_plain = |row: &Row| {
+            !row.arch.is_residual()
+                && row.hidden_layers > 2
+                && row.warnings.iter().any(|own| own.kind == kind)
+        };
+        let family = match kind == Kind::FailedToOptimise && self.rows.iter().any(is_plain) {
+            true => " A deep mlp or cnn is hard to train, where resmlp and resnet are not.",
+            false => "",
+        };
+        (!cases.is_empty()).then(|| format!("{name}: {}. {advice}{family}", some_of(cases)))
     }
 
     /// What the networks were trained on and for how long, and how to read their figures.
@@ -194,7 +229,7 @@ impl Comparison {
                     .map(|&moves| whole(moves)),
             );
             notes.push(format!(
-                "Measuring budget: each seed of a network took {} moves. Figures marked ~ are splitting estimates; the rest were played. Intervals pool the spread between seeds over all networks, and each comparison is made at 95% by itself.",
+                "Measuring budget: each seed of a network took {} moves. Figures marked ~ are splitting estimates; the rest were played. Intervals pool the spread between seeds over all networks, and 95% holds for all comparisons together.",
                 ends.join(" to ")
             ));
         }

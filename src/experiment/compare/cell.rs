@@ -11,10 +11,14 @@ use super::{
 };
 use crate::{
     Destination, Error, Result,
+    agent::Player,
     dataset::{Agreement, Split},
-    evaluate::{EvalSettings, Measurement},
+    evaluate::{EvalSettings, Measurement, Method},
     experiment::measured::{Cut, Gauge, trained_player},
-    learn::{DIVERGED, Defaults, Device, TrainSettings, Trained, samples_in, train_on},
+    learn::{
+        DIVERGED, Defaults, Device, Lineage, TrainSettings, Trained, UNSEEN_SAMPLE, samples_in,
+        train_on,
+    },
     network::Model,
     store::{self, CELL_RESULT, CELL_RESULT_FILE, Format},
 };
@@ -41,6 +45,31 @@ pub(crate) struct CellResult {
     pub hybrids: Vec<HybridResult>,
     /// What the latest command asked of its measurements; `None` from before sweeps could grow.
     pub eval: Option<EvalSettings>,
+    /// That of the model which all this describes. Version 0.1.0 did not store it.
+    pub fingerprint: Option<String>,
+}
+
+impl CellResult {
+    fn migrated(mut self) -> Self {
+        if self.fingerprint.is_none() {
+            self.eval = self.eval.map(EvalSettings::migrated);
+            for result in
+                self.hybrids.iter_mut().map(|own| &mut own.result).chain([&mut self.alone])
+            {
+                *result = result.clone().migrated();
+            }
+        }
+        self
+    }
+
+    /// Whether it describes the model that its folder now holds, or that has been tidied away.
+    pub(super) fn is_current(&self, root: &Path) -> bool {
+        let folder = root.join(&self.training.model);
+        Model::read(&folder).ok().is_none_or(|model| match &self.fingerprint {
+            Some(fingerprint) => *fingerprint == model.fingerprint(),
+            None => Destination::new(folder).holds(&Lineage::identity(&model)),
+        })
+    }
 }
 
 /// The run that made a cell's model. What is optional was not stored before sweeps could grow.
@@ -55,6 +84,8 @@ pub(crate) struct Training {
     pub samples_seen: Option<u64>,
     pub validation_loss: f64,
     pub test: Agreement,
+    /// On a sample of those test rows whose positions no training row has.
+    pub unseen_agreement: Option<f64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -109,7 +140,9 @@ impl<'a> Cell<'a> {
 
     pub fn result(&self, root: &Path) -> Result<Option<CellResult>> {
         let path = root.join(self.folder()).join(CELL_RESULT_FILE);
-        path.exists().then(|| store::read_json(&path, CELL_RESULT)).transpose()
+        path.exists()
+            .then(|| store::read_json(&path, CELL_RESULT).map(CellResult::migrated))
+            .transpose()
     }
 
     pub fn failure(&self, root: &Path) -> Option<Failure> {
@@ -119,10 +152,15 @@ impl<'a> Cell<'a> {
     /// Whether it has been measured in all the ways that the present command asks.
     pub fn is_finished(&self, sweep: &Sweep) -> bool {
         let Ok(Some(result)) = self.result(sweep.root) else { return false };
-        let will_do = |measured| sweep.gauge.accepts(measured, result.eval.as_ref());
+        // Version 0.1.0 made its estimates with no plain play, so they may have missed a flaw.
+        let will_do = |measured: &Measurement| {
+            (measured.method == Method::Play || measured.plain_lines.is_some())
+                && sweep.gauge.accepts(measured, result.eval.as_ref())
+        };
         let has =
             |cut| result.hybrids.iter().any(|hybrid| hybrid.cut == cut && will_do(&hybrid.result));
         will_do(&result.alone)
+            && result.is_current(sweep.root)
             && sweep.settings.cuts().into_iter().all(has)
             && self.failure(sweep.root).is_none()
     }
@@ -151,23 +189,23 @@ impl<'a> Cell<'a> {
         let folder = sweep.root.join(self.folder());
         let earlier =
             self.result(sweep.root).ok().flatten().filter(|_| Model::read(&folder).is_ok());
-        let (training, mut hybrids) = match earlier {
+        let (mut training, mut hybrids) = match earlier {
             Some(earlier) => (earlier.training, earlier.hybrids),
             None => (self.train(sweep, device)?, Vec::new()),
         };
-        let network = trained_player(&sweep.root.join(&training.model), device)?;
+        let name = training.model.display().to_string();
+        let network = trained_player(&name, &sweep.root.join(&training.model), device)?;
+        (training.test, training.unseen_agreement) = self.test(&network, sweep)?;
         // Each seed meets other games, so that the spread between seeds holds the error of measuring.
         let gauge = Gauge { seed: self.seed, ..sweep.gauge };
-        let name = training.model.display().to_string();
-        let alone = gauge.measure(&folder.join(ALONE_FILE), &name, &*network)?;
+        let alone = gauge.measure(&folder.join(ALONE_FILE), &network)?;
         // Hybrids that earlier commands asked for are kept up to the same standard.
         let cuts = super::distinct(
             hybrids.drain(..).map(|hybrid| hybrid.cut).chain(sweep.settings.cuts()),
         );
         for cut in cuts {
-            let agent = cut.hybrid(&network, sweep.reranker.agent.clone());
-            let result =
-                gauge.measure(&folder.join(cut.file()), &format!("{name},{cut}"), &agent)?;
+            let hybrid = cut.hybrid(&format!("{name},{cut}"), &network, sweep.reranker);
+            let result = gauge.measure(&folder.join(cut.file()), &hybrid)?;
             hybrids.push(HybridResult { cut, result });
         }
         Ok(CellResult {
@@ -176,13 +214,24 @@ impl<'a> Cell<'a> {
             alone,
             hybrids,
             eval: Some(gauge.settings.clone()),
+            fingerprint: Some(network.fingerprint),
         })
     }
 
+    /// The agreement on the test split, and on those of its positions that training never showed.
+    fn test(&self, network: &Player, sweep: &Sweep) -> Result<(Agreement, Option<f64>)> {
+        let (corpus, labels) = (sweep.corpus, sweep.settings.train.labels);
+        let used = self.entry.train_rows.map(|rows| corpus.with_training_rows(rows)).transpose()?;
+        let unseen = used.as_ref().unwrap_or(corpus).overlap(Split::Test, UNSEEN_SAMPLE)?.unseen;
+        let unseen = Agreement::over(&unseen, corpus.rules, &**network, labels)?;
+        let all = corpus.agreement(Split::Test, &**network, labels)?;
+        Ok((all, (unseen.rows > 0).then_some(unseen.top1)))
+    }
+
+    /// All but the figures on the test split.
     fn train(&self, sweep: &Sweep, device: &Device) -> Result<Training> {
         let (settings, trained) = self.train_at_best_rate(sweep, device)?;
         let model = self.folder().join(training_folder(&settings));
-        let network = trained_player(&sweep.root.join(&model), device)?;
         let rows = settings.train_rows.unwrap_or(sweep.corpus.rows(Split::Train));
         let samples = trained.steps * rows.min(settings.recipe.batch_size as u64);
         Ok(Training {
@@ -192,7 +241,8 @@ impl<'a> Cell<'a> {
             step_seconds: Some(samples as f64 / trained.samples_per_second),
             samples_seen: Some(samples),
             validation_loss: validation_loss(&trained),
-            test: sweep.corpus.agreement(Split::Test, &*network, settings.recipe.labels)?,
+            test: Agreement::default(),
+            unseen_agreement: None,
         })
     }
 

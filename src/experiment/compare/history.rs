@@ -32,7 +32,8 @@ pub(super) struct History {
 }
 
 pub(super) struct Command {
-    /// With nothing left to the defaults.
+    /// With nothing left to the defaults. Each measurement keeps its own settings, so `eval` serves
+    /// only to tell one command from another.
     pub settings: CompareSettings,
     pub entries: Vec<Entry>,
 }
@@ -40,10 +41,9 @@ pub(super) struct Command {
 impl Command {
     fn new(settings: &CompareSettings, defaults: Defaults, rules: Rules) -> Result<Self> {
         let train = settings.train.clone().spelt_out(defaults);
-        Ok(Self {
-            entries: settings.entries(rules)?,
-            settings: CompareSettings { train, ..settings.clone() },
-        })
+        let settings =
+            CompareSettings { train, eval: settings.eval.clone().migrated(), ..settings.clone() };
+        Ok(Self { entries: settings.entries(rules)?, settings })
     }
 
     /// The settings that it must share with `other` for their cells to be comparable.

@@ -5,8 +5,11 @@
 
 mod answer;
 mod cell;
+mod defaults;
 mod entry;
 mod history;
+mod pace;
+mod ranking;
 mod rate;
 mod report;
 mod rows;
@@ -28,13 +31,14 @@ pub(crate) use settings::CompareSettings;
 use self::{
     cell::{CELLS, Cell},
     history::History,
+    pace::Pace,
 };
 use super::{
     measured::{self, Gauge},
     report::{PLOTS_FOLDER, REPORT_FILE, csv, plot_files},
 };
 use crate::{
-    Destination, Progress, Result, Shard,
+    Call, Destination, Error, Progress, Result, Shard,
     agent::{Player, Source, on_cpu},
     dataset::{Corpus, Split},
     learn::{Defaults, Device},
@@ -50,13 +54,14 @@ const COMMAND: &str = "compare";
 const TEACHER: &str = "the teacher";
 
 /// What every cell shares.
+#[derive(Clone, Copy)]
 struct Sweep<'a> {
     root: &'a Path,
     corpus: &'a Corpus,
     /// Those of the present command.
     settings: &'a CompareSettings,
     defaults: Defaults,
-    reranker: Player,
+    reranker: &'a Player,
     gauge: Gauge<'a>,
     progress: &'a dyn Progress,
 }
@@ -80,6 +85,7 @@ pub(crate) fn compare(
 ) -> Result<Comparison> {
     let rules = corpus.rules;
     settings.entries(rules)?;
+    settings.budget().check_for(rules)?;
     settings.train_rows.iter().try_for_each(|&rows| corpus.with_training_rows(rows).map(drop))?;
     let reranker = match (&settings.rerank, corpus.heuristic()) {
         (None, Some(teacher)) => Player::of(TEACHER, Source::from(teacher), &on_cpu)?,
@@ -108,13 +114,14 @@ pub(crate) fn compare(
     let (history, root) = (history.expect("the claim has made it"), output.path());
     let (present, first) = (history.present(), &history.commands[0]);
     let (settings, unrecorded) = (&present.settings, Some(&first.settings.eval));
-    let gauge = Gauge { rules, settings: &settings.eval, unrecorded, seed, progress };
+    let gauge = Gauge { rules, settings: &resolved.eval, unrecorded, seed, progress };
+    let reranker = &reranker;
     let sweep =
         Sweep { root, corpus, settings, defaults: history.defaults, reranker, gauge, progress };
 
     let cells = present.entries.iter().flat_map(|entry| Cell::of(entry, seed, settings.seeds));
     let own = cells.enumerate().filter(|&(number, _)| workers.shard.owns(number));
-    let (finished, left): (Vec<_>, Vec<_>) =
+    let (finished, mut left): (Vec<_>, Vec<_>) =
         own.map(|(_, cell)| cell).partition(|cell| cell.is_finished(&sweep));
     if !finished.is_empty() {
         progress.note(&format!(
@@ -125,17 +132,27 @@ pub(crate) fn compare(
         ));
     }
     if workers.shard.owns(0) {
-        gauge.measure(&root.join(RERANKER_FILE), sweep.reranker.name(), &*sweep.reranker)?;
+        gauge.measure(&root.join(RERANKER_FILE), reranker)?;
     }
-    run_cells(&left, &sweep, &devices)?;
-
-    let _turn = output.turn()?;
-    let reranker = measured::read(&root.join(RERANKER_FILE)).ok();
-    let comparison = Comparison::gather(&history, seed, corpus, reranker, root)?;
-    store::write_json(&root.join(JSON_FILE), RESULTS, &comparison)?;
-    store::write(&root.join(CSV_FILE), &csv(&comparison.flat_table()))?;
-    report::build(&comparison, root).write(root)?;
-    Ok(comparison)
+    // Every network gets its first seed before any gets a second, in case the sweep is stopped.
+    left.sort_by_key(|cell| cell.seed.wrapping_sub(seed));
+    let outcome = run_cells(&left, &sweep, &devices);
+    if outcome.as_ref().is_err_and(|error| !matches!(error, Error::Interrupted)) {
+        outcome.clone()?;
+    }
+    // Ctrl-C has cancelled this call, and the cells that did finish still get their report.
+    let comparison = Call::new().enter(|| {
+        let _turn = output.turn()?;
+        let reranker = measured::read(&root.join(RERANKER_FILE)).ok();
+        let comparison = Comparison::gather(&history, seed, corpus, reranker, root)?;
+        store::write_json(&root.join(JSON_FILE), RESULTS, &comparison)?;
+        store::write(&root.join(CSV_FILE), &csv(&comparison.flat_table()))?;
+        report::build(&comparison, root).write(root).map(|()| comparison)
+    });
+    if outcome.is_err() && comparison.is_ok() {
+        progress.note(&format!("{} has the finished cells", root.join(REPORT_FILE).display()));
+    }
+    outcome.and(comparison)
 }
 
 /// Claims all that any of the sweep's commands writes.
@@ -164,7 +181,9 @@ fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 }
 
 fn run_cells(cells: &[Cell], sweep: &Sweep, devices: &[Device]) -> Result<()> {
-    let next = AtomicUsize::new(0);
+    let (next, pace) = (AtomicUsize::new(0), Pace::new(cells, sweep.progress));
+    let sweep =
+        &Sweep { progress: &pace, gauge: Gauge { progress: &pace, ..sweep.gauge }, ..*sweep };
     let work = |device: &Device| {
         loop {
             let number = next.fetch_add(1, Ordering::Relaxed);
@@ -176,7 +195,7 @@ fn run_cells(cells: &[Cell], sweep: &Sweep, devices: &[Device]) -> Result<()> {
                 cell.name(),
                 device.flag
             ));
-            cell.run(sweep, device)?;
+            pace.during(cell, || cell.run(sweep, device))?;
         }
     };
     let call = store::cancel::current().unwrap_or_default();

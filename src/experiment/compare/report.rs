@@ -7,7 +7,7 @@ use super::{
     cell::ALONE_FILE,
     distinct,
     entry::Length,
-    rows::{Comparison, Row},
+    rows::{Comparison, Row, Strength},
     tables::Trait,
 };
 use crate::{
@@ -17,6 +17,7 @@ use crate::{
         report::{
             Axis, Plot, Point, Report, Series, Style,
             charts::{self, LINES},
+            terms,
         },
     },
     game::WIDTH,
@@ -63,8 +64,21 @@ pub(super) fn build(comparison: &Comparison, root: &Path) -> Report {
         notes: comparison.notes(),
         tables: comparison.tables(),
         plots,
+        alike: alike(comparison, &shown),
+        terms: &terms::SWEEP,
         settings: comparison.settings.clone(),
     }
+}
+
+/// Gives each of the `shown` rows the look of its depth curve, where no two would then share one.
+fn alike(comparison: &Comparison, shown: &[&Row]) -> Vec<(String, String)> {
+    let is_alone =
+        |row: &&&Row| shown.iter().filter(|other| other.shares_curve_with(row)).count() == 1;
+    shown
+        .iter()
+        .filter(is_alone)
+        .map(|row| (comparison.label(row), comparison.curve_label(row)))
+        .collect()
 }
 
 /// The rows for plots that have a line for each, and words for a caption if some are left out.
@@ -90,11 +104,11 @@ fn shown(comparison: &Comparison) -> (Vec<&Row>, &'static str) {
 }
 
 /// A line for each group of networks that differ only in depth.
-fn by_depth(comparison: &Comparison, point: impl Fn(&Row) -> Option<Point>) -> Vec<Series> {
+fn by_depth(comparison: &Comparison, point: impl Fn(&Row) -> Point) -> Vec<Series> {
     let series = |curve: Vec<&Row>| Series {
         name: comparison.curve_label(curve[0]),
         style: Style::Line,
-        points: curve.into_iter().filter_map(&point).collect(),
+        points: curve.into_iter().map(&point).collect(),
     };
     comparison.depth_curves().into_iter().map(series).collect()
 }
@@ -130,8 +144,11 @@ fn strength_against_depth(comparison: &Comparison) -> Plot {
     Plot {
         name: "strength-against-depth",
         title: format!(
-            "Strength against depth\n{}",
-            facts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+            "Strength against depth\n{}{}",
+            facts.into_iter().flatten().collect::<Vec<_>>().join(", "),
+            comparison
+                .inputs_by_family()
+                .map_or("", |_| "\nThe families differ in input as well as in architecture")
         ),
         caption: BARS.into(),
         x: Axis::steps("hidden layers"),
@@ -167,8 +184,9 @@ fn against_amounts(comparison: &Comparison) -> [Plot; 2] {
         rows.sort_by_key(|(_, row)| amount(row));
         let series = |name: String| {
             let own = rows.iter().filter(|(label, _)| *label == name);
-            let points = own
-                .filter_map(|(_, row)| Point::estimated(amount(row)? as f64, row.alone.estimate()));
+            let points = own.filter_map(|(_, row)| {
+                Some(Point::estimated(amount(row)? as f64, row.alone.estimate()))
+            });
             Series { points: points.collect(), name, style: Style::Line }
         };
         Plot {
@@ -197,17 +215,17 @@ fn against_costs(comparison: &Comparison) -> [Plot; 2] {
         Plot {
         name,
         title: format!("Strength against {what}"),
-        caption: "Up and to the left is better. Each line runs from a family's shallowest network to its deepest.".into(),
+        caption: "Up and to the left is better. Each line runs from a family's shallowest network to its deepest, and each point shows its hidden layers.".into(),
         x: Axis::log(label),
         y: Axis::log(LINES),
-        series: by_depth(comparison, |row| Point::estimated(cost(row), row.alone.estimate())),
+        series: by_depth(comparison, |row| Point::estimated(cost(row), row.alone.estimate()).labelled(row.hidden_layers)),
     }
     };
     [
         plot("strength-against-training-time", "training time", "seconds of training", |row| {
             row.training_seconds
         }),
-        plot("strength-against-multiply-adds", "multiply-adds", "multiply-adds a pass", |row| {
+        plot("strength-against-multiply-adds", "multiply-adds", "multiply-adds a move", |row| {
             row.multiply_adds as f64
         }),
     ]
@@ -234,15 +252,13 @@ fn learning_curves(comparison: &Comparison, rows: &[&Row], which: &str, root: &P
 fn hybrids(comparison: &Comparison, rows: &[&Row], which: &str) -> Vec<Plot> {
     let costs = rows.iter().map(|row| {
         let hybrids = row.hybrids.iter().map(|hybrid| &hybrid.strength);
-        let strengths =
-            [&row.alone].into_iter().chain(hybrids.max_by(|a, b| a.ci95.0.total_cmp(&b.ci95.0)));
-        (
-            comparison.label(row),
-            strengths.map(|strength| (strength.moves_per_second, strength.estimate())).collect(),
-        )
+        let best = hybrids.max_by(|a, b| a.ci95.0.total_cmp(&b.ci95.0));
+        let strengths = [(&row.alone, "")].into_iter().chain(best.map(|best| (best, "hybrid")));
+        let point = |(own, label): (&Strength, _)| (own.moves_per_second, own.estimate(), label);
+        (comparison.label(row), strengths.map(point).collect())
     });
     let reranker = comparison.reranker.iter().map(|reranker| {
-        ("reranker".into(), vec![(reranker.moves_per_second, reranker.estimate())])
+        ("reranker".into(), vec![(reranker.moves_per_second, reranker.estimate(), "")])
     });
     let mut plots = vec![charts::strength_against_cost(costs.chain(reranker))];
     if !comparison.cuts().is_empty() {

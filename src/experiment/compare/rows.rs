@@ -9,22 +9,23 @@ use super::{
     distinct,
     entry::{Entry, Length},
     history::History,
+    ranking::{self, Ranking},
     symptoms::{self, Curves, Symptom},
 };
 use crate::{
     Result,
-    dataset::{Corpus, Description, Split},
-    evaluate::{Estimate, Measurement, Method, Ratio, pooled_means, ratio},
+    dataset::{Corpus, Description, Example, Split},
+    evaluate::{Estimate, Measurement, Method, Ratio, pooled_means},
     experiment::measured::Cut,
     game::Rules,
     learn::read_metrics,
-    network::{Architecture, Head, Input},
+    network::{Architecture, Blueprint, Head, Input},
 };
 
 #[derive(Serialize)]
 pub(crate) struct Comparison {
     pub rules: Rules,
-    /// The place in `rows` of the network that is strongest alone.
+    /// The place in `rows` of the network that is strongest alone, unless too few games ended to tell.
     pub best: Option<usize>,
     pub rows: Vec<Row>,
     /// The reranker alone, once some shard has measured it.
@@ -37,6 +38,8 @@ pub(crate) struct Comparison {
     pub pending: usize,
     pub data: Vec<Description>,
     pub settings: serde_json::Value,
+    #[serde(skip)]
+    pub(super) ranking: Ranking,
 }
 
 #[derive(Serialize)]
@@ -47,6 +50,7 @@ pub(crate) struct Row {
     pub head: Head,
     pub hidden_layers: usize,
     pub parameters: usize,
+    /// Those of a whole move, on average.
     pub multiply_adds: usize,
     /// The middle one, if its seeds chose several.
     pub lr: f32,
@@ -60,6 +64,8 @@ pub(crate) struct Row {
     pub test_agreement: f64,
     pub test_agreement_ci95: (f64, f64),
     pub test_top3: f64,
+    /// On the test positions that no training row has.
+    pub unseen_agreement: Option<f64>,
     #[serde(flatten)]
     pub alone: Strength,
     /// `None` for the best row itself.
@@ -67,6 +73,9 @@ pub(crate) struct Row {
     pub warnings: Vec<Symptom>,
     pub hybrids: Vec<Hybrid>,
     pub seeds: Vec<CellResult>,
+    /// Its place among the rows.
+    #[serde(skip)]
+    pub(super) number: usize,
     #[serde(skip)]
     pub(super) entry: Entry,
     /// Those of each seed.
@@ -87,6 +96,8 @@ pub(crate) struct Hybrid {
 pub(crate) struct Strength {
     pub mean_lines: Option<f64>,
     pub ci95: (f64, Option<f64>),
+    /// The mean of its seeds' lower limits from plain play.
+    pub at_least: f64,
     /// Whether the figures rest on one seed.
     pub one_seed: bool,
     /// Splitting if any seed's figure is an estimate.
@@ -108,6 +119,7 @@ impl Strength {
         let strength = |(seeds, estimate): (&Vec<&Measurement>, Estimate)| Self {
             mean_lines: estimate.mean,
             ci95: estimate.ci95(),
+            at_least: mean(seeds, |seed| seed.at_least).min(estimate.low),
             one_seed: seeds.len() == 1,
             method: if seeds.iter().all(|seed| seed.method == Method::Play) {
                 Method::Play
@@ -135,10 +147,10 @@ impl Strength {
 impl Row {
     /// All but what depends on the other rows. `seeds` is not empty.
     fn new(
-        entry: &Entry,
+        (number, entry): (usize, &Entry),
         seeds: Vec<CellResult>,
         alone: Strength,
-        corpus: &Corpus,
+        (corpus, examples): (&Corpus, &[Example]),
         root: &Path,
     ) -> Self {
         // A training folder that a user has tidied away costs only its curve and its warnings.
@@ -160,7 +172,7 @@ impl Row {
             head: network.head,
             hidden_layers: network.arch.hidden_layers(),
             parameters: network.parameter_count(),
-            multiply_adds: network.program().multiply_adds(),
+            multiply_adds: cost_of_move(network, examples),
             lr: rates[rates.len() / 2],
             samples_seen: samples.map(|sum| sum / seeds.len() as u64),
             train_rows: entry.train_rows.unwrap_or(corpus.rows(Split::Train)),
@@ -174,6 +186,10 @@ impl Row {
             test_agreement: mean(&seeds, |seed| seed.training.test.top1),
             test_agreement_ci95: (0.0, 1.0),
             test_top3: mean(&seeds, |seed| seed.training.test.top3),
+            unseen_agreement: (seeds.iter().map(|seed| seed.training.unseen_agreement))
+                .sum::<Option<f64>>()
+                .map(|sum| sum / seeds.len() as f64),
+            number,
             alone,
             ratio_to_best: None,
             warnings: Vec::new(),
@@ -208,7 +224,8 @@ impl Comparison {
                 if present.entries.contains(entry) { present.settings.seeds } else { 0 };
             let mut results = Vec::new();
             for (number, cell) in Cell::of(entry, seed, seeds).enumerate() {
-                let (result, failure) = (cell.result(root)?, cell.failure(root));
+                let result = cell.result(root)?.filter(|result| result.is_current(root));
+                let failure = cell.failure(root);
                 pending += usize::from(result.is_none() && failure.is_none());
                 own_failures += usize::from(failure.is_some() && number < own_seeds);
                 results.extend(result);
@@ -219,25 +236,37 @@ impl Comparison {
         let alone =
             finished.iter().map(|(_, seeds)| seeds.iter().map(|seed| &seed.alone).collect());
         let strengths = Strength::of_each(&alone.collect::<Vec<_>>());
-        let row = |((entry, seeds), alone)| Row::new(entry, seeds, alone, corpus, root);
-        let mut rows: Vec<_> = finished.into_iter().zip(strengths).map(row).collect();
+        let examples = corpus.sample(Split::Validation, 1000)?;
+        let row = |(number, ((entry, seeds), alone))| {
+            Row::new((number, entry), seeds, alone, (corpus, &examples), root)
+        };
+        let mut rows: Vec<_> = finished.into_iter().zip(strengths).enumerate().map(row).collect();
         add_hybrids(&mut rows);
         add_agreement_intervals(&mut rows);
-        let guessing = loss_of_guessing(corpus)?;
+        let guessing = loss_of_guessing(&examples);
         for index in 0..rows.len() {
             rows[index].warnings = symptoms::find(&rows[index], &rows, guessing);
         }
-        let best =
-            (0..rows.len()).max_by(|&a, &b| rows[a].alone.rank().total_cmp(&rows[b].alone.rank()));
-        if let Some(best) = best {
-            let strongest = rows[best].alone.estimate();
-            rows.iter_mut()
-                .for_each(|row| row.ratio_to_best = ratio(row.alone.estimate(), strongest));
-            rows[best].ratio_to_best = None;
+        let ranking = Ranking::of(&rows);
+        let best = ranking::strongest(&rows.iter().collect::<Vec<_>>()).map(|row| row.number);
+        for index in (0..rows.len()).filter(|&index| Some(index) != best) {
+            rows[index].ratio_to_best =
+                best.and_then(|best| ranking.ratio(&rows[index], &rows[best]));
         }
         let (rules, data, settings) =
             (corpus.rules, corpus.descriptions(), history.identity.clone());
-        Ok(Self { rules, best, rows, reranker, failures, own_failures, pending, data, settings })
+        Ok(Self {
+            rules,
+            best,
+            rows,
+            reranker,
+            failures,
+            own_failures,
+            pending,
+            data,
+            settings,
+            ranking,
+        })
     }
 
     /// The rows in groups that differ only in depth, each from the shallowest.
@@ -302,7 +331,17 @@ fn add_agreement_intervals(rows: &mut [Row]) {
 }
 
 /// The validation loss of giving even odds to every placement that does not lose.
-fn loss_of_guessing(corpus: &Corpus) -> Result<f64> {
-    let examples = corpus.sample(Split::Validation, 1000)?;
-    Ok(mean(&examples, |example| (example.safe.iter().count().max(1) as f64).ln()))
+fn loss_of_guessing(examples: &[Example]) -> f64 {
+    mean(examples, |example| (example.safe.len().max(1) as f64).ln())
+}
+
+/// The mean multiply-adds of a move from the positions of `examples`. A first layer that sums rows of
+/// weights counts its additions, and an afterstate head makes a pass for each safe placement.
+fn cost_of_move(network: &Blueprint, examples: &[Example]) -> usize {
+    let positions: Vec<_> = examples.iter().map(|example| example.position).collect();
+    let inputs_on: usize = network.encode_positions(&positions).rows().map(<[u16]>::len).sum();
+    let program = network.program();
+    let pass = program.multiply_adds() + program.additions_for_input() * inputs_on / examples.len();
+    let placements = mean(examples, |example| example.safe.len() as f64);
+    if network.head == Head::Policy { pass } else { (pass as f64 * placements) as usize }
 }

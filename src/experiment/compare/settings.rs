@@ -4,11 +4,13 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::entry::Entry;
 use crate::{
     Error, Result,
     error::{require, usage},
     evaluate::EvalSettings,
     experiment::measured::Cut,
+    game::Rules,
     learn::Recipe,
     network::{Architecture, Head, Input},
     settings::{self, within},
@@ -17,11 +19,12 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
 pub(crate) struct CompareSettings {
     /// Families to sweep by depth, each with its own width if you like, as in mlp:256,columns:48
-    /// [default: mlp]
+    /// [default: mlp:64,resmlp:64,columns:16; or mlp if a size, an input or a head is given]
     #[arg(long, value_name = "NAME[:WIDTH],...", value_delimiter = ',')]
     #[serde(default)]
     pub family: Vec<Family>,
-    /// Their numbers of hidden layers [default: 1,2,3,4 unless only --arch is given]
+    /// Their numbers of hidden layers [default: 1,2,4 for the default families, and
+    /// otherwise 1,2,3,4 unless only --arch is given]
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::size)]
     pub hidden_layers: Vec<usize>,
     /// Neurons or channels in each of those layers [default: 256 neurons, or 32 channels]
@@ -149,6 +152,16 @@ impl CompareSettings {
             "--lr takes auto or a list of rates, but not both"
         );
         self.eval.check()
+    }
+
+    /// Refuses first weights that were asked for and that no network of the sweep would start from.
+    pub fn refuse_idle_init(&self, rules: Rules) -> Result<()> {
+        let is_plain = |entry: &Entry| !entry.network.arch.is_residual();
+        require!(
+            self.train.init.is_none() || self.entries(rules)?.iter().any(is_plain),
+            "--init is for mlp and cnn, and the sweep has neither; drop it"
+        );
+        Ok(())
     }
 
     /// The rates to train each cell at, where `None` is `train`'s own. `--lr auto` starts from that.

@@ -43,10 +43,10 @@ impl Kind {
     /// Its name in a sentence, and what to do about it.
     pub fn words(self) -> (&'static str, &'static str) {
         match self {
-            Self::Diverged => ("Diverged", "Try a lower --lr, or --lr auto."),
+            Self::Diverged => ("Diverged", "Try a lower --lr."),
             Self::FailedToOptimise => (
                 "Failed to optimise",
-                "These figures measure the trainer, not the network. Try --lr auto, more samples or a residual family.",
+                "These figures measure the trainer, not the network. Try more samples or another --lr.",
             ),
             Self::StillImproving => (
                 "Still improving fast",

@@ -1,10 +1,13 @@
 //! A sweep's results as tables.
 
-use super::rows::{Comparison, Hybrid, Row, Strength};
+use super::{
+    ranking::Verdict,
+    rows::{Comparison, Hybrid, Row, Strength},
+};
 use crate::{
     evaluate::Method,
     settings::name_of,
-    text::{Table, counted, figure, interval, optional, percent, whole},
+    text::{Table, counted, figure, interval, listed, optional, percent, whole},
 };
 
 /// A way in which rows can differ, which a plot that shows it on an axis leaves out of their names.
@@ -21,10 +24,11 @@ impl Strength {
         format!("{mark}{}", optional(self.mean_lines))
     }
 
-    /// The mean, the interval and the speed.
-    fn cells(&self) -> [String; 3] {
+    /// The mean, the interval, the limit from plain play and the speed.
+    fn cells(&self) -> [String; 4] {
         let caveat = if self.one_seed { ", one seed" } else { "" };
-        [self.lines(), interval(self.ci95) + caveat, figure(self.moves_per_second)]
+        let (at_least, speed) = (figure(self.at_least), figure(self.moves_per_second));
+        [self.lines(), interval(self.ci95) + caveat, at_least, speed]
     }
 
     fn unrounded(&self) -> [String; 5] {
@@ -32,6 +36,12 @@ impl Strength {
         let (method, speed) = (self.method.to_string(), self.moves_per_second.to_string());
         [or_blank(self.mean_lines), low.to_string(), or_blank(high), method, speed]
     }
+}
+
+/// A ratio, to two digits however small it is.
+pub(super) fn times(ratio: f64) -> String {
+    let decimals = (1.0 - ratio.log10().floor()).clamp(2.0, 12.0) as usize;
+    format!("{ratio:.decimals$}×")
 }
 
 fn or_blank(value: Option<impl ToString>) -> String {
@@ -61,25 +71,64 @@ impl Comparison {
 
     /// The name of the rows that differ from `row` only in depth.
     pub(super) fn curve_label(&self, row: &Row) -> String {
-        format!("{} {}{}", row.family, row.entry.size, self.variant(row, None))
+        let variant = self.variant(row, None);
+        let named = format!(" {}", row.input);
+        match self.inputs_by_family() {
+            Some(_) => {
+                let rest = variant.strip_prefix(&named).unwrap_or(&variant);
+                format!("{} {}{rest} ({} input)", row.family, row.entry.size, row.input)
+            }
+            None => format!("{} {}{variant}", row.family, row.entry.size),
+        }
+    }
+
+    /// Each input with the families that take it, if they do not all take the same ones.
+    pub(super) fn inputs_by_family(&self) -> Option<String> {
+        let families = super::distinct(self.rows.iter().map(|row| row.family));
+        let takers = |input| {
+            let rows = self.rows.iter().filter(move |row| row.input == input);
+            (input, super::distinct(rows.map(|row| row.family)))
+        };
+        let inputs: Vec<_> = super::distinct(self.rows.iter().map(|row| row.input))
+            .into_iter()
+            .map(takers)
+            .collect();
+        let words = inputs.iter().map(|(input, takers)| format!("{input} for {}", listed(takers)));
+        (inputs.iter().any(|(_, takers)| takers.len() < families.len()))
+            .then(|| words.collect::<Vec<_>>().join("; "))
     }
 
     /// The networks' strength, their training and cost, and then any hybrids.
     pub fn tables(&self) -> Vec<Table> {
-        let strength = |(index, row): (usize, &Row)| {
-            let [lines, interval, _] = row.alone.cells();
-            let (ratio, verdict) = match row.ratio_to_best {
-                _ if self.best == Some(index) => ("-".into(), "best"),
-                Some(ratio) => (
-                    format!("{:.2}×", ratio.ratio),
-                    if ratio.significant { "weaker" } else { "not significant" },
-                ),
-                None => ("-".into(), ""),
+        let strength = |row: &Row| {
+            let [lines, interval, at_least, _] = row.alone.cells();
+            let ratio = row.ratio_to_best.map_or("-".into(), |ratio| times(ratio.ratio));
+            let verdict = match self.best.map(|best| &self.rows[best]) {
+                None => "",
+                Some(best) if best.number == row.number => "highest",
+                Some(best) => match self.ranking.verdict(row, best) {
+                    Verdict::Weaker => "weaker",
+                    Verdict::NotSignificant => "not significant",
+                    Verdict::OneSeed => "too few seeds",
+                },
             };
             let error = 100.0 * (row.test_agreement_ci95.1 - row.test_agreement);
             let agreement = format!("{} ± {error:.1}", percent(row.test_agreement));
             let (seeds, loss) = (row.seeds.len().to_string(), format!("{:.4}", row.test_loss));
-            vec![self.label(row), seeds, loss, agreement, lines, interval, ratio, verdict.into()]
+            let (name, unseen) =
+                (self.label(row), row.unseen_agreement.map_or("-".into(), percent));
+            vec![
+                name,
+                seeds,
+                loss,
+                agreement,
+                unseen,
+                lines,
+                interval,
+                at_least,
+                ratio,
+                verdict.into(),
+            ]
         };
         let cost = |row: &Row| {
             let kinds = super::distinct(
@@ -111,12 +160,14 @@ impl Comparison {
                     "seeds",
                     "test loss",
                     "agreement",
+                    "on unseen",
                     "lines alone",
                     "95% interval",
+                    "at least",
                     "against best",
                     "",
                 ],
-                self.rows.iter().enumerate().map(strength).collect(),
+                self.rows.iter().map(strength).collect(),
             ),
             Table::new(
                 &[
@@ -132,7 +183,15 @@ impl Comparison {
                 self.rows.iter().map(cost).collect(),
             ),
             Table::new(
-                &["hybrid", "selection", "candidates", "lines", "95% interval", "moves/s"],
+                &[
+                    "hybrid",
+                    "selection",
+                    "candidates",
+                    "lines",
+                    "95% interval",
+                    "at least",
+                    "moves/s",
+                ],
                 hybrids.collect(),
             ),
         ];
@@ -157,7 +216,7 @@ impl Comparison {
         ];
         const STRENGTH: [&str; 5] =
             ["mean_lines", "ci95_low", "ci95_high", "method", "moves_per_second"];
-        const LAST: [Column; 11] = [
+        const LAST: [Column; 13] = [
             ("family", |row| row.family.into()),
             ("lr", |row| row.lr.to_string()),
             ("multiply_adds", |row| row.multiply_adds.to_string()),
@@ -171,6 +230,8 @@ impl Comparison {
             ("warnings", |row| {
                 super::distinct(row.warnings.iter().map(|symptom| name_of(symptom.kind))).join(" ")
             }),
+            ("at_least", |row| row.alone.at_least.to_string()),
+            ("unseen_agreement", |row| or_blank(row.unseen_agreement)),
         ];
         let cuts = self.cuts();
         let mut header: Vec<_> =

@@ -44,6 +44,11 @@ impl Axis {
         Self { label: label.into(), scale: Scale::Categories(names) }
     }
 
+    /// How many names it has, if it is an axis of names.
+    pub(super) fn names(&self) -> usize {
+        if let Scale::Categories(names) = &self.scale { names.len() } else { 0 }
+    }
+
     /// The name of `value`, if this is an axis of names.
     pub(super) fn name(&self, value: f64) -> Option<&String> {
         if let Scale::Categories(names) = &self.scale {
@@ -113,6 +118,23 @@ pub(super) struct Fitted {
 }
 
 impl Fitted {
+    /// What it measures, and whether its scale is logarithmic.
+    pub fn label(&self) -> String {
+        format!("{}{}", self.axis.label, if self.log { " (log scale)" } else { "" })
+    }
+
+    /// The same, with only the ticks whose labels fit side by side in `pixels`, at `letter` pixels a
+    /// letter. Names are all kept.
+    pub fn thinned(mut self, pixels: i32, letter: i32) -> Self {
+        let (mut ticks, room) = (self.ticks.clone(), letter * (self.label_width() as i32 + 2));
+        if self.axis.names() == 0 {
+            let place = |tick: &f64| self.map(tick, (0, pixels));
+            ticks.dedup_by(|next, kept| place(next) - place(kept) < room);
+        }
+        self.ticks = ticks;
+        self
+    }
+
     /// The characters in its longest tick label.
     pub fn label_width(&self) -> usize {
         self.ticks.iter().map(|tick| self.format_ext(tick).chars().count()).max().unwrap_or(0)

@@ -26,7 +26,7 @@ pub(in crate::experiment) fn curve(name: &str, records: &[Record], x: &str, y: &
             Some(low) => Point::estimated(
                 x,
                 Estimate { mean: Some(value), low, high: get(&format!("{y}_high")) },
-            )?,
+            ),
             None => Point::new(x, value),
         })
     };
@@ -40,15 +40,9 @@ pub(in crate::experiment) fn curve(name: &str, records: &[Record], x: &str, y: &
 /// The validation loss against the samples seen. The figures between reviews are from a sample of the
 /// rows, so the two kinds are not mixed in one line: the commoner is shown.
 pub(in crate::experiment) fn validation_curve(name: &str, records: &[Record]) -> Series {
-    let validated = records.iter().filter(|record| record.contains_key("validation_loss")).cloned();
-    let (sampled, whole): (Vec<_>, Vec<_>) =
-        validated.partition(|record| record.contains_key("validation_rows"));
-    curve(
-        name,
-        if sampled.len() > whole.len() { &sampled } else { &whole },
-        "samples",
-        "validation_loss",
-    )
+    let [sampled, whole] = ["validation_sample_loss", "validation_loss"]
+        .map(|tag| curve(name, records, "samples", tag));
+    if sampled.points.len() > whole.points.len() { sampled } else { whole }
 }
 
 pub(in crate::experiment) fn learning_curves(series: Vec<Series>, caption: &str) -> Plot {
@@ -62,13 +56,17 @@ pub(in crate::experiment) fn learning_curves(series: Vec<Series>, caption: &str)
     }
 }
 
-/// Each agent, from its name, its decisions a second and its strength.
+/// An agent's decisions a second, its strength, and a label for its point.
+pub(in crate::experiment) type Cost = (f64, Estimate, &'static str);
+
+/// A line for each name.
 pub(in crate::experiment) fn strength_against_cost(
-    agents: impl Iterator<Item = (String, Vec<(f64, Estimate)>)>,
+    agents: impl Iterator<Item = (String, Vec<Cost>)>,
 ) -> Plot {
-    let series = |(name, points): (String, Vec<(f64, Estimate)>)| {
-        let points =
-            points.into_iter().filter_map(|(speed, lines)| Point::estimated(1e6 / speed, lines));
+    let series = |(name, points): (String, Vec<Cost>)| {
+        let point =
+            |(speed, lines, label): Cost| Point::estimated(1e6 / speed, lines).labelled(label);
+        let points = points.into_iter().map(point);
         Series { name, style: Style::Line, points: points.collect() }
     };
     Plot {
@@ -96,13 +94,13 @@ pub(in crate::experiment) fn against_p(sweeps: &[Sweep]) -> Vec<Plot> {
             sweeps.iter().flat_map(|sweep| &sweep.1).filter_map(|(cut, ..)| own(cut)).collect();
         values.sort_by(f32::total_cmp);
         values.dedup();
-        let series = |point: &dyn Fn(f64, f64, Estimate) -> Option<Point>| {
+        let series = |point: &dyn Fn(f64, f64, Estimate) -> Point| {
             let of = |(name, hybrids): &Sweep| {
                 let at = |(x, &p): (usize, &f32)| {
                     hybrids
                         .iter()
                         .find(|(cut, ..)| own(cut) == Some(p))
-                        .and_then(|&(_, candidates, lines)| point(x as f64, candidates, lines))
+                        .map(|&(_, candidates, lines)| point(x as f64, candidates, lines))
                 };
                 Series {
                     name: name.clone(),
@@ -124,10 +122,10 @@ pub(in crate::experiment) fn against_p(sweeps: &[Sweep]) -> Vec<Plot> {
         plots.push(Plot {
             name: names[1],
             title: format!("Candidates against {key}"),
-            caption: "Placements passed to the heuristic, of 23 on average. Splitting dwells on dangerous boards, so its counts can differ from play's.".into(),
+            caption: "Placements passed to the heuristic, of 23 on average.".into(),
             x,
             y: Axis::linear("mean candidates"),
-            series: series(&|x, candidates, _| Some(Point::new(x, candidates))),
+            series: series(&|x, candidates, _| Point::new(x, candidates)),
         });
     }
     plots

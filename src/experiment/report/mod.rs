@@ -2,7 +2,10 @@
 
 mod axis;
 pub(super) mod charts;
+mod look;
+mod picture;
 mod plot;
+pub(super) mod terms;
 
 use std::path::Path;
 
@@ -10,6 +13,11 @@ pub(super) use axis::Axis;
 use html_escape::encode_text;
 pub(super) use plot::{Plot, Point, Series, Style};
 
+use self::{
+    look::Look,
+    picture::{Picture, Screen},
+    terms::Term,
+};
 use crate::{Result, store, text::Table};
 
 pub(super) const REPORT_FILE: &str = "report.html";
@@ -33,25 +41,48 @@ pub(super) struct Report {
     pub tables: Vec<Table>,
     /// Those with only one point to show are left out.
     pub plots: Vec<Plot>,
+    /// Pairs of names of series, of which the first is to look like the second.
+    pub alike: Vec<(String, String)>,
+    /// Beside those that every report defines.
+    pub terms: &'static [Term],
     pub settings: serde_json::Value,
 }
 
 impl Report {
+    /// For each plot, the looks of its series. A name has one look in all of them.
+    fn looks(&self) -> Vec<Vec<Look>> {
+        let mut names = Vec::new();
+        let mut look = |series: &Series| {
+            let model = self.alike.iter().find(|pair| pair.0 == series.name);
+            let name = model.map_or(&series.name, |pair| &pair.1);
+            Look(names.iter().position(|known| known == name).unwrap_or_else(|| {
+                names.push(name.clone());
+                names.len() - 1
+            }))
+        };
+        let mut looks = |plot: &Plot| match plot.has_two_points() {
+            true => plot.series.iter().map(&mut look).collect(),
+            false => Vec::new(),
+        };
+        self.plots.iter().map(&mut looks).collect()
+    }
+
     pub fn write(&self, folder: &Path) -> Result<()> {
         let (mut headline, mut figures) = (String::new(), String::new());
-        for plot in &self.plots {
+        for (plot, looks) in self.plots.iter().zip(self.looks()) {
             let stem = folder.join(PLOTS_FOLDER).join(plot.name);
             let [picture, data] = ["svg", "csv"].map(|kind| stem.with_extension(kind));
             if !plot.has_two_points() {
                 store::remove(&picture).and(store::remove(&data))?;
                 continue;
             }
-            let svg = plot.svg()?;
+            let draw = |screen| Picture::new(plot, &looks, screen).svg();
+            let (svg, narrow) = (draw(Screen::Wide)?, draw(Screen::Phone)?);
             store::write(&picture, svg.as_bytes())?;
             store::write(&data, &csv(&plot.table()))?;
             *(if self.headline.contains(&plot.name) { &mut headline } else { &mut figures }) += &format!(
-                "<figure>{svg}<figcaption>{}</figcaption></figure>\n",
-                encode_text(&plot.caption)
+                "<figure><div class=\"wide\">{svg}</div><div class=\"phone\">{narrow}</div><figcaption>{}</figcaption></figure>\n",
+                encode_text(&plot.full_caption())
             );
         }
         let paragraphs = |texts: &[String], class: &str| -> String {
@@ -69,6 +100,9 @@ impl Report {
             notes = paragraphs(&self.notes, "note"),
             tables = self.tables.iter().map(html).collect::<String>(),
             figures = figures,
+            terms = (self.terms.iter().chain(&terms::COMMON))
+                .map(|(term, meaning)| format!("<dt>{term}</dt><dd>{meaning}</dd>\n"))
+                .collect::<String>(),
             settings = encode_text(&format!("{:#}", self.settings)),
         );
         store::write(&folder.join(REPORT_FILE), page.as_bytes())
@@ -136,6 +170,8 @@ mod tests {
             notes: vec![hostile.into()],
             tables,
             plots: vec![plot],
+            alike: Vec::new(),
+            terms: &[],
             settings: hostile.into(),
         }
         .write(folder.path())

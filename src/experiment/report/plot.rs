@@ -1,30 +1,12 @@
-//! One plot, as data and as a picture.
-
-use plotters::{coord::Shift, prelude::*};
+//! What a plot shows.
 
 use super::Axis;
-use crate::{Result, error::failure, evaluate::Estimate, text::Table};
-
-const LEGEND_ROW: i32 = 20;
-const FONT: (&str, u32) = ("sans-serif", 17);
-const SUBTITLE: (&str, u32) = ("sans-serif", 15);
-/// Okabe and Ito's colours, which stay apart for colour-blind readers, and four more. All show on
-/// white and on black.
-const COLOURS: [u32; 10] = [
-    0x0072b2, 0xd55e00, 0x009e73, 0xcc79a7, 0xe69f00, 0x56b4e9, 0x8a63d2, 0xb5365f, 0x999933,
-    0x888888,
-];
-/// Swaps black and white for a reader with a dark theme. The background stays opaque, so the plot can
-/// be read even where the page around it has the other theme.
-const DARK_THEME: &str = r##"<style>@media (prefers-color-scheme: dark) {
-[fill="#FFFFFF"] { fill: #0d1117 } [fill="#000000"] { fill: #e6edf3 } [stroke="#000000"] { stroke: #e6edf3 }
-}</style>
-"##;
+use crate::{evaluate::Estimate, text::Table};
 
 pub(in crate::experiment) struct Plot {
     /// The stem of its files.
     pub name: &'static str,
-    /// Any second line is a subtitle.
+    /// Any further lines are subtitles.
     pub title: String,
     pub caption: String,
     pub x: Axis,
@@ -49,37 +31,43 @@ pub(in crate::experiment) enum Style {
     Bars,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(in crate::experiment) struct Point {
-    x: f64,
-    y: f64,
-    interval: Option<(f64, f64)>,
+    pub(super) x: f64,
+    pub(super) y: f64,
+    /// The ends of its interval. With only `low`, it is a lower bound.
+    pub(super) low: Option<f64>,
+    pub(super) high: Option<f64>,
+    pub(super) label: String,
 }
 
 impl Point {
     pub fn new(x: f64, y: f64) -> Self {
-        Self { x, y, interval: None }
+        Self { x, y, low: None, high: None, label: String::new() }
     }
 
-    /// A mean with its error bar; `None` where only a bound is known.
-    pub fn estimated(x: f64, Estimate { mean, low, high }: Estimate) -> Option<Self> {
-        Some(Self { x, y: mean?, interval: Some((low, high?)) })
+    /// A mean with its error bar, or else its lower bound.
+    pub fn estimated(x: f64, Estimate { mean, low, high }: Estimate) -> Self {
+        Self { low: Some(low), high, ..Self::new(x, mean.unwrap_or(low)) }
     }
-}
 
-type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
+    /// The same, with a word or a number beside it.
+    pub fn labelled(self, label: impl ToString) -> Self {
+        Self { label: label.to_string(), ..self }
+    }
 
-impl Series {
-    fn colour(&self, index: usize) -> RGBColor {
-        let [_, red, green, blue] = COLOURS[index % COLOURS.len()].to_be_bytes();
-        if self.style == Style::Level { BLACK } else { RGBColor(red, green, blue) }
+    pub(super) fn is_bound(&self) -> bool {
+        self.low.is_some() && self.high.is_none()
     }
 }
 
 impl Plot {
-    /// The width and height above the legend. A plot with a subtitle can stand alone, and is larger.
-    fn size(&self) -> (u32, u32) {
-        if self.title.contains('\n') { (680, 440) } else { (520, 340) }
+    /// Its caption, which also explains any bounds.
+    pub(super) fn full_caption(&self) -> String {
+        let bounds = self.series.iter().flat_map(|series| &series.points).any(Point::is_bound);
+        let arrows =
+            " An arrowhead marks a lower bound: no game ended, so the mean may be far above it.";
+        format!("{}{}", self.caption, if bounds { arrows } else { "" })
     }
 
     /// Whether anything varies along its first axis.
@@ -100,124 +88,15 @@ impl Plot {
             axis.name(value).cloned().unwrap_or_else(|| value.to_string())
         };
         let row = |name: &String, point: &Point| {
-            let (low, high) = point
-                .interval
-                .map(|(low, high)| (low.to_string(), high.to_string()))
-                .unwrap_or_default();
-            vec![name.clone(), text(&self.x, point.x), text(&self.y, point.y), low, high]
+            let [low, high] =
+                [point.low, point.high].map(|end| end.map_or(String::new(), |end| end.to_string()));
+            let y = if point.is_bound() { String::new() } else { text(&self.y, point.y) };
+            vec![name.clone(), text(&self.x, point.x), y, low, high]
         };
         let rows = self
             .series
             .iter()
             .flat_map(|series| series.points.iter().map(|point| row(&series.name, point)));
         Table::new(&["series", &self.x.label, &self.y.label, "low", "high"], rows.collect())
-    }
-
-    pub(super) fn svg(&self) -> Result<String> {
-        let legend = self.legend();
-        let (width, chart_height) = self.size();
-        let height = chart_height + legend.last().map_or(0, |&(_, y)| (y + LEGEND_ROW) as u32);
-        let mut svg = String::new();
-        let area = SVGBackend::with_string(&mut svg, (width, height)).into_drawing_area();
-        self.draw(area, &legend)
-            .map_err(|cause| failure!("cannot draw the plot {}: {cause}", self.name))?;
-        Ok(svg.replacen("</svg>", &format!("{DARK_THEME}</svg>"), 1))
-    }
-
-    /// Where each series' name goes below the chart, flowing into rows. One series needs no legend.
-    fn legend(&self) -> Vec<(i32, i32)> {
-        let mut next = (16, 0);
-        let place = |series: &Series| {
-            let width = 34 + 8 * series.name.chars().count() as i32;
-            if next.0 > 16 && next.0 + width > self.size().0 as i32 {
-                next = (16, next.1 + LEGEND_ROW);
-            }
-            next.0 += width;
-            (next.0 - width, next.1)
-        };
-        if self.series.len() > 1 { self.series.iter().map(place).collect() } else { Vec::new() }
-    }
-
-    fn draw(&self, area: DrawingArea<SVGBackend, Shift>, legend: &[(i32, i32)]) -> Drawn {
-        area.fill(&WHITE)?;
-        let (above, below) = area.split_vertically(self.size().1);
-        let points = || self.series.iter().flat_map(|series| &series.points);
-        let base = self.series.iter().any(|series| series.style == Style::Bars).then_some(0.0);
-        let x = self.x.fit(points().map(|point| point.x).chain(base));
-        let y = self.y.fit(
-            points()
-                .flat_map(|point| {
-                    [
-                        Some(point.y),
-                        point.interval.map(|ends| ends.0),
-                        point.interval.map(|ends| ends.1),
-                    ]
-                })
-                .flatten(),
-        );
-        let across = x.range();
-        let (title, subtitle) = self.title.split_once('\n').unzip();
-        let mut above = above.titled(title.unwrap_or(&self.title), ("sans-serif", 21))?;
-        if let Some(subtitle) = subtitle {
-            above = above.titled(subtitle, SUBTITLE)?;
-        }
-        let mut chart = ChartBuilder::on(&above)
-            .margin(8)
-            .margin_right(20)
-            .x_label_area_size(46)
-            .y_label_area_size(36 + 8 * y.label_width().min(24) as u32)
-            .build_cartesian_2d(x, y)?;
-        chart
-            .configure_mesh()
-            .x_desc(&self.x.label)
-            .y_desc(&self.y.label)
-            .label_style(FONT)
-            .bold_line_style(BLACK.mix(0.1))
-            .draw()?;
-
-        for (index, series) in self.series.iter().enumerate() {
-            let (colour, points) = (series.colour(index), &series.points);
-            if series.style == Style::Level {
-                for point in points {
-                    let ends = [(across.start, point.y), (across.end, point.y)];
-                    chart.draw_series(DashedLineSeries::new(ends, 6, 5, colour.stroke_width(1)))?;
-                }
-                continue;
-            }
-            if series.style == Style::Bars {
-                chart.draw_series(points.iter().map(|point| {
-                    Rectangle::new(
-                        [(0.0, point.y - 0.4), (point.x, point.y + 0.4)],
-                        colour.filled(),
-                    )
-                }))?;
-                continue;
-            }
-            if series.style == Style::Line {
-                chart.draw_series(LineSeries::new(
-                    points.iter().map(|point| (point.x, point.y)),
-                    colour.stroke_width(2),
-                ))?;
-            }
-            let bar = |point: &Point| {
-                point.interval.map(|(low, high)| {
-                    ErrorBar::new_vertical(point.x, low, point.y, high, colour, 8)
-                })
-            };
-            chart.draw_series(points.iter().filter_map(bar))?;
-            if series.style == Style::Points || points.len() <= 12 {
-                chart.draw_series(
-                    points.iter().map(|point| Circle::new((point.x, point.y), 4, colour.filled())),
-                )?;
-            }
-        }
-        for (index, (series, &(x, y))) in self.series.iter().zip(legend).enumerate() {
-            below.draw(&Rectangle::new(
-                [(x, y + 2), (x + 12, y + 14)],
-                series.colour(index).filled(),
-            ))?;
-            below.draw(&Text::new(series.name.as_str(), (x + 18, y + 2), FONT))?;
-        }
-        area.present()
     }
 }

@@ -11,8 +11,8 @@ use crate::{
     error::{failure, usage},
     evaluate::EvalSettings,
     game::{Overflow, Rules},
-    learn::{Defaults, ImproveSettings, TrainSettings},
-    network::Model,
+    learn::{Defaults, ImproveSettings, PLAIN_ARCH, TrainSettings},
+    network::{FirstWeights, Model},
     settings::{display_as_flag, within},
     store,
     tune::TuneSettings,
@@ -34,14 +34,28 @@ pub(crate) enum Preset {
 display_as_flag!(Preset);
 
 impl Preset {
-    fn text(self, defaults: Defaults) -> &'static str {
-        match (self, defaults) {
-            (Self::Quick, Defaults::Present) => include_str!("quick.toml"),
-            (Self::Full, Defaults::Present) => include_str!("full.toml"),
-            (Self::Quick, Defaults::Older) => include_str!("older/quick.toml"),
-            (Self::Full, Defaults::Older) => include_str!("older/full.toml"),
+    fn text(self, edition: Edition) -> &'static str {
+        match (self, edition) {
+            (Self::Quick, Edition::Unclipped) => include_str!("older/quick.toml"),
+            (Self::Quick, _) => include_str!("quick.toml"),
+            (Self::Full, Edition::Present) => include_str!("full.toml"),
+            (Self::Full, _) => include_str!("older/full.toml"),
         }
     }
+}
+
+/// The presets that a run may have been begun with.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Edition {
+    Present,
+    /// Those in which `full` trained an MLP.
+    PlainFull,
+    /// Those from before gradients were clipped.
+    Unclipped,
+}
+
+impl Edition {
+    pub const ALL: [Self; 3] = [Self::Present, Self::PlainFull, Self::Unclipped];
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,20 +78,20 @@ pub(crate) struct Config {
 
 impl Config {
     /// The file at `path`, if any, over its preset. `preset` overrides the one that the file names.
-    pub fn load(preset: Option<Preset>, path: Option<&Path>, defaults: Defaults) -> Result<Self> {
+    pub fn load(preset: Option<Preset>, path: Option<&Path>, edition: Edition) -> Result<Self> {
         let text =
             path.map(|path| store::read_text(path, 1 << 20)).transpose()?.unwrap_or_default();
-        Self::parse_with(preset, &text, defaults).map_err(|cause| {
+        Self::parse_with(preset, &text, edition).map_err(|cause| {
             usage!("{}: {cause}", path.unwrap_or(Path::new("the preset")).display())
         })
     }
 
     #[cfg(test)]
     pub fn parse(preset: Option<Preset>, text: &str) -> Result<Self, String> {
-        Self::parse_with(preset, text, Defaults::Present)
+        Self::parse_with(preset, text, Edition::Present)
     }
 
-    fn parse_with(preset: Option<Preset>, text: &str, defaults: Defaults) -> Result<Self, String> {
+    fn parse_with(preset: Option<Preset>, text: &str, edition: Edition) -> Result<Self, String> {
         let read = |text| {
             toml::from_str::<Value>(text).map_err(|cause| cause.to_string().trim_end().to_owned())
         };
@@ -109,17 +123,28 @@ impl Config {
         };
         // A file that `run` saved has every key, and replays with the defaults of its day.
         let saved = file.get("version").and(file["train"].get("memory_limit")).is_some();
-        let defaults = if saved { Defaults::of(&file["train"]) } else { defaults };
-        config.apply(&mut Vec::new(), &read(preset.text(defaults))?)?;
+        // Only version 0.1.0 saved both of these keys unasked.
+        let is_former =
+            saved && file["eval"].get("replicas").and(file["eval"].get("boards")).is_some();
+        let edition = match Defaults::of(&file["train"]) {
+            _ if !saved => edition,
+            Defaults::Older => Edition::Unclipped,
+            Defaults::Present if is_former => Edition::PlainFull,
+            Defaults::Present => Edition::Present,
+        };
+        config.apply(&mut Vec::new(), &read(preset.text(edition))?)?;
         let preset_arch = config.train.arch.take();
         config.apply(&mut Vec::new(), &file)?;
-        // A file that says anything of the network gets `train`'s defaults for the rest of it.
+        // A file that says anything of the network does not get the preset's.
         if let TrainSettings { arch: None, input: None, head: None, from: None, .. } = config.train
         {
             config.train.arch = preset_arch;
         }
-        if defaults == Defaults::Present {
-            config.train.recipe = config.train.recipe.spelt_out(defaults);
+        if is_former {
+            config.eval = config.eval.migrated();
+        }
+        if edition != Edition::Unclipped {
+            config.train.recipe = config.train.recipe.spelt_out(Defaults::Present);
         }
         Ok(Self { preset, ..config })
     }
@@ -173,7 +198,21 @@ impl Config {
 
     /// The settings of the `train` stage, with the defaults that this run was begun with.
     pub fn training(&self) -> TrainSettings {
-        self.train.clone().spelt_out(Defaults::of(&store::to_json(&self.train)))
+        let mut train = self.train.clone();
+        if train.from.is_none() {
+            train.arch = train.arch.or(PLAIN_ARCH.parse().ok());
+        }
+        train.spelt_out(Defaults::of(&store::to_json(&self.train)))
+    }
+
+    /// The `earlier` identity of a run, if it is this one's. The size of splitting's population is left
+    /// out of that: a measurement that was taken with another is taken again.
+    pub fn as_stored<'a>(&self, earlier: &'a Value) -> Option<&'a Value> {
+        let mut own = store::to_json(self);
+        for key in ["replicas", "boards", "burn_in"] {
+            own["eval"][key] = earlier["eval"][key].clone();
+        }
+        store::check_identity(Path::new(""), earlier, &own).is_ok().then_some(earlier)
     }
 
     pub fn rules(&self) -> Result<Rules> {
@@ -203,16 +242,27 @@ impl Config {
         let stages = [
             ("tune", self.tune.check(rules)),
             ("generate", self.generate.check()),
-            ("train", self.train.resolve(rules).map(drop)),
+            ("train", self.training().resolve(rules).map(drop)),
             (
                 "improve",
                 ImproveSettings { heuristic, ..self.improve.clone() }.resolve(rules).map(drop),
             ),
-            ("eval", self.eval.check()),
+            ("eval", self.eval.check_for(rules)),
         ];
         stages.into_iter().try_for_each(|(section, checked)| {
             checked.map_err(|cause| usage!("in [{section}]: {cause}"))
         })
+    }
+
+    /// Refuses He's first weights for a network that would not start from them.
+    pub fn refuse_idle_init(&self) -> Result<()> {
+        match (self.train.recipe.init, self.training().resolve(self.rules()?)) {
+            (Some(FirstWeights::He), Ok((blueprint, _))) => self
+                .train
+                .refuse_idle_init(&blueprint)
+                .map_err(|cause| usage!("in [train]: {cause}")),
+            _ => Ok(()),
+        }
     }
 
     pub fn to_toml(&self) -> Result<String> {
@@ -268,7 +318,7 @@ mod tests {
 
     #[test]
     fn a_file_that_an_older_release_saved_keeps_its_meaning() {
-        let older = Config::parse_with(None, "", Defaults::Older).unwrap();
+        let older = Config::parse_with(None, "", Edition::Unclipped).unwrap();
         assert_eq!(Config::parse(None, &older.to_toml().unwrap()).as_ref(), Ok(&older));
         assert_eq!(older.training().recipe.clip_norm, Some(0.0));
         assert_eq!(Config::parse(None, "").unwrap().training().recipe.clip_norm, Some(1.0));
@@ -284,7 +334,7 @@ mod tests {
             ("arch = 'cnn:8x1'", "cnn:8x1"),
         ] {
             let config = Config::parse(None, &format!("[train]\n{text}")).unwrap();
-            let (blueprint, _) = config.train.resolve(config.rules().unwrap()).unwrap();
+            let (blueprint, _) = config.training().resolve(config.rules().unwrap()).unwrap();
             assert_eq!(blueprint.arch.to_string(), arch);
             assert_eq!(Config::parse(None, &config.to_toml().unwrap()), Ok(config));
         }

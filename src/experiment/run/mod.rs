@@ -3,9 +3,7 @@
 mod config;
 mod report;
 
-use std::sync::Arc;
-
-pub(crate) use config::{Config, Preset};
+pub(crate) use config::{Config, Edition, Preset};
 use serde::Serialize;
 
 use super::{
@@ -16,7 +14,7 @@ use crate::{
     Destination, Progress, Result, Shard,
     agent::{Player, Source, on_cpu},
     dataset::generate,
-    evaluate::{EvalSettings, Measurement},
+    evaluate::{EvalSettings, Measurement, Method},
     game::Rules,
     learn::{Device, ImproveSettings, improve, train},
     store::{self, Claim, Format, Output},
@@ -37,6 +35,10 @@ pub(crate) struct Summary {
     pub device: String,
     pub rules: Rules,
     pub validation_agreement: Option<f64>,
+    pub unseen_agreement: Option<f64>,
+    /// Those two as a sentence.
+    #[serde(skip)]
+    pub agreement: String,
     pub heuristic: Measurement,
     pub network: Measurement,
     pub hybrid: Measurement,
@@ -88,7 +90,9 @@ pub(crate) fn run(
     let measurements = (["heuristic", "network", "champion"].map(String::from).into_iter())
         .chain(cuts.iter().map(Cut::to_string))
         .map(|name| measurement_file(&name));
-    let claim = Claim::new("run", config, &writes)
+    let earlier = out.earlier_settings().unwrap_or_default();
+    let identity = config.as_stored(&earlier).cloned().unwrap_or(store::to_json(config));
+    let claim = Claim::new("run", &identity, &writes)
         .writing_inside(measurements.chain(plot_files(&report::PLOTS)))
         .reading(config.files_read());
     let output = Output::claim(out, &claim, Shard::WHOLE)?;
@@ -98,7 +102,7 @@ pub(crate) fn run(
     store::write(&output.join(CONFIG_FILE), config.to_toml()?.as_bytes())?;
     let stage = |number: usize, what: &str, name: &str| {
         progress.note(&format!("[{number}/5] {what}"));
-        Destination::nested(output.join(name))
+        Destination::nested(output.join(name)).force(out.force)
     };
     let path_of = |name: &str| output.join(name).display().to_string();
     let kept = |name: &str| output.join(measurement_file(name));
@@ -127,20 +131,21 @@ pub(crate) fn run(
     )?;
 
     stage(4, "measuring the heuristic, the network and the hybrid", MEASUREMENTS);
-    let heuristic = gauge.measure(&kept("heuristic"), &path_of(HEURISTIC), &*teacher)?;
-    let pupil = trained_player(&output.join(NETWORK), device)?;
-    let network = gauge.measure(&kept("network"), pupil.name(), &*pupil)?;
-    let EvalSettings { precision, moves, .. } = config.eval;
-    let rough =
-        config.eval.limited(precision.map(|_| 0.15), moves.map(|moves| (moves / 8).max(1000)));
+    let evolved = Player::of(&path_of(HEURISTIC), Source::from(tuned.heuristic.clone()), &on_cpu)?;
+    let heuristic = gauge.measure(&kept("heuristic"), &evolved)?;
+    let pupil = trained_player(&path_of(NETWORK), &output.join(NETWORK), device)?;
+    let network = gauge.measure(&kept("network"), &pupil)?;
+    let EvalSettings { precision, moves, games, seconds, method, .. } = config.eval;
+    let mut rough = EvalSettings::default()
+        .limited(precision.map(|_| 0.15), moves.map(|moves| (moves / 8).max(1000)));
+    (rough.games, rough.seconds) = (games, seconds);
+    rough.method = if method == Method::Play { method } else { Method::Auto };
     let mut hybrids = Vec::new();
-    for (index, &cut) in cuts.iter().enumerate() {
-        let gauge = if index == 0 { gauge } else { Gauge { settings: &rough, ..gauge } };
-        let (name, agent) = (
-            format!("{},rerank={},{cut}", pupil.name(), path_of(HEURISTIC)),
-            cut.hybrid(&pupil, Arc::new(tuned.heuristic.clone())),
-        );
-        hybrids.push((cut, gauge.measure(&kept(&cut.to_string()), &name, &agent)?));
+    for &cut in &cuts {
+        let gauge = if cut == cuts[0] { gauge } else { Gauge { settings: &rough, ..gauge } };
+        let name = format!("{},rerank={},{cut}", pupil.name(), evolved.name());
+        let hybrid = cut.hybrid(&name, &pupil, &evolved);
+        hybrids.push((cut, gauge.measure(&kept(&cut.to_string()), &hybrid)?));
     }
 
     let shortlister = if config.improve.heuristic == config::EVOLVED {
@@ -158,14 +163,15 @@ pub(crate) fn run(
         &stage(5, "training a risk network by self-play", CHAMPION),
         progress,
     )?;
-    let player = trained_player(&output.join(CHAMPION), device)?;
+    let player = trained_player(&path_of(CHAMPION), &output.join(CHAMPION), device)?;
     // Its decisions cost ten times the heuristic's, and its lead needs no fine measurement.
     let looser = config.eval.limited(precision.map(|precision| precision.max(0.07)), moves);
-    let champion =
-        Gauge { settings: &looser, ..gauge }.measure(&kept("champion"), player.name(), &*player)?;
+    let champion = Gauge { settings: &looser, ..gauge }.measure(&kept("champion"), &player)?;
 
     let hybrid = hybrids[0].1.clone();
     let summary = Summary {
+        agreement: format!("The network agrees with {}.", trained.agreement_in_words()),
+        unseen_agreement: trained.unseen_agreement,
         device: trained.device,
         rules,
         validation_agreement: trained.validation_agreement,

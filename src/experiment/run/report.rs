@@ -11,11 +11,12 @@ use crate::{
         report::{
             Axis, Plot, Point, Report, Series, Style,
             charts::{self, LINES},
+            terms,
         },
     },
     learn::read_metrics,
     store,
-    text::percent,
+    text::figure,
     tune::{Generation, Tuned},
 };
 
@@ -42,7 +43,7 @@ pub(super) fn build(
     let mut plots = vec![
         strengths(&results),
         charts::strength_against_cost(results.iter().map(|&(name, result)| {
-            (name.into(), vec![(result.moves_per_second, result.estimate())])
+            (name.into(), vec![(result.moves_per_second, result.estimate(), "")])
         })),
         evolution(tuned, summary)?,
         weights(tuned),
@@ -66,28 +67,51 @@ pub(super) fn build(
             charts::game_lengths(&format!("the {name}"), &result.game_lines)
         }));
 
-    let agreement = percent(summary.validation_agreement.unwrap_or_default());
     let notes = vec![format!(
-        "Rules: {}. The network, trained on {}, agrees with the heuristic on {agreement} of validation positions.",
-        summary.rules, summary.device
+        "Rules: {}. Training was on {}. {}",
+        summary.rules, summary.device, summary.agreement
     )];
     Ok(Report {
         title: format!("minolab run: {}", folder.display()),
-        answer: Vec::new(),
+        answer: answer(summary),
         warnings: Measurement::all_warnings(&results),
-        headline: Vec::new(),
+        headline: vec!["strength"],
         notes,
         tables: vec![Measurement::table(&results)],
         plots,
+        alike: Vec::new(),
+        terms: &terms::PIPELINE,
         settings: store::to_json(&summary.settings),
     })
+}
+
+/// The agent with the highest mean, and how the others compare with the heuristic.
+fn answer(summary: &Summary) -> Vec<String> {
+    let results = summary.results();
+    let rank = |result: &Measurement| result.mean_lines.unwrap_or(result.ci95.0);
+    let best = results.into_iter().max_by(|a, b| rank(a.1).total_cmp(&rank(b.1)));
+    let opening =
+        best.map(|(name, result)| match results.iter().all(|own| own.1.mean_lines.is_some()) {
+            true => format!("The {name} has the highest mean: {result}."),
+            false => format!("Too few games ended to rank the agents. The {name} clears {result}."),
+        });
+    let against =
+        results[1..].iter().map(|(name, result)| match result.ratio_to(&summary.heuristic) {
+            Some(ratio) => format!(
+                "The {name} clears {} times the heuristic's lines{}.",
+                figure(ratio.ratio),
+                if ratio.significant { "" } else { ", which is not a significant difference" }
+            ),
+            None => format!("The {name} clears {result}."),
+        });
+    opening.into_iter().chain([against.collect::<Vec<_>>().join(" ")]).collect()
 }
 
 fn strengths(results: &[(&str, &Measurement)]) -> Plot {
     let points = results
         .iter()
         .enumerate()
-        .filter_map(|(x, (_, result))| Point::estimated(x as f64, result.estimate()));
+        .map(|(x, (_, result))| Point::estimated(x as f64, result.estimate()));
     Plot {
         name: "strength",
         title: "Strength".into(),

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The most gradient buffers. Chunks are dealt to them in a fixed way, whatever the threads.
-const BUFFERS: usize = 8;
+pub(in crate::learn) const GRADIENT_BUFFERS: usize = 8;
 /// Parameters that one thread updates at a time.
 const STRIPE: usize = 8192;
 
@@ -58,7 +58,7 @@ impl Engine for Host {
         let (batches, update) = self.next.take().expect("a batch is loaded first");
         let (samples, chunks) = (batches.samples, batches.into_chunks());
         let Self { head, network, first_layer, state, gradients, loss, .. } = self;
-        let groups: Vec<_> = chunks.chunks(chunks.len().div_ceil(BUFFERS)).collect();
+        let groups: Vec<_> = chunks.chunks(chunks.len().div_ceil(GRADIENT_BUFFERS)).collect();
         gradients.resize_with(groups.len(), || vec![0.0; state.parameters.len()]);
         let (step, share) = (network.at(&state.parameters), 1.0 / samples as f32);
         let add_group = |(group, out): (&&[Chunk], &mut Vec<f32>)| -> f64 {

@@ -4,7 +4,7 @@ mod host;
 mod loss;
 mod plain;
 
-pub(super) use host::Host;
+pub(super) use host::{GRADIENT_BUFFERS, Host};
 pub(super) use plain::Plain;
 
 use super::{

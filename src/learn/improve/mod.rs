@@ -84,7 +84,7 @@ fn open_starts(
     if data.is_empty() {
         return Ok(None);
     }
-    let corpus = Corpus::open(data, Some(rules.height()), Some(rules.overflow()))?;
+    let corpus = Corpus::open_for_run(data, (Some(rules.height()), Some(rules.overflow())), out)?;
     corpus.warn(progress);
     corpus.verify()?;
     corpus.check_before_replacing(out)?;
@@ -112,6 +112,7 @@ impl<'a> Job<'a> {
         let heuristic = Source::heuristic(&settings.heuristic, "--heuristic")?;
         let autopsies = settings.autopsies()?;
         let digests: Vec<_> = autopsies.iter().map(|cases| cases.fingerprint.clone()).collect();
+        super::memory::check(&blueprint, settings.batch_size)?;
         let mut model = Model::random(blueprint.clone(), seed);
         if let Some(from) = &from {
             model.parameters = from.parameters_for(&blueprint)?;

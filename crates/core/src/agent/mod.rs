@@ -19,7 +19,10 @@ pub use composed::{
 pub use explain::{Explained, Explanation};
 pub use loading::player::Player;
 #[doc(hidden)]
-pub use loading::{player::on_cpu, source::Source};
+pub use loading::{
+    player::{Loader, on_cpu},
+    source::Source,
+};
 pub use scores::Scores;
 #[doc(hidden)]
 pub use searching::plan::plan;

@@ -6,17 +6,11 @@ use rand::RngExt;
 
 use crate::{
     evaluate::Witness,
-    game::{Board, Generator, Placement, Position, Rules, WIDTH},
-    network::TIDY_ROWS,
+    game::{Generator, Placement, Position, Rules},
 };
 
 /// The most moves that are kept of one death.
 pub(super) const LONGEST: usize = 400;
-
-/// Whether `board` has no holes and is low. A death is traced back to the last such board.
-pub(super) fn is_tidy(rules: Rules, board: &Board) -> bool {
-    board.height() <= TIDY_ROWS.min(rules.height() / 2) && board.holes() == [0; WIDTH]
-}
 
 /// A move, which the copies of a board share. It is freed when the last of them is merged away.
 pub(super) struct Link {
@@ -38,6 +32,7 @@ impl Drop for Link {
 struct Kept {
     priority: f64,
     weight: f64,
+    step: u64,
     last: Arc<Link>,
 }
 
@@ -65,15 +60,16 @@ impl Coroner {
         Self { rules, generator, room, kept: Vec::new(), threshold: 0.0, met: 0 }
     }
 
-    fn trim(&mut self) {
+    fn trim(&mut self, room: usize) {
         self.kept.sort_by(|a, b| b.priority.total_cmp(&a.priority));
-        self.threshold = self.kept.get(self.room).map_or(self.threshold, |first| first.priority);
-        self.kept.truncate(self.room);
+        self.threshold = self.kept.get(room).map_or(self.threshold, |first| first.priority);
+        self.kept.truncate(room);
     }
 
-    /// The deaths that it kept, with weights that sum to `total`.
-    pub fn endings(mut self, total: f64) -> Vec<Ending> {
-        self.trim();
+    /// The deaths that it kept of those after `burn_in` steps, with weights that sum to `total`.
+    pub fn endings(mut self, burn_in: u64, total: f64) -> Vec<Ending> {
+        self.kept.retain(|kept| kept.step > burn_in);
+        self.trim(self.room);
         let weight = |kept: &Kept| kept.weight.max(self.threshold);
         let sum: f64 = self.kept.iter().map(weight).sum();
         let ending = |kept: &Kept| {
@@ -96,19 +92,20 @@ impl Witness for Coroner {
         &position: &Position,
         placement: Option<Placement>,
     ) -> Self::Trail {
-        let before = if is_tidy(self.rules, &position.board) { None } else { trail.clone() };
+        let before = if self.rules.is_tidy(&position.board) { None } else { trail.clone() };
         Some(Arc::new(Link { position, placement, before }))
     }
 
-    fn died(&mut self, trail: Self::Trail, weight: f64) {
+    fn died(&mut self, trail: Self::Trail, weight: f64, step: u64) {
         let Some(last) = trail.filter(|_| weight > 0.0) else { return };
         self.met += 1;
         let priority = weight / (1.0 - self.generator.random::<f64>());
         if priority > self.threshold {
-            self.kept.push(Kept { priority, weight, last });
+            self.kept.push(Kept { priority, weight, step, last });
         }
-        if self.kept.len() > 2 * self.room {
-            self.trim();
+        // Some will turn out to be from the burn-in.
+        if self.kept.len() > 6 * self.room {
+            self.trim(4 * self.room);
         }
     }
 }
@@ -116,7 +113,7 @@ impl Witness for Coroner {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::game::{Piece, Purpose};
+    use crate::game::{Board, Piece, Purpose};
 
     #[test]
     fn a_small_sample_gives_each_kind_its_share_of_the_weight() {
@@ -126,10 +123,13 @@ mod tests {
             for index in 0..10_100 {
                 let (piece, weight) =
                     if index % 101 == 0 { (Piece::I, 100.0) } else { (Piece::O, 3.0) };
-                coroner
-                    .died(coroner.moved(&None, &Position::new(Board::EMPTY, piece), None), weight);
+                coroner.died(
+                    coroner.moved(&None, &Position::new(Board::EMPTY, piece), None),
+                    weight,
+                    1,
+                );
             }
-            let endings = coroner.endings(1.0);
+            let endings = coroner.endings(0, 1.0);
             assert_eq!(endings.len(), 20);
             let of_i = endings.iter().filter(|ending| ending.moves[0].0.piece == Piece::I);
             of_i.map(|ending| ending.weight).sum::<f64>()
@@ -146,8 +146,8 @@ mod tests {
         let length = |positions: Vec<Position>| {
             let mut coroner = Coroner::new(Rules::default(), Purpose::Probe.stream(0, 0), 1);
             let trail = positions.iter().fold(None, |trail, at| coroner.moved(&trail, at, None));
-            coroner.died(trail, 1.0);
-            coroner.endings(1.0)[0].moves.len()
+            coroner.died(trail, 1.0, 1);
+            coroner.endings(0, 1.0)[0].moves.len()
         };
         assert_eq!(length(vec![tidy, holed, tidy, holed, holed]), 3);
         assert_eq!(length(vec![holed; 500_000]), LONGEST);

@@ -3,6 +3,7 @@
 
 mod ancestry;
 mod hard_cases;
+mod judge;
 mod judgement;
 mod kinds;
 mod page;
@@ -24,13 +25,16 @@ use crate::{
     agent::Player,
     dataset::DEATHS_FILE,
     error::{failure, require},
-    evaluate::{self, Bins, EvalSettings, Job, Sorting},
+    evaluate::{self, EvalSettings, Focus, Followed, Job, Method},
     game::{Dealer, Purpose, Rules},
     settings::within,
     store::{self, Claim, Format, Output},
 };
 
 const FORMAT: Format = Format { name: "minolab-autopsy", version: 1 };
+/// The default judges of version 0.1.0.
+const FORMER_JUDGES: [&str; 3] =
+    ["champion-10,depth=1,shortlist=6", "champion-20,depth=1", "dt20,depth=1,shortlist=6"];
 const SUMMARY_FILE: &str = "summary.json";
 #[doc(hidden)]
 pub const REPORT_FILE: &str = "report.html";
@@ -42,8 +46,8 @@ pub const REPORT_FILE: &str = "report.html";
 #[serde(default)]
 #[non_exhaustive]
 pub struct AutopsySettings {
-    /// The heuristic or risk network that judges the moves [default: the champion for the height,
-    /// looking one piece ahead]
+    /// The heuristic or risk network that judges the moves [default: the best built-in one for the
+    /// height, looking one piece ahead]
     #[cfg_attr(feature = "clap", arg(long, value_name = "AGENT"))]
     pub judge: Option<String>,
     /// Deaths to keep and judge, rounded up to a multiple of the replicas
@@ -59,7 +63,7 @@ pub struct AutopsySettings {
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::count))]
     pub moves: Option<u64>,
     /// Follow the very boards of `eval --method splitting` with the same seed and flags, in place
-    /// of searching with the bins of an audit
+    /// of searching as an audit does
     #[cfg_attr(feature = "clap", arg(long))]
     pub retrace: bool,
     /// Independent populations, as for `eval`
@@ -90,27 +94,13 @@ impl Default for AutopsySettings {
 }
 
 impl AutopsySettings {
-    fn splitting(&self) -> Result<EvalSettings> {
+    fn splitting(&self, rules: Rules) -> Result<EvalSettings> {
         within("--deaths", self.deaths, 16..=20_000)?;
-        let (usual, &Self { seconds, precision, moves, burn_in, .. }) =
+        let method = Method::Splitting;
+        let (usual, &Self { seconds, precision, moves, burn_in, replicas, boards, .. }) =
             (EvalSettings::default(), self);
-        let (replicas, boards) =
-            (self.replicas.unwrap_or(usual.replicas), self.boards.unwrap_or(usual.boards));
-        EvalSettings { seconds, precision, moves, burn_in, replicas, boards, ..usual }.bounded()
-    }
-
-    fn load_judge(&self, rules: Rules) -> Result<Player> {
-        let judge = Player::load(self.judge.as_deref().unwrap_or(match rules.height() {
-            ..=10 => "champion-10,depth=1,shortlist=6",
-            11..=20 => "champion-20,depth=1",
-            _ => "dt20,depth=1,shortlist=6",
-        }))?;
-        require!(
-            judge.scores_boards,
-            "--judge needs an agent that scores boards, such as a heuristic or a network from `improve`, and {} does not",
-            judge.name()
-        );
-        judge.check(rules).map(|()| judge)
+        EvalSettings { seconds, precision, moves, burn_in, replicas, boards, method, ..usual }
+            .bounded(rules)
     }
 }
 
@@ -131,14 +121,23 @@ pub fn autopsy(
         "an autopsy follows rare runs of bad luck, and --dealer worst leaves nothing to luck; use `watch --game N --end`"
     );
     player.check(rules)?;
-    let (splitting, judge) = (settings.splitting()?, settings.load_judge(rules)?);
+    let (splitting, judge) =
+        (settings.splitting(rules)?, judge::load(settings.judge.as_deref(), rules)?);
     crate::progress::warn(progress, judge.warnings());
-    let identity = json!({
+    let mut identity = json!({
         "agent": player.fingerprint,
         "rules": rules,
         "seed": seed,
         "autopsy": AutopsySettings { judge: Some(judge.fingerprint.clone()), ..settings.clone() },
     });
+    // A finished autopsy keeps the judge that was the default in its day.
+    if settings.judge.is_none() && !out.force && out.path.join(SUMMARY_FILE).exists() {
+        let earlier = out.earlier_settings().unwrap_or_default();
+        let named = store::read_json::<Autopsy>(&out.path.join(SUMMARY_FILE), FORMAT);
+        if named.is_ok_and(|found| FORMER_JUDGES.contains(&found.judge.as_str())) {
+            identity["autopsy"]["judge"] = earlier["autopsy"]["judge"].clone();
+        }
+    }
     let files = [DEATHS_FILE, REPORT_FILE, SUMMARY_FILE];
     let claim = Claim::new("autopsy", &identity, &files);
     let reads = [&player.files[..], &judge.files].concat();
@@ -173,23 +172,25 @@ fn examine(
 ) -> Result<(Autopsy, Vec<Death>)> {
     let job = Job::new(&**player, player.name(), rules, splitting, seed, progress);
     let method = match settings.retrace {
-        true => (Purpose::Report, Sorting::By(Bins::Standard)),
-        false => (Purpose::Autopsy, Sorting::Rarest),
+        true => (Purpose::Report, Focus::Danger),
+        false => (Purpose::Autopsy, Focus::Rarity),
     };
     let coroner = |index: usize, replicas| {
         let generator = Purpose::Autopsy.stream(seed, index as u64);
         Coroner::new(rules, generator, settings.deaths.div_ceil(replicas))
     };
-    let (result, replicas) = evaluate::follow(job, splitting, method, coroner)?;
-    let total: f64 = replicas.iter().map(|replica| replica.tally.deaths).sum();
+    let Followed { mut result, burn_in, witnesses } =
+        evaluate::follow(job, splitting, method, coroner)?;
+    result.warnings.extend(player.ignored_preview(rules));
+    let total: f64 = witnesses.iter().map(|(_, deaths)| deaths).sum();
     if total == 0.0 {
         return Err(failure!("no board of {} died; allow a larger budget", player.name()));
     }
 
-    let (count, deaths_met) = (replicas.len(), replicas.iter().map(|own| own.witness.met).sum());
+    let (count, deaths_met) = (witnesses.len(), witnesses.iter().map(|own| own.0.met).sum());
     let mut endings = Vec::new();
-    for (index, replica) in replicas.into_iter().enumerate() {
-        let own = replica.witness.endings(replica.tally.deaths / total);
+    for (index, (coroner, deaths)) in witnesses.into_iter().enumerate() {
+        let own = coroner.endings(burn_in, deaths / total);
         endings.extend(own.into_iter().map(|ending| (index, ending)));
     }
     endings.sort_by(|a, b| b.1.weight.total_cmp(&a.1.weight));

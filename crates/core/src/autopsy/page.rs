@@ -1,13 +1,18 @@
 //! `report.html`: one offline page, in which a script steps through the games.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::{
     Autopsy, Kind,
-    ancestry::is_tidy,
     judgement::{Death, Judged},
 };
-use crate::{evaluate::Measurement, game::Placement};
+use crate::{
+    evaluate::Measurement,
+    game::{Placement, Position},
+    text::percent,
+};
 
 /// The games that are shown of each kind.
 const GAMES: usize = 8;
@@ -28,7 +33,7 @@ pub(super) fn html(autopsy: &Autopsy, deaths: &[Death], risks: bool) -> String {
     };
     let game = |number: usize| {
         let Death { moves, turning, .. } = &deaths[number];
-        let tidy = is_tidy(result.rules, &moves[0].position.board);
+        let tidy = result.rules.is_tidy(&moves[0].position.board);
         let moves: Vec<_> = moves.iter().map(shown).collect();
         json!({ "number": number, "tidy": tidy, "turning": turning, "moves": moves })
     };
@@ -36,7 +41,15 @@ pub(super) fn html(autopsy: &Autopsy, deaths: &[Death], risks: bool) -> String {
         let example = kind.turning_point.game;
         let others = (0..deaths.len())
             .filter(|&number| number != example && deaths[number].cause.name() == kind.name);
-        let games: Vec<_> = [example].into_iter().chain(others).take(GAMES).map(game).collect();
+        // Splitting's copies of one game often share their turning point.
+        let mut turns = HashSet::new();
+        let is_new = |&number: &usize| {
+            let Position { board, piece, .. } =
+                deaths[number].moves[deaths[number].turning].position;
+            turns.insert((board, piece.index()))
+        };
+        let games = [example].into_iter().chain(others).filter(is_new);
+        let games: Vec<_> = games.take(GAMES).map(game).collect();
         let Kind { name, meaning, share, ci95, due_to_mistakes, .. } = kind;
         json!({ "name": name, "meaning": meaning, "share": share, "ci95": ci95, "mistakes": due_to_mistakes, "games": games })
     };
@@ -44,8 +57,11 @@ pub(super) fn html(autopsy: &Autopsy, deaths: &[Death], risks: bool) -> String {
         "agent": result.agent,
         "height": result.rules.height(),
         "risks": risks,
+        "answer": autopsy.kinds.first().map(|kind| {
+            format!("Its commonest kind of death is {}: {} of them.", kind.name, percent(kind.share))
+        }),
         "summary": format!(
-            "It clears {result} ({}). {judge} judged the moves of {} deaths.",
+            "A game lasts {result}. The rules are {}. The judge, {judge}, scored the moves that led to {} deaths.",
             result.rules, autopsy.deaths
         ),
         "warnings": Measurement::all_warnings(&[(&result.agent, result)]),

@@ -5,7 +5,6 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ancestry::is_tidy,
     judgement::{Death, Judged},
     kinds::Cause,
 };
@@ -139,7 +138,7 @@ impl TurningPoint {
         let first = death.moves[0].position.board;
         Self {
             game,
-            last_tidy: is_tidy(rules, &first).then(|| first.to_string()),
+            last_tidy: rules.is_tidy(&first).then(|| first.to_string()),
             ply: death.turning,
             board: position.board.to_string(),
             piece: position.piece.to_string(),

@@ -1,14 +1,17 @@
 //! Reading a dataset a batch at a time, for other programs' training.
 
 use std::{
+    ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
+use rand::RngExt;
+
 use super::{Corpus, Labels, Shuffler, Split, Table};
 use crate::{
-    Result,
-    game::{ACTIONS, Overflow, Placement, Position, Rules},
+    Result, Shard,
+    game::{ACTIONS, Overflow, Placement, Position, Purpose, Rules},
     settings::within,
 };
 
@@ -26,14 +29,19 @@ pub struct Batches {
     split: Split,
     seed: Option<u64>,
     size: u64,
+    memory_limit: u64,
+    mirror: bool,
+    /// The rows of the split that it gives.
+    share: Range<u64>,
     next: u64,
-    end: u64,
 }
 
 /// Positions, and the teacher's choices.
 pub struct Batch {
     corpus: Arc<Corpus>,
     table: Table,
+    /// Whether each row is shown in a mirror.
+    flips: Vec<bool>,
     positions: Vec<Position>,
 }
 
@@ -72,9 +80,17 @@ impl Dataset {
     pub fn batches(&self, split: Split, size: usize, seed: Option<u64>) -> Result<Batches> {
         within("the batch size", size, 1..=1 << 24)?;
         self.0.need(split)?;
-        let (corpus, end) = (self.0.clone(), self.rows(split));
-        let shuffler = Shuffler::over(corpus.clone(), split, seed, MEMORY_LIMIT);
-        Ok(Batches { shuffler, corpus, split, seed, size: size as u64, next: 0, end })
+        Ok(Batches {
+            shuffler: Shuffler::over(self.0.clone(), split, seed, MEMORY_LIMIT),
+            corpus: self.0.clone(),
+            split,
+            seed,
+            size: size as u64,
+            memory_limit: MEMORY_LIMIT,
+            mirror: false,
+            share: 0..self.rows(split),
+            next: 0,
+        })
     }
 }
 
@@ -82,18 +98,36 @@ impl Batches {
     /// Starts again, and holds at most `bytes` of rows, or one file, in place of 1 GB. Larger data is
     /// shuffled in windows of that size.
     pub fn within(self, bytes: u64) -> Self {
-        let shuffler = Shuffler::over(self.corpus.clone(), self.split, self.seed, bytes);
-        Self { shuffler, next: 0, ..self }
+        Self { memory_limit: bytes, ..self }.restarted()
     }
 
-    fn next_rows(&self) -> std::ops::Range<u64> {
-        self.next..self.end.min(self.next + self.size)
+    /// Starts again, and gives only `shard`'s rows. The shards' rows make up the split, in equal shares.
+    pub fn shard(self, shard: Shard) -> Self {
+        Self { share: shard.share_of(self.corpus.rows(self.split)), ..self }.restarted()
+    }
+
+    /// Whether to show a random half of the rows in a mirror, with their labels. The seed picks them.
+    pub fn mirror(self, mirror: bool) -> Self {
+        Self { mirror, ..self }
+    }
+
+    fn restarted(self) -> Self {
+        let all = Shuffler::over(self.corpus.clone(), self.split, self.seed, self.memory_limit);
+        Self { shuffler: all.restricted(self.share.clone()), next: 0, ..self }
+    }
+
+    fn end(&self) -> u64 {
+        self.share.end - self.share.start
+    }
+
+    fn next_rows(&self) -> Range<u64> {
+        self.next..self.end().min(self.next + self.size)
     }
 
     /// Whether the next batch may take long.
     #[doc(hidden)]
     pub fn reads_files_next(&self) -> bool {
-        self.next < self.end && !self.shuffler.holds(self.next_rows())
+        self.next < self.end() && !self.shuffler.holds(self.next_rows())
     }
 }
 
@@ -107,9 +141,16 @@ impl Iterator for Batches {
             table.rows.extend(picks.iter().map(|&(_, own, index)| own.rows[index]));
             table.scores.extend(picks.iter().filter_map(|&(_, own, index)| own.scores.get(index)));
         });
-        self.next = if read.is_ok() { rows.end } else { self.end };
-        let positions = table.rows.iter().map(|row| Position::new(row.board, row.piece)).collect();
-        Some(read.map(|()| Batch { corpus: self.corpus.clone(), table, positions }))
+        self.next = if read.is_ok() { rows.end } else { self.end() };
+        let mut generator =
+            Purpose::Mirror.stream(self.seed.unwrap_or(0), self.share.start + rows.start);
+        let flips: Vec<_> = table.rows.iter().map(|_| self.mirror && generator.random()).collect();
+        let shown = |(row, &flip): (&super::Row, &bool)| match flip {
+            true => Position::new(row.board.mirrored(), row.piece.mirrored()),
+            false => Position::new(row.board, row.piece),
+        };
+        let positions = table.rows.iter().zip(&flips).map(shown).collect();
+        Some(read.map(|()| Batch { corpus: self.corpus.clone(), table, flips, positions }))
     }
 }
 
@@ -121,7 +162,8 @@ impl Batch {
 
     /// The teacher's choices.
     pub fn actions(&self) -> impl Iterator<Item = Placement> {
-        self.table.rows.iter().map(|row| row.action)
+        let rows = self.table.rows.iter().zip(&self.flips);
+        rows.map(|(row, &flip)| if flip { row.piece.mirror(row.action) } else { row.action })
     }
 
     /// The rules that the teacher played under.
@@ -133,6 +175,17 @@ impl Batch {
     pub fn targets(&self, labels: Labels) -> Vec<[f32; ACTIONS]> {
         let picks: Vec<_> =
             (0..self.positions.len()).map(|index| (0, &self.table, index)).collect();
-        self.corpus.examples(&picks).iter().map(|example| example.target(labels)).collect()
+        let shown = |(example, &flip): (super::Example, &bool)| {
+            let (target, piece) = (example.target(labels), example.position.piece);
+            if !flip {
+                return target;
+            }
+            let mut mirrored = [0.0; ACTIONS];
+            for placement in example.safe.iter() {
+                mirrored[piece.mirror(placement).action()] = target[placement.action()];
+            }
+            mirrored
+        };
+        self.corpus.examples(&picks).into_iter().zip(&self.flips).map(shown).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! One column of a Parquet row group, as numbers, whatever type its writer chose.
 
-use std::path::Path;
+use std::{iter, ops::Range, path::Path};
 
 use parquet::{
     column::reader::{ColumnReader, ColumnReaderImpl},
@@ -71,6 +71,12 @@ impl Column {
         })
     }
 
+    /// Whether `group` has a column `name` that holds lists.
+    pub fn is_list(group: &dyn RowGroupReader, name: &str) -> bool {
+        let mut columns = group.metadata().schema_descr().columns().iter();
+        columns.any(|column| column.path().parts()[0] == name && column.max_rep_level() > 0)
+    }
+
     /// Passes over the next `count` rows.
     pub fn skip(&mut self, count: usize) -> Result<(), String> {
         let Values::Stored(reader) = &mut self.values else { return Ok(()) };
@@ -114,13 +120,18 @@ impl Column {
         }
     }
 
+    /// As [`Self::integers`]. A null, which is how pandas saves NaN, is NaN, and so is all of a null row.
     pub fn floats(&mut self, count: usize, first: usize) -> Result<Vec<f32>, String> {
-        if let Values::Stored(reader) = &mut self.values
-            && let ColumnReader::FloatColumnReader(reader) = &mut **reader
-        {
-            return self.layout.read(reader, count, first);
+        let (layout, rows) = (&self.layout, first..first + count);
+        let wrong_type = || Err(format!("{} must hold numbers", layout.name));
+        let Values::Stored(reader) = &mut self.values else { return wrong_type() };
+        match &mut **reader {
+            ColumnReader::FloatColumnReader(reader) => layout.floats(reader, rows, |at| at),
+            ColumnReader::DoubleColumnReader(reader) => layout.floats(reader, rows, |at| at as f32),
+            ColumnReader::Int32ColumnReader(reader) => layout.floats(reader, rows, |at| at as f32),
+            ColumnReader::Int64ColumnReader(reader) => layout.floats(reader, rows, |at| at as f32),
+            _ => wrong_type(),
         }
-        Err(format!("{} must hold 32-bit floats", self.layout.name))
     }
 }
 
@@ -166,6 +177,35 @@ impl Layout {
             integer(value).map_err(|cause| format!("row {}: {cause}", first + index / self.length))
         };
         self.read(reader, count, first)?.iter().enumerate().map(convert).collect()
+    }
+
+    /// The lists of `rows`, with NaN for whatever is null.
+    fn floats<T: DataType>(
+        &self,
+        reader: &mut ColumnReaderImpl<T>,
+        rows: Range<usize>,
+        float: impl Fn(T::T) -> f32,
+    ) -> Result<Vec<f32>, String> {
+        let Self { name, length, present } = *self;
+        let (mut defined, mut repeated, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        reader
+            .read_records(rows.len(), Some(&mut defined), Some(&mut repeated), &mut values)
+            .map_err(damaged)?;
+        let (mut values, mut defined) = (values.into_iter().map(float), &defined[..]);
+        let mut floats = Vec::with_capacity(rows.len() * length);
+        for (row, list) in rows.clone().zip(repeated.chunk_by(|_, &next| next != 0)) {
+            match defined.split_off(..list.len()).unwrap_or_default() {
+                &[level] if level != present => floats.extend(iter::repeat_n(f32::NAN, length)),
+                levels if levels.len() == length => floats.extend(levels.iter().map(|&level| {
+                    (level == present).then(|| values.next()).flatten().unwrap_or(f32::NAN)
+                })),
+                _ => return Err(format!("row {row}: {name} must have {length} numbers")),
+            }
+        }
+        match floats.len() == rows.len() * length {
+            true => Ok(floats),
+            false => Err(damaged(format!("{name} ends early"))),
+        }
     }
 
     fn read<T: DataType>(

@@ -1,33 +1,28 @@
 //! One or more datasets, opened for reading.
 
-use std::{
-    collections::HashSet,
-    path::{Path, PathBuf},
-};
+use std::{path::PathBuf, sync::Arc};
 
 use rayon::prelude::*;
 
 pub(super) use super::part::Part;
 use super::{
-    DEATHS_FILE, Labels, MANIFEST_FILE, Split, Table,
-    description::name_of,
-    manifest::{Manifest, Teacher},
-    reader::Reader,
-    users_files::{Listing, Scan, split_of},
+    Labels, Split, Table,
+    manifest::Teacher,
+    reader::{Reader, Scoring},
+    splits::{Readings, SplitRule},
+    users_files::Scan,
 };
 use crate::{
     Destination, Error, Progress, Result,
     agent::{Agent, Scores},
-    error::{require, usage},
-    game::{ACTIONS, Board, Overflow, Placement, PlacementSet, Position, Rules},
+    error::require,
+    game::{ACTIONS, Board, Placement, PlacementSet, Position, Rules},
     store,
 };
 
-/// The most rows of a user's validation or test split in one part, as in our own files.
-const HELD_OUT_ROWS: u64 = 100_000;
 /// A file that is too large for the memory is cut so that this many of its runs fit and mix.
 const RUNS_IN_MEMORY: u64 = 4;
-const MEND: &str = "restore it, or run the same `generate` command again to rewrite it";
+pub(super) const MEND: &str = "restore it, or run the same `generate` command again to rewrite it";
 
 /// The data behind one `--data` flag.
 #[derive(Clone)]
@@ -40,12 +35,23 @@ pub(super) struct Origin {
     /// The agent that played the games, if not the teacher.
     pub player: Option<String>,
     pub stores_scores: bool,
+    /// What its scores are divided by to make soft labels.
+    pub temperature: f32,
+    /// Users' own files, and how their games are split.
+    pub files: Option<(Arc<[Scan]>, SplitRule)>,
 }
 
 impl Origin {
-    /// One with no name and no other player than its teacher.
+    /// One with no name, no files and no other player than its teacher.
     pub fn new(rules: Rules, teacher: Option<Teacher>, stores_scores: bool) -> Self {
-        Self { name: String::new(), rules, teacher, player: None, stores_scores }
+        let temperature = teacher.as_ref().map_or(1.0, |teacher| teacher.temperature);
+        let (name, player, files) = (String::new(), None, None);
+        Self { name, rules, teacher, player, stores_scores, temperature, files }
+    }
+
+    /// Whether its teacher is known to treat mirrored positions alike.
+    pub fn is_symmetric(&self) -> bool {
+        self.teacher.as_ref().is_some_and(|teacher| teacher.symmetric)
     }
 }
 
@@ -91,167 +97,9 @@ impl Example {
 }
 
 impl Corpus {
-    /// Opens dataset folders, Parquet files, and folders of Parquet files. Those with no manifest
-    /// take their rules from `height` and `overflow`, or else from the others, and have every row
-    /// checked now.
-    pub fn open(
-        paths: &[PathBuf],
-        height: Option<u32>,
-        overflow: Option<Overflow>,
-    ) -> Result<Self> {
-        require!(!paths.is_empty(), "no dataset is given; add --data DIR");
-        let data_in = |path: &PathBuf| {
-            let is_autopsy =
-                [DEATHS_FILE, store::IDENTITY_FILE].map(|name| path.join(name).exists());
-            if is_autopsy == [true; 2] { path.join(DEATHS_FILE) } else { path.clone() }
-        };
-        let paths: Vec<_> = paths.iter().map(data_in).collect();
-        let manifests = paths.iter().map(|path| {
-            path.join(MANIFEST_FILE).exists().then(|| Manifest::read(path)).transpose()
-        });
-        let manifests = manifests.collect::<Result<Vec<_>>>()?;
-        let made: Vec<_> = paths
-            .iter()
-            .zip(&manifests)
-            .filter_map(|(path, manifest)| {
-                let rules = manifest
-                    .as_ref()
-                    .map(|manifest| manifest.rules)
-                    .or_else(|| enclosing_rules(path))?;
-                Some((path.display().to_string(), rules))
-            })
-            .collect();
-        let rules = Rules::shared(&made, height, overflow)?;
-
-        let mut corpus =
-            Self { rules, origins: Vec::new(), parts: Vec::new(), warnings: Vec::new() };
-        for (path, manifest) in paths.iter().zip(manifests) {
-            match manifest {
-                Some(manifest) => corpus.add_dataset(path, manifest)?,
-                None => corpus.add_users_files(path)?,
-            }
-            if !corpus
-                .parts
-                .iter()
-                .any(|part| part.origin + 1 == corpus.origins.len() && part.rows > 0)
-            {
-                return Err(Error::in_file(
-                    path,
-                    "it holds no rows; make a dataset with `minolab generate`",
-                ));
-            }
-        }
-        corpus.parts.retain(|part| part.rows > 0);
-        Ok(corpus)
-    }
-
     /// Teachers with no files.
     pub(super) fn in_memory(rules: Rules, origins: Vec<Origin>) -> Self {
         Self { rules, origins, parts: Vec::new(), warnings: Vec::new() }
-    }
-
-    fn add_dataset(&mut self, folder: &Path, manifest: Manifest) -> Result<()> {
-        let height = manifest.rules.height();
-        require!(
-            height <= self.rules.height(),
-            "{} has boards of {height} rows, too high for {}; use --height {height} or more",
-            folder.display(),
-            self.rules
-        );
-        let listed: HashSet<_> =
-            manifest.files.iter().map(|file| folder.join(&file.path)).collect();
-        let unlisted: Vec<_> = (Split::ALL.into_iter())
-            .map(|split| folder.join(split.to_string()))
-            .filter(|split| split.is_dir())
-            .flat_map(|split| Listing::of(&split).unwrap_or_default().parquet)
-            .filter(|path| !listed.contains(path))
-            .collect();
-        self.note_unread(
-            &unlisted,
-            "the manifest does not list it; move it out, and give it its own --data",
-        );
-        for file in manifest.files {
-            let path = folder.join(&file.path);
-            if !path.is_file() {
-                return Err(Error::in_file(
-                    &path,
-                    format!("the manifest lists it, but it is missing; {MEND}"),
-                ));
-            }
-            self.parts.push(Part {
-                path,
-                split: file.split,
-                rows: file.rows,
-                origin: self.origins.len(),
-                sha256: file.sha256,
-                blocks: None,
-                cut_short: false,
-            });
-        }
-        let stores_scores = manifest.scores && manifest.teacher.heuristic.is_none();
-        self.origins.push(Origin {
-            name: name_of(folder),
-            rules: manifest.rules,
-            teacher: Some(manifest.teacher),
-            player: manifest.player,
-            stores_scores,
-        });
-        Ok(())
-    }
-
-    fn add_users_files(&mut self, path: &Path) -> Result<()> {
-        if !path.exists() {
-            return Err(usage!(
-                "there is no dataset at {}; make one with `minolab generate`",
-                path.display()
-            ));
-        }
-        if path.join(store::IDENTITY_FILE).exists() {
-            return Err(Error::in_file(
-                path,
-                format!(
-                    "it has no {MANIFEST_FILE}, so it is not a finished dataset; if `generate` began it, run that command, or its other shards, again"
-                ),
-            ));
-        }
-        let Listing { parquet, others } = Listing::of(path)?;
-        self.note_unread(&others, "it is not a Parquet file");
-        let scans: Vec<_> = parquet.par_iter().map(|path| Scan::of(path, self.rules)).collect();
-        let (mut unreachable, mut rows) = (0, 0);
-        for (path, scan) in parquet.iter().zip(scans) {
-            let scan = scan?;
-            unreachable += scan.unreachable;
-            for (split, counts) in Split::ALL.into_iter().zip(scan.blocks) {
-                let part = Part {
-                    path: path.clone(),
-                    split,
-                    rows: counts.iter().copied().map(u64::from).sum(),
-                    origin: self.origins.len(),
-                    sha256: scan.sha256.clone(),
-                    blocks: Some((0, counts)),
-                    cut_short: false,
-                };
-                rows += part.rows;
-                let most = if split == Split::Train { u64::MAX } else { HELD_OUT_ROWS };
-                self.parts.extend(part.runs(most));
-            }
-        }
-        // A few are no sign of a mistake: `generate` starts some games from random boards.
-        if unreachable > rows / 100 {
-            self.warnings.push(format!(
-                "{}: {unreachable} of {rows} boards have an empty row under a filled one, which no game reaches; check that bit 0 is the floor, and that the falling piece is left out",
-                path.display()
-            ));
-        }
-        self.origins.push(Origin { name: name_of(path), ..Origin::new(self.rules, None, false) });
-        Ok(())
-    }
-
-    fn note_unread(&mut self, files: &[PathBuf], reason: &str) {
-        self.warnings.extend(files.split_first().map(|(first, rest)| match rest.len() {
-            0 => format!("{} is not read: {reason}", first.display()),
-            more => format!("{}, like {more} more, is not read: {reason}", first.display()),
-        }));
     }
 
     /// Tells the user of files that are left out, and of rows that look wrong.
@@ -283,9 +131,16 @@ impl Corpus {
 
     /// Fails unless `split` has rows.
     pub fn need(&self, split: Split) -> Result<()> {
+        let inherits =
+            |origin: &Origin| matches!(origin.files, Some((_, SplitRule::AsGenerated { .. })));
         require!(
             self.rows(split) > 0,
-            "the data has no {split} rows; it is split by game, so give it more games (100 or more)"
+            "the data has no {split} rows; {}",
+            match self.origins.iter().any(inherits) {
+                true =>
+                    "its games keep the splits that `generate` gave them, so add that split's files, or number the games from 0 to have them split anew",
+                false => "it is split by game, so give it more games (100 or more)",
+            }
         );
         Ok(())
     }
@@ -295,11 +150,9 @@ impl Corpus {
         self.origins[0].teacher.as_ref()?.heuristic.clone()
     }
 
-    /// Whether every teacher is known to treat mirrored positions alike.
-    pub fn is_symmetric(&self) -> bool {
-        self.origins
-            .iter()
-            .all(|origin| origin.teacher.as_ref().is_some_and(|teacher| teacher.symmetric))
+    /// For each dataset, whether its teacher is known to treat mirrored positions alike.
+    pub fn symmetries(&self) -> Vec<bool> {
+        self.origins.iter().map(Origin::is_symmetric).collect()
     }
 
     /// A short digest of the rows and their teachers' scores, wherever the files lie.
@@ -317,7 +170,15 @@ impl Corpus {
             .filter(|part| part.span().start == 0)
             .map(|part| &part.sha256)
             .collect();
-        store::checksum(serde_json::json!([teachers, files]).to_string().as_bytes())[..16].into()
+        let mut all = vec![serde_json::json!(teachers), serde_json::json!(files)];
+        for (number, origin) in self.origins.iter().enumerate() {
+            let Some((scans, rule)) = &origin.files else { continue };
+            let inherits = scans.iter().any(|scan| scan.departs_from_hash(*rule));
+            if inherits || origin.stores_scores {
+                all.push(serde_json::json!([number, inherits, origin.stores_scores]));
+            }
+        }
+        store::checksum(serde_json::json!(all).to_string().as_bytes())[..16].into()
     }
 
     /// The memory that a loaded part takes.
@@ -356,15 +217,25 @@ impl Corpus {
     /// Hands `visit` the rows of `part`, a batch at a time.
     pub(super) fn stream(&self, part: &Part, mut visit: impl FnMut(&Table)) -> Result<()> {
         let origin = &self.origins[part.origin];
-        let reader =
-            Reader { path: &part.path, rules: origin.rules, with_scores: origin.stores_scores };
+        let scores = match (origin.stores_scores, &origin.files) {
+            (false, _) => Scoring::Skipped,
+            (true, None) => Scoring::Stored,
+            (true, Some(_)) => Scoring::IfThere,
+        };
         let (mut own, mut rows) = (Table::default(), 0);
-        reader.stream(part.span(), |batch| {
+        Reader { path: &part.path, rules: origin.rules, scores }.stream(part.span(), |batch| {
             let mut batch = batch;
-            if origin.teacher.is_none() {
-                let all = batch.games.iter().copied().zip(batch.rows.iter().copied());
+            if let Some((_, rule)) = origin.files {
+                let is_own =
+                    |&row: &usize| rule.split(Readings::of(batch.games[row])) == part.split;
+                let picks = || (0..batch.rows.len()).filter(is_own);
                 (own.games, own.rows) =
-                    all.filter(|&(game, _)| split_of(game) == part.split).unzip();
+                    picks().map(|row| (batch.games[row], batch.rows[row])).unzip();
+                if origin.stores_scores {
+                    own.scores = picks()
+                        .map(|row| batch.scores.get(row).copied().unwrap_or_default())
+                        .collect();
+                }
                 batch = &own;
             }
             let first;
@@ -414,17 +285,13 @@ impl Corpus {
         // A loop that only copies lets the cache misses of scattered rows overlap.
         let rows: Vec<_> = picks.iter().map(|&(_, table, index)| table.rows[index]).collect();
         let example = |(&(origin, table, index), row): (&(usize, &Table, usize), super::Row)| {
-            let Origin { rules, teacher, .. } = &self.origins[origin];
+            let origin = &self.origins[origin];
             Example {
                 position: Position::new(row.board, row.piece),
                 action: row.action,
-                safe: rules.safe_placements(&row.board, row.piece),
-                scores: table
-                    .scores
-                    .get(index)
-                    .copied()
-                    .zip(teacher.as_ref().map(|teacher| teacher.temperature)),
-                symmetric: teacher.as_ref().is_some_and(|teacher| teacher.symmetric),
+                safe: origin.rules.safe_placements(&row.board, row.piece),
+                scores: table.scores.get(index).map(|&scores| (scores, origin.temperature)),
+                symmetric: origin.is_symmetric(),
             }
         };
         let mut examples: Vec<_> = picks.iter().zip(rows).map(example).collect();
@@ -446,18 +313,4 @@ impl Corpus {
         }
         examples
     }
-}
-
-/// The rules of the dataset that `path` is a split or a shard of, or of the autopsy that it is from.
-fn enclosing_rules(path: &Path) -> Option<Rules> {
-    let path = path.canonicalize().ok()?;
-    if path.ends_with(DEATHS_FILE) {
-        let settings = Destination::new(path.parent()?).earlier_settings()?;
-        let rules: Rules = serde_json::from_value(settings.get("rules")?.clone()).ok()?;
-        // A dataset has no dealer.
-        return Rules::new(rules.height(), rules.overflow()).ok();
-    }
-    let split = if path.is_dir() { &path } else { path.parent()? };
-    Split::ALL.iter().find(|name| split.ends_with(name.to_string()))?;
-    Some(Manifest::read(split.parent()?).ok()?.rules)
 }

@@ -18,6 +18,9 @@ pub struct Description {
     pub teacher: Option<String>,
     /// The agent that played the games, if not the teacher.
     pub player: Option<String>,
+    /// In a model's history, whether half its rows were shown in a mirror.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mirrored: Option<bool>,
 }
 
 /// The last name in `path`, even if that is spelt `.` or `..`.
@@ -35,6 +38,7 @@ impl Corpus {
                 .sum(),
             teacher: origin.teacher.as_ref().map(|teacher| teacher.name.clone()),
             player: origin.player.clone(),
+            mirrored: None,
         };
         self.origins.iter().enumerate().map(describe).collect()
     }
@@ -47,8 +51,13 @@ impl fmt::Display for Description {
             write!(f, "played by {player} and ")?;
         }
         match &self.teacher {
-            Some(teacher) => write!(f, "labelled by the teacher {teacher}"),
-            None => write!(f, "labelled by an unknown teacher"),
+            Some(teacher) => write!(f, "labelled by the teacher {teacher}")?,
+            None => write!(f, "labelled by an unknown teacher")?,
+        }
+        match self.mirrored {
+            Some(true) => write!(f, " (mirrored)"),
+            Some(false) => write!(f, " (not mirrored)"),
+            None => Ok(()),
         }
     }
 }

@@ -149,23 +149,12 @@ impl Episodes<'_> {
         Ok(episodes)
     }
 
-    /// A temperature for soft labels: a fixed share of the teacher's median gap between its two
-    /// best scores, so that labels are equally sharp whatever the scale of the scores.
+    /// The temperature of the teacher's soft labels.
     pub fn temperature(&self) -> Result<f32> {
-        const SHARE_OF_GAP: f32 = 0.3;
         let settings = GenerateSettings { episode_length: 40, ..GenerateSettings::default() };
         let own_play = Episodes { settings: &settings, keep_scores: true, player: None, ..*self };
         let sample = own_play.record(&[(i64::MAX / 2, 400)], &|_| {})?.remove(0);
-        let gap =
-            |scores: &Scores| scores.ranked().first_chunk().map(|[best, second]| best.1 - second.1);
-        let mut gaps: Vec<_> = sample
-            .scores
-            .iter()
-            .filter_map(gap)
-            .filter(|gap| (1e-30..1e30).contains(gap))
-            .collect();
-        gaps.sort_by(f32::total_cmp);
-        Ok(gaps.get(gaps.len() / 2).map_or(1.0, |median| SHARE_OF_GAP * median))
+        Ok(super::temperature_of(&sample.scores))
     }
 }
 

@@ -11,7 +11,7 @@ use super::{
     MANIFEST_FILE, Split, Table,
     episodes::Episodes,
     manifest::{Counts, FileEntry, Manifest, Teacher},
-    writer,
+    splits, writer,
 };
 use crate::{
     Destination, Progress, Result, Shard,
@@ -24,8 +24,6 @@ use crate::{
 /// Holds the manifest entry of each finished file until the last one is done.
 const PARTS: &str = "parts";
 const PART: Format = Format { name: "minolab-dataset-part", version: 1 };
-/// Game numbers set aside for each file.
-const GAMES_PER_FILE: i64 = 1_000_000;
 /// About the rows of the files that are played together for an agent that wants one batch: 5,000
 /// games of the usual length.
 const ROWS_TOGETHER: u64 = 1_000_000;
@@ -112,10 +110,6 @@ impl PlannedFile {
     fn finished(&self, output: &Output) -> Option<FileEntry> {
         let entry: FileEntry = store::read_json(&output.join(self.record_name()), PART).ok()?;
         output.join(&entry.path).exists().then_some(entry)
-    }
-
-    fn first_game(&self) -> i64 {
-        (3 * self.index as i64 + self.split as i64) * GAMES_PER_FILE
     }
 
     fn write(&self, table: &Table, rules: Rules, output: &Output) -> Result<()> {
@@ -233,8 +227,10 @@ pub fn generate_with(
     }
     let (total, done) = (missing.iter().map(|file| file.rows).sum(), AtomicU64::new(0));
     let write = |files: &[&PlannedFile]| {
-        let wanted: Vec<_> =
-            files.iter().map(|file| (file.first_game(), file.rows as usize)).collect();
+        let wanted: Vec<_> = files
+            .iter()
+            .map(|file| (splits::first_game(file.split, file.index), file.rows as usize))
+            .collect();
         let pending = std::cell::Cell::new(0);
         let tables = episodes.record(&wanted, &|rows| {
             pending.set(pending.get() + rows as u64);

@@ -9,10 +9,13 @@ mod episodes;
 mod generate;
 mod lists;
 mod manifest;
+mod opening;
+mod overlap;
 mod packed;
 mod part;
 mod reader;
 mod shuffle;
+mod splits;
 mod subset;
 mod survey;
 mod synthetic;
@@ -31,6 +34,8 @@ pub use description::Description;
 pub use generate::{GenerateSettings, Generated, Roles, generate, generate_with};
 #[doc(hidden)]
 pub use manifest::MANIFEST_FILE;
+#[doc(hidden)]
+pub use overlap::{Footprint, Overlap};
 #[doc(hidden)]
 pub use packed::{Labeller, Packed};
 #[doc(hidden)]
@@ -76,7 +81,7 @@ impl Split {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Labels {
-    /// The softmax of the teacher's scores; hard labels where a file has no teacher.
+    /// The softmax of the teacher's scores; hard labels where a file has no scores.
     Soft,
     /// The teacher's choice alone.
     Hard,
@@ -88,6 +93,18 @@ struct Row {
     board: Board,
     piece: Piece,
     action: Placement,
+}
+
+/// A temperature for soft labels: a fixed share of the median gap between the two best of `scores`,
+/// so that labels are equally sharp whatever the scale of the scores.
+fn temperature_of(scores: &[Scores]) -> f32 {
+    const SHARE_OF_GAP: f32 = 0.3;
+    let gap =
+        |scores: &Scores| scores.ranked().first_chunk().map(|[best, second]| best.1 - second.1);
+    let mut gaps: Vec<_> =
+        scores.iter().filter_map(gap).filter(|gap| (1e-30..1e30).contains(gap)).collect();
+    gaps.sort_by(f32::total_cmp);
+    gaps.get(gaps.len() / 2).map_or(1.0, |median| SHARE_OF_GAP * median)
 }
 
 /// Rows of one file.

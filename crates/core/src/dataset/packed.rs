@@ -68,7 +68,7 @@ impl Corpus {
     pub fn packed(&self, labels: Labels) -> Packed {
         let labeller = |origin: &super::corpus::Origin| Labeller {
             rules: origin.rules,
-            temperature: origin.teacher.as_ref().map_or(1.0, |teacher| teacher.temperature),
+            temperature: origin.temperature,
             heuristic: origin.teacher.as_ref().and_then(|teacher| teacher.heuristic.clone()),
             stores_scores: origin.stores_scores,
         };

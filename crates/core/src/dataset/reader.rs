@@ -27,7 +27,17 @@ pub(super) const WHOLE_FILE: Range<usize> = 0..usize::MAX;
 pub(super) struct Reader<'a> {
     pub path: &'a Path,
     pub rules: Rules,
-    pub with_scores: bool,
+    pub scores: Scoring,
+}
+
+/// Whether the column `scores` is read.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scoring {
+    Skipped,
+    /// As `generate` wrote it.
+    Stored,
+    /// In a user's file. A row's scores count only if they make its action best.
+    IfThere,
 }
 
 impl Reader<'_> {
@@ -74,7 +84,11 @@ impl Reader<'_> {
         };
         let (mut games, mut boards) = (open("game", 1)?, open("board", WIDTH)?);
         let (mut pieces, mut actions) = (open("piece", 1)?, open("action", 1)?);
-        let mut scores = self.with_scores.then(|| open("scores", ACTIONS)).transpose()?;
+        let scored = match self.scores {
+            Scoring::IfThere => Column::is_list(group, "scores"),
+            scoring => scoring == Scoring::Stored,
+        };
+        let mut scores = scored.then(|| open("scores", ACTIONS)).transpose()?;
         let mut batch = Table::default();
         for first in wanted.clone().step_by(BATCH).take_while(|_| !cancel::requested()) {
             let count = BATCH.min(wanted.end - first);
@@ -94,6 +108,14 @@ impl Reader<'_> {
                 batch.scores = (scores.floats(count, first)?.chunks(ACTIONS))
                     .map(|row| placements().zip(row.iter().copied()).collect::<Scores>())
                     .collect();
+            }
+            if self.scores == Scoring::IfThere {
+                for (scores, row) in batch.scores.iter_mut().zip(&batch.rows) {
+                    scores.keep(self.rules.safe_placements(&row.board, row.piece));
+                    if !scores.is_best(row.action) {
+                        *scores = Scores::NONE;
+                    }
+                }
             }
             visit(&batch);
         }
@@ -149,7 +171,8 @@ mod tests {
             }
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&file, to_parquet(&table, rules).unwrap()).unwrap();
-            let reader = Reader { path: file.path(), rules, with_scores: !table.scores.is_empty() };
+            let scores = if table.scores.is_empty() { Scoring::Skipped } else { Scoring::Stored };
+            let reader = Reader { path: file.path(), rules, scores };
             let mut read = Table::default();
             for span in [0..cut, cut..usize::MAX] {
                 reader.stream(span, |batch| read.append(batch)).unwrap();

@@ -20,6 +20,8 @@ const IN_ORDER_BYTES: u64 = 50_000_000;
 pub struct Shuffler<C> {
     corpus: C,
     parts: Vec<Part>,
+    /// The rows of each part that it gives.
+    spans: Vec<Range<u32>>,
     /// `None` keeps the rows in order.
     seed: Option<u64>,
     limit: u64,
@@ -46,13 +48,22 @@ impl<C: Deref<Target = Corpus> + Clone + Sync> Shuffler<C> {
 
     pub(super) fn over(corpus: C, split: Split, seed: Option<u64>, limit: u64) -> Self {
         let limit = if seed.is_some() { limit } else { limit.min(IN_ORDER_BYTES) };
-        Self {
-            parts: corpus.parts_within(split, limit),
-            corpus,
-            seed,
-            limit,
-            window: Window::default(),
-        }
+        let parts = corpus.parts_within(split, limit);
+        let spans = parts.iter().map(|part| 0..part.rows as u32).collect();
+        Self { parts, spans, corpus, seed, limit, window: Window::default() }
+    }
+
+    /// Gives only these of its rows, numbered in the order of the files, and loads no other file.
+    pub(super) fn restricted(mut self, rows: Range<u64>) -> Self {
+        let mut next = 0;
+        let own = |part: Part| {
+            let (first, end) = (next, next + part.rows);
+            next = end;
+            let span = [rows.start, rows.end].map(|row| (row.clamp(first, end) - first) as u32);
+            (span[0] < span[1]).then_some((part, span[0]..span[1]))
+        };
+        (self.parts, self.spans) = self.parts.into_iter().filter_map(own).unzip();
+        self
     }
 
     /// Whether `rows` of the present epoch are in memory.
@@ -81,7 +92,7 @@ impl<C: Deref<Target = Corpus> + Clone + Sync> Shuffler<C> {
         self.visit(epoch, rows, |picks| {
             for &(origin, table, index) in picks {
                 Packed::append(packed.stride, &mut words, (origin, table, index));
-                picked.push(((first + picked.len()) as u32, is_symmetric(&corpus, origin)));
+                picked.push(((first + picked.len()) as u32, corpus.origins[origin].is_symmetric()));
             }
         })?;
         packed.runs.push(words);
@@ -105,7 +116,7 @@ impl<C: Deref<Target = Corpus> + Clone + Sync> Shuffler<C> {
         let mut next = 0;
         let start = |part: &Part| {
             next += part.rows as u32;
-            (next - part.rows as u32, is_symmetric(&self.corpus, part.origin))
+            (next - part.rows as u32, self.corpus.origins[part.origin].is_symmetric())
         };
         let starts: Vec<_> = self.parts.iter().map(start).collect();
         let number = |&(table, index): &(u32, u32)| {
@@ -161,7 +172,7 @@ impl<C: Deref<Target = Corpus> + Clone + Sync> Shuffler<C> {
                 (members, rows, bytes) = (Vec::new(), rows.end..rows.end, 0);
             }
             members.push(file);
-            rows.end += self.parts[file].rows;
+            rows.end += self.spans[file].len() as u64;
             bytes += size;
         }
         members.sort_unstable();
@@ -181,7 +192,7 @@ impl<C: Deref<Target = Corpus> + Clone + Sync> Shuffler<C> {
         window.order.clear();
         window.order.reserve_exact((rows.end - rows.start) as usize);
         for (number, &file) in (0..).zip(&members) {
-            window.order.extend((0..self.parts[file].rows as u32).map(|index| (number, index)));
+            window.order.extend(self.spans[file].clone().map(|index| (number, index)));
         }
         if let Some(seed) = self.seed {
             window.order.shuffle(
@@ -190,10 +201,6 @@ impl<C: Deref<Target = Corpus> + Clone + Sync> Shuffler<C> {
         }
         (window.epoch, window.rows, window.members) = (epoch, rows, members);
     }
-}
-
-fn is_symmetric(corpus: &Corpus, origin: usize) -> bool {
-    corpus.origins[origin].teacher.as_ref().is_some_and(|teacher| teacher.symmetric)
 }
 
 #[cfg(test)]

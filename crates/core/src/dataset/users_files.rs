@@ -1,4 +1,4 @@
-//! Parquet files with no manifest: finding them, and splitting their rows by game.
+//! Parquet files with no manifest: finding them, and learning what they hold.
 
 use std::{
     fs,
@@ -7,12 +7,15 @@ use std::{
 
 use super::{
     MANIFEST_FILE, Split,
-    reader::{Reader, WHOLE_FILE},
+    part::Part,
+    reader::{Reader, Scoring, WHOLE_FILE},
+    splits::{self, Readings, SplitRule},
 };
 use crate::{
     Error, Result,
+    agent::Scores,
     error::require,
-    game::{Purpose, Rules},
+    game::Rules,
     store::{self, FileKind},
 };
 
@@ -21,38 +24,87 @@ pub(super) const BLOCK: usize = 1024;
 /// The most folders between `--data` and a file. It ends loops of links.
 const MAX_DEPTH: usize = 16;
 
-/// The split of a game: 90%, 5% and 5%, by a hash of its number.
-pub(super) fn split_of(game: i64) -> Split {
-    match Purpose::Shuffle.seed(0, game as u64) % 20 {
-        0 => Split::Validation,
-        1 => Split::Test,
-        _ => Split::Train,
-    }
-}
+/// The most rows of a user's validation or test split in one part, as in our own files.
+const HELD_OUT_ROWS: u64 = 100_000;
 
 /// What one pass over a file finds, once every row has passed its checks.
 pub(super) struct Scan {
-    pub sha256: String,
-    /// For each split, its rows in each [`BLOCK`] of the file.
-    pub blocks: [Vec<u16>; 3],
+    pub path: PathBuf,
+    sha256: String,
+    /// For each [`BLOCK`] of the file, its rows with each of the [`Readings`].
+    blocks: Vec<[u16; Readings::COUNT]>,
     /// The number of rows whose board no game reaches.
     pub unreachable: u64,
+    /// Whether `generate` could have numbered all its games, and whether some look as if it did.
+    pub numbering: (bool, bool),
+    /// That of its first scores, if it has any.
+    pub temperature: Option<f32>,
+    /// The number of rows with no scores that make their action best, if the file has scores at all.
+    pub unscored: u64,
 }
 
 impl Scan {
     pub fn of(path: &Path, rules: Rules) -> Result<Self> {
-        let (mut blocks, mut unreachable, mut number) = (<[Vec<u16>; 3]>::default(), 0, 0);
-        Reader { path, rules, with_scores: false }.stream(WHOLE_FILE, |batch| {
+        let mut scan = Self {
+            path: path.into(),
+            sha256: String::new(),
+            blocks: Vec::new(),
+            unreachable: 0,
+            numbering: (true, false),
+            temperature: None,
+            unscored: 0,
+        };
+        let mut number = 0;
+        Reader { path, rules, scores: Scoring::IfThere }.stream(WHOLE_FILE, |batch| {
             for (row, &game) in batch.rows.iter().zip(&batch.games) {
                 if number % BLOCK == 0 {
-                    blocks.iter_mut().for_each(|counts| counts.push(0));
+                    scan.blocks.push([0; Readings::COUNT]);
                 }
-                blocks[split_of(game) as usize][number / BLOCK] += 1;
-                unreachable += u64::from(row.board.covered_empty_row().is_some());
+                scan.blocks[number / BLOCK][Readings::of(game).index()] += 1;
+                scan.unreachable += u64::from(row.board.covered_empty_row().is_some());
+                scan.numbering.0 &= splits::may_be_generated(game);
+                scan.numbering.1 |= splits::looks_generated(game);
                 number += 1;
             }
+            let unscored = batch.scores.iter().filter(|&&scores| scores == Scores::NONE).count();
+            scan.unscored += unscored as u64;
+            if scan.temperature.is_none() && unscored < batch.scores.len() {
+                scan.temperature = Some(super::temperature_of(&batch.scores));
+            }
         })?;
-        Ok(Self { sha256: store::file_checksum(path)?, blocks, unreachable })
+        Ok(Self { sha256: store::file_checksum(path)?, ..scan })
+    }
+
+    /// For each block, its rows whose readings are `wanted`.
+    fn counts(&self, wanted: impl Fn(Readings) -> bool) -> Vec<u16> {
+        let chosen: Vec<_> = Readings::all().filter(|&own| wanted(own)).collect();
+        let count =
+            |block: &[u16; Readings::COUNT]| chosen.iter().map(|own| block[own.index()]).sum();
+        self.blocks.iter().map(count).collect()
+    }
+
+    /// Whether `rule` puts any of its games elsewhere than their hash would.
+    pub fn departs_from_hash(&self, rule: SplitRule) -> bool {
+        let moved = self.counts(|own| rule.split(own) != SplitRule::ByHash.split(own));
+        moved.iter().any(|&rows| rows > 0)
+    }
+
+    /// Its parts under `rule`, as those of dataset number `origin`.
+    pub fn parts(&self, rule: SplitRule, origin: usize) -> impl Iterator<Item = Part> {
+        let runs = move |split| {
+            let counts = self.counts(|own| rule.split(own) == split);
+            let part = Part {
+                path: self.path.clone(),
+                split,
+                rows: counts.iter().copied().map(u64::from).sum(),
+                origin,
+                sha256: self.sha256.clone(),
+                blocks: Some((0, counts)),
+                cut_short: false,
+            };
+            part.runs(if split == Split::Train { u64::MAX } else { HELD_OUT_ROWS })
+        };
+        Split::ALL.into_iter().flat_map(runs).filter(|part| part.rows > 0)
     }
 }
 
@@ -77,7 +129,6 @@ impl Listing {
     }
 
     fn add(&mut self, folder: &Path, depth: usize) -> Result<()> {
-        // Splitting its rows again would train on its test games.
         require!(
             !folder.join(MANIFEST_FILE).exists(),
             "{} is a dataset of its own; give it its own --data",

@@ -1,6 +1,6 @@
 //! Means and their 95% intervals.
 
-use statrs::distribution::{ChiSquared, ContinuousCDF, StudentsT};
+use statrs::distribution::{ChiSquared, ContinuousCDF, Normal, StudentsT};
 
 use super::{Ratio, Tally};
 
@@ -23,25 +23,37 @@ impl Estimate {
         Self { mean: Some(mean), low: mean / factor, high: Some(mean * factor) }
     }
 
+    /// The same, but no surer than a count of so many `deaths` would be. Replicas that each met a
+    /// rare death once or not at all can agree by chance.
+    pub(super) fn allowing_for_few(self, deaths: f64) -> Self {
+        let (Some(mean), Some(high)) = (self.mean, self.high) else { return self };
+        let deaths = deaths.clamp(1.0, 1e12);
+        Self {
+            low: self.low.min(mean * deaths / gamma_quantile(deaths + 1.0, 0.975)),
+            high: Some(high.max(mean * deaths / gamma_quantile(deaths + 0.5, 0.025))),
+            ..self
+        }
+    }
+
     pub fn ci95(self) -> (f64, Option<f64>) {
         (self.low, self.high)
     }
 }
 
 fn t_quantile(samples: usize) -> f64 {
-    t_quantile_at(samples as f64 - 1.0)
+    t_quantile_at(samples as f64 - 1.0, 0.05)
 }
 
-/// The 97.5% quantile of Student's t with `freedom` degrees of freedom.
-pub(super) fn t_quantile_at(freedom: f64) -> f64 {
-    StudentsT::new(0.0, 1.0, freedom).map_or(f64::INFINITY, |t| t.inverse_cdf(0.975))
+/// The value that Student's t, with `freedom` degrees of freedom, passes in size with this `chance`.
+pub(super) fn t_quantile_at(freedom: f64, chance: f64) -> f64 {
+    StudentsT::new(0.0, 1.0, freedom).map_or(f64::INFINITY, |t| t.inverse_cdf(1.0 - chance / 2.0))
 }
 
 /// The quantile of a gamma distribution with this shape and scale 1.
 fn gamma_quantile(shape: f64, p: f64) -> f64 {
     match ChiSquared::new(2.0 * shape) {
         Ok(chi) if shape < 1e4 => chi.inverse_cdf(p) / 2.0,
-        _ => shape + 1.96f64.copysign(p - 0.5) * shape.sqrt(),
+        _ => shape + Normal::standard().inverse_cdf(p) * shape.sqrt(),
     }
 }
 
@@ -50,6 +62,28 @@ fn ratio_variance(pairs: impl Iterator<Item = (f64, f64)> + Clone) -> f64 {
     let (count, top, bottom) =
         pairs.clone().fold((0.0, 0.0, 0.0), |(n, a, b), pair| (n + 1.0, a + pair.0, b + pair.1));
     pairs.map(|pair| (pair.0 / top - pair.1 / bottom).powi(2)).sum::<f64>() * count / (count - 1.0)
+}
+
+/// The squared relative error of the lines a death of independent `tallies`.
+pub(super) fn relative_variance(tallies: &[Tally]) -> f64 {
+    ratio_variance(tallies.iter().map(|tally| (tally.lines, tally.deaths)))
+}
+
+/// Mean lines from the deaths counted in a stretch of play, which are close to Poisson. The lower end
+/// is the exact limit, which errs on the safe side, and the upper end is Jeffreys's.
+pub(super) fn from_count(Tally { lines, deaths, .. }: Tally) -> Estimate {
+    let died = deaths > 0.0;
+    Estimate {
+        mean: died.then(|| lines / deaths),
+        low: lines / gamma_quantile(deaths + 1.0, 0.975),
+        high: died.then(|| lines.max(1.0) / gamma_quantile(deaths + 0.5, 0.025)),
+    }
+}
+
+/// Whether an agent that clears `lines` a game would lose as often as in `played` less than once in
+/// 1,000 tries.
+pub(super) fn rules_out(played: Tally, lines: f64) -> bool {
+    played.deaths > 0.0 && played.lines / lines < gamma_quantile(played.deaths, 0.001)
 }
 
 /// Mean lines from games, of which some may be cut short.
@@ -70,7 +104,7 @@ pub(super) fn from_games(games: &[Tally]) -> Estimate {
             high: Some(gamma_quantile(1.0, 0.975) / total.deaths),
         };
     }
-    let seen = ratio_variance(games.iter().map(|game| (game.lines, game.deaths)));
+    let seen = relative_variance(games);
     let shape = match total.deaths {
         ..30.0 => total.deaths.min(total.lines),
         // The spread of a small skewed sample is too often low, so the exponential's has a say.
@@ -90,8 +124,7 @@ pub(super) fn from_games(games: &[Tally]) -> Estimate {
 pub(super) fn from_replicas(replicas: &[Tally]) -> Option<Estimate> {
     let total: Tally = replicas.iter().sum();
     let mean = total.lines / total.deaths;
-    let error =
-        ratio_variance(replicas.iter().map(|replica| (replica.lines, replica.deaths))).sqrt();
+    let error = relative_variance(replicas).sqrt();
     let factor = (t_quantile(replicas.len()) * error).exp();
     (mean.is_normal() && factor.is_finite()).then_some(Estimate::within_factor(mean, factor))
 }

@@ -22,6 +22,14 @@ pub struct Measurement {
     pub mean_lines: Option<f64>,
     /// The 95% interval of the mean. If no game ended, it has no upper end.
     pub ci95: (f64, Option<f64>),
+    /// The lower 95% limit of the mean from plain play alone. It holds whatever rare flaw the agent
+    /// has. A stored estimate that had no plain play gives 0.
+    #[serde(default)]
+    pub at_least: f64,
+    /// The lines cleared in that plain play.
+    pub plain_lines: Option<f64>,
+    /// The games lost in it.
+    pub plain_deaths: Option<u64>,
     /// Games played to their end.
     pub games: Option<u64>,
     /// Games cut short by a limit. Their lines count, but not as games.
@@ -50,7 +58,7 @@ pub struct Measurement {
     pub cut_games: Vec<usize>,
 }
 
-/// A second splitting estimate, with bins that search for rare ways to lose.
+/// A second, independent splitting estimate, which spends more of its moves on rare shapes of board.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Audit {
@@ -86,6 +94,9 @@ impl Measurement {
             method,
             mean_lines: estimate.mean,
             ci95: estimate.ci95(),
+            at_least: estimate.low,
+            plain_lines: Some(tally.lines),
+            plain_deaths: Some(tally.deaths as u64),
             games: None,
             unfinished_games: None,
             moves: tally.moves,
@@ -99,6 +110,13 @@ impl Measurement {
             game_lines: Vec::new(),
             cut_games: Vec::new(),
         }
+    }
+
+    /// The same, with `at_least` filled in if it was played and stored by version 0.1.0.
+    #[doc(hidden)]
+    pub fn migrated(self) -> Self {
+        let at_least = if self.method == Method::Play { self.ci95.0 } else { self.at_least };
+        Self { at_least, ..self }
     }
 
     /// The further end of the interval from the mean, as a share of the mean.
@@ -150,13 +168,16 @@ impl Measurement {
                     label.into(),
                     optional(result.mean_lines),
                     interval(result.ci95),
+                    figure(result.at_least),
                     figure(result.moves_per_second),
                     optional(result.mean_candidates),
                     result.basis(),
                 ]);
             }
         }
-        Table::new(&["agent", "mean lines", "95% interval", "moves/s", "candidates", ""], rows)
+        let header =
+            ["agent", "mean lines", "95% interval", "at least", "moves/s", "candidates", ""];
+        Table::new(&header, rows)
     }
 
     /// The warnings of named measurements, each as a sentence.
@@ -199,6 +220,10 @@ impl fmt::Display for Measurement {
             }
             (_, (low, _)) => write!(f, "more than {} lines", figure(low))?,
         }
-        write!(f, ", {}", self.basis())
+        write!(f, ", {}", self.basis())?;
+        match self.method {
+            Method::Splitting => write!(f, "; at least {} by plain play", figure(self.at_least)),
+            _ => Ok(()),
+        }
     }
 }

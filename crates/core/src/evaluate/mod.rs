@@ -2,12 +2,17 @@
 
 mod audit;
 mod bins;
+mod burn_in;
+mod history;
 mod interval;
 mod measurement;
 mod play;
+mod pooling;
 mod population;
 mod rarity;
 mod replica;
+mod resampling;
+mod rough;
 mod seeds;
 mod splitting;
 mod stopping;
@@ -24,20 +29,23 @@ pub use interval::{Estimate, ratio};
 pub use measurement::{Audit, Measurement, Ratio};
 #[doc(hidden)]
 pub use play::{Games, Tally};
-pub(crate) use replica::{Replica, Sorting, Witness};
+pub(crate) use population::Focus;
+pub(crate) use replica::Witness;
+pub(crate) use rough::RoughReplica;
 #[doc(hidden)]
-pub use seeds::{mean_over_seeds, pooled_means};
-pub(crate) use splitting::follow;
+pub use rough::rough_estimate;
 #[doc(hidden)]
-pub use splitting::rough_estimate;
+pub use seeds::{SeedComparisons, pooled_means};
+pub(crate) use splitting::{Followed, follow};
 
 use crate::{
     Error, Progress, Result,
     agent::{Adversary, Agent, takes_one_batch},
     env::Env,
     error::require,
-    game::{Purpose, Rules},
+    game::{Dealer, Purpose, Rules, WIDTH},
     settings::{at_least, display_as_flag, within},
+    text::figure,
 };
 
 /// How strength is found.
@@ -85,14 +93,14 @@ pub struct EvalSettings {
     /// three quarters of --moves or --seconds
     #[cfg_attr(feature = "clap", arg(long))]
     pub audit: bool,
-    /// Independent populations in splitting; a small budget lowers this and --boards if both are
-    /// at their defaults, or with --audit
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 16, value_parser = crate::settings::size))]
-    pub replicas: usize,
-    /// Boards in each of splitting's bins
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 14, value_parser = crate::settings::size))]
-    pub boards: usize,
-    /// Steps that splitting takes before it counts [default: twice the height squared]
+    /// Independent populations in splitting [default: 16, or fewer on a small budget]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::size))]
+    pub replicas: Option<usize>,
+    /// Boards in each of splitting's bins of danger [default: 7, or fewer on a small budget]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::size))]
+    pub boards: Option<usize>,
+    /// Steps that splitting takes before it counts [default: as many as the agent's games need to
+    /// settle]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::count))]
     pub burn_in: Option<u64>,
     /// The agent whose scores the `worst` dealer goes by, if not `bcts`
@@ -111,8 +119,8 @@ impl Default for EvalSettings {
             precision: None,
             moves: None,
             audit: false,
-            replicas: 16,
-            boards: 14,
+            replicas: None,
+            boards: None,
             burn_in: None,
             adversary: None,
         }
@@ -126,10 +134,9 @@ impl EvalSettings {
         Self { precision, moves, ..self.clone() }
     }
 
-    /// An agent that digs out its holes slowly drifts up the board like a random walk, so the time
-    /// that it takes to forget the empty board grows with the square of the height.
-    fn burn_in_for(&self, rules: Rules) -> u64 {
-        self.burn_in.unwrap_or(u64::from(2 * rules.height().pow(2)).max(100))
+    /// Whether they set something that only splitting has, and so ask for it.
+    fn shapes_splitting(&self) -> bool {
+        self.replicas.is_some() || self.boards.is_some() || self.burn_in.is_some()
     }
 
     #[doc(hidden)]
@@ -140,21 +147,65 @@ impl EvalSettings {
             || self.precision.is_some()
     }
 
-    /// The same once checked, with the usual limits if it has none.
-    pub(crate) fn bounded(&self) -> Result<Self> {
+    /// These settings, as version 0.1.0 stored them. It wrote 16 replicas and 14 boards where none
+    /// were given, and kept splitting's settings even where it played.
+    #[doc(hidden)]
+    pub fn migrated(self) -> Self {
+        let splits = self.games.is_none() && self.method != Method::Play;
+        Self {
+            replicas: self.replicas.filter(|&replicas| splits && replicas != 16),
+            boards: self.boards.filter(|&boards| splits && boards != 14),
+            burn_in: self.burn_in.filter(|_| splits),
+            ..self
+        }
+    }
+
+    /// Whether they rule out playing.
+    #[doc(hidden)]
+    pub fn must_split(&self) -> bool {
+        self.method == Method::Splitting || self.audit || self.shapes_splitting()
+    }
+
+    /// Checks them, and that they can be obeyed under `rules`.
+    #[doc(hidden)]
+    pub fn check_for(&self, rules: Rules) -> Result<()> {
         self.check()?;
+        if !self.must_split() {
+            return Ok(());
+        }
+        require!(
+            rules.dealer() != Dealer::Worst,
+            "splitting follows rare runs of bad luck, and --dealer worst leaves nothing to luck; use --method play, without --audit, --replicas, --boards or --burn-in"
+        );
+        let (rough, _) = splitting::moves_needed(rules, self);
+        let least = if self.audit { rough * f64::from(audit::PARTS) } else { rough };
+        let sizes = "lower --replicas, --boards or --burn-in";
+        require!(
+            self.moves.is_none_or(|moves| least <= 2.0 * moves as f64),
+            "--moves is too small: with these settings, splitting on {WIDTH}×{} needs about {} moves; allow that many, or {}",
+            rules.height(),
+            figure(least),
+            if self.shapes_splitting() { sizes } else { "use `eval --method play`" }
+        );
+        Ok(())
+    }
+
+    /// The same once checked, with the usual limits if it has none.
+    pub(crate) fn bounded(&self, rules: Rules) -> Result<Self> {
+        self.check_for(rules)?;
         let usual = Self { seconds: Some(60.0), precision: Some(0.05), ..self.clone() };
         Ok(if self.has_limit() { self.clone() } else { usual })
     }
 
+    /// Checks all that does not depend on the rules.
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         within("--games", self.games.unwrap_or(1), 1..=100_000_000)?;
         within("--seconds", self.seconds.unwrap_or(1.0), 0.001..=1e8)?;
         within("--precision", self.precision.unwrap_or(0.5), 0.001..=0.9)?;
         at_least("--moves", self.moves.unwrap_or(1000), 1000)?;
-        within("--replicas", self.replicas, 16..=4096)?;
-        within("--boards", self.boards, 2..=2000)?;
+        within("--replicas", self.replicas.unwrap_or(3), 3..=4096)?;
+        within("--boards", self.boards.unwrap_or(2), 2..=2000)?;
         within("--burn-in", self.burn_in.unwrap_or(100), 100..=10_000_000)?;
         require!(
             self.games.is_none() || self.method != Method::Splitting,
@@ -163,6 +214,10 @@ impl EvalSettings {
         require!(
             !self.audit || (self.games.is_none() && self.method != Method::Play),
             "--audit checks a splitting estimate, so it cannot go with --games or --method play"
+        );
+        require!(
+            !self.shapes_splitting() || (self.games.is_none() && self.method != Method::Play),
+            "--replicas, --boards and --burn-in are for splitting, so they cannot go with --games or --method play"
         );
         Ok(())
     }
@@ -195,6 +250,17 @@ impl<'a> Job<'a> {
         Self { agent, name, rules, seed, deadline, adversary: None, progress }
     }
 
+    /// The share of the time from `start` to its deadline that has gone.
+    fn share_of_time(&self, start: Instant) -> Option<f64> {
+        Some(start.elapsed().div_duration_f64(self.deadline? - start))
+    }
+
+    /// Tells how far it is towards the nearest of its limits, given the share of each that is used.
+    fn report(&self, shares: [Option<f64>; 3], detail: &dyn Fn() -> String) {
+        let share = shares.into_iter().flatten().fold(0.0, f64::max).min(1.0);
+        self.progress.update(self.name, (1000.0 * share) as u64, 1000, detail);
+    }
+
     fn is_stopped(&self) -> bool {
         crate::store::cancel::requested()
             || self.agent.status().is_err()
@@ -213,24 +279,17 @@ pub fn measure(
     seed: u64,
     progress: &dyn Progress,
 ) -> Result<Measurement> {
-    let settings = settings.bounded()?;
+    let settings = settings.bounded(rules)?;
     let adversary = Adversary::for_rules(rules, settings.adversary.as_deref())?;
     adversary.iter().for_each(|judge| crate::progress::warn(progress, judge.warnings()));
     let job = Job {
         adversary: adversary.as_ref(),
         ..Job::new(agent, name, rules, &settings, seed, progress)
     };
-    require!(
-        adversary.is_none() || (settings.method != Method::Splitting && !settings.audit),
-        "splitting follows rare runs of bad luck, and --dealer worst leaves nothing to luck; use --method play"
-    );
-    let split = match settings.method {
-        _ if adversary.is_some() => false,
-        Method::Auto => {
-            settings.games.is_none() && (settings.audit || prefers_splitting(job, &settings)?)
-        }
-        method => method == Method::Splitting,
-    };
+    let must_split = settings.must_split();
+    let may_split =
+        settings.method == Method::Auto && settings.games.is_none() && adversary.is_none();
+    let split = must_split || (may_split && prefers_splitting(job, &settings)?);
     if !split {
         return play::measure(job, &settings);
     }
@@ -239,7 +298,7 @@ pub fn measure(
     }
     match (splitting::measure(job, &settings), settings.seconds) {
         // The pilot misjudged the time that splitting needs. A little play still gives a bound.
-        (Err(Error::Failure(_)), Some(seconds)) if settings.method == Method::Auto => {
+        (Err(Error::Failure(_)), Some(seconds)) if !must_split => {
             let deadline = Some(Instant::now() + Duration::from_secs_f64(seconds / 5.0));
             let mut result = play::measure(Job { deadline, ..job }, &settings)?;
             result
@@ -280,9 +339,8 @@ fn prefers_splitting(job: Job, settings: &EvalSettings) -> Result<bool> {
         / tally.deaths;
     // A smaller population is rougher than a few dozen games. An agent too slow even for that can
     // still be given a lower bound by play.
-    let least = splitting::least_moves(job.rules, settings);
+    let (rough, sound) = splitting::moves_needed(job.rules, settings);
     let few_would_end = |budget: f64| budget * tally.deaths < 30.0 * tally.moves as f64;
-    let affords =
-        |budget: f64| budget >= least || (budget >= least / 10.0 && few_would_end(budget));
+    let affords = |budget: f64| budget >= sound || (budget >= 3.0 * rough && few_would_end(budget));
     Ok(play_cost > budget.unwrap_or(PATIENCE) && budget.is_none_or(affords))
 }

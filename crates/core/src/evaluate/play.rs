@@ -202,16 +202,14 @@ pub(super) fn measure(job: Job, settings: &EvalSettings) -> Result<Measurement> 
             end = wanted.min(begun + begun.min(affordable / 2).max(16));
             series.cap = ((budget - spent) / (end - begun)).max(budget / 64).min(longest);
         }
-        let report = |ended: u64| match settings.seconds.filter(|_| wanted == MOST_GAMES) {
-            Some(limit) => job.progress.update(
-                job.name,
-                start.elapsed().as_secs(),
-                limit.ceil() as u64,
-                &|| format!("{} games", begun + ended),
-            ),
-            None => job
-                .progress
-                .update(job.name, begun + ended, wanted, &|| format!("{} games", begun + ended)),
+        let report = |ended: u64| {
+            let ended = begun + ended;
+            let shares = [
+                Some(ended as f64 / wanted as f64),
+                job.share_of_time(start),
+                settings.moves.map(|budget| spent as f64 / budget as f64),
+            ];
+            job.report(shares, &|| format!("{ended} games"));
         };
         games.extend(series.play(begun..end, &report)?);
 

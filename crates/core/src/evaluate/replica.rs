@@ -1,34 +1,33 @@
-//! One population of weighted boards that follows an agent.
+//! One independent estimate of an agent's rate of deaths: plain games, and the rare boards that
+//! splitting follows from them.
 //!
-//! After each move, boards are sorted into bins of danger and every bin is resampled to the same
-//! number, keeping its weight. Dangerous boards are thus followed far more often than they occur,
-//! with weights that undo the favour.
-//!
-//! A board that dies starts again empty, so mean lines a game is the steady rate of lines over the
-//! steady rate of deaths. Both are counted, and nothing assumes that games are long.
+//! The plain games are never steered. While one is on an [ordinary](super::rarity) board, it stands
+//! for itself, with a weight of 1. When it reaches a rare board, it hands a copy over to splitting,
+//! and counts for nothing until it is ordinary again. Splitting resamples its boards in bins, keeping
+//! their weight, and drops any that becomes ordinary. So every board is accounted for once, and none
+//! weighs more than a plain game: a flaw is met at least as often as those games alone would meet it.
 
-use rand::{RngExt, seq::SliceRandom};
+use std::ops::Sub;
+
 use rayon::prelude::*;
 
-use super::{Bins, Tally, rarity};
+use super::{
+    Tally,
+    burn_in::Ages,
+    rarity::{self, Census, Profile, Signs},
+    resampling::{SortKey, Walker, resample},
+    rough::decisions,
+};
 use crate::{
     agent::{Agent, Decision, Scores},
     env::{Env, Turn},
-    game::{Board, Generator, Piece, Placement, Position, Queue, Rules},
+    game::{Generator, Placement, Position, Rules},
 };
 
-/// The last steps of the burn-in have the full population. Those before need only carry weight to
-/// the right boards, which one in [`THINNING`] does without bias.
-const FULL_BURN_IN: u64 = 150;
-const THINNING: usize = 3;
-
-/// How boards are put in bins.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Sorting {
-    By(Bins),
-    /// Each by whatever is [rarest](rarity) about it.
-    Rarest,
-}
+/// The census is revised at each power of two from this step on.
+const FIRST_CENSUS: u64 = 8;
+/// About how many boards each census counts, if there are so many.
+const CENSUS_BOARDS: u64 = 1 << 16;
 
 /// Sees every move of a replica, and may give each board a trail that its copies inherit.
 pub(crate) trait Witness: Send {
@@ -43,8 +42,8 @@ pub(crate) trait Witness: Send {
         placement: Option<Placement>,
     ) -> Self::Trail;
 
-    /// The last move of `trail` lost, and adds `weight` to the deaths.
-    fn died(&mut self, trail: Self::Trail, weight: f64);
+    /// The last move of `trail` lost in `step`, counted from 1, and adds `weight` to the deaths.
+    fn died(&mut self, trail: Self::Trail, weight: f64, step: u64);
 }
 
 impl Witness for () {
@@ -52,53 +51,95 @@ impl Witness for () {
 
     fn moved(&self, (): &(), _: &Position, _: Option<Placement>) {}
 
-    fn died(&mut self, (): (), _: f64) {}
+    fn died(&mut self, (): (), _: f64, _: u64) {}
 }
 
-pub(crate) struct Replica<W: Witness = ()> {
-    rules: Rules,
-    generator: Generator,
-    sorting: Sorting,
-    boards_per_bin: usize,
-    /// Its boards, each with its weight and trail.
-    env: Env<(f64, W::Trail)>,
-    /// Steps left before counting starts.
-    pub(super) burn_in: u64,
-    pub tally: Tally,
-    pub witness: W,
+/// The copies that a bin is resampled to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Copies {
+    pub by_danger: usize,
+    /// For every other bin. With 0, those are not used.
+    pub by_rarity: usize,
 }
 
-/// A board that awaits its piece.
-struct Walker<T> {
-    board: Board,
-    queue: Queue,
-    weight: f64,
+/// What a replica has counted.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Counts {
+    /// What happened in the plain games.
+    pub played: Tally,
+    /// The weight of the deaths, on ordinary boards and on followed ones.
+    pub deaths: f64,
+    /// The moves on followed boards.
+    pub followed_moves: u64,
+}
+
+impl Counts {
+    /// The lines and deaths that give the estimate, and all moves.
+    pub fn weighted(&self) -> Tally {
+        Tally { deaths: self.deaths, moves: self.played.moves + self.followed_moves, ..self.played }
+    }
+}
+
+impl Sub for Counts {
+    type Output = Self;
+
+    fn sub(self, earlier: Self) -> Self {
+        let (now, then) = (self.played, earlier.played);
+        Self {
+            played: Tally {
+                lines: now.lines - then.lines,
+                deaths: now.deaths - then.deaths,
+                moves: now.moves - then.moves,
+                candidates: now.candidates - then.candidates,
+            },
+            deaths: self.deaths - earlier.deaths,
+            followed_moves: self.followed_moves - earlier.followed_moves,
+        }
+    }
+}
+
+/// How a board came about.
+#[derive(Clone, Default)]
+struct Past<T> {
+    /// The last step after which it was [tidy](Rules::is_tidy), or began.
+    tidy_at: u64,
     trail: T,
 }
 
-/// What an agent says of some positions.
+struct Lane<T> {
+    weight: f64,
+    past: Past<T>,
+}
+
+pub(super) struct Replica<W: Witness> {
+    rules: Rules,
+    generator: Generator,
+    /// Each weighs 1 on an ordinary board, and 0 on a rare one.
+    games: Env<Lane<W::Trail>>,
+    followed: Env<Lane<W::Trail>>,
+    census: Census,
+    steps: u64,
+    pub counts: Counts,
+    pub ages: Ages,
+    pub witness: W,
+}
+
+/// The agent's moves on followed boards, and its score for each.
 #[derive(Default)]
 struct Answers {
     decisions: Vec<Decision>,
-    /// The score of each move, if the bins go by it.
     scores: Vec<f32>,
 }
 
 impl Answers {
-    fn of(agent: &dyn Agent, rules: Rules, positions: &[Position], sorting: Sorting) -> Self {
+    fn of(agent: &dyn Agent, rules: Rules, positions: &[Position]) -> Self {
         let mut answers = Self::default();
         for positions in positions.chunks(agent.games_at_once().max(64)) {
-            if sorting != Sorting::Rarest {
-                answers.decisions.extend(agent.decide(rules, positions));
-                continue;
-            }
             let scores = agent.score(rules, positions);
             // An agent may still move where it scores nothing.
             let unscored = positions.iter().zip(&scores).filter(|(_, own)| **own == Scores::NONE);
             let unscored: Vec<_> = unscored.map(|(position, _)| *position).collect();
-            let mut others =
-                if unscored.is_empty() { Vec::new() } else { agent.decide(rules, &unscored) }
-                    .into_iter();
+            let mut others = decisions(agent, rules, &unscored).into_iter();
             answers.decisions.extend(scores.iter().map(|own| match *own == Scores::NONE {
                 true => others.next().unwrap_or_default(),
                 false => own.into(),
@@ -109,156 +150,159 @@ impl Answers {
     }
 }
 
-impl Replica {
-    pub fn new(
-        rules: Rules,
-        generator: Generator,
-        bins: Bins,
-        boards_per_bin: usize,
-        burn_in: u64,
-    ) -> Self {
-        Self::watched_by((), rules, generator, Sorting::By(bins), boards_per_bin, burn_in)
-    }
+/// The rare boards that a step has left, to be resampled.
+struct Rare<T> {
+    walkers: Vec<Walker<Past<T>>>,
+    signs: Vec<Signs>,
 }
 
 impl<W: Witness> Replica<W> {
-    pub fn watched_by(
-        witness: W,
-        rules: Rules,
-        mut generator: Generator,
-        sorting: Sorting,
-        boards_per_bin: usize,
-        burn_in: u64,
-    ) -> Self {
-        let queue = Queue::start(rules, &mut generator);
-        let mut replica = Self {
+    pub fn new(witness: W, rules: Rules, mut generator: Generator, plain_games: usize) -> Self {
+        let mut games = Env::empty(rules);
+        for _ in 0..plain_games {
+            let lane = Lane { weight: 1.0, past: Past::default() };
+            games.push(rules.first_position(&mut generator), lane);
+        }
+        Self {
             rules,
             generator,
-            sorting,
-            boards_per_bin,
-            env: Env::empty(rules),
-            burn_in,
-            tally: Tally::default(),
+            games,
+            followed: Env::empty(rules),
+            census: Census::new(),
+            steps: 0,
+            counts: Counts::default(),
+            ages: Ages::default(),
             witness,
-        };
-        let first = Walker { board: Board::EMPTY, queue, weight: 1.0, trail: Default::default() };
-        replica.refill(std::iter::once(&first));
-        replica
-    }
-
-    /// Gives every board one move, and resamples.
-    pub fn step(&mut self, agent: &dyn Agent) {
-        let answers = Answers::of(agent, self.rules, self.env.positions(), self.sorting);
-        self.play(&answers.decisions, &answers.scores);
-    }
-
-    /// [`Self::step`] for each of `replicas`, which sort alike, with all their boards in one batch.
-    pub(super) fn step_together(replicas: Vec<&mut Self>, agent: &dyn Agent) {
-        let positions: Vec<_> =
-            replicas.iter().flat_map(|replica| replica.env.positions()).copied().collect();
-        let answers = Answers::of(agent, replicas[0].rules, &positions, replicas[0].sorting);
-        let (mut start, mut shares) = (0, Vec::new());
-        for replica in replicas {
-            let own = start..start + replica.env.positions().len();
-            start = own.end;
-            shares.push((replica, own));
         }
-        shares.into_par_iter().for_each(|(replica, own)| {
-            let scores = answers.scores.get(own.clone()).unwrap_or_default();
-            replica.play(&answers.decisions[own], scores)
+    }
+
+    /// Gives every board one move, and resamples the followed ones.
+    pub fn step(&mut self, agent: &dyn Agent, copies: Copies) {
+        let plain = decisions(agent, self.rules, self.games.positions());
+        let followed = Answers::of(agent, self.rules, self.followed.positions());
+        self.play(&plain, (&followed.decisions, &followed.scores), copies);
+    }
+
+    /// [`Self::step`] for each of `replicas`, with all their plain games in one batch and all their
+    /// followed boards in another.
+    pub fn step_together(replicas: &mut [Self], agent: &dyn Agent, copies: Copies) {
+        let rules = replicas[0].rules;
+        let all = |part: fn(&Self) -> &[Position]| -> Vec<_> {
+            replicas.iter().flat_map(part).copied().collect()
+        };
+        let plain = decisions(agent, rules, &all(|replica| replica.games.positions()));
+        let followed = Answers::of(agent, rules, &all(|replica| replica.followed.positions()));
+        let (mut games, mut boards) = (0..0, 0..0);
+        let shares = replicas.iter_mut().map(|replica| {
+            games = games.end..games.end + replica.games.positions().len();
+            boards = boards.end..boards.end + replica.followed.positions().len();
+            (replica, games.clone(), boards.clone())
+        });
+        shares.collect::<Vec<_>>().into_par_iter().for_each(|(replica, games, boards)| {
+            let own = (&followed.decisions[boards.clone()], &followed.scores[boards]);
+            replica.play(&plain[games], own, copies)
         });
     }
 
-    fn play(&mut self, decisions: &[Decision], scores: &[f32]) {
-        let Self { rules, env, tally, generator, sorting, burn_in, witness, .. } = self;
-        let regrets = match sorting {
-            Sorting::Rarest => rarity::regrets(*rules, env.positions(), decisions),
-            Sorting::By(_) => Vec::new(),
-        };
-        let bins = if let Sorting::By(bins) = *sorting { bins } else { Bins::Standard };
-        let mut walkers = Vec::with_capacity(decisions.len());
-        // Sort keys: the bin, the finer danger, then the index.
-        let mut order = Vec::with_capacity(decisions.len());
-        env.advance(
+    fn play(&mut self, plain: &[Decision], followed: (&[Decision], &[f32]), copies: Copies) {
+        self.steps += 1;
+        let room = followed.0.len() + plain.len() / 8;
+        let mut rare = Rare { walkers: Vec::with_capacity(room), signs: Vec::with_capacity(room) };
+        self.play_followed(followed, &mut rare);
+        self.play_games(plain, &mut rare);
+        self.refill(&rare, copies);
+        if self.steps >= FIRST_CENSUS && self.steps.is_power_of_two() {
+            self.census.revise();
+        }
+    }
+
+    fn play_followed(&mut self, (moves, scores): (&[Decision], &[f32]), rare: &mut Rare<W::Trail>) {
+        let Self { rules, followed, census, steps, counts, ages, witness, .. } = self;
+        let opinions = rarity::opinions(*rules, followed.positions(), moves, scores);
+        counts.followed_moves += moves.len() as u64;
+        followed.advance(
             #[inline(always)]
-            |lane| decisions[lane].placement,
+            |lane| moves[lane].placement,
             #[inline(always)]
-            |Turn { lane, position, landing }, &mut (weight, ref trail)| {
-                let counted = if *burn_in > 0 { 0.0 } else { weight };
-                tally.moves += 1;
-                tally.candidates += u64::from(decisions[lane].candidates);
-                let trail = witness.moved(trail, position, decisions[lane].placement);
-                let (board, queue, trail) = if let Some(landing) = landing {
-                    tally.lines += counted * f64::from(landing.lines);
-                    (landing.board, position.queue, trail)
-                } else {
-                    tally.deaths += counted;
-                    witness.died(trail, counted);
-                    (Board::EMPTY, Queue::start(*rules, generator), Default::default())
+            |Turn { lane, position, landing }, &mut Lane { weight, ref past }| {
+                let trail = witness.moved(&past.trail, position, moves[lane].placement);
+                let Some(landing) = landing else {
+                    counts.deaths += weight;
+                    ages.add(*steps - past.tidy_at, weight);
+                    witness.died(trail, weight, *steps);
+                    return None;
                 };
-                let (bin, danger) = bins.place(&board);
-                order.push(u64::from(bin) << 48 | u64::from(danger) << 32 | lane as u64);
-                walkers.push(Walker { board, queue, weight, trail });
+                let (board, profile) = (landing.board, Profile::of(&landing.board));
+                if !rules.is_tidy(&board) && !census.is_ordinary(&profile) {
+                    let past = Past { tidy_at: past.tidy_at, trail };
+                    rare.walkers.push(Walker { board, queue: position.queue, weight, past });
+                    rare.signs.push(Signs { profile, weight, opinion: Some(opinions[lane]) });
+                }
                 // Resampling fills the lanes anew.
                 None
             },
         );
-        if self.sorting == Sorting::Rarest {
-            let signs = walkers.iter().zip(&order).enumerate().map(|(lane, (walker, key))| {
-                let (board, weight, place) = (&walker.board, walker.weight, key >> 32);
-                let place = ((place >> 16) as u16, place as u16);
-                rarity::Signs { board, weight, place, score: scores[lane], regret: regrets[lane] }
-            });
-            let bins = rarity::bins(&signs.collect::<Vec<_>>());
-            (order.iter_mut().zip(bins))
-                .for_each(|(key, bin)| *key = u64::from(bin) << 48 | *key << 16 >> 16);
-        }
-        self.burn_in = self.burn_in.saturating_sub(1);
+    }
+
+    fn play_games(&mut self, moves: &[Decision], rare: &mut Rare<W::Trail>) {
+        let Self { rules, generator, games, census, steps, counts, ages, witness, .. } = self;
+        let surveyed = CENSUS_BOARDS.div_ceil(*steps) as usize;
+        counts.played.moves += moves.len() as u64;
+        games.advance(
+            #[inline(always)]
+            |lane| moves[lane].placement,
+            #[inline(always)]
+            |Turn { lane, position, landing }, Lane { weight, past }| {
+                counts.played.candidates += u64::from(moves[lane].candidates);
+                past.trail = witness.moved(&past.trail, position, moves[lane].placement);
+                let Some(landing) = landing else {
+                    counts.played.deaths += 1.0;
+                    counts.deaths += *weight;
+                    ages.add(*steps - past.tidy_at, *weight);
+                    witness.died(std::mem::take(&mut past.trail), *weight, *steps);
+                    (*weight, past.tidy_at) = (1.0, *steps);
+                    return Some(rules.first_position(generator));
+                };
+                counts.played.lines += f64::from(landing.lines);
+                let (board, profile) = (landing.board, Profile::of(&landing.board));
+                if lane < surveyed {
+                    census.count(&profile);
+                }
+                if rules.is_tidy(&board) {
+                    (*weight, past.tidy_at) = (1.0, *steps);
+                } else if census.is_ordinary(&profile) {
+                    *weight = 1.0;
+                } else if *weight > 0.0 {
+                    let (queue, past) = (position.queue, past.clone());
+                    rare.walkers.push(Walker { board, queue, weight: 1.0, past });
+                    rare.signs.push(Signs { profile, weight: 1.0, opinion: None });
+                    *weight = 0.0;
+                }
+                Some(rules.next_position(position, board, generator))
+            },
+        );
+    }
+
+    fn refill(&mut self, Rare { walkers, signs }: &Rare<W::Trail>, copies: Copies) {
+        let bins = rarity::rarest_bins(signs, copies.by_danger as f64 / copies.by_rarity as f64);
+        let key =
+            |(index, bin): (usize, u16)| SortKey::new((bin, signs[index].profile.danger), index);
+        let mut order: Vec<_> = bins.into_iter().enumerate().map(key).collect();
         order.sort_unstable();
-        for bin in order.chunk_by(|a, b| a >> 48 == b >> 48) {
-            self.refill(bin.iter().map(|&key| &walkers[key as u32 as usize]));
+        for keys in order.chunk_by(|a, b| a.bin() == b.bin()) {
+            let bin = keys.iter().map(|key| &walkers[key.index()]);
+            let usual = if rarity::is_by_danger(keys[0].bin()) {
+                copies.by_danger
+            } else {
+                copies.by_rarity
+            };
+            let weight: f64 = bin.clone().map(|walker| walker.weight).sum();
+            let count = usual.max(weight.ceil() as usize);
+            resample(self.rules, &mut self.generator, bin, count, |position, weight, past| {
+                self.followed.push(position, Lane { weight, past: past.clone() })
+            });
         }
     }
-
-    /// Resamples one bin systematically, and deals its pieces.
-    fn refill<'a>(&mut self, mut bin: impl Iterator<Item = &'a Walker<W::Trail>> + Clone)
-    where
-        W::Trail: 'a,
-    {
-        let count = if self.burn_in > FULL_BURN_IN {
-            thinned(self.boards_per_bin)
-        } else {
-            self.boards_per_bin
-        };
-        let share = bin.clone().map(|walker| walker.weight).sum::<f64>() / count as f64;
-        // Each board's piece is uniform, but copies of a board get different ones, which cuts noise.
-        let mut pieces = Piece::ALL;
-        pieces.shuffle(&mut self.generator);
-        let offset: f64 = self.generator.random();
-        let Some(mut walker) = bin.next() else { return };
-        let mut passed = walker.weight;
-        for (copy, &piece) in (0..count).zip(pieces.iter().cycle()) {
-            while passed < (copy as f64 + offset) * share
-                && let Some(next) = bin.next()
-            {
-                (walker, passed) = (next, passed + next.weight);
-            }
-            let mut position = Position::new(walker.board, piece);
-            position.luck = self.generator.random();
-            let position = walker.queue.serve(self.rules, position, &mut self.generator);
-            self.env.push(position, (share, walker.trail.clone()));
-        }
-    }
-}
-
-fn thinned(boards: usize) -> usize {
-    boards.div_ceil(THINNING).max(2)
-}
-
-/// The moves that one bin of `boards` makes in the first `steps`.
-pub(super) fn moves_of_bin(boards: usize, steps: u64, burn_in: u64) -> f64 {
-    let early = steps.min(burn_in.saturating_sub(FULL_BURN_IN));
-    early as f64 * thinned(boards) as f64 + (steps - early) as f64 * boards as f64
 }
 
 #[cfg(test)]
@@ -267,15 +311,17 @@ mod tests {
     use crate::game::Purpose;
 
     #[test]
-    fn resampling_keeps_the_total_weight() {
+    fn followed_boards_stand_for_the_games_that_handed_them_over() {
         let agent = crate::heuristic::published("bcts").unwrap();
-        for sorting in [Sorting::By(Bins::Standard), Sorting::Rarest] {
-            let generator = Purpose::Probe.stream(0, 0);
-            let mut replica = Replica::watched_by((), Rules::default(), generator, sorting, 5, 0);
-            (0..100).for_each(|_| replica.step(&agent));
-            let total: f64 = replica.env.games().iter().map(|(weight, ())| weight).sum();
-            assert!((total - 1.0).abs() < 1e-9);
-            assert!(replica.env.positions().iter().any(|position| position.board.height() > 15));
+        let mut replica = Replica::new((), Rules::default(), Purpose::Probe.stream(0, 0), 2000);
+        let (mut handed_over, mut followed) = (0.0, 0.0);
+        for _ in 0..400 {
+            replica.step(&agent, Copies { by_danger: 5, by_rarity: 2 });
+            handed_over += replica.games.games().iter().map(|lane| 1.0 - lane.weight).sum::<f64>();
+            followed += replica.followed.games().iter().map(|lane| lane.weight).sum::<f64>();
+            assert!(replica.followed.games().iter().all(|lane| lane.weight <= 1.0 + 1e-9));
         }
+        assert!((followed / handed_over - 1.0).abs() < 0.1, "{followed} for {handed_over}");
+        assert!(replica.followed.positions().iter().any(|position| position.board.height() > 15));
     }
 }

@@ -5,14 +5,14 @@
 //! Variances here are relative, and so hold for logarithms too.
 
 use super::{
-    Estimate,
+    Estimate, Ratio,
     interval::{log_errors, t_quantile_at},
 };
 
 /// A network whose seeds vary this many times as much as the median network's has trouble of its
 /// own, such as a seed that failed to learn, and is left out of the pool.
 const OUTLIER: f64 = 20.0;
-/// The most degrees of freedom that the pool counts for, since networks do not all vary alike.
+/// The most degrees of freedom that the pool counts for in one network, since networks do not all vary alike.
 const POOL_FREEDOM: f64 = 6.0;
 /// The normal distribution's 97.5% quantile.
 const Z: f64 = 1.96;
@@ -43,13 +43,19 @@ impl Seeds {
         self.count - 1.0
     }
 
-    fn estimate(&self, pool: &Pool) -> Estimate {
+    /// The variance of its mean: the part that the pool vouches for, and the part beyond that, which
+    /// rests on these few seeds alone.
+    fn variances(&self, pool: &Pool) -> (f64, f64) {
         let expected = pool.variance + self.noise;
-        let variance = expected.max(self.seen);
-        // The share of the variance that passes the pool's rests on these few seeds alone.
-        let own = if self.seen > expected { 1.0 - expected / self.seen } else { 0.0 };
-        let freedom = 1.0 / ((1.0 - own) / pool.freedom + own / self.freedom().max(1.0));
-        let error = t_quantile_at(freedom.min(pool.freedom)) * (variance / self.count).sqrt();
+        (expected / self.count, (self.seen - expected).max(0.0) / self.count)
+    }
+
+    fn estimate(&self, pool: &Pool) -> Estimate {
+        let (shared, own) = self.variances(pool);
+        let share = if own > 0.0 { own / (shared + own) } else { 0.0 };
+        let most = pool.freedom.min(POOL_FREEDOM);
+        let freedom = 1.0 / ((1.0 - share) / most + share / self.freedom().max(1.0));
+        let error = t_quantile_at(freedom.min(most), 0.05) * (shared + own).sqrt();
         Estimate::within_factor(self.mean, error.exp())
     }
 }
@@ -71,7 +77,7 @@ impl Pool {
         let freedom: f64 = networks.iter().map(|seeds| seeds.freedom()).sum();
         let added = networks.iter().map(|seeds| seeds.freedom() * (seeds.seen - seeds.noise));
         let variance = (added.sum::<f64>() / freedom).max(0.0);
-        Some(Self { variance, freedom: freedom.min(POOL_FREEDOM) })
+        Some(Self { variance, freedom })
     }
 }
 
@@ -88,10 +94,38 @@ pub fn pooled_means(networks: &[Vec<Estimate>]) -> Vec<Estimate> {
     seeds.iter().zip(networks).map(estimate).collect()
 }
 
-/// [`pooled_means`] for a network with no others beside it.
+/// Ratios between networks, whose intervals hold all together with 95% confidence. So the best of
+/// many equal networks is seldom called better than any of them.
 #[doc(hidden)]
-pub fn mean_over_seeds(seeds: &[Estimate]) -> Estimate {
-    pooled_means(&[seeds.into()])[0]
+pub struct SeedComparisons {
+    networks: Vec<Option<Seeds>>,
+    pool: Option<Pool>,
+}
+
+impl SeedComparisons {
+    pub fn new(networks: &[Vec<Estimate>]) -> Self {
+        let networks: Vec<_> = networks.iter().map(|seeds| Seeds::of(seeds)).collect();
+        Self { pool: Pool::of(networks.iter().flatten()), networks }
+    }
+
+    /// The mean of network number `top` over that of `bottom`. `None` unless each has several seeds,
+    /// all with a mean.
+    pub fn ratio(&self, top: usize, bottom: usize) -> Option<Ratio> {
+        let seeds = |index: usize| self.networks[index].as_ref().filter(|seeds| seeds.count > 1.0);
+        let (pair, pool) = ([seeds(top)?, seeds(bottom)?], self.pool.as_ref()?);
+        let [(a, a_own), (b, b_own)] = pair.map(|seeds| seeds.variances(pool));
+        let variance = a + a_own + b + b_own;
+        // Welch's degrees of freedom, and Bonferroni's correction for every pair.
+        let doubt = (a + b).powi(2) / pool.freedom.min(2.0 * POOL_FREEDOM)
+            + a_own.powi(2) / pair[0].freedom()
+            + b_own.powi(2) / pair[1].freedom();
+        let freedom = (variance.powi(2) / doubt).min(pool.freedom);
+        let pairs = self.networks.len() * (self.networks.len() - 1) / 2;
+        let factor = (t_quantile_at(freedom, 0.05 / pairs.max(1) as f64) * variance.sqrt()).exp();
+        let ratio = pair[0].mean / pair[1].mean;
+        let ci95 = (ratio / factor, (ratio * factor).min(f64::MAX));
+        Some(Ratio { ratio, ci95, significant: ci95.0 > 1.0 || ci95.1 < 1.0 })
+    }
 }
 
 fn mean_of_ends(seeds: &[Estimate]) -> Estimate {
@@ -107,10 +141,7 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
-    use crate::{
-        evaluate::{interval::precision, ratio},
-        game::Purpose,
-    };
+    use crate::{evaluate::interval::precision, game::Purpose};
 
     fn seeds(means: &[f64], factor: f64) -> Vec<Estimate> {
         means.iter().map(|&mean| Estimate::within_factor(mean, factor)).collect()
@@ -128,8 +159,8 @@ mod tests {
     #[test]
     fn no_interval_is_narrower_than_its_games_allow() {
         let noise = (1.2f64.ln() / 3f64.sqrt()).exp() - 1.0;
-        assert!(precision(mean_over_seeds(&seeds(&[100.0; 3], 1.2))).unwrap() >= noise);
-        assert_eq!(mean_over_seeds(&seeds(&[100.0], 1.2)), seeds(&[100.0], 1.2)[0]);
+        assert!(precision(pooled_means(&[seeds(&[100.0; 3], 1.2)])[0]).unwrap() >= noise);
+        assert_eq!(pooled_means(&[seeds(&[100.0], 1.2)]), seeds(&[100.0], 1.2));
     }
 
     #[test]
@@ -154,6 +185,8 @@ mod tests {
         for (spreads, count, expected) in [
             (&[0.1; 5][..], 3, 0.94..0.99),
             (&[0.1; 5], 2, 0.94..0.99),
+            (&[0.1; 12], 3, 0.94..0.995),
+            (&[0.1; 12], 2, 0.94..0.995),
             (&[0.1; 2], 3, 0.94..0.99),
             (&[0.1], 3, 0.94..0.99),
             (&[0.0; 5], 3, 0.95..0.999),
@@ -167,14 +200,21 @@ mod tests {
                     let seed = |_| 100.0 * (variance.sqrt() * normal() - variance / 2.0).exp();
                     seeds(&(0..count).map(seed).collect::<Vec<_>>(), (Z * 0.035).exp())
                 };
-                let found = pooled_means(&spreads.iter().map(&mut network).collect::<Vec<_>>());
+                let networks: Vec<_> = spreads.iter().map(&mut network).collect();
+                let (found, ratios) = (pooled_means(&networks), SeedComparisons::new(&networks));
                 let last = found[found.len() - 1];
                 covered += usize::from(last.low <= 100.0 && last.high >= Some(100.0));
-                different += usize::from(ratio(found[0], last).unwrap().significant);
+                let all = || 0..found.len();
+                let best =
+                    all().max_by(|&a, &b| found[a].mean.partial_cmp(&found[b].mean).unwrap());
+                let is_weaker = |row| ratios.ratio(row, best.unwrap()).unwrap().significant;
+                different += usize::from(all().any(is_weaker));
             }
             let [covered, different] = [covered, different].map(|n| n as f64 / SWEEPS as f64);
-            println!("{spreads:?}, {count} seeds: covered {covered}, called different {different}");
-            assert!(expected.contains(&covered) && different < 0.09, "{spreads:?}, {count} seeds");
+            println!(
+                "{spreads:?}, {count} seeds: covered {covered}, any called weaker {different}"
+            );
+            assert!(expected.contains(&covered) && different < 0.07, "{spreads:?}, {count} seeds");
         }
     }
 }

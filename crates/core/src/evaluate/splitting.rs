@@ -1,84 +1,116 @@
-//! Weighted-ensemble splitting: the rate of deaths, without waiting for them. Independent
-//! [replicas](super::replica) run until a limit is met, and their spread gives the interval.
+//! Splitting: the rate of deaths, without waiting for them. Independent [replicas](super::replica)
+//! run until a limit is met, and their spread gives the interval.
 
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
 use super::{
-    Bins, Estimate, EvalSettings, Job, Measurement, Method, Tally, interval,
-    population::Population,
-    replica::{Replica, Sorting, Witness},
-    stopping::{LEAST_STEPS, StoppingRule},
+    Estimate, EvalSettings, Job, Measurement, Method, Tally,
+    burn_in::Ages,
+    history::{History, Reading},
+    interval,
+    population::{Focus, Population},
+    replica::{Copies, Counts, Replica, Witness},
+    stopping::StoppingRule,
 };
 use crate::{
     Result,
-    agent::{Agent, takes_one_batch},
+    agent::takes_one_batch,
     error::failure,
     game::{Purpose, Rules},
     store::cancel,
-    text::{self, figure},
+    text::{self, figure, whole},
 };
 
 /// Steps between looks at the budget.
 const SLICE: u64 = 10;
-/// The fewest counted steps that give any figure.
-const FEWEST_STEPS: u64 = LEAST_STEPS / 4;
-/// The burn-in is never cut to fewer steps than this for each row.
-const LEAST_BURN_IN: u64 = 5;
+/// A population this small leaves nearly all moves to plain games.
+const FEW_COPIES: Copies = Copies { by_danger: 2, by_rarity: 0 };
+/// Past this many deaths in plain games, they are the agent's usual way to lose and no rare flaw.
+const MANY_DEATHS: f64 = 100.0;
 
-/// The moves that splitting needs for the population that `settings` ask for.
-pub(super) fn least_moves(rules: Rules, settings: &EvalSettings) -> f64 {
-    Population::asked(rules, Sorting::By(Bins::Standard), settings).moves_for(LEAST_STEPS / 2)
+/// The lengths of a run, in steps.
+#[derive(Clone, Copy)]
+struct Lengths {
+    shortest_burn_in: u64,
+    /// The fewest that give any figure.
+    fewest: u64,
+    /// A population is made small enough to take this many.
+    wanted: u64,
+    /// After this many, it no longer waits for a long enough burn-in or for a first death.
+    patience: u64,
+}
+
+impl Lengths {
+    fn of(rules: Rules, settings: &EvalSettings) -> Self {
+        let height = u64::from(rules.height());
+        let burn_in = settings.burn_in.unwrap_or(3 * height);
+        Self {
+            shortest_burn_in: burn_in,
+            fewest: burn_in + (4 * height).max(50),
+            wanted: burn_in + (22 * height).max(200),
+            // An agent that digs out its holes slowly drifts up the board like a random walk.
+            patience: burn_in + (40 * height * height).max(4000),
+        }
+    }
+}
+
+/// The moves that splitting needs for a rough figure, and for a sound one.
+pub(super) fn moves_needed(rules: Rules, settings: &EvalSettings) -> (f64, f64) {
+    let [_, sound, .., smallest] = Population::choices(rules, Focus::Danger, settings);
+    let lengths = Lengths::of(rules, settings);
+    (smallest.moves_for(lengths.fewest), sound.moves_for(lengths.wanted))
 }
 
 pub(super) fn measure(job: Job, settings: &EvalSettings) -> Result<Measurement> {
-    let sorting = Sorting::By(Bins::Standard);
-    Ok(follow(job, settings, (Purpose::Report, sorting), |_, _| ())?.0)
+    Ok(follow(job, settings, (Purpose::Report, Focus::Danger), |_, _| ())?.result)
 }
 
-/// A population's replicas, and what stops them at once.
+/// A population's replicas.
 struct Ensemble<'a, W: Witness> {
     job: Job<'a>,
     replicas: Vec<Replica<W>>,
+    steps: u64,
 }
 
 impl<'a, W: Witness> Ensemble<'a, W> {
     fn new(
         job: Job<'a>,
-        Population { rules, sorting, replicas, boards, burn_in }: Population,
+        population: Population,
         purpose: Purpose,
         witness: impl Fn(usize, usize) -> W,
     ) -> Self {
         // Replicas are numbered down from the top, so that they share no stream with a game.
         let replica = |index| {
             let generator = purpose.stream(job.seed, !(index as u64));
-            Replica::watched_by(
-                witness(index, replicas),
-                rules,
-                generator,
-                sorting,
-                boards,
-                burn_in,
-            )
+            let witness = witness(index, population.replicas);
+            Replica::new(witness, job.rules, generator, population.plain_games())
         };
-        Self { job, replicas: (0..replicas).map(replica).collect() }
+        Self { job, replicas: (0..population.replicas).map(replica).collect(), steps: 0 }
     }
 
-    fn advance(&mut self, steps: u64) -> Result<()> {
-        let Self { job, replicas } = self;
+    /// Takes `steps`, or fewer if the job is stopped.
+    fn advance(&mut self, steps: u64, copies: Copies) -> Result<()> {
+        let Self { job, replicas, .. } = self;
         let slice = || (0..steps).take_while(|_| !job.is_stopped());
         if takes_one_batch(job.agent) {
-            slice().for_each(|_| Replica::step_together(replicas.iter_mut().collect(), job.agent));
+            slice().for_each(|_| Replica::step_together(replicas, job.agent, copies));
         } else {
-            let step = |replica: &mut Replica<W>| slice().for_each(|_| replica.step(job.agent));
+            let step = |own: &mut Replica<W>| slice().for_each(|_| own.step(job.agent, copies));
             replicas.par_iter_mut().with_max_len(1).for_each(step);
         }
+        self.steps += steps;
         job.agent.status().and(cancel::check())
     }
 
-    fn tallies(&self) -> Vec<Tally> {
-        self.replicas.iter().map(|replica| replica.tally).collect()
+    fn counts(&self) -> Vec<Counts> {
+        self.replicas.iter().map(|replica| replica.counts).collect()
+    }
+
+    /// The sum of `part` over all replicas and steps.
+    fn total(&self, part: impl Fn(&Counts) -> Tally) -> Tally {
+        self.counts().iter().map(part).collect::<Vec<_>>().iter().sum()
     }
 }
 
@@ -88,72 +120,94 @@ fn moves_in_time(job: Job, population: Population, deadline: Instant) -> Result<
     let trial = (deadline.saturating_duration_since(start) / 30).min(Duration::from_secs(1));
     let job = Job { deadline: Some(start + trial), ..job };
     let mut pilot = Ensemble::new(job, population, Purpose::Pilot, |_, _| ());
-    pilot.advance(3 * SLICE)?;
-    let moves = pilot.tallies().iter().sum::<Tally>().moves as f64;
+    pilot.advance(5 * SLICE, population.copies())?;
+    let moves = pilot.total(Counts::weighted).moves as f64;
     let left = deadline.saturating_duration_since(Instant::now());
     Ok(moves * left.as_secs_f64() / start.elapsed().as_secs_f64())
 }
 
-/// Runs replicas until a limit is met, and returns them too. `witness` is given a replica's number
-/// and how many there are.
+/// The largest population that the budget takes well past its burn-in, or else the smallest.
+fn fitted(job: Job, focus: Focus, settings: &EvalSettings) -> Result<Population> {
+    let choices @ [_, usual, .., smallest] = Population::choices(job.rules, focus, settings);
+    let wanted = Lengths::of(job.rules, settings).wanted;
+    let moves = settings.moves.map_or(f64::INFINITY, |moves| moves as f64);
+    let timed = job.deadline.map(|deadline| moves_in_time(job, usual, deadline)).transpose()?;
+    let moves = timed.unwrap_or(moves).min(moves);
+    Ok(choices.into_iter().find(|choice| choice.moves_for(wanted) <= moves).unwrap_or(smallest))
+}
+
+/// A finished run of splitting.
+pub(crate) struct Followed<W> {
+    pub result: Measurement,
+    /// Deaths up to this step do not count.
+    pub burn_in: u64,
+    /// Each replica's witness, and the weight of the deaths that count.
+    pub witnesses: Vec<(W, f64)>,
+}
+
+/// Runs replicas until a limit is met. `witness` is given a replica's number and how many there are.
 pub(crate) fn follow<W: Witness>(
     job: Job,
     settings: &EvalSettings,
-    (purpose, sorting): (Purpose, Sorting),
+    (purpose, focus): (Purpose, Focus),
     witness: impl Fn(usize, usize) -> W,
-) -> Result<(Measurement, Vec<Replica<W>>)> {
-    let (start, usual) = (Instant::now(), EvalSettings::default());
-    let asked = Population::asked(job.rules, sorting, settings);
-    let mut population = asked;
-    // A population that the user chose is kept, but an audit must keep to its budget.
-    let chosen = (asked.replicas, asked.boards) != (usual.replicas, usual.boards);
-    let adapts = settings.audit || !chosen;
-    if adapts {
-        let timed = job.deadline.map(|deadline| moves_in_time(job, asked, deadline)).transpose()?;
-        let limits = timed.into_iter().chain(settings.moves.map(|moves| moves as f64));
-        population = asked.within(limits.fold(f64::INFINITY, f64::min));
-    }
-
+) -> Result<Followed<W>> {
+    let (start, lengths) = (Instant::now(), Lengths::of(job.rules, settings));
+    let population = fitted(job, focus, settings)?;
     let mut ensemble = Ensemble::new(job, population, purpose, witness);
-    let (mut rule, mut burn_in, mut steps) = (StoppingRule::new(), asked.burn_in, 0);
-    let least_burn_in = LEAST_BURN_IN * u64::from(job.rules.height());
-    let (tallies, estimate) = loop {
-        ensemble.advance(SLICE)?;
-        steps += SLICE;
-        let tallies = ensemble.tallies();
-        let moves = tallies.iter().sum::<Tally>().moves;
-        let half_spent = settings.moves.is_some_and(|budget| moves > budget / 5 * 3)
-            || job.deadline.is_some_and(|end| start.elapsed() > (end - start) / 5 * 3);
-        let may_cut = adapts && settings.burn_in.is_none();
-        if may_cut && half_spent && (least_burn_in..burn_in).contains(&steps) {
-            burn_in = steps;
-            ensemble.replicas.iter_mut().for_each(|replica| replica.burn_in = 0);
+    let (mut history, mut rule) = (History::new(population.replicas), StoppingRule::new());
+    let mut copies = population.copies();
+    let reading = loop {
+        ensemble.advance(SLICE, copies)?;
+        let (steps, moves) = (ensemble.steps, ensemble.total(Counts::weighted).moves);
+        let spent = settings.moves.is_some_and(|budget| moves >= budget);
+        let over = job.is_stopped() || (spent && steps >= lengths.fewest);
+        let ends_burn_in = steps == lengths.shortest_burn_in.next_multiple_of(SLICE);
+        if !(over || ends_burn_in || history.is_due(steps)) {
+            continue;
         }
-        let counted = steps.saturating_sub(burn_in);
-        let mut estimate = interval::from_replicas(&tallies);
-        let narrow = settings
-            .precision
-            .zip(estimate)
-            .and_then(|(asked, found)| rule.settled(found, counted, asked));
-        estimate = narrow.or(estimate);
-        let spent = settings.moves.is_some_and(|budget| moves >= budget)
-            && counted >= if adapts { FEWEST_STEPS } else { LEAST_STEPS };
-        let hopeless = estimate.is_none() && counted >= 100 * LEAST_STEPS;
-        if narrow.is_some() || spent || hopeless || job.is_stopped() {
-            break (tallies, estimate);
+        history.mark(steps, ensemble.counts());
+        let ages = Ages::pooled(ensemble.replicas.iter().map(|replica| &replica.ages));
+        let longest_burn_in = settings.burn_in.unwrap_or(steps / 2);
+        let mut reading = history.read(&ages, lengths.shortest_burn_in, longest_burn_in);
+
+        let waits = steps < lengths.patience;
+        let trusted = reading.shortfall.is_none() || settings.burn_in.is_some() || !waits;
+        let narrow = (settings.precision.zip(reading.estimate).filter(|_| trusted))
+            .and_then(|(asked, found)| rule.look(found, steps - reading.burn_in, asked));
+        reading.estimate = narrow.or(reading.estimate);
+        if over || narrow.is_some() || (reading.estimate.is_none() && !waits) {
+            break reading;
         }
-        let reached = estimate.and_then(interval::precision);
-        job.progress.update(job.name, steps, 0, &|| match estimate.zip(reached) {
-            Some((Estimate { mean: Some(mean), .. }, reached)) => {
-                format!("steps of splitting: {} lines ±{:.0}%", figure(mean), 100.0 * reached)
+        // A flaw on ordinary boards is found only by playing, so it gets the moves once it shows.
+        let played = reading.played.deaths;
+        let rests_on_play = played < MANY_DEATHS && reading.effective_deaths < 3.0 * played;
+        copies = if rests_on_play && settings.boards.is_none() && focus == Focus::Danger {
+            FEW_COPIES
+        } else {
+            population.copies()
+        };
+        let reached = reading.estimate.and_then(interval::precision);
+        let shares = [
+            job.share_of_time(start),
+            settings.moves.map(|budget| moves as f64 / budget as f64),
+            settings.precision.zip(reached).map(|(asked, reached)| (asked / reached).powi(2)),
+        ];
+        job.report(shares, &|| match reading
+            .estimate
+            .and_then(|estimate| estimate.mean)
+            .zip(reached)
+        {
+            Some((mean, reached)) => {
+                format!("splitting: {} lines ±{:.0}%", figure(mean), 100.0 * reached)
             }
-            _ => "steps of splitting".into(),
+            None => "splitting".into(),
         });
     };
 
-    let (total, seconds) = (tallies.iter().sum::<Tally>(), start.elapsed().as_secs_f64());
-    if steps < burn_in + FEWEST_STEPS {
-        let needed = population.moves_for(LEAST_STEPS) * seconds / total.moves.max(1) as f64;
+    let (all, seconds) = (ensemble.total(Counts::weighted), start.elapsed().as_secs_f64());
+    if ensemble.steps < lengths.fewest {
+        let needed = population.moves_for(2 * lengths.fewest) * seconds / all.moves.max(1) as f64;
         return Err(failure!(
             "splitting needs about {} for {} on this machine; allow that many --seconds, or get a lower bound from `eval --method play`",
             text::counted(
@@ -163,98 +217,54 @@ pub(crate) fn follow<W: Witness>(
             job.name
         ));
     }
-    // With no death or no line, it knows at least what a game for each replica would have shown.
-    let found = estimate.unwrap_or_else(|| interval::from_games(&tallies));
-    let mut result = Measurement::new(job, Method::Splitting, total, seconds, found);
-    let mut warn = |warning: String| result.warnings.push(warning);
-    if total.deaths == 0.0 {
-        warn("no board died, so there is only a lower bound; allow a larger budget".into());
-    }
-    if population != asked && (population.boards < 7 || chosen) {
-        warn(format!(
+    let played = ensemble.total(|counts| counts.played);
+    let (estimate, mut warnings) = conclude(&reading, played);
+    let is_small = population.boards < 4 && settings.boards.is_none();
+    let is_wide = interval::precision(estimate).is_none_or(|reached| reached > 0.15);
+    if population.focus == Focus::DangerAlone || (is_small && is_wide) {
+        warnings.push(format!(
             "the budget allowed only {} replicas of {} boards a bin, so the estimate is rough",
             population.replicas, population.boards
         ));
     }
-    if burn_in < asked.burn_in {
-        warn(format!(
-            "the budget cut the burn-in from {} steps to {burn_in}, so the estimate may be too high",
-            asked.burn_in
-        ));
-    }
-    if settings.moves.is_some_and(|budget| total.moves / 2 > budget) {
-        warn(format!(
-            "splitting needed {} moves, far more than --moves allows{}",
-            figure(total.moves as f64),
-            if adapts { "" } else { "; fewer --boards cost less" }
-        ));
-    }
-    result.warnings.extend(concentration_warning(&tallies));
+    let mut result = Measurement::new(job, Method::Splitting, played, seconds, estimate);
+    (result.moves, result.moves_per_second) = (all.moves, all.moves as f64 / seconds);
+    result.at_least = interval::from_count(reading.played).low.min(estimate.low);
+    result.plain_lines = Some(reading.played.lines);
+    result.plain_deaths = Some(reading.played.deaths as u64);
+    result.warnings = warnings;
     result.warn_if_wider_than(settings.precision);
-    Ok((result, ensemble.replicas))
-}
-
-/// A rough estimate from about `moves` moves, for choosing among models. It shares no random
-/// numbers with any figure that is reported.
-#[doc(hidden)]
-pub fn rough_estimate(
-    agent: &dyn Agent,
-    rules: Rules,
-    seed: u64,
-    moves: u64,
-) -> Result<Option<Estimate>> {
-    const REPLICAS: u64 = 6;
-    let burn_in = 10 * u64::from(rules.height());
-    let replica = |index| {
-        Replica::new(rules, Purpose::Selection.stream(seed, index), Bins::Standard, 7, burn_in)
-    };
-    let mut replicas: Vec<_> = (0..REPLICAS).map(replica).collect();
-    let goes_on = |replica: &Replica, steps: u64| {
-        steps < 2 * burn_in || replica.tally.moves < moves / REPLICAS
-    };
-    if takes_one_batch(agent) {
-        for steps in 0.. {
-            let going: Vec<_> = replicas.iter_mut().filter(|own| goes_on(own, steps)).collect();
-            if going.is_empty() {
-                break;
-            }
-            Replica::step_together(going, agent);
-            agent.status().and(cancel::check())?;
-        }
-    } else {
-        replicas.par_iter_mut().try_for_each(|replica| {
-            let mut steps = 0;
-            while goes_on(replica, steps) {
-                replica.step(agent);
-                agent.status().and(cancel::check())?;
-                steps += 1;
-            }
-            Result::<()>::Ok(())
-        })?;
-    }
-    Ok(interval::from_replicas(&replicas.iter().map(|replica| replica.tally).collect::<Vec<_>>()))
-}
-
-/// When a few replicas hold most deaths, there may be rarer ways to die that none has met.
-fn concentration_warning(replicas: &[Tally]) -> Option<String> {
-    let mut deaths: Vec<_> = replicas.iter().map(|replica| replica.deaths).collect();
-    deaths.sort_by(|a, b| b.total_cmp(a));
-    let few = replicas.len() * 3 / 16;
-    let share = deaths[..few].iter().sum::<f64>() / deaths.iter().sum::<f64>();
-    (share > 0.5).then(|| {
-        format!("{few} of {} replicas hold {:.0}% of the deaths, so the estimate may be too high; run longer, with more --boards or --audit", replicas.len(), 100.0 * share)
+    let witnesses = ensemble.replicas.into_iter().zip(&reading.tallies);
+    Ok(Followed {
+        result,
+        burn_in: reading.burn_in,
+        witnesses: witnesses.map(|(replica, tally)| (replica.witness, tally.deaths)).collect(),
     })
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_few_heavy_replicas_draw_a_warning() {
-        let mut replicas = [Tally { deaths: 1.0, ..Tally::default() }; 16];
-        assert_eq!(concentration_warning(&replicas), None);
-        replicas[5].deaths = 15.0;
-        assert!(concentration_warning(&replicas).unwrap().starts_with("3 of 16 replicas hold 57%"));
+/// The estimate to report, and the reasons to doubt it. `played` includes the burn-in.
+fn conclude(reading: &Reading, played: Tally) -> (Estimate, Vec<String>) {
+    let Some(mut estimate) = reading.estimate else {
+        let warning = "no board died, so there is only a lower bound; allow a larger budget";
+        let warnings = (played.deaths == 0.0).then(|| warning.into());
+        return (interval::from_count(played), warnings.into_iter().collect());
+    };
+    if interval::rules_out(played, estimate.low) {
+        let warning = format!(
+            "plain play lost {}, more than splitting allows for, so the figure is that of plain play",
+            text::counted(played.deaths as u64, "game")
+        );
+        return (interval::from_count(played), vec![warning]);
     }
+    let mut warnings = Vec::new();
+    if let Some(shortfall) = reading.shortfall {
+        estimate.low *= 1.0 - shortfall;
+        if shortfall > 0.05 {
+            warnings.push(format!(
+                "games were still settling after a burn-in of {} steps, so the estimate may be too high; allow a larger budget or --burn-in",
+                whole(reading.burn_in)
+            ));
+        }
+    }
+    (estimate, warnings)
 }

@@ -3,7 +3,7 @@
 use super::Estimate;
 
 /// Steps counted before the interval is first trusted.
-pub(super) const LEAST_STEPS: u64 = 200;
+const LEAST_STEPS: u64 = 200;
 
 /// Decides when an interval is narrow enough.
 ///
@@ -22,15 +22,15 @@ impl StoppingRule {
     }
 
     /// The interval to report, if it is time to look and that is within ±`asked`.
-    pub fn settled(
+    pub fn look(
         &mut self,
-        Estimate { mean, low, .. }: Estimate,
+        Estimate { mean, low, high }: Estimate,
         counted: u64,
         asked: f64,
     ) -> Option<Estimate> {
         let mean = mean.filter(|_| counted >= self.next)?;
         let root = (counted as f64).sqrt();
-        let spread = (mean / low).ln() * root;
+        let spread = (mean / low).max(high? / mean).ln() * root;
         let earlier = self.earlier_spread.replace(spread);
         let needed = (spread / asked.ln_1p()).powi(2) * 1.05;
         self.next = (needed as u64).clamp(counted * 3 / 2, counted * 3).max(LEAST_STEPS);
@@ -47,8 +47,8 @@ mod tests {
     fn one_lucky_look_does_not_end_a_run() {
         let mut rule = StoppingRule::new();
         let within = |share: f64| Estimate::within_factor(1.0, 1.0 + share);
-        assert_eq!(rule.settled(within(0.4), 100, 0.1), None);
-        assert_eq!(rule.settled(within(0.05), 300, 0.1), None);
-        assert!(rule.settled(within(0.05), 450, 0.1).is_some());
+        assert_eq!(rule.look(within(0.4), 100, 0.1), None);
+        assert_eq!(rule.look(within(0.05), 300, 0.1), None);
+        assert!(rule.look(within(0.05), 450, 0.1).is_some());
     }
 }

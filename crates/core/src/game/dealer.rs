@@ -28,7 +28,7 @@ display_as_flag!(Dealer);
 
 /// All that a dealer remembers. It travels in the spare bytes of a position, so a copy of a position
 /// goes on as the original would.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Queue {
     /// Three bits for each piece shown, holding its number + 1, with the next one lowest.
     shown: [u8; 2],

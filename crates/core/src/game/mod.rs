@@ -33,4 +33,6 @@ pub use placement::{ACTIONS, Placement, PlacementSet};
 pub use position::Position;
 #[doc(hidden)]
 pub use random::{Generator, Purpose};
+#[doc(hidden)]
+pub use rules::TIDY_ROWS;
 pub use rules::{Landing, Overflow, Rules};

@@ -9,7 +9,7 @@ pub type Generator = Xoshiro256PlusPlus;
 
 /// What random numbers are for. Purposes never share a stream, so whatever the seeds, no game that
 /// is reported was also used to tune, train or select. The numbers are part of the formats.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 #[doc(hidden)]
 pub enum Purpose {
     Report = 1,

@@ -11,6 +11,10 @@ use crate::{
     settings::{display_as_flag, within},
 };
 
+/// The most rows that a tidy board fills.
+#[doc(hidden)]
+pub const TIDY_ROWS: u32 = 4;
+
 /// When a placement that reaches above the top row loses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
@@ -124,6 +128,12 @@ impl Rules {
     #[inline(always)]
     pub fn preview(self) -> usize {
         self.preview.into()
+    }
+
+    /// Whether `board` has no holes and is low, so that what came before it hardly matters.
+    #[inline(always)]
+    pub(crate) fn is_tidy(self, board: &Board) -> bool {
+        board.height() <= TIDY_ROWS.min(self.height / 2) && board.holes() == [0; WIDTH]
     }
 
     /// Drops `piece` straight down. `None` if that loses, or if the piece has no such placement.

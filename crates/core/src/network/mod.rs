@@ -27,7 +27,7 @@ pub use first_weights::FirstWeights;
 pub use io::MODEL_FILE;
 pub use loaded::Network;
 #[doc(hidden)]
-pub use model::{Model, Risk, Shortlist, TIDY_ROWS};
+pub use model::{Model, Risk, Shortlist};
 #[doc(hidden)]
 pub use mover::{Move, Mover};
 #[doc(hidden)]

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Blueprint;
 use crate::{
     Result,
-    game::{Board, Rules, WIDTH},
+    game::{Board, Rules, TIDY_ROWS, WIDTH},
     heuristic::Heuristic,
     settings::within,
 };
@@ -52,9 +52,6 @@ pub struct Risk {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub forgive: Option<f64>,
 }
-
-#[doc(hidden)]
-pub const TIDY_ROWS: u32 = 4;
 
 impl Risk {
     pub fn check(self) -> Result<()> {

@@ -177,6 +177,12 @@ impl Program {
         self.ops.iter().zip(&self.shapes).map(cost).sum()
     }
 
+    /// The additions that each input which is on costs, in the sums of rows.
+    pub fn additions_for_input(&self) -> usize {
+        let sparse = self.layers.iter().filter(|layer| layer.kind == Kind::Sparse);
+        sparse.map(|layer| layer.outputs).sum()
+    }
+
     /// Whether `value` comes from a ReLU.
     pub fn is_relu(&self, value: Value) -> bool {
         matches!(self.ops[value], Op::Relu(_))

@@ -154,6 +154,18 @@ impl Claim {
     }
 }
 
+/// What `folder` holds, in words that say where to look, if a command other than `generate` wrote it.
+pub fn contents(folder: &Path) -> Option<&'static str> {
+    Some(match Claim::read(folder).ok()??.command.as_str() {
+        "compare" => "a sweep, whose results are in report.html and whose models are under cells/",
+        "run" => "a pipeline, whose parts are heuristic.json, data/, network/ and champion/",
+        "eval" => "measurements, whose results are in results.json",
+        "autopsy" => "an autopsy, whose results are in report.html",
+        "train" | "improve" => "a training run",
+        _ => return None,
+    })
+}
+
 fn in_the_way(folder: &Path, path: &Path) -> crate::Error {
     failure!(
         "{} already holds {}, which may not be minolab's; move it, or choose another --out",

@@ -14,8 +14,8 @@ mod typed;
 
 pub(crate) use cell::training_folder;
 pub use cell::{CELL_RESULT, CELL_RESULT_FILE};
-pub use claim::Claim;
 pub(crate) use claim::IDENTITY_FILE;
+pub use claim::{Claim, contents};
 pub use file::{
     Format, checksum, file_checksum, from_json, is_newer, read, read_json, read_text, remove,
     sweep, text_from, to_json, write, write_json,

@@ -1,6 +1,6 @@
 //! One process's share of a job.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, ops::Range, str::FromStr};
 
 use crate::{Error, Result, error::usage};
 
@@ -19,6 +19,20 @@ impl Shard {
         piece % self.count == self.index
     }
 
+    /// Part `index` of `count`, which may count from 0 or from 1.
+    pub fn new(index: usize, count: usize) -> Result<Self> {
+        match count > 0 && index <= count {
+            true => Ok(Self { index: index % count, count }),
+            false => Err(misspelt()),
+        }
+    }
+
+    /// Its run of `total` items, when they are cut into equal runs.
+    pub(crate) fn share_of(self, total: u64) -> Range<u64> {
+        let edge = |index: usize| (u128::from(total) * index as u128 / self.count as u128) as u64;
+        edge(self.index)..edge(self.index + 1)
+    }
+
     pub(super) fn lock_name(self) -> String {
         format!("{}-of-{}", self.index, self.count)
     }
@@ -31,15 +45,12 @@ impl FromStr for Shard {
         let numbers = text
             .split_once('/')
             .and_then(|(i, n)| Some((i.parse::<usize>().ok()?, n.parse().ok()?)));
-        match numbers {
-            Some((index, count)) if count > 0 && index <= count => {
-                Ok(Self { index: index % count, count })
-            }
-            _ => {
-                Err(usage!("a shard is I/N, such as 0/4, with I from 0 to N − 1 (or from 1 to N)"))
-            }
-        }
+        numbers.map_or(Err(misspelt()), |(index, count)| Self::new(index, count))
     }
+}
+
+fn misspelt() -> Error {
+    usage!("a shard is I/N, such as 0/4, with I from 0 to N − 1 (or from 1 to N)")
 }
 
 impl fmt::Display for Shard {

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Progress, Result,
-    evaluate::{Bins, Games, Replica, Tally},
+    evaluate::{Bins, Games, RoughReplica, Tally},
     game::{Purpose, Rules},
     heuristic::Heuristic,
     store::cancel,
@@ -49,7 +49,7 @@ impl<'a> Examiner<'a> {
             }
             Fitness::Splitting => {
                 let burn_in = 10 * u64::from(self.rules.height());
-                let mut replica = Replica::new(
+                let mut replica = RoughReplica::new(
                     self.rules,
                     purpose.stream(self.seed, round),
                     Bins::Coarse,

@@ -199,6 +199,9 @@ fn finished(path: &Path, identity: &Value) -> Result<Tuned> {
         Error::Failure(format!("{cause}; choose another --out, or add --force to replace it"))
     };
     let file = WeightsFile::read(path).map_err(mend)?;
+    if file.settings.is_null() {
+        return Err(mend(Error::in_file(path, "it holds weights that `tune` did not write")));
+    }
     store::check_identity(path, &file.settings, identity)?;
     let history = serde_json::from_value(file.outcome["history"].clone()).unwrap_or_default();
     Ok(Tuned { heuristic: file.heuristic, history })

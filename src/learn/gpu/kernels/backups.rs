@@ -15,9 +15,9 @@ use super::{
     *,
 };
 use crate::{
-    game::{ACTIONS, MAX_PLACEMENTS, WIDTH},
+    game::{ACTIONS, MAX_PLACEMENTS, TIDY_ROWS, WIDTH},
     learn::improve::RETURNING,
-    network::{Head, TIDY_ROWS},
+    network::Head,
 };
 
 const PIECES: usize = 7;

@@ -2,6 +2,8 @@
 
 use std::{ops::Deref, path::PathBuf, sync::Arc};
 
+use serde::Deserialize;
+
 use super::{
     deepen::deepen,
     spec::{Search, Spec},
@@ -9,6 +11,7 @@ use super::{
 use crate::{
     Result,
     agent::{Agent, Filtered, NetworkAgent, Selection, Source, judge_for, simple::random::Random},
+    dataset::Footprint,
     error::{require, usage},
     game::{Overflow, Rules, WIDTH},
     heuristic::{FeatureSet, Heuristic},
@@ -28,6 +31,21 @@ pub(crate) type Backend<'a> = &'a dyn Fn(&Model) -> Result<Box<dyn Evaluator>>;
 #[doc(hidden)]
 pub fn on_cpu(model: &Model) -> Result<Box<dyn Evaluator>> {
     Ok(network::on_cpu(&model.blueprint, &model.parameters))
+}
+
+/// How the names in an agent's text become agents.
+#[derive(Clone, Copy)]
+#[doc(hidden)]
+pub struct Loader<'a> {
+    /// Gives what a built-in name or a path stands for.
+    pub source: &'a dyn Fn(&str) -> Result<Source>,
+    pub backend: Backend<'a>,
+}
+
+impl<'a> Loader<'a> {
+    fn from_files(backend: Backend<'a>) -> Self {
+        Self { source: &Source::load, backend }
+    }
 }
 
 /// An agent named as on the command line, such as `bcts,depth=1` or `runs/a,rerank=dt10,top-p=0.99`.
@@ -68,6 +86,9 @@ pub struct Player {
     /// The files that it was loaded from, unless those names are built in.
     #[doc(hidden)]
     pub files: Vec<PathBuf>,
+    /// A sample of the positions that its network was trained on, if that was recorded.
+    #[doc(hidden)]
+    pub footprint: Option<Footprint>,
     warnings: Vec<String>,
 }
 
@@ -83,6 +104,7 @@ impl Player {
         Self {
             agent: Arc::new(agent),
             symmetric: false,
+            uses_preview: true,
             fingerprint: format!("own {name}"),
             ..Self::random(name)
         }
@@ -98,31 +120,49 @@ impl Player {
     ) -> Result<Self> {
         let mut player = Self { network: Some((logits, 1.0)), ..Self::random(name) };
         player
-            .make_hybrid(&Spec::parse(&format!("policy{options}"))?, &on_cpu, wrap)
+            .make_hybrid(
+                &Spec::parse(&format!("policy{options}"))?,
+                Loader::from_files(&on_cpu),
+                wrap,
+            )
             .map(|()| player)
     }
 
     #[doc(hidden)]
     pub fn load_on(text: &str, backend: Backend) -> Result<Self> {
+        Self::load_with(text, Loader::from_files(backend))
+    }
+
+    #[doc(hidden)]
+    pub fn load_with(text: &str, loader: Loader) -> Result<Self> {
         let spec = Spec::parse(text)?;
-        Self::build(text, &spec, Source::load(&spec.source)?, backend)
+        Self::build(text, &spec, (loader.source)(&spec.source)?, loader)
+    }
+
+    /// The name of the strongest built-in agent that has no known flaw, for a board of `height` rows.
+    pub fn best_for(height: u32) -> &'static str {
+        match height {
+            ..=10 => "champion-10-shapes",
+            11..=20 => "champion-20-rows",
+            _ => "dt20",
+        }
     }
 
     /// A heuristic or a model that is already in memory, playing as it does by default.
     #[doc(hidden)]
     pub fn of(name: &str, source: Source, backend: Backend) -> Result<Self> {
-        Self::build(name, &Spec::default(), source, backend)
+        Self::build(name, &Spec::default(), source, Loader::from_files(backend))
     }
 
-    fn build(name: &str, spec: &Spec, source: Source, backend: Backend) -> Result<Self> {
-        let mut player = Self::bare(name, &source, backend)?;
+    fn build(name: &str, spec: &Spec, source: Source, loader: Loader) -> Result<Self> {
+        let mut player = Self::bare(name, &source, loader.backend)?;
         // A network that cannot judge boards can still guide a search that a heuristic judges.
         let guides = spec.search.is_some() && player.network.is_some() && !player.scores_boards;
         if spec.is_hybrid() || guides {
             let proposer = player.agent.clone();
-            player.make_hybrid(spec, backend, |judge| judge_for(&*proposer, judge))?;
+            player.make_hybrid(spec, loader, |judge| judge_for(&*proposer, judge))?;
         } else {
-            player.deepen(spec, &source, None, backend)?;
+            player.deepen(spec, &source, None, loader)?;
         }
         player.searches = spec.depth.unwrap_or(0) > 0 || spec.search.is_some();
         player.has_beam = spec.beam.is_some();
@@ -152,6 +192,7 @@ impl Player {
             symmetric: true,
             fingerprint: String::new(),
             files: Vec::new(),
+            footprint: None,
             warnings: Vec::new(),
         }
     }
@@ -175,6 +216,8 @@ impl Player {
             Source::Model(model) => {
                 player.agent = Arc::new(NetworkAgent::new(&model.blueprint, backend(model)?));
                 player.made_for = Some(model.blueprint.rules);
+                player.footprint =
+                    Footprint::deserialize(&model.provenance["lineage"]["footprint"]).ok();
                 player.knows_risk = model.risk.is_some();
                 player.symmetric = player.scores_boards || model.provenance["mirrored"] == true;
                 let temperature = match model.blueprint.head {
@@ -194,11 +237,12 @@ impl Player {
         spec: &Spec,
         source: &Source,
         proposer: Option<(Arc<dyn Agent>, f32)>,
-        backend: Backend,
+        loader: Loader,
     ) -> Result<()> {
         let mut prior = proposer;
         if let Some(name) = &spec.prior {
-            let network = Self::bare(name, &Source::Model(Source::model(name, "prior")?), backend)?;
+            let model = (loader.source)(name)?.into_model(name, "prior")?;
+            let network = Self::bare(name, &Source::Model(model), loader.backend)?;
             self.depend_on(&network);
             prior = network.network;
         }
@@ -215,7 +259,7 @@ impl Player {
     fn make_hybrid(
         &mut self,
         spec: &Spec,
-        backend: Backend,
+        loader: Loader,
         wrap: impl FnOnce(Arc<dyn Agent>) -> Arc<dyn Agent>,
     ) -> Result<()> {
         let Some((proposer, temperature)) = self.network.clone() else {
@@ -225,9 +269,9 @@ impl Player {
                 spec.source
             ));
         };
-        let source = Source::load(spec.rerank.as_deref().unwrap_or("tuned"))?;
-        let mut judge = Self::bare(&self.name, &source, backend)?;
-        judge.deepen(spec, &source, self.network.clone(), backend)?;
+        let source = (loader.source)(spec.rerank.as_deref().unwrap_or("tuned"))?;
+        let mut judge = Self::bare(&self.name, &source, loader.backend)?;
+        judge.deepen(spec, &source, self.network.clone(), loader)?;
         let selection = match spec.min_p {
             Some(p) => Selection::MinP { p, temperature },
             None => Selection::TopP { p: spec.top_p.unwrap_or(0.99), temperature },
@@ -261,6 +305,15 @@ impl Player {
     /// The rules that its network was trained under. It can also play on any lower board.
     pub fn made_for(&self) -> Option<Rules> {
         self.made_for
+    }
+
+    /// A warning for its results, if `rules` show a preview that it does not use.
+    #[doc(hidden)]
+    pub fn ignored_preview(&self, rules: Rules) -> Option<String> {
+        let mend = if self.network.is_some() { "; add rerank=tuned to use it" } else { "" };
+        (rules.preview() > 0 && !self.uses_preview).then(|| {
+            format!("it cannot use the preview, so this is its play with no preview{mend}")
+        })
     }
 
     /// Fails if the board is higher than its network can see.

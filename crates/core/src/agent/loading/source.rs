@@ -21,6 +21,9 @@ pub enum Source {
 }
 
 impl Source {
+    /// The measured strength of each built-in agent, as CSV.
+    pub const STRENGTHS: &str = minolab_models::STRENGTHS;
+
     /// The names that work from any folder.
     pub fn built_in_names() -> Vec<&'static str> {
         ["random"]
@@ -79,12 +82,35 @@ impl Source {
 
     /// Loads a network for `role`, which is named if `name` is something else.
     pub fn model(name: &str, role: &str) -> Result<Model> {
-        match Self::load(name)? {
+        Self::load(name)?.into_model(name, role)
+    }
+
+    pub(super) fn into_model(self, name: &str, role: &str) -> Result<Model> {
+        match self {
             Self::Model(model) => Ok(model),
             _ => Err(usage!(
                 "{role} needs a network, such as policy or a folder from `train`, and {name} is not one"
             )),
         }
+    }
+
+    /// What a file of it would hold. `random` has no file, and gives no bytes.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        match self {
+            Self::Random => Vec::new(),
+            Self::Heuristic(file) => store::to_json(file).to_string().into(),
+            Self::Model(model) => model.to_bytes(),
+        }
+    }
+
+    /// The inverse of [`Self::to_bytes`].
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let source = match str::from_utf8(bytes) {
+            Ok("") => Ok(Self::Random),
+            Ok(text) if text.starts_with("{\"") => WeightsFile::parse(text).map(Self::Heuristic),
+            _ => Model::from_bytes(bytes).map(Self::Model),
+        };
+        source.map_err(|cause| failure!("the saved agent is damaged: {cause}"))
     }
 
     /// What looks like a mistake in its file.

@@ -94,6 +94,12 @@ impl Architecture {
         self.family.input.is_some()
     }
 
+    /// Whether its layers add to a residual path. The others have first weights that can be chosen.
+    #[doc(hidden)]
+    pub fn is_residual(&self) -> bool {
+        ![&mlp::MLP, &cnn::CNN].contains(&self.family)
+    }
+
     /// The one input that it takes, if it cannot take them all.
     pub(super) fn only_input(&self) -> Option<Input> {
         self.family.input

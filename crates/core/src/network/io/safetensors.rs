@@ -203,7 +203,13 @@ impl Model {
 
     /// Reads a model file, or the model in a training folder.
     pub fn read(path: &Path) -> Result<Self> {
-        let path = Self::locate(path);
+        let (given, path) = (path, Self::locate(path));
+        if let Some(contents) = store::contents(given).filter(|_| !path.exists()) {
+            return Err(Error::in_file(
+                given,
+                format!("it has no {MODEL_FILE}; it holds {contents}"),
+            ));
+        }
         let bytes = store::read(&path, 4 * MAX_PARAMETERS as u64 + MAX_HEADER_BYTES)?;
         Self::from_bytes(&bytes).map_err(|cause| Error::in_file(&path, cause))
     }

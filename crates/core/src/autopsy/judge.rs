@@ -1,0 +1,71 @@
+//! The agent that judges an autopsy's moves.
+
+use std::sync::Arc;
+
+use crate::{
+    Result,
+    agent::{Agent, Player, Scores},
+    error::require,
+    game::{Board, PlacementSet, Position, Rules},
+};
+
+/// The highest board that a built-in risk network was made for.
+const HIGHEST: u32 = 20;
+/// The most rows that a piece adds.
+const PIECE_ROWS: u32 = 4;
+
+/// The judge called `name`, or else the best built-in risk network, looking one piece ahead.
+pub(super) fn load(name: Option<&str>, rules: Rules) -> Result<Player> {
+    let usual = format!("{},depth=1,shortlist=6", Player::best_for(rules.height().min(HIGHEST)));
+    let mut judge = Player::load(name.unwrap_or(&usual))?;
+    require!(
+        judge.scores_boards,
+        "--judge needs an agent that scores boards, such as a heuristic or a network from `improve`, and {} does not",
+        judge.name()
+    );
+    if name.is_none() && rules.height() > HIGHEST {
+        let lower = Rules::new(HIGHEST, rules.overflow())?;
+        let rules = lower.with_dealer(rules.dealer(), rules.preview())?;
+        judge.agent = Arc::new(TopRows { judge: judge.agent, rules });
+        return Ok(judge);
+    }
+    judge.check(rules).map(|()| judge)
+}
+
+/// A judge for lower `rules`, which is shown a high stack without its lowest rows. A heuristic could
+/// see them all, but its scores are not risks: they put every game's worst move at the very end.
+struct TopRows {
+    judge: Arc<dyn Agent>,
+    rules: Rules,
+}
+
+impl TopRows {
+    fn shown(&self, rules: Rules, positions: &[Position]) -> Vec<Position> {
+        let cut = |position: &Position| {
+            let reach = (position.board.height() + PIECE_ROWS).min(rules.height());
+            let hidden = reach.saturating_sub(self.rules.height());
+            let columns = position.board.columns().map(|column| column >> hidden);
+            Position { board: Board::from_columns(columns).unwrap_or_default(), ..*position }
+        };
+        positions.iter().map(cut).collect()
+    }
+}
+
+impl Agent for TopRows {
+    fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
+        self.judge.score(self.rules, &self.shown(rules, positions))
+    }
+
+    fn score_among(
+        &self,
+        rules: Rules,
+        positions: &[Position],
+        allowed: &[PlacementSet],
+    ) -> Vec<Scores> {
+        self.judge.score_among(self.rules, &self.shown(rules, positions), allowed)
+    }
+
+    fn status(&self) -> Result<()> {
+        self.judge.status()
+    }
+}

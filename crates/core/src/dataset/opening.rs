@@ -1,0 +1,252 @@
+//! Opening datasets and users' files, and settling which rows are in which split.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
+
+use rayon::prelude::*;
+
+use super::{
+    Corpus, DEATHS_FILE, MANIFEST_FILE, Split,
+    corpus::{MEND, Origin, Part},
+    description::name_of,
+    manifest::Manifest,
+    splits::SplitRule,
+    users_files::{Listing, Scan},
+};
+use crate::{
+    Destination, Error, Result,
+    error::{require, usage},
+    game::{Overflow, Rules},
+    store,
+};
+
+impl Corpus {
+    /// Opens dataset folders, Parquet files, and folders of Parquet files. Those with no manifest
+    /// take their rules from `height` and `overflow`, or else from the others, and have every row
+    /// checked now.
+    pub fn open(
+        paths: &[PathBuf],
+        height: Option<u32>,
+        overflow: Option<Overflow>,
+    ) -> Result<Self> {
+        require!(!paths.is_empty(), "no dataset is given; add --data DIR");
+        let data_in = |path: &PathBuf| {
+            let is_autopsy =
+                [DEATHS_FILE, store::IDENTITY_FILE].map(|name| path.join(name).exists());
+            if is_autopsy == [true; 2] { path.join(DEATHS_FILE) } else { path.clone() }
+        };
+        let paths: Vec<_> = paths.iter().map(data_in).collect();
+        let manifests = paths.iter().map(|path| {
+            path.join(MANIFEST_FILE).exists().then(|| Manifest::read(path)).transpose()
+        });
+        let manifests = manifests.collect::<Result<Vec<_>>>()?;
+        let made: Vec<_> = paths
+            .iter()
+            .zip(&manifests)
+            .filter_map(|(path, manifest)| {
+                let rules = manifest
+                    .as_ref()
+                    .map(|manifest| manifest.rules)
+                    .or_else(|| enclosing_rules(path))?;
+                Some((path.display().to_string(), rules))
+            })
+            .collect();
+        let rules = Rules::shared(&made, height, overflow)?;
+
+        let mut corpus =
+            Self { rules, origins: Vec::new(), parts: Vec::new(), warnings: Vec::new() };
+        for (path, manifest) in paths.iter().zip(manifests) {
+            match manifest {
+                Some(manifest) => corpus.add_dataset(path, manifest)?,
+                None => corpus.add_users_files(path)?,
+            }
+            if !corpus
+                .parts
+                .iter()
+                .any(|part| part.origin + 1 == corpus.origins.len() && part.rows > 0)
+            {
+                return Err(Error::in_file(
+                    path,
+                    "it holds no rows; make a dataset with `minolab generate`",
+                ));
+            }
+        }
+        corpus.parts.retain(|part| part.rows > 0);
+        Ok(corpus)
+    }
+
+    /// [`Self::open`], for a run in `out` that trains on it. If it has no validation or no test games,
+    /// some training games stand in for them.
+    pub fn open_for_run(
+        paths: &[PathBuf],
+        (height, overflow): (Option<u32>, Option<Overflow>),
+        out: &Destination,
+    ) -> Result<Self> {
+        let corpus = Self::open(paths, height, overflow)?;
+        let lent = Split::ALL.map(|split| corpus.rows(split) == 0);
+        let mut usual = corpus.changed(|origin| {
+            if let Some((_, rule @ SplitRule::AsGenerated { .. })) = &mut origin.files {
+                *rule = SplitRule::AsGenerated { lent };
+            }
+        });
+        let stored = &out.earlier_settings().unwrap_or_default()["data"];
+        if stored.is_string() && *stored != usual.fingerprint() {
+            // A run must keep its rows, and version 0.1.0 split all users' files by a hash.
+            let begun = corpus.changed(|origin| {
+                if let Some((_, rule)) = &mut origin.files {
+                    (*rule, origin.stores_scores) = (SplitRule::ByHash, false);
+                }
+            });
+            if *stored == begun.fingerprint() {
+                usual = begun;
+                usual.warnings.push(format!(
+                    "{} was begun with these files split by a hash, and with hard labels, and it keeps those; a new --out gets each game's own split, and any scores",
+                    out.path.display()
+                ));
+            }
+        }
+        Ok(usual)
+    }
+
+    /// The same, once `change` has been made to each dataset.
+    fn changed(&self, change: impl Fn(&mut Origin)) -> Self {
+        let mut corpus = Self { parts: Vec::new(), ..self.clone() };
+        for (number, origin) in corpus.origins.iter_mut().enumerate() {
+            change(origin);
+            corpus.parts.extend(match &origin.files {
+                Some((scans, rule)) => {
+                    scans.iter().flat_map(|scan| scan.parts(*rule, number)).collect::<Vec<_>>()
+                }
+                None => self.parts.iter().filter(|part| part.origin == number).cloned().collect(),
+            });
+        }
+        corpus
+    }
+
+    fn add_dataset(&mut self, folder: &Path, manifest: Manifest) -> Result<()> {
+        let height = manifest.rules.height();
+        require!(
+            height <= self.rules.height(),
+            "{} has boards of {height} rows, too high for {}; use --height {height} or more",
+            folder.display(),
+            self.rules
+        );
+        let listed: HashSet<_> =
+            manifest.files.iter().map(|file| folder.join(&file.path)).collect();
+        let unlisted: Vec<_> = (Split::ALL.into_iter())
+            .map(|split| folder.join(split.to_string()))
+            .filter(|split| split.is_dir())
+            .flat_map(|split| Listing::of(&split).unwrap_or_default().parquet)
+            .filter(|path| !listed.contains(path))
+            .collect();
+        self.note_unread(
+            &unlisted,
+            "the manifest does not list it; move it out, and give it its own --data",
+        );
+        for file in manifest.files {
+            let path = folder.join(&file.path);
+            if !path.is_file() {
+                return Err(Error::in_file(
+                    &path,
+                    format!("the manifest lists it, but it is missing; {MEND}"),
+                ));
+            }
+            self.parts.push(Part {
+                path,
+                split: file.split,
+                rows: file.rows,
+                origin: self.origins.len(),
+                sha256: file.sha256,
+                blocks: None,
+                cut_short: false,
+            });
+        }
+        let stores_scores = manifest.scores && manifest.teacher.heuristic.is_none();
+        let origin = Origin::new(manifest.rules, Some(manifest.teacher), stores_scores);
+        self.origins.push(Origin { name: name_of(folder), player: manifest.player, ..origin });
+        Ok(())
+    }
+
+    fn add_users_files(&mut self, path: &Path) -> Result<()> {
+        if !path.exists() {
+            return Err(usage!(
+                "there is no dataset at {}; make one with `minolab generate`",
+                path.display()
+            ));
+        }
+        if path.join(store::IDENTITY_FILE).exists() {
+            let cause = match store::contents(path) {
+                Some(contents) => format!("it holds {contents}, and not a dataset"),
+                None => format!(
+                    "it has no {MANIFEST_FILE}, so it is not a finished dataset; if `generate` began it, run that command, or its other shards, again"
+                ),
+            };
+            return Err(Error::in_file(path, cause));
+        }
+        let Listing { parquet, others } = Listing::of(path)?;
+        self.note_unread(&others, "it is not a Parquet file");
+        let scans: Vec<_> = parquet.par_iter().map(|path| Scan::of(path, self.rules)).collect();
+        let scans = scans.into_iter().collect::<Result<Vec<_>>>()?;
+        let generated = scans.iter().all(|scan| scan.numbering.0)
+            && scans.iter().any(|scan| scan.numbering.1 || enclosing_dataset(&scan.path).is_some());
+        let rule =
+            if generated { SplitRule::AsGenerated { lent: [false; 3] } } else { SplitRule::ByHash };
+        let parts: Vec<_> =
+            scans.iter().flat_map(|scan| scan.parts(rule, self.origins.len())).collect();
+        let rows: u64 = parts.iter().map(|part| part.rows).sum();
+        self.parts.extend(parts);
+
+        let total = |count: fn(&Scan) -> u64| scans.iter().map(count).sum::<u64>();
+        let (unreachable, unscored) = (total(|scan| scan.unreachable), total(|scan| scan.unscored));
+        if unscored > rows / 100 {
+            self.warnings.push(format!(
+                "{}: {unscored} of {rows} rows have no scores that make their action best, so their labels are hard; scores go by action number, and higher is better",
+                path.display()
+            ));
+        }
+        // A few are no sign of a mistake: `generate` starts some games from random boards.
+        if unreachable > rows / 100 {
+            self.warnings.push(format!(
+                "{}: {unreachable} of {rows} boards have an empty row under a filled one, which no game reaches; check that bit 0 is the floor, and that the falling piece is left out",
+                path.display()
+            ));
+        }
+        let temperature = scans.iter().find_map(|scan| scan.temperature);
+        self.origins.push(Origin {
+            name: name_of(path),
+            temperature: temperature.unwrap_or(1.0),
+            files: Some((scans.into(), rule)),
+            ..Origin::new(self.rules, None, temperature.is_some())
+        });
+        Ok(())
+    }
+
+    fn note_unread(&mut self, files: &[PathBuf], reason: &str) {
+        self.warnings.extend(files.split_first().map(|(first, rest)| match rest.len() {
+            0 => format!("{} is not read: {reason}", first.display()),
+            more => format!("{}, like {more} more, is not read: {reason}", first.display()),
+        }));
+    }
+}
+
+/// The rules of the dataset that `path` is a split or a shard of, or of the autopsy that it is from.
+fn enclosing_rules(path: &Path) -> Option<Rules> {
+    let path = path.canonicalize().ok()?;
+    if path.ends_with(DEATHS_FILE) {
+        let settings = Destination::new(path.parent()?).earlier_settings()?;
+        let rules: Rules = serde_json::from_value(settings.get("rules")?.clone()).ok()?;
+        // A dataset has no dealer.
+        return Rules::new(rules.height(), rules.overflow()).ok();
+    }
+    Some(Manifest::read(&enclosing_dataset(&path)?).ok()?.rules)
+}
+
+/// The folder of the dataset that `path` is a split or a shard of.
+fn enclosing_dataset(path: &Path) -> Option<PathBuf> {
+    let path = path.canonicalize().ok()?;
+    let split = if path.is_dir() { &path } else { path.parent()? };
+    Split::ALL.iter().find(|name| split.ends_with(name.to_string()))?;
+    split.parent().filter(|folder| folder.join(MANIFEST_FILE).exists()).map(Into::into)
+}

@@ -1,0 +1,84 @@
+//! What `eval --data` says of an agent's match with a dataset's labels.
+
+use serde::Serialize;
+
+use crate::{
+    Result,
+    agent::Player,
+    dataset::{Agreement, Corpus, Example, Labels, Split},
+    text::{percent, whole},
+};
+
+/// The most rows that are searched for in the training split.
+const SAMPLE: u64 = 100_000;
+
+/// One split of some data, to compare agents with.
+pub(super) struct Exam {
+    corpus: Corpus,
+    split: Split,
+    /// Rows whose positions are not in the training split.
+    unseen: Vec<Example>,
+}
+
+#[derive(Default, Serialize)]
+pub(super) struct Marks {
+    split: Option<Split>,
+    agreement: Option<f64>,
+    top3_agreement: Option<f64>,
+    unseen_agreement: Option<f64>,
+    /// About what share of these games the agent was trained on, if it is known to be any.
+    trained_on_share: Option<f64>,
+}
+
+impl Exam {
+    /// With no `split`, it takes the test rows, or else the validation or the training rows.
+    pub fn new(corpus: Corpus, split: Option<Split>) -> Result<Self> {
+        let held = Split::ALL.into_iter().rfind(|&split| corpus.rows(split) > 0);
+        let split = split.or(held).unwrap_or(Split::Test);
+        corpus.verify().and(corpus.need(split))?;
+        let unseen = match split != Split::Train && corpus.rows(Split::Train) > 0 {
+            true => corpus.overlap(split, SAMPLE)?.unseen,
+            false => Vec::new(),
+        };
+        Ok(Self { corpus, split, unseen })
+    }
+
+    pub fn mark(&self, player: &Player) -> Result<Marks> {
+        let Self { corpus, split, unseen } = self;
+        let all = corpus.agreement(*split, &**player, Labels::Hard)?;
+        let on_unseen = Agreement::over(unseen, corpus.rules, &**player, Labels::Hard)?;
+        let known = player.footprint.as_ref().map(|own| own.share_of(corpus, *split));
+        Ok(Marks {
+            split: Some(*split),
+            agreement: Some(all.top1),
+            top3_agreement: Some(all.top3),
+            unseen_agreement: (on_unseen.rows > 0).then_some(on_unseen.top1),
+            trained_on_share: known.transpose()?.flatten(),
+        })
+    }
+
+    /// A sentence on the `marks` of the agent called `name`.
+    pub fn describe(&self, name: &str, marks: &Marks) -> String {
+        let unseen = marks.unseen_agreement.map(|share| {
+            format!(", and with {} where the position is not in the train split", percent(share))
+        });
+        format!(
+            "{name} agrees with {} of {} {} labels ({} in its top 3){}\n",
+            percent(marks.agreement.unwrap_or_default()),
+            whole(self.corpus.rows(self.split)),
+            self.split,
+            percent(marks.top3_agreement.unwrap_or_default()),
+            unseen.unwrap_or_default()
+        )
+    }
+}
+
+impl Marks {
+    pub fn warning(&self) -> Option<String> {
+        let (share, split) = self.trained_on_share.zip(self.split)?;
+        Some(format!(
+            "it was trained on about {:.0}% of these {split} games, so its agreement says little of new ones",
+            100.0 * share
+        ))
+    }
+}
