@@ -10,7 +10,7 @@ import subprocess
 import sys
 from typing import Any
 
-LIMITS = ["--boards 3 --moves 250k", "--boards 3 --precision 10%"]
+LIMITS = ["--moves 250k", "--precision 10%"]
 
 
 def evaluate(agent: str, *flags: str) -> dict[str, Any]:

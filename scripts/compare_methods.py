@@ -77,7 +77,7 @@ def learners(out: Path) -> None:
             folder = out / f"{name}-{seed}"
             line = f"improve --method {name} --height 10 --backups 500k --reviews 1 --device cpu"
             minolab(line, seed, "--out", folder)
-            line = "eval --method splitting --boards 4 --moves 500k"
+            line = "eval --method splitting --moves 1M"
             result: Result = minolab(line, seed, folder)["results"][0]
             return result
 

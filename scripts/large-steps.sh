@@ -10,6 +10,6 @@ for run in cpu:1250k gpu:2500k gpu:3125k; do
     folder=$out/${run/:/-}-$seed
     "$minolab" improve --height 10 --preset "${run%:*}" --backups "${run#*:}" --reviews 1 \
       --seed "$seed" --device "${DEVICE:-cpu}" --out "$folder" >/dev/null
-    "$minolab" eval "$folder" --method splitting --boards 7 --burn-in 100 --moves 3M --seed 1000
+    "$minolab" eval "$folder" --method splitting --moves 3M --seed 1000
   done
 done

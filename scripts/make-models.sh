@@ -16,7 +16,7 @@ case ${1:-} in
     # The model is the strongest row of these two sweeps: the afterstate head.
     "$minolab" generate --teacher tuned --height 10 --samples 3M --out "$out/data"
     sweep=(compare --data "$out/data" --seeds 1 --epochs 1 --lr 0.006 --batch-size 512
-      --device cpu --precision 10% --moves 1M --method splitting --boards 4 --burn-in 100)
+      --device cpu --precision 10% --moves 1M --method splitting)
     "$minolab" "${sweep[@]}" --hidden-layers 1,2,3 --width 256 --out "$out/policy-heads"
     "$minolab" "${sweep[@]}" --arch mlp:64,32 --input patterns --head afterstate \
       --out "$out/afterstate-heads"

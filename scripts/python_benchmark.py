@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 import minolab
 
@@ -19,10 +20,11 @@ def environment(height: int) -> float:
     """Pieces a second under random safe moves. Choosing the moves is not timed."""
     envs = gymnasium.make_vec("minolab/Blocks-v0", GAMES, height=height, observation="cells")
     envs.reset(seed=0)
-    envs.action_space.seed(0)
+    generator = np.random.default_rng(0)
     pieces, seconds, placing = 0, 0.0, GAMES
     while seconds < SECONDS:
-        actions, start = envs.action_space.sample(), time.perf_counter()
+        masks = envs.unwrapped.action_masks()  # type: ignore[attr-defined]
+        actions, start = (generator.random(masks.shape) * masks).argmax(axis=1), time.perf_counter()
         over = envs.step(actions)[2]
         seconds += time.perf_counter() - start
         # A game that has ended spends its next step on starting again.

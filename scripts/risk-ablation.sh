@@ -19,7 +19,7 @@ for change in "${changes[@]}"; do
   folder=$out/${change//[=:,]/-}
   "$minolab" improve --height 10 --heuristic dt10 --backups 1M --reviews 1 --device cpu \
     "${flags[@]}" --out "$folder" >/dev/null
-  "$minolab" eval "$folder" --method splitting --boards 7 --burn-in 100 --moves 2M --seed 1000
+  "$minolab" eval "$folder" --method splitting --moves 2M --seed 1000
 done
 
 tall() {
@@ -27,7 +27,7 @@ tall() {
   shift
   "$minolab" improve --height 20 --heuristic dt20 --keep-shortlist --backups 3M --reviews 1 \
     --device cpu "$@" --out "$folder" >/dev/null
-  "$minolab" eval "$folder" --method splitting --boards 7 --burn-in 300 --moves 10M --seed 1000
+  "$minolab" eval "$folder" --method splitting --moves 10M --seed 1000
 }
 
 tall defaults
@@ -36,5 +36,5 @@ for change in ceiling=0 ceiling=2.2 gamma=0.999 beta=1; do
 done
 "$minolab" improve --height 10 --heuristic dt10 --backups 9M --lr 0.003 --reviews 3 --device cpu \
   --out "$out/longer" >/dev/null
-"$minolab" eval "$out/longer" --method splitting --boards 7 --burn-in 100 --moves 2M --seed 1000
+"$minolab" eval "$out/longer" --method splitting --moves 2M --seed 1000
 tall from-10 --from "$out/longer"

@@ -12,13 +12,6 @@ mkdir -p "$out"
 measure=(--games 400)
 training=(--epochs 2 --lr 0.006 --batch-size 512)
 
-# keep FILE ARGS...: runs minolab unless FILE already holds its output.
-keep() {
-  local file=$out/$1
-  [ -s "$file" ] || { "$minolab" "${@:2}" >"$file.part" && mv "$file.part" "$file"; }
-  cat "$file"
-}
-
 # 15 against 11 features, and full against reduced input at simulation 0 and 1.
 heuristics() {
   local files=() seed features
@@ -29,10 +22,10 @@ heuristics() {
         --seed $seed --out "${files[-1]}" >/dev/null
     done
   done
-  keep features.txt eval "${files[@]}" "${measure[@]}"
-  keep reduction-0.txt eval thesis thesis-reduced "${measure[@]}"
-  keep reduction-1.txt eval thesis,depth=1,shortlist=5 thesis-reduced,depth=1,shortlist=5 \
-    --method splitting --moves 3M --boards 3
+  "$minolab" eval "${files[@]}" "${measure[@]}" --out "$out/features"
+  "$minolab" eval thesis thesis-reduced "${measure[@]}" --out "$out/reduction-0"
+  "$minolab" eval thesis,depth=1,shortlist=5 thesis-reduced,depth=1,shortlist=5 \
+    --method splitting --moves 3M --out "$out/reduction-1"
 }
 
 data() {
@@ -63,7 +56,7 @@ hybrid() {
   data reduced thesis-reduced 1M
   "$minolab" compare --data "$out/data-reduced" --input steps --arch mlp:200x2 --seeds 1 \
     "${training[@]}" --rerank thesis --top-p 0.5,0.9,0.99,0.999 --min-p 0.1,0.01,0.001,0.0001 \
-    --method splitting --moves 5M --boards 5 --out "$out/hybrid"
+    --method splitting --moves 5M --out "$out/hybrid"
 }
 
 for part in "${parts[@]}"; do

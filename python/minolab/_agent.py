@@ -3,18 +3,19 @@
 import json
 import os
 import warnings
-from typing import Any
 
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Floats, as_boards, as_pieces
+from ._arrays import Floats, as_boards, as_pieces, rules_of
 
 
 class Agent:
     """An agent named as on the command line: `champion-10`, `bcts,depth=1`, `runs/a`.
 
-    `height` and `overflow` default to what its network was made for, or else 20 and fit-first.
+    `height` and `overflow` default to what its network was made for, or else 20 and fit-first. But
+    boards from minolab's environments, datasets and `evaluate` are scored under their own rules.
+    A copy or a pickle keeps the weights that it had, whatever becomes of its files.
     """
 
     def __init__(
@@ -27,7 +28,9 @@ class Agent:
         usual = json.loads((self._player.made_for() or _native.Rules(20, "fit-first")).json())
         self.height: int = usual["height"] if height is None else height
         self.overflow: str = overflow or usual["overflow"]
-        self._rules = _native.Rules(self.height, self.overflow)
+        self._given = (height, overflow)
+        # This refuses rules that do not exist.
+        _native.Rules(self.height, self.overflow)
 
     def score(self, boards: ArrayLike, pieces: ArrayLike) -> Floats:
         """[n, 40] scores, where higher is better.
@@ -35,13 +38,11 @@ class Agent:
         An action gets -inf if it loses, does not exist, or is off the agent's shortlist.
         """
         checked = as_boards(boards)
-        return self._player.score(checked, as_pieces(pieces, len(checked)), self._rules)
+        rules = _native.Rules(*rules_of(boards, self._given, (self.height, self.overflow)))
+        return self._player.score(checked, as_pieces(pieces, len(checked)), rules)
 
     def __call__(self, boards: ArrayLike, pieces: ArrayLike) -> Floats:
         return self.score(boards, pieces)
 
     def __repr__(self) -> str:
         return f"Agent({self.name!r}, height={self.height}, overflow={self.overflow!r})"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.name, self.height, self.overflow)

@@ -3,7 +3,7 @@
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Boards, Bools, Floats, as_boards, as_pieces
+from ._arrays import Boards, Bools, Floats, as_boards, as_pieces, rules_of
 
 
 def encode(
@@ -21,17 +21,21 @@ def encode(
 
 
 def safe_actions(
-    boards: ArrayLike, pieces: ArrayLike, height: int = 20, overflow: str = "fit-first"
+    boards: ArrayLike, pieces: ArrayLike, height: int | None = None, overflow: str | None = None
 ) -> Bools:
-    """[n, 40]: which actions are placements of the piece that do not lose."""
-    checked, rules = as_boards(boards), _native.Rules(height, overflow)
+    """[n, 40]: which actions are placements of the piece that do not lose.
+
+    The rules default to those of the game that the boards came from, or else 20 and fit-first.
+    """
+    checked, rules = as_boards(boards), _native.Rules(*rules_of(boards, (height, overflow)))
     return _native.safe_actions(checked, as_pieces(pieces, len(checked)), rules)
 
 
 def afterstates(
-    boards: ArrayLike, pieces: ArrayLike, height: int = 20, overflow: str = "fit-first"
+    boards: ArrayLike, pieces: ArrayLike, height: int | None = None, overflow: str | None = None
 ) -> tuple[Boards, Bools]:
     """The board that each action leaves once full rows are cleared, [n, 40, 10], and which are
-    safe, [n, 40]. An action that is not safe leaves an empty board."""
-    checked, rules = as_boards(boards), _native.Rules(height, overflow)
+    safe, [n, 40]. An action that is not safe leaves an empty board. The rules are as for
+    `safe_actions`."""
+    checked, rules = as_boards(boards), _native.Rules(*rules_of(boards, (height, overflow)))
     return _native.afterstates(checked, as_pieces(pieces, len(checked)), rules)

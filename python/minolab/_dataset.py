@@ -11,18 +11,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import Boards, Bools, Floats, Pieces, whole
+from ._arrays import Boards, Bools, Floats, Pieces, whole, with_rules
 
 
 class Batch:
     """Rows of a dataset. Each array is made when it is first read."""
 
-    def __init__(self, rows: _native.Rows) -> None:
-        self._rows = rows
+    def __init__(self, rows: _native.Rows, rules: tuple[int, str]) -> None:
+        self._rows, self._rules = rows, rules
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds every array, so a `DataLoader`'s worker does the work of making them."""
+        names = ["_positions", "inputs", "safe", "actions", "targets"]
+        return {name: getattr(self, name) for name in names}
 
     @cached_property
     def _positions(self) -> tuple[Boards, Pieces]:
-        return self._rows.positions()
+        boards, pieces = self._rows.positions()
+        return with_rules(boards, *self._rules), pieces
 
     @property
     def boards(self) -> Boards:
@@ -87,20 +93,34 @@ class Dataset:
         batch_size: int = 1024,
         seed: int | None = None,
         memory_limit: int = 1_000_000_000,
+        *,
+        mirror: bool = False,
+        shard: tuple[int, int] = (0, 1),
     ) -> Iterator[Batch]:
         """One pass over a split, in which only the last batch may be short.
 
         Rows come in order, or shuffled by `seed`; give each epoch another. Data larger than
         `memory_limit` bytes is shuffled in windows of that size.
+
+        With `mirror`, a random half of the rows are shown in a mirror, with their labels. With
+        `shard=(worker, workers)`, it reads only that worker's equal share of the rows.
         """
+        if not isinstance(shard, tuple | list) or len(shard) != 2:
+            raise TypeError(f"shard must be (worker, workers), not {shard!r}")
+        worker, workers = whole("shard's worker", shard[0]), whole("shard's workers", shard[1], 1)
+        if worker >= workers:
+            raise ValueError(f"shard's worker must be from 0 to {workers - 1}, not {worker}")
+        if not isinstance(mirror, bool | np.bool_):
+            raise TypeError(f"mirror must be True or False, not {mirror!r}")
         batches = self._dataset.batches(
             split,
             input,
-            whole("batch_size", batch_size, least=1),
+            (whole("batch_size", batch_size, least=1), whole("memory_limit", memory_limit)),
             None if seed is None else whole("seed", seed),
-            whole("memory_limit", memory_limit),
+            bool(mirror),
+            (worker, workers),
         )
-        return (Batch(rows) for rows in iter(batches.next, None))
+        return (Batch(rows, (self.height, self.overflow)) for rows in iter(batches.next, None))
 
     def __repr__(self) -> str:
         return f"Dataset({self.path!r}, height={self.height}, overflow={self.overflow!r})"

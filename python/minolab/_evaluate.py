@@ -1,5 +1,6 @@
 """Measuring any policy, as `minolab eval` does."""
 
+import inspect
 import json
 import math
 import os
@@ -12,9 +13,9 @@ import numpy as np
 
 from . import _native
 from ._agent import Agent
-from ._arrays import ACTIONS, PIECES, Boards, Floats, Pieces, to_numpy, whole
+from ._arrays import ACTIONS, PIECES, Boards, Floats, Pieces, to_numpy, whole, with_rules
 
-Policy = Callable[[Boards, Pieces], Any]
+Policy = Callable[..., Any]
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Result:
     mean_lines: float | None
     """None if no game ended."""
     ci95: tuple[float, float | None]
+    at_least: float
+    """The lower 95% limit from plain play alone, which holds whatever rare flaw the agent has."""
+    plain_lines: float
+    plain_deaths: int
     games: int | None
     unfinished_games: int | None
     moves: int
@@ -41,7 +46,9 @@ class Result:
 
     def __str__(self) -> str:
         low, high = self.ci95
-        basis = f"played {self.games:,} games" if self.games is not None else "by splitting"
+        basis = f"by splitting; at least {self.at_least:,.1f} by plain play"
+        if self.games is not None:
+            basis = f"played {self.games:,} games"
         if self.mean_lines is None or high is None:
             return f"more than {low:,.1f} lines, {basis}"
         return f"{self.mean_lines:,.1f} lines ({low:,.1f} to {high:,.1f}), {basis}"
@@ -54,9 +61,24 @@ def _result(found: dict[str, Any]) -> Result:
     return Result(**values)
 
 
-def _checked(policy: Policy) -> Callable[[Boards, Pieces], Floats]:
-    def score(boards: Boards, pieces: Pieces) -> Floats:
-        answer = policy(boards, pieces)
+def _takes_preview(policy: Policy) -> bool:
+    try:
+        # A PyTorch module passes its arguments on to `forward`.
+        return "preview" in inspect.signature(getattr(policy, "forward", policy)).parameters
+    except (TypeError, ValueError):
+        return False
+
+
+class _Checked:
+    """A user's policy as the native half calls it, with its answers checked."""
+
+    def __init__(self, policy: Policy, height: int, overflow: str) -> None:
+        self.policy, self.rules = policy, (height, overflow)
+        self.takes_preview = _takes_preview(policy)
+
+    def __call__(self, boards: Boards, pieces: Pieces, shown: Pieces) -> Floats:
+        more = {"preview": shown.reshape(len(boards), -1)} if self.takes_preview else {}
+        answer = self.policy(with_rules(boards, *self.rules), pieces, **more)
         scores = to_numpy(answer)
         if scores.shape != (len(boards), ACTIONS):
             found = list(scores.shape) if scores.ndim else type(answer).__name__
@@ -72,8 +94,6 @@ def _checked(policy: Policy) -> Callable[[Boards, Pieces], Floats]:
                 f"on the board {boards[row].tolist()}"
             )
         return floats
-
-    return score
 
 
 def evaluate(
@@ -102,7 +122,8 @@ def evaluate(
 
     `policy` is an `Agent`, its name, or any callable from boards [n, 10] and pieces [n] to scores
     [n, 40]. The best safe action is played. A callable runs on the calling thread, and its answer
-    for a board must depend on that board alone.
+    for a board must depend on that board alone. If it has a parameter `preview`, that gets the
+    next pieces, [n, preview].
 
     With `rerank`, `top_p` or `min_p`, the scores are logits: the likeliest placements go to the
     agent `rerank` (by default `tuned`), which chooses with look-ahead `depth`.
@@ -122,15 +143,15 @@ def evaluate(
     if isinstance(policy, Agent):
         height = policy.height if height is None else height
         overflow = overflow or policy.overflow
+    height, overflow = 20 if height is None else height, overflow or "fit-first"
+    rules = _native.Rules(height, overflow, dealer, preview)
     # A subclass may score in its own way, so it is called like any function.
     if type(policy) is Agent:
-        agent = Agent(policy.name + hybrid) if hybrid else policy
-        name, target = agent.name, agent._player
+        name = policy.name + hybrid
+        target = policy._player.with_options(hybrid) if hybrid else policy._player
     else:
-        name, target = getattr(policy, "__name__", type(policy).__name__), _checked(policy)
-    rules = _native.Rules(
-        20 if height is None else height, overflow or "fit-first", dealer, preview
-    )
+        name = getattr(policy, "__name__", type(policy).__name__)
+        target = _Checked(policy, height, overflow)
 
     settings: dict[str, Any] = {"method": method, "audit": bool(audit)}
     counts = dict(games=games, moves=moves, replicas=replicas, boards=boards, burn_in=burn_in)

@@ -5,72 +5,16 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.spaces import Discrete
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native, _render
-from ._arrays import Bools, Floats, integers, whole
-from ._spaces import Actions, VectorActions
+from ._arrays import ACTIONS, Bools, Floats, integers, whole
+from ._games import Games
 
 METADATA = {"render_modes": ["ansi", "rgb_array"], "render_fps": 10}
 MOST_GAMES = 1 << 24
-Frame = str | NDArray[np.uint8]
-
-
-class _Games:
-    """What the two environments share."""
-
-    def __init__(
-        self,
-        height: int = 20,
-        observation: str = "heights-holes",
-        overflow: str = "fit-first",
-        dealer: str = "uniform",
-        preview: int = 0,
-        impossible: str = "raise",
-        render_mode: str | None = None,
-    ) -> None:
-        if impossible not in ("raise", "lose"):
-            raise ValueError(f'impossible must be "raise" or "lose", not {impossible!r}')
-        if render_mode not in (None, "ansi", "rgb_array"):
-            raise ValueError(f'render_mode must be "ansi" or "rgb_array", not {render_mode!r}')
-        self.rules = _native.Rules(height, overflow, dealer, preview)
-        self.height, self.observation, self.render_mode = height, observation, render_mode
-        self.strict = impossible == "raise"
-        width = _native.input_width(observation, self.rules)
-        self.space = gymnasium.spaces.Box(0, 1, (width,), np.float32)
-        self.most_moves: int | None = None
-        self.started: _native.Games | None = None
-
-    @property
-    def native(self) -> _native.Games:
-        if self.started is None:
-            raise gymnasium.error.ResetNeeded("call reset() first")
-        return self.started
-
-    def reset(self, seeds: dict[int, int | None], generator: np.random.Generator) -> None:
-        """Starts a game in each lane of `seeds`: the first of its seed, or else the next."""
-        given = {lane: s if s is None else whole("seed", s) for lane, s in seeds.items()}
-        if self.started is None:
-            first = [int(generator.integers(1 << 63)) if s is None else s for s in given.values()]
-            self.started = _native.Games(self.rules, self.observation, first, self.most_moves)
-        else:
-            self.started.restart(list(given.items()))
-
-    def info(self) -> dict[str, Any]:
-        boards, pieces = self.native.positions()
-        masks, lines = self.native.masks(), self.native.lines()
-        return {"action_mask": masks, "board": boards, "piece": pieces, "lines": lines}
-
-    def frames(self) -> list[Frame]:
-        (boards, pieces), lines = self.native.positions(), self.native.lines()
-        return [
-            _render.picture(board, int(piece), self.height)
-            if self.render_mode == "rgb_array"
-            else _render.text(board, [piece, *self.native.preview(lane)], lines[lane], self.height)
-            for lane, (board, piece) in enumerate(zip(boards, pieces, strict=True))
-        ]
 
 
 class BlocksEnv(gymnasium.Env[Floats, np.int64]):
@@ -81,38 +25,38 @@ class BlocksEnv(gymnasium.Env[Floats, np.int64]):
         observation: cells, steps, heights-holes, patterns, patterns-rows, patterns-shapes or
             columns, as `encode` makes them, followed by 7 inputs for each piece of the preview.
         overflow, dealer, preview: as for `minolab eval`.
-        impossible: whether an action that is no placement of the piece should "raise" or "lose".
+        impossible: whether an action that is no placement of the piece should "lose" or "raise".
         render_mode: ansi or rgb_array.
 
-    `info` holds `action_mask`, `board`, `piece`, and the game's `lines` so far.
+    `info` holds `action_mask`, `board`, `piece`, the game's `lines` so far, and whether an
+    `impossible` action ended it. `reset` takes the options `board` and `piece`.
     """
 
     metadata = METADATA
 
     def __init__(self, **arguments: Any) -> None:
-        self._games = _Games(**arguments)
+        self._games = Games(1, **arguments)
         self.render_mode = self._games.render_mode
-        self.observation_space = self._games.space
-        self.action_space = self._actions = Actions()
+        self.observation_space, self.action_space = self._games.space, Discrete(ACTIONS)
 
-    def _look(self) -> tuple[Floats, dict[str, Any]]:
-        info = {key: values[0] for key, values in self._games.info().items()}
-        self._actions.safe = info["action_mask"].copy()
+    def _look(self, impossible: Bools | None = None) -> tuple[Floats, dict[str, Any]]:
+        info = {key: values[0] for key, values in self._games.info(impossible).items()}
         return self._games.native.observe()[0], info
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
         super().reset(seed=seed)
-        self._games.reset({0: seed}, self.np_random)
+        self._games.reset({0: seed}, self.np_random, options or {})
         return self._look()
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
-        if self._games.native.is_over(0):
+        if self._games.native.any_ended():
             raise gymnasium.error.ResetNeeded("the game is over; call reset()")
         actions = integers("action", action, ()).astype(np.int64).reshape(1)
-        lines, over = self._games.native.step(actions, self._games.strict)
-        observation, info = self._look()
+        self._games.follow(self.np_random)
+        lines, over, impossible = self._games.native.step(actions, self._games.strict)
+        observation, info = self._look(impossible)
         return observation, float(lines[0]), bool(over[0]), False, info
 
     def action_masks(self) -> Bools:
@@ -124,35 +68,45 @@ class BlocksEnv(gymnasium.Env[Floats, np.int64]):
         return self._games.frames()[0] if self.render_mode else None
 
 
+def _marked(info: dict[str, Any], games: Bools) -> dict[str, Any]:
+    """`info`, with Gymnasium's mark of the `games` that each key applies to."""
+    return info | {f"_{key}": games for key in info}
+
+
 class BlocksVectorEnv(VectorEnv[Floats, NDArray[np.int64], NDArray[Any]]):
     """`num_envs` games, stepped together in native code, with the arguments of `BlocksEnv`.
 
-    A game that has ended starts again at its next step, whose action is ignored. With seed s, lane
-    i plays the games of a `BlocksEnv` with seed s + i. `max_episode_steps` truncates games.
+    By default, a game that has ended starts again at its next step, whose action is ignored;
+    `autoreset_mode` takes Gymnasium's other modes too. With seed s, lane i plays the games of a
+    `BlocksEnv` with seed s + i. `max_episode_steps` truncates games.
     """
 
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(
-        self, num_envs: int = 1, max_episode_steps: int | None = None, **arguments: Any
+        self,
+        num_envs: int = 1,
+        max_episode_steps: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **arguments: Any,
     ) -> None:
         self.num_envs = whole("num_envs", num_envs, least=1)
         if self.num_envs > MOST_GAMES:
             raise ValueError(f"num_envs is {num_envs}; the limit is {MOST_GAMES}")
-        self._games = _Games(**arguments)
+        self._games = Games(self.num_envs, **arguments)
         if max_episode_steps is not None:
             self._games.most_moves = whole("max_episode_steps", max_episode_steps, least=1)
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
         self.render_mode = self._games.render_mode
-        self.single_observation_space, self.single_action_space = self._games.space, Actions()
+        self.single_observation_space = self._games.space
+        self.single_action_space = Discrete(ACTIONS)
         self.observation_space = batch_space(self._games.space, self.num_envs)
-        self.action_space = self._actions = VectorActions(self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
 
-    def _look(self) -> tuple[Floats, dict[str, Any]]:
-        info = self._games.info()
-        self._actions.safe = info["action_mask"]
-        # Gymnasium marks the games that each key applies to.
-        every = np.ones(self.num_envs, dtype=np.bool_)
-        return self._games.native.observe(), info | {f"_{key}": every for key in info}
+    def _look(self, impossible: Bools | None = None) -> tuple[Floats, dict[str, Any]]:
+        info = _marked(self._games.info(impossible), np.ones(self.num_envs, dtype=np.bool_))
+        return self._games.native.observe(), info
 
     def reset(
         self,
@@ -169,18 +123,37 @@ class BlocksVectorEnv(VectorEnv[Floats, NDArray[np.int64], NDArray[Any]]):
             seeds = range(first, first + self.num_envs)
         if len(seeds) != self.num_envs:
             raise ValueError(f"there are {len(seeds)} seeds for {self.num_envs} games")
-        lanes = dict(enumerate(seeds))
-        if options and "reset_mask" in options and self._games.started:
-            lanes = {lane: lanes[lane] for lane in np.flatnonzero(options["reset_mask"]).tolist()}
-        self._games.reset(lanes, self.np_random)
+        lanes, options = dict(enumerate(seeds)), dict(options or {})
+        mask = options.pop("reset_mask", None)
+        if mask is not None and self._games.started:
+            lanes = {lane: lanes[lane] for lane in np.flatnonzero(mask).tolist()}
+        self._games.reset(lanes, self.np_random, options)
         return self._look()
 
     def step(self, actions: ArrayLike) -> tuple[Floats, Floats, Bools, Bools, dict[str, Any]]:
         checked = np.require(integers("actions", actions, (self.num_envs,)), np.int64, ["C", "A"])
         native = self._games.native
-        lines, over = native.step(checked, self._games.strict)
+        if self.autoreset_mode == AutoresetMode.DISABLED and native.any_ended():
+            raise gymnasium.error.ResetNeeded('a game is over; reset it with options["reset_mask"]')
+        self._games.follow(self.np_random)
+        lines, over, impossible = native.step(checked, self._games.strict)
+        truncated = native.truncated()
+        if self.autoreset_mode == AutoresetMode.SAME_STEP and native.any_ended():
+            observations, info = self._start_again(over | truncated, impossible)
+        else:
+            observations, info = self._look(impossible)
+        return observations, lines, over, truncated, info
+
+    def _start_again(self, ended: Bools, impossible: Bools) -> tuple[Floats, dict[str, Any]]:
+        """Restarts the games that have `ended`, and puts their last state in `info`."""
+        last, final_obs = self._games.native.observe(), np.full(self.num_envs, None, dtype=object)
+        lanes = np.flatnonzero(ended).tolist()
+        for lane in lanes:
+            final_obs[lane] = last[lane].copy()
+        final = {"final_obs": final_obs, "final_info": _marked(self._games.info(impossible), ended)}
+        self._games.native.restart([(lane, None) for lane in lanes])
         observations, info = self._look()
-        return observations, lines, over, native.truncated(), info
+        return observations, info | _marked(final, ended)
 
     def action_masks(self) -> Bools:
         """[num_envs, 40]: the actions that do not lose."""

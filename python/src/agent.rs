@@ -1,6 +1,11 @@
 //! minolab's own agents.
 
-use minolab_core::{agent, game::ACTIONS};
+use std::{cell::RefCell, collections::BTreeMap};
+
+use minolab_core::{
+    agent::{self, Loader, Source, on_cpu},
+    game::ACTIONS,
+};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use rayon::prelude::*;
@@ -10,14 +15,48 @@ use crate::{
     calls::{exception, interruptible, score_in_slices},
 };
 
-#[pyclass(frozen)]
-pub struct Player(pub agent::Player);
+#[pyclass(frozen, module = "minolab._native")]
+pub struct Player(pub agent::Player, Sources);
+
+/// What each name in an agent's text stood for when it was loaded.
+type Sources = BTreeMap<String, Source>;
+
+impl Player {
+    /// Takes the names in `spec` from `sources`, and reads only those that it lacks.
+    fn load(py: Python, spec: &str, sources: Sources) -> PyResult<Self> {
+        interruptible(py, || {
+            let sources = RefCell::new(sources);
+            let source = |name: &str| {
+                let known = sources.borrow().get(name).cloned();
+                let source = known.map_or_else(|| Source::load(name), Ok)?;
+                sources.borrow_mut().insert(name.into(), source.clone());
+                Ok(source)
+            };
+            let player =
+                agent::Player::load_with(spec, Loader { source: &source, backend: &on_cpu })?;
+            Ok(Self(player, sources.into_inner()))
+        })
+    }
+}
 
 #[pymethods]
 impl Player {
+    /// `saved` holds the bytes that some of its names stand for.
     #[new]
-    fn new(py: Python, spec: &str) -> PyResult<Self> {
-        interruptible(py, || agent::Player::load(spec)).map(Self)
+    #[pyo3(signature = (spec, saved = BTreeMap::new()))]
+    fn new(py: Python, spec: &str, saved: BTreeMap<String, Vec<u8>>) -> PyResult<Self> {
+        let source = |(name, bytes): (String, Vec<u8>)| Ok((name, Source::from_bytes(&bytes)?));
+        let sources = saved.into_iter().map(source).collect::<Result<_, _>>().map_err(exception)?;
+        Self::load(py, spec, sources)
+    }
+
+    fn __getnewargs__(&self) -> (&str, BTreeMap<&str, Vec<u8>>) {
+        (self.0.name(), self.1.iter().map(|(name, source)| (&**name, source.to_bytes())).collect())
+    }
+
+    /// The same weights, with `options` after its name.
+    fn with_options(&self, py: Python, options: &str) -> PyResult<Self> {
+        Self::load(py, &format!("{}{options}", self.0.name()), self.1.clone())
     }
 
     fn made_for(&self) -> Option<GameRules> {

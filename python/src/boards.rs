@@ -15,7 +15,7 @@ use crate::calls::{choice, exception, to_json};
 pub type Matrix<'py, T> = Bound<'py, PyArray2<T>>;
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
-#[pyclass(frozen, name = "Rules")]
+#[pyclass(frozen, name = "Rules", module = "minolab._native")]
 pub struct GameRules(pub Rules);
 
 #[pymethods]
@@ -33,8 +33,9 @@ impl GameRules {
         rules.with_dealer(dealer, preview as usize).map(Self).map_err(exception)
     }
 
-    fn __deepcopy__(&self, _memo: Py<PyAny>) -> Self {
-        Self(self.0)
+    fn __getnewargs__(&self) -> (u32, String, String, usize) {
+        let Self(rules) = self;
+        (rules.height(), rules.overflow().to_string(), rules.dealer().to_string(), rules.preview())
     }
 
     fn json(&self) -> PyResult<String> {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use minolab_core::{
-    Call,
+    Call, Shard,
     dataset::{self, Labels},
     game::ACTIONS,
     network::Encoder,
@@ -48,13 +48,16 @@ impl Dataset {
         &self,
         split: &str,
         input: &str,
-        size: usize,
+        sizes: (usize, u64),
         seed: Option<u64>,
-        memory_limit: u64,
+        mirror: bool,
+        shard: (usize, usize),
     ) -> PyResult<Batches> {
+        let ((size, memory_limit), (worker, workers)) = (sizes, shard);
         let encoder = Encoder::new(choice("input", input)?, self.0.rules());
         let batches = self.0.batches(choice("split", split)?, size, seed).map_err(exception)?;
-        Ok(Batches(batches.within(memory_limit), encoder))
+        let shard = Shard::new(worker, workers).map_err(exception)?;
+        Ok(Batches(batches.within(memory_limit).shard(shard).mirror(mirror), encoder))
     }
 }
 

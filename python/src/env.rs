@@ -5,21 +5,24 @@ use minolab_core::{
     game::{ACTIONS, Placement, PlacementSet},
     network::Encoder,
 };
-use numpy::{IntoPyArray, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::{exceptions::PyValueError, prelude::*};
 
 use crate::{
-    boards::{GameRules, Matrix, Vector, arrays, encoded, masks},
+    boards::{GameRules, Matrix, Vector, arrays, encoded, masks, positions},
     calls::{choice, exception},
 };
 
-#[pyclass]
-#[derive(Clone)]
+#[pyclass(module = "minolab._native")]
 pub struct Games {
     env: Env,
+    /// The name of its encoding.
+    input: String,
     encoder: Encoder,
-    /// Each game's safe placements. A game that has none is over.
+    /// Each game's safe placements.
     safe: Vec<PlacementSet>,
+    /// Whether a step has left each game with none.
+    over: Vec<bool>,
     /// Games with this many moves are cut short.
     most_moves: u64,
 }
@@ -27,6 +30,10 @@ pub struct Games {
 impl Games {
     fn is_truncated(&self, lane: usize) -> bool {
         self.env.games()[lane].moves() >= self.most_moves
+    }
+
+    fn has_ended(&self, lane: usize) -> bool {
+        self.over[lane] || self.is_truncated(lane)
     }
 
     fn find_safe(&mut self) {
@@ -51,13 +58,51 @@ impl Games {
     ) -> PyResult<Self> {
         let encoder = Encoder::new(choice("observation", input)?, rules.0);
         let mut games = Self {
+            over: vec![false; seeds.len()],
             env: Env::new(rules.0, seeds).map_err(exception)?,
+            input: input.into(),
             encoder,
             safe: Vec::new(),
             most_moves: most_moves.unwrap_or(u64::MAX),
         };
         games.find_safe();
         Ok(games)
+    }
+
+    fn __getnewargs__(&self) -> (GameRules, &str, Vec<u64>, u64) {
+        (GameRules(self.env.rules()), &self.input, Vec::new(), self.most_moves)
+    }
+
+    fn __getstate__(&self) -> (String, Vec<bool>) {
+        (self.env.save(), self.over.clone())
+    }
+
+    fn __setstate__(&mut self, state: (String, Vec<bool>)) -> PyResult<()> {
+        let (lanes, over) = state;
+        (self.env, self.over) = (Env::restore(self.env.rules(), &lanes).map_err(exception)?, over);
+        self.over.resize(self.env.games().len(), false);
+        self.find_safe();
+        Ok(())
+    }
+
+    /// Deals each game's unseen pieces from a new seed.
+    fn redeal(&mut self, seeds: Vec<u64>) {
+        (0..self.safe.len()).zip(seeds).for_each(|(lane, seed)| self.env.redeal(lane, seed));
+    }
+
+    /// Gives each of `lanes` a board and a piece.
+    fn set_positions(
+        &mut self,
+        lanes: Vec<usize>,
+        boards: PyReadonlyArray2<u32>,
+        pieces: PyReadonlyArray1<u8>,
+    ) -> PyResult<()> {
+        let given = positions(self.env.rules(), &boards, Some(&pieces))?;
+        for (lane, at) in lanes.into_iter().zip(given).filter(|&(lane, _)| lane < self.over.len()) {
+            self.env.set_position(lane, at.board, at.piece).map_err(exception)?;
+        }
+        self.find_safe();
+        Ok(())
     }
 
     /// Starts the next game in each of `lanes`, or the first of a new seed.
@@ -70,39 +115,39 @@ impl Games {
                 Some(seed) => self.env.reseed(lane, seed),
                 None => self.env.restart(lane),
             }
+            self.over[lane] = false;
             let position = self.env.positions()[lane];
             self.safe[lane] = self.env.rules().safe_placements(&position.board, position.piece);
         }
         Ok(())
     }
 
-    /// Plays `actions`, and returns the lines that each cleared and whether its game is now over. A
-    /// game that had ended starts again instead. If `strict`, an action that is no placement of its
-    /// piece is an error, and otherwise it loses.
+    /// Plays `actions`, and returns the lines that each cleared, whether its game is now over, and
+    /// whether it was no placement of its piece. That is an error if `strict`, and otherwise it loses.
+    /// A game that had ended starts again instead.
     fn step<'py>(
         &mut self,
         py: Python<'py>,
         actions: PyReadonlyArray1<i64>,
         strict: bool,
-    ) -> PyResult<(Vector<'py, f32>, Vector<'py, bool>)> {
+    ) -> PyResult<(Vector<'py, f32>, Vector<'py, bool>, Vector<'py, bool>)> {
         let (actions, positions) = (actions.as_slice()?, self.env.positions());
-        let ended: Vec<_> = (0..self.safe.len())
-            .map(|lane| self.is_over(lane) || self.is_truncated(lane))
-            .collect();
+        let ended: Vec<_> = (0..self.over.len()).map(|lane| self.has_ended(lane)).collect();
+        let mut impossible = Vec::with_capacity(positions.len());
         let mut moves = Vec::with_capacity(positions.len());
         for (lane, (&action, position)) in actions.iter().zip(positions).enumerate() {
             let placement = usize::try_from(action).ok().and_then(Placement::from_action);
+            let exists = placement.is_some_and(|own| position.piece.placements().contains(own));
+            impossible.push(!exists && !ended[lane]);
             let fault = match placement {
                 _ if ended[lane] => None,
                 None => Some(format!("actions run from 0 to {}", ACTIONS - 1)),
-                Some(placement) if strict && !position.piece.placements().contains(placement) => {
-                    Some(format!(
-                        "piece {} has no rotation {} at column {}; choose from info[\"action_mask\"], or pass impossible=\"lose\"",
-                        position.piece,
-                        placement.rotation(),
-                        placement.column()
-                    ))
-                }
+                Some(placement) if strict && !exists => Some(format!(
+                    "piece {} has no rotation {} at column {}; choose from info[\"action_mask\"], or pass impossible=\"lose\"",
+                    position.piece,
+                    placement.rotation(),
+                    placement.column()
+                )),
                 Some(_) => None,
             };
             if let Some(fault) = fault {
@@ -112,17 +157,22 @@ impl Games {
             }
             moves.push(placement.filter(|_| !ended[lane]));
         }
-        let (lines, over): (Vec<_>, Vec<_>) = py
+        let lines: Vec<_> = py
             .detach(|| {
                 let lines = self.env.step(&moves)?.iter().map(|&lines| lines as f32).collect();
                 (0..moves.len())
                     .filter(|&lane| ended[lane])
                     .for_each(|lane| self.env.restart(lane));
                 self.find_safe();
-                Ok((lines, self.safe.iter().map(|safe| safe.is_empty()).collect()))
+                self.over = self.safe.iter().map(|safe| safe.is_empty()).collect();
+                Ok(lines)
             })
             .map_err(exception)?;
-        Ok((lines.into_pyarray(py), over.into_pyarray(py)))
+        Ok((
+            lines.into_pyarray(py),
+            self.over.clone().into_pyarray(py),
+            impossible.into_pyarray(py),
+        ))
     }
 
     fn truncated<'py>(&self, py: Python<'py>) -> Vector<'py, bool> {
@@ -132,12 +182,8 @@ impl Games {
             .into_pyarray(py)
     }
 
-    fn is_over(&self, lane: usize) -> bool {
-        self.safe.get(lane).is_none_or(|safe| safe.is_empty())
-    }
-
-    fn __deepcopy__(&self, _memo: Py<PyAny>) -> Self {
-        self.clone()
+    fn any_ended(&self) -> bool {
+        (0..self.over.len()).any(|lane| self.has_ended(lane))
     }
 
     fn observe<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, f32>> {

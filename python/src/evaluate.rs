@@ -11,7 +11,7 @@ use minolab_core::{
     evaluate::{EvalSettings, Measurement, measure},
     game::{ACTIONS, PlacementSet, Position, Rules},
 };
-use numpy::PyReadonlyArray2;
+use numpy::{IntoPyArray, PyReadonlyArray2};
 use pyo3::{exceptions::PyValueError, prelude::*};
 
 use crate::{
@@ -23,7 +23,7 @@ use crate::{
 /// Boards that a callable is given at once, where there are that many.
 const BOARDS: usize = 16_384;
 
-/// `policy` is a [`Player`] or a callable. `hybrid` holds the options of an agent's name that follow
+/// `policy` is a [`Player`], or a callable of boards, pieces and the pieces shown after them. `hybrid` holds the options of an agent's name that follow
 /// its network, and `settings` is JSON. It returns JSON, with every warning.
 #[pyfunction]
 pub fn evaluate(
@@ -39,10 +39,17 @@ pub fn evaluate(
         serde_json::from_str(settings).map_err(|cause| PyValueError::new_err(cause.to_string()))?;
     let rules = rules.0;
     let run = |agent: &dyn Agent| measure(agent, name, rules, &settings, seed, &Silent);
-    let result = if let Ok(player) = policy.cast_bound::<Player>(py) {
+    let mut ignored_preview = None;
+    let mut result = if let Ok(player) = policy.cast_bound::<Player>(py) {
         let player = &player.get().0;
+        ignored_preview = player.ignored_preview(rules);
         interruptible(py, || player.check(rules).and_then(|()| run(&**player)))?
     } else {
+        if rules.preview() > 0 && !policy.getattr(py, "takes_preview")?.is_truthy(py)? {
+            ignored_preview = Some(
+                "it takes no `preview` argument, so this is its play with no preview".to_owned(),
+            );
+        }
         let callable =
             Fallible::new(move |rules, positions: &[Position]| call(&policy, rules, positions));
         let mut agent: Arc<dyn Agent> = Arc::new(callable.in_batches_of(BOARDS));
@@ -53,12 +60,14 @@ pub fn evaluate(
             let build = || minolab_core::agent::Player::proposed_by(name, agent, options, spread);
             let player = Call::new().enter(build).map_err(exception)?;
             player.check(rules).map_err(exception)?;
+            ignored_preview = ignored_preview.filter(|_| !player.uses_preview);
             agent = player.agent;
         }
         // An agent with such batches is asked from this thread alone, where Python sees Ctrl-C and
         // a framework keeps its settings, such as PyTorch's `no_grad`.
         py.detach(|| Call::new().enter(|| run(&*agent))).map_err(exception)?
     };
+    result.warnings.extend(ignored_preview);
     Ok((to_json(&result)?, Measurement::all_warnings(&[(name, &result)])))
 }
 
@@ -66,7 +75,10 @@ pub fn evaluate(
 fn call(policy: &Py<PyAny>, rules: Rules, positions: &[Position]) -> PyResult<Vec<Scores>> {
     Python::attach(|py| {
         py.check_signals()?;
-        let answer = policy.bind(py).call1(arrays(py, positions)?)?;
+        let (boards, pieces) = arrays(py, positions)?;
+        let shown = positions.iter().flat_map(Position::preview).map(|piece| piece.index() as u8);
+        let shown = shown.collect::<Vec<_>>().into_pyarray(py);
+        let answer = policy.bind(py).call1((boards, pieces, shown))?;
         let answer: PyReadonlyArray2<f32> = answer.extract()?;
         let rows = positions.iter().zip(answer.as_slice()?.as_chunks::<ACTIONS>().0);
         let scores = |(position, row): (&Position, &[f32; ACTIONS])| {

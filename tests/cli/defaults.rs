@@ -51,7 +51,7 @@ fn a_flag_that_cannot_be_obeyed_is_refused() {
         lab.fails(line, 2, cause);
     }
     assert!(!lab.path("out").exists());
-    let chosen = lab.json("eval bcts --height 6 --moves 1M --replicas 16 --boards 14");
+    let chosen = lab.json("eval bcts --height 6 --moves 3M --replicas 16 --boards 14");
     assert!(
         chosen["results"][0]["method"] == "splitting"
             && list(&chosen["results"][0]["warnings"]).is_empty()

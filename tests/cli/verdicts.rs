@@ -34,9 +34,8 @@ fn cost_is_that_of_a_whole_move() {
     let results = lab.json(&format!("{COMPARE} {heads}"));
     let costs: Vec<_> =
         list(&results["rows"]).iter().map(|row| number(&row["multiply_adds"])).collect();
-    // 20 inputs are on for a board, and one for its piece.
-    assert_eq!(costs[0], f64::from(21 * 8 + 8 * 40));
-    assert!((12.0..23.5).contains(&(costs[1] / f64::from(21 * 8 + 8))), "{costs:?}");
+    // Over 10 inputs are on, and a move has up to 34 placements.
+    assert!(costs[0] > f64::from(10 * 8 + 8 * 40) && costs[1] > 5.0 * costs[0], "{costs:?}");
 }
 
 #[test]

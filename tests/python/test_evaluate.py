@@ -1,4 +1,5 @@
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -39,6 +40,7 @@ def test_a_callable_gets_the_commands_figures(cli, options, spec, flags):
     for measured in (policy, "policy"):
         result = minolab.evaluate(measured, height=6, seed=4, **options)
         assert (result.mean_lines, list(result.ci95)) == (expected["mean_lines"], expected["ci95"])
+        assert result.at_least == expected["at_least"]
         assert (result.method, result.warnings) == (expected["method"], expected["warnings"])
     assert max(sizes) >= options.get("games", 2000) and threads == {threading.current_thread()}
 
@@ -49,6 +51,34 @@ def test_a_subclass_plays_by_its_own_scores():
             return np.nan_to_num(-super().score(boards, pieces))
 
     assert minolab.evaluate(Worst("bcts", height=6), games=50).mean_lines < 1
+
+
+def test_a_policy_sees_the_preview_or_its_result_says_that_it_did_not():
+    agent, seen = minolab.Agent("dt10"), []
+
+    def sighted(boards, pieces, preview):
+        seen.append((pieces[0], *preview[0]))
+        return agent(boards, pieces)
+
+    assert minolab.evaluate(sighted, 6, preview=2, games=1).warnings == []
+    assert len(seen) > 5 and all(a[1:] == b[:2] for a, b in zip(seen, seen[1:], strict=False))
+    for blind in [lambda boards, pieces: agent(boards, pieces), "policy"]:
+        with pytest.warns(RuntimeWarning, match="no preview"):
+            assert "no preview" in minolab.evaluate(blind, 6, preview=1, games=5).warnings[0]
+        assert minolab.evaluate(blind, 6, preview=1, games=5, top_p=0.9).warnings == []
+
+
+def test_an_agent_keeps_its_weights_when_its_file_changes(tmp_path):
+    file, position = tmp_path / "best.json", ([[3, 1, 0, 0, 0, 0, 0, 0, 1, 1]], [2])
+    file.write_text('{"weights": {"holes": -4, "landing_height": -1}}')
+    agents = [minolab.Agent(name) for name in (file, f"policy,rerank={file}")]
+    saved = pickle.dumps(agents)
+    file.write_text('{"weights": {"holes": -1, "landing_height": -9}}')
+    for agent, copy in zip(agents, pickle.loads(saved), strict=True):
+        assert np.array_equal(copy(*position), agent(*position))
+        assert not np.array_equal(minolab.Agent(agent.name)(*position), agent(*position))
+    file.unlink()
+    assert minolab.evaluate(agents[0], 5, depth=1, games=5).games == 5
 
 
 def test_doubts_are_warnings():

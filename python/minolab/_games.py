@@ -1,0 +1,121 @@
+"""What the single and the vector environment share."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native, _render
+from ._arrays import PIECES, WIDTH, Bools, as_boards, as_pieces, to_numpy, whole, with_rules
+from ._boards import safe_actions
+
+Frame = str | NDArray[np.uint8]
+
+
+def _each(name: str, values: Any, shape: tuple[int, ...], games: int) -> NDArray[Any]:
+    """A reset's option, which is one value of `shape` or one for each game, for each game."""
+    array = to_numpy(values)
+    if array.shape not in (shape, (games, *shape)):
+        raise ValueError(
+            f'options["{name}"] must have shape {list(shape)}, or {[games, *shape]} for one a '
+            f"game, not {list(array.shape)}"
+        )
+    return np.broadcast_to(array, (games, *shape))
+
+
+class Games:
+    """Games side by side, each in a lane."""
+
+    def __init__(
+        self,
+        count: int,
+        *,
+        height: int = 20,
+        observation: str = "heights-holes",
+        overflow: str = "fit-first",
+        dealer: str = "uniform",
+        preview: int = 0,
+        impossible: str = "lose",
+        render_mode: str | None = None,
+    ) -> None:
+        if impossible not in ("raise", "lose"):
+            raise ValueError(f'impossible must be "raise" or "lose", not {impossible!r}')
+        if render_mode not in (None, "ansi", "rgb_array"):
+            raise ValueError(f'render_mode must be "ansi" or "rgb_array", not {render_mode!r}')
+        self.rules = _native.Rules(height, overflow, dealer, preview)
+        self.count, self.height, self.overflow = count, height, overflow
+        self.observation, self.render_mode = observation, render_mode
+        self.strict = impossible == "raise"
+        width = _native.input_width(observation, self.rules)
+        self.space = gymnasium.spaces.Box(0, 1, (width,), np.float32)
+        self.most_moves: int | None = None
+        self.started: _native.Games | None = None
+        # The environment's `np_random` when the pieces were last seeded.
+        self.generator: np.random.Generator | None = None
+
+    @property
+    def native(self) -> _native.Games:
+        if self.started is None:
+            raise gymnasium.error.ResetNeeded("call reset() first")
+        return self.started
+
+    def follow(self, generator: np.random.Generator) -> None:
+        """Deals other pieces from now on, if `generator` has replaced the environment's own."""
+        if self.started and generator is not self.generator:
+            self.started.redeal(generator.integers(1 << 63, size=self.count).tolist())
+        self.generator = generator
+
+    def reset(
+        self, seeds: dict[int, int | None], generator: np.random.Generator, options: dict[str, Any]
+    ) -> None:
+        """Starts a game in each lane of `seeds`: the first of its seed, or else the next."""
+        given = {lane: s if s is None else whole("seed", s) for lane, s in seeds.items()}
+        boards, pieces = self._starts(options)
+        if None in given.values():
+            self.follow(generator)
+        self.generator = generator
+        if self.started is None:
+            first = [int(generator.integers(1 << 63)) if s is None else s for s in given.values()]
+            self.started = _native.Games(self.rules, self.observation, first, self.most_moves)
+        else:
+            self.started.restart(list(given.items()))
+        if boards is not None or pieces is not None:
+            lanes, dealt = list(given), self.started.positions()
+            boards = dealt[0] if boards is None else boards
+            pieces = dealt[1] if pieces is None else pieces
+            self.started.set_positions(lanes, boards[lanes], pieces[lanes])
+
+    def _starts(self, options: dict[str, Any]) -> tuple[Any, Any]:
+        """Each game's first board and first piece, where `options` give them."""
+        for key in options.keys() - {"board", "piece"}:
+            raise ValueError(f'reset has no option {key!r}; it takes "board" and "piece"')
+        boards, pieces = options.get("board"), options.get("piece")
+        if boards is not None:
+            boards = as_boards(_each("board", boards, (WIDTH,), self.count))
+            # This refuses a board that is too high or has a full row, before any game is touched.
+            safe_actions(boards, np.zeros(self.count, np.uint8), self.height)
+        if isinstance(pieces, str) and pieces.upper() in list(PIECES):
+            pieces = PIECES.index(pieces.upper())
+        if pieces is not None:
+            pieces = as_pieces(_each("piece", pieces, (), self.count), self.count)
+        return boards, pieces
+
+    def info(self, impossible: Bools | None = None) -> dict[str, Any]:
+        boards, pieces = self.native.positions()
+        return {
+            "action_mask": self.native.masks(),
+            "board": with_rules(boards, self.height, self.overflow),
+            "piece": pieces,
+            "lines": self.native.lines(),
+            "impossible": np.zeros(self.count, np.bool_) if impossible is None else impossible,
+        }
+
+    def frames(self) -> list[Frame]:
+        (boards, pieces), lines = self.native.positions(), self.native.lines()
+        return [
+            _render.picture(board, int(piece), self.height)
+            if self.render_mode == "rgb_array"
+            else _render.text(board, [piece, *self.native.preview(lane)], lines[lane], self.height)
+            for lane, (board, piece) in enumerate(zip(boards, pieces, strict=True))
+        ]
