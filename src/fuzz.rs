@@ -202,5 +202,5 @@ fn manifests_and_parquet_files() {
     fuzz(include_bytes!("../datasets/sample/manifest.json"), |bytes| {
         reads("manifest.json", "", Split::Test, bytes)
     });
-    fuzz(shard, |bytes| reads("own.parquet", "own.parquet", Split::Train, bytes));
+    fuzz(shard, |bytes| reads("own.parquet", "own.parquet", Split::Test, bytes));
 }

@@ -19,8 +19,8 @@ use crate::{
 
 /// Train and measure a sweep of networks, over several seeds; a later command can add to it
 ///
-/// With no family, size, input or head named, it takes a first look that needs about 5 minutes on 2
-/// cores: three small families, with --samples-seen 900k --no-hybrid --precision 15% --moves 2M.
+/// With no family, size, input or head named, it takes a first look that needs 3 to 5 minutes on 2
+/// cores: three small families, with --samples-seen 1.8M --no-hybrid --precision 15% --moves 3M.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  minolab compare --data datasets/tuned --out runs/first\n  minolab compare --data datasets/tuned --hidden-layers 1,2,3,4 --width 256 --seeds 3 --out runs/depth\n  minolab compare --data datasets/tuned --family mlp:128,resnet:32 --hidden-layers 1,4,16 --lr auto --out runs/depth\n  minolab compare --data datasets/tuned --family mlp,cnn --train-seconds 60 --out runs/time\n  minolab compare --data datasets/tuned --arch mlp:256x2 cnn:32x2 --top-p 0.5,0.9,0.99 --out runs/kinds"

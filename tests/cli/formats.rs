@@ -115,3 +115,12 @@ fn an_older_run_resumes_and_replays_with_its_older_defaults() {
         assert!(is_older("pipeline"));
     }
 }
+
+#[test]
+fn work_that_was_begun_with_plain_mlps_by_default_goes_on_with_them() {
+    let lab = version_1();
+    let sweep = "compare --data data --epochs 1 --seeds 1 --games 5 --no-hybrid --out plain-sweep";
+    assert_eq!(lab.json(sweep)["rows"][3]["arch"], "mlp:256x4");
+    lab.ok("train --data data --arch mlp:256x2 --out plain");
+    assert!(lab.ok("train --data data --out plain").contains("already trained"));
+}

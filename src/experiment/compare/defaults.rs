@@ -8,9 +8,9 @@ use crate::network::Head;
 /// The plain MLP, and beside it the two cheapest families that gain from depth.
 const FAMILIES: [(&str, usize); 3] = [("mlp", 64), ("resmlp", 64), ("columns", 16)];
 const DEPTHS: [usize; 3] = [1, 2, 4];
-const SAMPLES: u64 = 900_000;
+const SAMPLES: u64 = 1_800_000;
 /// The precision and the moves at which measuring stops.
-const MEASURING: (f64, u64) = (0.15, 2_000_000);
+const MEASURING: (f64, u64) = (0.15, 3_000_000);
 
 impl CompareSettings {
     /// Fills in a sweep that gives an answer in minutes, if no family, size, input or head is named.

@@ -129,11 +129,10 @@ impl Config {
         let edition = match Defaults::of(&file["train"]) {
             _ if !saved => edition,
             Defaults::Older => Edition::Unclipped,
-            Defaults::Present if is_former => Edition::PlainFull,
             Defaults::Present => Edition::Present,
         };
         config.apply(&mut Vec::new(), &read(preset.text(edition))?)?;
-        let preset_arch = config.train.arch.take();
+        let preset_arch = config.train.arch.take().filter(|_| !saved);
         config.apply(&mut Vec::new(), &file)?;
         // A file that says anything of the network does not get the preset's.
         if let TrainSettings { arch: None, input: None, head: None, from: None, .. } = config.train
@@ -322,6 +321,20 @@ mod tests {
         assert_eq!(Config::parse(None, &older.to_toml().unwrap()).as_ref(), Ok(&older));
         assert_eq!(older.training().recipe.clip_norm, Some(0.0));
         assert_eq!(Config::parse(None, "").unwrap().training().recipe.clip_norm, Some(1.0));
+    }
+
+    #[test]
+    fn a_full_run_that_was_begun_with_an_mlp_keeps_it() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/v1/full-preset");
+        let earlier = crate::Destination::new(&folder).earlier_settings().unwrap();
+        let load = |path, edition| Config::load(Some(Preset::Full), path, edition).unwrap();
+        assert!(load(None, Edition::Present).as_stored(&earlier).is_none());
+        let saved = folder.join("config.toml");
+        for config in [load(None, Edition::PlainFull), load(Some(&saved), Edition::Present)] {
+            assert!(config.as_stored(&earlier).is_some());
+            assert_eq!(config.training().arch, PLAIN_ARCH.parse().ok());
+            assert_eq!(Config::parse(None, &config.to_toml().unwrap()), Ok(config));
+        }
     }
 
     #[test]

@@ -22,6 +22,8 @@ pub(super) struct Judged {
     pub score: Option<f32>,
     /// The judge's choice, which is the agent's unless it scores another higher.
     pub best: Scored,
+    /// What the judge itself would play. It differs from `best` only where the two tie.
+    pub label: Option<Placement>,
 }
 
 impl Judged {
@@ -77,7 +79,9 @@ impl Death {
             let own = own.iter().find(sound);
             let theirs = all.ranked().into_iter().find(sound);
             let best = theirs.filter(|theirs| own.is_none_or(|own| theirs.1 > own.1)).or(own);
-            moves.push(Judged { position, played, score: own.map(|own| own.1), best });
+            let label = theirs.filter(|theirs| Some(theirs.1) == best.map(|best| best.1)).or(best);
+            let (score, label) = (own.map(|own| own.1), label.map(|label| label.0));
+            moves.push(Judged { position, played, score, best, label });
         }
         let cause = Cause::of(rules, &ending.moves);
         Ok(Self { replica, weight: ending.weight, cause, turning: turning_point(&moves), moves })
@@ -110,6 +114,7 @@ mod tests {
                 played: Placement::new(0, 0),
                 score: Some(own),
                 best: Placement::new(0, usize::from(best > own)).map(|choice| (choice, best)),
+                label: None,
             };
             turning_point(&scores.iter().map(judged).collect::<Vec<_>>())
         };

@@ -41,9 +41,9 @@ struct Row<'a> {
 pub(super) fn to_parquet(deaths: &[Death], rules: Rules) -> Result<Vec<u8>> {
     let mut rows = Vec::new();
     for (game, death) in deaths.iter().enumerate() {
-        for (ply, judged @ Judged { position, best, .. }) in death.moves.iter().enumerate() {
+        for (ply, judged @ Judged { position, label, .. }) in death.moves.iter().enumerate() {
             let any = || rules.safe_placements(&position.board, position.piece).iter().next();
-            let action = best.map(|(placement, _)| placement).or_else(any);
+            let action = label.or_else(any);
             rows.extend(action.map(|action| Row { game, ply, death, judged, action }));
         }
     }

@@ -27,6 +27,9 @@ const MAX_DEPTH: usize = 16;
 /// The most rows of a user's validation or test split in one part, as in our own files.
 const HELD_OUT_ROWS: u64 = 100_000;
 
+/// The rows whose scores set the temperature of soft labels.
+const SCORED_ROWS: usize = 4096;
+
 /// What one pass over a file finds, once every row has passed its checks.
 pub(super) struct Scan {
     pub path: PathBuf,
@@ -54,7 +57,7 @@ impl Scan {
             temperature: None,
             unscored: 0,
         };
-        let mut number = 0;
+        let (mut number, mut scored) = (0, Vec::new());
         Reader { path, rules, scores: Scoring::IfThere }.stream(WHOLE_FILE, |batch| {
             for (row, &game) in batch.rows.iter().zip(&batch.games) {
                 if number % BLOCK == 0 {
@@ -68,11 +71,11 @@ impl Scan {
             }
             let unscored = batch.scores.iter().filter(|&&scores| scores == Scores::NONE).count();
             scan.unscored += unscored as u64;
-            if scan.temperature.is_none() && unscored < batch.scores.len() {
-                scan.temperature = Some(super::temperature_of(&batch.scores));
-            }
+            let usable = batch.scores.iter().filter(|&&scores| scores != Scores::NONE);
+            scored.extend(usable.take(SCORED_ROWS - scored.len()));
         })?;
-        Ok(Self { sha256: store::file_checksum(path)?, ..scan })
+        let temperature = (!scored.is_empty()).then(|| super::temperature_of(&scored));
+        Ok(Self { sha256: store::file_checksum(path)?, temperature, ..scan })
     }
 
     /// For each block, its rows whose readings are `wanted`.

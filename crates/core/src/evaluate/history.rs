@@ -10,7 +10,7 @@ const TOLERATED: (f64, f64) = (0.002, 0.05);
 /// Each replica's counted steps are cut into this many spans, to see how many deaths they rest on.
 const SPANS: u64 = 4;
 /// If the plain games lost this share of the effective deaths, splitting adds little but noise, and
-/// their count alone gives the estimate.
+/// their count alone gives the estimate. So it does if its interval is the narrower.
 const AS_SURE: f64 = 0.7;
 
 /// Each replica's counts after a step.
@@ -92,12 +92,13 @@ impl History {
         let tallies = last.weighted_since(start);
         let played: Vec<_> = last.since(start).map(|counts| counts.played).collect();
         let played: Tally = played.iter().sum();
-        let estimate = match played.deaths >= AS_SURE * effective_deaths && played.lines > 0.0 {
-            true => Some(interval::from_count(played)),
-            false => {
-                interval::from_replicas(&tallies).map(|own| own.allowing_for_few(effective_deaths))
-            }
-        };
+        let counted = Some(interval::from_count(played)).filter(|count| count.mean > Some(0.0));
+        let weighted =
+            interval::from_replicas(&tallies).map(|own| own.allowing_for_few(effective_deaths));
+        let width = |estimate: Option<Estimate>| estimate.and_then(interval::precision);
+        let counts_alone =
+            played.deaths >= AS_SURE * effective_deaths || width(counted) < width(weighted);
+        let estimate = counted.filter(|_| counts_alone).or(weighted);
         Reading {
             burn_in: start.step,
             estimate,

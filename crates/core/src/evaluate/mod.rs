@@ -175,7 +175,7 @@ impl EvalSettings {
         }
         require!(
             rules.dealer() != Dealer::Worst,
-            "splitting follows rare runs of bad luck, and --dealer worst leaves nothing to luck; use --method play, without --audit, --replicas, --boards or --burn-in"
+            "splitting follows rare runs of bad luck, and --dealer worst leaves nothing to luck; use --method play, since --audit, --replicas, --boards and --burn-in are for splitting"
         );
         let (rough, _) = splitting::moves_needed(rules, self);
         let least = if self.audit { rough * f64::from(audit::PARTS) } else { rough };

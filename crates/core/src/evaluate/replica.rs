@@ -183,15 +183,22 @@ impl<W: Witness> Replica<W> {
         self.play(&plain, (&followed.decisions, &followed.scores), copies);
     }
 
-    /// [`Self::step`] for each of `replicas`, with all their plain games in one batch and all their
-    /// followed boards in another.
+    /// [`Self::step`] for each of `replicas`, with all their boards in one batch.
     pub fn step_together(replicas: &mut [Self], agent: &dyn Agent, copies: Copies) {
-        let rules = replicas[0].rules;
+        let Self { rules, steps, counts, .. } = replicas[0];
         let all = |part: fn(&Self) -> &[Position]| -> Vec<_> {
             replicas.iter().flat_map(part).copied().collect()
         };
-        let plain = decisions(agent, rules, &all(|replica| replica.games.positions()));
-        let followed = Answers::of(agent, rules, &all(|replica| replica.followed.positions()));
+        let (mut followed, games) =
+            (all(|replica| replica.followed.positions()), all(|replica| replica.games.positions()));
+        let first_game = followed.len();
+        // Only its decisions show how many candidates an agent of two stages had.
+        let apart =
+            (steps == 0 || counts.played.candidates > 0).then(|| decisions(agent, rules, &games));
+        followed.extend(games.iter().filter(|_| apart.is_none()));
+        let answers = Answers::of(agent, rules, &followed);
+        let plain = apart.as_deref().unwrap_or(&answers.decisions[first_game..]);
+
         let (mut games, mut boards) = (0..0, 0..0);
         let shares = replicas.iter_mut().map(|replica| {
             games = games.end..games.end + replica.games.positions().len();
@@ -199,7 +206,7 @@ impl<W: Witness> Replica<W> {
             (replica, games.clone(), boards.clone())
         });
         shares.collect::<Vec<_>>().into_par_iter().for_each(|(replica, games, boards)| {
-            let own = (&followed.decisions[boards.clone()], &followed.scores[boards]);
+            let own = (&answers.decisions[boards.clone()], &answers.scores[boards]);
             replica.play(&plain[games], own, copies)
         });
     }
