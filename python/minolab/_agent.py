@@ -13,8 +13,8 @@ from ._arrays import Floats, as_boards, as_pieces, rules_of
 class Agent:
     """An agent named as on the command line: `champion-10`, `bcts,depth=1`, `runs/a`.
 
-    `height` and `overflow` default to what its network was made for, or else 20 and fit-first. But
-    boards from minolab's environments, datasets and `evaluate` are scored under their own rules.
+    `height` and `overflow` default to those of the game that the boards came from, or else to what
+    its network was made for. A heuristic needs a `height` for boards that come from no game.
     A copy or a pickle keeps the weights that it had, whatever becomes of its files.
     """
 
@@ -25,10 +25,12 @@ class Agent:
         self._player = _native.Player(self.name)
         for warning in self._player.warnings():
             warnings.warn(warning, stacklevel=2)
-        usual = json.loads((self._player.made_for() or _native.Rules(20, "fit-first")).json())
+        made_for = self._player.made_for()
+        usual = json.loads((made_for or _native.Rules(20, "fit-first")).json())
         self.height: int = usual["height"] if height is None else height
         self.overflow: str = overflow or usual["overflow"]
         self._given = (height, overflow)
+        self._usual = (usual["height"] if made_for else None, usual["overflow"])
         # This refuses rules that do not exist.
         _native.Rules(self.height, self.overflow)
 
@@ -38,7 +40,7 @@ class Agent:
         An action gets -inf if it loses, does not exist, or is off the agent's shortlist.
         """
         checked = as_boards(boards)
-        rules = _native.Rules(*rules_of(boards, self._given, (self.height, self.overflow)))
+        rules = _native.Rules(*rules_of(boards, self._given, self._usual))
         return self._player.score(checked, as_pieces(pieces, len(checked)), rules)
 
     def __call__(self, boards: ArrayLike, pieces: ArrayLike) -> Floats:

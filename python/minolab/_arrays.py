@@ -63,14 +63,20 @@ def with_rules(boards: Boards, height: int, overflow: str) -> Boards:
 def rules_of(
     boards: ArrayLike,
     given: tuple[int | None, str | None],
-    usual: tuple[int, str] = (20, "fit-first"),
+    usual: tuple[int | None, str] = (None, "fit-first"),
 ) -> tuple[int, str]:
     """The height and overflow: as `given`, or else as `boards` are marked, or else the `usual`."""
     while isinstance(boards, list | tuple) and boards:
         boards = boards[0]
     marks = getattr(getattr(boards, "dtype", None), "metadata", None) or {}
     height, overflow = marks.get("rules", usual)
-    return height if given[0] is None else given[0], given[1] or overflow
+    height = height if given[0] is None else given[0]
+    if height is None:
+        raise ValueError(
+            "these boards do not say how many rows their game has, as happens once they are stacked "
+            "or converted; give the height, such as height=20"
+        )
+    return height, given[1] or overflow
 
 
 def as_pieces(pieces: ArrayLike, count: int) -> Pieces:

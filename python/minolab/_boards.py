@@ -3,7 +3,7 @@
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Boards, Bools, Floats, as_boards, as_pieces, rules_of
+from ._arrays import Boards, Bools, Floats, as_boards, as_pieces, rules_of, with_rules
 
 
 def encode(
@@ -25,7 +25,7 @@ def safe_actions(
 ) -> Bools:
     """[n, 40]: which actions are placements of the piece that do not lose.
 
-    The rules default to those of the game that the boards came from, or else 20 and fit-first.
+    The rules default to those of the game that the boards came from. Other boards need a `height`.
     """
     checked, rules = as_boards(boards), _native.Rules(*rules_of(boards, (height, overflow)))
     return _native.safe_actions(checked, as_pieces(pieces, len(checked)), rules)
@@ -37,5 +37,7 @@ def afterstates(
     """The board that each action leaves once full rows are cleared, [n, 40, 10], and which are
     safe, [n, 40]. An action that is not safe leaves an empty board. The rules are as for
     `safe_actions`."""
-    checked, rules = as_boards(boards), _native.Rules(*rules_of(boards, (height, overflow)))
-    return _native.afterstates(checked, as_pieces(pieces, len(checked)), rules)
+    checked, rules = as_boards(boards), rules_of(boards, (height, overflow))
+    given = as_pieces(pieces, len(checked))
+    after, safe = _native.afterstates(checked, given, _native.Rules(*rules))
+    return with_rules(after, *rules), safe

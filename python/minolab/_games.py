@@ -45,7 +45,7 @@ class Games:
             raise ValueError(f'render_mode must be "ansi" or "rgb_array", not {render_mode!r}')
         self.rules = _native.Rules(height, overflow, dealer, preview)
         self.count, self.height, self.overflow = count, height, overflow
-        self.observation, self.render_mode = observation, render_mode
+        self.observation, self.render_mode, self.dealer = observation, render_mode, dealer
         self.strict = impossible == "raise"
         width = _native.input_width(observation, self.rules)
         self.space = gymnasium.spaces.Box(0, 1, (width,), np.float32)
@@ -80,6 +80,11 @@ class Games:
             self.started = _native.Games(self.rules, self.observation, first, self.most_moves)
         else:
             self.started.restart(list(given.items()))
+        if pieces is not None and self.dealer == "bag":
+            # Only a game that begins with the piece has the right six left in its bag.
+            other = np.array(list(given), np.intp)
+            while len(other := other[self.started.positions()[1][other] != pieces[other]]):
+                self.started.restart([(lane, None) for lane in other.tolist()])
         if boards is not None or pieces is not None:
             lanes, dealt = list(given), self.started.positions()
             boards = dealt[0] if boards is None else boards

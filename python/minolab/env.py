@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import ACTIONS, Bools, Floats, integers, whole
+from ._arrays import ACTIONS, Bools, Floats, integers, to_numpy, whole
 from ._games import Games
 
 METADATA = {"render_modes": ["ansi", "rgb_array"], "render_fps": 10}
@@ -125,6 +125,13 @@ class BlocksVectorEnv(VectorEnv[Floats, NDArray[np.int64], NDArray[Any]]):
             raise ValueError(f"there are {len(seeds)} seeds for {self.num_envs} games")
         lanes, options = dict(enumerate(seeds)), dict(options or {})
         mask = options.pop("reset_mask", None)
+        if mask is not None:
+            mask = to_numpy(mask)
+            if mask.dtype != np.bool_ or mask.shape != (self.num_envs,):
+                raise ValueError(
+                    f"reset_mask must be {self.num_envs} booleans, one for each game, "
+                    f"not {mask.dtype} of shape {list(mask.shape)}"
+                )
         if mask is not None and self._games.started:
             lanes = {lane: lanes[lane] for lane in np.flatnonzero(mask).tolist()}
         self._games.reset(lanes, self.np_random, options)

@@ -74,7 +74,11 @@ impl Exam {
 }
 
 impl Marks {
-    pub fn warning(&self) -> Option<String> {
+    /// A reason to doubt them, given that they are `player`'s.
+    pub fn warning(&self, player: &Player) -> Option<String> {
+        if self.split.is_some() && player.saw_users_files && player.footprint.is_none() {
+            return Some("it was trained on files that may hold these games, and it has no record by which to check".into());
+        }
         let (share, split) = self.trained_on_share.zip(self.split)?;
         Some(format!(
             "it was trained on about {:.0}% of these {split} games, so its agreement says little of new ones",

@@ -19,7 +19,7 @@ use crate::{
 
 /// Train and measure a sweep of networks, over several seeds; a later command can add to it
 ///
-/// With no family, size, input or head named, it takes a first look that needs 3 to 5 minutes on 2
+/// With policy heads and no family, size or input named, it takes a first look that needs 3 to 5 minutes on 2
 /// cores: three small families, with --samples-seen 1.8M --no-hybrid --precision 15% --moves 3M.
 #[derive(clap::Args)]
 #[command(
@@ -51,7 +51,7 @@ impl Args {
         let corpus = Corpus::open_for_run(&self.data, self.rules.given(), &out)?;
         let earlier = out.earlier_settings().unwrap_or_default();
         let epochs_given = matches.value_source("epochs") == Some(ValueSource::CommandLine);
-        let settings = self.settings.or_first_look(epochs_given, &earlier);
+        let settings = self.settings.or_first_look(epochs_given, &earlier, console);
         // All of a sweep's commands must give the same --init.
         if earlier["compare"]["train"]["init"] != store::to_json(&settings.train.init) {
             settings.refuse_idle_init(corpus.rules)?;

@@ -158,8 +158,7 @@ impl Args {
         for (index, (player, seeds)) in players.iter().zip(measured).enumerate() {
             let Some(mut measurement) = Measurement::pooled(&seeds) else { continue };
             let marks = exam.map(|exam| exam.mark(player)).transpose()?.unwrap_or_default();
-            measurement.warnings.extend(player.ignored_preview(rules));
-            measurement.warnings.extend(marks.warning());
+            measurement.warnings.extend(marks.warning(player));
             results.push(Entry {
                 ratio_to_first: (first.as_ref().filter(|_| index > 0))
                     .and_then(|first| measurement.ratio_to(first)),

@@ -155,9 +155,9 @@ fn start(cli: Cli, matches: &ArgMatches, console: &Console) -> Result<()> {
     let pool = call.pool(cli.threads.unwrap_or(0));
     pool.build_global().map_err(|cause| failure!("cannot start threads: {cause}"))?;
     let graceful = cli.command.stops_gracefully();
-    // A second Ctrl-C does not wait. Files are whole even then.
-    let stop = move || {
-        if call.is_cancelled() || !graceful {
+    // A second Ctrl-C does not wait. Files are whole even then. A scheduler may repeat its signals.
+    let stop = move |by_ctrl_c: bool| {
+        if (by_ctrl_c && call.is_cancelled()) || !graceful {
             std::process::exit(INTERRUPTED.into());
         }
         call.cancel();

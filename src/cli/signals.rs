@@ -4,14 +4,15 @@ use crate::{Result, error::failure};
 
 /// Calls `stop` at each Ctrl-C.
 #[cfg(not(unix))]
-pub(super) fn on_request_to_stop(stop: impl Fn() + Send + 'static) -> Result<()> {
-    ctrlc::set_handler(stop).map_err(|cause| failure!("cannot handle Ctrl-C: {cause}"))
+pub(super) fn on_request_to_stop(stop: impl Fn(bool) + Send + 'static) -> Result<()> {
+    ctrlc::set_handler(move || stop(true))
+        .map_err(|cause| failure!("cannot handle Ctrl-C: {cause}"))
 }
 
 /// Calls `stop` at each Ctrl-C, at each signal that a batch scheduler sends before it kills a job, and
-/// at a hang-up, unless the command was started under `nohup`.
+/// at a hang-up, unless the command was started under `nohup`. `stop` is told whether it was Ctrl-C.
 #[cfg(unix)]
-pub(super) fn on_request_to_stop(stop: impl Fn() + Send + 'static) -> Result<()> {
+pub(super) fn on_request_to_stop(stop: impl Fn(bool) + Send + 'static) -> Result<()> {
     use signal_hook::{
         consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU},
         iterator::Signals,
@@ -20,7 +21,7 @@ pub(super) fn on_request_to_stop(stop: impl Fn() + Send + 'static) -> Result<()>
     let hang_up = (!is_ignored(SIGHUP)).then_some(SIGHUP);
     let handled = [SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU].into_iter().chain(hang_up);
     let mut signals = Signals::new(handled).map_err(refused)?;
-    let listen = move || signals.forever().for_each(|_| stop());
+    let listen = move || signals.forever().for_each(|signal| stop(signal == SIGINT));
     std::thread::Builder::new().spawn(listen).map(drop).map_err(refused)
 }
 

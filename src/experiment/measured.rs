@@ -68,6 +68,14 @@ impl Gauge<'_> {
         same || (way(taken) == way(asked) && reached.contains(&Some(true)))
     }
 
+    /// A new measurement.
+    pub fn take(self, player: &Player) -> Result<Measurement> {
+        let Self { rules, settings, seed, progress, .. } = self;
+        let mut result = measure(&**player, player.name(), rules, settings, seed, progress)?;
+        result.warnings.extend(player.ignored_preview(rules));
+        Ok(result)
+    }
+
     /// The measurement in `path`, unless it is missing, damaged, not enough, or of other weights.
     pub fn kept(self, path: &Path, player: &Player) -> Result<Option<Measurement>> {
         match store::read_json::<Stored>(path, FORMAT) {
@@ -89,9 +97,8 @@ impl Gauge<'_> {
         if let Some(kept) = self.kept(path, player)? {
             return Ok(kept);
         }
-        let name = player.name();
-        let result = measure(&**player, name, self.rules, self.settings, self.seed, self.progress)?;
-        self.progress.note(&format!("{name}: {result}"));
+        let result = self.take(player)?;
+        self.progress.note(&format!("{}: {result}", player.name()));
         let stored = Stored {
             game_lines: result.game_lines.clone(),
             result,

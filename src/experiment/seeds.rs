@@ -7,7 +7,7 @@ use super::measured::Gauge;
 use crate::{
     Destination, Result, Shard,
     agent::Player,
-    evaluate::{Measurement, measure},
+    evaluate::Measurement,
     store::{self, Claim, Format, Output},
 };
 
@@ -61,10 +61,7 @@ impl<'a> Evaluation<'a> {
             all.chunks(self.seeds).map(|own| own.iter().flatten().cloned().collect()).collect()
         };
         let Some((output, shard)) = &self.kept else {
-            let take = |(player, gauge): (&Player, Gauge)| {
-                let Gauge { rules, settings, seed, progress, .. } = gauge;
-                measure(&**player, player.name(), rules, settings, seed, progress).map(Some)
-            };
+            let take = |(player, gauge): (&Player, Gauge)| gauge.take(player).map(Some);
             return conclude(by_agent(self.parts().map(take).collect::<Result<_>>()?));
         };
         // A file is named after the agent's weights, so it is never taken for another's.

@@ -117,10 +117,43 @@ fn an_older_run_resumes_and_replays_with_its_older_defaults() {
 }
 
 #[test]
+fn force_replaces_a_run_whose_games_were_split_anew() {
+    let lab = version_1();
+    let train = "train --data merged.parquet --height 6 --arch mlp:3 --batch-size 4 --epochs 1";
+    let before = lab.ok("eval merged-rows --data data --games 1");
+    assert!(before.contains("files that may hold these games"), "{before}");
+    assert_eq!(lab.json(&format!("{train} --force --out merged-rows"))["steps"], 900 / 4);
+}
+
+#[test]
 fn work_that_was_begun_with_plain_mlps_by_default_goes_on_with_them() {
     let lab = version_1();
     let sweep = "compare --data data --epochs 1 --seeds 1 --games 5 --no-hybrid --out plain-sweep";
     assert_eq!(lab.json(sweep)["rows"][3]["arch"], "mlp:256x4");
     lab.ok("train --data data --arch mlp:256x2 --out plain");
     assert!(lab.ok("train --data data --out plain").contains("already trained"));
+}
+
+#[test]
+fn a_sweep_that_grows_has_its_older_estimates_taken_again() {
+    let lab = version_1();
+    let sweep = "compare --data data --input steps --epochs 1 --seeds 1 --no-hybrid --games 5";
+    let older = &lab.json(&format!("{sweep} --arch mlp:4 --out split-sweep"))["rows"][0];
+    let measured = &older["seeds"][0]["alone"];
+    assert!(older["arch"] == "mlp:3x1" && measured["method"] == "splitting", "{older}");
+    assert!(number(&measured["plain_lines"]) > 0.0 && number(&measured["at_least"]) > 0.0);
+}
+
+#[test]
+fn an_older_run_resumes_though_its_budget_would_now_be_refused() {
+    let lab = version_1();
+    for file in ["pipeline/identity.json", "pipeline/config.toml"] {
+        let text = lab.text(file).replace("\"play\"", "\"splitting\"").replace("20000000", "1000");
+        lab.write(file, text);
+    }
+    let run = "run --config pipeline/config.toml --out";
+    lab.fails(&format!("{run} new"), 2, "--moves is too small");
+    for _ in 0..2 {
+        assert_eq!(lab.json(&format!("{run} pipeline"))["network"]["method"], "splitting");
+    }
 }

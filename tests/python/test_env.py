@@ -181,3 +181,35 @@ def test_with_autoreset_disabled_an_ended_game_waits():
         envs.step([0, 0])
     _, info = envs.reset(options={"reset_mask": over})
     assert info["board"].any(axis=1).tolist() == [False, True]
+
+
+def test_boards_that_have_lost_their_height_are_not_taken_for_20_rows():
+    infos = [gymnasium.make(NAME, height=4).reset(seed=seed)[1] for seed in (0, 1)]
+    boards, pieces = [info["board"] for info in infos], [0, 0]
+    for call in (minolab.Agent("tuned"), minolab.safe_actions, minolab.afterstates):
+        with pytest.raises(ValueError, match="give the height"):
+            call(np.stack(boards), pieces)
+    # An I that stands in the first column fills it, so there is no room for a second.
+    after, _ = minolab.afterstates(boards, pieces)
+    tallest = after[0][after[0][:, 0].argmax()][None]
+    assert np.array_equal(minolab.safe_actions(tallest, [0]), minolab.safe_actions(tallest, [0], 4))
+    assert minolab.safe_actions(tallest, [0]).sum() < minolab.safe_actions(tallest, [0], 20).sum()
+
+
+@pytest.mark.parametrize("mask", [[0, 2], [True, False, True]])
+def test_a_reset_mask_is_a_boolean_for_each_game(mask):
+    envs = gymnasium.make_vec(NAME, 2)
+    envs.reset(seed=0)
+    with pytest.raises(ValueError, match="2 booleans"):
+        envs.reset(options={"reset_mask": np.array(mask)})
+
+
+def test_a_chosen_first_piece_comes_out_of_the_bag():
+    envs = gymnasium.make_vec(NAME, 8, height=24, dealer="bag")
+    info = envs.reset(seed=0, options={"piece": "I"})[1]
+    dealt = []
+    for _ in range(7):
+        dealt.append(info["piece"])
+        info = envs.step(minolab.Agent("tuned")(info["board"], info["piece"]).argmax(axis=1))[4]
+    assert not dealt[0].any()
+    assert (np.sort(dealt, axis=0).T == np.arange(7)).all()

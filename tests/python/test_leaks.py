@@ -38,6 +38,18 @@ def test_splits_that_are_saved_as_one_file_stay_apart(ours, tmp_path):
     assert (result["split"], result["trained_on_share"]) == ("test", None)
 
 
+def test_generated_games_keep_their_split_beside_a_users_own(ours, tmp_path):
+    frame = merged(ours)
+    mine = frame[:50].assign(game=1_700_000_000_123)
+    pd.concat([frame, mine]).to_parquet(tmp_path / "all.parquet")
+    counts = run("inspect", tmp_path / "all.parquet", "--height", 10)["counts"]
+    assert sorted(counts[split] % 2000 for split in SPLITS) == [0, 0, 50]
+
+    frame.assign(game=frame.index % 6 * 1_000_000).to_parquet(tmp_path / "workers.parquet")
+    with pytest.warns(UserWarning, match="only 33.3% of the rows are for training"):
+        minolab.Dataset(tmp_path / "workers.parquet", height=10)
+
+
 def test_renumbered_games_are_still_known_to_have_been_trained_on(ours, tmp_path):
     frame = merged(ours)
     frame.assign(game=frame.groupby("game").ngroup()).to_parquet(tmp_path / "all.parquet")
@@ -91,9 +103,10 @@ def test_a_users_scores_make_soft_labels(ours, tmp_path, save):
     assert np.abs(theirs.targets - own.targets).sum(axis=1).mean() < 0.1
 
 
-def test_scores_that_contradict_the_action_are_not_taught(ours, tmp_path):
+@pytest.mark.parametrize("spoil", [lambda own: -with_nan(own), lambda own: own[:34]])
+def test_scores_that_do_not_fit_the_action_are_not_taught(ours, tmp_path, spoil):
     frame = pd.read_parquet(ours / "d/test")
-    frame.assign(scores=frame.scores.map(lambda own: -with_nan(own))).to_parquet(tmp_path / "a")
+    frame.assign(scores=frame.scores.map(spoil)).to_parquet(tmp_path / "a")
     with pytest.warns(UserWarning, match="higher is better"):
         [batch] = minolab.Dataset(tmp_path / "a", height=10).batches("test", batch_size=2000)
     assert (batch.targets.argmax(axis=1) == batch.actions).mean() > 0.99

@@ -128,7 +128,7 @@ fn at_full_size() {
     let flaws = [
         (Flaw::GivesUp, 2.14e-6),
         (Flaw::BlindToT, 2.84e-5),
-        (Flaw::Panics, 9.4e-4),
+        (Flaw::Panics, 1.13e-3),
         (Flaw::NeverClears, 6.5e-4),
     ];
     let seeds: Vec<_> = (7001..=7020).collect();

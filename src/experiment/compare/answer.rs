@@ -52,7 +52,7 @@ impl Comparison {
         }
         answer.extend(self.inputs_by_family().map(|inputs| {
             format!(
-                "The families differ in input ({inputs}), so a gap between two of them may come from the input and not from the architecture. mlp and resmlp can take any --input, as a control."
+                "The families differ in input ({inputs}), so a gap between two of them may come from the input and not from the architecture. As a control, add mlp or resmlp with the other family's --input, and with the same depths and training."
             )
         }));
         answer

@@ -49,6 +49,11 @@ pub(crate) struct CellResult {
     pub fingerprint: Option<String>,
 }
 
+/// Version 0.1.0 made its estimates with no plain play, so they may have missed a flaw.
+fn is_former_estimate(measured: &Measurement) -> bool {
+    measured.method != Method::Play && measured.plain_lines.is_none()
+}
+
 impl CellResult {
     fn migrated(mut self) -> Self {
         if self.fingerprint.is_none() {
@@ -152,10 +157,8 @@ impl<'a> Cell<'a> {
     /// Whether it has been measured in all the ways that the present command asks.
     pub fn is_finished(&self, sweep: &Sweep) -> bool {
         let Ok(Some(result)) = self.result(sweep.root) else { return false };
-        // Version 0.1.0 made its estimates with no plain play, so they may have missed a flaw.
         let will_do = |measured: &Measurement| {
-            (measured.method == Method::Play || measured.plain_lines.is_some())
-                && sweep.gauge.accepts(measured, result.eval.as_ref())
+            !is_former_estimate(measured) && sweep.gauge.accepts(measured, result.eval.as_ref())
         };
         let has =
             |cut| result.hybrids.iter().any(|hybrid| hybrid.cut == cut && will_do(&hybrid.result));
@@ -163,6 +166,13 @@ impl<'a> Cell<'a> {
             && result.is_current(sweep.root)
             && sweep.settings.cuts().into_iter().all(has)
             && self.failure(sweep.root).is_none()
+    }
+
+    /// Whether its result holds an estimate from version 0.1.0, and no new one has failed.
+    pub fn has_former_estimate(&self, sweep: &Sweep) -> bool {
+        let Ok(Some(result)) = self.result(sweep.root) else { return false };
+        let mut all = result.hybrids.iter().map(|hybrid| &hybrid.result).chain([&result.alone]);
+        all.any(is_former_estimate) && self.failure(sweep.root).is_none()
     }
 
     /// Does the cell's work, and records its result or its failure.

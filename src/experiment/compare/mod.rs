@@ -136,7 +136,8 @@ pub(crate) fn compare(
     }
     // Every network gets its first seed before any gets a second, in case the sweep is stopped.
     left.sort_by_key(|cell| cell.seed.wrapping_sub(seed));
-    let outcome = run_cells(&left, &sweep, &devices);
+    let outcome = run_cells(&left, &sweep, &devices)
+        .and_then(|()| renew_estimates(&history, &sweep, workers.shard, &devices));
     if outcome.as_ref().is_err_and(|error| !matches!(error, Error::Interrupted)) {
         outcome.clone()?;
     }
@@ -149,10 +150,29 @@ pub(crate) fn compare(
         store::write(&root.join(CSV_FILE), &csv(&comparison.flat_table()))?;
         report::build(&comparison, root).write(root).map(|()| comparison)
     });
-    if outcome.is_err() && comparison.is_ok() {
+    if outcome.is_err() && comparison.as_ref().is_ok_and(|done| !done.rows.is_empty()) {
         progress.note(&format!("{} has the finished cells", root.join(REPORT_FILE).display()));
     }
     outcome.and(comparison)
+}
+
+/// Measures again the earlier commands' cells that hold an estimate from version 0.1.0, so that all
+/// networks are ranked by one estimator.
+fn renew_estimates(
+    history: &History,
+    sweep: &Sweep,
+    shard: Shard,
+    devices: &[Device],
+) -> Result<()> {
+    history.commands.iter().try_for_each(|history::Command { settings, entries }| {
+        let eval = settings.eval.clone().made_feasible(sweep.gauge.rules);
+        let sweep = Sweep { settings, gauge: Gauge { settings: &eval, ..sweep.gauge }, ..*sweep };
+        let cells =
+            entries.iter().flat_map(|entry| Cell::of(entry, sweep.gauge.seed, settings.seeds));
+        let own = cells.enumerate().filter(|&(number, _)| shard.owns(number)).map(|(_, cell)| cell);
+        let old: Vec<_> = own.filter(|cell| cell.has_former_estimate(&sweep)).collect();
+        run_cells(&old, &sweep, devices)
+    })
 }
 
 /// Claims all that any of the sweep's commands writes.

@@ -19,6 +19,9 @@ use crate::{
 };
 
 const VERSION: u64 = 1;
+/// The key that marks a saved file whose `replicas`, `boards` and `burn_in` were all asked for.
+/// Version 0.1.0 saved its defaults for them, and they now ask for splitting.
+const ESTIMATOR: &str = "estimator";
 /// As `improve.heuristic`, this names the run's own heuristic.
 pub(super) const EVOLVED: &str = "evolved";
 
@@ -95,7 +98,8 @@ impl Config {
         let read = |text| {
             toml::from_str::<Value>(text).map_err(|cause| cause.to_string().trim_end().to_owned())
         };
-        let file = read(text)?;
+        let mut file = read(text)?;
+        let is_marked = file.as_object_mut().and_then(|keys| keys.remove(ESTIMATOR)).is_some();
         if file["version"].as_u64().is_some_and(|version| version > VERSION) {
             return Err(format!(
                 "it has format version {}, and this minolab reads up to {VERSION}; upgrade minolab",
@@ -123,9 +127,6 @@ impl Config {
         };
         // A file that `run` saved has every key, and replays with the defaults of its day.
         let saved = file.get("version").and(file["train"].get("memory_limit")).is_some();
-        // Only version 0.1.0 saved both of these keys unasked.
-        let is_former =
-            saved && file["eval"].get("replicas").and(file["eval"].get("boards")).is_some();
         let edition = match Defaults::of(&file["train"]) {
             _ if !saved => edition,
             Defaults::Older => Edition::Unclipped,
@@ -139,8 +140,11 @@ impl Config {
         {
             config.train.arch = preset_arch;
         }
-        if is_former {
+        if saved && !is_marked {
             config.eval = config.eval.migrated();
+            // The presets of version 0.1.0 set these.
+            config.eval.burn_in.take_if(|steps| (preset, *steps) == (Preset::Quick, 150));
+            config.eval.boards.take_if(|boards| (preset, *boards) == (Preset::Full, 7));
         }
         if edition != Edition::Unclipped {
             config.train.recipe = config.train.recipe.spelt_out(Defaults::Present);
@@ -204,13 +208,19 @@ impl Config {
         train.spelt_out(Defaults::of(&store::to_json(&self.train)))
     }
 
-    /// The `earlier` identity of a run, if it is this one's. The size of splitting's population is left
-    /// out of that: a measurement that was taken with another is taken again.
-    pub fn as_stored<'a>(&self, earlier: &'a Value) -> Option<&'a Value> {
+    /// Its identity, to be compared with the `earlier` one. The size of splitting's population is left
+    /// out of that comparison: a measurement that was taken with another is taken again.
+    pub fn identity_after(&self, earlier: &Value) -> Value {
         let mut own = store::to_json(self);
         for key in ["replicas", "boards", "burn_in"] {
             own["eval"][key] = earlier["eval"][key].clone();
         }
+        own
+    }
+
+    /// The `earlier` identity of a run, if it is this one's.
+    pub fn as_stored<'a>(&self, earlier: &'a Value) -> Option<&'a Value> {
+        let own = self.identity_after(earlier);
         store::check_identity(Path::new(""), earlier, &own).is_ok().then_some(earlier)
     }
 
@@ -274,6 +284,7 @@ impl Config {
         }
         let mut value = store::to_json(self);
         given(&mut value);
+        value[ESTIMATOR] = 2.into();
         toml::to_string(&value)
             .map_err(|cause| failure!("cannot save the settings as TOML: {cause}"))
     }
@@ -321,6 +332,16 @@ mod tests {
         assert_eq!(Config::parse(None, &older.to_toml().unwrap()).as_ref(), Ok(&older));
         assert_eq!(older.training().recipe.clip_norm, Some(0.0));
         assert_eq!(Config::parse(None, "").unwrap().training().recipe.clip_norm, Some(1.0));
+    }
+
+    #[test]
+    fn a_saved_file_asks_for_splitting_only_if_its_user_did() {
+        let own = Config::parse(None, "[eval]\nreplicas = 16\nboards = 14\nburn_in = 150").unwrap();
+        let saved = own.to_toml().unwrap();
+        assert_eq!(Config::parse(None, &saved), Ok(own));
+        // Version 0.1.0 saved just these values for its quick preset.
+        let former = Config::parse(None, &saved.replace("estimator = 2", "")).unwrap();
+        assert_eq!(former, Config::parse(None, "").unwrap());
     }
 
     #[test]

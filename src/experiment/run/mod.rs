@@ -14,7 +14,7 @@ use crate::{
     Destination, Progress, Result, Shard,
     agent::{Player, Source, on_cpu},
     dataset::generate,
-    evaluate::{EvalSettings, Measurement, Method},
+    evaluate::{EvalSettings, Measurement},
     game::Rules,
     learn::{Device, ImproveSettings, improve, train},
     store::{self, Claim, Format, Output},
@@ -67,11 +67,19 @@ pub(crate) fn run(
     out: &Destination,
     progress: &dyn Progress,
 ) -> Result<Summary> {
-    config.check()?;
+    let (rules, seed) = (config.rules()?, config.seed);
+    let earlier = out.earlier_settings().unwrap_or_default();
+    let stored = config.as_stored(&earlier);
+    let mut obeyed = config.clone();
+    // An older release may have begun it with settings that would now be refused.
+    if stored.is_some() {
+        obeyed.eval = obeyed.eval.made_feasible(rules);
+    }
+    obeyed.check()?;
+    let eval = &obeyed.eval;
     if config.improve.heuristic != config::EVOLVED {
         crate::progress::warn(progress, Source::load(&config.improve.heuristic)?.warnings());
     }
-    let (rules, seed) = (config.rules()?, config.seed);
     let checkpoint = format!(".{HEURISTIC}.checkpoint");
     let writes = [
         SUMMARY_FILE,
@@ -90,8 +98,7 @@ pub(crate) fn run(
     let measurements = (["heuristic", "network", "champion"].map(String::from).into_iter())
         .chain(cuts.iter().map(Cut::to_string))
         .map(|name| measurement_file(&name));
-    let earlier = out.earlier_settings().unwrap_or_default();
-    let identity = config.as_stored(&earlier).cloned().unwrap_or(store::to_json(config));
+    let identity = stored.cloned().unwrap_or_else(|| config.identity_after(&earlier));
     let claim = Claim::new("run", &identity, &writes)
         .writing_inside(measurements.chain(plot_files(&report::PLOTS)))
         .reading(config.files_read());
@@ -106,7 +113,7 @@ pub(crate) fn run(
     };
     let path_of = |name: &str| output.join(name).display().to_string();
     let kept = |name: &str| output.join(measurement_file(name));
-    let gauge = Gauge { rules, settings: &config.eval, unrecorded: None, seed, progress };
+    let gauge = Gauge { rules, settings: eval, unrecorded: None, seed, progress };
 
     let tuned =
         tune(&config.tune, rules, seed, &stage(1, "evolving a heuristic", HEURISTIC), progress)?;
@@ -135,11 +142,9 @@ pub(crate) fn run(
     let heuristic = gauge.measure(&kept("heuristic"), &evolved)?;
     let pupil = trained_player(&path_of(NETWORK), &output.join(NETWORK), device)?;
     let network = gauge.measure(&kept("network"), &pupil)?;
-    let EvalSettings { precision, moves, games, seconds, method, .. } = config.eval;
-    let mut rough = EvalSettings::default()
-        .limited(precision.map(|_| 0.15), moves.map(|moves| (moves / 8).max(1000)));
-    (rough.games, rough.seconds) = (games, seconds);
-    rough.method = if method == Method::Play { method } else { Method::Auto };
+    let EvalSettings { precision, moves, .. } = *eval;
+    let rough = eval.limited(precision.map(|_| 0.15), moves.map(|moves| (moves / 8).max(1000)));
+    let rough = rough.made_feasible(rules);
     let mut hybrids = Vec::new();
     for &cut in &cuts {
         let gauge = if cut == cuts[0] { gauge } else { Gauge { settings: &rough, ..gauge } };
@@ -165,7 +170,7 @@ pub(crate) fn run(
     )?;
     let player = trained_player(&path_of(CHAMPION), &output.join(CHAMPION), device)?;
     // Its decisions cost ten times the heuristic's, and its lead needs no fine measurement.
-    let looser = config.eval.limited(precision.map(|precision| precision.max(0.07)), moves);
+    let looser = eval.limited(precision.map(|precision| precision.max(0.07)), moves);
     let champion = Gauge { settings: &looser, ..gauge }.measure(&kept("champion"), &player)?;
 
     let hybrid = hybrids[0].1.clone();

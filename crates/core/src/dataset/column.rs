@@ -1,8 +1,9 @@
 //! One column of a Parquet row group, as numbers, whatever type its writer chose.
 
-use std::{iter, ops::Range, path::Path};
+use std::path::Path;
 
 use parquet::{
+    basic::Type,
     column::reader::{ColumnReader, ColumnReaderImpl},
     data_type::{ByteArray, DataType},
     file::reader::RowGroupReader,
@@ -71,10 +72,13 @@ impl Column {
         })
     }
 
-    /// Whether `group` has a column `name` that holds lists.
+    /// Whether `group` has a column `name` that holds lists of numbers.
     pub fn is_list(group: &dyn RowGroupReader, name: &str) -> bool {
         let mut columns = group.metadata().schema_descr().columns().iter();
-        columns.any(|column| column.path().parts()[0] == name && column.max_rep_level() > 0)
+        columns.find(|column| column.path().parts()[0] == name).is_some_and(|column| {
+            let numbers = [Type::FLOAT, Type::DOUBLE, Type::INT32, Type::INT64];
+            column.max_rep_level() == 1 && numbers.contains(&column.physical_type())
+        })
     }
 
     /// Passes over the next `count` rows.
@@ -120,16 +124,19 @@ impl Column {
         }
     }
 
-    /// As [`Self::integers`]. A null, which is how pandas saves NaN, is NaN, and so is all of a null row.
-    pub fn floats(&mut self, count: usize, first: usize) -> Result<Vec<f32>, String> {
-        let (layout, rows) = (&self.layout, first..first + count);
+    /// The lists of the next `count` rows. A null, which is how pandas saves NaN, is NaN. So is all of
+    /// a list that is null or has another length.
+    pub fn floats(&mut self, count: usize) -> Result<Vec<f32>, String> {
+        let layout = &self.layout;
         let wrong_type = || Err(format!("{} must hold numbers", layout.name));
         let Values::Stored(reader) = &mut self.values else { return wrong_type() };
         match &mut **reader {
-            ColumnReader::FloatColumnReader(reader) => layout.floats(reader, rows, |at| at),
-            ColumnReader::DoubleColumnReader(reader) => layout.floats(reader, rows, |at| at as f32),
-            ColumnReader::Int32ColumnReader(reader) => layout.floats(reader, rows, |at| at as f32),
-            ColumnReader::Int64ColumnReader(reader) => layout.floats(reader, rows, |at| at as f32),
+            ColumnReader::FloatColumnReader(reader) => layout.floats(reader, count, |at| at),
+            ColumnReader::DoubleColumnReader(reader) => {
+                layout.floats(reader, count, |at| at as f32)
+            }
+            ColumnReader::Int32ColumnReader(reader) => layout.floats(reader, count, |at| at as f32),
+            ColumnReader::Int64ColumnReader(reader) => layout.floats(reader, count, |at| at as f32),
             _ => wrong_type(),
         }
     }
@@ -179,30 +186,30 @@ impl Layout {
         self.read(reader, count, first)?.iter().enumerate().map(convert).collect()
     }
 
-    /// The lists of `rows`, with NaN for whatever is null.
     fn floats<T: DataType>(
         &self,
         reader: &mut ColumnReaderImpl<T>,
-        rows: Range<usize>,
+        count: usize,
         float: impl Fn(T::T) -> f32,
     ) -> Result<Vec<f32>, String> {
         let Self { name, length, present } = *self;
         let (mut defined, mut repeated, mut values) = (Vec::new(), Vec::new(), Vec::new());
         reader
-            .read_records(rows.len(), Some(&mut defined), Some(&mut repeated), &mut values)
+            .read_records(count, Some(&mut defined), Some(&mut repeated), &mut values)
             .map_err(damaged)?;
         let (mut values, mut defined) = (values.into_iter().map(float), &defined[..]);
-        let mut floats = Vec::with_capacity(rows.len() * length);
-        for (row, list) in rows.clone().zip(repeated.chunk_by(|_, &next| next != 0)) {
-            match defined.split_off(..list.len()).unwrap_or_default() {
-                &[level] if level != present => floats.extend(iter::repeat_n(f32::NAN, length)),
-                levels if levels.len() == length => floats.extend(levels.iter().map(|&level| {
-                    (level == present).then(|| values.next()).flatten().unwrap_or(f32::NAN)
-                })),
-                _ => return Err(format!("row {row}: {name} must have {length} numbers")),
+        let mut floats = Vec::with_capacity(count * length);
+        for list in repeated.chunk_by(|_, &next| next != 0) {
+            let (start, levels) =
+                (floats.len(), defined.split_off(..list.len()).unwrap_or_default());
+            let value = |&level| (level == present).then(|| values.next()).flatten();
+            floats.extend(levels.iter().map(value).map(|value| value.unwrap_or(f32::NAN)));
+            if list.len() != length {
+                floats.truncate(start);
+                floats.resize(start + length, f32::NAN);
             }
         }
-        match floats.len() == rows.len() * length {
+        match floats.len() == count * length {
             true => Ok(floats),
             false => Err(damaged(format!("{name} ends early"))),
         }

@@ -20,6 +20,7 @@ use crate::{
     error::{require, usage},
     game::{Overflow, Rules},
     store,
+    text::percent,
 };
 
 impl Corpus {
@@ -92,7 +93,7 @@ impl Corpus {
             }
         });
         let stored = &out.earlier_settings().unwrap_or_default()["data"];
-        if stored.is_string() && *stored != usual.fingerprint() {
+        if !out.force && stored.is_string() && *stored != usual.fingerprint() {
             // A run must keep its rows, and version 0.1.0 split all users' files by a hash.
             let begun = corpus.changed(|origin| {
                 if let Some((_, rule)) = &mut origin.files {
@@ -102,7 +103,7 @@ impl Corpus {
             if *stored == begun.fingerprint() {
                 usual = begun;
                 usual.warnings.push(format!(
-                    "{} was begun with these files split by a hash, and with hard labels, and it keeps those; a new --out gets each game's own split, and any scores",
+                    "{} was begun with these files split by a hash, and with hard labels, and it keeps those; --force or a new --out gets each game's own split, and any scores",
                     out.path.display()
                 ));
             }
@@ -189,20 +190,30 @@ impl Corpus {
         self.note_unread(&others, "it is not a Parquet file");
         let scans: Vec<_> = parquet.par_iter().map(|path| Scan::of(path, self.rules)).collect();
         let scans = scans.into_iter().collect::<Result<Vec<_>>>()?;
-        let generated = scans.iter().all(|scan| scan.numbering.0)
-            && scans.iter().any(|scan| scan.numbering.1 || enclosing_dataset(&scan.path).is_some());
+        let total = |count: fn(&Scan) -> u64| scans.iter().map(count).sum::<u64>();
+        let rows = total(Scan::rows);
+        let enclosed = scans.iter().any(|scan| enclosing_dataset(&scan.path).is_some());
+        let generated = 2 * total(|scan| scan.numbered.0) > rows
+            && (enclosed || total(|scan| scan.numbered.1) > 0);
         let rule =
             if generated { SplitRule::AsGenerated { lent: [false; 3] } } else { SplitRule::ByHash };
         let parts: Vec<_> =
             scans.iter().flat_map(|scan| scan.parts(rule, self.origins.len())).collect();
-        let rows: u64 = parts.iter().map(|part| part.rows).sum();
+        let training = parts.iter().filter(|part| part.split == Split::Train);
+        let training = training.map(|part| part.rows).sum::<u64>() as f64 / rows as f64;
+        if generated && !enclosed && training > 0.0 && training < 0.7 {
+            self.warnings.push(format!(
+                "{}: its games are numbered as `generate` numbers them, so they keep those splits, and only {} of the rows are for training; if the games are your own, number them from 0",
+                path.display(),
+                percent(training)
+            ));
+        }
         self.parts.extend(parts);
 
-        let total = |count: fn(&Scan) -> u64| scans.iter().map(count).sum::<u64>();
         let (unreachable, unscored) = (total(|scan| scan.unreachable), total(|scan| scan.unscored));
         if unscored > rows / 100 {
             self.warnings.push(format!(
-                "{}: {unscored} of {rows} rows have no scores that make their action best, so their labels are hard; scores go by action number, and higher is better",
+                "{}: {unscored} of {rows} rows have no scores that make their action best, so their labels are hard; scores are 40 numbers, by action, and higher is better",
                 path.display()
             ));
         }

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// The positions that a footprint keeps.
-const KEPT: usize = 512;
+const KEPT: usize = 2048;
 /// A board with a hole and this many cells is seldom reached by two games.
 const DISTINCTIVE_CELLS: u32 = 24;
 

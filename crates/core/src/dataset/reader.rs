@@ -105,7 +105,7 @@ impl Reader<'_> {
             }
             if let Some(scores) = &mut scores {
                 let placements = || (0..).map_while(Placement::from_action);
-                batch.scores = (scores.floats(count, first)?.chunks(ACTIONS))
+                batch.scores = (scores.floats(count)?.chunks(ACTIONS))
                     .map(|row| placements().zip(row.iter().copied()).collect::<Scores>())
                     .collect();
             }

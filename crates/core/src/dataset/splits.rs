@@ -27,7 +27,7 @@ pub(super) fn looks_generated(game: i64) -> bool {
 /// The two splits that a game's number may stand for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Readings {
-    /// If `generate` numbered it.
+    /// The one that it spells, or else the hashed one if `generate` would never give that number.
     generated: Split,
     /// 90%, 5% and 5%, by a hash.
     hashed: Split,
@@ -42,7 +42,9 @@ impl Readings {
             1 => Split::Test,
             _ => Split::Train,
         };
-        Self { generated: Split::ALL[(game / GAMES_PER_FILE).rem_euclid(3) as usize], hashed }
+        let spelt =
+            may_be_generated(game).then(|| Split::ALL[(game / GAMES_PER_FILE % 3) as usize]);
+        Self { generated: spelt.unwrap_or(hashed), hashed }
     }
 
     pub fn index(self) -> usize {

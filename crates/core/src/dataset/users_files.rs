@@ -38,8 +38,8 @@ pub(super) struct Scan {
     blocks: Vec<[u16; Readings::COUNT]>,
     /// The number of rows whose board no game reaches.
     pub unreachable: u64,
-    /// Whether `generate` could have numbered all its games, and whether some look as if it did.
-    pub numbering: (bool, bool),
+    /// The rows of games that `generate` could have numbered, and of those that look as if it did.
+    pub numbered: (u64, u64),
     /// That of its first scores, if it has any.
     pub temperature: Option<f32>,
     /// The number of rows with no scores that make their action best, if the file has scores at all.
@@ -53,7 +53,7 @@ impl Scan {
             sha256: String::new(),
             blocks: Vec::new(),
             unreachable: 0,
-            numbering: (true, false),
+            numbered: (0, 0),
             temperature: None,
             unscored: 0,
         };
@@ -65,8 +65,8 @@ impl Scan {
                 }
                 scan.blocks[number / BLOCK][Readings::of(game).index()] += 1;
                 scan.unreachable += u64::from(row.board.covered_empty_row().is_some());
-                scan.numbering.0 &= splits::may_be_generated(game);
-                scan.numbering.1 |= splits::looks_generated(game);
+                scan.numbered.0 += u64::from(splits::may_be_generated(game));
+                scan.numbered.1 += u64::from(splits::looks_generated(game));
                 number += 1;
             }
             let unscored = batch.scores.iter().filter(|&&scores| scores == Scores::NONE).count();
@@ -76,6 +76,10 @@ impl Scan {
         })?;
         let temperature = (!scored.is_empty()).then(|| super::temperature_of(&scored));
         Ok(Self { sha256: store::file_checksum(path)?, temperature, ..scan })
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.blocks.as_flattened().iter().copied().map(u64::from).sum()
     }
 
     /// For each block, its rows whose readings are `wanted`.

@@ -72,11 +72,18 @@ pub(super) fn relative_variance(tallies: &[Tally]) -> f64 {
 /// Mean lines from the deaths counted in a stretch of play, which are close to Poisson. The lower end
 /// is the exact limit, which errs on the safe side, and the upper end is Jeffreys's.
 pub(super) fn from_count(Tally { lines, deaths, .. }: Tally) -> Estimate {
-    let died = deaths > 0.0;
+    if deaths == 0.0 {
+        return Estimate { mean: None, low: lines / gamma_quantile(1.0, 0.975), high: None };
+    } else if lines == 0.0 {
+        let high = Some(gamma_quantile(1.0, 0.975) / deaths);
+        return Estimate { mean: Some(0.0), low: 0.0, high };
+    }
+    // An agent that clears a line in few of its games is no surer than the count of those lines.
+    let (mean, shape) = (lines / deaths, 1.0 / (1.0 / deaths + 1.0 / lines));
     Estimate {
-        mean: died.then(|| lines / deaths),
-        low: lines / gamma_quantile(deaths + 1.0, 0.975),
-        high: died.then(|| lines.max(1.0) / gamma_quantile(deaths + 0.5, 0.025)),
+        mean: Some(mean),
+        low: mean * shape / gamma_quantile(shape + 1.0, 0.975),
+        high: Some(mean * shape / gamma_quantile(shape + 0.5, 0.025)),
     }
 }
 
@@ -93,17 +100,10 @@ pub(super) fn rules_out(played: Tally, lines: f64) -> bool {
 /// makes the total gamma-distributed; from 30 games on, the shape follows the spread seen.
 pub(super) fn from_games(games: &[Tally]) -> Estimate {
     let total: Tally = games.iter().sum();
-    if total.deaths == 0.0 {
-        return Estimate { mean: None, low: total.lines / gamma_quantile(1.0, 0.975), high: None };
+    if total.deaths == 0.0 || total.lines == 0.0 {
+        return from_count(total);
     }
     let mean = total.lines / total.deaths;
-    if mean == 0.0 {
-        return Estimate {
-            mean: Some(0.0),
-            low: 0.0,
-            high: Some(gamma_quantile(1.0, 0.975) / total.deaths),
-        };
-    }
     let seen = relative_variance(games);
     let shape = match total.deaths {
         ..30.0 => total.deaths.min(total.lines),
@@ -179,6 +179,14 @@ mod tests {
     fn replicas_that_tie_do_not_make_a_share_certain() {
         let (share, (low, high)) = share_of_replicas(&[(1.0, 2.0); 3], (6, 12));
         assert_eq!([share, low, high].map(|at| (100.0 * at).round()), [33.0, 16.0, 57.0]);
+    }
+
+    #[test]
+    fn a_count_is_as_unsure_as_the_rarer_of_its_lines_and_its_deaths() {
+        let width = |lines, deaths| {
+            precision(from_count(Tally { lines, deaths, ..Tally::default() })).unwrap()
+        };
+        assert!(width(100.0, 1e6) > 0.19 && width(1e6, 100.0) > 0.19 && width(1e6, 1e4) < 0.021);
     }
 
     #[test]

@@ -42,7 +42,7 @@ use crate::{
     Error, Progress, Result,
     agent::{Adversary, Agent, takes_one_batch},
     env::Env,
-    error::require,
+    error::{require, usage},
     game::{Dealer, Purpose, Rules, WIDTH},
     settings::{at_least, display_as_flag, within},
     text::figure,
@@ -160,6 +160,25 @@ impl EvalSettings {
         }
     }
 
+    /// The nearest settings that can be obeyed under `rules`: with none of splitting's if they ask for
+    /// play, and with the moves that splitting needs if they allow too few.
+    #[doc(hidden)]
+    pub fn made_feasible(self, rules: Rules) -> Self {
+        if self.games.is_some() || self.method == Method::Play {
+            return Self { replicas: None, boards: None, burn_in: None, ..self };
+        }
+        let moves = self.moves_lacked(rules).map(|least| least.ceil() as u64).or(self.moves);
+        Self { moves, ..self }
+    }
+
+    /// The moves that splitting needs, if it is asked for and would take over twice those allowed.
+    fn moves_lacked(&self, rules: Rules) -> Option<f64> {
+        let allowed = self.moves.filter(|_| self.must_split())? as f64;
+        let (rough, _) = splitting::moves_needed(rules, self);
+        let least = if self.audit { rough * f64::from(audit::PARTS) } else { rough };
+        (least > 2.0 * allowed).then_some(least)
+    }
+
     /// Whether they rule out playing.
     #[doc(hidden)]
     pub fn must_split(&self) -> bool {
@@ -177,17 +196,14 @@ impl EvalSettings {
             rules.dealer() != Dealer::Worst,
             "splitting follows rare runs of bad luck, and --dealer worst leaves nothing to luck; use --method play, since --audit, --replicas, --boards and --burn-in are for splitting"
         );
-        let (rough, _) = splitting::moves_needed(rules, self);
-        let least = if self.audit { rough * f64::from(audit::PARTS) } else { rough };
+        let Some(least) = self.moves_lacked(rules) else { return Ok(()) };
         let sizes = "lower --replicas, --boards or --burn-in";
-        require!(
-            self.moves.is_none_or(|moves| least <= 2.0 * moves as f64),
+        Err(usage!(
             "--moves is too small: with these settings, splitting on {WIDTH}×{} needs about {} moves; allow that many, or {}",
             rules.height(),
             figure(least),
             if self.shapes_splitting() { sizes } else { "use `eval --method play`" }
-        );
-        Ok(())
+        ))
     }
 
     /// The same once checked, with the usual limits if it has none.

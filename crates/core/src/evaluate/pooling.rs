@@ -22,7 +22,8 @@ impl Measurement {
         let moves = sum(|seed| seed.moves as f64);
         let mut warnings = Vec::new();
         for warning in seeds.iter().flat_map(|seed| &seed.warnings) {
-            let warning = format!("on some seeds, {warning}");
+            let all = seeds.iter().all(|seed| seed.warnings.contains(warning));
+            let warning = format!("{}{warning}", if all { "" } else { "on some seeds, " });
             warnings.extend((!warnings.contains(&warning)).then_some(warning));
         }
         let mut pooled = Self {

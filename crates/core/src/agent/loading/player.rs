@@ -89,6 +89,9 @@ pub struct Player {
     /// A sample of the positions that its network was trained on, if that was recorded.
     #[doc(hidden)]
     pub footprint: Option<Footprint>,
+    /// Whether its network was trained on files with no manifest, which may hold any dataset's games.
+    #[doc(hidden)]
+    pub saw_users_files: bool,
     warnings: Vec<String>,
 }
 
@@ -193,6 +196,7 @@ impl Player {
             fingerprint: String::new(),
             files: Vec::new(),
             footprint: None,
+            saw_users_files: false,
             warnings: Vec::new(),
         }
     }
@@ -218,6 +222,9 @@ impl Player {
                 player.made_for = Some(model.blueprint.rules);
                 player.footprint =
                     Footprint::deserialize(&model.provenance["lineage"]["footprint"]).ok();
+                let mut data = model.provenance["lineage"]["data"].as_array().into_iter().flatten();
+                player.saw_users_files =
+                    model.risk.is_none() && data.any(|own| own["teacher"].is_null());
                 player.knows_risk = model.risk.is_some();
                 player.symmetric = player.scores_boards || model.provenance["mirrored"] == true;
                 let temperature = match model.blueprint.head {
