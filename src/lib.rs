@@ -3,8 +3,8 @@
 //! [`tune`](tune::tune) evolves a heuristic, [`generate`](dataset::generate) labels its self-play,
 //! [`train`](learn::train) teaches a network those labels, [`improve`](learn::improve) trains a risk
 //! network that needs no teacher, and [`measure`](evaluate::measure) says how strong any of them is.
-//! Work runs on the current rayon pool, or in a [`Call`] that can be cancelled. All but [`learn`] is
-//! `minolab-core`, which builds without Burn. The `examples` folder has whole programs.
+//! Work runs on the current rayon pool, or in a [`Call`] that can be cancelled. All but [`learn`], [`compare`]
+//! and [`cli`] is `minolab-core`, which builds without Burn. The `examples` folder has whole programs.
 //!
 //! An agent of your own needs one method:
 //!
@@ -45,8 +45,8 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
-#[doc(hidden)]
 pub mod cli;
+pub mod compare;
 mod experiment;
 mod frontend;
 #[cfg(test)]
@@ -55,11 +55,12 @@ pub mod learn;
 #[cfg(test)]
 mod samples;
 
-#[doc(hidden)]
-pub use minolab_core::search;
+/// The version of Burn that a [family of your own](learn::BurnFamily) is written in.
+#[cfg(feature = "burn")]
+pub use burn;
 #[doc(inline)]
 pub use minolab_core::{
     Call, Destination, Detail, Error, ErrorKind, Progress, Result, Shard, Silent, agent, autopsy,
     dataset, env, evaluate, game, heuristic, network, tune,
 };
-use minolab_core::{error, guard, progress, settings, simd, store, text};
+use minolab_core::{error, guard, progress, search, settings, simd, store, text};

@@ -9,15 +9,19 @@ pub static TUNED: &str = include_str!("../tuned.json");
 pub const STRENGTHS: &str = include_str!("../strengths.csv");
 
 /// Each network's name and model file.
-pub static NETWORKS: [(&str, &[u8]); 10] = [
+pub static NETWORKS: [(&str, &[u8]); 6] = [
     ("policy", include_bytes!("../policy.safetensors")),
     ("policy-deep", include_bytes!("../policy-deep.safetensors")),
     ("champion-10", include_bytes!("../champion-10.safetensors")),
-    ("champion-10-wide", include_bytes!("../champion-10-wide.safetensors")),
-    ("champion-10-rows", include_bytes!("../champion-10-rows.safetensors")),
-    ("champion-10-deep", include_bytes!("../champion-10-deep.safetensors")),
     ("champion-10-shapes", include_bytes!("../champion-10-shapes.safetensors")),
     ("champion-20", include_bytes!("../champion-20.safetensors")),
-    ("champion-20-alone", include_bytes!("../champion-20-alone.safetensors")),
     ("champion-20-rows", include_bytes!("../champion-20-rows.safetensors")),
+];
+
+/// The networks that version 0.1.0 shipped and this one does not, each with the one that beats it.
+pub static RETIRED: [(&str, &str); 4] = [
+    ("champion-10-wide", "champion-10-shapes"),
+    ("champion-10-rows", "champion-10-shapes"),
+    ("champion-10-deep", "champion-10-shapes"),
+    ("champion-20-alone", "champion-20-rows"),
 ];

@@ -40,7 +40,7 @@ pub(super) struct Args {
 
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
-        let player = load_player(&self.agent, self.device.device, &OnceCell::new(), console)?;
+        let player = load_player(&self.agent, self.device.choice(), &OnceCell::new(), console)?;
         let rules = self.dealer.over(self.rules.for_players(&[&player])?)?;
         crate::agent::Adversary::for_rules(rules, self.dealer.adversary.as_deref())?;
         warn_about(&player, rules, console);

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     Result,
     experiment::bench::{Bench, Stage, Timing, Workloads},
-    learn::{Device, KernelTime, Profile, StepTraffic},
+    learn::{KernelTime, Profile, StepTraffic},
     settings::within,
     text::{Table, figure, whole},
 };
@@ -38,7 +38,7 @@ pub(super) struct Args {
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         within("--scale", self.scale, 0.001..=1000.0)?;
-        let device = Device::open(self.device.device, console)?;
+        let device = self.device.open(console)?;
         let stages: Vec<_> = Stage::value_variants()
             .iter()
             .copied()

@@ -38,6 +38,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "DEVICE,...", value_delimiter = ',', default_value = "auto")]
     device: Vec<DeviceChoice>,
     #[command(flatten)]
+    engine: super::flags::EngineFlag,
+    #[command(flatten)]
     settings: CompareSettings,
     #[command(flatten)]
     rules: RuleFlags,
@@ -56,7 +58,12 @@ impl Args {
         if earlier["compare"]["train"]["init"] != store::to_json(&settings.train.init) {
             settings.refuse_idle_init(corpus.rules)?;
         }
-        let devices = || self.device.iter().map(|&choice| Device::open(choice, console)).collect();
+        let devices = || {
+            self.device
+                .iter()
+                .map(|&choice| Device::open_with(choice, self.engine.engine, console))
+                .collect()
+        };
         let workers = Workers { devices: &devices, shard: self.shard };
         let comparison = compare(&corpus, &settings, self.seed.seed, workers, &out, console)?;
         console.result(&comparison, || {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::Console;
+use super::{Console, flags::EngineFlag};
 use crate::{
     Progress, Result, Silent,
     error::failure,
@@ -17,13 +17,23 @@ pub(super) struct Args {
     /// Compare each device's outputs, gradients, optimiser steps and backups with the CPU's, and fail if any differ
     #[arg(long)]
     check: bool,
+    #[command(flatten)]
+    engine: EngineFlag,
 }
 
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
-        let auto = Device::open(DeviceChoice::Auto, if self.check { &Silent } else { console })?;
+        let engine = self.engine.engine;
+        let auto = Device::open_with(
+            DeviceChoice::Auto,
+            engine,
+            if self.check { &Silent } else { console },
+        )?;
         let (mut entries, mut rows, mut failed) = (Vec::new(), Vec::new(), Vec::new());
-        for device in adapters().into_iter().chain([Device::cpu(), Device::ndarray()]) {
+        let has_burn = cfg!(feature = "burn");
+        let on_cpu = [Device::cpu()].into_iter().chain(has_burn.then(Device::ndarray));
+        for device in adapters().into_iter().chain(on_cpu).map(|device| device.with_engine(engine))
+        {
             let check = self.check.then(|| {
                 console.note(&format!("checking {device}"));
                 check_parity(&device)

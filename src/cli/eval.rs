@@ -115,7 +115,7 @@ impl Args {
         let players = self
             .agents
             .iter()
-            .map(|spec| load_player(spec, self.device.device, &device, console))
+            .map(|spec| load_player(spec, self.device.choice(), &device, console))
             .collect::<Result<Vec<_>>>()?;
         let mut rules = self.rules.for_players(&players.iter().collect::<Vec<_>>())?;
         let mut exam = None;

@@ -5,32 +5,23 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::Console;
-use crate::{
-    Result,
-    agent::Source,
-    error::{failure, usage},
-    network::Model,
-    store,
-};
+use crate::{Result, agent::Source, error::failure, network::Model, store};
 
 /// Write a network as ONNX, or as a smaller model file
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab export runs/a --onnx a.onnx\n  minolab export champion-10 --onnx --out champion.onnx\n  minolab export runs/risk --compact risk.safetensors"
+    after_help = "Examples:\n  minolab export runs/a --onnx a.onnx\n  minolab export champion-10 --onnx champion.onnx\n  minolab export runs/risk --compact risk.safetensors"
 )]
 #[command(group = clap::ArgGroup::new("format").required(true))]
 pub(super) struct Args {
     /// A training folder, a model file or a built-in network
     model: String,
-    /// Write ONNX, to this file or to --out
+    /// Write ONNX to this file
     #[arg(long, value_name = "FILE", group = "format")]
-    onnx: Option<Option<PathBuf>>,
-    /// Write a model file of about half the size, to this file or to --out
+    onnx: Option<PathBuf>,
+    /// Write a model file of about half the size to this file
     #[arg(long, value_name = "FILE", group = "format")]
-    compact: Option<Option<PathBuf>>,
-    /// The file to write
-    #[arg(long, value_name = "FILE")]
-    out: Option<PathBuf>,
+    compact: Option<PathBuf>,
     /// Replace the file if it holds something else
     #[arg(long)]
     force: bool,
@@ -39,9 +30,7 @@ pub(super) struct Args {
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         let compact = self.compact.is_some();
-        let flag = if compact { "--compact" } else { "--onnx" };
-        let path = (self.onnx.or(self.compact).flatten().xor(self.out))
-            .ok_or_else(|| usage!("name the file once: {flag} FILE, or {flag} --out FILE"))?;
+        let path = self.onnx.or(self.compact).expect("clap requires a format");
         let model = Source::model(&self.model, "export")?;
         let is_input =
             |out| Model::locate(self.model.as_ref()).canonicalize().is_ok_and(|input| input == out);
@@ -51,7 +40,7 @@ impl Args {
                 path.display()
             ));
         }
-        let bytes = if compact { model.to_compact_bytes() } else { Some(model.to_onnx()) };
+        let bytes = if compact { model.to_compact_bytes() } else { Some(model.to_onnx()?) };
         let bytes = bytes.ok_or_else(|| {
             failure!(
                 "--compact needs an mlp on patterns, patterns-rows or patterns-shapes, with no policy head; this is {}",

@@ -10,7 +10,7 @@ use crate::{
     agent::Player,
     error::{require, usage},
     game::{Dealer, Overflow, Piece, Rules},
-    learn::DeviceChoice,
+    learn::{Device, DeviceChoice, EngineChoice},
     store,
 };
 
@@ -104,14 +104,33 @@ pub(super) struct SeedFlag {
 pub(super) struct DeviceFlag {
     /// Where networks run: auto, gpu, gpu:N, wgpu, cpu or ndarray
     #[arg(long, default_value = "auto", help_heading = "General")]
-    pub device: DeviceChoice,
+    device: DeviceChoice,
+    #[command(flatten)]
+    engine: EngineFlag,
 }
 
 impl DeviceFlag {
-    /// One game's batches are too small for a GPU to gain on.
-    pub fn for_one_game(&self) -> DeviceChoice {
-        if self.device == DeviceChoice::Auto { DeviceChoice::Cpu } else { self.device }
+    pub fn choice(&self) -> (DeviceChoice, EngineChoice) {
+        (self.device, self.engine.engine)
     }
+
+    /// One game's batches are too small for a GPU to gain on.
+    pub fn for_one_game(&self) -> (DeviceChoice, EngineChoice) {
+        let device =
+            if self.device == DeviceChoice::Auto { DeviceChoice::Cpu } else { self.device };
+        (device, self.engine.engine)
+    }
+
+    pub fn open(&self, progress: &dyn Progress) -> Result<Device> {
+        Device::open_with(self.device, self.engine.engine, progress)
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct EngineFlag {
+    /// What does a network's arithmetic on its device
+    #[arg(long, value_enum, ignore_case = true, default_value = "auto", help_heading = "General")]
+    pub engine: EngineChoice,
 }
 
 #[derive(clap::Args)]

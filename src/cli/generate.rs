@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Result, Shard,
-    dataset::{GenerateSettings, Roles, generate_with},
+    dataset::{GenerateSettings, Roles, generate},
     learn::load_player,
     text::whole,
 };
@@ -43,12 +43,12 @@ pub(super) struct Args {
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         let device = OnceCell::new();
-        let load = |name: &str| load_player(name, self.device.device, &device, console);
+        let load = |name: &str| load_player(name, self.device.choice(), &device, console);
         let (teacher, player) =
             (load(&self.teacher)?, self.player.as_deref().map(load).transpose()?);
         let agents: Vec<_> = [&teacher].into_iter().chain(&player).collect();
         let rules = self.rules.for_players(&agents)?;
-        let done = generate_with(
+        let done = generate(
             player.iter().fold(Roles::new(&teacher), Roles::played_by),
             &self.settings,
             rules,

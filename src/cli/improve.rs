@@ -13,9 +13,7 @@ use crate::{
     Progress, Result,
     agent::Source,
     dataset::Corpus,
-    learn::{
-        Device, ImproveSettings, Learner, PRESET_SETTINGS, improve, improve_with_either_preset,
-    },
+    learn::{ImproveSettings, Learner, PRESET_SETTINGS, improve, improve_with_either_preset},
     text::optional,
 };
 
@@ -70,7 +68,7 @@ impl Args {
         };
         settings.resolve(rules)?;
         crate::progress::warn(console, Source::load(&settings.heuristic)?.warnings());
-        let device = Device::open(self.device.device, console)?;
+        let device = self.device.open(console)?;
         let is_typed = |name: &&str| matches.value_source(name) == Some(ValueSource::CommandLine);
         // The large steps were tuned for value iteration, and go badly with a part of the small ones.
         let open = self.preset.is_none() && method == Learner::ValueIteration;

@@ -1,4 +1,4 @@
-//! Arguments, progress and printing: one file for each command.
+//! The `minolab` command, for a program that registers families of its own and then calls [`main`].
 
 mod agents;
 mod agreement;
@@ -119,6 +119,8 @@ const INTERRUPTED: u8 = 130;
 
 /// Runs the command line. It exits with 0 on success, 1 on failure, 2 on wrong usage and 130 if
 /// interrupted.
+///
+/// It takes over the process's signals, panic hook and thread pool, so call it before starting a thread.
 pub fn main() -> ExitCode {
     silence_wayland();
     guard::silence_caught_panics();

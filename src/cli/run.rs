@@ -10,7 +10,6 @@ use super::{
 use crate::{
     Destination, Result,
     experiment::run::{Config, Edition, Preset, run},
-    learn::Device,
 };
 
 /// Run the whole pipeline: evolve, label, train, improve and measure
@@ -66,7 +65,7 @@ impl Args {
             Some(path) => crate::error::usage!("{}: {cause}", path.display()),
             None => cause,
         })?;
-        let device = Device::open(self.device.device, console)?;
+        let device = self.device.open(console)?;
         let summary = run(&config, &device, &Destination::new(&out).force(self.force), console)?;
         console.result(&summary, || {
             let report = out.join("report.html");

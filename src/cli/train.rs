@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Result,
     dataset::Corpus,
-    learn::{Device, TrainSettings, Trained, train_on},
+    learn::{TrainSettings, Trained, train_on},
     network::MODEL_FILE,
     store,
     text::{counted, figure, whole},
@@ -48,7 +48,7 @@ impl Args {
         }
         corpus.warn(console);
         corpus.verify()?;
-        let device = Device::open(self.device.device, console)?;
+        let device = self.device.open(console)?;
         let trained = train_on(&corpus, &self.settings, self.seed.seed, &device, &out, console)?;
         console.result(&trained, || {
             let agreement = trained.agreement_in_words();

@@ -3,6 +3,6 @@
 pub(crate) mod bench;
 pub(crate) mod compare;
 pub(crate) mod measured;
-mod report;
+pub(crate) mod report;
 pub(crate) mod run;
 pub(crate) mod seeds;

@@ -72,7 +72,7 @@ impl Batches {
     pub fn into_chunks(self) -> Vec<Chunk> {
         match self.content {
             Content::Encoded(chunks) => chunks,
-            Content::Raw { .. } => unreachable!("a task gives raw rows to wgpu devices alone"),
+            Content::Raw { .. } => unreachable!("a task gives raw rows to our GPU kernels alone"),
         }
     }
 }

@@ -60,7 +60,7 @@ fn longest(steps: u64) -> u64 {
 fn every(plan: &Plan) -> u64 {
     let blueprint = &plan.model.blueprint;
     let boards = if blueprint.head == Head::Afterstate { MAX_PLACEMENTS } else { 1 };
-    let board = SAMPLE_SECONDS.0 + SAMPLE_SECONDS.1 * blueprint.program().multiply_adds() as f64;
+    let board = SAMPLE_SECONDS.0 + SAMPLE_SECONDS.1 * blueprint.work() as f64;
     let steps = INTERVAL.as_secs_f64() / (board * (boards * plan.batch_size) as f64);
     (steps as u64).min(longest(plan.steps)).max(plan.steps.div_ceil(RECORDS.1))
 }

@@ -1,54 +1,18 @@
-//! Choosing the device that networks are trained on.
+//! A device that networks are trained and played on, with its engine.
 
-use std::{fmt, str::FromStr};
-
-use burn_tensor::Device as BurnDevice;
+use std::fmt;
 
 #[cfg(feature = "wgpu")]
-use super::gpu::{self, Adapter, Gpu, GpuEvaluator};
-use super::{evaluator::PlainEvaluator, parity, traffic::Traffic};
+use super::gpu::{Adapter, Gpu, GpuEvaluator};
+#[cfg(feature = "burn")]
+use super::on_burn::{Backend, BurnEvaluator};
+use super::{EngineChoice, traffic::Traffic};
 use crate::{
-    Error, Progress, Result,
-    error::{failure, usage},
+    Error, Result,
+    error::require,
     guard,
-    network::{Blueprint, Evaluator},
+    network::{self, Blueprint, Evaluator},
 };
-
-/// The device that a user asks for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum DeviceChoice {
-    /// The first real GPU that passes a probe, or else the CPU. Never a software adapter. A run
-    /// that a short trial finds faster on the CPU goes there.
-    Auto,
-    /// The real GPU with this index.
-    Gpu(usize),
-    /// Any wgpu adapter, a software one included.
-    Wgpu,
-    /// The CPU, with minolab's own kernels.
-    Cpu,
-    /// Burn's ndarray backend.
-    Ndarray,
-}
-
-impl FromStr for DeviceChoice {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        Ok(match text.trim().to_lowercase().as_str() {
-            "auto" => Self::Auto,
-            "gpu" => Self::Gpu(0),
-            "wgpu" => Self::Wgpu,
-            "cpu" => Self::Cpu,
-            "ndarray" => Self::Ndarray,
-            other => Self::Gpu(
-                (other.strip_prefix("gpu:").and_then(|index| index.parse().ok())).ok_or_else(
-                    || usage!("the devices are auto, gpu, gpu:N, wgpu, cpu and ndarray"),
-                )?,
-            ),
-        })
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -65,8 +29,10 @@ pub(crate) enum Kind {
 #[derive(Clone, Debug)]
 pub struct Device {
     #[cfg(feature = "wgpu")]
-    adapter: Option<&'static Adapter>,
+    pub(super) adapter: Option<&'static Adapter>,
     pub(crate) kind: Kind,
+    /// Under `Auto` it uses our kernels, but a run may still be given to Burn.
+    pub(super) engine: EngineChoice,
     /// How `--device` names it.
     pub(crate) flag: String,
     pub(crate) description: String,
@@ -83,6 +49,7 @@ impl Device {
             #[cfg(feature = "wgpu")]
             adapter: None,
             kind: Kind::Cpu,
+            engine: EngineChoice::Auto,
             flag: "cpu".into(),
             description: "minolab's kernels".into(),
             driver: None,
@@ -93,16 +60,55 @@ impl Device {
     pub(crate) fn ndarray() -> Self {
         Self {
             kind: Kind::Ndarray,
+            engine: EngineChoice::Burn,
             flag: "ndarray".into(),
             description: "Burn ndarray".into(),
             ..Self::cpu()
         }
     }
 
-    /// Where its plain tensors lie. A wgpu device has none.
-    #[allow(deprecated)] // Burn has deprecated ndarray; users may still ask for it.
-    pub(super) fn tensors(&self) -> BurnDevice {
-        if self.kind == Kind::Ndarray { BurnDevice::ndarray() } else { BurnDevice::flex() }
+    pub(crate) fn with_engine(&self, engine: EngineChoice) -> Self {
+        match (self.kind, engine) {
+            (Kind::Ndarray, _) => self.clone(),
+            (Kind::Cpu, EngineChoice::Burn) => {
+                Self { engine, description: "Burn flex".into(), ..Self::cpu() }
+            }
+            (Kind::Cpu, _) => Self { engine, ..Self::cpu() },
+            _ => Self { engine, ..self.clone() },
+        }
+    }
+
+    /// The engine that it uses, which is never `Auto`.
+    pub(crate) fn engine(&self) -> EngineChoice {
+        if self.engine == EngineChoice::Burn { self.engine } else { EngineChoice::Kernels }
+    }
+
+    /// The same device, with an engine that can run `blueprint`.
+    pub(crate) fn for_network(&self, blueprint: &Blueprint) -> Result<Self> {
+        let arch = &blueprint.arch;
+        require!(
+            arch.has_kernels() || self.engine != EngineChoice::Kernels,
+            "{arch} is a Burn module, so it cannot go with --engine kernels"
+        );
+        Ok(if arch.has_kernels() { self.clone() } else { self.with_engine(EngineChoice::Burn) })
+    }
+
+    /// Where Burn's tensors lie, if Burn is its engine.
+    #[cfg(feature = "burn")]
+    pub(super) fn burn(&self) -> Result<Option<Backend>> {
+        if self.engine != EngineChoice::Burn {
+            return Ok(None);
+        }
+        #[cfg(feature = "wgpu")]
+        if let Some(adapter) = self.adapter {
+            return Ok(Some(Backend::wgpu(adapter.open()?)));
+        }
+        Ok(Some(if self.kind == Kind::Ndarray { Backend::ndarray() } else { Backend::flex() }))
+    }
+
+    /// The CPU with the engine that checks ours: Burn, if this build has it.
+    pub(crate) fn twin() -> Option<Self> {
+        cfg!(feature = "burn").then(|| Self::cpu().with_engine(EngineChoice::Burn))
     }
 
     /// The same device, from which no trial will move a run.
@@ -114,17 +120,9 @@ impl Device {
         matches!(self.kind, Kind::Gpu | Kind::Software)
     }
 
-    /// Opens the device, and tells `progress` which it is and why.
-    pub fn open(choice: DeviceChoice, progress: &dyn Progress) -> Result<Self> {
-        let (device, reason) = match choice {
-            DeviceChoice::Cpu => (Self::cpu(), "as asked".into()),
-            DeviceChoice::Ndarray => (Self::ndarray(), "as asked".into()),
-            _ => choose(choice, adapters(), &parity::probe)?,
-        };
-        #[cfg(feature = "wgpu")]
-        device.gpu()?;
-        progress.note(&format!("device: {device}; {reason}"));
-        Ok(device)
+    /// Whether it runs our GPU kernels, which keep rows and games on the device.
+    pub(super) fn has_gpu_kernels(&self) -> bool {
+        self.is_wgpu() && self.engine != EngineChoice::Burn
     }
 
     /// Runs `work`, turning a fault of the device into an error.
@@ -137,25 +135,31 @@ impl Device {
         })
     }
 
-    /// A network's forward pass on this very device, and never by the CPU's fast inference.
+    /// A network's forward pass on this very device, with its engine.
     pub(super) fn own_evaluator(
         &self,
         blueprint: &Blueprint,
         parameters: &[f32],
     ) -> Result<Box<dyn Evaluator>> {
+        #[cfg_attr(not(feature = "burn"), allow(unused_variables))]
+        let device = self.for_network(blueprint)?;
         #[cfg(feature = "wgpu")]
-        if let Some(gpu) = self.gpu()? {
+        if let Some(gpu) = device.gpu()? {
             return Ok(Box::new(GpuEvaluator::new(gpu, blueprint, parameters)));
         }
-        Ok(Box::new(PlainEvaluator::new(&self.tensors(), blueprint, parameters)))
+        #[cfg(feature = "burn")]
+        if let Some(backend) = device.burn()? {
+            return Ok(Box::new(BurnEvaluator::new(backend, blueprint, parameters)));
+        }
+        Ok(network::on_cpu(blueprint, parameters))
     }
 }
 
 #[cfg(feature = "wgpu")]
 impl Device {
-    /// The wgpu device, if it is one.
+    /// The wgpu device, if it [runs our kernels](Self::has_gpu_kernels).
     pub(super) fn gpu(&self) -> Result<Option<std::sync::Arc<Gpu>>> {
-        self.adapter.map(Adapter::open).transpose()
+        self.adapter.filter(|_| self.has_gpu_kernels()).map(Adapter::open).transpose()
     }
 
     /// The bytes of the largest buffer, if it is a wgpu device.
@@ -199,7 +203,8 @@ impl Device {
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let caveat = if self.kind == Kind::Software { ", a software adapter" } else { "" };
-        write!(f, "{} ({}{caveat})", self.flag, self.description)
+        let engine = if self.is_wgpu() && !self.has_gpu_kernels() { ", with Burn" } else { "" };
+        write!(f, "{} ({}{caveat}{engine})", self.flag, self.description)
     }
 }
 
@@ -212,7 +217,7 @@ pub(crate) fn adapters() -> Vec<Device> {
             false => (Kind::Gpu, format!("gpu:{index}")),
         };
         let (description, driver) = (adapter.name().into(), Some(adapter.driver()));
-        Device { adapter: Some(adapter), kind, flag, description, driver, provisional: false }
+        Device { adapter: Some(adapter), kind, flag, description, driver, ..Device::cpu() }
     };
     Adapter::all().0.iter().enumerate().map(describe).collect()
 }
@@ -220,81 +225,4 @@ pub(crate) fn adapters() -> Vec<Device> {
 #[cfg(not(feature = "wgpu"))]
 pub(crate) fn adapters() -> Vec<Device> {
     Vec::new()
-}
-
-/// Picks among `adapters`, and gives the reason.
-fn choose(
-    choice: DeviceChoice,
-    adapters: Vec<Device>,
-    probe: &dyn Fn(&Device) -> Result<()>,
-) -> Result<(Device, String)> {
-    let gpus: Vec<_> = adapters.iter().filter(|adapter| adapter.kind == Kind::Gpu).collect();
-    let mut lack = match adapters.first() {
-        _ if !cfg!(feature = "wgpu") => "this build has no wgpu".into(),
-        None => "wgpu found no adapter".into(),
-        Some(adapter) if gpus.is_empty() => format!(
-            "the only adapter, {}, is software and slower than the CPU",
-            adapter.description
-        ),
-        Some(_) => format!("the GPUs are numbered 0 to {}", gpus.len() - 1),
-    };
-    #[cfg(feature = "wgpu")]
-    lack.extend(gpu::unseen_cards().map(|why| format!("; {why}")));
-    let asked = match choice {
-        DeviceChoice::Gpu(index) => gpus.get(index).copied(),
-        DeviceChoice::Wgpu => adapters.first(),
-        _ => {
-            for gpu in gpus {
-                match probe(gpu) {
-                    Ok(()) => {
-                        return Ok((
-                            Device { provisional: true, ..gpu.clone() },
-                            "it is a real GPU and passed the probe".into(),
-                        ));
-                    }
-                    Err(cause) => lack = format!("the probe failed: {cause}"),
-                }
-            }
-            return Ok((Device::cpu(), lack));
-        }
-    };
-    let asked = asked.ok_or_else(|| {
-        failure!("there is no such GPU: {lack}; see `minolab devices`, or use --device cpu")
-    })?;
-    Ok((asked.clone(), "as asked".into()))
-}
-
-#[cfg(all(test, feature = "wgpu"))]
-mod tests {
-    use super::*;
-
-    fn adapter(kind: Kind, description: &str) -> Device {
-        Device { kind, description: description.into(), ..Device::cpu() }
-    }
-
-    #[test]
-    fn auto_takes_only_a_real_gpu_that_passes_the_probe() {
-        let probe = |device: &Device| {
-            if device.description == "faulty" { Err(failure!("wrong sums")) } else { Ok(()) }
-        };
-        let (sound, faulty, software) = (
-            adapter(Kind::Gpu, "sound"),
-            adapter(Kind::Gpu, "faulty"),
-            adapter(Kind::Software, "llvmpipe"),
-        );
-        for (adapters, taken, why) in [
-            (vec![faulty.clone(), sound, software.clone()], "sound", "passed"),
-            (vec![faulty, software.clone()], "minolab's kernels", "wrong sums"),
-            (vec![software.clone()], "minolab's kernels", "is software"),
-            (vec![], "minolab's kernels", "no adapter"),
-        ] {
-            let (device, reason) = choose(DeviceChoice::Auto, adapters, &probe).unwrap();
-            assert!(device.description == taken && reason.contains(why), "{device}; {reason}");
-        }
-        assert!(choose(DeviceChoice::Gpu(0), vec![software.clone()], &probe).is_err());
-        assert_eq!(
-            choose(DeviceChoice::Wgpu, vec![software], &probe).unwrap().0.kind,
-            Kind::Software
-        );
-    }
 }

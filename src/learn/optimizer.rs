@@ -1,9 +1,8 @@
 //! Update rules and learning-rate schedules.
 //!
-//! Each rule is written as plain tensor operations, and as one fused pass for the CPU, where a dozen
-//! separate passes over the parameters would cost more than the gradient. wgpu has a kernel for it.
+//! Each rule is one fused pass for the CPU, where a dozen separate passes over the parameters would
+//! cost more than the gradient. wgpu has a kernel for it, and Burn's optimisers are its plain twin.
 
-use burn_tensor::Tensor;
 use serde::{Deserialize, Serialize};
 
 pub(super) const BETA1: f32 = 0.9;
@@ -71,23 +70,26 @@ impl Descent {
             Optimizer::Sgd => Rule::Sgd { momentum: self.momentum },
         };
         let Self { later_share, clip_norm, .. } = self;
-        Update { rate, keep: 1.0 - rate * self.weight_decay, later_share, clip_norm, rule }
+        Update { step, rate, keep: 1.0 - rate * self.weight_decay, later_share, clip_norm, rule }
     }
 }
 
 /// One step's constants.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "burn"), allow(dead_code))]
 pub(super) struct Update {
+    /// The steps before it.
+    pub step: u64,
     pub rate: f32,
     /// What weight decay leaves of each parameter.
-    keep: f32,
+    pub keep: f32,
     pub later_share: f32,
     pub clip_norm: Option<f32>,
-    rule: Rule,
+    pub rule: Rule,
 }
 
 #[derive(Clone, Copy)]
-enum Rule {
+pub(super) enum Rule {
     Adam { first_scale: f32, second_scale: f32 },
     Sgd { momentum: f32 },
 }
@@ -100,6 +102,7 @@ pub(super) struct State<T> {
     pub second: T,
 }
 
+#[cfg(any(feature = "wgpu", all(test, feature = "burn")))]
 impl<T> State<T> {
     pub fn map<U>(self, convert: impl Fn(T) -> U) -> State<U> {
         let Self { parameters, first, second } = self;
@@ -135,38 +138,6 @@ impl Update {
     pub fn later(self) -> Self {
         let share = self.later_share;
         Self { rate: self.rate * share, keep: 1.0 - (1.0 - self.keep) * share, ..self }
-    }
-
-    pub fn on_tensors(
-        self,
-        State { parameters, first, second }: State<Tensor<1>>,
-        gradient: Tensor<1>,
-    ) -> State<Tensor<1>> {
-        let gradient = match self.clip_norm {
-            Some(limit) => {
-                let norm = (gradient.clone() * gradient.clone()).sum().sqrt();
-                gradient * norm.clamp_min(limit).recip().mul_scalar(limit)
-            }
-            None => gradient,
-        };
-        let (first, second, direction) = match self.rule {
-            Rule::Adam { first_scale, second_scale } => {
-                let first = first.mul_scalar(BETA1) + gradient.clone().mul_scalar(1.0 - BETA1);
-                let second = second.mul_scalar(BETA2)
-                    + (gradient.clone() * gradient).mul_scalar(1.0 - BETA2);
-                let spread = second.clone().mul_scalar(second_scale).sqrt().add_scalar(EPSILON);
-                (first.clone(), second, first.mul_scalar(first_scale) / spread)
-            }
-            Rule::Sgd { momentum } => {
-                let first = first.mul_scalar(momentum) + gradient;
-                (first.clone(), second, first)
-            }
-        };
-        State {
-            parameters: parameters.mul_scalar(self.keep) - direction.mul_scalar(self.rate),
-            first,
-            second,
-        }
     }
 
     /// What clipping multiplies a gradient by, given the sum of its squares.
@@ -206,10 +177,7 @@ impl Update {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
-    use crate::{learn::graph::values, samples};
 
     fn descent(optimizer: Optimizer, schedule: Schedule) -> Descent {
         Descent {
@@ -246,22 +214,5 @@ mod tests {
                 .all(|(rate, expected)| (rate - expected).abs() < 0.001),
             "{rates:?}"
         );
-    }
-
-    proptest! {
-        #![proptest_config(samples::config(20))]
-        #[test]
-        fn the_fused_pass_equals_the_tensor_operations(gradients in prop::collection::vec(prop::array::uniform20(-3f32..3.0), 1..6), adam: bool, clip_norm in prop::option::of(5f32..10.0)) {
-            let tensor = |values: &[f32]| Tensor::<1>::from_floats(values, &burn_tensor::Device::flex());
-            let mut fused = State::new(vec![0.5; 20]);
-            let mut plain = State { parameters: tensor(&fused.parameters), first: tensor(&fused.first), second: tensor(&fused.second) };
-            for (step, gradient) in (0..).zip(gradients) {
-                let update = Descent { clip_norm, ..descent(if adam { Optimizer::Adamw } else { Optimizer::Sgd }, Schedule::Cosine) }.at(step, 6);
-                let scale = update.clipping(gradient.iter().map(|&term| f64::from(term * term)).sum());
-                update.fused(State { parameters: &mut fused.parameters, first: &mut fused.first, second: &mut fused.second }, &gradient, scale);
-                plain = update.on_tensors(plain, tensor(&gradient));
-            }
-            prop_assert!(values(plain.parameters).iter().zip(fused.parameters).all(|(a, b)| (a - b).abs() < 1e-5));
-        }
     }
 }

@@ -4,10 +4,10 @@ use rand::RngExt;
 use serde::Serialize;
 
 use super::{
-    Device, Optimizer, Schedule,
+    Device, EngineChoice, Optimizer, Schedule,
     batch::{Batches, Content, MIRRORED},
     device::Kind,
-    engine::{self, Engine, Host, Plain},
+    engine::{self, Engine, Host},
     optimizer::{Descent, State},
 };
 use crate::{
@@ -77,6 +77,10 @@ pub(super) fn check_run(
     descent: Descent,
 ) -> Result<()> {
     let rows = batch.min(if blueprint.head == Head::Afterstate { 5 } else { 31 });
+    let Some(device) = &to_check(device) else { return Ok(()) };
+    if !blueprint.arch.has_kernels() {
+        return check_outputs(device, blueprint, rows);
+    }
     let agrees = |seed| {
         let case = Case::new(blueprint, rows, seed);
         let on_cpu =
@@ -92,8 +96,8 @@ pub(super) fn check_run(
         }
         // Only the whole batch's gradient may be clipped.
         let expected = case.first_moment(&expected, descent);
-        let mut engine = case.engine_to_check(device)?;
-        let found = case.gradient(&mut *engine, batch, device.is_wgpu(), descent)?;
+        let mut engine = engine::start(device, blueprint, case.state())?;
+        let found = case.gradient(&mut *engine, batch, device.has_gpu_kernels(), descent)?;
         Ok(gradient_error(blueprint, &expected, &found) < LOOSE_TOLERANCE)
     };
     // A fault fails on any data, and a ReLU on the edge does not.
@@ -106,6 +110,27 @@ pub(super) fn check_run(
         return Ok(());
     };
     Err(failure!("{device} does not give the CPU's {wrong} for {blueprint}; use another --device"))
+}
+
+/// Checks a module's outputs. Its gradients may rightly differ, since each device draws its own dropout.
+fn check_outputs(device: &Device, blueprint: &Blueprint, rows: usize) -> Result<()> {
+    let parameters = Model::random(blueprint.clone(), 0).parameters;
+    let positions = Synthetic::positions(blueprint.rules, rows, &mut Purpose::Probe.stream(0, 0));
+    let inputs = blueprint.encode_positions(&positions);
+    let expected = network::on_cpu(blueprint, &parameters).forward(&inputs)?;
+    let found = device.run(|| device.own_evaluator(blueprint, &parameters)?.forward(&inputs))?;
+    match error(&expected, &found) < TOLERANCE {
+        true => Ok(()),
+        false => Err(failure!(
+            "{device} does not give the CPU's outputs for {blueprint}; use another --device"
+        )),
+    }
+}
+
+/// What is set against the CPU's kernels: `device`, or Burn if `device` is those kernels.
+fn to_check(device: &Device) -> Option<Device> {
+    let is_standard = device.kind == Kind::Cpu && device.engine() == EngineChoice::Kernels;
+    if is_standard { Device::twin() } else { Some(device.clone()) }
 }
 
 fn small(arch: Architecture, head: Head) -> Result<Blueprint> {
@@ -159,14 +184,6 @@ impl Case {
 
     pub fn state(&self) -> State<Vec<f32>> {
         State::new(self.parameters.clone())
-    }
-
-    /// The device's engine. For the CPU, whose own is the standard, it is Burn's plain tensors.
-    fn engine_to_check(&self, device: &Device) -> Result<Box<dyn Engine>> {
-        match device.kind {
-            Kind::Cpu => Ok(Box::new(Plain::new(&device.tensors(), &self.blueprint, self.state()))),
-            _ => engine::start(device, &self.blueprint, self.state()),
-        }
     }
 
     /// `steps` batches of `samples`, which go round the rows from `first` and mirror every third.
@@ -251,6 +268,8 @@ pub(super) fn compare(
     samples: usize,
     seed: u64,
 ) -> Result<Parity> {
+    let device =
+        &to_check(device).ok_or_else(|| failure!("this build has no Burn to check it against"))?;
     let case = Case::new(blueprint, 3 * samples + 1, seed);
     let rows =
         case.examples.iter().map(|example| Some((example.position.board, example.position.piece)));
@@ -265,9 +284,9 @@ pub(super) fn compare(
         let few: Vec<_> = case.examples.iter().take(9).map(|example| example.position).collect();
         let output_error = output_error.max(score_error(&ours, &theirs, blueprint.rules, &few)?);
         let backup_error = device.backup_error(blueprint)?;
-        let mut other = case.engine_to_check(device)?;
+        let mut other = engine::start(device, blueprint, case.state())?;
         let expected = case.train(&mut Host::new(blueprint, case.state()), samples, false)?;
-        let found = case.train(&mut *other, samples, device.is_wgpu())?;
+        let found = case.train(&mut *other, samples, device.has_gpu_kernels())?;
         let gradient_error = gradient_error(blueprint, &expected[0], &found[0]);
         let steps_error = error(&expected[1], &found[1]).max(error(&expected[2], &found[2]));
         Ok(Parity {
@@ -325,9 +344,11 @@ pub(super) fn error(expected: &[f32], found: &[f32]) -> f32 {
 
 #[cfg(test)]
 mod tests {
+    #[cfg(feature = "burn")]
     use proptest::prelude::*;
 
     use super::*;
+    #[cfg(feature = "burn")]
     use crate::{network::Input, samples};
 
     #[test]
@@ -337,6 +358,7 @@ mod tests {
         assert!(error(&[1.0, 2.0], &[1.0]) > TOLERANCE);
     }
 
+    #[cfg(feature = "burn")]
     proptest! {
         #![proptest_config(samples::config(3))]
         #[test]

@@ -2,7 +2,7 @@
 
 use std::{cell::OnceCell, time::Instant};
 
-use super::{Device, DeviceChoice, device::Kind, parity};
+use super::{Device, DeviceChoice, EngineChoice, device::Kind, parity};
 use crate::{
     Progress, Result,
     agent::{Agent, NetworkAgent, Player},
@@ -24,13 +24,21 @@ impl Device {
         blueprint: &Blueprint,
         parameters: &[f32],
     ) -> Box<dyn Evaluator> {
-        let faster = self.gains_on(blueprint)
-            && self.run(|| self.wins_trial(blueprint, parameters)).unwrap_or(false);
-        let own = faster.then(|| self.run(|| self.own_evaluator(blueprint, parameters)).ok());
-        own.flatten().unwrap_or_else(|| network::on_cpu(blueprint, parameters))
+        let faster = self.faster_evaluator(blueprint, parameters);
+        faster.unwrap_or_else(|| network::on_cpu(blueprint, parameters))
     }
 
-    /// The same by a rule of thumb, for results that must not depend on the clock.
+    fn faster_evaluator(
+        &self,
+        blueprint: &Blueprint,
+        parameters: &[f32],
+    ) -> Option<Box<dyn Evaluator>> {
+        let faster = self.gains_on(blueprint)
+            && self.run(|| self.wins_trial(blueprint, parameters)).unwrap_or(false);
+        faster.then(|| self.run(|| self.own_evaluator(blueprint, parameters)).ok())?
+    }
+
+    /// The fastest evaluator by a rule of thumb, for results that must not depend on the clock.
     pub(super) fn likely_fastest_evaluator(
         &self,
         blueprint: &Blueprint,
@@ -47,10 +55,7 @@ impl Device {
         &self,
         Model { blueprint, parameters, .. }: &Model,
     ) -> Result<Box<dyn Evaluator>> {
-        match self.kind {
-            Kind::Cpu => Ok(network::on_cpu(blueprint, parameters)),
-            _ => self.run(|| self.own_evaluator(blueprint, parameters)),
-        }
+        self.run(|| self.own_evaluator(blueprint, parameters))
     }
 
     /// A software adapter is far slower than the CPU's own inference.
@@ -77,28 +82,32 @@ impl Device {
 }
 
 fn is_worth_sending(blueprint: &Blueprint) -> bool {
-    blueprint.program().multiply_adds() >= WORTH_SENDING
+    blueprint.work() >= WORTH_SENDING
 }
 
 /// Loads an agent whose networks run on `choice`, or under `auto` wherever they are fastest.
 pub(crate) fn load_player(
     spec: &str,
-    choice: DeviceChoice,
+    (choice, engine): (DeviceChoice, EngineChoice),
     opened: &OnceCell<Device>,
     progress: &dyn Progress,
 ) -> Result<Player> {
     let open = || match opened.get() {
         Some(device) => Ok(device),
-        None => Device::open(choice, progress).map(|device| opened.get_or_init(|| device)),
+        None => {
+            Device::open_with(choice, engine, progress).map(|device| opened.get_or_init(|| device))
+        }
     };
-    if !matches!(choice, DeviceChoice::Auto | DeviceChoice::Cpu) {
+    if !matches!(choice, DeviceChoice::Auto | DeviceChoice::Cpu) || engine == EngineChoice::Burn {
         open()?;
     }
+    let cpu = Device::cpu().with_engine(engine);
     Player::load_on(spec, &|model @ Model { blueprint, parameters, .. }| match choice {
         DeviceChoice::Auto if is_worth_sending(blueprint) => {
-            Ok(open()?.fastest_evaluator(blueprint, parameters))
+            let device = open()?.for_network(blueprint)?;
+            device.faster_evaluator(blueprint, parameters).map_or_else(|| cpu.evaluator(model), Ok)
         }
-        DeviceChoice::Auto | DeviceChoice::Cpu => Ok(network::on_cpu(blueprint, parameters)),
+        DeviceChoice::Auto | DeviceChoice::Cpu => cpu.evaluator(model),
         _ => open()?.evaluator(model),
     })
 }

@@ -39,8 +39,8 @@ pub enum Mirror {
 #[serde(default)]
 #[non_exhaustive]
 pub struct TrainSettings {
-    /// FAMILY:WIDTHxLAYERS, where the family is mlp, resmlp, columns, cnn, resnet or rescnn; or
-    /// mlp:512,256,128 [default: columns:32x2, or mlp:256x2 for another input or head]
+    /// FAMILY:WIDTHxLAYERS, where the family is mlp, resmlp, columns, cnn, resnet, rescnn or
+    /// transformer; or mlp:512,256,128 [default: columns:32x2, or mlp:256x2 for another input or head]
     #[arg(long)]
     pub arch: Option<Architecture>,
     /// What the network sees [default: heights-holes for mlp and resmlp; the others take one each]

@@ -27,7 +27,8 @@ pub(crate) fn time_steps(
 ) -> Result<Pace> {
     let (plan, rows) =
         (plan(corpus, settings, Defaults::Present, seed)?, rows_used(corpus, settings)?);
-    // The plain engine that the CPU is checked against would take long over a large batch.
+    let device = &device.for_network(&plan.model.blueprint)?;
+    // Burn, which the CPU is checked against, would take long over a large batch.
     let checked = if device.is_wgpu() { plan.batch_size } else { plan.batch_size.min(32) };
     parity::check_run(device, &plan.model.blueprint, checked, plan.descent)?;
     let setting = Setting { device, batch_size: plan.batch_size, trial: false };

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Device, Lineage, Record,
+    Device, EngineChoice, Lineage, Record,
     cadence::Cadence,
     checkpoint::{self, Arrays, CHECKPOINT_FILE, Reviewed, RunStatus},
     metrics::{self, EVENTS_FOLDER, Log, METRICS_FILE},
@@ -19,7 +19,7 @@ use super::{
     trial,
 };
 use crate::{
-    Destination, Error, Progress, Result, Shard,
+    Destination, Error, ErrorKind, Progress, Result, Shard,
     dataset::Corpus,
     error::failure,
     network::{MODEL_FILE, Model},
@@ -29,8 +29,6 @@ use crate::{
 
 pub(super) const SUMMARY_FILE: &str = "summary.json";
 const SUMMARY: Format = Format { name: "minolab-training", version: 1 };
-/// How the error of a run that diverged begins.
-pub(crate) const DIVERGED: &str = "training diverged";
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(15);
 /// A GPU compiles its kernels during the first steps, so they are not timed.
 const WARM_UP_STEPS: u64 = 3;
@@ -71,6 +69,9 @@ pub(super) fn files_read(corpus: Option<&Corpus>, from: Option<&str>) -> Vec<Pat
 pub struct Trained {
     /// The device that took the last steps.
     pub device: String,
+    /// The engine that took them. Version 0.1.0 did not store it.
+    #[serde(default)]
+    pub engine: Option<EngineChoice>,
     /// Gradient steps taken in all.
     pub steps: u64,
     /// The step that this call began from, if an earlier one had got that far.
@@ -371,11 +372,12 @@ impl<C: Task> Run<'_, C> {
     fn require_finite(&self, finite: bool) -> Result<()> {
         let kept = if self.status.best.is_some() { " The best model so far is kept." } else { "" };
         let diverged = || {
-            failure!(
-                "{DIVERGED}: the loss or the weights were NaN or infinite by step {}. Try a lower --lr than {}.{kept}",
+            let message = format!(
+                "training diverged: the loss or the weights were NaN or infinite by step {}. Try a lower --lr than {}.{kept}",
                 self.status.step,
                 figure(self.plan.descent.rate.into())
-            )
+            );
+            Error::of_kind(ErrorKind::Diverged, message, None)
         };
         finite.then_some(()).ok_or_else(diverged)
     }
@@ -440,6 +442,7 @@ impl<C: Task> Run<'_, C> {
         let best = self.status.best.clone().map(|best| best.record).unwrap_or_default();
         let trained = Trained {
             device: self.device.to_string(),
+            engine: Some(self.device.engine()),
             steps: self.status.step,
             resumed_from_step,
             validation_agreement: best.get("validation_agreement").and_then(Value::as_f64),
@@ -451,7 +454,7 @@ impl<C: Task> Run<'_, C> {
             best,
             start: self.status.start.clone().map(|start| start.record),
             warnings: self.ended_worse().into_iter().collect(),
-            traffic: self.device.is_wgpu().then(|| self.traffic.0.per_step(self.traffic.1)),
+            traffic: self.device.has_gpu_kernels().then(|| self.traffic.0.per_step(self.traffic.1)),
         };
         Ok(Summary { trained, fingerprint: Some(model.fingerprint()) })
     }

@@ -1,18 +1,16 @@
-//! Timing a run's real steps before it starts, and choosing its device by them.
+//! Timing a run's real steps before it starts, and choosing its device and engine by them.
 
 use std::time::{Duration, Instant};
 
 use super::{
-    Device,
+    Device, EngineChoice,
     optimizer::State,
     parity,
     task::{Setting, Stepper, Task},
     traffic::{Profile, StepTraffic, Traffic},
     trainer::Plan,
 };
-use crate::{
-    Error, Progress, Result, game::MAX_PLACEMENTS, network::Head, store::cancel, text::figure,
-};
+use crate::{Error, Progress, Result, store::cancel, text::figure};
 
 /// How long each device is timed for.
 const TRIAL: Duration = Duration::from_millis(300);
@@ -21,6 +19,9 @@ const TRIAL: Duration = Duration::from_millis(300);
 const TRIAL_WORK: usize = 2_000_000_000;
 /// A run that the CPU finishes in this many seconds would spend as long readying a GPU.
 const SHORT_RUN: f64 = 3.0;
+/// With fewer multiply-adds in its forward passes, a card finishes a run in about the time that it
+/// would take to compile a second engine's kernels.
+const LONG_RUN: f64 = 1e13;
 
 /// The speed of a run's gradient steps.
 pub(crate) struct Pace {
@@ -65,8 +66,9 @@ pub(super) fn pace<C: Task>(
     })
 }
 
-/// The device to train on. A wgpu device must give the CPU's gradient for the run's own network and
-/// batch size. One that `auto` chose must also be the faster, or else the CPU takes its place.
+/// The device and the engine to train with. On a wgpu device, the engine must give the CPU's gradient
+/// for the run's own network and batch size. A GPU that `auto` chose must also be the faster, or else
+/// the CPU takes its place.
 pub(super) fn settle<C: Task>(
     device: &Device,
     plan: &Plan,
@@ -85,76 +87,153 @@ pub(super) fn settle_by<C: Task>(
     progress: &dyn Progress,
 ) -> Result<Device> {
     let blueprint = &plan.model.blueprint;
-    let check = || parity::check_run(device, blueprint, plan.batch_size, plan.descent);
+    let device = &device.for_network(blueprint)?;
     if !device.is_wgpu() {
         return Ok(device.clone());
-    } else if !device.provisional {
-        return check().map(|()| device.clone());
     }
-    let boards = if blueprint.head == Head::Afterstate { MAX_PLACEMENTS } else { 1 };
-    let work = boards * blueprint.program().multiply_adds();
-    let batch_size = plan.batch_size.min(TRIAL_WORK.div_ceil(work));
+    let work = blueprint.boards_in_sample() * blueprint.work();
+    let batch_size = plan.batch_size.min(TRIAL_WORK.div_ceil(work.max(1)));
     let speed = |device: &Device| {
         let setting = Setting { device, batch_size, trial: true };
         device.run(|| Ok(pace(plan, make_task(setting)?, setting, TRIAL)?.samples_per_second))
     };
-    let samples = plan.steps as f64 * plan.batch_size as f64;
-    let (takes_gpu, reason) =
-        decide(samples, (speed(&Device::cpu())?, lead), || speed(device), check)?;
-    let chosen = if takes_gpu { device.confirmed() } else { Device::cpu() };
-    progress.note(&format!("training on {chosen}: {reason}"));
+    let (cpu, samples) =
+        (Device::cpu().with_engine(device.engine), plan.steps as f64 * plan.batch_size as f64);
+    let contest = Contest {
+        samples,
+        engines: match device.engine {
+            EngineChoice::Auto => vec![EngineChoice::Kernels, EngineChoice::Burn],
+            asked => vec![asked],
+        },
+        is_long: samples * work as f64 > LONG_RUN,
+        cpu: device.provisional.then(|| speed(&cpu)).transpose()?.map(|speed| (speed, lead)),
+    };
+    let check = |engine| {
+        parity::check_run(&device.with_engine(engine), blueprint, plan.batch_size, plan.descent)
+    };
+    let (engine, reasons) = contest.decide(|engine| speed(&device.with_engine(engine)), check)?;
+    let chosen = engine.map_or(cpu, |engine| device.with_engine(engine).confirmed());
+    if !reasons.is_empty() {
+        progress.note(&format!("training on {chosen}: {}", reasons.join("; ")));
+    }
     Ok(chosen)
 }
 
-/// Whether the GPU should take a run of `samples`, and why. Speeds are in samples a second.
-fn decide(
+/// Who could take a run.
+struct Contest {
     samples: f64,
-    (cpu, lead): (f64, f64),
-    time_gpu: impl FnOnce() -> Result<f64>,
-    check_gpu: impl FnOnce() -> Result<()>,
-) -> Result<(bool, String)> {
-    if samples / cpu < SHORT_RUN {
-        return Ok((false, "the run is too short to gain from a GPU".into()));
-    }
-    let tried = time_gpu()
-        .and_then(|gpu| if gpu > lead * cpu { check_gpu().map(|()| gpu) } else { Ok(gpu) });
-    match tried {
-        Ok(gpu) => Ok((
-            gpu > lead * cpu,
-            format!(
-                "in a trial the GPU took {} samples a second, and the CPU {}{}",
-                figure(gpu),
+    /// Those that may run on the GPU, in the order that they are tried.
+    engines: Vec<EngineChoice>,
+    /// Whether it is worth trying a second engine once one works.
+    is_long: bool,
+    /// If the CPU may take it: its samples a second, and how many times that the GPU must beat.
+    cpu: Option<(f64, f64)>,
+}
+
+impl Contest {
+    /// The engine that takes the run on the GPU, or `None` for the CPU, and why.
+    fn decide(
+        &self,
+        time: impl Fn(EngineChoice) -> Result<f64>,
+        check: impl Fn(EngineChoice) -> Result<()>,
+    ) -> Result<(Option<EngineChoice>, Vec<String>)> {
+        let (mut winner, mut to_beat, mut reasons, mut first_fault) = (None, 0.0, Vec::new(), None);
+        if let Some((cpu, lead)) = self.cpu {
+            if self.samples / cpu < SHORT_RUN {
+                return Ok((None, vec!["the run is too short to gain from a GPU".into()]));
+            }
+            let needs = (lead > 1.0).then(|| format!(", and the GPU needs {lead} times that"));
+            reasons.push(format!(
+                "in a trial the CPU took {} samples a second{}",
                 figure(cpu),
-                if lead > 1.0 {
-                    format!("; it needs {lead} times the CPU's")
-                } else {
-                    String::new()
+                needs.unwrap_or_default()
+            ));
+            to_beat = lead * cpu;
+        }
+        let is_timed = self.cpu.is_some() || (self.is_long && self.engines.len() > 1);
+        for &engine in &self.engines {
+            let tried = is_timed.then(|| time(engine)).transpose().and_then(|speed| {
+                let wins = speed.is_none_or(|speed| speed > to_beat);
+                wins.then(|| check(engine)).transpose().map(|_| (speed, wins))
+            });
+            match tried {
+                Ok((speed, wins)) => {
+                    reasons.extend(speed.map(|speed| {
+                        format!("--engine {engine} took {} a second on the GPU", figure(speed))
+                    }));
+                    if wins {
+                        (winner, to_beat) = (Some(engine), speed.unwrap_or(to_beat));
+                    }
+                    if !self.is_long {
+                        break;
+                    }
                 }
-            ),
-        )),
-        Err(Error::Interrupted) => Err(Error::Interrupted),
-        Err(fault) => Ok((false, fault.to_string())),
+                Err(Error::Interrupted) => return Err(Error::Interrupted),
+                Err(fault) => {
+                    reasons.push(format!("with --engine {engine}, {fault}"));
+                    first_fault.get_or_insert(fault);
+                }
+            }
+        }
+        match first_fault {
+            Some(fault) if winner.is_none() && self.cpu.is_none() => Err(fault),
+            _ => Ok((winner, reasons)),
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use EngineChoice::{Burn, Kernels};
+
     use super::*;
     use crate::error::failure;
 
-    #[test]
-    fn the_gpu_takes_a_run_only_if_it_is_faster_sound_and_worth_starting() {
-        for (samples, gpu, sound, taken, why) in [
-            (1e6, 2000.0, true, true, "the GPU took 2,000 samples a second, and the CPU 1,000"),
-            (1e6, 900.0, true, false, "the GPU took 900"),
-            (1e6, 2000.0, false, false, "wrong sums"),
-            (2000.0, 1e9, true, false, "too short"),
-        ] {
-            let check = || if sound { Ok(()) } else { Err(failure!("wrong sums")) };
-            let (takes, reason) = decide(samples, (1000.0, 1.0), || Ok(gpu), check).unwrap();
-            assert!(takes == taken && reason.contains(why), "{reason}");
+    /// `speeds` are those of our kernels and of Burn, and `faulty` fail their check.
+    fn decide(
+        contest: &Contest,
+        speeds: [f64; 2],
+        faulty: &[EngineChoice],
+    ) -> Result<(Option<EngineChoice>, String)> {
+        let check =
+            |engine| if faulty.contains(&engine) { Err(failure!("wrong sums")) } else { Ok(()) };
+        let (winner, reasons) =
+            contest.decide(|engine| Ok(speeds[usize::from(engine == Burn)]), check)?;
+        Ok((winner, reasons.join("; ")))
+    }
+
+    fn against_cpu(samples: f64, lead: f64) -> Contest {
+        Contest {
+            samples,
+            engines: vec![Kernels, Burn],
+            is_long: samples > 1e8,
+            cpu: Some((1000.0, lead)),
         }
-        let takes = |gpu| decide(1e6, (1000.0, 3.0), || Ok(gpu), || Ok(())).unwrap().0;
+    }
+
+    #[test]
+    fn the_fastest_sound_engine_takes_a_run_that_is_worth_starting() {
+        for (samples, speeds, faulty, taken, why) in [
+            (1e9, [2000.0, 1500.0], &[][..], Some(Kernels), "kernels took 2,000"),
+            (1e9, [2000.0, 3000.0], &[], Some(Burn), "burn took 3,000"),
+            (1e6, [2000.0, 3000.0], &[], Some(Kernels), "the CPU took 1,000"),
+            (1e6, [2000.0, 1500.0], &[Kernels], Some(Burn), "with --engine kernels, wrong sums"),
+            (1e9, [900.0, 800.0], &[], None, "kernels took 900"),
+            (1e6, [2000.0, 1500.0], &[Kernels, Burn], None, "with --engine burn, wrong sums"),
+            (2000.0, [1e9, 1e9], &[], None, "too short"),
+        ] {
+            let (winner, reason) = decide(&against_cpu(samples, 1.0), speeds, faulty).unwrap();
+            assert!(winner == taken && reason.contains(why), "{winner:?}: {reason}");
+        }
+        let takes = |gpu| decide(&against_cpu(1e6, 3.0), [gpu; 2], &[]).unwrap().0.is_some();
         assert!(takes(3100.0) && !takes(2900.0));
+    }
+
+    #[test]
+    fn a_gpu_that_was_asked_for_is_never_given_up_for_the_cpu() {
+        let contest = Contest { cpu: None, ..against_cpu(1e6, 1.0) };
+        assert_eq!(decide(&contest, [1.0; 2], &[]).unwrap(), (Some(Kernels), String::new()));
+        assert_eq!(decide(&contest, [1.0; 2], &[Kernels]).unwrap().0, Some(Burn));
+        assert!(decide(&contest, [1.0; 2], &[Kernels, Burn]).is_err());
     }
 }

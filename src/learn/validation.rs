@@ -43,7 +43,6 @@ impl<'a> Validation<'a> {
         on_examples(&self.sample, (device, blueprint, parameters), self.recipe.labels)
     }
 
-    #[cfg_attr(not(feature = "wgpu"), allow(unused_variables))]
     pub fn agreement(
         &mut self,
         device: &Device,
@@ -66,7 +65,7 @@ impl<'a> Validation<'a> {
             }
             return Ok(sums.into_iter().sum::<Agreement>().mean());
         }
-        let agent = NetworkAgent::new(blueprint, network::on_cpu(blueprint, parameters));
+        let agent = agent(device, blueprint, parameters)?;
         self.corpus.agreement(Split::Validation, &agent, self.recipe.labels)
     }
 }
@@ -77,9 +76,13 @@ pub(super) fn on_examples(
     (device, blueprint, parameters): (&Device, &Blueprint, &[f32]),
     labels: Labels,
 ) -> Result<Agreement> {
+    Agreement::over(examples, blueprint.rules, &agent(device, blueprint, parameters)?, labels)
+}
+
+fn agent(device: &Device, blueprint: &Blueprint, parameters: &[f32]) -> Result<NetworkAgent> {
     let evaluator = match device.is_wgpu() {
         true => device.own_evaluator(blueprint, parameters)?,
         false => network::on_cpu(blueprint, parameters),
     };
-    Agreement::over(examples, blueprint.rules, &NetworkAgent::new(blueprint, evaluator), labels)
+    Ok(NetworkAgent::new(blueprint, evaluator))
 }

@@ -223,12 +223,8 @@ fn the_shipped_champions_outlast_the_heuristics() {
     for line in [
         "champion-10 --moves 240k",
         "champion-10,depth=1,shortlist=3 --moves 16k",
-        "champion-10-wide --moves 100k",
-        "champion-10-rows --moves 100k",
-        "champion-10-deep --moves 100k",
         "champion-10-shapes --moves 100k",
         "champion-20 --moves 160k",
-        "champion-20-alone --moves 100k",
         "champion-20-rows --moves 100k",
         "policy-deep --moves 100k",
     ] {

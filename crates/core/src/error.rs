@@ -2,8 +2,6 @@
 
 use std::{fmt, io, path::Path, sync::Arc};
 
-use crate::store::cancel;
-
 /// Another library's error, or a user's.
 pub type Source = Box<dyn std::error::Error + Send + Sync>;
 
@@ -15,16 +13,11 @@ pub enum Error {
     #[error("{0}")]
     Usage(String),
     /// The request was sound but could not be carried out.
-    #[error("{0}")]
-    Failure(String),
+    #[error(transparent)]
+    Failure(Detail),
     /// The call was cancelled. Finished work has been saved.
     #[error("interrupted; finished work is saved, and the same command goes on from there")]
     Interrupted,
-    /// A failure that keeps its [`kind`](Self::kind) and its `source`. An agent's own error always
-    /// comes as this. Other failures do inside a [`Call`](crate::Call), and are
-    /// [`Failure`](Self::Failure) outside one.
-    #[error(transparent)]
-    Detailed(Detail),
 }
 
 /// What sort of thing went wrong.
@@ -41,13 +34,15 @@ pub enum ErrorKind {
     Device,
     /// An agent failed. The source is its own error.
     Agent,
+    /// Training's loss or weights became NaN or infinite.
+    Diverged,
     /// The call was cancelled.
     Interrupted,
     /// Any other failure.
     Other,
 }
 
-/// The contents of [`Error::Detailed`].
+/// The contents of [`Error::Failure`]: its message, its [kind](Error::kind) and any `source`.
 #[derive(Clone, Debug)]
 pub struct Detail {
     kind: ErrorKind,
@@ -79,9 +74,8 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Usage(_) => ErrorKind::Usage,
-            Self::Failure(_) => ErrorKind::Other,
             Self::Interrupted => ErrorKind::Interrupted,
-            Self::Detailed(detail) => detail.kind,
+            Self::Failure(detail) => detail.kind,
         }
     }
 
@@ -89,16 +83,12 @@ impl Error {
     pub fn of_agent(source: impl Into<Source>) -> Self {
         let source = source.into();
         let message = format!("the agent failed: {source}");
-        Self::Detailed(Detail { kind: ErrorKind::Agent, message, source: Some(source.into()) })
+        Self::of_kind(ErrorKind::Agent, message, Some(source))
     }
 
-    /// Programs that match on [`Self::Failure`] make no `Call`, so they go on getting that.
-    #[doc(hidden)]
+    /// A failure, for an agent, a network or a device of your own to report.
     pub fn of_kind(kind: ErrorKind, message: String, source: Option<Source>) -> Self {
-        match cancel::current() {
-            Some(_) => Self::Detailed(Detail { kind, message, source: source.map(Arc::from) }),
-            None => Self::Failure(message),
-        }
+        Self::Failure(Detail { kind, message, source: source.map(Arc::from) })
     }
 
     /// Something is wrong with what `path` holds.
@@ -136,7 +126,7 @@ macro_rules! usage {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! failure {
-    ($($message:tt)*) => { $crate::Error::Failure(format!($($message)*)) };
+    ($($message:tt)*) => { $crate::Error::of_kind($crate::ErrorKind::Other, format!($($message)*), None) };
 }
 
 /// Returns an [`Error::Usage`] unless the condition holds.

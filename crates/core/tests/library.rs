@@ -101,15 +101,13 @@ fn cancelling_one_call_leaves_others_running() {
 }
 
 #[test]
-fn errors_are_detailed_inside_a_call_and_as_first_released_outside() {
+fn errors_keep_their_kind_and_source() {
     let folder = tempfile::tempdir().unwrap();
     let damaged = folder.path().join("damaged.json");
     std::fs::write(&damaged, "{").unwrap();
     for (path, kind) in [(folder.path(), ErrorKind::Io), (&damaged, ErrorKind::Data)] {
-        let load = || Player::load(path.to_str().unwrap()).map(drop);
-        let (plain, detailed) = (load().unwrap_err(), Call::new().run(load).unwrap_err());
-        assert!(matches!(&plain, Error::Failure(message) if *message == detailed.to_string()));
-        assert_eq!((detailed.kind(), detailed.source().is_some()), (kind, kind == ErrorKind::Io));
+        let error = Player::load(path.to_str().unwrap()).map(drop).unwrap_err();
+        assert_eq!((error.kind(), error.source().is_some()), (kind, kind == ErrorKind::Io));
     }
     assert!(matches!(Call::new().run(|| Player::load("nobody").map(drop)), Err(Error::Usage(_))));
 }

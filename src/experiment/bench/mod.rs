@@ -16,7 +16,7 @@ use crate::{
     evaluate::{Games, Tally},
     game::{ACTIONS, Board, Overflow, Position, Purpose, Rules, deal},
     heuristic::Heuristic,
-    learn::{Device, ImproveSettings, Profile, StepTraffic, burn_twin, improve},
+    learn::{Device, ImproveSettings, Profile, StepTraffic, improve},
     store::cancel,
     text::figure,
     tune::{TuneSettings, tune},
@@ -305,4 +305,14 @@ impl Bench<'_> {
         );
         Ok(timings)
     }
+}
+
+/// Burn's forward pass on the CPU, which fast inference is checked against.
+fn burn_twin(model: &crate::network::Model) -> Result<Box<dyn crate::network::Evaluator>> {
+    let lacking = || {
+        crate::error::failure!(
+            "this build has no Burn to check a network's speed test against; choose other stages with --only"
+        )
+    };
+    Device::twin().ok_or_else(lacking)?.evaluator(model)
 }

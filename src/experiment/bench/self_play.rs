@@ -13,7 +13,7 @@ use crate::{
     evaluate::{Games, Tally},
     experiment::measured::trained_player,
     game::{Overflow, Purpose, Rules},
-    learn::{Device, ImproveSettings, burn_twin, improve, time_self_play},
+    learn::{Device, ImproveSettings, improve, time_self_play},
     network::{Blueprint, Head, Model},
 };
 
@@ -78,7 +78,7 @@ impl Bench<'_> {
             models.push((arch.to_string(), Model::random(blueprint, self.seed)));
         }
         let time = |(name, model): (String, Model)| {
-            let twin = Player::of(&name, Source::Model(model.clone()), &burn_twin)?;
+            let twin = Player::of(&name, Source::Model(model.clone()), &super::burn_twin)?;
             let agent =
                 Player::of(&name, Source::Model(model), &|model| self.device.evaluator(model))?;
             let positions =

@@ -22,10 +22,12 @@ fn some_of(items: Vec<String>) -> String {
 }
 
 fn cost(row: &Row) -> String {
+    let work =
+        row.multiply_adds.map(|count| format!(", {} multiply-adds a move", whole(count as u64)));
     format!(
-        "{} parameters, {} multiply-adds a move and {} s of training",
+        "{} parameters{} and {} s of training",
         whole(row.parameters as u64),
-        whole(row.multiply_adds as u64),
+        work.unwrap_or_default(),
         figure(row.training_seconds)
     )
 }
@@ -93,7 +95,10 @@ impl Comparison {
             some_of(rows.iter().map(named).collect())
         };
         if !close.is_empty() {
-            let cheapest = close.iter().min_by_key(|row| row.multiply_adds);
+            let cheapest = close
+                .iter()
+                .filter(|row| row.multiply_adds.is_some())
+                .min_by_key(|row| row.multiply_adds);
             let cheaper = cheapest.filter(|row| row.multiply_adds < best.multiply_adds);
             let cheaper = cheaper.map(|row| {
                 format!(" The cheapest choice is {}, at {}.", self.label(row), cost(row))

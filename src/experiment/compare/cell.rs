@@ -16,8 +16,7 @@ use crate::{
     evaluate::{EvalSettings, Measurement, Method},
     experiment::measured::{Cut, Gauge, trained_player},
     learn::{
-        DIVERGED, Defaults, Device, Lineage, TrainSettings, Trained, UNSEEN_SAMPLE, samples_in,
-        train_on,
+        Defaults, Device, Lineage, TrainSettings, Trained, UNSEEN_SAMPLE, samples_in, train_on,
     },
     network::Model,
     store::{self, CELL_RESULT, CELL_RESULT_FILE, Format},
@@ -278,11 +277,9 @@ impl<'a> Cell<'a> {
         if sweep.settings.has_auto_rate() {
             let chosen = rate::choose(self.entry, &usual, sweep, device)?;
             // A rate that survives a short trial may not survive a long run.
-            return train(Some(chosen)).or_else(|error| {
-                match error.to_string().starts_with(DIVERGED) {
-                    true => train(Some(chosen / 4.0)),
-                    false => Err(error),
-                }
+            return train(Some(chosen)).or_else(|error| match error.kind() {
+                crate::ErrorKind::Diverged => train(Some(chosen / 4.0)),
+                _ => Err(error),
             });
         }
         let mut outcomes = Vec::new();

@@ -26,7 +26,7 @@ use std::{
 
 pub(crate) use rows::Comparison;
 use serde_json::json;
-pub(crate) use settings::CompareSettings;
+pub use settings::{CompareSettings, Family, Rate};
 
 use self::{
     cell::{CELLS, Cell},

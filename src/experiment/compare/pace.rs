@@ -23,7 +23,7 @@ pub(super) struct Pace<'a> {
 
 fn cost(cell: &Cell) -> u64 {
     let network = &cell.entry.network;
-    (network.boards_in_sample() * (OVERHEAD + network.program().multiply_adds())) as u64
+    (network.boards_in_sample() * (OVERHEAD + network.work())) as u64
 }
 
 impl<'a> Pace<'a> {

@@ -6,8 +6,7 @@ use super::{Sweep, entry::Entry};
 use crate::{
     Result,
     dataset::Split,
-    error::failure,
-    learn::{DIVERGED, Device, TrainSettings, loss_after_training},
+    learn::{Device, TrainSettings, loss_after_training},
     store::{self, Format},
 };
 
@@ -65,7 +64,10 @@ pub(super) fn choose(
     };
     search(training.rate(), loss)?.ok_or_else(|| {
         let lowest = training.rate() * 2f32.powi(-REACH);
-        failure!("{DIVERGED} in every trial, down to a rate of {lowest}; give a lower --lr")
+        let message = format!(
+            "training diverged in every trial, down to a rate of {lowest}; give a lower --lr"
+        );
+        crate::Error::of_kind(crate::ErrorKind::Diverged, message, None)
     })
 }
 

@@ -104,13 +104,16 @@ fn shown(comparison: &Comparison) -> (Vec<&Row>, &'static str) {
 }
 
 /// A line for each group of networks that differ only in depth.
-fn by_depth(comparison: &Comparison, point: impl Fn(&Row) -> Point) -> Vec<Series> {
+fn by_depth<P: Into<Option<Point>>>(
+    comparison: &Comparison,
+    point: impl Fn(&Row) -> P,
+) -> Vec<Series> {
     let series = |curve: Vec<&Row>| Series {
         name: comparison.curve_label(curve[0]),
         style: Style::Line,
-        points: curve.into_iter().map(&point).collect(),
+        points: curve.into_iter().filter_map(|row| point(row).into()).collect(),
     };
-    comparison.depth_curves().into_iter().map(series).collect()
+    comparison.depth_curves().into_iter().map(series).filter(|own| !own.points.is_empty()).collect()
 }
 
 /// The plot that can stand alone: it says what the networks were trained on.
@@ -211,22 +214,22 @@ fn against_amounts(comparison: &Comparison) -> [Plot; 2] {
 }
 
 fn against_costs(comparison: &Comparison) -> [Plot; 2] {
-    let plot = |name, what: &str, label, cost: fn(&Row) -> f64| {
+    let plot = |name, what: &str, label, cost: fn(&Row) -> Option<f64>| {
         Plot {
         name,
         title: format!("Strength against {what}"),
         caption: "Up and to the left is better. Each line runs from a family's shallowest network to its deepest, and each point shows its hidden layers.".into(),
         x: Axis::log(label),
         y: Axis::log(LINES),
-        series: by_depth(comparison, |row| Point::estimated(cost(row), row.alone.estimate()).labelled(row.hidden_layers)),
+        series: by_depth(comparison, |row| Some(Point::estimated(cost(row)?, row.alone.estimate()).labelled(row.hidden_layers))),
     }
     };
     [
         plot("strength-against-training-time", "training time", "seconds of training", |row| {
-            row.training_seconds
+            Some(row.training_seconds)
         }),
         plot("strength-against-multiply-adds", "multiply-adds", "multiply-adds a move", |row| {
-            row.multiply_adds as f64
+            row.multiply_adds.map(|count| count as f64)
         }),
     ]
 }

@@ -51,7 +51,8 @@ pub(crate) struct Row {
     pub hidden_layers: usize,
     pub parameters: usize,
     /// Those of a whole move, on average.
-    pub multiply_adds: usize,
+    /// `None` if its family does not count them.
+    pub multiply_adds: Option<usize>,
     /// The middle one, if its seeds chose several.
     pub lr: f32,
     /// The mean over its seeds.
@@ -337,11 +338,16 @@ fn loss_of_guessing(examples: &[Example]) -> f64 {
 
 /// The mean multiply-adds of a move from the positions of `examples`. A first layer that sums rows of
 /// weights counts its additions, and an afterstate head makes a pass for each safe placement.
-fn cost_of_move(network: &Blueprint, examples: &[Example]) -> usize {
+fn cost_of_move(network: &Blueprint, examples: &[Example]) -> Option<usize> {
     let positions: Vec<_> = examples.iter().map(|example| example.position).collect();
     let inputs_on: usize = network.encode_positions(&positions).rows().map(<[u16]>::len).sum();
-    let program = network.program();
-    let pass = program.multiply_adds() + program.additions_for_input() * inputs_on / examples.len();
+    let pass = match network.builder() {
+        Some(builder) => builder.multiply_adds(network)?,
+        None => {
+            let program = network.program();
+            program.multiply_adds() + program.additions_for_input() * inputs_on / examples.len()
+        }
+    };
     let placements = mean(examples, |example| example.safe.len() as f64);
-    if network.head == Head::Policy { pass } else { (pass as f64 * placements) as usize }
+    Some(if network.head == Head::Policy { pass } else { (pass as f64 * placements) as usize })
 }

@@ -16,8 +16,10 @@ use crate::{
     settings::{self, within},
 };
 
+/// What a sweep varies, and how it trains and measures.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
-pub(crate) struct CompareSettings {
+#[non_exhaustive]
+pub struct CompareSettings {
     /// Families to sweep by depth, each with its own width if you like, as in mlp:256,columns:48
     /// [default: mlp:64,resmlp:64,columns:16; or mlp if a size, an input or a head is given]
     #[arg(long, value_name = "NAME[:WIDTH],...", value_delimiter = ',')]
@@ -84,8 +86,10 @@ pub(crate) struct CompareSettings {
     /// The hybrid's reranker [default: the data's teacher if it is a heuristic, or else tuned]
     #[arg(long, value_name = "AGENT")]
     pub rerank: Option<String>,
+    /// How each is trained.
     #[command(flatten, next_help_heading = "Training")]
     pub train: Recipe,
+    /// How each is measured.
     #[command(
         flatten,
         next_help_heading = "Measuring (with no limit given: --precision 7% --moves 20M)"
@@ -93,11 +97,19 @@ pub(crate) struct CompareSettings {
     pub eval: EvalSettings,
 }
 
-/// A value of `--family`.
+impl Default for CompareSettings {
+    fn default() -> Self {
+        use clap::{Args, FromArgMatches};
+        let no_flags = Self::augment_args(clap::Command::new("")).get_matches_from([""]);
+        Self::from_arg_matches(&no_flags).expect("every flag has a default")
+    }
+}
+
+/// A family to sweep, parsed from text such as `columns` or `columns:48`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Family {
-    pub name: String,
-    pub width: Option<usize>,
+pub struct Family {
+    pub(super) name: String,
+    pub(super) width: Option<usize>,
 }
 
 impl FromStr for Family {
@@ -106,8 +118,7 @@ impl FromStr for Family {
     fn from_str(text: &str) -> Result<Self> {
         let text = text.trim().to_lowercase();
         let (name, width) = text.split_once(':').map_or((&*text, None), |(a, b)| (a, Some(b)));
-        let known: Vec<_> =
-            Architecture::of_each_family(1, 1).map(|arch| arch.family_name()).collect();
+        let known = Architecture::family_names();
         require!(known.contains(&name), "the families are {}", known.join(", "));
         let width = width.map(settings::size).transpose().map_err(|_| {
             usage!("only a width may follow the family, as in {name}:64; give the depths with --hidden-layers")
@@ -116,11 +127,13 @@ impl FromStr for Family {
     }
 }
 
-/// A value of `--lr`.
+/// A learning rate to try.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Rate {
+pub enum Rate {
+    /// Chosen for each network by short trials.
     Auto,
+    /// This one.
     #[serde(untagged)]
     Fixed(f32),
 }

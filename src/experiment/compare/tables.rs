@@ -137,7 +137,7 @@ impl Comparison {
             vec![
                 self.label(row),
                 whole(row.parameters as u64),
-                whole(row.multiply_adds as u64),
+                row.multiply_adds.map_or("-".into(), |count| whole(count as u64)),
                 figure(row.alone.moves_per_second),
                 row.samples_seen.map_or("-".into(), whole),
                 figure(row.training_seconds),
@@ -219,7 +219,9 @@ impl Comparison {
         const LAST: [Column; 13] = [
             ("family", |row| row.family.into()),
             ("lr", |row| row.lr.to_string()),
-            ("multiply_adds", |row| row.multiply_adds.to_string()),
+            ("multiply_adds", |row| {
+                row.multiply_adds.map(|count| count.to_string()).unwrap_or_default()
+            }),
             ("samples_seen", |row| or_blank(row.samples_seen)),
             ("train_rows", |row| row.train_rows.to_string()),
             ("train_seconds", |row| or_blank(row.train_seconds)),

@@ -20,7 +20,7 @@ use self::{
 };
 use crate::{Result, store, text::Table};
 
-pub(super) const REPORT_FILE: &str = "report.html";
+pub(crate) const REPORT_FILE: &str = "report.html";
 pub(super) const PLOTS_FOLDER: &str = "plots";
 
 /// The files of the plots named `own`, and of those that any report may take from [`charts`].

@@ -1,4 +1,4 @@
-//! The loss on the CPU. [`graph::loss`](crate::learn::graph::loss) is its plain twin.
+//! The loss on the CPU. Its plain twin is in Burn's tensors, in `on_burn`.
 
 use crate::{learn::batch::targets_per_sample, network::Head};
 

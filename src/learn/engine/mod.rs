@@ -2,15 +2,12 @@
 
 mod host;
 mod loss;
-mod plain;
 
 pub(super) use host::{GRADIENT_BUFFERS, Host};
-pub(super) use plain::Plain;
 
 use super::{
     Device,
     batch::Batches,
-    device::Kind,
     improve::Games,
     optimizer::{State, Update},
     traffic::Profile,
@@ -49,12 +46,15 @@ pub(super) fn start(
     blueprint: &Blueprint,
     state: State<Vec<f32>>,
 ) -> Result<Box<dyn Engine>> {
+    #[cfg_attr(not(feature = "burn"), allow(unused_variables))]
+    let device = device.for_network(blueprint)?;
     #[cfg(feature = "wgpu")]
     if let Some(gpu) = device.gpu()? {
         return Ok(Box::new(super::gpu::GpuEngine::new(gpu, blueprint, state)));
     }
-    Ok(match device.kind {
-        Kind::Ndarray => Box::new(Plain::new(&device.tensors(), blueprint, state)),
-        _ => Box::new(Host::new(blueprint, state)),
-    })
+    #[cfg(feature = "burn")]
+    if let Some(backend) = device.burn()? {
+        return Ok(Box::new(super::on_burn::BurnEngine::new(backend, blueprint, state)?));
+    }
+    Ok(Box::new(Host::new(blueprint, state)))
 }

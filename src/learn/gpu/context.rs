@@ -41,7 +41,7 @@ macro_rules! fault {
 
 pub(in crate::learn) struct Gpu {
     name: String,
-    pub(super) device: CubeDevice,
+    pub device: CubeDevice,
     pub(super) client: Client,
     /// About the number of threads that fill it.
     pub(super) busy: usize,
@@ -101,7 +101,7 @@ impl Gpu {
     }
 
     /// Runs `work`, which alone uses the device meanwhile. All that follows must be called inside it.
-    pub(super) fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
         let (_turn, before) = (lock(&self.turn), LAUNCHES.get());
         let outcome = self.stream.executes(work);
         lock(&self.books).traffic.launches += LAUNCHES.get() - before;

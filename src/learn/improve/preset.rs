@@ -59,10 +59,10 @@ pub(crate) fn improve_with_either_preset(
     let same = |job: &Job| out.holds(&Lineage::identity(&job.plan.model));
     let earlier = out.earlier_settings().filter(|_| !out.force || same(&small) || same(&large));
 
-    let mut device = device.clone();
+    let mut device = device.for_network(&small.plan.model.blueprint)?;
     let is_large = match earlier {
         Some(earlier) => earlier["improve"]["backups_per_step"] == LARGE_STEP,
-        None if !device.is_wgpu() => false,
+        None if !device.has_gpu_kernels() => false,
         None if settings.backups < LEAST_BACKUPS => {
             progress.note(&format!(
                 "taking --preset cpu: under {} backups are too few for a GPU's large steps",
@@ -73,7 +73,7 @@ pub(crate) fn improve_with_either_preset(
         None if device.provisional => {
             let task = |setting: Setting| large.task(setting);
             device = trial::settle_by(COST, &device, &large.plan, &task, progress)?;
-            device.is_wgpu()
+            device.has_gpu_kernels()
         }
         None => true,
     };

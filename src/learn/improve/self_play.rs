@@ -120,7 +120,7 @@ impl Task for SelfPlay {
     }
 
     fn batches(&mut self, step: u64, most: u64) -> Result<Batches> {
-        if self.device.is_wgpu() {
+        if self.device.has_gpu_kernels() {
             return Ok(Batches::of_self_play(most.min(PLANNED_STEPS), self.batch_size));
         }
         let (buffer, mut generator) =
@@ -134,11 +134,11 @@ impl Task for SelfPlay {
     }
 
     fn advance(&mut self, step: u64) -> Result<()> {
-        if self.device.is_wgpu() { Ok(()) } else { self.back_up(step + 1) }
+        if self.device.has_gpu_kernels() { Ok(()) } else { self.back_up(step + 1) }
     }
 
     fn observe(&mut self, steps: u64, engine: &dyn Engine) -> Result<()> {
-        if let Some(pull) = self.walk.pull(steps).filter(|_| !self.device.is_wgpu()) {
+        if let Some(pull) = self.walk.pull(steps).filter(|_| !self.device.has_gpu_kernels()) {
             (self.games.average.iter_mut().zip(engine.parameters()?))
                 .for_each(|(average, latest)| *average += pull * (latest - *average));
             self.network.take();

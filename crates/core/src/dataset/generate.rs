@@ -140,20 +140,6 @@ pub struct Generated {
     pub complete: bool,
 }
 
-/// Writes `shard`'s part of a dataset of `teacher`'s choices. The last shard to finish writes the
-/// manifest. Files that an earlier call with the same settings finished are kept.
-pub fn generate(
-    teacher: &Player,
-    settings: &GenerateSettings,
-    rules: Rules,
-    seed: u64,
-    out: &Destination,
-    shard: Shard,
-    progress: &dyn Progress,
-) -> Result<Generated> {
-    generate_with(Roles::new(teacher), settings, rules, seed, out, shard, progress)
-}
-
 /// Who labels a dataset's positions, and who plays its games.
 #[derive(Clone, Copy)]
 pub struct Roles<'a> {
@@ -174,9 +160,18 @@ impl<'a> Roles<'a> {
     }
 }
 
-/// [`generate`], where the games may be played by another agent than the teacher.
-pub fn generate_with(
-    Roles { teacher, player }: Roles,
+impl<'a> From<&'a Player> for Roles<'a> {
+    fn from(teacher: &'a Player) -> Self {
+        Self::new(teacher)
+    }
+}
+
+/// Writes `shard`'s part of a dataset of `teacher`'s choices. The last shard to finish writes the
+/// manifest. Files that an earlier call with the same settings finished are kept.
+///
+/// `teacher` is a [`Player`], or [`Roles`] if another agent is to play the games.
+pub fn generate<'a>(
+    teacher: impl Into<Roles<'a>>,
     settings: &GenerateSettings,
     rules: Rules,
     seed: u64,
@@ -184,6 +179,7 @@ pub fn generate_with(
     shard: Shard,
     progress: &dyn Progress,
 ) -> Result<Generated> {
+    let Roles { teacher, player } = teacher.into();
     settings.check()?;
     rules.check_plain("generate")?;
     let agents = || [teacher].into_iter().chain(player);

@@ -31,7 +31,7 @@ pub use batches::{Batch, Batches, Dataset};
 pub use corpus::{Corpus, Example};
 #[doc(hidden)]
 pub use description::Description;
-pub use generate::{GenerateSettings, Generated, Roles, generate, generate_with};
+pub use generate::{GenerateSettings, Generated, Roles, generate};
 #[doc(hidden)]
 pub use manifest::MANIFEST_FILE;
 #[doc(hidden)]

@@ -39,7 +39,7 @@ pub use seeds::{SeedComparisons, pooled_means};
 pub(crate) use splitting::{Followed, follow};
 
 use crate::{
-    Error, Progress, Result,
+    ErrorKind, Progress, Result,
     agent::{Adversary, Agent, takes_one_batch},
     env::Env,
     error::{require, usage},
@@ -314,7 +314,7 @@ pub fn measure(
     }
     match (splitting::measure(job, &settings), settings.seconds) {
         // The pilot misjudged the time that splitting needs. A little play still gives a bound.
-        (Err(Error::Failure(_)), Some(seconds)) if !must_split => {
+        (Err(error), Some(seconds)) if error.kind() == ErrorKind::Other && !must_split => {
             let deadline = Some(Instant::now() + Duration::from_secs_f64(seconds / 5.0));
             let mut result = play::measure(Job { deadline, ..job }, &settings)?;
             result

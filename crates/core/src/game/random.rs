@@ -27,6 +27,7 @@ pub enum Purpose {
     Probe = 13,
     Environment = 14,
     Autopsy = 15,
+    Dropout = 16,
 }
 
 impl Purpose {

@@ -72,6 +72,7 @@ impl Blueprint {
             only == *input,
             "{arch} makes its grid from --input {only}, and cannot take {input}; mlp and resmlp take any input"
         );
+        self.builder().map(|builder| builder.tensors(self)).transpose()?;
         let count = self.parameter_count();
         require!(
             count <= MAX_PARAMETERS,
@@ -105,7 +106,16 @@ impl Blueprint {
     }
 
     pub fn parameter_count(&self) -> usize {
-        self.program().parameter_count()
+        let Some(builder) = self.builder() else { return self.program().parameter_count() };
+        let tensors = builder.tensors(self).unwrap_or_default();
+        tensors.iter().map(|(_, shape)| shape.iter().product::<usize>()).sum()
+    }
+
+    /// About the multiply-adds of one forward pass, for planning work. If its family does not count
+    /// them, each parameter is taken to be used once for each column.
+    pub fn work(&self) -> usize {
+        let Some(builder) = self.builder() else { return self.program().multiply_adds() };
+        builder.multiply_adds(self).unwrap_or_else(|| WIDTH * self.parameter_count())
     }
 
     /// One row for each board, with its piece if the head is a policy. `None` leaves a row empty.

@@ -32,8 +32,18 @@ impl Model {
 
     /// A network with seeded random weights.
     pub fn untrained(blueprint: Blueprint, scaling: FirstWeights, seed: u64) -> Self {
+        let parameters = match blueprint.builder() {
+            Some(builder) => builder.first_parameters(&blueprint, Purpose::Weights.seed(seed, 0)),
+            None => blueprint.first_parameters(scaling, seed),
+        };
+        Self { blueprint, risk: None, shortlist: None, provenance: Value::Null, parameters }
+    }
+}
+
+impl Blueprint {
+    fn first_parameters(&self, scaling: FirstWeights, seed: u64) -> Vec<f32> {
         let mut generator = Purpose::Weights.stream(seed, 0);
-        let program = blueprint.program();
+        let program = self.program();
         let mut parameters = vec![0.0; program.parameter_count()];
         for layer in &program.layers {
             let (weights, bound) =
@@ -47,34 +57,30 @@ impl Model {
                 lean_to_identity(layer, weights);
             }
         }
-        let mut model =
-            Self { blueprint, risk: None, shortlist: None, provenance: Value::Null, parameters };
-        if model.blueprint.head == Head::Risk {
-            model.start_optimistic();
-        }
-        model
-    }
-
-    /// Starts the log risk near −(H + 1 − mean height). From 0, safety spreads far too slowly.
-    fn start_optimistic(&mut self) {
-        let height = self.blueprint.height();
-        for layer in self.blueprint.program().layers {
-            match layer.name.as_str() {
-                "output" => self.parameters[layer.bias].fill(-(height as f32 + 1.0)),
-                "skip" => {
-                    let weights = &mut self.parameters[layer.weights];
-                    let Some(block) = self.blueprint.input.height_block(height as u32) else {
-                        // Cells stand in for heights; steps say nothing of them.
-                        weights.fill(if self.blueprint.input == Input::Cells { 0.1 } else { 0.0 });
-                        continue;
-                    };
-                    for (i, weight) in weights[block].iter_mut().enumerate() {
-                        *weight = (i / WIDTH) as f32 / WIDTH as f32;
-                    }
+        if let Some((weights, bias)) = self.first_risk() {
+            for layer in program.layers {
+                match layer.name.as_str() {
+                    "output" => parameters[layer.bias].fill(bias),
+                    "skip" => parameters[layer.weights].copy_from_slice(&weights),
+                    _ => {}
                 }
-                _ => {}
             }
         }
+        parameters
+    }
+
+    /// For a risk head, the weight of each input and the bias that start the log risk near
+    /// −(H + 1 − mean height). From 0, safety spreads far too slowly.
+    pub fn first_risk(&self) -> Option<(Vec<f32>, f32)> {
+        // Cells stand in for heights; steps say nothing of them.
+        let each = if self.input == Input::Cells { 0.1 } else { 0.0 };
+        let mut weights = (self.head == Head::Risk).then(|| vec![each; self.inputs()])?;
+        for (i, input) in
+            self.input.height_block(self.rules.height()).into_iter().flatten().enumerate()
+        {
+            weights[input] = (i / WIDTH) as f32 / WIDTH as f32;
+        }
+        Some((weights, -(self.height() as f32 + 1.0)))
     }
 }
 

@@ -15,6 +15,8 @@ mod warm_start;
 
 pub use arch::Architecture;
 #[doc(hidden)]
+pub use arch::{Builder, Family};
+#[doc(hidden)]
 pub use blueprint::Blueprint;
 pub use blueprint::Head;
 #[doc(hidden)]

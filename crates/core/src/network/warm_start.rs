@@ -21,13 +21,18 @@ impl Model {
     /// inputs that start with its own, and an `mlp` may gain neurons and layers.
     pub fn parameters_for(&self, blueprint: &Blueprint) -> Result<Vec<f32>> {
         let own = &self.blueprint;
+        let same_inputs = (own.input, own.height()) == (blueprint.input, blueprint.height());
         require!(
             blueprint.input.starts_with(own.input)
                 && own.head == blueprint.head
+                && (same_inputs || own.arch.has_kernels())
                 && (own.arch == blueprint.arch || can_grow(&own.arch, &blueprint.arch))
                 && (own.height() == blueprint.height() || !own.arch.is_convolutional()),
             "--from gives {own}, which cannot start {blueprint}; drop the flags that differ, or --from. An mlp may grow wider or deeper, but not shrink"
         );
+        if !own.arch.has_kernels() {
+            return Ok(self.parameters.clone());
+        }
         let parameters = self.for_inputs(blueprint.input, blueprint.rules.height());
         if own.arch == blueprint.arch {
             return Ok(parameters);

@@ -16,8 +16,7 @@ pub const STACK_BYTES: usize = 16 << 20;
 
 thread_local!(static CURRENT: RefCell<Option<Call>> = const { RefCell::new(None) });
 
-/// One use of the library, which any thread can cancel without touching other uses. Inside it,
-/// errors also [keep their kind and source](Error::Detailed).
+/// One use of the library, which any thread can cancel without touching other uses.
 ///
 /// ```
 /// use minolab_core::{Call, Error, Silent, agent::Player, evaluate::measure, game::Rules};

@@ -195,9 +195,8 @@ fn evolve(
 
 /// The result in `path`, if it is this run's.
 fn finished(path: &Path, identity: &Value) -> Result<Tuned> {
-    let mend = |cause| {
-        Error::Failure(format!("{cause}; choose another --out, or add --force to replace it"))
-    };
+    let mend =
+        |cause| crate::failure!("{cause}; choose another --out, or add --force to replace it");
     let file = WeightsFile::read(path).map_err(mend)?;
     if file.settings.is_null() {
         return Err(mend(Error::in_file(path, "it holds weights that `tune` did not write")));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use minolab_models::{NETWORKS, TUNED};
+use minolab_models::{NETWORKS, RETIRED, TUNED};
 
 use crate::{
     Error, Result,
@@ -47,6 +47,12 @@ impl Source {
             WeightsFile::parse(TUNED).map(Self::Heuristic).map_err(damaged)
         } else if let Some((_, bytes)) = NETWORKS.iter().find(|(name, _)| *name == lower) {
             Model::from_bytes(bytes).map(Self::Model).map_err(damaged)
+        } else if let Some((_, better)) =
+            RETIRED.iter().find(|(name, _)| *name == lower && !path.exists())
+        {
+            Err(usage!(
+                "{lower} is no longer built in; use {better}, or get its file from a clone of minolab with `git show 8f8ddc4:models/{lower}.safetensors > {lower}.safetensors` and give that path"
+            ))
         } else if !path.exists() {
             Err(usage!(
                 "{name:?} is neither a file nor a built-in agent; those are {}",

@@ -1,6 +1,6 @@
 //! `cnn` and `resnet`: 3×3 convolutions over the board, and then one dense layer.
 
-use super::{Family, OUTPUT, Rate};
+use super::{Body, Family, OUTPUT, Rate};
 use crate::{
     game::WIDTH,
     network::{
@@ -18,12 +18,15 @@ pub(super) const CNN: Family = Family {
     uniform: true,
     input: Some(Input::Cells),
     rate: Rate { peak: 0.012, width: 16, damping: 0.5 },
-    write: |blueprint, program| write(blueprint, program, false),
+    body: Body::Operations(|blueprint, program| write(blueprint, program, false)),
 };
 
 /// A CNN whose convolutions after the first add their input to their output.
-pub(super) const RESNET: Family =
-    Family { name: "resnet", write: |blueprint, program| write(blueprint, program, true), ..CNN };
+pub(super) const RESNET: Family = Family {
+    name: "resnet",
+    body: Body::Operations(|blueprint, program| write(blueprint, program, true)),
+    ..CNN
+};
 
 fn write(blueprint: &Blueprint, program: &mut Program, residual: bool) {
     let widths = &blueprint.arch.widths;

@@ -1,6 +1,6 @@
 //! `mlp`: dense layers with ReLU.
 
-use super::{Family, OUTPUT, Rate, linear_path};
+use super::{Body, Family, OUTPUT, Rate, linear_path};
 use crate::network::{
     Blueprint,
     program::{Init, Program},
@@ -12,7 +12,7 @@ pub(super) const MLP: Family = Family {
     uniform: false,
     input: None,
     rate: Rate { peak: 0.012, width: 128, damping: 0.75 },
-    write,
+    body: Body::Operations(write),
 };
 
 fn write(blueprint: &Blueprint, program: &mut Program) {

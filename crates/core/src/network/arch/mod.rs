@@ -1,11 +1,15 @@
-//! Architectures, as users spell them. Each family is a file that writes its list of operations.
+//! Architectures, as users spell them.
 
 mod cnn;
+mod family;
 mod mlp;
 mod normed;
 
 use std::{fmt, str::FromStr};
 
+pub use family::{Builder, Family};
+
+use self::family::{Body, FAMILIES, Rate};
 use super::{
     Blueprint, Head, Input, Value,
     program::{Init, Program},
@@ -17,9 +21,6 @@ use crate::{
 };
 
 const MAX_LAYERS: usize = 64;
-
-static FAMILIES: [Family; 6] =
-    [mlp::MLP, normed::RESMLP, normed::COLUMNS, cnn::CNN, cnn::RESNET, normed::RESCNN];
 
 /// An output layer starts small, so that the first predictions are nearly even.
 const OUTPUT: Init = Init::Gain(0.1);
@@ -35,7 +36,8 @@ fn linear_path(blueprint: &Blueprint, program: &mut Program, output: Value) {
 }
 
 /// A network's family and hidden layers, such as `columns:64x6` or `mlp:512,256,128`. The families
-/// are `mlp`, `resmlp`, `columns`, `cnn`, `resnet` and `rescnn`.
+/// are `mlp`, `resmlp`, `columns`, `cnn`, `resnet`, `rescnn`, `transformer` in a build with Burn,
+/// and any that the program has registered.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Architecture {
     family: &'static Family,
@@ -44,42 +46,23 @@ pub struct Architecture {
     pub widths: Vec<usize>,
 }
 
-#[derive(Debug)]
-struct Family {
-    name: &'static str,
-    /// The most neurons or channels in a layer.
-    widest: usize,
-    /// Whether all its layers have one width.
-    uniform: bool,
-    /// A convolutional family makes its grid from this input, and can take no other.
-    input: Option<Input>,
-    rate: Rate,
-    write: fn(&Blueprint, &mut Program),
-}
-
-/// AdamW's default rate: `peak` up to two layers of `width`. Beyond that it falls with the square
-/// root of the width, and with the depth to the power `damping`.
-#[derive(Clone, Copy, Debug)]
-struct Rate {
-    peak: f32,
-    width: usize,
-    damping: f32,
-}
-
-impl PartialEq for Family {
-    fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
-    }
-}
-
-impl Eq for Family {}
-
 impl Blueprint {
-    /// Its operations and layers.
+    /// Its operations and layers. Its family must [have kernels](Architecture::has_kernels).
     pub fn program(&self) -> Program {
+        let Body::Operations(write) = self.arch.family.body else {
+            unreachable!("{} is no list of operations", self.arch)
+        };
         let mut program = Program::new(self.inputs());
-        (self.arch.family.write)(self, &mut program);
+        write(self, &mut program);
         program
+    }
+
+    /// What makes and runs it, unless minolab's kernels do.
+    pub fn builder(&self) -> Option<&'static dyn Builder> {
+        match self.arch.family.body {
+            Body::Operations(_) => None,
+            Body::Built(builder) => Some(builder),
+        }
     }
 }
 
@@ -89,7 +72,12 @@ impl Architecture {
         self.widths.len()
     }
 
-    #[doc(hidden)]
+    /// Whether minolab's own kernels can train and run it. Any other needs Burn.
+    pub fn has_kernels(&self) -> bool {
+        matches!(self.family.body, Body::Operations(_))
+    }
+
+    /// Whether it takes one input only, which it lays out as a grid of cells or columns.
     pub fn is_convolutional(&self) -> bool {
         self.family.input.is_some()
     }
@@ -121,7 +109,12 @@ impl Architecture {
         self.family.name
     }
 
-    /// An architecture of each family, with `layers` hidden layers of `width`.
+    /// The names of all the families that this program knows.
+    pub fn family_names() -> Vec<&'static str> {
+        Family::all().iter().map(|family| family.name).collect()
+    }
+
+    /// An architecture of each family that has kernels, with `layers` hidden layers of `width`.
     #[doc(hidden)]
     pub fn of_each_family(width: usize, layers: usize) -> impl Iterator<Item = Self> {
         FAMILIES.iter().map(move |family| Self { family, widths: vec![width; layers] })
@@ -139,12 +132,13 @@ impl FromStr for Architecture {
         let unknown = || {
             usage!(
                 "{text:?} is not an architecture; give a family, a width and the layers, as in mlp:256x3 or mlp:512,256,128. The families are {}",
-                FAMILIES.each_ref().map(|family| family.name).join(", ")
+                Self::family_names().join(", ")
             )
         };
         let lower = text.trim().to_lowercase();
         let (family, sizes) = lower.split_once(':').ok_or_else(unknown)?;
-        let family = FAMILIES.iter().find(|known| known.name == family).ok_or_else(unknown)?;
+        let family =
+            Family::all().into_iter().find(|known| known.name == family).ok_or_else(unknown)?;
         let most = family.widest;
         let mut widths = Vec::new();
         for part in sizes.split(',') {

@@ -1,7 +1,7 @@
 //! The families whose layers each add to a residual path, which is normalised before they read it:
 //! `resmlp`, `columns` and `rescnn`.
 
-use super::{Family, OUTPUT, Rate, linear_path};
+use super::{Body, Family, OUTPUT, Rate, linear_path};
 use crate::{
     game::{ACTIONS, WIDTH},
     network::{
@@ -17,7 +17,7 @@ pub(super) const RESMLP: Family = Family {
     uniform: true,
     input: None,
     rate: Rate { peak: 0.02, width: 128, damping: 0.0 },
-    write: resmlp,
+    body: Body::Operations(resmlp),
 };
 
 /// Convolutions along the 10 columns.
@@ -26,12 +26,13 @@ pub(super) const COLUMNS: Family = Family {
     widest: 2048,
     input: Some(Input::Columns),
     rate: Rate { peak: 0.025, width: 32, damping: 0.0 },
-    write: columns,
+    body: Body::Operations(columns),
     ..RESMLP
 };
 
 /// 3×3 convolutions over the cells.
-pub(super) const RESCNN: Family = Family { name: "rescnn", widest: 512, write: rescnn, ..COLUMNS };
+pub(super) const RESCNN: Family =
+    Family { name: "rescnn", widest: 512, body: Body::Operations(rescnn), ..COLUMNS };
 
 /// The first layer's variance. Few of its inputs are on at once.
 const FIRST: Init = Init::Variance(0.02);

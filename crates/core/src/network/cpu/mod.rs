@@ -26,6 +26,9 @@ use super::{Blueprint, Evaluator};
 /// Fast inference on the calling thread. A row's outputs do not depend on the rest of its batch.
 #[doc(hidden)]
 pub fn on_cpu(blueprint: &Blueprint, parameters: &[f32]) -> Box<dyn Evaluator> {
+    if let Some(builder) = blueprint.builder() {
+        return builder.on_cpu(blueprint, parameters);
+    }
     match incremental::Incremental::new(blueprint, parameters) {
         Some(fastest) => Box::new(fastest),
         None => Box::new(runner::Runner::new(&blueprint.program(), parameters)),

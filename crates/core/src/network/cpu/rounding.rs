@@ -17,7 +17,7 @@ impl Chain {
     /// `None` unless the program is a sum of rows of patterns, dense layers with ReLU, and one
     /// output, to which a linear path from the input may add.
     pub fn of(blueprint: &Blueprint) -> Option<Self> {
-        let program = blueprint.program();
+        let program = blueprint.arch.has_kernels().then(|| blueprint.program())?;
         let (stages, layer) = (program.stages(), |index: usize| program.layers[index].clone());
         let [
             head @ Stage { work: Work::Sparse { layer: first }, relu: true, .. },

@@ -23,7 +23,7 @@ const FORMAT: Format = Format { name: "minolab-model", version: 1 };
 const METADATA_KEY: &str = "minolab";
 const MAX_HEADER_BYTES: u64 = 1 << 20;
 
-/// A tensor as PyTorch holds it.
+/// A tensor as PyTorch holds it, or as the library that its family is written in does.
 #[doc(hidden)]
 pub struct Exported {
     pub name: String,
@@ -35,7 +35,16 @@ pub struct Exported {
 impl Blueprint {
     /// Every tensor, in the order of the parameters.
     pub fn tensors(&self) -> Vec<Exported> {
-        self.program().layers.iter().flat_map(Layer::tensors).collect()
+        let Some(builder) = self.builder() else {
+            return self.program().layers.iter().flat_map(Layer::tensors).collect();
+        };
+        let mut places = 0..;
+        let in_order = |(name, shape): (String, Vec<usize>)| Exported {
+            places: places.by_ref().take(shape.iter().product()).collect(),
+            name,
+            shape,
+        };
+        builder.tensors(self).unwrap_or_default().into_iter().map(in_order).collect()
     }
 }
 

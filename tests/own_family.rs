@@ -1,0 +1,127 @@
+//! A user's own Burn module. It is one test, since Burn has one random generator for a process.
+
+use std::{fs, path::Path};
+
+use minolab::{
+    Call, Destination, Error, Progress, Result, Shard, Silent,
+    agent::Player,
+    burn::{self, prelude::*},
+    dataset::{GenerateSettings, generate},
+    game::{Overflow, Piece, Position, Rules},
+    learn::{self, BurnFamily, Dimensions, TrainSettings, Trained},
+    network::Network,
+};
+
+/// It has all that is awkward: dropout, running statistics, a frozen layer and two tied ones.
+#[derive(Module, Debug)]
+struct Awkward {
+    embed: nn::Linear,
+    norm: nn::BatchNorm,
+    dropout: nn::Dropout,
+    frozen: nn::Linear,
+    tied: [nn::Linear; 2],
+    output: nn::Linear,
+}
+
+impl BurnFamily for Awkward {
+    const NAME: &'static str = "awkward";
+
+    fn new(Dimensions { width, layers, inputs, outputs, .. }: Dimensions, device: &Device) -> Self {
+        assert!(width > 1, "it needs two neurons");
+        let linear = |inputs, outputs| nn::LinearConfig::new(inputs, outputs).init(device);
+        let shared = linear(width, width);
+        Self {
+            embed: linear(inputs, width),
+            norm: nn::BatchNormConfig::new(width).init(device),
+            dropout: nn::DropoutConfig::new(0.2).init(),
+            frozen: linear(width, width).no_grad(),
+            tied: [shared.clone(), shared],
+            // At any other depth, its outputs have the wrong shape.
+            output: linear(width, outputs * layers),
+        }
+    }
+
+    fn forward(&self, inputs: Tensor<2>) -> Tensor<2> {
+        let hidden = self.dropout.forward(self.norm.forward(self.embed.forward(inputs)));
+        let layers = self.tied.iter().chain([&self.frozen]);
+        self.output
+            .forward(layers.fold(hidden, |sum, layer| layer.forward(sum.clone()).tanh() + sum))
+    }
+}
+
+/// Cancels its call after some steps.
+struct Stopper(Call);
+
+impl Progress for Stopper {
+    fn note(&self, _: &str) {}
+
+    fn update(&self, _: &str, done: u64, _: u64, _: &dyn Fn() -> String) {
+        if done >= 70 {
+            self.0.cancel();
+        }
+    }
+}
+
+fn train(
+    root: &Path,
+    arch: &str,
+    epochs: u64,
+    out: &str,
+    progress: &dyn Progress,
+) -> Result<Trained> {
+    let mut settings = TrainSettings::default();
+    (settings.arch, settings.recipe.epochs, settings.recipe.batch_size) =
+        (Some(arch.parse()?), epochs, 64);
+    let (data, out) = ([root.join("data")], Destination::new(root.join(out)));
+    learn::train(&data, &settings, None, 0, &learn::Device::cpu(), &out, progress)
+}
+
+#[test]
+fn a_module_trains_resumes_saves_and_plays() {
+    let folder = tempfile::tempdir().unwrap();
+    let (root, rules) = (folder.path(), Rules::new(6, Overflow::FitFirst).unwrap());
+    let (mut labelling, data) = (GenerateSettings::default(), Destination::new(root.join("data")));
+    labelling.samples = 8000;
+    generate(&Player::load("tuned").unwrap(), &labelling, rules, 0, &data, Shard::WHOLE, &Silent)
+        .unwrap();
+    let refusal = |arch| train(root, arch, 1, arch, &Silent).unwrap_err().to_string();
+    assert!(refusal("awkward:32").contains("transformer"));
+    learn::register::<Awkward>().unwrap();
+    assert!(learn::register::<Awkward>().is_err());
+    assert!(refusal("awkward:1").contains("it needs two neurons"));
+    assert!(refusal("awkward:4x2").contains("[64, 80], where a policy head needs [64, 40]"));
+
+    let whole = train(root, "awkward:32", 3, "whole", &Silent).unwrap();
+    assert!(whole.validation_agreement > Some(0.2), "{whole:?}");
+    let stopper = Stopper(Call::new());
+    let stopped = stopper.0.run(|| train(root, "awkward:32", 3, "resumed", &stopper));
+    assert!(matches!(stopped, Err(Error::Interrupted)));
+    assert!(
+        train(root, "awkward:32", 3, "resumed", &Silent).unwrap().resumed_from_step >= Some(70)
+    );
+    train(root, "awkward:32", 1, "short", &Silent).unwrap();
+    let file = |run: &str| fs::read(root.join(run).join("model.safetensors")).unwrap();
+    assert!(file("whole") == file("resumed"));
+
+    let tensor = |run, name| {
+        safetensors::SafeTensors::deserialize(&file(run))
+            .unwrap()
+            .tensor(name)
+            .unwrap()
+            .data()
+            .to_vec()
+    };
+    assert_eq!(tensor("whole", "tied.0.weight"), tensor("whole", "tied.1.weight"));
+    assert_eq!(tensor("whole", "frozen.weight"), tensor("short", "frozen.weight"));
+    for name in ["tied.0.weight", "norm.running_mean"] {
+        assert_ne!(tensor("whole", name), tensor("short", name));
+    }
+
+    // With dropout or a batch's own statistics, a board's outputs would depend on the others.
+    let network = Network::load(root.join("whole").to_str().unwrap()).unwrap();
+    let positions = Piece::ALL.map(|piece| Position::new(Default::default(), piece));
+    let (together, alone) =
+        (network.run(&positions).unwrap(), network.run(&positions[..1]).unwrap());
+    assert!(alone.iter().zip(&together).all(|(a, b)| (a - b).abs() < 1e-4));
+    assert_ne!(together[..40], together[40..80]);
+}
