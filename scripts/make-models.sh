@@ -33,24 +33,16 @@ case ${1:-} in
     "$minolab" "${both[@]}" "${second[@]}" --from "$out/champion-10-first" --backups 64M --lr 0.0015 \
       --reviews 8 --out "$out/champion-10"
     ;;
-  champion-10-wide)
-    "$minolab" improve --heuristic dt10 --device cpu --from champion-10 --arch mlp:512,64 --backups 80M \
-      --backups-per-step 256 --batch-size 1024 --buffer 60k --lr 0.0015 --weight-decay 0.015 \
-      --shortlist 8 --unlisted 0.05 --cover 0.05 --reviews 4 --seed 2 --out "$out/champion-10-wide"
-    ;;
-  champion-10-rows)
+  champion-10-shapes)
+    # champion-10 grows in three stages: more inputs, a third layer, and more inputs again.
     "$minolab" improve --heuristic dt10 --device cpu --from champion-10 --input patterns-rows --arch mlp:256,48 \
       --backups 48M --backups-per-step 256 --batch-size 1024 --buffer 60k --lr 0.002 --weight-decay 0.025 \
       --shortlist 8 --unlisted 0.05 --cover 0.05 --reviews 1 --seed 2 --out "$out/champion-10-rows"
-    ;;
-  champion-10-deep)
-    "$minolab" improve --heuristic dt10 --device cpu --from champion-10-rows --arch mlp:256,64,48 \
+    "$minolab" improve --heuristic dt10 --device cpu --from "$out/champion-10-rows" --arch mlp:256,64,48 \
       --backups 96M --backups-per-step 512 --batch-size 2048 --buffer 150k --boards 4096 --lr 0.0025 \
       --later-rate 0.2 --weight-decay 0.025 --shortlist 8 --unlisted 0.05 --cover 0.05 --reviews 4 \
       --seed 3 --out "$out/champion-10-deep"
-    ;;
-  champion-10-shapes)
-    "$minolab" improve --heuristic dt10 --device cpu --from champion-10-deep --input patterns-shapes \
+    "$minolab" improve --heuristic dt10 --device cpu --from "$out/champion-10-deep" --input patterns-shapes \
       --backups 96M --backups-per-step 4096 --batch-size 16384 --buffer 200k --boards 8192 \
       --averaging 0.06 --lr 0.003 --later-rate 0.2 --weight-decay 0.025 --shortlist 5 --unlisted 0.02 \
       --cover 0.03 --explore 0.03 --contrast 0.9 --reviews 1 --seed 4 --out "$out/shapes"
@@ -63,7 +55,7 @@ case ${1:-} in
     "$minolab" "${both[@]}" "${second[@]}" --from "$out/champion-20-first" --backups 48M --lr 0.0012 \
       --reviews 2 --out "$out/champion-20"
     ;;
-  champion-20-alone)
+  champion-20-rows)
     # Two rounds of autopsy and training, which close the blind spots outside the shortlist.
     both=(improve --heuristic dt20 --gamma 0.999 --beta 1 --unlisted 0.15 --forgive 0.2 --boards 4096
       --cover 0.35 --backups-per-step 128 --batch-size 512 --buffer 60k --lr 0.0003 --reviews 1
@@ -75,12 +67,11 @@ case ${1:-} in
     "$minolab" autopsy "$out/round-1,shortlist=0" --moves 12M --seed 3 --out "$out/why-2"
     "$minolab" "${both[@]}" --from "$out/round-1" --backups 12M --seed 3 \
       --hard-cases "$out"/why-{1,0,2} --out "$out/champion-20-alone"
-    ;;
-  champion-20-rows)
+    # Then more inputs, and a third round.
     both=(improve --heuristic dt20 --keep-shortlist --gamma 0.999 --beta 1 --unlisted 0.05 --forgive 0.2
       --boards 4096 --cover 0.35 --backups-per-step 256 --batch-size 1024 --buffer 60k --weight-decay 0.01
       --device cpu)
-    "$minolab" "${both[@]}" --from champion-20-alone --input patterns-rows --backups 16M --lr 0.001 \
+    "$minolab" "${both[@]}" --from "$out/champion-20-alone" --input patterns-rows --backups 16M --lr 0.001 \
       --reviews 4 --seed 2 --out "$out/rows20a"
     "$minolab" autopsy "$out/rows20a" --moves 12M --seed 4 --out "$out/why-3"
     "$minolab" autopsy "$out/rows20a,shortlist=0" --moves 8M --seed 5 --out "$out/why-4"
@@ -88,7 +79,7 @@ case ${1:-} in
       --reviews 2 --seed 3 --out "$out/champion-20-rows"
     ;;
   *)
-    echo "usage: $0 tuned|policy|policy-deep|champion-10[-wide|-rows|-deep|-shapes]|champion-20[-alone|-rows] [OUT]" >&2
+    echo "usage: $0 tuned|policy|policy-deep|champion-10[-shapes]|champion-20[-rows] [OUT]" >&2
     exit 2
     ;;
 esac

@@ -8,8 +8,9 @@ import argparse
 from pathlib import Path
 
 import torch
-from minolab_data import batches, read_manifest, save_model
 from torch import nn
+
+import minolab
 
 ENCODING = "heights-holes"
 
@@ -40,19 +41,19 @@ def main() -> None:
         parser.error(f"{args.out} already exists")
 
     torch.manual_seed(0)
-    model = Mlp(next(batches(args.data, "train", ENCODING))[0].shape[1], [256, 256])
+    data = minolab.Dataset(args.data)
+    model = Mlp(next(data.batches("train", ENCODING)).inputs.shape[1], [256, 256])
     optimizer = torch.optim.AdamW(model.parameters(), lr=2e-3)
     for epoch in range(args.epochs):
-        for batch in batches(args.data, "train", ENCODING, seed=epoch):
-            inputs, safe, actions = map(torch.from_numpy, batch)
+        for batch in data.batches("train", ENCODING, seed=epoch):
+            inputs, safe, actions = map(torch.from_numpy, (batch.inputs, batch.safe, batch.actions))
             loss = nn.functional.cross_entropy(model(inputs).masked_fill(~safe, -1e9), actions)
             optimizer.zero_grad()
             torch.autograd.backward(loss)
             optimizer.step()
         print(f"epoch {epoch + 1}: last loss {loss.item():.3f}")
 
-    tensors = {name: values.numpy() for name, values in model.state_dict().items()}
-    save_model(args.out, tensors, "mlp:256x2", ENCODING, read_manifest(args.data)["rules"])
+    minolab.save_model(args.out, model.state_dict(), "mlp:256x2", ENCODING, height=data.height, overflow=data.overflow)
 
 
 if __name__ == "__main__":

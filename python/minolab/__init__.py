@@ -14,6 +14,7 @@ from ._arrays import ACTIONS, PIECES
 from ._boards import afterstates, encode, safe_actions
 from ._dataset import Batch, Dataset
 from ._evaluate import Result, evaluate
+from ._model import save_model
 
 __all__ = [
     "ACTIONS",
@@ -26,6 +27,7 @@ __all__ = [
     "encode",
     "evaluate",
     "safe_actions",
+    "save_model",
 ]
 __version__ = _native.VERSION
 

@@ -91,3 +91,11 @@ impl Player {
         matrix(py, rows.into_flattened(), ACTIONS)
     }
 }
+
+/// Writes `contents` at `path`, if they are a sound model file.
+#[pyfunction]
+pub fn write_model(path: std::path::PathBuf, contents: &[u8]) -> PyResult<()> {
+    minolab_core::network::Model::from_bytes(contents)
+        .map_err(pyo3::exceptions::PyValueError::new_err)?;
+    minolab_core::store::write(&path, contents).map_err(exception)
+}

@@ -14,7 +14,7 @@ mod _native {
 
     #[pymodule_export]
     use super::{
-        agent::Player,
+        agent::{Player, write_model},
         boards::{GameRules, afterstates, draw, encode, input_width, safe_actions},
         dataset::{Batches, Dataset, Rows},
         env::Games,

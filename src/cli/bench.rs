@@ -42,7 +42,11 @@ impl Args {
         let stages: Vec<_> = Stage::value_variants()
             .iter()
             .copied()
-            .filter(|stage| self.only.is_empty() || self.only.contains(stage))
+            .filter(|stage| match self.only.is_empty() {
+                // These two check their answers against Burn's.
+                true => cfg!(feature = "burn") || ![Stage::Networks, Stage::Moves].contains(stage),
+                false => self.only.contains(stage),
+            })
             .collect();
         let timings = Bench {
             scale: self.scale,

@@ -34,7 +34,8 @@ impl Args {
         let on_cpu = [Device::cpu()].into_iter().chain(has_burn.then(Device::ndarray));
         for device in adapters().into_iter().chain(on_cpu).map(|device| device.with_engine(engine))
         {
-            let check = self.check.then(|| {
+            // With no Burn there is no wgpu either, and nothing to set the CPU against.
+            let check = (self.check && has_burn).then(|| {
                 console.note(&format!("checking {device}"));
                 check_parity(&device)
             });
@@ -59,6 +60,7 @@ impl Args {
                     )
                 }
                 Some(Err(cause)) => cause.to_string(),
+                None if self.check => "not checked: this build has no Burn".into(),
                 None => String::new(),
             };
             failed.extend((matches == Some(false)).then(|| device.to_string()));

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Device, adapters, device::Kind, parity};
+use super::{Device, adapters, device::DeviceKind, parity};
 use crate::{
     Error, Progress, Result,
     error::{failure, require, usage},
@@ -102,7 +102,7 @@ fn choose(
     adapters: Vec<Device>,
     probe: &dyn Fn(&Device) -> Result<()>,
 ) -> Result<(Device, String)> {
-    let gpus: Vec<_> = adapters.iter().filter(|adapter| adapter.kind == Kind::Gpu).collect();
+    let gpus: Vec<_> = adapters.iter().filter(|adapter| adapter.kind == DeviceKind::Gpu).collect();
     let mut lack = match adapters.first() {
         _ if !cfg!(feature = "wgpu") => "this build has no wgpu".into(),
         None => "wgpu found no adapter".into(),
@@ -144,7 +144,7 @@ fn choose(
 mod tests {
     use super::*;
 
-    fn adapter(kind: Kind, description: &str) -> Device {
+    fn adapter(kind: DeviceKind, description: &str) -> Device {
         Device { kind, description: description.into(), ..Device::cpu() }
     }
 
@@ -154,9 +154,9 @@ mod tests {
             if device.description == "faulty" { Err(failure!("wrong sums")) } else { Ok(()) }
         };
         let (sound, faulty, software) = (
-            adapter(Kind::Gpu, "sound"),
-            adapter(Kind::Gpu, "faulty"),
-            adapter(Kind::Software, "llvmpipe"),
+            adapter(DeviceKind::Gpu, "sound"),
+            adapter(DeviceKind::Gpu, "faulty"),
+            adapter(DeviceKind::Software, "llvmpipe"),
         );
         for (adapters, taken, why) in [
             (vec![faulty.clone(), sound, software.clone()], "sound", "passed"),
@@ -177,7 +177,7 @@ mod tests {
                 .unwrap()
                 .0
                 .kind,
-            Kind::Software
+            DeviceKind::Software
         );
     }
 
@@ -188,12 +188,12 @@ mod tests {
             _ => Err(failure!("wrong sums")),
         };
         let chosen = |engine| {
-            let cards = vec![adapter(Kind::Gpu, "card")];
+            let cards = vec![adapter(DeviceKind::Gpu, "card")];
             let (device, reason) = choose((DeviceChoice::Auto, engine), cards, &probe).unwrap();
             assert!(reason.contains("wrong sums"), "{reason}");
             (device.kind, device.engine())
         };
-        assert_eq!(chosen(EngineChoice::Auto), (Kind::Gpu, EngineChoice::Burn));
-        assert_eq!(chosen(EngineChoice::Kernels), (Kind::Cpu, EngineChoice::Kernels));
+        assert_eq!(chosen(EngineChoice::Auto), (DeviceKind::Gpu, EngineChoice::Burn));
+        assert_eq!(chosen(EngineChoice::Kernels), (DeviceKind::Cpu, EngineChoice::Kernels));
     }
 }

@@ -17,7 +17,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[cfg_attr(not(feature = "wgpu"), allow(dead_code))]
-pub(crate) enum Kind {
+pub(crate) enum DeviceKind {
     Gpu,
     /// A wgpu adapter that runs on the CPU, such as llvmpipe.
     Software,
@@ -30,7 +30,7 @@ pub(crate) enum Kind {
 pub struct Device {
     #[cfg(feature = "wgpu")]
     pub(super) adapter: Option<&'static Adapter>,
-    pub(crate) kind: Kind,
+    pub(crate) kind: DeviceKind,
     /// Under `Auto` it uses our kernels, but a run may still be given to Burn.
     pub(super) engine: EngineChoice,
     /// How `--device` names it.
@@ -48,7 +48,7 @@ impl Device {
         Self {
             #[cfg(feature = "wgpu")]
             adapter: None,
-            kind: Kind::Cpu,
+            kind: DeviceKind::Cpu,
             engine: EngineChoice::Auto,
             flag: "cpu".into(),
             description: "minolab's kernels".into(),
@@ -59,7 +59,7 @@ impl Device {
 
     pub(crate) fn ndarray() -> Self {
         Self {
-            kind: Kind::Ndarray,
+            kind: DeviceKind::Ndarray,
             engine: EngineChoice::Burn,
             flag: "ndarray".into(),
             description: "Burn ndarray".into(),
@@ -69,11 +69,11 @@ impl Device {
 
     pub(crate) fn with_engine(&self, engine: EngineChoice) -> Self {
         match (self.kind, engine) {
-            (Kind::Ndarray, _) => self.clone(),
-            (Kind::Cpu, EngineChoice::Burn) => {
+            (DeviceKind::Ndarray, _) => self.clone(),
+            (DeviceKind::Cpu, EngineChoice::Burn) => {
                 Self { engine, description: "Burn flex".into(), ..Self::cpu() }
             }
-            (Kind::Cpu, _) => Self { engine, ..Self::cpu() },
+            (DeviceKind::Cpu, _) => Self { engine, ..Self::cpu() },
             _ => Self { engine, ..self.clone() },
         }
     }
@@ -103,7 +103,11 @@ impl Device {
         if let Some(adapter) = self.adapter {
             return Ok(Some(Backend::wgpu(adapter.open()?)));
         }
-        Ok(Some(if self.kind == Kind::Ndarray { Backend::ndarray() } else { Backend::flex() }))
+        Ok(Some(if self.kind == DeviceKind::Ndarray {
+            Backend::ndarray()
+        } else {
+            Backend::flex()
+        }))
     }
 
     /// The CPU with the engine that checks ours: Burn, if this build has it.
@@ -117,7 +121,7 @@ impl Device {
     }
 
     pub(super) fn is_wgpu(&self) -> bool {
-        matches!(self.kind, Kind::Gpu | Kind::Software)
+        matches!(self.kind, DeviceKind::Gpu | DeviceKind::Software)
     }
 
     /// Whether it runs our GPU kernels, which keep rows and games on the device.
@@ -202,7 +206,7 @@ impl Device {
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let caveat = if self.kind == Kind::Software { ", a software adapter" } else { "" };
+        let caveat = if self.kind == DeviceKind::Software { ", a software adapter" } else { "" };
         let engine = if self.is_wgpu() && !self.has_gpu_kernels() { ", with Burn" } else { "" };
         write!(f, "{} ({}{caveat}{engine})", self.flag, self.description)
     }
@@ -213,8 +217,8 @@ impl fmt::Display for Device {
 pub(crate) fn adapters() -> Vec<Device> {
     let describe = |(index, adapter): (usize, &'static Adapter)| {
         let (kind, flag) = match adapter.is_software() {
-            true => (Kind::Software, "wgpu".into()),
-            false => (Kind::Gpu, format!("gpu:{index}")),
+            true => (DeviceKind::Software, "wgpu".into()),
+            false => (DeviceKind::Gpu, format!("gpu:{index}")),
         };
         let (description, driver) = (adapter.name().into(), Some(adapter.driver()));
         Device { adapter: Some(adapter), kind, flag, description, driver, ..Device::cpu() }

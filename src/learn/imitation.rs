@@ -12,8 +12,9 @@ use super::{
     engine::Engine,
     memory, metrics,
     optimizer::Descent,
-    recipe::{Defaults, PLAIN_ARCH},
-    task::{Review, Setting, Task},
+    recipe::Defaults,
+    task::{Review, Task, TaskContext},
+    train_settings::PLAIN_ARCH,
     trainer::{self, Plan},
     validation::{self, Validation},
 };
@@ -74,8 +75,8 @@ pub(crate) fn train_on(
     let rows = rows_used(corpus, settings)?;
     let Overlap { unseen, footprint } = rows.overlap(Split::Validation, UNSEEN_SAMPLE)?;
     Lineage::add_footprint(&mut plan.model, footprint);
-    let task = |setting: Setting| {
-        let task = Imitation::new(&rows, &plan, &settings.recipe, seed, setting);
+    let task = |context: TaskContext| {
+        let task = Imitation::new(&rows, &plan, &settings.recipe, seed, context);
         Ok(Imitation { unseen: &unseen, ..task })
     };
     trainer::run(&plan, task, device, out, progress)
@@ -136,7 +137,7 @@ pub(super) fn plan(
         from: from.as_ref().map(Model::fingerprint),
         ..settings.clone()
     }
-    .settled(defaults);
+    .into_recorded(defaults);
     let scaling = resolved.recipe.init.unwrap_or(FirstWeights::He);
     memory::check(&blueprint, recipe.batch_size)?;
     let mut model = Model::untrained(blueprint.clone(), scaling, seed);
@@ -217,7 +218,7 @@ impl<'a> Imitation<'a> {
         plan: &'a Plan,
         recipe: &'a Recipe,
         seed: u64,
-        Setting { device, batch_size, trial }: Setting,
+        TaskContext { device, batch_size, trial }: TaskContext,
     ) -> Self {
         let limit = recipe.memory_limit.min(if trial { TRIAL_BYTES } else { u64::MAX });
         let (shuffler, rows) = (Shuffler::new(corpus, seed, limit), corpus.rows(Split::Train));

@@ -2,7 +2,7 @@
 
 use std::{cell::OnceCell, time::Instant};
 
-use super::{Device, DeviceChoice, EngineChoice, device::Kind, parity};
+use super::{Device, DeviceChoice, EngineChoice, device::DeviceKind, parity};
 use crate::{
     Progress, Result,
     agent::{Agent, NetworkAgent, Player},
@@ -60,7 +60,7 @@ impl Device {
 
     /// A software adapter is far slower than the CPU's own inference.
     fn gains_on(&self, blueprint: &Blueprint) -> bool {
-        self.kind == Kind::Gpu && is_worth_sending(blueprint)
+        self.kind == DeviceKind::Gpu && is_worth_sending(blueprint)
     }
 
     /// Whether it makes more moves a second than all the CPU's threads, from the same scores.

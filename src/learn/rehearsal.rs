@@ -7,8 +7,9 @@ use super::{
     imitation::{Imitation, plan, rows_used},
     optimizer::State,
     parity,
-    recipe::{Defaults, MAX_SAMPLES},
-    task::{Setting, Stepper},
+    recipe::Defaults,
+    task::{Stepper, TaskContext},
+    train_settings::MAX_SAMPLES,
     trial::{self, Pace},
     validation::Validation,
 };
@@ -31,9 +32,9 @@ pub(crate) fn time_steps(
     // Burn, which the CPU is checked against, would take long over a large batch.
     let checked = if device.is_wgpu() { plan.batch_size } else { plan.batch_size.min(32) };
     parity::check_run(device, &plan.model.blueprint, checked, plan.descent)?;
-    let setting = Setting { device, batch_size: plan.batch_size, trial: false };
-    let task = Imitation::new(&rows, &plan, &settings.recipe, seed, setting);
-    device.run(|| trial::pace(&plan, task, setting, duration))
+    let context = TaskContext { device, batch_size: plan.batch_size, trial: false };
+    let task = Imitation::new(&rows, &plan, &settings.recipe, seed, context);
+    device.run(|| trial::pace(&plan, task, context, duration))
 }
 
 /// The samples whose gradient steps would take about `seconds`, from timing a few of them.
@@ -47,11 +48,12 @@ pub(crate) fn samples_in(
     let endless = TrainSettings { samples_seen: Some(MAX_SAMPLES), ..settings.clone() };
     let (plan, rows) =
         (plan(corpus, &endless, Defaults::Present, 0)?, rows_used(corpus, settings)?);
-    let task = |setting: Setting| Ok(Imitation::new(&rows, &plan, &settings.recipe, 0, setting));
+    let task =
+        |context: TaskContext| Ok(Imitation::new(&rows, &plan, &settings.recipe, 0, context));
     let device = &trial::settle(device, &plan, &task, progress)?;
-    let setting = Setting { device, batch_size: plan.batch_size, trial: false };
+    let context = TaskContext { device, batch_size: plan.batch_size, trial: false };
     let duration = Duration::from_secs_f64((seconds / 10.0).clamp(0.3, 10.0));
-    let pace = device.run(|| trial::pace(&plan, task(setting)?, setting, duration))?;
+    let pace = device.run(|| trial::pace(&plan, task(context)?, context, duration))?;
     Ok(((pace.samples_per_second * seconds) as u64).clamp(1, MAX_SAMPLES))
 }
 
@@ -65,11 +67,12 @@ pub(crate) fn loss_after_training(
 ) -> Result<Option<f64>> {
     let (plan, rows) =
         (plan(corpus, settings, Defaults::Present, seed)?, rows_used(corpus, settings)?);
-    let task = |setting: Setting| Ok(Imitation::new(&rows, &plan, &settings.recipe, seed, setting));
+    let task =
+        |context: TaskContext| Ok(Imitation::new(&rows, &plan, &settings.recipe, seed, context));
     let device = &trial::settle(device, &plan, &task, progress)?;
     let blueprint = &plan.model.blueprint;
     device.run(|| {
-        let task = task(Setting { device, batch_size: plan.batch_size, trial: false })?;
+        let task = task(TaskContext { device, batch_size: plan.batch_size, trial: false })?;
         let state = State::new(plan.model.parameters.clone());
         let mut stepper =
             Stepper::new(task, (device, blueprint), state, plan.descent, (0, plan.steps))?;

@@ -68,7 +68,7 @@ pub(super) struct Review {
 
 /// What a task is made for.
 #[derive(Clone, Copy)]
-pub(super) struct Setting<'a> {
+pub(super) struct TaskContext<'a> {
     pub device: &'a Device,
     pub batch_size: usize,
     /// Only a few steps will be timed, so it should load little.

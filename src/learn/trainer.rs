@@ -14,7 +14,7 @@ use super::{
     checkpoint::{self, Arrays, CHECKPOINT_FILE, Reviewed, RunStatus},
     metrics::{self, EVENTS_FOLDER, Log, METRICS_FILE},
     optimizer::{Descent, State},
-    task::{Review, Setting, Stepper, Task},
+    task::{Review, Stepper, Task, TaskContext},
     traffic::{StepTraffic, Traffic},
     trial,
 };
@@ -149,7 +149,7 @@ fn finished(plan: &Plan, output: &Output, force: bool) -> Result<Option<Trained>
 /// there is work left.
 pub(super) fn run<C: Task>(
     plan: &Plan,
-    make_task: impl Fn(Setting) -> Result<C>,
+    make_task: impl Fn(TaskContext) -> Result<C>,
     device: &Device,
     out: &Destination,
     progress: &dyn Progress,
@@ -171,7 +171,8 @@ pub(super) fn run<C: Task>(
     store::remove(&output.join(SUMMARY_FILE))?;
     let device = &trial::settle(device, plan, &make_task, progress)?;
     let summary = device.run(|| {
-        let mut task = make_task(Setting { device, batch_size: plan.batch_size, trial: false })?;
+        let mut task =
+            make_task(TaskContext { device, batch_size: plan.batch_size, trial: false })?;
         let (status, state) = starting_point(plan, &output, &mut task)?;
         let resumed_from_step = Some(status.step).filter(|&step| step > 0);
         if let Some(step) = resumed_from_step {

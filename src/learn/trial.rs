@@ -6,7 +6,7 @@ use super::{
     Device, EngineChoice,
     optimizer::State,
     parity,
-    task::{Setting, Stepper, Task},
+    task::{Stepper, Task, TaskContext},
     traffic::{Profile, StepTraffic, Traffic},
     trainer::Plan,
 };
@@ -37,10 +37,10 @@ pub(crate) struct Pace {
 pub(super) fn pace<C: Task>(
     plan: &Plan,
     task: C,
-    setting: Setting,
+    context: TaskContext,
     duration: Duration,
 ) -> Result<Pace> {
-    let (device, state) = (setting.device, State::new(plan.model.parameters.clone()));
+    let (device, state) = (context.device, State::new(plan.model.parameters.clone()));
     let steps = plan.steps.max(2);
     let mut stepper =
         Stepper::new(task, (device, &plan.model.blueprint), state, plan.descent, (0, steps))?;
@@ -59,10 +59,10 @@ pub(super) fn pace<C: Task>(
         traffic.per_step(timed)
     });
     Ok(Pace {
-        samples_per_second: timed as f64 * setting.batch_size as f64 / seconds,
+        samples_per_second: timed as f64 * context.batch_size as f64 / seconds,
         losses: (first_loss, stepper.engine.take_loss()? / timed as f64),
         traffic,
-        profile: if setting.trial { None } else { stepper.engine.profile() },
+        profile: if context.trial { None } else { stepper.engine.profile() },
     })
 }
 
@@ -72,7 +72,7 @@ pub(super) fn pace<C: Task>(
 pub(super) fn settle<C: Task>(
     device: &Device,
     plan: &Plan,
-    make_task: &impl Fn(Setting) -> Result<C>,
+    make_task: &impl Fn(TaskContext) -> Result<C>,
     progress: &dyn Progress,
 ) -> Result<Device> {
     settle_by(1.0, device, plan, make_task, progress)
@@ -83,7 +83,7 @@ pub(super) fn settle_by<C: Task>(
     lead: f64,
     device: &Device,
     plan: &Plan,
-    make_task: &impl Fn(Setting) -> Result<C>,
+    make_task: &impl Fn(TaskContext) -> Result<C>,
     progress: &dyn Progress,
 ) -> Result<Device> {
     let blueprint = &plan.model.blueprint;
@@ -94,8 +94,8 @@ pub(super) fn settle_by<C: Task>(
     let work = blueprint.boards_in_sample() * blueprint.work();
     let batch_size = plan.batch_size.min(TRIAL_WORK.div_ceil(work.max(1)));
     let speed = |device: &Device| {
-        let setting = Setting { device, batch_size, trial: true };
-        device.run(|| Ok(pace(plan, make_task(setting)?, setting, TRIAL)?.samples_per_second))
+        let context = TaskContext { device, batch_size, trial: true };
+        device.run(|| Ok(pace(plan, make_task(context)?, context, TRIAL)?.samples_per_second))
     };
     let (cpu, samples) =
         (Device::cpu().with_engine(device.engine), plan.steps as f64 * plan.batch_size as f64);

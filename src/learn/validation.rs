@@ -1,4 +1,4 @@
-//! Setting a network against a dataset's validation split, on the device that trains it.
+//! TaskContext a network against a dataset's validation split, on the device that trains it.
 
 use super::{Device, Recipe};
 use crate::{

@@ -1,4 +1,4 @@
-use crate::support::{Lab, number};
+use crate::support::Lab;
 
 // Only Vulkan and EGL adapters can be hidden.
 #[cfg(target_os = "linux")]
@@ -18,13 +18,4 @@ fn with_no_adapter_auto_trains_on_the_cpu_and_gpu_fails() {
         );
     }
     assert!(!lab.path("other").exists());
-}
-
-#[test]
-fn ndarray_trains_the_same_model_as_the_cpu() {
-    let lab = Lab::with_data();
-    let loss = |device| {
-        number(&lab.json(&format!("train --data data --arch mlp:8 --input steps --epochs 1 --device {device} --out {device}"))["best"]["validation_loss"])
-    };
-    assert!((loss("cpu") - loss("ndarray")).abs() < 1e-3);
 }

@@ -217,20 +217,27 @@ fn look_ahead_also_helps_on_the_reduced_board() {
 }
 
 #[test]
-fn the_shipped_champions_outlast_the_heuristics() {
+fn the_shipped_networks_outlast_the_best_heuristic() {
     let lab = Lab::new();
-    // `tuned` would die about 18 times in the first budget, and `thesis` twice in the second.
-    for line in [
-        "champion-10 --moves 240k",
-        "champion-10,depth=1,shortlist=3 --moves 16k",
-        "champion-10-shapes --moves 100k",
-        "champion-20 --moves 160k",
-        "champion-20-rows --moves 100k",
-        "policy-deep --moves 100k",
+    // The bars are three times the best heuristic's strength, so no heuristic passes.
+    for (agents, flags, bar) in [
+        ("dt10 champion-10 champion-10-shapes policy-deep", "--height 10 --moves 150k", 15_000.0),
+        ("dt20 champion-20 champion-20-rows", "--height 20 --moves 600k", 2e8),
     ] {
-        let result = &lab.json(&format!("eval {line} --method play"))["results"][0];
-        assert!(number(&result["games"]) <= 2.0, "{result}");
+        let results = lab.json(&format!("eval {agents} --method splitting {flags}"));
+        for (index, result) in list(&results["results"]).iter().enumerate() {
+            assert_eq!(number(&result["ci95"][0]) > bar, index > 0, "{result}");
+        }
     }
+}
+
+#[test]
+fn a_retired_champions_name_says_where_its_file_is() {
+    Lab::new().fails(
+        "eval champion-10-wide",
+        2,
+        "git show 8f8ddc4:models/champion-10-wide.safetensors",
+    );
 }
 
 #[test]

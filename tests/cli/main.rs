@@ -9,6 +9,8 @@ mod compare;
 mod continuing;
 mod defaults;
 mod devices;
+#[cfg(feature = "burn")]
+mod engines;
 mod eval;
 mod force;
 mod formats;

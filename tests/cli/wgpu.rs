@@ -85,6 +85,22 @@ fn networks_train_and_play_as_on_the_cpu() {
 }
 
 #[test]
+fn burn_trains_and_plays_on_the_adapter_as_on_the_cpu() {
+    let Some(lab) = GpuLab::new() else { return };
+    for (out, network) in [("a", "mlp:32 --engine burn"), ("b", "transformer:8x1")] {
+        let flags = format!("--data data --arch {network} --epochs 2 --batch-size 128 --lr 0.01");
+        lab.trains_as_the_cpu(&flags, out);
+        assert_eq!(lab.0.read_json(&format!("{out}-wgpu/summary.json"))["engine"], "burn");
+        let score = |device| {
+            let line =
+                format!("suggest --agent {out}-wgpu --piece T --engine burn --device {device}");
+            number(&lab.json(&line)["placements"][0]["score"])
+        };
+        assert!((score("wgpu") - score("cpu")).abs() < 1e-3);
+    }
+}
+
+#[test]
 fn mixed_teachers_train_alike_whether_resident_or_streamed() {
     let Some(lab) = GpuLab::new() else { return };
     lab.0.ok(

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from conftest import BINARY
-from minolab_data import batches
+
+import minolab
 
 Cli = Callable[..., Any]
 RULES = ["--height", "7", "--overflow", "clear-first"]
@@ -26,7 +27,7 @@ def test_pyarrow_and_polars_read_a_split(data: Path) -> None:
 
 
 def test_the_mask_is_the_set_of_scored_actions(data: Path) -> None:
-    safe = np.vstack([batch[1] for batch in batches(data, "train", "steps", size=300)])
+    safe = np.vstack([batch.safe for batch in minolab.Dataset(data).batches("train", "steps", 300)])
     scores = np.array(pq.read_table(data / "train")["scores"].to_pylist())
     assert np.array_equal(safe, np.isfinite(scores))
 

@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 import pyarrow.parquet as pq
 import pytest
-from minolab_data import batches, encode, read_manifest, save_model
+import minolab
 from safetensors import safe_open
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -64,11 +64,11 @@ def test_onnxruntime_on_our_encoding_gives_minolabs_scores(
         found = cli("suggest", *asked, "--device", "cpu", board=to_text(row["board"]))
         safe = [placement for placement in found["placements"] if not placement["game_over"]]
         if head == "policy":
-            inputs = encode(np.array([row["board"]]), encoding, 7, np.array([row["piece"]]))
+            inputs = minolab.encode([row["board"]], [row["piece"]], encoding, 7)
             logits = session.run(None, {"input": inputs})[0][0]
             scores = logits[[10 * each["rotation"] + each["column"] for each in safe]]
         else:
-            inputs = encode(np.array([to_columns(each["after"]) for each in safe]), encoding, 7)
+            inputs = minolab.encode([to_columns(each["after"]) for each in safe], None, encoding, 7)
             scores = session.run(None, {"input": inputs})[0][:, 0] * (-1 if head == "risk" else 1)
             scores += np.array([each["lines"] for each in safe]) * (head == "value")
         np.testing.assert_allclose(scores, [each["score"] for each in safe], rtol=0, atol=1e-4)
@@ -89,7 +89,9 @@ def test_safetensors_and_tensorboard_open_a_run(cli: Cli, data: Path, tmp_path: 
 
 
 def test_minolab_plays_a_model_made_in_numpy(cli: Cli, data: Path, tmp_path: Path) -> None:
-    inputs, safe, actions = next(batches(data, "test", "heights-holes"))
+    dataset = minolab.Dataset(data)
+    batch = next(dataset.batches("test", "heights-holes"))
+    inputs, safe, actions = batch.inputs, batch.safe, batch.actions
     generator = np.random.default_rng(0)
     first = generator.normal(size=(300, inputs.shape[1])).astype(np.float32)
     hidden = np.maximum(inputs @ first.T, 0)
@@ -97,7 +99,11 @@ def test_minolab_plays_a_model_made_in_numpy(cli: Cli, data: Path, tmp_path: Pat
     tensors = {"hidden.0.weight": first, "hidden.0.bias": np.zeros(300, np.float32)}
     tensors |= {"output.weight": last, "output.bias": np.zeros(40, np.float32)}
     path = tmp_path / "mine.safetensors"
-    save_model(path, tensors, "mlp:300", "heights-holes", read_manifest(data)["rules"])
+    minolab.save_model(path, tensors, "mlp:300", "heights-holes", height=dataset.height)
+    saved = path.read_bytes()
+    with pytest.raises(ValueError, match="hidden.0.weight is .* but mlp:200x1"):
+        minolab.save_model(path, tensors, "mlp:200", "heights-holes", height=dataset.height)
+    assert path.read_bytes() == saved
 
     exact = (np.where(safe, hidden @ last.T, -np.inf).argmax(axis=1) == actions).mean()
     result = cli("eval", path, "--data", data, "--games", "10")["results"][0]

@@ -4,7 +4,7 @@ use super::{
     distinct,
     ranking::{Verdict, strongest},
     rows::{Comparison, Row},
-    symptoms::Kind,
+    symptoms::SymptomKind,
     tables::times,
 };
 use crate::{
@@ -145,7 +145,7 @@ impl Comparison {
     /// Reasons to doubt the answer.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings: Vec<_> =
-            Kind::ALL.into_iter().filter_map(|kind| self.warning_of(kind)).collect();
+            SymptomKind::ALL.into_iter().filter_map(|kind| self.warning_of(kind)).collect();
         warnings.extend(
             self.failures
                 .iter()
@@ -179,7 +179,7 @@ impl Comparison {
         warnings
     }
 
-    fn warning_of(&self, kind: Kind) -> Option<String> {
+    fn warning_of(&self, kind: SymptomKind) -> Option<String> {
         let case = |row: &Row| {
             let found: Vec<_> =
                 row.warnings.iter().filter(|symptom| symptom.kind == kind).collect();
@@ -197,7 +197,7 @@ impl Comparison {
                 && row.hidden_layers > 2
                 && row.warnings.iter().any(|own| own.kind == kind)
         };
-        let family = match kind == Kind::FailedToOptimise && self.rows.iter().any(is_plain) {
+        let family = match kind == SymptomKind::FailedToOptimise && self.rows.iter().any(is_plain) {
             true => " A deep mlp or cnn is hard to train, where resmlp and resnet are not.",
             false => "",
         };

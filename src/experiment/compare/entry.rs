@@ -90,7 +90,7 @@ impl Entry {
             train_rows: self.train_rows,
             recipe: settings.train.clone(),
         }
-        .spelt_out(defaults)
+        .with_defaults(defaults)
     }
 }
 

@@ -40,7 +40,7 @@ pub(super) struct Command {
 
 impl Command {
     fn new(settings: &CompareSettings, defaults: Defaults, rules: Rules) -> Result<Self> {
-        let train = settings.train.clone().spelt_out(defaults);
+        let train = settings.train.clone().with_defaults(defaults);
         let settings =
             CompareSettings { train, eval: settings.eval.clone().migrated(), ..settings.clone() };
         Ok(Self { entries: settings.entries(rules)?, settings })

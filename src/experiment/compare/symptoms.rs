@@ -23,7 +23,7 @@ const MISTIMED: f64 = 1.25;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Kind {
+pub(crate) enum SymptomKind {
     Diverged,
     FailedToOptimise,
     StillImproving,
@@ -31,7 +31,7 @@ pub(crate) enum Kind {
     Mistimed,
 }
 
-impl Kind {
+impl SymptomKind {
     pub const ALL: [Self; 5] = [
         Self::Diverged,
         Self::FailedToOptimise,
@@ -62,7 +62,7 @@ impl Kind {
 
 #[derive(Serialize)]
 pub(crate) struct Symptom {
-    pub kind: Kind,
+    pub kind: SymptomKind,
     pub seed: u64,
     pub evidence: String,
 }
@@ -112,22 +112,35 @@ impl Curves {
 
     /// The gravest sign in them. `guessing` is the loss of even odds, and `shallower` the name and the
     /// last training loss of the best network that this one should match.
-    fn symptom(&self, guessing: f64, shallower: Option<(&str, f64)>) -> Option<(Kind, String)> {
+    fn symptom(
+        &self,
+        guessing: f64,
+        shallower: Option<(&str, f64)>,
+    ) -> Option<(SymptomKind, String)> {
         let (last, halfway, validated) = (self.last()?, self.tenth(4)?, *self.validation.last()?);
         let lowest = (0..10).filter_map(|tenth| self.tenth(tenth)).fold(last, f64::min);
         let best = self.validation.iter().copied().fold(validated, f64::min);
         let fall = 1.0 - last / halfway;
         Some(if last > BLOWN_UP * lowest {
-            (Kind::Diverged, format!("training loss rose from {lowest:.3} to {last:.3}"))
+            (SymptomKind::Diverged, format!("training loss rose from {lowest:.3} to {last:.3}"))
         } else if best > BLOWN_UP * guessing {
-            (Kind::Diverged, format!("loss {}, where guessing gets {guessing:.3}", figure(best)))
+            (
+                SymptomKind::Diverged,
+                format!("loss {}, where guessing gets {guessing:.3}", figure(best)),
+            )
         } else if validated > OVERFITTED.0 * best && last < validated {
-            (Kind::Overfitted, format!("validation loss rose from {best:.3} to {validated:.3}"))
+            (
+                SymptomKind::Overfitted,
+                format!("validation loss rose from {best:.3} to {validated:.3}"),
+            )
         } else if validated > OVERFITTED.1 * last && self.validation.len() > 1 {
-            (Kind::Overfitted, format!("validation loss {validated:.3}, training loss {last:.3}"))
+            (
+                SymptomKind::Overfitted,
+                format!("validation loss {validated:.3}, training loss {last:.3}"),
+            )
         } else if best > UNLEARNT * guessing {
             (
-                Kind::FailedToOptimise,
+                SymptomKind::FailedToOptimise,
                 format!(
                     "loss {best:.3} after {} steps, where guessing gets {guessing:.3}",
                     self.steps
@@ -135,13 +148,16 @@ impl Curves {
             )
         } else if let Some((name, loss)) = shallower.filter(|&(_, loss)| last > DEGRADED * loss) {
             (
-                Kind::FailedToOptimise,
+                SymptomKind::FailedToOptimise,
                 format!("training loss {last:.3}, where {name} gets {loss:.3}"),
             )
         } else if fall > FAST_FALL {
-            (Kind::StillImproving, format!("loss fell {:.0}% in the second half", 100.0 * fall))
+            (
+                SymptomKind::StillImproving,
+                format!("loss fell {:.0}% in the second half", 100.0 * fall),
+            )
         } else if self.steps < FEW_STEPS {
-            (Kind::StillImproving, format!("stopped after only {} steps", self.steps))
+            (SymptomKind::StillImproving, format!("stopped after only {} steps", self.steps))
         } else {
             return None;
         })
@@ -171,7 +187,10 @@ pub(super) fn find(row: &Row, rows: &[Row], guessing: f64) -> Vec<Symptom> {
             (Length::Seconds(given), Some(taken))
                 if (taken / given).max(given / taken) > MISTIMED =>
             {
-                Some((Kind::Mistimed, format!("{} s in place of {}", figure(taken), figure(given))))
+                Some((
+                    SymptomKind::Mistimed,
+                    format!("{} s in place of {}", figure(taken), figure(given)),
+                ))
             }
             _ => None,
         };
@@ -191,13 +210,13 @@ mod tests {
         let settled = [2.0, 1.1, 1.02, 1.0, 1.0];
         for (training, validation, shallower, expected) in [
             (settled, [1.1, 1.03], 1.2, None),
-            (settled, [1.1, 1.03], 0.9, Some(Kind::FailedToOptimise)),
-            (settled, [1.05, 1.1], 1.2, Some(Kind::Overfitted)),
-            (settled, [1.4, 1.3], 1.2, Some(Kind::Overfitted)),
-            ([2.0, 1.6, 1.3, 1.1, 1.0], [1.3, 1.0], 1.2, Some(Kind::StillImproving)),
-            ([2.0, 1.2, 2.9, 2.8, 2.8], [1.2, 2.8], 1.2, Some(Kind::Diverged)),
-            ([900.0, 80.0, 70.0, 60.0, 50.0], [75.0, 50.0], 1.2, Some(Kind::Diverged)),
-            ([3.0, 2.9, 2.9, 2.9, 2.9], [2.9, 2.9], 9.0, Some(Kind::FailedToOptimise)),
+            (settled, [1.1, 1.03], 0.9, Some(SymptomKind::FailedToOptimise)),
+            (settled, [1.05, 1.1], 1.2, Some(SymptomKind::Overfitted)),
+            (settled, [1.4, 1.3], 1.2, Some(SymptomKind::Overfitted)),
+            ([2.0, 1.6, 1.3, 1.1, 1.0], [1.3, 1.0], 1.2, Some(SymptomKind::StillImproving)),
+            ([2.0, 1.2, 2.9, 2.8, 2.8], [1.2, 2.8], 1.2, Some(SymptomKind::Diverged)),
+            ([900.0, 80.0, 70.0, 60.0, 50.0], [75.0, 50.0], 1.2, Some(SymptomKind::Diverged)),
+            ([3.0, 2.9, 2.9, 2.9, 2.9], [2.9, 2.9], 9.0, Some(SymptomKind::FailedToOptimise)),
         ] {
             let training = (1..).map(f64::from).zip(training).collect();
             let curves = Curves { training, validation: validation.into(), steps: 1000 };

@@ -147,7 +147,7 @@ impl Config {
             config.eval.boards.take_if(|boards| (preset, *boards) == (Preset::Full, 7));
         }
         if edition != Edition::Unclipped {
-            config.train.recipe = config.train.recipe.spelt_out(Defaults::Present);
+            config.train.recipe = config.train.recipe.with_defaults(Defaults::Present);
         }
         Ok(Self { preset, ..config })
     }
@@ -205,7 +205,7 @@ impl Config {
         if train.from.is_none() {
             train.arch = train.arch.or(PLAIN_ARCH.parse().ok());
         }
-        train.spelt_out(Defaults::of(&store::to_json(&self.train)))
+        train.with_defaults(Defaults::of(&store::to_json(&self.train)))
     }
 
     /// Its identity, to be compared with the `earlier` one. The size of splitting's population is left

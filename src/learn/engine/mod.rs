@@ -1,9 +1,9 @@
 //! Taking gradient steps.
 
-mod host;
+mod cpu;
 mod loss;
 
-pub(super) use host::{GRADIENT_BUFFERS, Host};
+pub(super) use cpu::{CpuEngine, GRADIENT_BUFFERS};
 
 use super::{
     Device,
@@ -56,5 +56,5 @@ pub(super) fn start(
     if let Some(backend) = device.burn()? {
         return Ok(Box::new(super::on_burn::BurnEngine::new(backend, blueprint, state)?));
     }
-    Ok(Box::new(Host::new(blueprint, state)))
+    Ok(Box::new(CpuEngine::new(blueprint, state)))
 }

@@ -14,8 +14,8 @@ use super::{Gpu, visible};
 use crate::{Error, ErrorKind, Result};
 
 /// Threads that fill a large card, and the processor under a software adapter.
-pub(super) const CARD: usize = 1 << 15;
-pub(super) const CORES: usize = 16;
+pub(super) const THREADS_TO_FILL_A_CARD: usize = 1 << 15;
+pub(super) const THREADS_TO_FILL_A_CPU: usize = 16;
 
 #[derive(Debug)]
 pub(in crate::learn) struct Adapter {
@@ -136,7 +136,7 @@ impl Adapter {
         let registered = RuntimeOptions::try_default()
             .and_then(|options| try_init_device(setup, options))
             .map_err(|cause| cause.to_string())?;
-        let busy = if self.is_software() { CORES } else { CARD };
+        let busy = if self.is_software() { THREADS_TO_FILL_A_CPU } else { THREADS_TO_FILL_A_CARD };
         Ok((Gpu::new(self.name(), busy, registered, &device), device))
     }
 }

@@ -10,7 +10,7 @@ use burn_cubecl::cubecl::server::Handle;
 
 use super::{
     Gpu,
-    arena::Arena,
+    games::DeviceGames,
     kernels::optimizer::STEPS,
     network::Network,
     rows::Rows,
@@ -56,9 +56,9 @@ struct Start {
 }
 
 impl Start {
-    fn arena(&self, network: &Network) -> Option<Feed> {
+    fn device_games(&self, network: &Network) -> Option<Feed> {
         let (walk, games) = self.self_play.as_ref()?;
-        Some(Feed::SelfPlay(Arena::new(network, walk.clone(), games).into()))
+        Some(Feed::SelfPlay(DeviceGames::new(network, walk.clone(), games).into()))
     }
 }
 
@@ -121,7 +121,8 @@ impl GpuEngine {
         }
         gpu.enter(|| {
             self.state = start.state.clone().map(|values| network.upload(&values));
-            let feed = rows.or_else(|| start.arena(network)).expect("it had one or the other");
+            let feed =
+                rows.or_else(|| start.device_games(network)).expect("it had one or the other");
             let step = Step::new(network, feed, batch, &start.updates)?;
             step.plan(gpu, self.taken, &start.updates, &start.picks);
             self.step = Some(step);
@@ -180,7 +181,7 @@ impl Engine for GpuEngine {
                         .as_ref()
                         .map(|packed| Feed::Rows(Rows::sized_for(gpu, packed).into())))
                     .or(earlier.map(|step| step.feed))
-                    .or_else(|| self.start.as_ref()?.arena(network));
+                    .or_else(|| self.start.as_ref()?.device_games(network));
                     let feed = feed.expect("the first batches bring rows");
                     Step::new(network, feed, batches.samples, &updates)?
                 }
@@ -241,8 +242,10 @@ impl Engine for GpuEngine {
     }
 
     fn games(&self) -> Result<Option<Games>> {
-        let Some(Step { feed: Feed::SelfPlay(arena), .. }) = &self.step else { return Ok(None) };
-        self.network.gpu.enter(|| arena.download(&self.network, self.taken).map(Some))
+        let Some(Step { feed: Feed::SelfPlay(device_games), .. }) = &self.step else {
+            return Ok(None);
+        };
+        self.network.gpu.enter(|| device_games.download(&self.network, self.taken).map(Some))
     }
 
     fn profile(self: Box<Self>) -> Option<Profile> {

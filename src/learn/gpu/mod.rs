@@ -1,13 +1,13 @@
 //! Training and inference on a wgpu device, with kernels of our own. docs/gpu.md gives the design.
 
 mod adapter;
-mod arena;
 mod backward;
 mod cache;
 mod compile;
 mod context;
 mod engine;
 mod evaluator;
+mod games;
 mod kernels;
 mod mover;
 mod network;

@@ -16,7 +16,7 @@ use super::{
         sparse::SumRows,
     },
 };
-use crate::network::{Blueprint, Kind, Op, Program, Stage, Value, Work};
+use crate::network::{Blueprint, LayerKind, Op, Program, Stage, Value, Work};
 
 /// Where a layer lies among the device's parameters, which pad channels to whole quads. The padding
 /// starts at zero and gets no gradient.
@@ -54,7 +54,7 @@ impl Network {
     pub fn new(gpu: Arc<Gpu>, blueprint: &Blueprint) -> Self {
         let (program, mut places, mut start) = (blueprint.program(), Vec::new(), 0);
         for (index, layer) in program.layers.iter().enumerate() {
-            let is_product = matches!(layer.kind, Kind::Linear | Kind::Convolution);
+            let is_product = matches!(layer.kind, LayerKind::Linear | LayerKind::Convolution);
             let pitch = layer.reads.channels.next_multiple_of(if is_product { 4 } else { 1 });
             let rows = layer.reads.cells() * pitch + usize::from(!layer.bias.is_empty());
             places.push(Place { start, rows, width: layer.outputs.div_ceil(4), pitch });
@@ -124,7 +124,7 @@ impl Network {
     pub fn geometry(&self, from: Value, layer: usize) -> Geometry {
         let (shape, reads) = (self.program.shapes[from], self.program.layers[layer].reads);
         let width = self.places[layer].width;
-        if self.program.layers[layer].kind == Kind::Convolution {
+        if self.program.layers[layer].kind == LayerKind::Convolution {
             let (grid, window) = ((shape.rows, shape.columns), (reads.rows, reads.columns));
             Geometry { grid, window, channels: shape.channels.div_ceil(4), width }
         } else {

@@ -6,9 +6,9 @@ use burn_cubecl::cubecl::server::Handle;
 
 use super::{
     Gpu,
-    arena::Arena,
     backward::Part,
     context::{Recording, groups},
+    games::DeviceGames,
     kernels::{
         GROUP,
         loss::{Loss, Outputs},
@@ -32,7 +32,7 @@ pub(super) enum Feed {
     /// Rows that the host sends, and picks from.
     Rows(Box<Rows>),
     /// Backups that the device makes.
-    SelfPlay(Box<Arena>),
+    SelfPlay(Box<DeviceGames>),
 }
 
 pub(super) struct Step {
@@ -88,9 +88,10 @@ impl Step {
             let row = (step % HELD_LOSSES as u64) as usize;
             own[LOSSES] = (row * Self::losses_in_step(self.batch, &self.parts)) as u32;
             own[CLIP_NORM] = update.clip_norm.unwrap_or_default().to_bits();
-            if let Feed::SelfPlay(arena) = &self.feed {
-                own[PULL] = arena.walk.pull(step + 1).unwrap_or_default().to_bits();
-                rounds.extend(arena.round(step));
+            if let Feed::SelfPlay(device_games) = &self.feed {
+                own[PULL] =
+                    device_games.walk.averaging_share(step + 1).unwrap_or_default().to_bits();
+                rounds.extend(device_games.round(step));
             }
             words.extend(own);
         }
@@ -109,9 +110,9 @@ impl Step {
         self.find_gradient(network, &state.parameters);
         // A buffer that the kernel was not compiled to touch can be any.
         let mut average = &self.losses;
-        if let Feed::SelfPlay(arena) = &self.feed {
-            arena.back_up(network, (&self.schedule, self.past_steps()));
-            average = &arena.average;
+        if let Feed::SelfPlay(device_games) = &self.feed {
+            device_games.back_up(network, (&self.schedule, self.past_steps()));
+            average = &device_games.average;
         }
         let squares = self.descend.clips.then(|| self.sum_of_squares(network));
         let State { parameters, first, second } = state;
@@ -143,7 +144,9 @@ impl Step {
                     let picks = Picks::Scheduled { schedule, first: picks + first, batch: *batch };
                     rows.batch(network, picks, count)
                 }
-                Feed::SelfPlay(arena) => arena.batch(network, (schedule, picks), first, count),
+                Feed::SelfPlay(device_games) => {
+                    device_games.batch(network, (schedule, picks), first, count)
+                }
             };
             let boards = count * network.boards_in_sample();
             let values = network.forward(parameters, &bits, boards);

@@ -10,7 +10,7 @@ use rand::RngExt;
 
 use super::{
     Adapter, Gpu, GpuEngine, GpuEvaluator, Validator,
-    adapter::{CARD, CORES},
+    adapter::{THREADS_TO_FILL_A_CARD, THREADS_TO_FILL_A_CPU},
     kernels::optimizer::Total,
     network::Network,
     step::total,
@@ -24,7 +24,7 @@ use crate::{
     heuristic::{FeatureSet, Heuristic},
     learn::{
         Device, Optimizer, adapters,
-        engine::{Engine, Host},
+        engine::{CpuEngine, Engine},
         optimizer::Descent,
         parity::{self, Case, SGD},
     },
@@ -39,6 +39,11 @@ fn device() -> Option<Device> {
         device.is_some() || std::env::var_os("MINOLAB_REQUIRE_WGPU").is_none(),
         "there is no wgpu adapter; install mesa-vulkan-drivers and libvulkan1"
     );
+    if device.is_none() {
+        // Written directly, since the test harness hides what a passing test prints.
+        let note = b"skipping a wgpu test: there is no adapter\n";
+        std::io::Write::write_all(&mut std::io::stderr(), note).unwrap();
+    }
     device
 }
 
@@ -62,7 +67,7 @@ fn blueprint(arch: &str, input: Option<Input>, head: Head, height: u32) -> Bluep
 /// How far an engine's gradient for `samples` is from the CPU's.
 fn gradient_error(case: &Case, engine: &mut dyn Engine, samples: usize) -> f32 {
     let expected =
-        case.gradient(&mut Host::new(&case.blueprint, case.state()), samples, false, SGD);
+        case.gradient(&mut CpuEngine::new(&case.blueprint, case.state()), samples, false, SGD);
     let found = case.gradient(engine, samples, true, SGD);
     parity::gradient_error(&case.blueprint, &expected.unwrap(), &found.unwrap())
 }
@@ -83,7 +88,7 @@ fn outputs_gradients_and_ten_steps_match_for_every_family_and_head() {
 /// Every feature and input has a weight, so any wrong bit or score moves the gradient and the loss.
 #[test]
 fn any_board_is_encoded_labelled_and_validated_as_on_the_cpu() {
-    let Some(gpu) = gpu(CARD) else { return };
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CARD) else { return };
     let mut generator = Purpose::Probe.stream(0, 0);
     let mut heights = [24, 4, 11, 20, 7].into_iter().cycle();
     for (turn, &input) in Input::value_variants().iter().enumerate() {
@@ -127,7 +132,7 @@ fn any_board_is_encoded_labelled_and_validated_as_on_the_cpu() {
 
 #[test]
 fn small_and_large_blocks_over_many_tiles_and_spans_give_the_same_gradient() {
-    for busy in [CARD, CORES] {
+    for busy in [THREADS_TO_FILL_A_CARD, THREADS_TO_FILL_A_CPU] {
         let Some(gpu) = gpu(busy) else { return };
         for (arch, samples) in [("mlp:261,135", 1030), ("resnet:37x2", 29)] {
             let case = Case::new(&blueprint(arch, None, Head::Policy, 4), 29, 0);
@@ -140,7 +145,7 @@ fn small_and_large_blocks_over_many_tiles_and_spans_give_the_same_gradient() {
 
 #[test]
 fn the_parts_of_a_batch_add_up_to_its_gradient() {
-    let Some(gpu) = gpu(CORES) else { return };
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
     gpu.set_budget(300_000);
     for (arch, head) in [("resnet:7x3", Head::Policy), ("mlp:7x3", Head::Afterstate)] {
         let case = Case::new(&blueprint(arch, None, head, 5), 101, 0);
@@ -152,13 +157,14 @@ fn the_parts_of_a_batch_add_up_to_its_gradient() {
 
 #[test]
 fn a_long_gradient_is_clipped_as_on_the_cpu_and_a_short_one_is_not() {
-    let Some((device, gpu)) = device().zip(gpu(CORES)) else { return };
+    let Some((device, gpu)) = device().zip(gpu(THREADS_TO_FILL_A_CPU)) else { return };
     // In several parts and spans, which must be added up before they are squared.
     gpu.set_budget(600_000);
     let case = Case::new(&blueprint("mlp:70,13", None, Head::Policy, 5), 31, 0);
     let length = |values: &[f32]| values.iter().map(|value| value * value).sum::<f32>().sqrt();
     let on_cpu = |descent| {
-        case.gradient(&mut Host::new(&case.blueprint, case.state()), 999, false, descent).unwrap()
+        case.gradient(&mut CpuEngine::new(&case.blueprint, case.state()), 999, false, descent)
+            .unwrap()
     };
     let whole = length(&on_cpu(SGD));
     for (limit, left) in [(0.3, 0.3), (2.0, 1.0)] {
@@ -176,7 +182,7 @@ fn a_long_gradient_is_clipped_as_on_the_cpu_and_a_short_one_is_not() {
 
 #[test]
 fn any_number_of_squares_is_totalled() {
-    let Some(gpu) = gpu(CORES) else { return };
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
     for count in [1, 2, 65, Total::TERMS, 2 * Total::TERMS + 1] {
         let terms: Vec<_> = (1..=count).map(|term| (term % 5) as f32).collect();
         let found = gpu.enter(|| gpu.read(&total(&gpu, gpu.upload(terms.clone()))))().unwrap();
@@ -188,7 +194,7 @@ fn any_number_of_squares_is_totalled() {
 fn a_device_with_little_memory_takes_smaller_parts() {
     // The 1,024 channels of 17,000 boards take more than the device allows.
     let case = Case::new(&blueprint("mlp:1024", Some(Input::Steps), Head::Afterstate, 4), 500, 0);
-    let small = || gpu(CORES).inspect(|gpu| gpu.refuse_buffers_over(20_000_000));
+    let small = || gpu(THREADS_TO_FILL_A_CPU).inspect(|gpu| gpu.refuse_buffers_over(20_000_000));
     let Some((first, second)) = small().zip(small()) else { return };
     let mut engine = Box::new(GpuEngine::new(first, &case.blueprint, case.state()));
     assert!(gradient_error(&case, &mut *engine, 500) < 1e-3);
@@ -202,7 +208,7 @@ fn a_device_with_little_memory_takes_smaller_parts() {
 
 #[test]
 fn no_thread_sums_more_than_1024_terms_of_a_batch() {
-    let Some(gpu) = gpu(CARD) else { return };
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CARD) else { return };
     for arch in Architecture::of_each_family(32, 4).chain(Architecture::of_each_family(256, 2)) {
         for (head, height) in [(Head::Policy, 10), (Head::Policy, 24), (Head::Afterstate, 20)] {
             let network =

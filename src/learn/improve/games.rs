@@ -35,12 +35,12 @@ impl Games {
         steps: u64,
         arrays: &mut Arrays,
     ) -> Result<(), String> {
-        let held = walk.held(steps);
+        let backups = walk.backups_in_buffer(steps);
         self.average = arrays.take("averaged_parameters", self.average.len())?;
         self.walkers = boards_from(walk, arrays, "walkers", self.walkers.len())?;
-        self.buffer = boards_from(walk, arrays, "buffer_boards", held)?
+        self.buffer = boards_from(walk, arrays, "buffer_boards", backups)?
             .into_iter()
-            .zip(arrays.take("buffer_targets", held)?)
+            .zip(arrays.take("buffer_targets", backups)?)
             .collect();
         Ok(())
     }

@@ -24,7 +24,7 @@ pub(super) use self::{games::Games, walkers::Walk};
 use super::{
     Device, Lineage, Optimizer, Schedule, Trained,
     optimizer::Descent,
-    task::Setting,
+    task::TaskContext,
     trainer::{self, Plan},
     trial::{self, Pace},
 };
@@ -69,9 +69,9 @@ pub(crate) fn time_self_play(
 ) -> Result<Pace> {
     let job = Job::new(None, settings, rules, seed)?;
     let asked = device.confirmed();
-    let device = &trial::settle(&asked, &job.plan, &|setting| job.task(setting), &Silent)?;
-    let setting = Setting { device, batch_size: settings.batch_size, trial: false };
-    device.run(|| trial::pace(&job.plan, job.task(setting)?, setting, duration))
+    let device = &trial::settle(&asked, &job.plan, &|context| job.task(context), &Silent)?;
+    let context = TaskContext { device, batch_size: settings.batch_size, trial: false };
+    device.run(|| trial::pace(&job.plan, job.task(context)?, context, duration))
 }
 
 /// The datasets whose boards games start from, if there are any.
@@ -167,13 +167,13 @@ impl<'a> Job<'a> {
         Ok(Self { plan, corpus, settings, heuristic, hard_cases, seed })
     }
 
-    fn task(&self, setting: Setting) -> Result<SelfPlay> {
+    fn task(&self, context: TaskContext) -> Result<SelfPlay> {
         let Self { plan, seed, .. } = self;
         let mut settings = self.settings.clone();
         // A trial of a large network takes a smaller batch, and fewer backups in proportion.
-        settings.backups_per_step = (settings.backups_per_step as u64 * setting.batch_size as u64)
+        settings.backups_per_step = (settings.backups_per_step as u64 * context.batch_size as u64)
             .div_ceil(plan.batch_size as u64) as usize;
-        let count = if setting.trial { settings.walkers() } else { STARTS };
+        let count = if context.trial { settings.walkers() } else { STARTS };
         let starts = self
             .corpus
             .map(|corpus| corpus.boards(Split::Train, count))
@@ -190,11 +190,11 @@ impl<'a> Job<'a> {
                 hard_cases: self.hard_cases.clone(),
             },
             &plan.model,
-            setting,
+            context,
         )
     }
 
     fn run(&self, device: &Device, out: &Destination, progress: &dyn Progress) -> Result<Trained> {
-        trainer::run(&self.plan, |setting| self.task(setting), device, out, progress)
+        trainer::run(&self.plan, |context| self.task(context), device, out, progress)
     }
 }

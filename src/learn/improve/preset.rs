@@ -6,7 +6,7 @@ use super::{ImproveSettings, Job, open_starts};
 use crate::{
     Destination, Progress, Result,
     game::Rules,
-    learn::{Device, Lineage, Trained, task::Setting, trial},
+    learn::{Device, Lineage, Trained, task::TaskContext, trial},
     text::whole,
 };
 
@@ -71,7 +71,7 @@ pub(crate) fn improve_with_either_preset(
             false
         }
         None if device.provisional => {
-            let task = |setting: Setting| large.task(setting);
+            let task = |context: TaskContext| large.task(context);
             device = trial::settle_by(COST, &device, &large.plan, &task, progress)?;
             device.has_gpu_kernels()
         }

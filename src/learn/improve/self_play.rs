@@ -21,7 +21,7 @@ use crate::{
         batch::Batches,
         checkpoint::Arrays,
         engine::Engine,
-        task::{Review, Setting, Task},
+        task::{Review, Task, TaskContext},
     },
     network::{self, Blueprint, Model, Shortlist},
     text::figure,
@@ -44,14 +44,14 @@ pub(super) struct SelfPlay {
 }
 
 impl SelfPlay {
-    pub fn new(walk: Walk, model: &Model, setting: Setting) -> Result<Self> {
+    pub fn new(walk: Walk, model: &Model, context: TaskContext) -> Result<Self> {
         let mut generator = Purpose::Walk.stream(walk.seed, u64::MAX);
         let walkers = (0..walk.settings.walkers()).map(|_| walk.start(&mut generator)).collect();
         let mut task = Self {
             walk: Arc::new(walk),
             blueprint: model.blueprint.clone(),
-            device: setting.device.clone(),
-            batch_size: setting.batch_size,
+            device: context.device.clone(),
+            batch_size: context.batch_size,
             games: Games { walkers, buffer: Vec::new(), average: model.parameters.clone() },
             network: OnceCell::new(),
         };
@@ -138,9 +138,11 @@ impl Task for SelfPlay {
     }
 
     fn observe(&mut self, steps: u64, engine: &dyn Engine) -> Result<()> {
-        if let Some(pull) = self.walk.pull(steps).filter(|_| !self.device.has_gpu_kernels()) {
+        if let Some(share) =
+            self.walk.averaging_share(steps).filter(|_| !self.device.has_gpu_kernels())
+        {
             (self.games.average.iter_mut().zip(engine.parameters()?))
-                .for_each(|(average, latest)| *average += pull * (latest - *average));
+                .for_each(|(average, latest)| *average += share * (latest - *average));
             self.network.take();
         }
         Ok(())

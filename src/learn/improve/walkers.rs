@@ -57,7 +57,7 @@ impl Walk {
     }
 
     /// The backups in the buffer after `steps` steps. Those for the next step are already made.
-    pub fn held(&self, steps: u64) -> usize {
+    pub fn backups_in_buffer(&self, steps: u64) -> usize {
         let made = steps.saturating_add(1).saturating_mul(self.settings.backups_per_step as u64);
         made.min(self.settings.buffer as u64) as usize
     }
@@ -65,11 +65,11 @@ impl Walk {
     /// The most backups that the buffer ever holds. A timed run takes two steps, however short.
     #[cfg(feature = "wgpu")]
     pub fn most_held(&self) -> usize {
-        self.held(self.settings.steps().max(2))
+        self.backups_in_buffer(self.settings.steps().max(2))
     }
 
     /// How far the averaged network follows the trained one once `steps` are done, if it moves then.
-    pub fn pull(&self, steps: u64) -> Option<f32> {
+    pub fn averaging_share(&self, steps: u64) -> Option<f32> {
         let pull = 1.0 - (1.0 - self.settings.averaging).powi(REFRESH as i32);
         steps.is_multiple_of(REFRESH).then_some(pull)
     }

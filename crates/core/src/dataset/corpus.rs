@@ -1,59 +1,27 @@
 //! One or more datasets, opened for reading.
 
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-pub(super) use super::part::Part;
 use super::{
-    Labels, Split, Table,
+    Example, Split, Table,
     manifest::Teacher,
     reader::{Reader, Scoring},
     splits::{Readings, SplitRule},
-    users_files::Scan,
 };
+pub(super) use super::{origin::Origin, part::Part};
 use crate::{
     Destination, Error, Progress, Result,
     agent::{Agent, Scores},
     error::require,
-    game::{ACTIONS, Board, Placement, PlacementSet, Position, Rules},
+    game::{Board, Position, Rules},
     store,
 };
 
 /// A file that is too large for the memory is cut so that this many of its runs fit and mix.
 const RUNS_IN_MEMORY: u64 = 4;
 pub(super) const MEND: &str = "restore it, or run the same `generate` command again to rewrite it";
-
-/// The data behind one `--data` flag.
-#[derive(Clone)]
-pub(super) struct Origin {
-    /// That of its file or folder.
-    pub name: String,
-    pub rules: Rules,
-    /// `None` for users' own files.
-    pub teacher: Option<Teacher>,
-    /// The agent that played the games, if not the teacher.
-    pub player: Option<String>,
-    pub stores_scores: bool,
-    /// What its scores are divided by to make soft labels.
-    pub temperature: f32,
-    /// Users' own files, and how their games are split.
-    pub files: Option<(Arc<[Scan]>, SplitRule)>,
-}
-
-impl Origin {
-    /// One with no name, no files and no other player than its teacher.
-    pub fn new(rules: Rules, teacher: Option<Teacher>, stores_scores: bool) -> Self {
-        let temperature = teacher.as_ref().map_or(1.0, |teacher| teacher.temperature);
-        let (name, player, files) = (String::new(), None, None);
-        Self { name, rules, teacher, player, stores_scores, temperature, files }
-    }
-
-    /// Whether its teacher is known to treat mirrored positions alike.
-    pub fn is_symmetric(&self) -> bool {
-        self.teacher.as_ref().is_some_and(|teacher| teacher.symmetric)
-    }
-}
 
 #[derive(Clone)]
 #[doc(hidden)]
@@ -63,37 +31,6 @@ pub struct Corpus {
     pub(super) origins: Vec<Origin>,
     pub(super) parts: Vec<Part>,
     pub(super) warnings: Vec<String>,
-}
-
-/// A row with all that is known of the teacher's view.
-#[derive(Clone)]
-#[doc(hidden)]
-pub struct Example {
-    pub position: Position,
-    pub action: Placement,
-    pub safe: PlacementSet,
-    /// The teacher's scores and their temperature.
-    pub scores: Option<(Scores, f32)>,
-    pub symmetric: bool,
-}
-
-impl Example {
-    /// The probability to teach for each action.
-    pub fn target(&self, labels: Labels) -> [f32; ACTIONS] {
-        match &self.scores {
-            Some((scores, temperature))
-                if labels == Labels::Soft && scores.get(self.action).is_some() =>
-            {
-                scores.softmax(*temperature)
-            }
-            _ => std::array::from_fn(|action| f32::from(action == self.action.action())),
-        }
-    }
-
-    /// Whether `placement` is the teacher's choice, or ties with it.
-    pub fn agrees(&self, placement: Placement) -> bool {
-        placement == self.action || self.scores.is_some_and(|(scores, _)| scores.is_best(placement))
-    }
 }
 
 impl Corpus {

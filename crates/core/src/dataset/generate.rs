@@ -281,7 +281,7 @@ pub fn generate<'a>(
 
 fn remove_records(output: &Output, plan: &[PlannedFile]) -> Result<()> {
     plan.iter().try_for_each(|file| store::remove(&output.join(file.record_name())))?;
-    store::sweep(&output.join(PARTS));
+    store::remove_unfinished_files(&output.join(PARTS));
     store::remove_if_empty(&output.join(PARTS));
     Ok(())
 }

@@ -6,10 +6,12 @@ mod column;
 mod corpus;
 mod description;
 mod episodes;
+mod example;
 mod generate;
 mod lists;
 mod manifest;
 mod opening;
+mod origin;
 mod overlap;
 mod packed;
 mod part;
@@ -28,8 +30,6 @@ use serde::{Deserialize, Serialize};
 pub use agreement::Agreement;
 pub use batches::{Batch, Batches, Dataset};
 #[doc(hidden)]
-pub use corpus::{Corpus, Example};
-#[doc(hidden)]
 pub use description::Description;
 pub use generate::{GenerateSettings, Generated, Roles, generate};
 #[doc(hidden)]
@@ -45,6 +45,8 @@ pub use survey::survey;
 #[doc(hidden)]
 pub use synthetic::Synthetic;
 pub(crate) use writer::put as put_column;
+#[doc(hidden)]
+pub use {corpus::Corpus, example::Example};
 
 use crate::{
     agent::Scores,

@@ -4,7 +4,7 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Blueprint, Head, Input, Kind, Layer, Model};
+use super::{Blueprint, Head, Input, Layer, LayerKind, Model};
 use crate::{
     game::{Purpose, WIDTH},
     settings::display_as_flag,
@@ -48,7 +48,7 @@ impl Blueprint {
         for layer in &program.layers {
             let (weights, bound) =
                 (&mut parameters[layer.weights.clone()], (3.0 * layer.variance).sqrt());
-            if layer.kind == Kind::Norm {
+            if layer.kind == LayerKind::Norm {
                 weights.fill(1.0);
             } else if bound > 0.0 {
                 weights.fill_with(|| generator.random_range(-bound..bound));

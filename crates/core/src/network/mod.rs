@@ -35,7 +35,7 @@ pub use mover::{Move, Mover};
 #[doc(hidden)]
 pub use program::Op;
 #[doc(hidden)]
-pub use program::{Kind, Layer, NORM_EPSILON, Plane, Program, Shape, Value};
+pub use program::{Layer, LayerKind, NORM_EPSILON, Plane, Program, Shape, Value};
 #[doc(hidden)]
 pub use stages::{Stage, Work};
 

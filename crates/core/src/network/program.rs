@@ -78,7 +78,7 @@ pub enum Plane {
 /// What a [`Layer`]'s weights do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[doc(hidden)]
-pub enum Kind {
+pub enum LayerKind {
     /// A row for each one-hot input.
     Sparse,
     Linear,
@@ -109,7 +109,7 @@ pub struct Layer {
     pub name: String,
     /// The cells and channels that one output is made from.
     pub reads: Shape,
-    pub kind: Kind,
+    pub kind: LayerKind,
     pub inputs: usize,
     pub outputs: usize,
     pub weights: Range<usize>,
@@ -179,7 +179,7 @@ impl Program {
 
     /// The additions that each input which is on costs, in the sums of rows.
     pub fn additions_for_input(&self) -> usize {
-        let sparse = self.layers.iter().filter(|layer| layer.kind == Kind::Sparse);
+        let sparse = self.layers.iter().filter(|layer| layer.kind == LayerKind::Sparse);
         sparse.map(|layer| layer.outputs).sum()
     }
 
@@ -204,7 +204,7 @@ impl Program {
 
     fn layer(
         &mut self,
-        (name, kind): (&str, Kind),
+        (name, kind): (&str, LayerKind),
         reads: Shape,
         outputs: usize,
         init: Init,
@@ -244,7 +244,8 @@ impl Program {
     }
 
     pub(super) fn sparse_linear(&mut self, name: &str, outputs: usize, init: Init) -> Value {
-        let layer = self.layer((name, Kind::Sparse), Shape::vector(self.inputs), outputs, init);
+        let layer =
+            self.layer((name, LayerKind::Sparse), Shape::vector(self.inputs), outputs, init);
         self.push(Op::SparseLinear { layer }, Shape::vector(outputs))
     }
 
@@ -256,7 +257,7 @@ impl Program {
     }
 
     pub(super) fn linear(&mut self, name: &str, from: Value, outputs: usize, init: Init) -> Value {
-        let layer = self.layer((name, Kind::Linear), self.shapes[from], outputs, init);
+        let layer = self.layer((name, LayerKind::Linear), self.shapes[from], outputs, init);
         self.push(Op::Linear { from, layer }, Shape::vector(outputs))
     }
 
@@ -270,15 +271,23 @@ impl Program {
         init: Init,
     ) -> Value {
         let grid = self.shapes[from];
-        let layer =
-            self.layer((name, Kind::Convolution), Shape { rows, columns, ..grid }, channels, init);
+        let layer = self.layer(
+            (name, LayerKind::Convolution),
+            Shape { rows, columns, ..grid },
+            channels,
+            init,
+        );
         self.push(Op::Convolution { from, layer }, Shape { channels, ..grid })
     }
 
     pub(super) fn norm(&mut self, name: &str, from: Value) -> Value {
         let shape = self.shapes[from];
-        let layer =
-            self.layer((name, Kind::Norm), Shape::vector(1), shape.channels, Init::Variance(0.0));
+        let layer = self.layer(
+            (name, LayerKind::Norm),
+            Shape::vector(1),
+            shape.channels,
+            Init::Variance(0.0),
+        );
         self.push(Op::Norm { from, layer }, shape)
     }
 

@@ -1,7 +1,7 @@
 //! An earlier model's parameters as the start of training, on another height, more inputs or a
 //! larger MLP.
 
-use super::{Architecture, Blueprint, Input, Kind, Model};
+use super::{Architecture, Blueprint, Input, LayerKind, Model};
 use crate::{Result, error::require};
 
 /// A neuron is spent if its weights in, times its weights out, are under this share of its layer's
@@ -60,7 +60,7 @@ impl Model {
         let mut parameters = Vec::new();
         for layer in &own.program().layers {
             let weights = &self.parameters[layer.weights.clone()];
-            if layer.kind == Kind::Sparse {
+            if layer.kind == LayerKind::Sparse {
                 let zeros = vec![0.0; layer.outputs];
                 let row = |input: usize| &weights[input * layer.outputs..][..layer.outputs];
                 parameters.extend(sources.iter().flat_map(|input| input.map_or(&zeros[..], row)));

@@ -172,7 +172,7 @@ fn begin_aside(path: &Path) -> io::Result<File> {
 
 /// Removes what killed writers left aside in `folder`. Nothing reads those files, so failure is
 /// harmless.
-pub fn sweep(folder: &Path) {
+pub fn remove_unfinished_files(folder: &Path) {
     for path in super::pattern::find(folder, &format!("{UNFINISHED}*")) {
         if path.is_file()
             && let Ok(file) = File::options().write(true).open(&path)
@@ -225,7 +225,7 @@ mod tests {
         let [live, dead] = ["a", "b"].map(|name| folder.path().join(format!("{UNFINISHED}{name}")));
         let _writing = begin_aside(&live).unwrap();
         fs::write(&dead, "half").unwrap();
-        sweep(folder.path());
+        remove_unfinished_files(folder.path());
         assert!(live.exists() && !dead.exists());
     }
 }

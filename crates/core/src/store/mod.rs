@@ -18,7 +18,7 @@ pub(crate) use claim::IDENTITY_FILE;
 pub use claim::{Claim, contents};
 pub use file::{
     Format, checksum, file_checksum, from_json, is_newer, read, read_json, read_text, remove,
-    sweep, text_from, to_json, write, write_json,
+    remove_unfinished_files, text_from, to_json, write, write_json,
 };
 pub(crate) use file::{MAX_JSON_BYTES, check_format, create_folder, folder_of, remove_if_empty};
 pub use kind::FileKind;

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Claim, LOCKS, Lock, Shard, create_folder, remove, remove_if_empty, sweep};
+use super::{
+    Claim, LOCKS, Lock, Shard, create_folder, remove, remove_if_empty, remove_unfinished_files,
+};
 use crate::{Error, Result, error::failure};
 
 /// Where an operation writes.
@@ -107,7 +109,7 @@ impl Output {
 
         let mut held = vec![Lock::take(&locks.join("all"), path, shard != Shard::WHOLE)?];
         if shard == Shard::WHOLE {
-            claim.folders(path).iter().for_each(|folder| sweep(folder));
+            claim.folders(path).iter().for_each(|folder| remove_unfinished_files(folder));
         } else {
             let name = format!("shard {shard} of {}", path.display());
             held.push(Lock::take(&locks.join(shard.lock_name()), Path::new(&name), false)?);
@@ -140,7 +142,7 @@ fn clear(root: &Path, files: &[PathBuf]) -> Result<()> {
         .flat_map(|file| file.ancestors().skip(1).take_while(|&folder| folder != root))
         .collect();
     for folder in folders.into_iter().rev() {
-        sweep(folder);
+        remove_unfinished_files(folder);
         remove_if_empty(folder);
     }
     Ok(())

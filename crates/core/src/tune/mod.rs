@@ -84,7 +84,7 @@ pub fn tune(
     );
     store::create_folder(store::folder_of(path))?;
     let _lock = Lock::take(&beside(path, "lock"), path, false)?;
-    store::sweep(store::folder_of(path));
+    store::remove_unfinished_files(store::folder_of(path));
     let outcome = tune_locked(settings, rules, seed, out, progress);
     if path.exists() && !beside(path, "checkpoint").exists() {
         // Nothing is left to guard, so the user's folder need not keep the lock file.

@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use proptest::prelude::*;
 use serde_json::Value;
 
-use super::{CARD, CORES, blueprint, gpu};
+use super::{THREADS_TO_FILL_A_CARD, THREADS_TO_FILL_A_CPU, blueprint, gpu};
 use crate::{
     agent::{self, Agent, NetworkAgent, Scores},
     evaluate::rough_estimate,
@@ -51,7 +51,7 @@ fn landings(
 
 #[test]
 fn every_placement_matches_mdptetris() {
-    let Some(gpu) = gpu(CORES) else { return };
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
     let mut checked = 0;
     for line in include_str!("../../../../crates/core/tests/data/placements.jsonl").lines() {
         let case: Value = serde_json::from_str(line).unwrap();
@@ -83,7 +83,7 @@ fn every_placement_matches_mdptetris() {
 
 #[test]
 fn placements_on_boards_of_every_height_are_the_cpus() {
-    let Some(gpu) = gpu(CORES) else { return };
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
     let mut clears = [0; 5];
     for height in 4..=Board::MAX_HEIGHT {
         for &overflow in Overflow::value_variants() {
@@ -147,7 +147,7 @@ fn assert_play_alike([cpu, device]: &[Arc<dyn Agent>; 2], rules: Rules, position
 
 #[test]
 fn every_family_and_head_plays_as_on_the_cpu() {
-    let Some(gpu) = gpu(CARD) else { return };
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CARD) else { return };
     for arch in Architecture::of_each_family(7, 3) {
         for head in [Head::Policy, Head::Afterstate, Head::Risk, Head::Value] {
             let blueprint = blueprint(&arch.to_string(), None, head, 5);
@@ -161,7 +161,7 @@ proptest! {
     #![proptest_config(samples::config(6))]
     #[test]
     fn a_shortlist_on_the_device_is_the_cpus(height in 4u32..=20, fit: bool, size in 1usize..12, seed: u64) {
-        let Some(gpu) = gpu(CORES) else { return Ok(()) };
+        let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return Ok(()) };
         // The positions take several passes.
         gpu.set_budget(200_000);
         let rules = Rules::new(height, if fit { Overflow::FitFirst } else { Overflow::ClearFirst }).unwrap();
@@ -176,7 +176,7 @@ proptest! {
 
 #[test]
 fn thousands_of_games_move_on_one_upload_and_one_read() {
-    let Some(gpu) = gpu(CARD) else { return };
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CARD) else { return };
     let blueprint = blueprint("mlp:7x3", None, Head::Policy, 5);
     let ([_, agent], positions) =
         (agents(&gpu, &blueprint, 0), samples::seeded(blueprint.rules, 5000, 0));
@@ -188,7 +188,7 @@ fn thousands_of_games_move_on_one_upload_and_one_read() {
 
 #[test]
 fn a_review_on_the_device_is_the_cpus() {
-    let Some(gpu) = gpu(CORES) else { return };
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
     let blueprint = blueprint("mlp:7x3", None, Head::Policy, 5);
     let [cpu, device] = agents(&gpu, &blueprint, 0).map(|agent| {
         rough_estimate(&*agent, blueprint.rules, 0, 1000).unwrap().unwrap().mean.unwrap()

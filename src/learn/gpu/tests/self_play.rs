@@ -8,7 +8,7 @@ use std::{
 
 use proptest::prelude::*;
 
-use super::{CARD, CORES, blueprint, gpu};
+use super::{THREADS_TO_FILL_A_CARD, THREADS_TO_FILL_A_CPU, blueprint, gpu};
 use crate::{
     agent::NetworkAgent,
     evaluate::Bins,
@@ -17,7 +17,7 @@ use crate::{
     learn::{
         ImproveSettings, Learner,
         batch::Batches,
-        engine::{Engine, Host},
+        engine::{CpuEngine, Engine},
         gpu::{Gpu, GpuEngine},
         improve::{Games, Walk},
         optimizer::State,
@@ -101,7 +101,7 @@ proptest! {
         height in 4u32..=24, fit: bool, shortlist in 0usize..12, gamma in 0.9f32..1.0,
         ceiling in prop::option::of(0f32..3.0), forgive in prop::option::of(0f64..0.9), seed: u64,
     ) {
-        let Some(gpu) = gpu(CORES) else { return Ok(()) };
+        let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return Ok(()) };
         let rules = Rules::new(height, if fit { Overflow::FitFirst } else { Overflow::ClearFirst }).unwrap();
         let blueprint = Blueprint::new("mlp:7x2".parse().unwrap(), None, Head::Risk, rules).unwrap();
         for (shortlist, unlisted) in [(shortlist, 0.0), (3, 1.0), (0, 0.0)] {
@@ -113,7 +113,7 @@ proptest! {
 
 #[test]
 fn every_family_can_be_the_risk_network() {
-    let Some(gpu) = gpu(CARD) else { return };
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CARD) else { return };
     for arch in Architecture::of_each_family(7, 3) {
         let blueprint = blueprint(&arch.to_string(), None, Head::Risk, 5);
         let scene = Scene::new(&blueprint, plain(), boards(blueprint.rules, 12, 0));
@@ -143,7 +143,7 @@ fn drawn_alike(runs: [&[((Board, f32), Board)]; 2]) -> bool {
 
 #[test]
 fn pieces_detours_restarts_and_unlisted_backups_are_as_likely_as_on_the_cpu() {
-    let Some(gpu) = gpu(CORES) else { return };
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
     // An I loses here, and the other pieces have a choice.
     let board: Board = "#######.../#######.../#######.../.#########".parse().unwrap();
     let with = |beta, explore, unlisted| ImproveSettings {
@@ -184,7 +184,7 @@ fn pieces_detours_restarts_and_unlisted_backups_are_as_likely_as_on_the_cpu() {
 
 #[test]
 fn covering_walkers_are_spread_evenly_over_their_bins() {
-    let Some(gpu) = gpu(CORES) else { return };
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
     let blueprint = blueprint("mlp:4", None, Head::Risk, 24);
     // The second has more covering walkers than one workgroup takes.
     for (count, one_team) in [(1500, true), (2500, false)] {
@@ -217,7 +217,7 @@ fn covering_walkers_are_spread_evenly_over_their_bins() {
 
 #[test]
 fn a_batch_is_drawn_evenly_from_the_buffer_and_half_mirrored() {
-    let Some(gpu) = gpu(CORES) else { return };
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
     let blueprint = blueprint("mlp:7x2", None, Head::Risk, 5);
     for (held, samples, tolerance) in [(1, 2, 1e-4), (7, 20_000, 0.05)] {
         let walkers =
@@ -225,7 +225,7 @@ fn a_batch_is_drawn_evenly_from_the_buffer_and_half_mirrored() {
         let scene = Scene::new(&blueprint, plain(), walkers.take(held).collect());
         let both = |&(board, target): &(Board, f32)| [(board, target), (board.mirrored(), target)];
         let rows: Vec<_> = scene.games.buffer.iter().flat_map(both).collect();
-        let mut host = Host::new(&blueprint, State::new(scene.model.parameters.clone()));
+        let mut host = CpuEngine::new(&blueprint, State::new(scene.model.parameters.clone()));
         host.load(Batches::of_targets(&blueprint, &rows, false), vec![SGD.at(0, 1)]).unwrap();
         host.step().unwrap();
         let found = scene.stepped(&gpu, 1, samples).state().unwrap().first;
@@ -236,7 +236,7 @@ fn a_batch_is_drawn_evenly_from_the_buffer_and_half_mirrored() {
 
 #[test]
 fn the_average_follows_the_parameters_and_the_buffer_keeps_the_latest() {
-    let Some(gpu) = gpu(CORES) else { return };
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
     let blueprint = blueprint("mlp:7x2", None, Head::Risk, 5);
     let settings = ImproveSettings { buffer: 25, averaging: 0.2, ..plain() };
     let scene = Scene::new(&blueprint, settings, boards(blueprint.rules, 10, 0));
@@ -256,7 +256,9 @@ fn the_average_follows_the_parameters_and_the_buffer_keeps_the_latest() {
 
 #[test]
 fn backups_in_parts_are_those_of_one_pass() {
-    let Some((whole, cut)) = gpu(CORES).zip(gpu(CORES)) else { return };
+    let Some((whole, cut)) = gpu(THREADS_TO_FILL_A_CPU).zip(gpu(THREADS_TO_FILL_A_CPU)) else {
+        return;
+    };
     // Its first try runs out of memory.
     cut.refuse_buffers_over(20_000_000);
     let blueprint = blueprint("mlp:1024", None, Head::Risk, 4);

@@ -9,7 +9,7 @@ use super::{
     layout::Layout,
     window::{Run, runs, taps},
 };
-use crate::network::{Kind, Layer};
+use crate::network::{Layer, LayerKind};
 
 /// Rows that share each load of a weight. Six leave AVX2 just enough registers.
 const TILE: usize = 6;
@@ -81,7 +81,7 @@ impl Tiled {
         let (cells, depth) = (layer.reads.cells(), input.depth());
         // A convolution gathers from the outputs around a cell, by its window turned half a circle.
         // A linear layer scatters one row of outputs to every cell.
-        let slides = layer.kind == Kind::Convolution;
+        let slides = layer.kind == LayerKind::Convolution;
         let (runs, places): (_, Vec<_>) = if slides {
             (runs(taps(layer, output), output), (0..depth).collect())
         } else {

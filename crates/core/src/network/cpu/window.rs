@@ -1,7 +1,7 @@
 //! The floats that a linear layer or a convolution reads for one row of its outputs.
 
 use super::layout::Layout;
-use crate::network::{Kind, Layer};
+use crate::network::{Layer, LayerKind};
 
 /// Inputs that lie side by side.
 #[derive(Clone, Copy)]
@@ -16,7 +16,7 @@ pub(super) struct Run {
 pub(super) fn taps(layer: &Layer, layout: &Layout) -> impl Iterator<Item = isize> {
     let (rows, columns) = (layer.reads.rows as isize, layer.reads.columns as isize);
     let centre =
-        layout.offset(rows / 2, columns / 2) * isize::from(layer.kind == Kind::Convolution);
+        layout.offset(rows / 2, columns / 2) * isize::from(layer.kind == LayerKind::Convolution);
     (0..rows * columns).map(move |tap| layout.offset(tap / columns, tap % columns) - centre)
 }
 
@@ -34,5 +34,5 @@ pub(super) fn runs(taps: impl Iterator<Item = isize>, layout: &Layout) -> Vec<Ru
 
 /// The start of each row of `layer`, in the layout of its input or its output.
 pub(super) fn rows<'a>(layer: &Layer, layout: &'a Layout, boards: usize) -> &'a [usize] {
-    if layer.kind == Kind::Convolution { layout.cells(boards) } else { layout.boards(boards) }
+    if layer.kind == LayerKind::Convolution { layout.cells(boards) } else { layout.boards(boards) }
 }

@@ -10,7 +10,8 @@ use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use crate::{
     Error, Result,
     network::{
-        Blueprint, Head, Kind, Layer, Model, Shape, blueprint::MAX_PARAMETERS, cpu::in_binary_steps,
+        Blueprint, Head, Layer, LayerKind, Model, Shape, blueprint::MAX_PARAMETERS,
+        cpu::in_binary_steps,
     },
     store::{self, Format},
 };
@@ -59,9 +60,9 @@ impl Layer {
             (self.weights.start + input * self.outputs + output) as u32
         });
         let shape = match self.kind {
-            Kind::Convolution => vec![self.outputs, channels, rows, columns],
-            Kind::Sparse | Kind::Linear => vec![self.outputs, self.inputs],
-            Kind::Norm => vec![self.outputs],
+            LayerKind::Convolution => vec![self.outputs, channels, rows, columns],
+            LayerKind::Sparse | LayerKind::Linear => vec![self.outputs, self.inputs],
+            LayerKind::Norm => vec![self.outputs],
         };
         let mut tensors = vec![Exported {
             name: format!("{}.weight", self.name),

@@ -1,5 +1,7 @@
 //! An open device: its buffers, launches and faults, and the count of each.
 
+mod memory;
+
 use std::{
     cell::Cell,
     fmt,
@@ -21,16 +23,13 @@ use burn_cubecl::{
 };
 use bytemuck::Pod;
 
+use self::memory::BUDGET;
 use super::compile::{Compiled, Kernel};
 use crate::{
-    Error, ErrorKind, Result, guard,
+    Error, ErrorKind, Result,
     learn::traffic::{KernelTime, Traffic},
 };
 
-/// The bytes that a part of a batch may take, until the device shows that it has less. They hold
-/// more work than any card runs at once.
-const BUDGET: usize = 1 << 30;
-const LEAST_BUDGET: usize = 1 << 24;
 /// Workgroups along one dimension, on every device.
 const MOST_GROUPS: usize = 65_535;
 
@@ -48,11 +47,11 @@ pub(in crate::learn) struct Gpu {
     /// CubeCL gives each thread a queue and a memory pool of its own, unless told which to use.
     stream: StreamId,
     turn: Mutex<()>,
-    books: Arc<Mutex<Books>>,
+    status: Arc<Mutex<Status>>,
 }
 
 #[derive(Default)]
-struct Books {
+struct Status {
     traffic: Traffic,
     budget: usize,
     out_of_memory: bool,
@@ -90,28 +89,28 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Gpu {
     pub(super) fn new(name: &str, busy: usize, registered: WgpuDevice, raw: &wgpu::Device) -> Self {
         let device = CubeDevice::Wgpu(registered);
-        let books = Arc::new(Mutex::new(Books { budget: BUDGET, ..Books::default() }));
-        let shared = books.clone();
+        let status = Arc::new(Mutex::new(Status { budget: BUDGET, ..Status::default() }));
+        let shared = status.clone();
         // CubeCL's own handler panics, on a thread that is not ours.
         raw.on_uncaptured_error(Arc::new(move |error| {
             lock(&shared).fault.get_or_insert(error.to_string());
         }));
         let (client, stream) = (device.client(), StreamId::allocate());
-        Self { name: name.into(), device, client, busy, stream, turn: Mutex::new(()), books }
+        Self { name: name.into(), device, client, busy, stream, turn: Mutex::new(()), status }
     }
 
     /// Runs `work`, which alone uses the device meanwhile. All that follows must be called inside it.
     pub fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
         let (_turn, before) = (lock(&self.turn), LAUNCHES.get());
         let outcome = self.stream.executes(work);
-        lock(&self.books).traffic.launches += LAUNCHES.get() - before;
+        lock(&self.status).traffic.launches += LAUNCHES.get() - before;
         outcome
     }
 
     /// A buffer of `words` 4-byte words, which hold anything.
     pub(super) fn empty(&self, words: usize) -> Handle {
         #[cfg(test)]
-        if lock(&self.books).refuses_over.is_some_and(|bytes| 4 * words > bytes) {
+        if lock(&self.status).refuses_over.is_some_and(|bytes| 4 * words > bytes) {
             return self.client.empty(1 << 42);
         }
         self.client.empty(4 * words)
@@ -125,7 +124,7 @@ impl Gpu {
 
     /// Overwrites words from `start` on, after all earlier launches and without waiting for them.
     pub(super) fn write<T: Pod + Send + Sync>(&self, buffer: &Handle, start: usize, words: Vec<T>) {
-        lock(&self.books).traffic.uploads += 1;
+        lock(&self.status).traffic.uploads += 1;
         let after = buffer.size_in_used() - 4 * (start + words.len()) as u64;
         let part = buffer.clone().offset_start(4 * start as u64).offset_end(after);
         self.client.write(&part, Bytes::from_elems(words));
@@ -137,7 +136,7 @@ impl Gpu {
         &'a self,
         buffer: &Handle,
     ) -> impl FnOnce() -> Result<Vec<f32>> + use<'a> {
-        lock(&self.books).traffic.reads += 1;
+        lock(&self.status).traffic.reads += 1;
         let pending = self.client.read_async(vec![buffer.clone()]);
         move || Ok(bytemuck::pod_collect_to_vec(&self.checked(block_on(pending))?[0]))
     }
@@ -178,7 +177,7 @@ impl Gpu {
             .for_each(|number| <usize as LaunchArg>::register(number, &mut launcher));
         let [x, y, z] = groups.map(|count| count as u32);
         let count = CubeCount::Static(x, y, z);
-        let window = lock(&self.books).times.is_some().then(|| self.client.profile_start());
+        let window = lock(&self.status).times.is_some().then(|| self.client.profile_start());
         launcher.launch(count, compiled, &self.client);
         if let Some(Ok(time)) = window.map(|window| self.client.profile_end(window?)) {
             let time = KernelTime {
@@ -187,7 +186,7 @@ impl Gpu {
                 seconds: block_on(time.resolve())
                     .map_or(f64::NAN, |ticks| ticks.duration().as_secs_f64()),
             };
-            lock(&self.books).times.get_or_insert_default().push(time);
+            lock(&self.status).times.get_or_insert_default().push(time);
         }
     }
 
@@ -219,15 +218,15 @@ impl Gpu {
 
     /// Runs `work`, and gives the time of each launch.
     pub(super) fn time(&self, work: impl FnOnce()) -> Vec<KernelTime> {
-        lock(&self.books).times = Some(Vec::new());
+        lock(&self.status).times = Some(Vec::new());
         work();
-        lock(&self.books).times.take().unwrap_or_default()
+        lock(&self.status).times.take().unwrap_or_default()
     }
 
     /// Turns CubeCL's nested report, or wgpu's, into one line.
     pub(super) fn checked<T>(&self, outcome: Result<T, impl fmt::Display>) -> Result<T> {
-        let mut books = lock(&self.books);
-        let report = match (outcome, books.fault.take()) {
+        let mut status = lock(&self.status);
+        let report = match (outcome, status.fault.take()) {
             (Ok(value), None) => return Ok(value),
             (outcome, fault) => {
                 let cause = outcome.err().map(|cause| cause.to_string());
@@ -235,9 +234,9 @@ impl Gpu {
             }
         };
         let says = |words: &[&str]| words.iter().any(|word| report.to_lowercase().contains(word));
-        books.out_of_memory = says(&["out of device memory", "out of memory", "can't allocate"]);
-        books.pool_too_small = says(&["no page may be added"]);
-        Err(if books.out_of_memory {
+        status.out_of_memory = says(&["out of device memory", "out of memory", "can't allocate"]);
+        status.pool_too_small = says(&["no page may be added"]);
+        Err(if status.out_of_memory {
             self.lacks_memory()
         } else if says(&["poisoned", "lost"]) {
             fault!("{} was lost, as when its driver resets it; run the command again", self.name)
@@ -257,61 +256,9 @@ impl Gpu {
 
 /// What may be called at any time.
 impl Gpu {
-    /// The bytes of the largest buffer.
-    pub fn largest_buffer(&self) -> usize {
-        self.client.properties().memory.max_page_size.min(1 << 31) as usize
-    }
-
-    /// The bytes that a part of a batch may take.
-    pub(super) fn budget(&self) -> usize {
-        lock(&self.books).budget
-    }
-
-    #[cfg(test)]
-    pub fn set_budget(&self, bytes: usize) {
-        lock(&self.books).budget = bytes;
-    }
-
-    /// Makes it run out of memory on any buffer of more than `bytes`, as a small card would.
-    #[cfg(test)]
-    pub fn refuse_buffers_over(&self, bytes: usize) {
-        lock(&self.books).refuses_over = Some(bytes);
-    }
-
-    /// Whether the last fault was a lack of memory that smaller parts may mend. If so, batches
-    /// are cut finer from now on.
-    pub(super) fn shrink(&self) -> bool {
-        let mut books = lock(&self.books);
-        let helps = std::mem::take(&mut books.out_of_memory) && books.budget > LEAST_BUDGET;
-        if helps {
-            books.budget /= 4;
-            drop(books);
-            // If this fails, so will the next try, which reports it.
-            let _ = self.enter(|| self.client.memory_cleanup());
-        }
-        helps
-    }
-
-    /// Whether the last fault was a recording that another try should mend. A recording may use only
-    /// the pages that its first run left, and CubeCL gives those up when a larger buffer outgrows them.
-    pub(super) fn outgrew_its_pages(&self) -> bool {
-        std::mem::take(&mut lock(&self.books).pool_too_small)
-    }
-
-    /// Runs `work`, which cuts itself into parts by [`Self::budget`], again for as long as it runs
-    /// out of memory and smaller parts may mend that. A panic in CubeCL becomes an error.
-    pub(super) fn shrinking<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
-        loop {
-            match guard::catch(&mut work).unwrap_or_else(|panic| self.checked(Err(panic))) {
-                Err(_) if self.shrink() => {}
-                outcome => return outcome,
-            }
-        }
-    }
-
     /// All that has passed between host and device.
     pub fn traffic(&self) -> Traffic {
-        lock(&self.books).traffic
+        lock(&self.status).traffic
     }
 
     /// Launches, Burn's own included, are counted only while this is held. A process has one such

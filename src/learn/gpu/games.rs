@@ -32,7 +32,7 @@ use crate::{
 /// Words of a backup in the buffer: its board and its target.
 const BACKUP_WORDS: usize = WIDTH + 1;
 
-pub(super) struct Arena {
+pub(super) struct DeviceGames {
     pub walk: Arc<Walk>,
     walkers: Handle,
     buffer: Handle,
@@ -51,7 +51,7 @@ fn columns<'a>(boards: impl IntoIterator<Item = &'a Board>) -> Vec<u32> {
     boards.into_iter().flat_map(|board| *board.columns()).collect()
 }
 
-impl Arena {
+impl DeviceGames {
     pub fn new(network: &Network, walk: Arc<Walk>, games: &Games) -> Self {
         let (gpu, settings) = (&network.gpu, &walk.settings);
         let buffer = gpu.empty(walk.most_held() * BACKUP_WORDS);
@@ -89,7 +89,7 @@ impl Arena {
             gpu.checked(board.and_then(|board| self.walk.rules.check(&board).map(|()| board)))
         };
         let (walkers, buffer) = (gpu.read(&self.walkers)()?, gpu.read(&self.buffer)()?);
-        let backups = buffer.chunks(BACKUP_WORDS).take(self.walk.held(steps));
+        let backups = buffer.chunks(BACKUP_WORDS).take(self.walk.backups_in_buffer(steps));
         Ok(Games {
             walkers: walkers.chunks(WIDTH).map(board).collect::<Result<_>>()?,
             buffer: backups
@@ -117,7 +117,7 @@ impl Arena {
         let first = (step + 1) * lanes as u64;
         let mut generator = Purpose::Replay.stream(self.walk.seed, step);
         (words[KEY], words[KEY + 1]) = generator.random();
-        words[HELD] = self.walk.held(step) as u32;
+        words[HELD] = self.walk.backups_in_buffer(step) as u32;
         words[FIRST_WALKER] = (first % settings.walkers() as u64) as u32;
         words[FIRST_PLACE] = (first % settings.buffer as u64) as u32;
         // Rounding at random keeps the share right on average, however few the lanes.

@@ -14,7 +14,7 @@ pub(in crate::learn) const GRADIENT_BUFFERS: usize = 8;
 /// Parameters that one thread updates at a time.
 const STRIPE: usize = 8192;
 
-pub(in crate::learn) struct Host {
+pub(in crate::learn) struct CpuEngine {
     head: Head,
     network: Backprop,
     /// The parameters of the first layer, which come first.
@@ -26,7 +26,7 @@ pub(in crate::learn) struct Host {
     loss: f64,
 }
 
-impl Host {
+impl CpuEngine {
     pub fn new(blueprint: &Blueprint, state: State<Vec<f32>>) -> Self {
         let network =
             Backprop::new(blueprint, chunk_size(blueprint) * blueprint.boards_in_sample());
@@ -48,7 +48,7 @@ fn sum_of_squares(values: &[f32]) -> f64 {
     sums.into_iter().map(f64::from).sum()
 }
 
-impl Engine for Host {
+impl Engine for CpuEngine {
     fn load(&mut self, batches: Batches, updates: Vec<Update>) -> Result<()> {
         self.next = Some((batches, updates[0]));
         Ok(())
@@ -134,10 +134,10 @@ mod tests {
         let blueprint = Blueprint::new(arch, None, Head::Risk, Rules::default()).unwrap();
         let case = Case::new(&blueprint, 20, 0);
         let after = |later_share| {
-            let mut host = Host::new(&blueprint, case.state());
+            let mut engine = CpuEngine::new(&blueprint, case.state());
             let descent = Descent { later_share, weight_decay: 0.5, ..SGD };
-            case.gradient(&mut host, 20, false, descent).unwrap();
-            host.parameters().unwrap()
+            case.gradient(&mut engine, 20, false, descent).unwrap();
+            engine.parameters().unwrap()
         };
         let (whole, slowed) = (after(1.0), after(0.25));
         let first_layer = (blueprint.inputs() + 1) * 7;
