@@ -57,14 +57,15 @@ impl Args {
         // A run keeps the presets that it was begun with.
         let earlier = Destination::new(&out).earlier_settings().unwrap_or_default();
         let mut editions = Edition::ALL.into_iter().filter_map(|edition| self.config(edition).ok());
-        match editions.find(|begun| begun.as_stored(&earlier).is_some()) {
-            Some(begun) => config = begun,
-            None => config.refuse_idle_init()?,
+        if let Some(begun) = editions.find(|begun| begun.as_stored(&earlier).is_some()) {
+            config = begun;
+        } else {
+            config.refuse_idle_init()?;
+            config.check().map_err(|cause| match &self.config {
+                Some(path) => crate::error::usage!("{}: {cause}", path.display()),
+                None => cause,
+            })?;
         }
-        config.check().map_err(|cause| match &self.config {
-            Some(path) => crate::error::usage!("{}: {cause}", path.display()),
-            None => cause,
-        })?;
         let device = self.device.open(console)?;
         let summary = run(&config, &device, &Destination::new(&out).force(self.force), console)?;
         console.result(&summary, || {

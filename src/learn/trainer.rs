@@ -154,6 +154,7 @@ pub(super) fn run<C: Task>(
     out: &Destination,
     progress: &dyn Progress,
 ) -> Result<Trained> {
+    let device = &device.for_network(&plan.model.blueprint)?;
     let writes = [MODEL_FILE, METRICS_FILE, EVENTS_FOLDER, CHECKPOINT_FILE, SUMMARY_FILE];
     let output = Output::claim(
         out,

@@ -50,7 +50,7 @@ fn wrong_usage_is_named_before_anything_is_written() {
         ("run --config typo.toml --out new", "typo.toml: there is no key train.epohcs"),
         ("run --config late.toml --out new", "in [improve]: --gamma must be"),
         ("export bcts --onnx new", "needs a network"),
-        ("export policy --compact", "name the file once: --compact FILE"),
+        ("export policy --compact", "a value is required for '--compact <FILE>'"),
     ] {
         lab.fails(line, 2, expected);
         assert!(!lab.path("new").exists(), "{line}");

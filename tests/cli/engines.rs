@@ -136,6 +136,6 @@ fn a_sweep_ranks_a_transformer_beside_our_own_families() {
     let results = lab().json(&format!("compare {FIT} {flags} --out sweep"));
     let row = &results["rows"][0];
     assert!(row["family"] == "transformer" && list(&results["failures"]).is_empty(), "{results}");
-    // 10 columns of 8 channels, each from 67 features, through 68 sums in the layer, to 4 outputs.
-    assert_eq!(row["multiply_adds"], 10 * 8 * (67 + 68 + 4));
+    // 10 columns of 8 channels, each from 67 features, through 84 sums in the layer, to 4 outputs.
+    assert_eq!(row["multiply_adds"], 10 * 8 * (67 + 84 + 4));
 }

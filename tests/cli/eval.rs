@@ -100,7 +100,8 @@ fn ratios_say_when_a_difference_is_not_significant() {
 fn an_audit_keeps_to_its_budget() {
     let lab = Lab::new();
     let moves = |flags: &str| {
-        let result = &lab.json(&format!("eval bcts --height 7 --audit {flags}"))["results"][0];
+        let result =
+            &lab.json(&format!("eval bcts --height 7 --seed 1 --audit {flags}"))["results"][0];
         assert_eq!(result["audit"]["agrees"], true, "{result}");
         (number(&result["moves"]), number(&result["audit"]["moves"]))
     };

@@ -209,7 +209,7 @@ fn a_failed_write_leaves_earlier_results_whole() {
     let line = "train --data data --arch mlp:64x2 --epochs 3 --batch-size 64 --out";
     lab.ok(&format!("{line} whole"));
     // A limit on file size stands in for a full disk: the model fits, and the checkpoint does not.
-    let script = format!("trap '' XFSZ; ulimit -f 200; exec \"$0\" {line} broken --device cpu");
+    let script = format!("trap '' XFSZ; ulimit -f 300; exec \"$0\" {line} broken --device cpu");
     let output = Command::new("sh")
         .args(["-c", &script, env!("CARGO_BIN_EXE_minolab")])
         .current_dir(lab.path(""))

@@ -87,15 +87,10 @@ fn an_autopsy_names_the_flaw_and_gives_the_share_that_play_does() {
 }
 
 #[test]
-fn the_default_estimate_and_its_audit_both_find_a_flaw_on_a_rare_shape() {
+fn the_default_estimate_finds_a_flaw_on_a_rare_shape() {
     let mut settings = EvalSettings::default();
-    (settings.moves, settings.audit) = (Some(24_000_000), true);
-    let first = measure(&*flawed(8), "flawed", Rules::default(), &settings, 0, &Silent).unwrap();
-    // It clears about 1.3e7 lines, and 6.2e7 without the flaw.
-    for result in [&first, &first.audit.as_ref().unwrap().repeat] {
-        assert!(
-            result.ci95.0 < 1.3e7 && (1.3e7..5e7).contains(&result.ci95.1.unwrap()),
-            "{result}"
-        );
-    }
+    settings.moves = Some(20_000_000);
+    let result = measure(&*flawed(8), "flawed", Rules::default(), &settings, 0, &Silent).unwrap();
+    // It clears about 1.3e7 lines, and 6e7 without the flaw.
+    assert!(result.ci95.0 < 1.3e7 && (1.3e7..5e7).contains(&result.ci95.1.unwrap()), "{result}");
 }

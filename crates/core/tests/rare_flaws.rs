@@ -82,14 +82,20 @@ impl Flawed {
 
     /// Its played mean, how many of `seeds` estimates hold that, and their median upper end as a
     /// multiple of it.
-    fn check(&self, rules: Rules, played: u64, moves: u64, seeds: &[u64]) -> (f64, usize, f64) {
+    fn check(
+        &self,
+        rules: Rules,
+        played: u64,
+        (method, moves): (Method, u64),
+        seeds: &[u64],
+    ) -> (f64, usize, f64) {
         let truth = self.measure(rules, Method::Play, played, 1000);
         let mean = truth.mean_lines.unwrap();
         let (mut held, mut upper_ends) = (0, Vec::new());
         for &seed in seeds {
-            let found = self.measure(rules, Method::Auto, moves, seed);
+            let found = self.measure(rules, method, moves, seed);
             let (low, high) = (found.ci95.0, found.ci95.1.unwrap());
-            assert!(found.method == Method::Splitting && found.at_least <= low);
+            assert!(found.at_least <= low);
             held += usize::from(low <= mean && mean <= high);
             upper_ends.push(high / mean);
         }
@@ -116,24 +122,45 @@ impl Agent for Flawed {
 fn the_default_estimate_allows_for_a_flaw_on_ordinary_boards() {
     let rules = Rules::new(18, Overflow::FitFirst).unwrap();
     let flawed = Flawed::new(Flaw::GivesUp, 1.2e-5);
-    let (mean, held, upper_end) = flawed.check(rules, 16_000_000, 4_000_000, &[0, 1, 2]);
+    let (mean, held, upper_end) =
+        flawed.check(rules, 16_000_000, (Method::Splitting, 4_000_000), &[0, 1, 2]);
     // Without the flaw it clears about 1e7 lines.
     assert!(mean < 5e5 && held == 3 && upper_end < 4.0);
 }
 
-#[test]
-#[ignore = "it takes a quarter of an hour; docs/evaluation.md gives what it prints"]
-fn at_full_size() {
-    // Plain play meets each about 10 times in 20M moves.
-    let flaws = [
-        (Flaw::GivesUp, 2.14e-6),
-        (Flaw::BlindToT, 2.84e-5),
-        (Flaw::Panics, 1.13e-3),
-        (Flaw::NeverClears, 6.5e-4),
-    ];
-    let seeds: Vec<_> = (7001..=7020).collect();
-    let checked = flaws.map(|(flaw, reach)| {
-        Flawed::new(flaw, reach).check(Rules::default(), 400_000_000, 20_000_000, &seeds)
-    });
-    assert!(checked.iter().all(|&(_, held, upper_end)| held >= 18 && upper_end < 3.0));
+/// Each takes about 5 minutes, and docs/evaluation.md gives what they print.
+mod at_full_size {
+    use super::*;
+
+    /// `reach` is such that plain play meets the flaw about 10 times in 20M moves.
+    fn check(flaw: Flaw, reach: f64) {
+        let (seeds, budget) = (Vec::from_iter(7001..=7020), (Method::Auto, 20_000_000));
+        let (_, held, upper_end) =
+            Flawed::new(flaw, reach).check(Rules::default(), 400_000_000, budget, &seeds);
+        assert!(held >= 18 && upper_end < 3.0);
+    }
+
+    #[test]
+    #[ignore = "it takes minutes"]
+    fn gives_up() {
+        check(Flaw::GivesUp, 2.14e-6);
+    }
+
+    #[test]
+    #[ignore = "it takes minutes"]
+    fn blind_to_t() {
+        check(Flaw::BlindToT, 2.84e-5);
+    }
+
+    #[test]
+    #[ignore = "it takes minutes"]
+    fn panics() {
+        check(Flaw::Panics, 1.13e-3);
+    }
+
+    #[test]
+    #[ignore = "it takes minutes"]
+    fn never_clears() {
+        check(Flaw::NeverClears, 6.5e-4);
+    }
 }

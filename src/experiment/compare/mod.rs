@@ -84,7 +84,7 @@ pub(crate) fn compare(
     progress: &dyn Progress,
 ) -> Result<Comparison> {
     let rules = corpus.rules;
-    settings.entries(rules)?;
+    let entries = settings.entries(rules)?;
     settings.budget().check_for(rules)?;
     settings.train_rows.iter().try_for_each(|&rows| corpus.with_training_rows(rows).map(drop))?;
     let reranker = match (&settings.rerank, corpus.heuristic()) {
@@ -98,6 +98,7 @@ pub(crate) fn compare(
     corpus.verify()?;
     corpus.check_before_replacing(out)?;
     let devices = (workers.devices)()?;
+    entries.iter().try_for_each(|entry| devices[0].for_network(&entry.network).map(drop))?;
 
     let resolved = CompareSettings {
         rerank: Some(reranker.fingerprint.clone()),

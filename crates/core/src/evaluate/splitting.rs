@@ -219,9 +219,10 @@ pub(crate) fn follow<W: Witness>(
     }
     let played = ensemble.total(|counts| counts.played);
     let (estimate, mut warnings) = conclude(&reading, played);
-    let is_small = population.boards < 4 && settings.boards.is_none();
+    let is_small = population.boards < 4;
     let is_wide = interval::precision(estimate).is_none_or(|reached| reached > 0.15);
-    if population.focus == Focus::DangerAlone || (is_small && is_wide) {
+    let is_rough = population.focus == Focus::DangerAlone || (is_small && is_wide);
+    if is_rough && settings.boards.is_none() {
         warnings.push(format!(
             "the budget allowed only {} replicas of {} boards a bin, so the estimate is rough",
             population.replicas, population.boards
