@@ -53,7 +53,14 @@ def main() -> None:
             optimizer.step()
         print(f"epoch {epoch + 1}: last loss {loss.item():.3f}")
 
-    minolab.save_model(args.out, model.state_dict(), "mlp:256x2", ENCODING, height=data.height, overflow=data.overflow)
+    minolab.save_model(
+        args.out,
+        model.state_dict(),
+        "mlp:256x2",
+        ENCODING,
+        height=data.height,
+        overflow=data.overflow,
+    )
 
 
 if __name__ == "__main__":

@@ -7,14 +7,16 @@ import warnings
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Floats, as_boards, as_pieces, rules_of
+from ._arrays import Floats, as_boards, as_pieces
+from ._rules import rules_of
 
 
 class Agent:
     """An agent named as on the command line: `champion-10`, `bcts,depth=1`, `runs/a`.
 
     `height` and `overflow` default to those of the game that the boards came from, or else to what
-    its network was made for. A heuristic needs a `height` for boards that come from no game.
+    its network was made for. A heuristic takes other boards to have 20 rows, unless a game with
+    other rules is open, in which case it asks for `height`.
     A copy or a pickle keeps the weights that it had, whatever becomes of its files.
     """
 
@@ -30,7 +32,7 @@ class Agent:
         self.height: int = usual["height"] if height is None else height
         self.overflow: str = overflow or usual["overflow"]
         self._given = (height, overflow)
-        self._usual = (usual["height"] if made_for else None, usual["overflow"])
+        self._usual = (usual["height"], usual["overflow"]) if made_for else None
         # This refuses rules that do not exist.
         _native.Rules(self.height, self.overflow)
 

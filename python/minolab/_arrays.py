@@ -51,34 +51,6 @@ def as_boards(boards: ArrayLike) -> Boards:
     return np.require(array, np.uint32, ["C", "A"])
 
 
-def with_rules(boards: Boards, height: int, overflow: str) -> Boards:
-    """`boards`, marked with the rules of their game.
-
-    The mark is in the array's dtype, so slicing, pickling and Gymnasium's vectorisers all keep it.
-    """
-    marked: Boards = boards.view(np.dtype(np.uint32, metadata={"rules": (height, overflow)}))
-    return marked
-
-
-def rules_of(
-    boards: ArrayLike,
-    given: tuple[int | None, str | None],
-    usual: tuple[int | None, str] = (None, "fit-first"),
-) -> tuple[int, str]:
-    """The height and overflow: as `given`, or else as `boards` are marked, or else the `usual`."""
-    while isinstance(boards, list | tuple) and boards:
-        boards = boards[0]
-    marks = getattr(getattr(boards, "dtype", None), "metadata", None) or {}
-    height, overflow = marks.get("rules", usual)
-    height = height if given[0] is None else given[0]
-    if height is None:
-        raise ValueError(
-            "these boards do not say how many rows their game has, as happens once they are stacked "
-            "or converted; give the height, such as height=20"
-        )
-    return height, given[1] or overflow
-
-
 def as_pieces(pieces: ArrayLike, count: int) -> Pieces:
     array = integers("pieces", pieces, (count,))
     _refuse_outside("pieces", array, len(PIECES), f"pieces run from 0 to 6, for {PIECES}")

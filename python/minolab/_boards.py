@@ -3,7 +3,8 @@
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Boards, Bools, Floats, as_boards, as_pieces, rules_of, with_rules
+from ._arrays import Boards, Bools, Floats, as_boards, as_pieces
+from ._rules import rules_of, with_rules
 
 
 def encode(
@@ -25,7 +26,8 @@ def safe_actions(
 ) -> Bools:
     """[n, 40]: which actions are placements of the piece that do not lose.
 
-    The rules default to those of the game that the boards came from. Other boards need a `height`.
+    The rules default to those of the game that the boards came from. Otherwise they are 20 and
+    fit-first, unless a game with other rules is open, in which case `height` must be given.
     """
     checked, rules = as_boards(boards), _native.Rules(*rules_of(boards, (height, overflow)))
     return _native.safe_actions(checked, as_pieces(pieces, len(checked)), rules)
@@ -40,4 +42,4 @@ def afterstates(
     checked, rules = as_boards(boards), rules_of(boards, (height, overflow))
     given = as_pieces(pieces, len(checked))
     after, safe = _native.afterstates(checked, given, _native.Rules(*rules))
-    return with_rules(after, *rules), safe
+    return with_rules(after, rules), safe

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import Boards, Bools, Floats, Pieces, whole, with_rules
+from ._arrays import Boards, Bools, Floats, Pieces, whole
+from ._rules import note_source, with_rules
 
 
 class Batch:
@@ -19,6 +20,7 @@ class Batch:
 
     def __init__(self, rows: _native.Rows, rules: tuple[int, str]) -> None:
         self._rows, self._rules = rows, rules
+        note_source(self, rules)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds every array, so a `DataLoader`'s worker does the work of making them."""
@@ -28,7 +30,7 @@ class Batch:
     @cached_property
     def _positions(self) -> tuple[Boards, Pieces]:
         boards, pieces = self._rows.positions()
-        return with_rules(boards, *self._rules), pieces
+        return with_rules(boards, self._rules), pieces
 
     @property
     def boards(self) -> Boards:
@@ -81,6 +83,7 @@ class Dataset:
         rules = json.loads(self._dataset.rules().json())
         self.height: int = rules["height"]
         self.overflow: str = rules["overflow"]
+        note_source(self, (self.height, self.overflow))
 
     def rows(self, split: str = "train") -> int:
         """The number of rows in train, validation or test."""

@@ -13,7 +13,8 @@ import numpy as np
 
 from . import _native
 from ._agent import Agent
-from ._arrays import ACTIONS, PIECES, Boards, Floats, Pieces, to_numpy, whole, with_rules
+from ._arrays import ACTIONS, PIECES, Boards, Floats, Pieces, to_numpy, whole
+from ._rules import note_source, with_rules
 
 Policy = Callable[..., Any]
 
@@ -74,11 +75,12 @@ class _Checked:
 
     def __init__(self, policy: Policy, height: int, overflow: str) -> None:
         self.policy, self.rules = policy, (height, overflow)
+        note_source(self, self.rules)
         self.takes_preview = _takes_preview(policy)
 
     def __call__(self, boards: Boards, pieces: Pieces, shown: Pieces) -> Floats:
         more = {"preview": shown.reshape(len(boards), -1)} if self.takes_preview else {}
-        answer = self.policy(with_rules(boards, *self.rules), pieces, **more)
+        answer = self.policy(with_rules(boards, self.rules), pieces, **more)
         scores = to_numpy(answer)
         if scores.shape != (len(boards), ACTIONS):
             found = list(scores.shape) if scores.ndim else type(answer).__name__

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native, _render
-from ._arrays import PIECES, WIDTH, Bools, as_boards, as_pieces, to_numpy, whole, with_rules
+from ._arrays import PIECES, WIDTH, Bools, as_boards, as_pieces, to_numpy, whole
 from ._boards import safe_actions
+from ._rules import note_source, with_rules
 
 Frame = str | NDArray[np.uint8]
 
@@ -46,6 +47,7 @@ class Games:
         self.rules = _native.Rules(height, overflow, dealer, preview)
         self.count, self.height, self.overflow = count, height, overflow
         self.observation, self.render_mode, self.dealer = observation, render_mode, dealer
+        note_source(self, (height, overflow))
         self.strict = impossible == "raise"
         width = _native.input_width(observation, self.rules)
         self.space = gymnasium.spaces.Box(0, 1, (width,), np.float32)
@@ -110,7 +112,7 @@ class Games:
         boards, pieces = self.native.positions()
         return {
             "action_mask": self.native.masks(),
-            "board": with_rules(boards, self.height, self.overflow),
+            "board": with_rules(boards, (self.height, self.overflow)),
             "piece": pieces,
             "lines": self.native.lines(),
             "impossible": np.zeros(self.count, np.bool_) if impossible is None else impossible,

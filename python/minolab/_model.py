@@ -24,10 +24,12 @@ def save_model(
 ) -> None:
     """Writes a model that `minolab eval` plays, from tensors such as `hidden.0.weight`.
 
-    `tensors` may be a PyTorch `state_dict`. If they do not make an `arch` on `input`, this raises an
-    error that says why, and leaves `path` as it was.
+    `tensors` may be a PyTorch `state_dict`. If they do not make an `arch` on `input`, this raises
+    an error that says why, and leaves `path` as it was.
     """
     metadata = {"format": "minolab-model", "version": 1, "arch": arch, "input": input, "head": head}
     metadata["rules"] = json.loads(_native.Rules(height, overflow).json())
-    arrays = {name: np.ascontiguousarray(to_numpy(own), np.float32) for name, own in tensors.items()}
+    arrays = {
+        name: np.ascontiguousarray(to_numpy(own), np.float32) for name, own in tensors.items()
+    }
     _native.write_model(os.fspath(path), save(arrays, {"minolab": json.dumps(metadata)}))

@@ -184,7 +184,8 @@ def test_with_autoreset_disabled_an_ended_game_waits():
 
 
 def test_boards_that_have_lost_their_height_are_not_taken_for_20_rows():
-    infos = [gymnasium.make(NAME, height=4).reset(seed=seed)[1] for seed in (0, 1)]
+    env = gymnasium.make(NAME, height=4)
+    infos = [env.reset(seed=seed)[1] for seed in (0, 1)]
     boards, pieces = [info["board"] for info in infos], [0, 0]
     for call in (minolab.Agent("tuned"), minolab.safe_actions, minolab.afterstates):
         with pytest.raises(ValueError, match="give the height"):
@@ -194,6 +195,8 @@ def test_boards_that_have_lost_their_height_are_not_taken_for_20_rows():
     tallest = after[0][after[0][:, 0].argmax()][None]
     assert np.array_equal(minolab.safe_actions(tallest, [0]), minolab.safe_actions(tallest, [0], 4))
     assert minolab.safe_actions(tallest, [0]).sum() < minolab.safe_actions(tallest, [0], 20).sum()
+    del env
+    assert minolab.safe_actions(tallest.tolist(), [0]).sum() == 17
 
 
 @pytest.mark.parametrize("mask", [[0, 2], [True, False, True]])
@@ -212,4 +215,4 @@ def test_a_chosen_first_piece_comes_out_of_the_bag():
         dealt.append(info["piece"])
         info = envs.step(minolab.Agent("tuned")(info["board"], info["piece"]).argmax(axis=1))[4]
     assert not dealt[0].any()
-    assert (np.sort(dealt, axis=0).T == np.arange(7)).all()
+    assert (np.arange(7) == np.sort(dealt, axis=0).T).all()

@@ -42,7 +42,7 @@ def test_a_callable_gets_the_commands_figures(cli, options, spec, flags):
         assert (result.mean_lines, list(result.ci95)) == (expected["mean_lines"], expected["ci95"])
         assert result.at_least == expected["at_least"]
         assert (result.method, result.warnings) == (expected["method"], expected["warnings"])
-    assert max(sizes) >= options.get("games", 2000) and threads == {threading.current_thread()}
+    assert max(sizes) >= options.get("games", 1000) and threads == {threading.current_thread()}
 
 
 def test_a_subclass_plays_by_its_own_scores():

@@ -8,9 +8,10 @@ import onnx
 import onnxruntime
 import pyarrow.parquet as pq
 import pytest
-import minolab
 from safetensors import safe_open
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import minolab
 
 Cli = Callable[..., Any]
 

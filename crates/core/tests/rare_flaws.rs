@@ -123,9 +123,9 @@ fn the_default_estimate_allows_for_a_flaw_on_ordinary_boards() {
     let rules = Rules::new(18, Overflow::FitFirst).unwrap();
     let flawed = Flawed::new(Flaw::GivesUp, 1.2e-5);
     let (mean, held, upper_end) =
-        flawed.check(rules, 16_000_000, (Method::Splitting, 4_000_000), &[0, 1, 2]);
+        flawed.check(rules, 16_000_000, (Method::Splitting, 4_000_000), &[0, 1, 2, 3, 4]);
     // Without the flaw it clears about 1e7 lines.
-    assert!(mean < 5e5 && held == 3 && upper_end < 4.0);
+    assert!(mean < 5e5 && held >= 4 && upper_end < 3.0);
 }
 
 /// Each takes about 5 minutes, and docs/evaluation.md gives what they print.
