@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument("--height", default="6")
     parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--seed", type=int, default=2000, help="the first seed")
-    parser.add_argument("--games", default="25k", help="those played")
+    parser.add_argument("--games", default="600k", help="those played, for the true mean")
     parser.add_argument(
         "--limit", action="append", help="splitting's flags, as --limit='--moves 1M'"
     )

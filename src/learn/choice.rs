@@ -103,7 +103,7 @@ fn choose(
     probe: &dyn Fn(&Device) -> Result<()>,
 ) -> Result<(Device, String)> {
     let gpus: Vec<_> = adapters.iter().filter(|adapter| adapter.kind == DeviceKind::Gpu).collect();
-    let mut lack = match adapters.first() {
+    let lack: String = match adapters.first() {
         _ if !cfg!(feature = "wgpu") => "this build has no wgpu".into(),
         None => "wgpu found no adapter".into(),
         Some(adapter) if gpus.is_empty() => format!(
@@ -113,7 +113,8 @@ fn choose(
         Some(_) => format!("the GPUs are numbered 0 to {}", gpus.len() - 1),
     };
     #[cfg(feature = "wgpu")]
-    lack.extend(super::gpu::unseen_cards().map(|why| format!("; {why}")));
+    let lack =
+        super::gpu::unseen_cards().into_iter().fold(lack, |lack, why| format!("{lack}; {why}"));
     let asked = match choice {
         DeviceChoice::Gpu(index) => gpus.get(index).copied(),
         DeviceChoice::Wgpu => adapters.first(),
