@@ -93,7 +93,7 @@ pub struct EvalSettings {
     /// three quarters of --moves or --seconds
     #[cfg_attr(feature = "clap", arg(long))]
     pub audit: bool,
-    /// Independent populations in splitting [default: 16, or fewer on a small budget]
+    /// Independent populations in splitting [default: 16, or fewer for a small budget or a loose precision]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::size))]
     pub replicas: Option<usize>,
     /// Boards in each of splitting's bins of danger [default: 7, or fewer on a small budget]

@@ -133,7 +133,10 @@ fn fitted(job: Job, focus: Focus, settings: &EvalSettings) -> Result<Population>
     let moves = settings.moves.map_or(f64::INFINITY, |moves| moves as f64);
     let timed = job.deadline.map(|deadline| moves_in_time(job, usual, deadline)).transpose()?;
     let moves = timed.unwrap_or(moves).min(moves);
-    Ok(choices.into_iter().find(|choice| choice.moves_for(wanted) <= moves).unwrap_or(smallest))
+    // The largest would pass a loose precision long before it had passed its burn-in.
+    let is_loose = settings.precision.is_some_and(|asked| asked >= 0.1);
+    let mut open = choices.into_iter().skip(is_loose.into());
+    Ok(open.find(|choice| choice.moves_for(wanted) <= moves).unwrap_or(smallest))
 }
 
 /// A finished run of splitting.
