@@ -14,3 +14,4 @@ cheap=(--hidden-layers 1,2,4,8,16 --seeds 3 --moves 1M)
 "${sweep[@]}" --family mlp:128 --input columns "${cheap[@]}"
 # These cost several times as much, so they get one seed.
 "${sweep[@]}" --family cnn:16,resnet:16,rescnn:16 --hidden-layers 1,2,4,8 --seeds 1 --moves 500k
+"${sweep[@]}" --family transformer:32 --hidden-layers 1,2,4 --seeds 2 --moves 300k

@@ -27,6 +27,12 @@ case ${1:-} in
     "$minolab" train --data "$out/champion-data" --arch columns:64x6 --epochs 1 --batch-size 512 \
       --lr 0.01 --mirror on --memory-limit 2G --device cpu --out "$out/policy-deep"
     ;;
+  policy-20)
+    "$minolab" generate --teacher champion-20-rows --samples 24M --explore 0.06 --rough-starts 0.6 \
+      --episode-length 120 --out "$out/tall-data"
+    "$minolab" train --data "$out/tall-data" --arch columns:64x6 --epochs 1 --batch-size 512 \
+      --lr 0.01 --mirror on --memory-limit 2G --device cpu --out "$out/policy-20"
+    ;;
   champion-10)
     both=(improve --heuristic dt10 --device cpu)
     "$minolab" "${both[@]}" "${first[@]}" --height 10 --backups 9M --out "$out/champion-10-first"
@@ -79,7 +85,7 @@ case ${1:-} in
       --reviews 2 --seed 3 --out "$out/champion-20-rows"
     ;;
   *)
-    echo "usage: $0 tuned|policy|policy-deep|champion-10[-shapes]|champion-20[-rows] [OUT]" >&2
+    echo "usage: $0 tuned|policy|policy-deep|policy-20|champion-10[-shapes]|champion-20[-rows] [OUT]" >&2
     exit 2
     ;;
 esac

@@ -3,8 +3,8 @@
 //! [`tune`](tune::tune) evolves a heuristic, [`generate`](dataset::generate) labels its self-play,
 //! [`train`](learn::train) teaches a network those labels, [`improve`](learn::improve) trains a risk
 //! network that needs no teacher, and [`measure`](evaluate::measure) says how strong any of them is.
-//! Work runs on the current rayon pool, or in a [`Call`] that can be cancelled. All but [`learn`], [`compare`]
-//! and [`cli`] is `minolab-core`, which builds without Burn. The `examples` folder has whole programs.
+//! Work runs on the current rayon pool, or in a [`Call`] that can be cancelled. The `examples`
+//! folder has whole programs.
 //!
 //! An agent of your own needs one method:
 //!
@@ -42,25 +42,5 @@
 //! # Ok::<(), minolab::Error>(())
 //! ```
 
-#![deny(unsafe_code)]
-#![warn(missing_docs)]
-
-pub mod cli;
-pub mod compare;
-mod experiment;
-mod frontend;
-#[cfg(test)]
-mod fuzz;
-pub mod learn;
-#[cfg(test)]
-mod samples;
-
-/// The version of Burn that a [family of your own](learn::BurnFamily) is written in.
-#[cfg(feature = "burn")]
-pub use burn;
 #[doc(inline)]
-pub use minolab_core::{
-    Call, Destination, Detail, Error, ErrorKind, Progress, Result, Shard, Silent, agent, autopsy,
-    dataset, env, evaluate, game, heuristic, network, tune,
-};
-use minolab_core::{error, guard, progress, search, settings, simd, store, text};
+pub use minolab_core::*;

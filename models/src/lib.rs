@@ -9,9 +9,10 @@ pub static TUNED: &str = include_str!("../tuned.json");
 pub const STRENGTHS: &str = include_str!("../strengths.csv");
 
 /// Each network's name and model file.
-pub static NETWORKS: [(&str, &[u8]); 6] = [
+pub static NETWORKS: [(&str, &[u8]); 7] = [
     ("policy", include_bytes!("../policy.safetensors")),
     ("policy-deep", include_bytes!("../policy-deep.safetensors")),
+    ("policy-20", include_bytes!("../policy-20.safetensors")),
     ("champion-10", include_bytes!("../champion-10.safetensors")),
     ("champion-10-shapes", include_bytes!("../champion-10-shapes.safetensors")),
     ("champion-20", include_bytes!("../champion-20.safetensors")),

@@ -1,10 +1,11 @@
 //! minolab's own agents.
 
-use std::{cell::RefCell, collections::BTreeMap};
+use std::collections::BTreeMap;
 
 use minolab_core::{
-    agent::{self, Loader, Source, on_cpu},
+    agent::{self, Snapshot},
     game::ACTIONS,
+    network::Model,
 };
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -16,26 +17,11 @@ use crate::{
 };
 
 #[pyclass(frozen, module = "minolab._native")]
-pub struct Player(pub agent::Player, Sources);
-
-/// What each name in an agent's text stood for when it was loaded.
-type Sources = BTreeMap<String, Source>;
+pub struct Player(pub agent::Player, Snapshot);
 
 impl Player {
-    /// Takes the names in `spec` from `sources`, and reads only those that it lacks.
-    fn load(py: Python, spec: &str, sources: Sources) -> PyResult<Self> {
-        interruptible(py, || {
-            let sources = RefCell::new(sources);
-            let source = |name: &str| {
-                let known = sources.borrow().get(name).cloned();
-                let source = known.map_or_else(|| Source::load(name), Ok)?;
-                sources.borrow_mut().insert(name.into(), source.clone());
-                Ok(source)
-            };
-            let player =
-                agent::Player::load_with(spec, Loader { source: &source, backend: &on_cpu })?;
-            Ok(Self(player, sources.into_inner()))
-        })
+    fn load(py: Python, spec: &str, mut snapshot: Snapshot) -> PyResult<Self> {
+        interruptible(py, || Ok(Self(snapshot.load(spec)?, snapshot)))
     }
 }
 
@@ -45,13 +31,11 @@ impl Player {
     #[new]
     #[pyo3(signature = (spec, saved = BTreeMap::new()))]
     fn new(py: Python, spec: &str, saved: BTreeMap<String, Vec<u8>>) -> PyResult<Self> {
-        let source = |(name, bytes): (String, Vec<u8>)| Ok((name, Source::from_bytes(&bytes)?));
-        let sources = saved.into_iter().map(source).collect::<Result<_, _>>().map_err(exception)?;
-        Self::load(py, spec, sources)
+        Self::load(py, spec, Snapshot::from_files(saved).map_err(exception)?)
     }
 
-    fn __getnewargs__(&self) -> (&str, BTreeMap<&str, Vec<u8>>) {
-        (self.0.name(), self.1.iter().map(|(name, source)| (&**name, source.to_bytes())).collect())
+    fn __getnewargs__(&self) -> (&str, BTreeMap<String, Vec<u8>>) {
+        (self.0.name(), self.1.to_files())
     }
 
     /// The same weights, with `options` after its name.
@@ -77,7 +61,7 @@ impl Player {
         let (agent, rules) = (&*self.0, rules.0);
         self.0.check(rules).map_err(exception)?;
         let positions = positions(rules, &boards, Some(&pieces))?;
-        let scores = if self.0.searches {
+        let scores = if self.0.searches() {
             // One position's search can take long, and only a call of its own can stop that.
             let each = positions
                 .par_chunks(agent.games_at_once().max(1))
@@ -95,7 +79,6 @@ impl Player {
 /// Writes `contents` at `path`, if they are a sound model file.
 #[pyfunction]
 pub fn write_model(path: std::path::PathBuf, contents: &[u8]) -> PyResult<()> {
-    minolab_core::network::Model::from_bytes(contents)
-        .map_err(pyo3::exceptions::PyValueError::new_err)?;
-    minolab_core::store::write(&path, contents).map_err(exception)
+    let model = Model::from_bytes(contents).map_err(pyo3::exceptions::PyValueError::new_err)?;
+    model.write(&path).map_err(exception)
 }

@@ -185,8 +185,6 @@ pub fn afterstates<'py>(
 /// The rows of a piece's first rotation, top first.
 #[pyfunction]
 pub fn draw(piece: usize) -> Vec<&'static str> {
-    let first = Piece::ALL
-        .get(piece)
-        .and_then(|piece| Some(piece.shape(piece.placements().iter().next()?)));
-    first.map_or(Vec::new(), |shape| shape.text.split('/').collect())
+    let drawing = |piece: &Piece| Some(piece.drawing(piece.placements().iter().next()?));
+    Piece::ALL.get(piece).and_then(drawing).map_or(Vec::new(), |text| text.split('/').collect())
 }

@@ -14,7 +14,7 @@ use pyo3::{
     exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError},
     prelude::*,
 };
-use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
+use rayon::{ThreadPool, prelude::*};
 
 /// How often a long call looks for Ctrl-C.
 const POLL: Duration = Duration::from_millis(50);
@@ -41,7 +41,7 @@ fn pool() -> PyResult<Arc<ThreadPool>> {
     if let Some((_, pool)) = slot.as_ref().filter(|(owner, _)| *owner == std::process::id()) {
         return Ok(pool.clone());
     }
-    let pool = ThreadPoolBuilder::new().stack_size(minolab_core::STACK_BYTES).build();
+    let pool = Call::new().pool(0).build();
     let pool = Arc::new(pool.map_err(|cause| PyRuntimeError::new_err(cause.to_string()))?);
     std::mem::forget(slot.replace((std::process::id(), pool.clone())));
     Ok(pool)
@@ -105,8 +105,7 @@ pub fn score_in_slices(
 
 /// One of the core's enums, from its name on the command line.
 pub fn choice<T: serde::de::DeserializeOwned>(what: &str, name: &str) -> PyResult<T> {
-    minolab_core::settings::named(name)
-        .map_err(|cause| PyValueError::new_err(format!("{what} is {cause}")))
+    minolab_core::named(name).map_err(|cause| PyValueError::new_err(format!("{what} is {cause}")))
 }
 
 pub fn to_json(value: &impl serde::Serialize) -> PyResult<String> {

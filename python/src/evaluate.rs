@@ -52,20 +52,23 @@ pub fn evaluate(
         }
         let callable =
             Fallible::new(move |rules, positions: &[Position]| call(&policy, rules, positions));
-        let mut agent: Arc<dyn Agent> = Arc::new(callable.in_batches_of(BOARDS));
+        let own: Arc<dyn Agent> = Arc::new(callable.in_batches_of(BOARDS));
+        let mut reranked = None;
         if let Some(options) = hybrid {
             let spread = |judge| {
                 Arc::new(OnThreads { judge, interruption: OnceLock::new() }) as Arc<dyn Agent>
             };
-            let build = || minolab_core::agent::Player::proposed_by(name, agent, options, spread);
+            let build =
+                || minolab_core::agent::Player::hybrid_around(name, own.clone(), options, spread);
             let player = Call::new().enter(build).map_err(exception)?;
             player.check(rules).map_err(exception)?;
-            ignored_preview = ignored_preview.filter(|_| !player.uses_preview);
-            agent = player.agent;
+            ignored_preview = ignored_preview.filter(|_| !player.uses_preview());
+            reranked = Some(player);
         }
+        let agent = reranked.as_deref().unwrap_or(&*own);
         // An agent with such batches is asked from this thread alone, where Python sees Ctrl-C and
         // a framework keeps its settings, such as PyTorch's `no_grad`.
-        py.detach(|| Call::new().enter(|| run(&*agent))).map_err(exception)?
+        py.detach(|| Call::new().enter(|| run(agent))).map_err(exception)?
     };
     result.warnings.extend(ignored_preview);
     Ok((to_json(&result)?, Measurement::all_warnings(&[(name, &result)])))

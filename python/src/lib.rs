@@ -24,7 +24,7 @@ mod _native {
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         // This library has its own copy of Rust's runtime, so the hook is nobody else's.
-        minolab_core::guard::silence_caught_panics();
+        minolab_core::silence_caught_panics();
         module.add("VERSION", env!("CARGO_PKG_VERSION"))
     }
 }

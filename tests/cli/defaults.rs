@@ -14,6 +14,18 @@ fn train_takes_columns_unless_the_input_or_the_head_rules_it_out() {
 }
 
 #[test]
+fn a_run_of_the_former_default_network_resumes_unnamed_and_can_be_replaced() {
+    let lab = Lab::with_data();
+    let train = "train --data data --samples-seen 1";
+    lab.ok(&format!("{train} --arch mlp:256x2 --out a"));
+    lab.ok(&format!("{train} --out a"));
+    assert_eq!(lab.json("inspect a")["arch"], "mlp:256x2");
+    lab.ok(&format!("{train} --arch columns:4x1 --out parent"));
+    lab.ok(&format!("{train} --from parent --out a --force"));
+    assert_eq!(lab.json("inspect a")["arch"], "columns:4x1");
+}
+
+#[test]
 fn compare_sets_families_that_gain_from_depth_beside_the_mlp_and_says_what_they_see() {
     let lab = Lab::with_data();
     let results = lab.json("compare --data data --samples-seen 1k --seeds 1 --games 5 --out sweep");

@@ -34,8 +34,7 @@ pub struct Game {
     moves: u64,
     lines: u64,
     /// The placements that passed the agent's first stage, over all moves.
-    #[doc(hidden)]
-    pub candidates: u64,
+    pub(crate) candidates: u64,
     over: bool,
 }
 
@@ -43,8 +42,7 @@ pub struct Game {
 type SavedLane = ([u32; WIDTH], usize, u32, Queue, Game);
 
 /// One lane's move.
-#[doc(hidden)]
-pub struct Turn<'a> {
+pub(crate) struct Turn<'a> {
     pub lane: usize,
     /// As it was before the move.
     pub position: &'a Position,
@@ -53,15 +51,14 @@ pub struct Turn<'a> {
 }
 
 /// The game loop, for callers that deal the pieces themselves.
-#[doc(hidden)]
 impl<G> Env<G> {
     /// It has no lanes yet.
-    pub fn empty(rules: Rules) -> Self {
+    pub(crate) fn empty(rules: Rules) -> Self {
         Self { rules, positions: Vec::new(), games: Vec::new(), adversary: None }
     }
 
     #[inline(always)]
-    pub fn push(&mut self, position: Position, game: G) {
+    pub(crate) fn push(&mut self, position: Position, game: G) {
         self.positions.push(position);
         self.games.push(game);
     }
@@ -69,7 +66,7 @@ impl<G> Env<G> {
     /// Plays each lane's `choice`, in order. `next` gives the lane's next position, or `None` to
     /// remove it.
     #[inline(always)]
-    pub fn advance(
+    pub(crate) fn advance(
         &mut self,
         choice: impl Fn(usize) -> Option<Placement>,
         mut next: impl FnMut(Turn, &mut G) -> Option<Position>,
@@ -126,14 +123,12 @@ impl Env {
     }
 
     /// It has no lanes yet.
-    #[doc(hidden)]
-    pub fn against(rules: Rules, adversary: Option<Adversary>) -> Self {
+    pub(crate) fn against(rules: Rules, adversary: Option<Adversary>) -> Self {
         Self { adversary, ..Self::empty(rules) }
     }
 
     /// Adds a lane that plays game `number` of `purpose` and `seed`.
-    #[doc(hidden)]
-    pub fn open(&mut self, purpose: Purpose, seed: u64, number: u64) {
+    pub(crate) fn open(&mut self, purpose: Purpose, seed: u64, number: u64) {
         let (position, game) = Game::start(self.rules, purpose, seed, number);
         self.push(position, game);
     }
@@ -208,8 +203,7 @@ impl Env {
 
     /// [`Self::step`]. `keep` is shown each game and its move's lines, and says whether its lane stays.
     #[inline(always)]
-    #[doc(hidden)]
-    pub fn play(
+    pub(crate) fn play(
         &mut self,
         decision: impl Fn(usize) -> Decision,
         mut keep: impl FnMut(&Game, u32) -> bool,

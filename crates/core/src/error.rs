@@ -92,14 +92,12 @@ impl Error {
     }
 
     /// Something is wrong with what `path` holds.
-    #[doc(hidden)]
-    pub fn in_file(path: &Path, cause: impl std::fmt::Display) -> Self {
+    pub(crate) fn in_file(path: &Path, cause: impl std::fmt::Display) -> Self {
         Self::of_kind(ErrorKind::Data, format!("{}: {cause}", path.display()), None)
     }
 
     /// For `map_err`: the system refused to `action` `path`.
-    #[doc(hidden)]
-    pub fn io<'a>(action: &'a str, path: &'a Path) -> impl Fn(io::Error) -> Self + 'a {
+    pub(crate) fn io<'a>(action: &'a str, path: &'a Path) -> impl Fn(io::Error) -> Self + 'a {
         move |cause| {
             let mend = match cause.kind() {
                 io::ErrorKind::StorageFull => "; free some space and run the command again",
@@ -116,22 +114,16 @@ impl Error {
 }
 
 /// An [`Error::Usage`] from a format string.
-#[doc(hidden)]
-#[macro_export]
 macro_rules! usage {
     ($($message:tt)*) => { $crate::Error::Usage(format!($($message)*)) };
 }
 
 /// An [`Error::Failure`] from a format string.
-#[doc(hidden)]
-#[macro_export]
 macro_rules! failure {
     ($($message:tt)*) => { $crate::Error::of_kind($crate::ErrorKind::Other, format!($($message)*), None) };
 }
 
 /// Returns an [`Error::Usage`] unless the condition holds.
-#[doc(hidden)]
-#[macro_export]
 macro_rules! require {
     ($condition:expr, $($message:tt)*) => {
         let holds: bool = $condition;
@@ -141,4 +133,4 @@ macro_rules! require {
     };
 }
 
-pub use {failure, require, usage};
+pub(crate) use {failure, require, usage};

@@ -8,7 +8,7 @@ use std::{
 
 thread_local!(static GUARDED: Cell<bool> = const { Cell::new(false) });
 
-/// Keeps the panics that [`catch`] catches from being printed. It replaces the process's panic hook,
+/// Keeps the panics that minolab turns into errors from being printed. It replaces the process's panic hook,
 /// so only a program may call it.
 pub fn silence_caught_panics() {
     let usual = panic::take_hook();

@@ -1,5 +1,12 @@
-//! The falling-blocks game, its agents, datasets and measurements. It is all of minolab but
-//! training, and needs no Burn. The `minolab` crate re-exports it.
+//! The library behind the `minolab` crate, which re-exports it with every feature on.
+//!
+//! | Features | What it holds |
+//! |---|---|
+//! | None | The game, agents, datasets, measurements and autopsies |
+//! | `clap` | Also lets their settings serve as command-line flags |
+//! | `lab` | Also training on the CPU, sweeps, reports and the command. It needs no Burn. |
+//! | `burn` | Also any Burn module as a network |
+//! | `wgpu` | Also training and play on a GPU |
 //!
 //! ```
 //! use minolab_core::{agent::Player, env::Env, game::Rules};
@@ -13,40 +20,61 @@
 //! assert!(env.games().iter().all(|game| game.lines() > 25));
 //! # Ok::<(), minolab_core::Error>(())
 //! ```
-//!
-//! What is hidden from these pages serves minolab's other crates, and may change in any release.
 
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
+// Some of what the lower modules offer is used only by those of the features.
+#![cfg_attr(not(feature = "wgpu"), allow(dead_code, unused_imports))]
+
+mod error;
+mod guard;
+mod progress;
+mod search;
+mod settings;
+mod simd;
+mod store;
+mod text;
 
 pub mod agent;
 pub mod autopsy;
 pub mod dataset;
 pub mod env;
-#[doc(hidden)]
-pub mod error;
 pub mod evaluate;
 pub mod game;
-#[doc(hidden)]
-pub mod guard;
 pub mod heuristic;
 pub mod network;
-#[doc(hidden)]
-pub mod progress;
-#[doc(hidden)]
-pub mod search;
-#[doc(hidden)]
-pub mod settings;
-#[doc(hidden)]
-pub mod simd;
-#[doc(hidden)]
-pub mod store;
-#[doc(hidden)]
-pub mod text;
 pub mod tune;
 
+#[cfg(feature = "lab")]
+mod bench;
+#[cfg(feature = "lab")]
+pub mod cli;
+#[cfg(feature = "lab")]
+pub mod compare;
+#[cfg(feature = "lab")]
+mod device;
+#[cfg(feature = "lab")]
+pub mod engine;
+#[cfg(feature = "lab")]
+mod frontend;
+#[cfg(all(test, feature = "lab"))]
+mod fuzz;
+#[cfg(feature = "lab")]
+pub mod learn;
+#[cfg(feature = "lab")]
+mod measured;
+#[cfg(feature = "lab")]
+mod pipeline;
+#[cfg(feature = "lab")]
+mod report;
+
+/// The version of Burn that a [family of your own](learn::BurnFamily) is written in.
+#[cfg(feature = "burn")]
+pub use burn;
 pub use error::{Detail, Error, ErrorKind, Result};
+#[doc(hidden)]
+pub use guard::silence_caught_panics;
 pub use progress::{Progress, Silent};
 #[doc(hidden)]
-pub use store::cancel::STACK_BYTES;
+pub use settings::named;
 pub use store::{Destination, Shard, cancel::Call};

@@ -29,8 +29,6 @@ pub fn named<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, String> {
 }
 
 /// Implements `Display` for an enum, as users spell it.
-#[doc(hidden)]
-#[macro_export]
 macro_rules! display_as_flag {
     ($($choice:ty),+) => {$(
         impl std::fmt::Display for $choice {
@@ -58,7 +56,7 @@ macro_rules! serde_as_text {
     };
 }
 
-pub use display_as_flag;
+pub(crate) use display_as_flag;
 pub(crate) use serde_as_text;
 
 /// Refuses a setting outside `range`, and NaN.

@@ -63,6 +63,25 @@ fn an_agents_error_ends_the_work_and_comes_back_as_the_source() {
 }
 
 #[test]
+fn a_hybrid_of_ones_own_agent_plays_as_that_of_a_built_in_network() {
+    let policy = Player::load("policy").unwrap();
+    let logits = Fallible::new(move |rules, positions: &[Position]| {
+        Ok::<_, io::Error>(policy.score(rules, positions))
+    });
+    let own = Player::hybrid("own", logits, "rerank=dt10,top-p=0.9").unwrap();
+    let built_in = Player::load("policy,rerank=dt10,top-p=0.9").unwrap();
+    let mut settings = EvalSettings::default();
+    settings.games = Some(30);
+    let [own, built_in] = [own, built_in]
+        .map(|player| measure(&*player, "", rules(), &settings, 0, &Silent).unwrap());
+    assert_eq!(
+        (own.mean_lines, own.mean_candidates),
+        (built_in.mean_lines, built_in.mean_candidates)
+    );
+    assert!(own.mean_candidates > Some(1.0));
+}
+
+#[test]
 fn one_large_batch_on_this_thread_gives_the_same_figures() {
     let (bcts, here) = (Player::load("bcts").unwrap(), std::thread::current().id());
     for method in [Method::Play, Method::Splitting] {

@@ -1,6 +1,6 @@
 //! The dealer that gives the piece whose best placement scores lowest.
 
-use super::Player;
+use super::loading::player::Player;
 use crate::{
     Result,
     error::require,
@@ -12,8 +12,7 @@ const OPENING: u64 = 10;
 
 /// Its judge is its own and not the player, so that every agent meets the same adversary.
 #[derive(Clone)]
-#[doc(hidden)]
-pub struct Adversary(std::sync::Arc<Player>);
+pub(crate) struct Adversary(std::sync::Arc<Player>);
 
 impl Adversary {
     /// The adversary that `rules` call for, if any. It judges placements as `judge` does, or `bcts`.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::Player;
+use super::loading::player::Player;
 use crate::{
     Result,
     game::{Placement, Position, Rules},
@@ -11,16 +11,14 @@ use crate::{
 };
 
 #[derive(Serialize)]
-#[doc(hidden)]
-pub struct Explanation {
+pub(crate) struct Explanation {
     /// The index of the placement that the agent plays.
     pub choice: Option<usize>,
     pub placements: Vec<Explained>,
 }
 
 #[derive(Serialize)]
-#[doc(hidden)]
-pub struct Explained {
+pub(crate) struct Explained {
     #[serde(skip)]
     pub placement: Placement,
     pub shape: &'static str,
@@ -38,8 +36,7 @@ pub struct Explained {
 }
 
 impl Player {
-    #[doc(hidden)]
-    pub fn explain(&self, rules: Rules, position: Position) -> Result<Explanation> {
+    pub(crate) fn explain(&self, rules: Rules, position: Position) -> Result<Explanation> {
         let Position { board, piece, .. } = position;
         let scores = self.score(rules, &[position])[0];
         let network = self.network.as_ref().map(|(network, temperature)| {

@@ -39,22 +39,19 @@ impl Scores {
 
     /// The highest score, or −∞.
     #[inline]
-    #[doc(hidden)]
-    pub fn highest(&self) -> f32 {
+    pub(crate) fn highest(&self) -> f32 {
         highest(&self.0)
     }
 
     /// The placements that have scores, best first.
-    #[doc(hidden)]
-    pub fn ranked(&self) -> Vec<(Placement, f32)> {
+    pub(crate) fn ranked(&self) -> Vec<(Placement, f32)> {
         let mut ranked: Vec<_> = self.iter().collect();
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         ranked
     }
 
     /// Takes away the scores of all but `allowed`.
-    #[doc(hidden)]
-    pub fn keep(&mut self, allowed: PlacementSet) {
+    pub(crate) fn keep(&mut self, allowed: PlacementSet) {
         let all = std::mem::replace(self, Self::NONE);
         allowed.iter().for_each(|placement| self.0[placement.action()] = all.0[placement.action()]);
     }

@@ -14,8 +14,7 @@ use crate::{
 const MOST_BOARDS: usize = 1_000_000;
 
 /// An autopsy's boards.
-#[doc(hidden)]
-pub struct HardCases {
+pub(crate) struct HardCases {
     pub rules: Rules,
     pub boards: Vec<Board>,
     pub file: PathBuf,

@@ -10,14 +10,14 @@ mod page;
 mod summary;
 mod table;
 
+pub(crate) use hard_cases::HardCases;
+pub use summary::{Autopsy, Kind, Move, TurningPoint};
+
 use std::sync::atomic::{AtomicU64, Ordering};
 
-#[doc(hidden)]
-pub use hard_cases::HardCases;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-pub use summary::{Autopsy, Kind, Move, TurningPoint};
 
 use self::{ancestry::Coroner, judgement::Death};
 use crate::{
@@ -36,8 +36,7 @@ const FORMAT: Format = Format { name: "minolab-autopsy", version: 1 };
 const FORMER_JUDGES: [&str; 3] =
     ["champion-10,depth=1,shortlist=6", "champion-20,depth=1", "dt20,depth=1,shortlist=6"];
 const SUMMARY_FILE: &str = "summary.json";
-#[doc(hidden)]
-pub const REPORT_FILE: &str = "report.html";
+pub(crate) const REPORT_FILE: &str = "report.html";
 
 /// How to hold an autopsy. Splitting stops at the first limit that it meets. With none, it stops at
 /// ±5% or after 60 seconds.

@@ -12,7 +12,7 @@ use parquet::{
 
 use super::judgement::{Death, Judged};
 use crate::{
-    dataset::put_column as put,
+    dataset::put,
     game::{Board, Placement, Rules, WIDTH},
     store::Format,
 };
@@ -33,7 +33,7 @@ struct Row<'a> {
     ply: usize,
     death: &'a Death,
     judged: &'a Judged,
-    action: Placement,
+    pub action: Placement,
 }
 
 /// A last position with no safe placement has no label, and so no row. Its board is the `after` of

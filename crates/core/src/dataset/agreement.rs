@@ -13,8 +13,7 @@ use crate::{
 
 /// An agent's match with a teacher. A tie with the teacher's best score counts as a match.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[doc(hidden)]
-pub struct Agreement {
+pub(crate) struct Agreement {
     /// Rows compared.
     pub rows: u64,
     /// The share of rows where its choice is the teacher's.

@@ -8,7 +8,10 @@ use std::{
 
 use rand::RngExt;
 
-use super::{Corpus, Labels, Shuffler, Split, Table};
+use super::{
+    Corpus, Labels, Shuffler, Split,
+    table::{Row, Table},
+};
 use crate::{
     Result, Shard,
     game::{ACTIONS, Overflow, Placement, Position, Purpose, Rules},
@@ -145,7 +148,7 @@ impl Iterator for Batches {
         let mut generator =
             Purpose::Mirror.stream(self.seed.unwrap_or(0), self.share.start + rows.start);
         let flips: Vec<_> = table.rows.iter().map(|_| self.mirror && generator.random()).collect();
-        let shown = |(row, &flip): (&super::Row, &bool)| match flip {
+        let shown = |(row, &flip): (&Row, &bool)| match flip {
             true => Position::new(row.board.mirrored(), row.piece.mirrored()),
             false => Position::new(row.board, row.piece),
         };

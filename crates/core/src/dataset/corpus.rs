@@ -1,16 +1,18 @@
 //! One or more datasets, opened for reading.
 
+pub(super) use super::{origin::Origin, part::Part};
+
 use std::path::PathBuf;
 
 use rayon::prelude::*;
 
 use super::{
-    Example, Split, Table,
+    Example, Split,
     manifest::Teacher,
     reader::{Reader, Scoring},
     splits::{Readings, SplitRule},
+    table::{Row, Table},
 };
-pub(super) use super::{origin::Origin, part::Part};
 use crate::{
     Destination, Error, Progress, Result,
     agent::{Agent, Scores},
@@ -24,8 +26,7 @@ const RUNS_IN_MEMORY: u64 = 4;
 pub(super) const MEND: &str = "restore it, or run the same `generate` command again to rewrite it";
 
 #[derive(Clone)]
-#[doc(hidden)]
-pub struct Corpus {
+pub(crate) struct Corpus {
     /// The rules of a network trained on it.
     pub rules: Rules,
     pub(super) origins: Vec<Origin>,
@@ -121,7 +122,7 @@ impl Corpus {
     /// The memory that a loaded part takes.
     pub(super) fn bytes(&self, part: &Part) -> u64 {
         let scores = if self.origins[part.origin].stores_scores { size_of::<Scores>() } else { 0 };
-        part.rows * (size_of::<super::Row>() + size_of::<u64>() + scores) as u64
+        part.rows * (size_of::<Row>() + size_of::<u64>() + scores) as u64
     }
 
     fn verify_checksum(part: &Part) -> Result<()> {
@@ -221,7 +222,7 @@ impl Corpus {
     pub(super) fn examples(&self, picks: &[(usize, &Table, usize)]) -> Vec<Example> {
         // A loop that only copies lets the cache misses of scattered rows overlap.
         let rows: Vec<_> = picks.iter().map(|&(_, table, index)| table.rows[index]).collect();
-        let example = |(&(origin, table, index), row): (&(usize, &Table, usize), super::Row)| {
+        let example = |(&(origin, table, index), row): (&(usize, &Table, usize), Row)| {
             let origin = &self.origins[origin];
             Example {
                 position: Position::new(row.board, row.piece),

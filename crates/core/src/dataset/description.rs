@@ -9,8 +9,7 @@ use crate::text::counted;
 
 /// The data behind one `--data` flag.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[doc(hidden)]
-pub struct Description {
+pub(crate) struct Description {
     /// The name of its file or folder. The rest of its path says more of a machine than of the data.
     pub name: String,
     pub rows: u64,

@@ -3,7 +3,11 @@
 use rand::RngExt;
 use rayon::prelude::*;
 
-use super::{GenerateSettings, Row, Table};
+use super::{
+    GenerateSettings,
+    labels::temperature_of,
+    table::{Row, Table},
+};
 use crate::{
     Result,
     agent::{Agent, Scores, takes_one_batch},
@@ -154,7 +158,7 @@ impl Episodes<'_> {
         let settings = GenerateSettings { episode_length: 40, ..GenerateSettings::default() };
         let own_play = Episodes { settings: &settings, keep_scores: true, player: None, ..*self };
         let sample = own_play.record(&[(i64::MAX / 2, 400)], &|_| {})?.remove(0);
-        Ok(super::temperature_of(&sample.scores))
+        Ok(temperature_of(&sample.scores))
     }
 }
 

@@ -8,8 +8,7 @@ use crate::{
 
 /// A row with all that is known of the teacher's view.
 #[derive(Clone)]
-#[doc(hidden)]
-pub struct Example {
+pub(crate) struct Example {
     pub position: Position,
     pub action: Placement,
     pub safe: PlacementSet,

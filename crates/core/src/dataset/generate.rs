@@ -4,20 +4,21 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 
 use super::{
-    MANIFEST_FILE, Split, Table,
+    GenerateSettings, MANIFEST_FILE, Split,
     episodes::Episodes,
     manifest::{Counts, FileEntry, Manifest, Teacher},
-    splits, writer,
+    splits,
+    table::Table,
+    writer,
 };
 use crate::{
     Destination, Progress, Result, Shard,
     agent::Player,
     game::Rules,
-    settings::within,
     store::{self, Claim, Format, Output},
 };
 
@@ -28,50 +29,13 @@ const PART: Format = Format { name: "minolab-dataset-part", version: 1 };
 /// games of the usual length.
 const ROWS_TOGETHER: u64 = 1_000_000;
 
-/// What to generate.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "clap", derive(clap::Args))]
-#[serde(default)]
-#[non_exhaustive]
-pub struct GenerateSettings {
-    /// Rows in all: 90% for training, 5% for validation and 5% for testing
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value = "1M", value_parser = crate::settings::count))]
-    pub samples: u64,
-    /// The most moves in one game
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value = "200", value_parser = crate::settings::count))]
-    pub episode_length: u64,
-    /// The share of moves played at random; their labels are still the teacher's
-    #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE", default_value = "0.03", value_parser = crate::settings::share))]
-    pub explore: f64,
-    /// The share of games that start from a high or holed board
-    #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE", default_value = "0.25", value_parser = crate::settings::share))]
-    pub rough_starts: f64,
-    /// Store all the teacher's scores even when they are cheap to recompute
-    #[cfg_attr(feature = "clap", arg(long))]
-    pub scores: bool,
-}
-
-impl Default for GenerateSettings {
-    fn default() -> Self {
-        Self {
-            samples: 1_000_000,
-            episode_length: 200,
-            explore: 0.03,
-            rough_starts: 0.25,
-            scores: false,
-        }
-    }
+struct PlannedFile {
+    split: Split,
+    index: u64,
+    rows: u64,
 }
 
 impl GenerateSettings {
-    #[doc(hidden)]
-    pub fn check(&self) -> Result<()> {
-        within("--samples", self.samples, 3..=10_000_000_000)?;
-        within("--episode-length", self.episode_length, 1..=1_000_000_000)?;
-        within("--explore", self.explore, 0.0..=1.0)?;
-        within("--rough-starts", self.rough_starts, 0.0..=1.0)
-    }
-
     /// Small datasets get small files, so that threads and shards have some each.
     fn plan(&self) -> Vec<PlannedFile> {
         let most = (self.samples / 20).clamp(1000, 100_000);
@@ -89,12 +53,6 @@ impl GenerateSettings {
         }
         files
     }
-}
-
-struct PlannedFile {
-    split: Split,
-    index: u64,
-    rows: u64,
 }
 
 impl PlannedFile {

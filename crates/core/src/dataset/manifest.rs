@@ -13,8 +13,7 @@ use crate::{
     store::{self, Format},
 };
 
-#[doc(hidden)]
-pub const MANIFEST_FILE: &str = "manifest.json";
+pub(crate) const MANIFEST_FILE: &str = "manifest.json";
 const FORMAT: Format = Format { name: "minolab-dataset", version: 1 };
 /// The most rows in one file, ours or a user's.
 pub(super) const MAX_FILE_ROWS: u64 = 50_000_000;
@@ -35,8 +34,7 @@ pub(super) struct Manifest {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[doc(hidden)]
-pub struct Teacher {
+pub(crate) struct Teacher {
     pub name: String,
     /// The weights, if the teacher is a plain heuristic. Its scores are then recomputed on loading.
     pub heuristic: Option<Heuristic>,
@@ -48,8 +46,7 @@ pub struct Teacher {
 
 /// The rows in each split.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[doc(hidden)]
-pub struct Counts {
+pub(crate) struct Counts {
     pub train: u64,
     pub validation: u64,
     pub test: u64,

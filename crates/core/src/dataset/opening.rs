@@ -9,9 +9,11 @@ use rayon::prelude::*;
 
 use super::{
     Corpus, DEATHS_FILE, MANIFEST_FILE, Split,
-    corpus::{MEND, Origin, Part},
+    corpus::MEND,
     description::name_of,
     manifest::Manifest,
+    origin::Origin,
+    part::Part,
     splits::SplitRule,
     users_files::{Listing, Scan},
 };

@@ -7,21 +7,19 @@ use std::{
 };
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
-use super::{Corpus, Example, Row, Split};
+use super::{Corpus, Example, Split, table::Row};
 use crate::{
     Result,
     game::{Board, Piece, WIDTH},
+    network::Footprint,
 };
 
-/// The positions that a footprint keeps.
-const KEPT: usize = 2048;
 /// A board with a hole and this many cells is seldom reached by two games.
 const DISTINCTIVE_CELLS: u32 = 24;
 
 /// A hash that a position shares with its mirror image, which training may have shown in its place.
-fn key(board: Board, piece: Piece) -> u64 {
+pub(crate) fn key(board: Board, piece: Piece) -> u64 {
     let hash = |board: Board, piece: Piece| {
         let mix = |state: u64, &column: &u32| {
             let state = (state ^ u64::from(column)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
@@ -38,51 +36,8 @@ fn is_distinctive(board: &Board) -> bool {
         && board.holes() != [0; WIDTH]
 }
 
-/// A sample of the positions that a model was trained on: the distinctive ones with the lowest keys.
-/// It shows whether other data holds the same games, however those were copied or renumbered.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[doc(hidden)]
-pub struct Footprint(BTreeSet<u64>);
-
-impl Footprint {
-    /// Every distinctive position with a key up to this was kept.
-    fn limit(&self) -> u64 {
-        self.0.last().copied().filter(|_| self.0.len() >= KEPT).unwrap_or(u64::MAX)
-    }
-
-    fn add(&mut self, keys: impl IntoIterator<Item = u64>) {
-        for key in keys {
-            if key < self.limit() && self.0.insert(key) && self.0.len() > KEPT {
-                self.0.pop_last();
-            }
-        }
-    }
-
-    /// That of training on both.
-    pub fn joined(mut self, other: Self) -> Self {
-        self.add(other.0);
-        self
-    }
-
-    /// About what share of the games of `split` the model was trained on, if it is more than chance
-    /// would give.
-    pub fn share_of(&self, corpus: &Corpus, split: Split) -> Result<Option<f64>> {
-        let (limit, met) = (self.limit(), Mutex::new(BTreeSet::new()));
-        corpus.visit_rows(split, |rows| {
-            let distinctive = rows.iter().filter(|row| is_distinctive(&row.board));
-            let keys = distinctive.map(|row| key(row.board, row.piece));
-            let low: Vec<_> = keys.filter(|&key| key <= limit).collect();
-            met.lock().expect("no holder panics").extend(low);
-        })?;
-        let met = met.into_inner().expect("no holder panics");
-        let known = met.intersection(&self.0).count();
-        Ok((known >= 3 && 4 * known >= met.len()).then(|| known as f64 / met.len() as f64))
-    }
-}
-
 /// How a held-out split stands to the training rows.
-#[doc(hidden)]
-pub struct Overlap {
+pub(crate) struct Overlap {
     /// Those of a sample of its rows whose positions no training row has.
     pub unseen: Vec<Example>,
     /// That of the training rows.
@@ -116,5 +71,22 @@ impl Corpus {
         let (seen, footprint) = found.into_inner().expect("no holder panics");
         sample.retain(|example| !seen.contains(&key_of(example)));
         Ok(Overlap { unseen: sample, footprint })
+    }
+}
+
+impl Footprint {
+    /// About what share of the games of `split` the model was trained on, if it is more than chance
+    /// would give.
+    pub fn share_of(&self, corpus: &Corpus, split: Split) -> Result<Option<f64>> {
+        let (limit, met) = (self.limit(), Mutex::new(BTreeSet::new()));
+        corpus.visit_rows(split, |rows| {
+            let distinctive = rows.iter().filter(|row| is_distinctive(&row.board));
+            let keys = distinctive.map(|row| key(row.board, row.piece));
+            let low: Vec<_> = keys.filter(|&key| key <= limit).collect();
+            met.lock().expect("no holder panics").extend(low);
+        })?;
+        let met = met.into_inner().expect("no holder panics");
+        let known = met.intersection(&self.0).count();
+        Ok((known >= 3 && 4 * known >= met.len()).then(|| known as f64 / met.len() as f64))
     }
 }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Corpus, Labels, Split, Table, part::Part};
+use super::{Corpus, Labels, Split, part::Part, table::Table};
 use crate::{
     Result,
     game::{ACTIONS, Board, Rules, WIDTH},
@@ -10,8 +10,7 @@ use crate::{
 };
 
 /// All that makes the targets of one dataset's rows.
-#[doc(hidden)]
-pub struct Labeller {
+pub(crate) struct Labeller {
     pub rules: Rules,
     pub temperature: f32,
     pub heuristic: Option<Heuristic>,
@@ -22,8 +21,7 @@ pub struct Labeller {
 /// number times 2¹⁶. If any teacher stores scores, 40 floats follow.
 ///
 /// With no teachers, a float that is the row's target takes the place of the tag.
-#[doc(hidden)]
-pub struct Packed {
+pub(crate) struct Packed {
     /// Words in a row.
     pub stride: usize,
     /// The rows, in runs that follow one another.

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, path::PathBuf};
 
-use super::{Split, reader::WHOLE_FILE, users_files::BLOCK};
+use super::{Split, reader::WHOLE_FILE};
 
 /// The rows of one split in a file, or in a run of a file's rows.
 #[derive(Clone)]
@@ -68,3 +68,6 @@ impl Part {
         runs.into_iter().map(run).collect()
     }
 }
+
+/// A file can be cut into runs of rows at any multiple of this many.
+pub(super) const BLOCK: usize = 1024;

@@ -5,9 +5,9 @@ use std::{fs::File, ops::Range, path::Path};
 use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 
 use super::{
-    Row, Table,
     column::{Column, damaged},
     manifest::MAX_FILE_ROWS,
+    table::{Row, Table},
 };
 use crate::{
     Error, Result,

@@ -10,14 +10,13 @@ use std::ops::{Deref, Range};
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
-use super::{Corpus, Example, Labels, Packed, Split, Table, corpus::Part};
+use super::{Corpus, Example, Labels, Packed, Split, part::Part, table::Table};
 use crate::{Result, game::Purpose};
 
 /// The bytes of rows to hold when they are read in order.
 const IN_ORDER_BYTES: u64 = 50_000_000;
 
-#[doc(hidden)]
-pub struct Shuffler<C> {
+pub(crate) struct Shuffler<C> {
     corpus: C,
     parts: Vec<Part>,
     /// The rows of each part that it gives.
@@ -209,7 +208,7 @@ mod tests {
     use crate::{
         Destination, Shard, Silent,
         agent::Player,
-        dataset::{GenerateSettings, generate},
+        dataset::{GenerateSettings, generate, table::Row},
         game::Rules,
     };
 
@@ -257,7 +256,7 @@ mod tests {
             let (board, piece) = (position.board, position.piece);
             if let Some(action) = rules.safe_placements(&board, piece).iter().next() {
                 table.games.push(table.rows.len() as i64 / 9);
-                table.rows.push(crate::dataset::Row { board, piece, action });
+                table.rows.push(Row { board, piece, action });
             }
         }
         let file = tempfile::NamedTempFile::new().unwrap();

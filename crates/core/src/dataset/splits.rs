@@ -1,7 +1,8 @@
 //! Which split a game is in, when no manifest says so.
 
-use super::Split;
-use crate::game::Purpose;
+use serde::{Deserialize, Serialize};
+
+use crate::{game::Purpose, settings::display_as_flag};
 
 /// Game numbers that `generate` sets aside for each file.
 const GAMES_PER_FILE: i64 = 1_000_000;
@@ -78,4 +79,24 @@ impl SplitRule {
             _ => hashed,
         }
     }
+}
+
+/// A part of a dataset. No game is in two of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+pub enum Split {
+    /// For the gradient steps.
+    Train,
+    /// For early stopping and other choices.
+    Validation,
+    /// For reporting.
+    Test,
+}
+
+display_as_flag!(Split);
+
+impl Split {
+    /// All three.
+    pub const ALL: [Self; 3] = [Self::Train, Self::Validation, Self::Test];
 }

@@ -1,6 +1,6 @@
 //! Some of a corpus's rows: a smaller training set, and a sample for quick validation.
 
-use super::{Corpus, Example, Split, corpus::Part};
+use super::{Corpus, Example, Split, part::Part};
 use crate::{Result, error::require, text::whole};
 
 impl Corpus {

@@ -15,8 +15,7 @@ use crate::{
 };
 
 #[derive(Serialize)]
-#[doc(hidden)]
-pub struct Survey {
+pub(crate) struct Survey {
     pub rules: Rules,
     /// `None` for users' own files, which also have no checksums to verify.
     pub teacher: Option<Teacher>,
@@ -33,8 +32,7 @@ pub struct Survey {
     pub heights: Vec<u64>,
 }
 
-#[doc(hidden)]
-pub fn survey(corpus: &Corpus, progress: &dyn Progress) -> Result<Survey> {
+pub(crate) fn survey(corpus: &Corpus, progress: &dyn Progress) -> Result<Survey> {
     corpus.warn(progress);
     corpus.verify()?;
     let mut paths: Vec<_> = corpus.parts.iter().map(|part| &part.path).collect();

@@ -2,15 +2,19 @@
 
 use rand::{RngExt, seq::IteratorRandom};
 
-use super::{Corpus, Example, Labels, Packed, Row, Table, corpus::Origin, manifest::Teacher};
+use super::{
+    Corpus, Example, Labels, Packed,
+    manifest::Teacher,
+    origin::Origin,
+    table::{Row, Table},
+};
 use crate::{
     agent::{Agent, Scores},
     game::{Board, Generator, Position, Rules, deal},
     heuristic::{Heuristic, published},
 };
 
-#[doc(hidden)]
-pub struct Synthetic {
+pub(crate) struct Synthetic {
     corpus: Corpus,
     /// One row each, with the number of its teacher.
     rows: Vec<(usize, Table)>,

@@ -7,7 +7,8 @@ use std::{
 
 use super::{
     MANIFEST_FILE, Split,
-    part::Part,
+    labels::temperature_of,
+    part::{BLOCK, Part},
     reader::{Reader, Scoring, WHOLE_FILE},
     splits::{self, Readings, SplitRule},
 };
@@ -19,8 +20,6 @@ use crate::{
     store::{self, FileKind},
 };
 
-/// A file can be cut into runs of rows at any multiple of this many.
-pub(super) const BLOCK: usize = 1024;
 /// The most folders between `--data` and a file. It ends loops of links.
 const MAX_DEPTH: usize = 16;
 
@@ -74,7 +73,7 @@ impl Scan {
             let usable = batch.scores.iter().filter(|&&scores| scores != Scores::NONE);
             scored.extend(usable.take(SCORED_ROWS - scored.len()));
         })?;
-        let temperature = (!scored.is_empty()).then(|| super::temperature_of(&scored));
+        let temperature = (!scored.is_empty()).then(|| temperature_of(&scored));
         Ok(Self { sha256: store::file_checksum(path)?, temperature, ..scan })
     }
 

@@ -15,8 +15,8 @@ use parquet::{
 };
 
 use super::{
-    Table,
     lists::{self, Size},
+    table::Table,
 };
 use crate::{Result, error::failure, game::Rules, store::Format};
 

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{Audit, EvalSettings, Job, Measurement, population::Focus, splitting};
+use super::{Audit, EvalSettings, Focus, Job, Measurement, splitting};
 use crate::{Result, game::Purpose};
 
 /// The first estimate gets one part in this many of the budget.

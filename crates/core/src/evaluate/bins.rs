@@ -5,12 +5,10 @@ use crate::game::Board;
 
 /// Waiting over a deep well is its own way to lose. Such boards are far rarer than others of their
 /// height, so resampling would drop them from a shared bin.
-#[doc(hidden)]
-pub const STEEP: u32 = 7;
+pub(crate) const STEEP: u32 = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[doc(hidden)]
-pub enum Bins {
+pub(crate) enum Bins {
     /// By danger alone: mean height + rows with holes + wells / 10. Few bins, so it is cheap.
     Coarse,
     /// By the highest column, and by half the danger. A board whose columns differ by [`STEEP`] or

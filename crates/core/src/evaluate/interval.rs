@@ -1,13 +1,13 @@
 //! Means and their 95% intervals.
 
+use serde::Serialize;
 use statrs::distribution::{ChiSquared, ContinuousCDF, Normal, StudentsT};
 
-use super::{Ratio, Tally};
+use super::Tally;
 
 /// Mean lines a game, and the ends of its 95% interval. With no deaths there is only `low`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[doc(hidden)]
-pub struct Estimate {
+pub(crate) struct Estimate {
     pub mean: Option<f64>,
     pub low: f64,
     pub high: Option<f64>,
@@ -160,12 +160,23 @@ pub(super) fn log_errors(Estimate { mean, low, high }: Estimate) -> Option<(f64,
 }
 
 /// The ratio of two independent estimates. Their errors add in squares, on logarithms.
-#[doc(hidden)]
-pub fn ratio(top: Estimate, bottom: Estimate) -> Option<Ratio> {
+pub(crate) fn ratio(top: Estimate, bottom: Estimate) -> Option<Ratio> {
     let ((a, a_down, a_up), (b, b_down, b_up)) = (log_errors(top)?, log_errors(bottom)?);
     let ratio = a / b;
     let ci95 = (ratio / a_down.hypot(b_up).exp(), ratio * a_up.hypot(b_down).exp());
     Some(Ratio { ratio, ci95, significant: ci95.0 > 1.0 || ci95.1 < 1.0 })
+}
+
+/// One agent's mean lines over another's.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Ratio {
+    /// The ratio of the means.
+    pub ratio: f64,
+    /// Its 95% interval.
+    pub ci95: (f64, f64),
+    /// Whether the interval leaves out 1.
+    pub significant: bool,
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Job, Method, Tally};
+use super::{Job, Method, Ratio, Tally};
 use crate::{
     game::Rules,
     text::{Table, figure, interval, optional},
@@ -50,12 +50,10 @@ pub struct Measurement {
     pub audit: Option<Box<Audit>>,
     /// The lines of each game that ended.
     #[serde(skip)]
-    #[doc(hidden)]
-    pub game_lines: Vec<u64>,
+    pub(crate) game_lines: Vec<u64>,
     /// The numbers of the games that were cut short, in order.
     #[serde(skip)]
-    #[doc(hidden)]
-    pub cut_games: Vec<usize>,
+    pub(crate) cut_games: Vec<usize>,
 }
 
 /// A second, independent splitting estimate, which spends more of its moves on rare shapes of board.
@@ -67,18 +65,6 @@ pub struct Audit {
     /// The second estimate.
     #[serde(flatten)]
     pub repeat: Measurement,
-}
-
-/// One agent's mean lines over another's.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Ratio {
-    /// The ratio of the means.
-    pub ratio: f64,
-    /// Its 95% interval.
-    pub ci95: (f64, f64),
-    /// Whether the interval leaves out 1.
-    pub significant: bool,
 }
 
 impl Measurement {
@@ -113,8 +99,7 @@ impl Measurement {
     }
 
     /// The same, with `at_least` filled in if it was played and stored by version 0.1.0.
-    #[doc(hidden)]
-    pub fn migrated(self) -> Self {
+    pub(crate) fn migrated(self) -> Self {
         let at_least = if self.method == Method::Play { self.ci95.0 } else { self.at_least };
         Self { at_least, ..self }
     }
@@ -125,8 +110,7 @@ impl Measurement {
     }
 
     /// The lines of each game by its number, or `None` where it was cut short.
-    #[doc(hidden)]
-    pub fn each_game(&self) -> Vec<Option<u64>> {
+    pub(crate) fn each_game(&self) -> Vec<Option<u64>> {
         let (mut ended, mut cut) = (self.game_lines.iter(), self.cut_games.iter().peekable());
         let lines = |game| {
             if cut.next_if(|&&at| at == game).is_some() { None } else { ended.next().copied() }
@@ -150,14 +134,12 @@ impl Measurement {
         }
     }
 
-    #[doc(hidden)]
-    pub fn estimate(&self) -> super::Estimate {
+    pub(crate) fn estimate(&self) -> super::Estimate {
         super::Estimate::new(self.mean_lines, self.ci95)
     }
 
     /// Named measurements side by side, with their audits.
-    #[doc(hidden)]
-    pub fn table(results: &[(&str, &Self)]) -> Table {
+    pub(crate) fn table(results: &[(&str, &Self)]) -> Table {
         let mut rows = Vec::new();
         for &(name, result) in results {
             let audit = result.audit.as_ref().map(|audit| {

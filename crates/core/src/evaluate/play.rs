@@ -1,20 +1,18 @@
 //! Measuring by playing.
 
 use std::{
-    iter::Sum,
-    ops::{AddAssign, Range},
+    ops::Range,
     sync::atomic::{AtomicU64, Ordering},
     time::Instant,
 };
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
-use super::{EvalSettings, Job, Measurement, Method, interval};
+use super::{EvalSettings, Job, Measurement, Method, Tally, interval};
 use crate::{
     Result,
     agent::{Adversary, Agent, takes_one_batch},
-    env::{Env, Game},
+    env::Env,
     game::{Purpose, Rules},
     store::cancel,
     text::whole,
@@ -29,48 +27,8 @@ const FEW_GAMES: usize = 256;
 /// The most moves against an adversary. Neither side need use chance, so they can go round for ever.
 const LONGEST_DUEL: u64 = 100_000;
 
-/// What happened in a game, a set of games or a replica, where lines and deaths are weighted.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[doc(hidden)]
-pub struct Tally {
-    pub lines: f64,
-    pub deaths: f64,
-    pub moves: u64,
-    pub candidates: u64,
-}
-
-impl Tally {
-    fn of(game: &Game) -> Self {
-        let (lines, deaths) = (game.lines() as f64, f64::from(game.is_over()));
-        Self { lines, deaths, moves: game.moves(), candidates: game.candidates }
-    }
-
-    /// Lines a death, for ranking. With no death yet, it supposes half of one.
-    pub fn fitness(&self) -> f64 {
-        self.lines / if self.deaths > 0.0 { self.deaths } else { 0.5 }
-    }
-}
-
-impl AddAssign for Tally {
-    fn add_assign(&mut self, other: Self) {
-        self.lines += other.lines;
-        self.deaths += other.deaths;
-        self.moves += other.moves;
-        self.candidates += other.candidates;
-    }
-}
-
-impl<'a> Sum<&'a Self> for Tally {
-    fn sum<I: Iterator<Item = &'a Self>>(tallies: I) -> Self {
-        let mut total = Self::default();
-        tallies.for_each(|&tally| total += tally);
-        total
-    }
-}
-
 /// A numbered series of games. A game's pieces depend on the purpose, the seed and its number alone.
-#[doc(hidden)]
-pub struct Games<'a> {
+pub(crate) struct Games<'a> {
     pub agent: &'a dyn Agent,
     pub rules: Rules,
     pub purpose: Purpose,

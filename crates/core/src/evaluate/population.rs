@@ -1,6 +1,6 @@
 //! The size of splitting's population, and fitting it to a budget.
 
-use super::{EvalSettings, bins::STEEP, replica::Copies};
+use super::{EvalSettings, STEEP, replica::Copies};
 use crate::game::Rules;
 
 /// Replicas and boards a bin, for ever smaller budgets. Replicas go first: fewer of them widen the

@@ -121,8 +121,7 @@ impl RoughReplica {
 
 /// A rough estimate from about `moves` moves, for choosing among models. It shares no random
 /// numbers with any figure that is reported.
-#[doc(hidden)]
-pub fn rough_estimate(
+pub(crate) fn rough_estimate(
     agent: &dyn Agent,
     rules: Rules,
     seed: u64,

@@ -83,8 +83,7 @@ impl Pool {
 
 /// Each network's mean over its seeds, with a 95% interval that holds the variation of training and
 /// the error of measuring. If no network has a second seed, it can hold only the latter.
-#[doc(hidden)]
-pub fn pooled_means(networks: &[Vec<Estimate>]) -> Vec<Estimate> {
+pub(crate) fn pooled_means(networks: &[Vec<Estimate>]) -> Vec<Estimate> {
     let seeds: Vec<_> = networks.iter().map(|seeds| Seeds::of(seeds)).collect();
     let pool = Pool::of(seeds.iter().flatten());
     let estimate = |(seeds, measured): (&Option<Seeds>, &Vec<Estimate>)| match (seeds, &pool) {
@@ -96,8 +95,7 @@ pub fn pooled_means(networks: &[Vec<Estimate>]) -> Vec<Estimate> {
 
 /// Ratios between networks, whose intervals hold all together with 95% confidence. So the best of
 /// many equal networks is seldom called better than any of them.
-#[doc(hidden)]
-pub struct SeedComparisons {
+pub(crate) struct SeedComparisons {
     networks: Vec<Option<Seeds>>,
     pool: Option<Pool>,
 }

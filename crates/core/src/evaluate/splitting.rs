@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use super::{
-    Estimate, EvalSettings, Job, Measurement, Method, Tally,
+    Estimate, EvalSettings, Focus, Job, Measurement, Method, Tally, Witness,
     burn_in::Ages,
     history::{History, Reading},
     interval,
-    population::{Focus, Population},
-    replica::{Copies, Counts, Replica, Witness},
+    population::Population,
+    replica::{Copies, Counts, Replica},
     stopping::StoppingRule,
 };
 use crate::{

@@ -71,8 +71,7 @@ impl Board {
     }
 
     /// The lowest empty row that has a filled cell above it. No game reaches such a board.
-    #[doc(hidden)]
-    pub fn covered_empty_row(&self) -> Option<u32> {
+    pub(crate) fn covered_empty_row(&self) -> Option<u32> {
         let used = self.columns.iter().fold(0, |rows, column| rows | column);
         Some(used.trailing_ones()).filter(|&row| row < top(used))
     }
@@ -96,16 +95,14 @@ impl Board {
 
     /// The steps `height[c + 1] − height[c]`, clamped to `±limit`.
     #[inline(always)]
-    #[doc(hidden)]
-    pub fn steps(&self, limit: i32) -> [i32; WIDTH - 1] {
+    pub(crate) fn steps(&self, limit: i32) -> [i32; WIDTH - 1] {
         let heights = self.heights();
         array::from_fn(|c| (heights[c + 1] as i32 - heights[c] as i32).clamp(-limit, limit))
     }
 
     /// The thesis's reconstruction: the solid board with this one's steps, clamped to ±3, whose
     /// lowest column is empty. Clamping can add height, so columns are cut off at `height`.
-    #[doc(hidden)]
-    pub fn reduced(&self, height: u32) -> Self {
+    pub(crate) fn reduced(&self, height: u32) -> Self {
         let mut levels = [0; WIDTH];
         for (c, step) in self.steps(3).into_iter().enumerate() {
             levels[c + 1] = levels[c] + step;

@@ -1,91 +1,16 @@
-//! How pieces are dealt, and the dealer's memory.
+//! Dealing pieces.
 
-use rand::{Rng, RngExt};
-use serde::{Deserialize, Serialize};
+use rand::Rng;
 
-use super::{Board, Generator, Piece, Position, Rules};
-use crate::settings::display_as_flag;
-
-/// The most pieces that a preview shows.
-pub const MAX_PREVIEW: usize = 5;
-
-/// How the next piece is chosen.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Dealer {
-    /// Each of the 7 is equally likely.
-    #[default]
-    Uniform,
-    /// All 7 in a shuffled order, again and again.
-    Bag,
-    /// An adversary gives the piece whose best placement scores lowest.
-    Worst,
-}
-
-display_as_flag!(Dealer);
-
-/// All that a dealer remembers. It travels in the spare bytes of a position, so a copy of a position
-/// goes on as the original would.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Queue {
-    /// Three bits for each piece shown, holding its number + 1, with the next one lowest.
-    shown: [u8; 2],
-    /// A bit for each piece that has left the current bag.
-    drawn: u8,
-}
+use super::{Board, Dealer, Generator, Piece, Position, Queue, Rules};
 
 impl Queue {
-    /// A queue that shows the first of `pieces`, as many as it can.
-    pub fn showing(pieces: impl IntoIterator<Item = Piece>) -> Self {
-        let codes = pieces.into_iter().take(MAX_PREVIEW).enumerate();
-        let shown: u16 =
-            codes.map(|(place, piece)| (piece.index() as u16 + 1) << (3 * place)).sum();
-        Self { shown: shown.to_le_bytes(), drawn: 0 }
-    }
-
     /// The queue before a game's first piece.
     pub fn start(rules: Rules, generator: &mut Generator) -> Self {
         let mut bag = Self::default();
         let draw = |_| bag.draw(rules, deal(Board::EMPTY, generator).piece, generator);
         let shown = Self::showing((0..rules.preview()).map(draw)).shown;
         Self { shown, ..bag }
-    }
-
-    #[inline]
-    pub fn shown(self) -> impl Iterator<Item = Piece> {
-        let mut rest = u16::from_le_bytes(self.shown);
-        std::iter::from_fn(move || {
-            let number = (rest & 7).checked_sub(1)?;
-            rest >>= 3;
-            Some(Piece::ALL[usize::from(number)])
-        })
-    }
-
-    /// The queue once every piece shown has been played.
-    pub fn past_preview(self) -> Self {
-        Self { shown: [0; 2], ..self }
-    }
-
-    fn in_bag(self) -> impl Iterator<Item = Piece> {
-        Piece::ALL.into_iter().filter(move |piece| self.drawn >> piece.index() & 1 == 0)
-    }
-
-    fn without(self, rules: Rules, piece: Piece) -> Self {
-        let drawn = self.drawn | u8::from(rules.dealer() == Dealer::Bag) << piece.index();
-        Self { drawn: if drawn == 0x7f { 0 } else { drawn }, ..self }
-    }
-
-    /// Takes `wish` from the bag, or any piece left if it is gone. So if `wish` is uniform, every
-    /// piece left is equally likely.
-    fn draw(&mut self, rules: Rules, wish: Piece, generator: &mut Generator) -> Piece {
-        let piece = self
-            .in_bag()
-            .find(|&piece| piece == wish)
-            .or_else(|| self.in_bag().nth(generator.random_range(0..self.in_bag().count())));
-        *self = self.without(rules, piece.unwrap_or(wish));
-        piece.unwrap_or(wish)
     }
 
     /// Turns `uniform`, whose piece was drawn uniformly, into the position that this queue deals.
@@ -99,21 +24,11 @@ impl Queue {
         let piece = pieces.next().unwrap_or(newest);
         Position { piece, queue: Self { shown: Self::showing(pieces).shown, ..self }, ..uniform }
     }
-
-    /// The pieces that may come next, as far as a player can tell, each with the queue after it.
-    pub fn futures(self, rules: Rules) -> Vec<(Piece, Self)> {
-        let mut shown = self.shown();
-        match shown.next() {
-            Some(next) => vec![(next, Self { shown: Self::showing(shown).shown, ..self })],
-            None => self.in_bag().map(|piece| (piece, self.without(rules, piece))).collect(),
-        }
-    }
 }
 
 /// Deals a uniformly random piece for `board`.
 #[inline(always)]
-#[doc(hidden)]
-pub fn deal(board: Board, generator: &mut Generator) -> Position {
+pub(crate) fn deal(board: Board, generator: &mut Generator) -> Position {
     let bits = generator.next_u64();
     Position {
         luck: bits as u32,
@@ -142,7 +57,7 @@ impl Rules {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::game::Purpose;
+    use crate::game::{Dealer, MAX_PREVIEW, Purpose};
 
     fn series(dealer: Dealer, preview: usize) -> (Rules, Vec<Position>) {
         let rules = Rules::default().with_dealer(dealer, preview).unwrap();

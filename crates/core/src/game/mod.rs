@@ -15,24 +15,20 @@ mod dealer;
 mod piece;
 mod placement;
 mod position;
+mod queue;
 mod random;
 mod rules;
-#[doc(hidden)]
-pub mod samples;
+#[cfg(test)]
+pub(crate) mod samples;
 mod text;
 
 pub use board::{Board, WIDTH};
-pub(crate) use dealer::Queue;
-#[doc(hidden)]
-pub use dealer::deal;
-pub use dealer::{Dealer, MAX_PREVIEW};
-#[doc(hidden)]
-pub use piece::MAX_PLACEMENTS;
+pub(crate) use dealer::deal;
+pub(crate) use piece::MAX_PLACEMENTS;
 pub use piece::Piece;
 pub use placement::{ACTIONS, Placement, PlacementSet};
 pub use position::Position;
-#[doc(hidden)]
-pub use random::{Generator, Purpose};
-#[doc(hidden)]
-pub use rules::TIDY_ROWS;
-pub use rules::{Landing, Overflow, Rules};
+pub(crate) use queue::Queue;
+pub(crate) use random::{Generator, Purpose};
+pub(crate) use rules::TIDY_ROWS;
+pub use rules::{Dealer, Landing, MAX_PREVIEW, Overflow, Rules};

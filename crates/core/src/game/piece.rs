@@ -8,8 +8,7 @@ use super::{Board, Placement, PlacementSet, WIDTH};
 use crate::{Error, Result, error::usage};
 
 /// The most placements that any piece has.
-#[doc(hidden)]
-pub const MAX_PLACEMENTS: usize = 34;
+pub(crate) const MAX_PLACEMENTS: usize = 34;
 
 /// A piece. Files store it as its number, 0 to 6, in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -26,8 +25,7 @@ pub enum Piece {
 
 /// One rotation of a piece.
 #[derive(Debug)]
-#[doc(hidden)]
-pub struct Shape {
+pub(crate) struct Shape {
     /// Top row first, rows split by `/`.
     pub text: &'static str,
     pub width: usize,
@@ -106,14 +104,18 @@ impl Piece {
 
     /// The rotation that `placement`, one of this piece's, uses.
     #[inline(always)]
-    #[doc(hidden)]
-    pub fn shape(self, placement: Placement) -> &'static Shape {
+    pub(crate) fn shape(self, placement: Placement) -> &'static Shape {
         &SHAPES[self.index()][placement.rotation()]
     }
 
+    /// The rotation that `placement` uses, top row first, with `/` between rows. Panics unless it is
+    /// one of this piece's placements.
+    pub fn drawing(self, placement: Placement) -> &'static str {
+        self.shape(placement).text
+    }
+
     /// The cells, by column, that the piece comes to rest on, whether or not that loses.
-    #[doc(hidden)]
-    pub fn dropped(self, board: &Board, placement: Placement) -> [u32; WIDTH] {
+    pub(crate) fn dropped(self, board: &Board, placement: Placement) -> [u32; WIDTH] {
         let shape = self.shape(placement);
         let mut cells = [0; WIDTH];
         cells[placement.column()..][..shape.width].copy_from_slice(&shape.columns[..shape.width]);
@@ -126,8 +128,7 @@ impl Piece {
     }
 
     /// The placement of the mirrored piece that mirrors `placement`.
-    #[doc(hidden)]
-    pub fn mirror(self, placement: Placement) -> Placement {
+    pub(crate) fn mirror(self, placement: Placement) -> Placement {
         // A mirror turns clockwise into anticlockwise.
         let rotations = SHAPES[self.index()].len();
         let rotation = (rotations - placement.rotation()) % rotations;

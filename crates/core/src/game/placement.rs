@@ -55,8 +55,7 @@ impl PlacementSet {
 
     /// A set bit for each placement's action number.
     #[inline(always)]
-    #[doc(hidden)]
-    pub fn bits(self) -> u64 {
+    pub(crate) fn bits(self) -> u64 {
         self.0
     }
 

@@ -4,14 +4,12 @@ use rand::{Rng, SeedableRng};
 use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
 
 /// A named algorithm, unlike `StdRng`, so that a seed means the same in every release.
-#[doc(hidden)]
-pub type Generator = Xoshiro256PlusPlus;
+pub(crate) type Generator = Xoshiro256PlusPlus;
 
 /// What random numbers are for. Purposes never share a stream, so whatever the seeds, no game that
 /// is reported was also used to tune, train or select. The numbers are part of the formats.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
-#[doc(hidden)]
-pub enum Purpose {
+pub(crate) enum Purpose {
     Report = 1,
     Pilot = 2,
     Audit = 3,

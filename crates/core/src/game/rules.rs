@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Board, Dealer, MAX_PREVIEW, Piece, Placement, PlacementSet, WIDTH};
+use super::{Board, Piece, Placement, PlacementSet, WIDTH};
 use crate::{
     Error, Result,
     error::require,
@@ -12,8 +12,7 @@ use crate::{
 };
 
 /// The most rows that a tidy board fills.
-#[doc(hidden)]
-pub const TIDY_ROWS: u32 = 4;
+pub(crate) const TIDY_ROWS: u32 = 4;
 
 /// When a placement that reaches above the top row loses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -207,7 +206,6 @@ impl Rules {
     }
 
     /// Refuses a board that is higher than these rules allow.
-    #[doc(hidden)]
     pub fn check(self, board: &Board) -> Result<()> {
         require!(
             board.height() <= self.height,
@@ -269,6 +267,26 @@ impl TryFrom<StoredRules> for Rules {
         Self::new(stored.height, stored.overflow)?.with_dealer(stored.dealer, stored.preview.into())
     }
 }
+
+/// The most pieces that a preview shows.
+pub const MAX_PREVIEW: usize = 5;
+
+/// How the next piece is chosen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Dealer {
+    /// Each of the 7 is equally likely.
+    #[default]
+    Uniform,
+    /// All 7 in a shuffled order, again and again.
+    Bag,
+    /// An adversary gives the piece whose best placement scores lowest.
+    Worst,
+}
+
+display_as_flag!(Dealer);
 
 #[cfg(test)]
 mod tests {

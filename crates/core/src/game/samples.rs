@@ -1,12 +1,10 @@
 //! Inputs for property tests.
 
-#[cfg(test)]
 use proptest::{prelude::*, test_runner::RngSeed};
 use rand::RngExt;
 
 use super::{Board, Generator, Position, Purpose, Rules, WIDTH, deal};
 
-#[cfg(test)]
 pub(crate) fn config(cases: u32) -> ProptestConfig {
     ProptestConfig {
         cases,
@@ -38,14 +36,12 @@ pub(crate) fn board(rules: Rules, generator: &mut Generator) -> Board {
     Board::from_columns(columns).unwrap()
 }
 
-#[doc(hidden)]
-pub fn seeded(rules: Rules, count: usize, seed: u64) -> Vec<Position> {
+pub(crate) fn seeded(rules: Rules, count: usize, seed: u64) -> Vec<Position> {
     let mut generator = Purpose::Probe.stream(seed, 0);
     (0..count).map(|_| deal(board(rules, &mut generator), &mut generator)).collect()
 }
 
 /// Any rules, with 1 to `most` positions under them.
-#[cfg(test)]
 pub(crate) fn positions(most: usize) -> impl Strategy<Value = (Rules, Vec<Position>)> {
     (4..=24u32, any::<bool>(), 1..=most, any::<u64>()).prop_map(|(height, fit, count, seed)| {
         let rules = Rules::new(

@@ -112,3 +112,8 @@ impl FeatureSet {
         if self.is_cost() { -1.0 } else { 1.0 }
     }
 }
+
+#[inline(always)]
+pub(super) fn any_gain(gains: &[f32]) -> bool {
+    gains.iter().any(|&gain| gain != 0.0)
+}

@@ -75,8 +75,7 @@ impl TryFrom<StoredHeuristic> for Heuristic {
 
 /// A weights file: a heuristic and, if `tune` wrote it, how it was made.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[doc(hidden)]
-pub struct WeightsFile {
+pub(crate) struct WeightsFile {
     #[serde(flatten)]
     pub heuristic: Heuristic,
     #[serde(default)]
@@ -127,12 +126,24 @@ impl WeightsFile {
     }
 }
 
+impl Serialize for Heuristic {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        StoredHeuristic::from(self.clone()).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Heuristic {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        StoredHeuristic::deserialize(deserializer)?.try_into().map_err(serde::de::Error::custom)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::{
         agent::Source,
-        heuristic::{PUBLISHED, published},
+        heuristic::{NAMES as PUBLISHED, published},
     };
 
     fn read(text: &str) -> WeightsFile {

@@ -2,8 +2,7 @@
 
 use super::{FeatureSet, Heuristic};
 
-#[doc(hidden)]
-pub const NAMES: [&str; 9] = [
+pub(crate) const NAMES: [&str; 9] = [
     "lee",
     "el-tetris",
     "dellacherie",
@@ -16,8 +15,7 @@ pub const NAMES: [&str; 9] = [
 ];
 
 #[rustfmt::skip]
-#[doc(hidden)]
-pub fn published(name: &str) -> Option<Heuristic> {
+pub(crate) fn published(name: &str) -> Option<Heuristic> {
     use FeatureSet::{Dt, ElTetris, Lee, Thesis11};
     let (features, weights): (_, &[f32]) = match name {
         "lee" => (Lee, &[-0.510066, 0.760666, -0.35663, -0.184483]),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{FeatureSet, published, thesis};
+use super::{FeatureSet, catalogue::THESIS, linear::dot, published, thesis};
 use crate::{
     agent::Agent,
     game::{Board, Piece, Position, Rules},
@@ -44,7 +44,7 @@ fn every_placement_matches_mdptetris() {
                 assert_eq!(expected["lines"], landing.lines);
                 assert_eq!(expected["after"], landing.board.to_string());
                 assert_eq!(FeatureSet::Dt.values(rules, &landing), features, "{expected}");
-                assert_eq!(scores.get(placement), Some(super::dot(&bcts.weights(), &features)));
+                assert_eq!(scores.get(placement), Some(dot(&bcts.weights(), &features)));
             }
             checked += 1;
         }
@@ -66,7 +66,7 @@ fn every_thesis_feature_matches_tetrisbot() {
                 .all(|(ours, theirs)| (ours - theirs).abs() < 1e-6),
             "{features:?} in {case}"
         );
-        let cost = -super::dot(&published("thesis").unwrap().gains[super::THESIS], &features);
+        let cost = -dot(&published("thesis").unwrap().gains[THESIS], &features);
         assert!(
             (f64::from(cost) - case["thesis_cost"].as_f64().unwrap()).abs() < 2e-6,
             "{cost} in {case}"

@@ -1,51 +1,25 @@
 //! A network's full shape.
 
-use std::{fmt, ops::Range};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Architecture, Input, Sparse, encoding::patterns::Layout};
+use super::{
+    Dimensions, Head, Program,
+    arch::{Architecture, Body, Builder},
+    encoding::{Input, Sparse, layout::Layout},
+};
 use crate::{
     Result,
-    error::require,
+    error::{require, usage},
     game::{ACTIONS, Board, MAX_PLACEMENTS, Piece, Position, Rules, WIDTH},
-    settings::display_as_flag,
 };
 
 pub(super) const MAX_PARAMETERS: usize = 100_000_000;
 
-/// What a network's outputs mean.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Head {
-    /// From the board and the piece, a logit for each of the 40 actions.
-    Policy,
-    /// From the board that a placement leaves, that placement's logit.
-    Afterstate,
-    /// From a board, the logarithm of the discounted chance of losing. `improve` trains these.
-    #[cfg_attr(feature = "clap", value(hide = true))]
-    Risk,
-    /// From a board, the discounted lines to come. Q-learning and SARSA train these.
-    #[cfg_attr(feature = "clap", value(hide = true))]
-    Value,
-}
-
-display_as_flag!(Head);
-
-impl Head {
-    /// Whether its one output is a quantity to be fitted, and not a logit.
-    #[doc(hidden)]
-    pub fn is_quantity(self) -> bool {
-        matches!(self, Self::Risk | Self::Value)
-    }
-}
-
 /// All that fixes a network's shape and the meaning of its inputs and outputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[doc(hidden)]
-pub struct Blueprint {
+pub(crate) struct Blueprint {
     pub arch: Architecture,
     pub input: Input,
     pub head: Head,
@@ -72,7 +46,12 @@ impl Blueprint {
             only == *input,
             "{arch} makes its grid from --input {only}, and cannot take {input}; mlp and resmlp take any input"
         );
-        self.builder().map(|builder| builder.tensors(self)).transpose()?;
+        let built = self.builder().map(|builder| builder.tensors(self.dimensions())).transpose();
+        let built = built.map_err(|cause| usage!("{self} cannot be built: {cause}"))?;
+        require!(
+            built.is_none_or(|tensors| !tensors.is_empty()),
+            "{arch} has no parameters to train"
+        );
         let count = self.parameter_count();
         require!(
             count <= MAX_PARAMETERS,
@@ -91,9 +70,16 @@ impl Blueprint {
             + if self.head == Head::Policy { Piece::ALL.len() } else { 0 }
     }
 
-    /// The inputs that give the piece.
-    pub(super) fn piece_inputs(&self) -> Range<usize> {
-        self.input.width(self.rules.height())..self.inputs()
+    pub fn dimensions(&self) -> Dimensions {
+        Dimensions {
+            width: self.arch.widths[0],
+            layers: self.arch.hidden_layers(),
+            inputs: self.inputs(),
+            outputs: self.outputs(),
+            height: self.height(),
+            input: self.input,
+            head: self.head,
+        }
     }
 
     /// The boards that go through the network for one sample of training.
@@ -105,9 +91,27 @@ impl Blueprint {
         if self.head == Head::Policy { ACTIONS } else { 1 }
     }
 
+    /// Its operations and layers. Its family must [have kernels](Architecture::has_kernels).
+    pub fn program(&self) -> Program {
+        let Body::Operations(write) = self.arch.family.body else {
+            unreachable!("{} is no list of operations", self.arch)
+        };
+        let mut program = Program::new(self.inputs());
+        write(self.dimensions(), &self.arch.widths, &mut program);
+        program
+    }
+
+    /// What makes and runs it, unless minolab's kernels do.
+    pub fn builder(&self) -> Option<&'static dyn Builder> {
+        match self.arch.family.body {
+            Body::Operations(_) => None,
+            Body::Built(builder) => Some(builder),
+        }
+    }
+
     pub fn parameter_count(&self) -> usize {
         let Some(builder) = self.builder() else { return self.program().parameter_count() };
-        let tensors = builder.tensors(self).unwrap_or_default();
+        let tensors = builder.tensors(self.dimensions()).unwrap_or_default();
         tensors.iter().map(|(_, shape)| shape.iter().product::<usize>()).sum()
     }
 
@@ -115,7 +119,7 @@ impl Blueprint {
     /// them, each parameter is taken to be used once for each column.
     pub fn work(&self) -> usize {
         let Some(builder) = self.builder() else { return self.program().multiply_adds() };
-        builder.multiply_adds(self).unwrap_or_else(|| WIDTH * self.parameter_count())
+        builder.multiply_adds(self.dimensions()).unwrap_or_else(|| WIDTH * self.parameter_count())
     }
 
     /// One row for each board, with its piece if the head is a policy. `None` leaves a row empty.

@@ -4,7 +4,7 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Blueprint, Head, Input, Layer, LayerKind, Model};
+use super::{Blueprint, Dimensions, Head, Layer, LayerKind, Model, encoding::Input};
 use crate::{
     game::{Purpose, WIDTH},
     settings::display_as_flag,
@@ -26,14 +26,16 @@ display_as_flag!(FirstWeights);
 
 impl Model {
     /// A network with seeded random weights, which are He's in `mlp` and `cnn`.
-    pub fn random(blueprint: Blueprint, seed: u64) -> Self {
+    pub(crate) fn random(blueprint: Blueprint, seed: u64) -> Self {
         Self::untrained(blueprint, FirstWeights::He, seed)
     }
 
     /// A network with seeded random weights.
-    pub fn untrained(blueprint: Blueprint, scaling: FirstWeights, seed: u64) -> Self {
+    pub(crate) fn untrained(blueprint: Blueprint, scaling: FirstWeights, seed: u64) -> Self {
         let parameters = match blueprint.builder() {
-            Some(builder) => builder.first_parameters(&blueprint, Purpose::Weights.seed(seed, 0)),
+            Some(builder) => {
+                builder.first_parameters(blueprint.dimensions(), Purpose::Weights.seed(seed, 0))
+            }
             None => blueprint.first_parameters(scaling, seed),
         };
         Self { blueprint, risk: None, shortlist: None, provenance: Value::Null, parameters }
@@ -57,7 +59,7 @@ impl Blueprint {
                 lean_to_identity(layer, weights);
             }
         }
-        if let Some((weights, bias)) = self.first_risk() {
+        if let Some((weights, bias)) = self.dimensions().first_risk() {
             for layer in program.layers {
                 match layer.name.as_str() {
                     "output" => parameters[layer.bias].fill(bias),
@@ -68,19 +70,21 @@ impl Blueprint {
         }
         parameters
     }
+}
 
+impl Dimensions {
     /// For a risk head, the weight of each input and the bias that start the log risk near
     /// −(H + 1 − mean height). From 0, safety spreads far too slowly.
-    pub fn first_risk(&self) -> Option<(Vec<f32>, f32)> {
+    pub(crate) fn first_risk(self) -> Option<(Vec<f32>, f32)> {
         // Cells stand in for heights; steps say nothing of them.
         let each = if self.input == Input::Cells { 0.1 } else { 0.0 };
-        let mut weights = (self.head == Head::Risk).then(|| vec![each; self.inputs()])?;
+        let mut weights = (self.head == Head::Risk).then(|| vec![each; self.inputs])?;
         for (i, input) in
-            self.input.height_block(self.rules.height()).into_iter().flatten().enumerate()
+            self.input.height_block(self.height as u32).into_iter().flatten().enumerate()
         {
             weights[input] = (i / WIDTH) as f32 / WIDTH as f32;
         }
-        Some((weights, -(self.height() as f32 + 1.0)))
+        Some((weights, -(self.height as f32 + 1.0)))
     }
 }
 

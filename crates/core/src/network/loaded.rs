@@ -1,6 +1,11 @@
 //! A model that is ready to run.
 
-use super::{Architecture, Blueprint, Encoder, Evaluator, Head, Input, Model, on_cpu};
+use super::{
+    Blueprint, Evaluator, Head, Model,
+    arch::Architecture,
+    encoding::{Encoder, Input},
+    on_cpu,
+};
 use crate::{
     Result,
     game::{Position, Rules},
@@ -14,7 +19,7 @@ pub struct Network {
 }
 
 impl Network {
-    #[doc(hidden)]
+    /// Readies `model` to run.
     pub fn of(model: Model) -> Self {
         Self { evaluator: on_cpu(&model.blueprint, &model.parameters), blueprint: model.blueprint }
     }

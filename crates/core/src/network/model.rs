@@ -3,46 +3,57 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Blueprint;
+use super::{Blueprint, Dimensions, Shortlist, arch::Architecture};
 use crate::{
     Result,
     game::{Board, Rules, TIDY_ROWS, WIDTH},
-    heuristic::Heuristic,
     settings::within,
 };
 
-/// A network's shape, parameters and history.
+/// A network's shape, parameters and history: what a model file holds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[doc(hidden)]
 pub struct Model {
     #[serde(flatten)]
-    pub blueprint: Blueprint,
+    pub(crate) blueprint: Blueprint,
     /// The quantity that a risk head predicts; `None` for other heads.
     #[serde(default)]
-    pub risk: Option<Risk>,
+    pub(crate) risk: Option<Risk>,
     /// The shortlist that it plays with unless told otherwise.
     #[serde(default)]
-    pub shortlist: Option<Shortlist>,
+    pub(crate) shortlist: Option<Shortlist>,
     /// The settings that made it.
     #[serde(default)]
-    pub provenance: Value,
+    pub(crate) provenance: Value,
     /// Laid out as [`Blueprint::program`] says.
     #[serde(skip)]
-    pub parameters: Vec<f32>,
+    pub(crate) parameters: Vec<f32>,
 }
 
-/// A heuristic's best few placements.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[doc(hidden)]
-pub struct Shortlist {
-    pub size: usize,
-    pub heuristic: Heuristic,
+impl Model {
+    /// Its family and hidden layers.
+    pub fn architecture(&self) -> &Architecture {
+        &self.blueprint.arch
+    }
+
+    /// Its sizes, input and head.
+    pub fn dimensions(&self) -> Dimensions {
+        self.blueprint.dimensions()
+    }
+
+    /// The rules that it was trained under.
+    pub fn rules(&self) -> Rules {
+        self.blueprint.rules
+    }
+
+    /// The settings that made it.
+    pub fn provenance(&self) -> &Value {
+        &self.provenance
+    }
 }
 
 /// The definition of a board's risk.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[doc(hidden)]
-pub struct Risk {
+pub(crate) struct Risk {
     /// The discount for each move.
     pub gamma: f32,
     /// λ of the soft ceiling, which adds exp(−λ(H + 3 − highest column)) to the risk; 0 for none.

@@ -1,14 +1,15 @@
 //! Networks that are sent positions, and make the placements on their own device.
 
-use super::Shortlist;
+use serde::{Deserialize, Serialize};
+
 use crate::{
     Result,
     game::{ACTIONS, Placement, PlacementSet, Position, Rules},
+    heuristic::Heuristic,
 };
 
 /// The best placement in a position.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[doc(hidden)]
 pub struct Move {
     /// `None` if no placement has a score.
     pub placement: Option<Placement>,
@@ -20,7 +21,6 @@ pub struct Move {
 
 /// A network whose device also makes, shortlists and encodes the placements. It scores them as a
 /// network does on the CPU.
-#[doc(hidden)]
 pub trait Mover: Send + Sync {
     /// The scores of each position's `allowed` placements, by action number, with −∞ for the rest.
     fn scores(
@@ -34,4 +34,11 @@ pub trait Mover: Send + Sync {
 
     /// The same network, which scores only the placements on `shortlist`.
     fn shortlisted(&self, shortlist: &Shortlist) -> Box<dyn Mover>;
+}
+
+/// A heuristic's best few placements.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shortlist {
+    pub size: usize,
+    pub heuristic: Heuristic,
 }

@@ -6,14 +6,12 @@
 use std::ops::Range;
 
 /// The result of an operation: its place in the list.
-#[doc(hidden)]
-pub type Value = usize;
+pub(crate) type Value = usize;
 
 /// What a value holds for each sample: a grid of cells, row by row from the floor, each with the
 /// same channels. A plain vector is a grid of one cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[doc(hidden)]
-pub struct Shape {
+pub(crate) struct Shape {
     pub rows: usize,
     pub columns: usize,
     pub channels: usize,
@@ -31,8 +29,7 @@ impl Shape {
 
 /// An operation. `layer` is an index into [`Program::layers`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[doc(hidden)]
-pub enum Op {
+pub(crate) enum Op {
     /// The inputs as a grid, laid out as [`Program::planes`] says.
     Planes,
     /// A linear layer on the one-hot input, which is a sum of rows of its weights.
@@ -64,21 +61,18 @@ pub enum Op {
 }
 
 /// What [`Op::Norm`] adds to the variance, as PyTorch does.
-#[doc(hidden)]
-pub const NORM_EPSILON: f32 = 1e-5;
+pub(crate) const NORM_EPSILON: f32 = 1e-5;
 
 /// What one channel of one cell of [`Op::Planes`] shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[doc(hidden)]
-pub enum Plane {
+pub(crate) enum Plane {
     Input(usize),
     Constant(bool),
 }
 
 /// What a [`Layer`]'s weights do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[doc(hidden)]
-pub enum LayerKind {
+pub(crate) enum LayerKind {
     /// A row for each one-hot input.
     Sparse,
     Linear,
@@ -104,8 +98,7 @@ impl Op {
 /// A weight matrix and the bias that follows it. Weights are stored input by input, so that one
 /// input's weights lie together, and inputs run over cells and then channels.
 #[derive(Clone, Debug)]
-#[doc(hidden)]
-pub struct Layer {
+pub(crate) struct Layer {
     pub name: String,
     /// The cells and channels that one output is made from.
     pub reads: Shape,
@@ -135,8 +128,7 @@ pub(super) enum Init {
 
 /// The operations in the order that they run. The last one gives the outputs.
 #[derive(Clone, Debug)]
-#[doc(hidden)]
-pub struct Program {
+pub(crate) struct Program {
     /// The number of one-hot inputs.
     pub inputs: usize,
     pub ops: Vec<Op>,

@@ -1,11 +1,10 @@
 //! A program's operations, fused into the passes that kernels make.
 
-use super::program::{Op, Program, Value};
+use super::{Op, Program, Value};
 
 /// What a stage computes before its sum and its ReLU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[doc(hidden)]
-pub enum Work {
+pub(crate) enum Work {
     Planes,
     /// A sum of rows.
     Sparse {
@@ -47,8 +46,7 @@ impl Work {
 
 /// An operation, with the addition and the ReLU that follow it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[doc(hidden)]
-pub struct Stage {
+pub(crate) struct Stage {
     pub work: Work,
     /// A value that is added before the ReLU. Only a product has one.
     pub plus: Option<Value>,

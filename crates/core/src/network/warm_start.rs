@@ -1,7 +1,7 @@
 //! An earlier model's parameters as the start of training, on another height, more inputs or a
 //! larger MLP.
 
-use super::{Architecture, Blueprint, Input, LayerKind, Model};
+use super::{Blueprint, LayerKind, Model, arch::Architecture, encoding::Input};
 use crate::{Result, error::require};
 
 /// A neuron is spent if its weights in, times its weights out, are under this share of its layer's
@@ -19,7 +19,7 @@ fn can_grow(old: &Architecture, new: &Architecture) -> bool {
 impl Model {
     /// This model's parameters, as a start for `blueprint`. An MLP may change height, or take
     /// inputs that start with its own, and an `mlp` may gain neurons and layers.
-    pub fn parameters_for(&self, blueprint: &Blueprint) -> Result<Vec<f32>> {
+    pub(crate) fn parameters_for(&self, blueprint: &Blueprint) -> Result<Vec<f32>> {
         let own = &self.blueprint;
         let same_inputs = (own.input, own.height()) == (blueprint.input, blueprint.height());
         require!(

@@ -26,6 +26,7 @@ pub struct Verdict<S> {
     /// Its minimax value.
     pub value: f32,
     /// The plies that it was searched to.
+    #[cfg_attr(not(test), allow(dead_code))]
     pub depth: u32,
 }
 

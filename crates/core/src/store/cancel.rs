@@ -12,7 +12,7 @@ use std::{
 use crate::{Error, Result, error::failure};
 
 /// The stack of a worker thread. Searches recurse deeply.
-pub const STACK_BYTES: usize = 16 << 20;
+const STACK_BYTES: usize = 16 << 20;
 
 thread_local!(static CURRENT: RefCell<Option<Call>> = const { RefCell::new(None) });
 
@@ -74,7 +74,6 @@ impl Call {
     }
 
     /// Runs `work` with this thread alone working for this call.
-    #[doc(hidden)]
     pub fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
         struct Restore(Option<Call>);
         impl Drop for Restore {

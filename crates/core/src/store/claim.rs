@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Format, LOCKS, first_release, pattern, read_json, write_json};
+use super::{Format, LOCKS, migrations, pattern, read_json, write_json};
 use crate::{Result, error::failure};
 
 const FORMAT: Format = Format { name: "minolab-identity", version: 1 };
@@ -24,8 +24,8 @@ pub struct Claim {
     settings: Value,
     /// The files and folders that the command writes directly in the output folder.
     writes: Vec<String>,
-    /// The files that it writes inside those folders, as [`pattern`]s. The first release did not
-    /// record them.
+    /// The files that it writes inside those folders, as [`pattern`]s. `None` only until an older
+    /// claim has been migrated.
     writes_inside: Option<Vec<String>>,
     /// The files that the command reads, which `--force` must not remove.
     #[serde(skip)]
@@ -33,6 +33,9 @@ pub struct Claim {
     /// Whether it adds to the run that is there, whatever that run's settings.
     #[serde(skip)]
     pub(super) grows: bool,
+    /// For one that was read, the [defaults](migrations::defaults) of its day.
+    #[serde(skip)]
+    pub(super) defaults: Value,
 }
 
 impl Claim {
@@ -44,6 +47,7 @@ impl Claim {
             writes_inside: Some(Vec::new()),
             reads: Vec::new(),
             grows: false,
+            defaults: Value::Null,
         }
     }
 
@@ -75,7 +79,15 @@ impl Claim {
     /// The claim that `folder` holds, if any.
     pub(super) fn read(folder: &Path) -> Result<Option<Self>> {
         let path = folder.join(IDENTITY_FILE);
-        path.exists().then(|| read_json(&path, FORMAT)).transpose()
+        path.exists().then(|| read_json(&path, FORMAT).map(Self::migrated)).transpose()
+    }
+
+    fn migrated(mut self) -> Self {
+        let Self { command, settings, writes_inside, defaults, .. } = &mut self;
+        writes_inside.get_or_insert_with(|| migrations::writes_inside(command, settings));
+        *defaults = migrations::defaults(command, settings);
+        settings.get_mut("train").map(migrations::spell_out);
+        self
     }
 
     pub(super) fn write(&self, folder: &Path) -> Result<()> {
@@ -84,9 +96,8 @@ impl Claim {
 
     /// The files and folders that it names and that exist in `folder`.
     fn found(&self, folder: &Path) -> Vec<PathBuf> {
-        let inside = (self.writes_inside.clone())
-            .unwrap_or_else(|| first_release::writes_inside(&self.command, &self.settings));
-        self.writes.iter().chain(&inside).flat_map(|name| pattern::find(folder, name)).collect()
+        let names = self.writes.iter().chain(self.writes_inside.iter().flatten());
+        names.flat_map(|name| pattern::find(folder, name)).collect()
     }
 
     /// Its files that exist in `folder`, and all those of the runs inside it. Such a run's claim

@@ -160,7 +160,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     attempt().map_err(Error::io("write", path))
 }
 
-/// Creates a file to write aside, locked so that [`sweep`] knows that its writer is alive.
+/// Creates a file to write aside, locked so that [`remove_unfinished_files`] knows that its writer is alive.
 fn begin_aside(path: &Path) -> io::Result<File> {
     // A plain new file, unlike tempfile's own, is as readable as the user's other files.
     let file = File::create_new(path)?;

@@ -4,9 +4,9 @@ pub mod cancel;
 mod cell;
 mod claim;
 mod file;
-mod first_release;
 mod kind;
 mod lock;
+pub(crate) mod migrations;
 mod output;
 pub mod pattern;
 mod shard;
@@ -23,8 +23,7 @@ pub use file::{
 pub(crate) use file::{MAX_JSON_BYTES, check_format, create_folder, folder_of, remove_if_empty};
 pub use kind::FileKind;
 pub use lock::Lock;
-pub use output::Destination;
-pub use output::{Output, check_identity};
+pub use output::{Destination, Output, check_identity};
 pub use shard::Shard;
 pub(crate) use typed::typed_object;
 

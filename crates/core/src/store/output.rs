@@ -12,7 +12,9 @@ use crate::{Error, Result, error::failure};
 /// Where an operation writes.
 #[derive(Clone, Debug)]
 pub struct Destination {
+    /// A folder, or for `tune` a file.
     pub path: PathBuf,
+    /// Whether to replace earlier work that had other settings.
     pub force: bool,
     /// Whether it lies in another run's folder, whose claim has checked what is in the way.
     nested: bool,
@@ -36,14 +38,17 @@ impl Destination {
     }
 
     /// The settings of the run that is already there, if there is one.
-    #[doc(hidden)]
-    pub fn earlier_settings(&self) -> Option<Value> {
+    pub(crate) fn earlier_settings(&self) -> Option<Value> {
         Claim::read(&self.path).ok()?.map(|claim| claim.settings().clone())
     }
 
+    /// Where the defaults of the run that is already there differ from today's.
+    pub(crate) fn earlier_defaults(&self) -> Value {
+        Claim::read(&self.path).ok().flatten().map_or(Value::Null, |claim| claim.defaults)
+    }
+
     /// Whether the run that is already there has these settings.
-    #[doc(hidden)]
-    pub fn holds(&self, settings: &Value) -> bool {
+    pub(crate) fn holds(&self, settings: &Value) -> bool {
         let same = |earlier| check_identity(&self.path, &earlier, settings).is_ok();
         self.earlier_settings().is_some_and(same)
     }

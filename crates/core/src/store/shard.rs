@@ -15,6 +15,7 @@ impl Shard {
     /// The whole job.
     pub const WHOLE: Self = Self { index: 0, count: 1 };
 
+    /// Whether the piece with this number is its to do.
     pub fn owns(self, piece: usize) -> bool {
         piece % self.count == self.index
     }

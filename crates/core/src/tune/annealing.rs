@@ -3,7 +3,10 @@
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use super::{Candidate, Context, Search, genes::Genes, rank};
+use super::{
+    genes::Genes,
+    search::{Candidate, Context, Search, rank},
+};
 
 /// The last temperature, as a share of the first.
 const COLDEST: f64 = 0.02;

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Candidate, Context, Search, genes::Genes};
+use super::{
+    genes::Genes,
+    search::{Candidate, Context, Search},
+};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Beam {

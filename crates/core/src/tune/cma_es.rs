@@ -3,7 +3,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Candidate, Context, Search, genes::Genes, rank};
+use super::{
+    genes::Genes,
+    search::{Candidate, Context, Search, rank},
+};
 
 type Vector = Vec<f64>;
 

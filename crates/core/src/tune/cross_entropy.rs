@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Candidate, Context, Search, genes::Genes};
+use super::{
+    genes::Genes,
+    search::{Candidate, Context, Search},
+};
 
 /// The best of the last generation. The next is drawn from a normal distribution fitted to them.
 #[derive(Default, Serialize, Deserialize)]

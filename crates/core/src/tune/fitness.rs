@@ -3,9 +3,9 @@
 use rayon::prelude::*;
 
 use super::{
-    Candidate, Fitness, TuneSettings,
+    Fitness, TuneSettings,
     genes::{Genes, Space},
-    rank,
+    search::{Candidate, rank},
 };
 use crate::{
     Progress, Result,

@@ -2,7 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Candidate, Context, Replacement, Search, genes::Genes, rank};
+use super::{
+    Replacement,
+    genes::Genes,
+    search::{Candidate, Context, Search, rank},
+};
 
 /// The population, best first. A survivor plays again each generation, so its fitness is a running
 /// mean that luck cannot hold up for long.

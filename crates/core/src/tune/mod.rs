@@ -5,25 +5,25 @@ mod beam;
 mod cma_es;
 mod cross_entropy;
 mod fitness;
+mod generation;
 mod genes;
 mod genetic;
 mod hill_climbing;
 mod operators;
 mod search;
 mod settings;
+mod state;
+
+pub use generation::Generation;
+pub use operators::{Crossover, Initialisation, Mutation, Replacement, Selection};
+pub use settings::{Fitness, Optimizer, TuneSettings};
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use operators::{Crossover, Initialisation, Mutation, Replacement, Selection};
-pub use settings::{Fitness, Optimizer, TuneSettings};
-
-use self::{
-    fitness::Examiner,
-    search::{Candidate, Context, Search, State, rank},
-};
+use self::{fitness::Examiner, search::Context, state::State};
 use crate::{
     Destination, Error, Progress, Result,
     game::{Purpose, Rules},
@@ -33,20 +33,6 @@ use crate::{
 };
 
 const CHECKPOINT: Format = Format { name: "minolab-tune-checkpoint", version: 1 };
-
-/// How one generation did.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Generation {
-    /// The highest fitness. Being the best of noisy figures, it flatters.
-    pub best: f64,
-    /// The mean fitness.
-    pub mean: f64,
-    /// The moves played so far.
-    pub moves: u64,
-    /// The fittest weights.
-    pub weights: Vec<f32>,
-}
 
 /// What tuning found.
 #[derive(Clone, Debug, PartialEq)]
@@ -195,8 +181,9 @@ fn evolve(
 
 /// The result in `path`, if it is this run's.
 fn finished(path: &Path, identity: &Value) -> Result<Tuned> {
-    let mend =
-        |cause| crate::failure!("{cause}; choose another --out, or add --force to replace it");
+    let mend = |cause| {
+        crate::error::failure!("{cause}; choose another --out, or add --force to replace it")
+    };
     let file = WeightsFile::read(path).map_err(mend)?;
     if file.settings.is_null() {
         return Err(mend(Error::in_file(path, "it holds weights that `tune` did not write")));

@@ -1,18 +1,12 @@
-//! What every optimiser shares, and the list of them.
+//! What every optimiser shares.
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Initialisation, Optimizer, TuneSettings,
-    annealing::Annealing,
-    beam::Beam,
-    cma_es::CmaEs,
-    cross_entropy::CrossEntropy,
+    Initialisation, TuneSettings,
     genes::{Genes, Space},
-    genetic::Genetic,
-    hill_climbing::HillClimbing,
 };
 use crate::{evaluate::Tally, game::Generator};
 
@@ -81,47 +75,13 @@ pub(super) fn rank(candidates: &mut [Candidate]) {
     candidates.sort_by(|a, b| b.tally.fitness().total_cmp(&a.tally.fitness()));
 }
 
-/// Every search, as a checkpoint holds it.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum State {
-    Ga(Genetic),
-    HillClimbing(HillClimbing),
-    Annealing(Annealing),
-    Beam(Beam),
-    CrossEntropy(CrossEntropy),
-    CmaEs(CmaEs),
-}
-
-impl State {
-    pub fn new(optimizer: Optimizer) -> Self {
-        match optimizer {
-            Optimizer::Ga => Self::Ga(Default::default()),
-            Optimizer::HillClimbing => Self::HillClimbing(Default::default()),
-            Optimizer::Annealing => Self::Annealing(Default::default()),
-            Optimizer::Beam => Self::Beam(Default::default()),
-            Optimizer::CrossEntropy => Self::CrossEntropy(Default::default()),
-            Optimizer::CmaEs => Self::CmaEs(Default::default()),
-        }
-    }
-
-    pub fn search(&mut self) -> &mut dyn Search {
-        match self {
-            Self::Ga(search) => search,
-            Self::HillClimbing(search) => search,
-            Self::Annealing(search) => search,
-            Self::Beam(search) => search,
-            Self::CrossEntropy(search) => search,
-            Self::CmaEs(search) => search,
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
-
     use super::*;
-    use crate::game::Purpose;
+    use crate::{
+        game::Purpose,
+        tune::{Optimizer, state::State},
+    };
 
     /// The distance from a known summit that `optimizer` ends at. If `saving`, its state goes
     /// through a checkpoint at every generation.

@@ -34,8 +34,7 @@ display_as_flag!(Optimizer);
 
 impl Optimizer {
     /// The settings that only other optimisers read.
-    #[doc(hidden)]
-    pub fn idle_settings(self) -> Vec<&'static str> {
+    pub(crate) fn idle_settings(self) -> Vec<&'static str> {
         let genetic = [
             "children",
             "initialisation",
@@ -270,8 +269,7 @@ impl TuneSettings {
         }
     }
 
-    #[doc(hidden)]
-    pub fn check(&self, rules: Rules) -> Result<()> {
+    pub(crate) fn check(&self, rules: Rules) -> Result<()> {
         rules.check_plain("tune")?;
         within("--generations", self.generations, 1..=100_000)?;
         within("--patience", self.patience.unwrap_or(1), 1..=100_000)?;
@@ -291,8 +289,7 @@ impl TuneSettings {
         self.fitness_rules(rules).map(drop)
     }
 
-    #[doc(hidden)]
-    pub fn fitness_rules(&self, rules: Rules) -> Result<Rules> {
+    pub(crate) fn fitness_rules(&self, rules: Rules) -> Result<Rules> {
         Rules::new(rules.height().min(self.fitness_height), rules.overflow())
     }
 

@@ -13,8 +13,7 @@ use crate::{
 
 /// Which of the proposer's placements go on. Its best always does.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[doc(hidden)]
-pub enum Selection {
+pub(crate) enum Selection {
     /// This many of the best.
     Best(usize),
     /// The fewest that hold probability `p` between them.
@@ -81,16 +80,14 @@ fn best_few(scores: &Scores, count: usize) -> PlacementSet {
     chosen
 }
 
-#[doc(hidden)]
-pub struct Filtered {
+pub(crate) struct Filtered {
     pub proposer: Arc<dyn Agent>,
     pub selection: Selection,
     pub judge: Arc<dyn Agent>,
 }
 
 /// `judge`, choosing among the placements on `shortlist`.
-#[doc(hidden)]
-pub fn shortlisted(judge: Arc<dyn Agent>, shortlist: &Shortlist) -> Arc<dyn Agent> {
+pub(crate) fn shortlisted(judge: Arc<dyn Agent>, shortlist: &Shortlist) -> Arc<dyn Agent> {
     judge.with_own_shortlist(shortlist).unwrap_or_else(|| {
         let proposer = Arc::new(shortlist.heuristic.clone());
         Arc::new(Filtered { proposer, selection: Selection::Best(shortlist.size), judge })

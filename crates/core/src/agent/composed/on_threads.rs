@@ -5,13 +5,12 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use crate::{
-    agent::{Agent, Scores, every_placement, takes_one_batch},
+    agent::{Agent, Scores, interface::every_placement, takes_one_batch},
     game::{PlacementSet, Position, Rules},
 };
 
 /// `judge`, made to share each batch among threads if `proposer` will hand it all games at once.
-#[doc(hidden)]
-pub fn judge_for(proposer: &dyn Agent, judge: Arc<dyn Agent>) -> Arc<dyn Agent> {
+pub(crate) fn judge_for(proposer: &dyn Agent, judge: Arc<dyn Agent>) -> Arc<dyn Agent> {
     // A search takes one position at a time, and then so does the hybrid.
     let shares =
         takes_one_batch(proposer) && !takes_one_batch(&*judge) && judge.games_at_once() > 1;

@@ -2,19 +2,23 @@
 
 use std::sync::Arc;
 
-use super::spec::{Search, Spec};
+use super::{
+    source::Source,
+    spec::{Search, Spec},
+};
 use crate::{
     Result,
     agent::{
-        Agent, Source,
-        composed::reduced::Reduced,
-        searching::beam::Beam,
-        searching::budget::Budget,
-        searching::look_ahead::LookAhead,
-        searching::minimax::Minimax,
-        searching::scale::{Judge, Scale},
-        searching::tree_search::TreeSearch,
-        shortlisted,
+        Agent,
+        composed::{filtered::shortlisted, reduced::Reduced},
+        searching::{
+            beam::Beam,
+            budget::Budget,
+            look_ahead::LookAhead,
+            minimax::Minimax,
+            scale::{Judge, Scale},
+            tree_search::TreeSearch,
+        },
     },
     error::require,
     game::MAX_PLACEMENTS,

@@ -2,5 +2,6 @@
 
 mod deepen;
 pub(super) mod player;
+pub(super) mod snapshot;
 pub(super) mod source;
 mod spec;

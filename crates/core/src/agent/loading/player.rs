@@ -6,16 +6,23 @@ use serde::Deserialize;
 
 use super::{
     deepen::deepen,
+    source::Source,
     spec::{Search, Spec},
 };
 use crate::{
     Result,
-    agent::{Agent, Filtered, NetworkAgent, Selection, Source, judge_for, simple::random::Random},
-    dataset::Footprint,
+    agent::{
+        Agent,
+        composed::{
+            filtered::{Filtered, Selection},
+            on_threads::judge_for,
+        },
+        simple::{network::NetworkAgent, random::Random},
+    },
     error::{require, usage},
     game::{Overflow, Rules, WIDTH},
     heuristic::{FeatureSet, Heuristic},
-    network::{self, Evaluator, Head, Model},
+    network::{self, Evaluator, Footprint, Head, Model},
 };
 
 /// Turns a risk network's scores into probabilities: half the risk is 32 times as likely.
@@ -28,15 +35,13 @@ const VALUE_TEMPERATURE: f32 = 0.05;
 pub(crate) type Backend<'a> = &'a dyn Fn(&Model) -> Result<Box<dyn Evaluator>>;
 
 /// The [`Backend`] of fast inference.
-#[doc(hidden)]
-pub fn on_cpu(model: &Model) -> Result<Box<dyn Evaluator>> {
+pub(crate) fn on_cpu(model: &Model) -> Result<Box<dyn Evaluator>> {
     Ok(network::on_cpu(&model.blueprint, &model.parameters))
 }
 
 /// How the names in an agent's text become agents.
 #[derive(Clone, Copy)]
-#[doc(hidden)]
-pub struct Loader<'a> {
+pub(crate) struct Loader<'a> {
     /// Gives what a built-in name or a path stands for.
     pub source: &'a dyn Fn(&str) -> Result<Source>,
     pub backend: Backend<'a>,
@@ -52,46 +57,35 @@ impl<'a> Loader<'a> {
 /// It dereferences to the [`Agent`].
 pub struct Player {
     name: String,
-    #[doc(hidden)]
-    pub agent: Arc<dyn Agent>,
+    pub(crate) agent: Arc<dyn Agent>,
     /// The rules that its networks were made for, the lowest if they differ.
     made_for: Option<Rules>,
     /// The heuristic, if the agent is that and nothing more.
     pub(crate) plain: Option<Heuristic>,
     /// The features that explain its scores.
-    #[doc(hidden)]
-    pub features: FeatureSet,
+    pub(crate) features: FeatureSet,
     /// Its network alone, and the temperature that makes probabilities of its scores.
-    #[doc(hidden)]
-    pub network: Option<(Arc<dyn Agent>, f32)>,
+    pub(crate) network: Option<(Arc<dyn Agent>, f32)>,
     /// Whether its network's scores are minus log risks.
     pub(crate) knows_risk: bool,
     /// Whether its scores can be compared across positions.
     pub(crate) scores_boards: bool,
     /// Whether it heeds the pieces that a preview shows.
-    #[doc(hidden)]
-    pub uses_preview: bool,
+    pub(crate) uses_preview: bool,
     /// Whether it looks at later pieces, which can take long.
-    #[doc(hidden)]
-    pub searches: bool,
+    pub(crate) searches: bool,
     /// Whether its spec sets the width of the beam.
-    #[doc(hidden)]
-    pub has_beam: bool,
+    pub(crate) has_beam: bool,
     /// Whether mirrored moves are meant to be equally good to it.
-    #[doc(hidden)]
-    pub symmetric: bool,
+    pub(crate) symmetric: bool,
     /// A digest of its weights, and its options: all that decides its play.
-    #[doc(hidden)]
-    pub fingerprint: String,
+    pub(crate) fingerprint: String,
     /// The files that it was loaded from, unless those names are built in.
-    #[doc(hidden)]
-    pub files: Vec<PathBuf>,
+    pub(crate) files: Vec<PathBuf>,
     /// A sample of the positions that its network was trained on, if that was recorded.
-    #[doc(hidden)]
-    pub footprint: Option<Footprint>,
+    pub(crate) footprint: Option<Footprint>,
     /// Whether its network was trained on files with no manifest, which may hold any dataset's games.
-    #[doc(hidden)]
-    pub saw_users_files: bool,
+    pub(crate) saw_users_files: bool,
     warnings: Vec<String>,
 }
 
@@ -113,9 +107,19 @@ impl Player {
         }
     }
 
-    /// The hybrid in which `logits` proposes. `options` are those that follow a network's name.
+    /// The hybrid in which an agent of your own proposes, with its scores as logits. `options` are
+    /// those that follow a network's name, such as `rerank=dt10,top-p=0.99`.
+    pub fn hybrid(name: &str, logits: impl Agent + 'static, options: &str) -> Result<Self> {
+        let logits: Arc<dyn Agent> = Arc::new(logits);
+        let mut hybrid =
+            Self::hybrid_around(name, logits.clone(), options, |judge| judge_for(&*logits, judge))?;
+        hybrid.fingerprint = format!("own {name}{}{options}", hybrid.fingerprint);
+        Ok(Self { symmetric: false, ..hybrid })
+    }
+
+    /// [`Self::hybrid`], where `wrap` puts something around the reranker.
     #[doc(hidden)]
-    pub fn proposed_by(
+    pub fn hybrid_around(
         name: &str,
         logits: Arc<dyn Agent>,
         options: &str,
@@ -124,20 +128,20 @@ impl Player {
         let mut player = Self { network: Some((logits, 1.0)), ..Self::random(name) };
         player
             .make_hybrid(
-                &Spec::parse(&format!("policy{options}"))?,
+                &Spec::parse(
+                    format!("policy,{}", options.trim_start_matches(',')).trim_end_matches(','),
+                )?,
                 Loader::from_files(&on_cpu),
                 wrap,
             )
             .map(|()| player)
     }
 
-    #[doc(hidden)]
-    pub fn load_on(text: &str, backend: Backend) -> Result<Self> {
+    pub(crate) fn load_on(text: &str, backend: Backend) -> Result<Self> {
         Self::load_with(text, Loader::from_files(backend))
     }
 
-    #[doc(hidden)]
-    pub fn load_with(text: &str, loader: Loader) -> Result<Self> {
+    pub(crate) fn load_with(text: &str, loader: Loader) -> Result<Self> {
         let spec = Spec::parse(text)?;
         Self::build(text, &spec, (loader.source)(&spec.source)?, loader)
     }
@@ -152,8 +156,7 @@ impl Player {
     }
 
     /// A heuristic or a model that is already in memory, playing as it does by default.
-    #[doc(hidden)]
-    pub fn of(name: &str, source: Source, backend: Backend) -> Result<Self> {
+    pub(crate) fn of(name: &str, source: Source, backend: Backend) -> Result<Self> {
         Self::build(name, &Spec::default(), source, Loader::from_files(backend))
     }
 
@@ -309,6 +312,16 @@ impl Player {
         &self.warnings
     }
 
+    /// Whether it looks at later pieces, which can take long.
+    pub fn searches(&self) -> bool {
+        self.searches
+    }
+
+    /// Whether it heeds the pieces that a preview shows.
+    pub fn uses_preview(&self) -> bool {
+        self.uses_preview
+    }
+
     /// The rules that its network was trained under. It can also play on any lower board.
     pub fn made_for(&self) -> Option<Rules> {
         self.made_for
@@ -336,8 +349,7 @@ impl Player {
     }
 
     /// The rules for `players`: as given, or else those that their networks share, or the default.
-    #[doc(hidden)]
-    pub fn rules_for(
+    pub(crate) fn rules_for(
         players: &[&Self],
         height: Option<u32>,
         overflow: Option<Overflow>,

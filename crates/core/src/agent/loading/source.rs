@@ -7,14 +7,13 @@ use minolab_models::{NETWORKS, RETIRED, TUNED};
 use crate::{
     Error, Result,
     error::{failure, usage},
-    heuristic::{Heuristic, PUBLISHED, WeightsFile, published},
+    heuristic::{Heuristic, NAMES as PUBLISHED, WeightsFile, published},
     network::{Model, Network},
     store::{self, FileKind},
 };
 
 #[derive(Clone)]
-#[doc(hidden)]
-pub enum Source {
+pub(crate) enum Source {
     Random,
     Heuristic(WeightsFile),
     Model(Model),

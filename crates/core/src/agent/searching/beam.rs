@@ -159,7 +159,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        agent::Player,
+        agent::loading::player::Player,
         game::samples,
         heuristic::{Heuristic, published},
     };

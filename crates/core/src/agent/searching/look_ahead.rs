@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::scale::Scale;
 use crate::{
-    agent::{Agent, Scores, every_placement},
+    agent::{Agent, Scores, interface::every_placement},
     game::{Landing, Piece, PlacementSet, Position, Rules},
     store::cancel,
 };
@@ -77,7 +77,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        agent::Player,
+        agent::loading::player::Player,
         game::samples,
         heuristic::{Heuristic, published},
     };

@@ -5,7 +5,7 @@ use super::{
     scale::Judge,
 };
 use crate::{
-    agent::{Agent, Scores, every_placement},
+    agent::{Agent, Scores, interface::every_placement},
     game::{Board, Piece, Placement, PlacementSet, Position, Queue, Rules},
     search::{Duel, alpha_beta},
 };

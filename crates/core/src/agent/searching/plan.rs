@@ -72,8 +72,7 @@ fn can_fill_chambers(board: &Board, rows: u32) -> bool {
 
 /// Searches for placements of the first of `pieces`, in order, that leave `board` empty.
 /// At least one is placed, so from the empty board it plans a perfect clear.
-#[doc(hidden)]
-pub fn plan(
+pub(crate) fn plan(
     rules: Rules,
     board: Board,
     pieces: &[Piece],
@@ -86,13 +85,13 @@ pub fn plan(
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use rand::seq::IteratorRandom;
 
     use super::*;
     use crate::{
         game::{Purpose, samples},
         search::Outcome,
     };
-    use rand::seq::IteratorRandom;
 
     /// The fewest placements, by trying them all.
     fn fewest(rules: Rules, board: Board, pieces: &[Piece]) -> Option<usize> {

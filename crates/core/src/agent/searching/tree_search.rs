@@ -8,7 +8,7 @@ use super::{
     scale::Judge,
 };
 use crate::{
-    agent::{Agent, Scores, every_placement},
+    agent::{Agent, Scores, interface::every_placement},
     game::{Board, Piece, Placement, PlacementSet, Position, Queue, Rules},
     search::{Branch, Opened, Tree, Turn, mcts},
 };

@@ -4,13 +4,12 @@ use std::sync::{Arc, OnceLock};
 
 use crate::{
     Error, Result,
-    agent::{Agent, Decision, Scores, every_placement},
+    agent::{Agent, Decision, Scores, interface::every_placement},
     game::{PlacementSet, Position, Rules},
     network::{Afterstates, Blueprint, Evaluator, Head, Move, Mover, Shortlist},
 };
 
-#[doc(hidden)]
-pub struct NetworkAgent {
+pub(crate) struct NetworkAgent {
     blueprint: Blueprint,
     evaluator: Arc<dyn Evaluator>,
     /// If there is one, it does all the work, and the CPU makes no placements.
@@ -85,10 +84,10 @@ impl NetworkAgent {
             },
         );
 
+        let encoded = || self.evaluator.forward(&self.blueprint.encode_boards(&boards.boards));
+        let outputs = self.evaluator.forward_afterstates(&boards).map_or_else(encoded, Ok)?;
         let mut scores = vec![Scores::NONE; positions.len()];
-        for ((index, placement, lines), output) in
-            owners.into_iter().zip(self.evaluator.forward_afterstates(&self.blueprint, &boards)?)
-        {
+        for ((index, placement, lines), output) in owners.into_iter().zip(outputs) {
             let score = match self.blueprint.head {
                 Head::Risk => -output,
                 Head::Value => output + lines as f32,

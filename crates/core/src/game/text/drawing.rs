@@ -1,9 +1,10 @@
 //! Boards drawn with a character for each cell.
 
-use super::{Board, Row, WIDTH, is_ruler, lines, stack, words};
+use super::rows::{Row, is_ruler, lines, stack, words};
 use crate::{
     Result,
     error::{require, usage},
+    game::{Board, WIDTH},
 };
 
 pub(super) fn read(text: &str) -> Result<Board> {

@@ -2,8 +2,8 @@
 
 use fumen::{CellColor, Fumen};
 
-use super::{Board, Row, stack};
-use crate::{Result, error::usage, guard};
+use super::rows::{Row, stack};
+use crate::{Result, error::usage, game::Board, guard};
 
 /// The first page's field of the code or the link in `text`, or `None` if it holds neither.
 pub(super) fn read(text: &str) -> Option<Result<Board>> {

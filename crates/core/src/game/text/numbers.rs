@@ -1,9 +1,10 @@
 //! Boards as lists of numbers, as programs print them.
 
-use super::{Board, Row, WIDTH, is_ruler, lines, stack, words};
+use super::rows::{Row, is_ruler, lines, stack, words};
 use crate::{
     Result,
     error::{require, usage},
+    game::{Board, WIDTH},
 };
 
 /// The board in `text`, or `None` if it is not made of numbers.

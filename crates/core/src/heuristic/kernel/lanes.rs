@@ -4,7 +4,7 @@ use std::{ops::RangeInclusive, sync::LazyLock};
 
 use fearless_simd::{f32x8, i32x8, prelude::*, u8x32, u16x16, u32x8};
 
-use super::pool::PieceTable;
+use super::table::PieceTable;
 use crate::game::Piece;
 
 /// A 256-bit vector with one board's column, or one count, in each lane.

@@ -10,9 +10,8 @@ use super::{
 };
 use crate::{
     game::Rules,
-    heuristic::{
-        any_gain,
-        catalogue::{AGGREGATE_HEIGHT, BUMPINESS, DT, HOLES, LEN, ROWS_CLEARED, THESIS},
+    heuristic::catalogue::{
+        AGGREGATE_HEIGHT, BUMPINESS, DT, HOLES, LEN, ROWS_CLEARED, THESIS, any_gain,
     },
 };
 

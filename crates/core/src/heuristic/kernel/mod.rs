@@ -12,15 +12,38 @@ mod dt;
 mod lanes;
 mod mixed;
 mod pool;
+mod table;
 mod thesis;
 
 use fearless_simd::{Level, Simd, dispatch, u16x16, u32x8};
 
 use self::{lanes::Lanes, pool::Pool};
-use super::{DT, FeatureSet, Heuristic, THESIS};
+use super::{
+    FeatureSet, Heuristic,
+    catalogue::{DT, THESIS},
+};
 use crate::game::{Position, Rules};
 
-pub(super) fn visit_scores(
+impl Heuristic {
+    /// Calls `visit` with each position's index and the scores of its piece's placements, in their
+    /// order, with −∞ for those that lose. Positions are visited in no fixed order.
+    pub(crate) fn visit_scores(
+        &self,
+        rules: Rules,
+        positions: &[Position],
+        visit: &mut dyn FnMut(usize, &[f32]),
+    ) {
+        let views: Vec<_>;
+        let mut positions = positions;
+        if self.reduced {
+            views = positions.iter().map(|&position| self.view(rules, position)).collect();
+            positions = &views;
+        }
+        visit_scores(crate::simd::level(), self, rules, positions, visit);
+    }
+}
+
+fn visit_scores(
     level: Level,
     heuristic: &Heuristic,
     rules: Rules,

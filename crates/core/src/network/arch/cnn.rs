@@ -1,12 +1,9 @@
 //! `cnn` and `resnet`: 3×3 convolutions over the board, and then one dense layer.
 
-use super::{Body, Family, OUTPUT, Rate};
+use super::{Body, Family, family::Rate, output::OUTPUT};
 use crate::{
     game::WIDTH,
-    network::{
-        Blueprint, Input,
-        program::{Init, Plane, Program},
-    },
+    network::{Dimensions, Plane, Program, encoding::Input, program::Init},
 };
 
 /// The width of the dense layer.
@@ -18,22 +15,21 @@ pub(super) const CNN: Family = Family {
     uniform: true,
     input: Some(Input::Cells),
     rate: Rate { peak: 0.012, width: 16, damping: 0.5 },
-    body: Body::Operations(|blueprint, program| write(blueprint, program, false)),
+    body: Body::Operations(|size, widths, program| write(size, widths, program, false)),
 };
 
 /// A CNN whose convolutions after the first add their input to their output.
 pub(super) const RESNET: Family = Family {
     name: "resnet",
-    body: Body::Operations(|blueprint, program| write(blueprint, program, true)),
+    body: Body::Operations(|size, widths, program| write(size, widths, program, true)),
     ..CNN
 };
 
-fn write(blueprint: &Blueprint, program: &mut Program, residual: bool) {
-    let widths = &blueprint.arch.widths;
-    let mut maps = program.planes(blueprint.height(), WIDTH, |row, column| {
-        let inputs = [row * WIDTH + column].into_iter().chain(blueprint.piece_inputs());
+fn write(size: Dimensions, widths: &[usize], program: &mut Program, residual: bool) {
+    let mut maps = program.planes(size.height, WIDTH, |row, column| {
+        let inputs = [row * WIDTH + column].into_iter().chain(size.piece_inputs());
         // With no piece, a plane of ones shows where the walls are.
-        let ones = blueprint.piece_inputs().is_empty().then_some(Plane::Constant(true));
+        let ones = size.piece_inputs().is_empty().then_some(Plane::Constant(true));
         inputs.map(Plane::Input).chain(ones).collect()
     });
     for (i, &channels) in widths.iter().enumerate() {
@@ -51,5 +47,5 @@ fn write(blueprint: &Blueprint, program: &mut Program, residual: bool) {
     }
     let sum = program.linear("hidden.0", maps, DENSE, Init::Gain(2.0));
     let hidden = program.relu(sum);
-    program.linear("output", hidden, blueprint.outputs(), OUTPUT);
+    program.linear("output", hidden, size.outputs, OUTPUT);
 }

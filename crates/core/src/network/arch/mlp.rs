@@ -1,10 +1,11 @@
 //! `mlp`: dense layers with ReLU.
 
-use super::{Body, Family, OUTPUT, Rate, linear_path};
-use crate::network::{
-    Blueprint,
-    program::{Init, Program},
+use super::{
+    Body, Family,
+    family::Rate,
+    output::{OUTPUT, linear_path},
 };
+use crate::network::{Dimensions, Program, program::Init};
 
 pub(super) const MLP: Family = Family {
     name: "mlp",
@@ -15,8 +16,7 @@ pub(super) const MLP: Family = Family {
     body: Body::Operations(write),
 };
 
-fn write(blueprint: &Blueprint, program: &mut Program) {
-    let widths = &blueprint.arch.widths;
+fn write(size: Dimensions, widths: &[usize], program: &mut Program) {
     // He's variance, counting only the few one-hot inputs that are on at once.
     let first = program.sparse_linear("hidden.0", widths[0], Init::Variance(1.0 / 100.0));
     let mut hidden = program.relu(first);
@@ -25,6 +25,6 @@ fn write(blueprint: &Blueprint, program: &mut Program) {
             program.linear(&format!("hidden.{i}"), hidden, width, Init::Chained(widths.len() - 1));
         hidden = program.relu(sum);
     }
-    let output = program.linear("output", hidden, blueprint.outputs(), OUTPUT);
-    linear_path(blueprint, program, output);
+    let output = program.linear("output", hidden, size.outputs, OUTPUT);
+    linear_path(size, program, output);
 }

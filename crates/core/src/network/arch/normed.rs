@@ -1,13 +1,17 @@
 //! The families whose layers each add to a residual path, which is normalised before they read it:
 //! `resmlp`, `columns` and `rescnn`.
 
-use super::{Body, Family, OUTPUT, Rate, linear_path};
+use super::{
+    Body, Family,
+    family::Rate,
+    output::{OUTPUT, linear_path},
+};
 use crate::{
     game::{ACTIONS, WIDTH},
     network::{
-        Blueprint, Head, Input, Shape, Value,
-        encoding::columns::Features,
-        program::{Init, Plane, Program},
+        Dimensions, Head, Plane, Program, Shape, Value,
+        encoding::{Input, layout::Features},
+        program::Init,
     },
 };
 
@@ -37,8 +41,7 @@ pub(super) const RESCNN: Family =
 /// The first layer's variance. Few of its inputs are on at once.
 const FIRST: Init = Init::Variance(0.02);
 
-fn resmlp(blueprint: &Blueprint, program: &mut Program) {
-    let widths = &blueprint.arch.widths;
+fn resmlp(size: Dimensions, widths: &[usize], program: &mut Program) {
     let mut path = program.sparse_linear("hidden.0", widths[0], Init::Variance(1.0 / 100.0));
     for (i, &width) in widths.iter().enumerate().skip(1) {
         let read = normed(program, i, path);
@@ -46,28 +49,28 @@ fn resmlp(blueprint: &Blueprint, program: &mut Program) {
         path = program.add(sum, path);
     }
     let read = normed(program, widths.len(), path);
-    let output = program.linear("output", read, blueprint.outputs(), OUTPUT);
-    linear_path(blueprint, program, output);
+    let output = program.linear("output", read, size.outputs, OUTPUT);
+    linear_path(size, program, output);
 }
 
-fn columns(blueprint: &Blueprint, program: &mut Program) {
-    let features = Features::new(blueprint.rules.height());
+fn columns(size: Dimensions, _: &[usize], program: &mut Program) {
+    let features = Features::new(size.height as u32);
     let planes = program.planes(1, WIDTH, |_, column| {
         let own = (0..features.count).map(|feature| Plane::Input(Features::input(feature, column)));
-        own.chain(place(column, WIDTH)).chain(blueprint.piece_inputs().map(Plane::Input)).collect()
+        own.chain(place(column, WIDTH)).chain(size.piece_inputs().map(Plane::Input)).collect()
     });
-    convolve(blueprint, program, planes);
+    convolve(size, program, planes);
 }
 
-fn rescnn(blueprint: &Blueprint, program: &mut Program) {
-    let features = Features::new(blueprint.rules.height());
-    let planes = program.planes(blueprint.height(), WIDTH, |row, column| {
+fn rescnn(size: Dimensions, _: &[usize], program: &mut Program) {
+    let features = Features::new(size.height as u32);
+    let planes = program.planes(size.height, WIDTH, |row, column| {
         let own = [features.cells, features.holes, features.height]
             .map(|first| Plane::Input(Features::input(first + row as u32, column)));
-        let places = place(row, blueprint.height()).chain(place(column, WIDTH));
-        own.into_iter().chain(places).chain(blueprint.piece_inputs().map(Plane::Input)).collect()
+        let places = place(row, size.height).chain(place(column, WIDTH));
+        own.into_iter().chain(places).chain(size.piece_inputs().map(Plane::Input)).collect()
     });
-    convolve(blueprint, program, planes);
+    convolve(size, program, planes);
 }
 
 /// `at`, one-hot. Through it the first layer learns a vector for each row or column.
@@ -77,8 +80,8 @@ fn place(at: usize, count: usize) -> impl Iterator<Item = Plane> {
 
 /// Each layer adds a convolution, and a linear map of the mean over the board, by which a cell
 /// learns of those that are far from it.
-fn convolve(blueprint: &Blueprint, program: &mut Program, planes: Value) {
-    let (channels, layers) = (blueprint.arch.widths[0], blueprint.arch.widths.len());
+fn convolve(size: Dimensions, program: &mut Program, planes: Value) {
+    let (channels, layers) = (size.width, size.layers);
     let Shape { rows, .. } = program.shapes[planes];
     let mut path = program.convolution("embed", planes, (1, 1), channels, FIRST);
     for i in 0..layers {
@@ -91,7 +94,7 @@ fn convolve(blueprint: &Blueprint, program: &mut Program, planes: Value) {
         path = program.add(near, path);
     }
     let read = normed(program, layers, path);
-    if blueprint.head == Head::Policy {
+    if size.head == Head::Policy {
         // A column gives the logit of each rotation whose leftmost cell is there.
         let columns = if rows > 1 { program.mean(read, WIDTH) } else { read };
         let logits = program.convolution("output", columns, (1, 1), ACTIONS / WIDTH, OUTPUT);
@@ -99,7 +102,7 @@ fn convolve(blueprint: &Blueprint, program: &mut Program, planes: Value) {
     } else {
         let mean = program.mean(read, 1);
         let output = program.linear("output", mean, 1, OUTPUT);
-        linear_path(blueprint, program, output);
+        linear_path(size, program, output);
     }
 }
 

@@ -1,22 +1,21 @@
 //! The gradient of any program. Burn's autodiff is its plain twin.
 
 use super::{
-    Spare,
     cells::{Pooling, add_channels, flatten},
     kernels::{Line, floats, floats_mut, spread_rows},
     layout::Layout,
     runner::{self, Buffer, Kernel},
+    spare::Spare,
     tiled::{Rows, Tiled, WeightGradient},
     window,
 };
 use crate::{
-    network::{Blueprint, Op, Program, Sparse, Stage, Value, Work},
+    network::{Blueprint, Op, Program, Stage, Value, Work, encoding::Sparse},
     simd::natively,
 };
 
 /// What taking a network's gradients needs, whatever its parameters.
-#[doc(hidden)]
-pub struct Backprop {
+pub(crate) struct Backprop {
     program: Program,
     stages: Vec<Stage>,
     layouts: Vec<Layout>,
@@ -24,8 +23,7 @@ pub struct Backprop {
 }
 
 /// A [`Backprop`] with the kernels for one step's parameters.
-#[doc(hidden)]
-pub struct Step<'a> {
+pub(crate) struct Step<'a> {
     network: &'a Backprop,
     /// For each stage, its kernel, and the one that gives a product's input its gradient.
     kernels: Vec<(Kernel<'a>, Option<Tiled>)>,

@@ -8,7 +8,7 @@ use super::{
     kernels::{LANES, Line, add_line, floats_mut},
     layout::Layout,
 };
-use crate::network::{Plane, Program, Sparse};
+use crate::network::{Plane, Program, encoding::Sparse};
 
 /// [`Op::Planes`](crate::network::Op::Planes), turned round so that only the inputs that are on cost time.
 pub(super) struct Planes {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::{dispatch, f32x16, prelude::*};
 
 use super::kernels::{LANES, Line, stripe_of};
-use crate::network::{Layer, Sparse};
+use crate::network::{Layer, encoding::Sparse};
 
 /// Lines in a stripe of an [`Embedding`]: as many sums as AVX2 holds in half its registers.
 const STRIPE: usize = 4;

@@ -14,8 +14,8 @@ use super::{
     rounding::{Chain, MOST, steps},
 };
 use crate::network::{
-    Afterstates, Blueprint, Evaluator, Input, Sparse,
-    encoding::{changes::Seen, patterns::Layout},
+    Afterstates, Blueprint, Evaluator,
+    encoding::{Input, Sparse, changes::Seen, layout::Layout},
 };
 
 /// Pairs of rows that are summed as integers. They cannot overflow.
@@ -211,11 +211,7 @@ impl Evaluator for Incremental {
         Ok(self.finish((&self.bias, &vec![0; inputs.len()]), &self.as_changes(inputs)))
     }
 
-    fn forward_afterstates(
-        &self,
-        _: &Blueprint,
-        afterstates: &Afterstates,
-    ) -> crate::Result<Vec<f32>> {
+    fn forward_afterstates(&self, afterstates: &Afterstates) -> Option<Vec<f32>> {
         let (Afterstates { parents, boards, parent_of }, layout) = (afterstates, self.layout);
         let mut whole = Sparse::with_capacity(2 * parents.len());
         let mut changes = Sparse::with_capacity(boards.len());
@@ -233,7 +229,7 @@ impl Evaluator for Incremental {
         });
         let (mut sums, origins) = (self.blank(whole.len()), vec![0; whole.len()]);
         self.update((&self.bias, &origins), &whole, 0..whole.len(), f32::NEG_INFINITY, &mut sums);
-        Ok(self.finish((&sums, parent_of), &changes))
+        Some(self.finish((&sums, parent_of), &changes))
     }
 }
 
@@ -245,7 +241,10 @@ mod tests {
     use crate::{
         agent::{Agent, NetworkAgent},
         game::samples,
-        network::{Head, Model, cpu::runner::Runner, quantize},
+        network::{
+            Head, Model,
+            cpu::{quantize, runner::Runner},
+        },
     };
 
     proptest! {

@@ -1,6 +1,6 @@
 //! Rounding an MLP's first layer, so that 16 bits hold each of its weights.
 
-use crate::network::{Blueprint, Input, Layer, Stage, Work};
+use crate::network::{Blueprint, Layer, Stage, Work, encoding::Input};
 
 /// A neuron's largest weight, in its own steps.
 pub(super) const MOST: f32 = 1023.0;
@@ -67,8 +67,7 @@ pub(super) fn steps(weights: &[f32], neurons: usize) -> Vec<f32> {
 
 /// Rounds the first layer's weights to whole steps, if that lets the 16-bit kernel run the network.
 /// The model itself changes, so every other program that runs it still gives the same outputs.
-#[doc(hidden)]
-pub fn quantize(blueprint: &Blueprint, parameters: &mut [f32]) {
+pub(crate) fn quantize(blueprint: &Blueprint, parameters: &mut [f32]) {
     if let Some(Chain { first: layer, .. }) = Chain::of(blueprint) {
         let weights = &mut parameters[layer.weights];
         crate::simd::natively(
@@ -120,7 +119,10 @@ mod tests {
     use super::*;
     use crate::{
         game::samples,
-        network::{Head, Model, cpu::incremental::Incremental, on_cpu},
+        network::{
+            Head, Model,
+            cpu::{incremental::Incremental, on_cpu},
+        },
     };
 
     proptest! {

@@ -9,10 +9,11 @@ use super::{
     kernels::{BLOCK, LANES, Line, floats, floats_mut, sum_rows},
     layout::Layout,
     norm::{Moments, Norm},
+    spare::Spare,
     tiled::{Rows, Tiled},
     window,
 };
-use crate::network::{Evaluator, Layer, Program, Sparse, Stage, Value, Work};
+use crate::network::{Evaluator, Layer, Program, Stage, Value, Work, encoding::Sparse};
 
 /// Boards in a block, for a program with grids.
 const GRID_BLOCK: usize = 12;
@@ -188,7 +189,7 @@ pub(super) struct Runner {
     layouts: Vec<Layout>,
     block: usize,
     /// Buffers that earlier passes have done with.
-    spare: super::Spare<Vec<Buffer>>,
+    spare: Spare<Vec<Buffer>>,
 }
 
 impl Runner {

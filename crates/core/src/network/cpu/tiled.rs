@@ -234,7 +234,7 @@ mod tests {
 
     use crate::{
         game::{Rules, samples},
-        network::{Architecture, Backprop, Blueprint, Head, Model},
+        network::{Blueprint, Head, Model, arch::Architecture, cpu::Backprop},
     };
 
     thread_local!(pub static MOST_LINES: Cell<Option<usize>> = const { Cell::new(None) });

@@ -2,12 +2,7 @@
 
 use fearless_simd::Simd;
 
-use super::{
-    Input, Sparse,
-    patterns::{Layout, Patterns},
-    rows::RowInputs,
-    shapes::Shapes,
-};
+use super::{Input, Sparse, layout::Layout, patterns::Patterns, rows::RowInputs, shapes::Shapes};
 use crate::game::Board;
 
 /// The inputs of one board. Those that its encoding lacks are all off.

@@ -1,6 +1,6 @@
 //! Inputs as floats, for other programs' networks.
 
-use super::{Input, Sparse, patterns::Layout};
+use super::{Input, Sparse, layout::Layout};
 use crate::{
     Result,
     error::require,

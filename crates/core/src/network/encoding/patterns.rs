@@ -3,40 +3,18 @@
 
 use fearless_simd::{f32x16, i16x16, i32x16, prelude::*, u32x16};
 
-use super::{Block, Sparse, W, each_bit};
+use super::{
+    Sparse,
+    layout::{
+        Layout, W,
+        patterns::{DEPTHS, NEIGHBOURS, ROW_KINDS},
+    },
+    sparse::each_bit,
+};
 use crate::game::{Board, WIDTH};
 
 /// The bits of the lanes that hold columns.
 const COLUMNS: u64 = (1 << WIDTH) - 1;
-
-/// Neighbour pairs, hole depths, heights, hole cells, rows and deep wells.
-#[inline(always)]
-pub(super) fn blocks(height: u32) -> [Block; 6] {
-    let block = |levels, stride| Block { levels, stride };
-    [
-        block(1, 810),
-        block(1, 120),
-        block(height + 1, W),
-        block(height, W),
-        block(height, 20),
-        block(height + 1, W),
-    ]
-}
-
-/// Where the blocks start, for one height.
-#[derive(Clone, Copy)]
-pub(in crate::network) struct Layout {
-    pub height: u32,
-    hole_depths: u16,
-    heights: u16,
-    hole_cells: u16,
-    rows: u16,
-    wells: u16,
-    /// One past the last input.
-    pub end: u16,
-    /// One past the network's last input. It stands for no input at all.
-    pub none: u16,
-}
 
 /// The inputs of one board.
 pub(in crate::network) struct Patterns {
@@ -54,27 +32,8 @@ fn narrowed<S: Simd>(simd: S, lanes: i32x16<S>) -> i16x16<S> {
 }
 
 impl Layout {
-    pub fn new(height: u32) -> Self {
-        let mut end = 0;
-        let [hole_depths, heights, hole_cells, rows, wells, end] = blocks(height).map(|block| {
-            end += (block.levels * block.stride) as u16;
-            end
-        });
-        Self { height, hole_depths, heights, hole_cells, rows, wells, end, none: end }
-    }
-
-    /// For a network of `inputs` inputs, which start with these.
-    pub fn among(self, inputs: usize) -> Self {
-        Self { none: inputs as u16, ..self }
-    }
-
-    /// Where the inputs that `patterns-shapes` adds start.
-    pub fn first_shape(self) -> u32 {
-        u32::from(self.end) + super::rows::INPUTS
-    }
-
     #[inline(always)]
-    pub fn read<S: Simd>(self, simd: S, board: &Board) -> Patterns {
+    pub(super) fn read<S: Simd>(self, simd: S, board: &Board) -> Patterns {
         let mut columns = [0; 16];
         columns[..WIDTH].copy_from_slice(board.columns());
         let cells = u32x16::load_array(simd, columns);
@@ -93,7 +52,8 @@ impl Layout {
         let heights = real.select(narrowed(simd, tops), i16x16::splat(simd, 64));
         let left = heights.shift_elements_right::<1>(64) - heights;
         let right = heights.shift_elements_left::<1>(64) - heights;
-        let neighbours = lane * 81 + left.max(-4).min(4) * 9 + right.max(-4).min(4) + 40;
+        let neighbours =
+            lane * NEIGHBOURS as i16 + left.max(-4).min(4) * 9 + right.max(-4).min(4) + 40;
         let well = left.min(right);
 
         let holes = holes.to_array();
@@ -109,7 +69,8 @@ impl Layout {
                     filled -= (bit & (column >> first) as i16).simd_eq(bit).to_vector();
                 }
                 let holed = (bit & (holed >> first) as i16).simd_eq(bit).to_vector();
-                let inputs = (lane + first) * 20 + filled + filled - holed + self.rows as i16;
+                let inputs =
+                    (lane + first) * ROW_KINDS as i16 + filled + filled - holed + self.rows as i16;
                 *slots = lane.simd_lt(top - first).select(inputs, none).to_array();
             }
         }
@@ -129,7 +90,7 @@ impl Layout {
 
     /// No input at all.
     #[inline(always)]
-    pub fn blank(self) -> Patterns {
+    pub(super) fn blank(self) -> Patterns {
         Patterns { slots: [[self.none as i16; 16]; 5], masks: [[0; 16]; 2] }
     }
 
@@ -138,12 +99,12 @@ impl Layout {
     fn masked(self, mask: usize, bit: u32) -> u32 {
         let column = mask as u32 % 16;
         let cell = u32::from(self.hole_cells) + bit * W + column;
-        if mask < 16 { cell } else { u32::from(self.hole_depths) + 12 * column + bit }
+        if mask < 16 { cell } else { u32::from(self.hole_depths) + DEPTHS * column + bit }
     }
 
     /// Adds the inputs that are on to the open row of `out`.
     #[inline(always)]
-    pub fn list<S: Simd>(self, simd: S, board: &Patterns, out: &mut Sparse) {
+    pub(super) fn list<S: Simd>(self, simd: S, board: &Patterns, out: &mut Sparse) {
         let (slots, masks) = board.differences(simd, &self.blank());
         each_bit(
             slots,
@@ -166,7 +127,7 @@ impl Layout {
     /// Adds pairs to the open row of `out`: an input that only `after` has, then one that only
     /// `before` has. Either may be one past the last input, which means none.
     #[inline(always)]
-    pub fn list_changes<S: Simd>(
+    pub(super) fn list_changes<S: Simd>(
         self,
         simd: S,
         before: &Patterns,
@@ -247,7 +208,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::game::samples;
+    use crate::{game::samples, network::encoding::layout::Layout};
 
     /// The inputs, cell by cell as docs/formats.md words them.
     fn plain(h: i32, board: &Board) -> BTreeSet<u16> {

@@ -1,16 +1,15 @@
 //! What `patterns-rows` adds to `patterns`: how near each row is to being cleared, and what it
 //! takes to uncover the holes. These relate all the columns, which a small network learns slowly.
 
-use super::{Sparse, W, each_bit};
+use super::{
+    Sparse,
+    layout::{
+        W,
+        rows::{COLUMN_COVERS, COSTS, COVERS, ROW_COVERS, RUN_KINDS, RUNS, SURFACES, THREE_ROWS},
+    },
+    sparse::each_bit,
+};
 use crate::game::{Board, WIDTH};
-
-// Where the blocks start. None of them grows with the board.
-const SURFACE: u32 = 0;
-const THREE_ROWS: u32 = 800;
-const RUNS: u32 = 1016;
-const COLUMN_COVERS: u32 = 1456;
-const ROW_COVERS: u32 = 1696;
-pub(super) const INPUTS: u32 = 1888;
 
 /// A row for each bit of a column.
 const ROWS: usize = u32::BITS as usize;
@@ -86,7 +85,7 @@ impl RowInputs {
             let above = |neighbour: u32| (neighbour + 1).saturating_sub(top).min(3);
             let sides = 4 * above(walled[c]) + above(walled[c + 2]);
             on.surface_kinds[c] = kind(top as usize);
-            on.add(SURFACE + 80 * c as u32 + 5 * sides + on.surface_kinds[c] - 1);
+            on.add(SURFACES * c as u32 + 5 * sides + on.surface_kinds[c] - 1);
         }
         for row in 0..board.height() as usize {
             on.add(THREE_ROWS + 36 * kind(row) + 6 * kind(row + 1) + kind(row + 2));
@@ -99,7 +98,7 @@ impl RowInputs {
             #[inline(always)]
             |c| {
                 let cover = columns[c] & u32::MAX << holes[c].ilog2();
-                on.add(COLUMN_COVERS + 24 * c as u32 + rows.cost_to_clear(cover));
+                on.add(COLUMN_COVERS + COSTS * c as u32 + rows.cost_to_clear(cover));
             },
         );
         let mut holed = rows.holed;
@@ -108,7 +107,7 @@ impl RowInputs {
             let with_hole = |c: usize| columns[c] * (holes[c] >> row & 1);
             let cover = (0..WIDTH).fold(0, |rows, c| rows | with_hole(c)) & u32::MAX << row;
             let thickness = cover.count_ones().min(4) - 1;
-            on.add(ROW_COVERS + 96 * rank + 24 * thickness + rows.cost_to_clear(cover));
+            on.add(ROW_COVERS + COVERS * rank + COSTS * thickness + rows.cost_to_clear(cover));
             holed ^= 1 << row;
         }
         on
@@ -127,7 +126,7 @@ impl RowInputs {
             let others =
                 u32::from(rows.holes[row % ROWS] == 0) * (1 + (open ^ run).count_ones().min(2));
             let walled = next & (run << 1 | run >> 1) & !run == 0;
-            self.add(RUNS + 8 * place + 2 * others + u32::from(walled));
+            self.add(RUNS + RUN_KINDS * place + 2 * others + u32::from(walled));
             rest ^= run;
         }
     }
@@ -177,7 +176,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::game::samples;
+    use crate::{game::samples, network::encoding::layout::rows::INPUTS};
 
     /// The inputs, cell by cell as docs/formats.md words them.
     fn plain(board: &Board) -> BTreeSet<u16> {

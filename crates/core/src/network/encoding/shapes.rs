@@ -3,12 +3,14 @@
 
 use fearless_simd::{i16x16, prelude::*};
 
-use super::{Sparse, each_bit, rows::RowInputs};
+use super::{
+    Sparse,
+    layout::shapes::{INPUTS, WIDE},
+    rows::RowInputs,
+    sparse::each_bit,
+};
 use crate::game::{Board, WIDTH};
 
-/// Where the shapes of 7 columns start, after those of 4.
-const WIDE: i16 = 980;
-pub(super) const INPUTS: u32 = 3830;
 /// Stands for no input at all.
 const NONE: i16 = INPUTS as i16;
 
@@ -75,7 +77,7 @@ impl Shapes {
 
         // With its walls, the board has this many columns.
         let all = WIDTH as i16 + 2;
-        Self([distinct(narrow, all - 3), distinct(pair(left, right) + WIDE, all - 6)])
+        Self([distinct(narrow, all - 3), distinct(pair(left, right) + WIDE as i16, all - 6)])
     }
 
     /// Calls `visit` with both boards' inputs for each window in which they differ.

@@ -3,5 +3,4 @@
 mod onnx;
 mod safetensors;
 
-#[doc(hidden)]
-pub use safetensors::MODEL_FILE;
+pub(crate) use safetensors::MODEL_FILE;

@@ -13,13 +13,13 @@ const FLOAT: i32 = 1;
 const INT64: i32 = 7;
 
 impl Model {
-    /// A graph from `input`, `[batch, inputs]` of 0 and 1, to `output`, `[batch, outputs]`.
+    /// An ONNX graph from `input`, `[batch, inputs]` of 0 and 1, to `output`, `[batch, outputs]`.
     pub fn to_onnx(&self) -> crate::Result<Vec<u8>> {
         let arch = &self.blueprint.arch;
         match arch.has_kernels() {
             true => Ok(self.onnx_graph()),
-            false => Err(crate::failure!(
-                "{arch} cannot be exported as ONNX: {} is a Burn module, and only the families that have minolab's kernels can be. Its model file holds the weights as safetensors",
+            false => Err(crate::error::failure!(
+                "{arch} cannot be exported as ONNX: only the families that have minolab's kernels can be, and {} has none. Its model file holds the weights as safetensors",
                 arch.family_name()
             )),
         }

@@ -17,16 +17,14 @@ use crate::{
 };
 
 /// The model's name in a training folder.
-#[doc(hidden)]
-pub const MODEL_FILE: &str = "model.safetensors";
+pub(crate) const MODEL_FILE: &str = "model.safetensors";
 const FORMAT: Format = Format { name: "minolab-model", version: 1 };
 /// One key holds all our metadata, as JSON: safetensors writes several in no fixed order.
 const METADATA_KEY: &str = "minolab";
 const MAX_HEADER_BYTES: u64 = 1 << 20;
 
 /// A tensor as PyTorch holds it, or as the library that its family is written in does.
-#[doc(hidden)]
-pub struct Exported {
+pub(crate) struct Exported {
     pub name: String,
     pub shape: Vec<usize>,
     /// For each element in row-major order, its place among the model's parameters.
@@ -45,7 +43,7 @@ impl Blueprint {
             name,
             shape,
         };
-        builder.tensors(self).unwrap_or_default().into_iter().map(in_order).collect()
+        builder.tensors(self.dimensions()).unwrap_or_default().into_iter().map(in_order).collect()
     }
 }
 
@@ -83,7 +81,7 @@ impl Layer {
 
 impl Model {
     /// The little-endian bytes of one of its tensors.
-    pub fn tensor_bytes(&self, tensor: &Exported) -> Vec<u8> {
+    pub(crate) fn tensor_bytes(&self, tensor: &Exported) -> Vec<u8> {
         tensor
             .places
             .iter()
@@ -91,6 +89,7 @@ impl Model {
             .collect()
     }
 
+    /// The contents of its file.
     pub fn to_bytes(&self) -> Vec<u8> {
         self.serialized(|tensor| (Dtype::F32, self.tensor_bytes(tensor)))
     }
@@ -98,7 +97,7 @@ impl Model {
     /// A model file of about half the size, with the first layer's weights as F16. That layer is
     /// rounded as `improve` rounds it, so a model from `improve` keeps its outputs. `None` unless this
     /// is an `mlp` that scores boards from inputs that start with `patterns`.
-    pub fn to_compact_bytes(&self) -> Option<Vec<u8>> {
+    pub(crate) fn to_compact_bytes(&self) -> Option<Vec<u8>> {
         let parameters = in_binary_steps(&self.blueprint, &self.parameters)?;
         let model = Self { parameters, ..self.clone() };
         let halved =
@@ -123,6 +122,7 @@ impl Model {
         safetensors::serialize(views, Some(metadata)).expect("the tensors are well formed")
     }
 
+    /// The model whose file holds `bytes`, or what is wrong with them.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, String> {
         let damaged = |cause: &dyn std::fmt::Display| {
             format!("not a whole safetensors model ({cause}); copy or train it again")
@@ -207,7 +207,7 @@ impl Model {
     }
 
     /// The model file that `path` stands for: a file, a training folder or a sweep's cell.
-    pub fn locate(path: &Path) -> PathBuf {
+    pub(crate) fn locate(path: &Path) -> PathBuf {
         if path.is_dir() { store::training_folder(path).join(MODEL_FILE) } else { path.into() }
     }
 
@@ -224,12 +224,13 @@ impl Model {
         Self::from_bytes(&bytes).map_err(|cause| Error::in_file(&path, cause))
     }
 
+    /// Writes its file, which is whole even if the process dies meanwhile.
     pub fn write(&self, path: &Path) -> Result<()> {
         store::write(path, &self.to_bytes())
     }
 
     /// A short digest that changes if its play could.
-    pub fn fingerprint(&self) -> String {
+    pub(crate) fn fingerprint(&self) -> String {
         let anonymous = Self { provenance: serde_json::Value::Null, ..self.clone() };
         store::checksum(&anonymous.to_bytes())[..16].into()
     }

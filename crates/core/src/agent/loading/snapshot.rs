@@ -1,0 +1,39 @@
+//! Agents whose weights are kept as they were when first loaded.
+
+use std::{cell::RefCell, collections::BTreeMap};
+
+use super::{
+    player::{Loader, Player, on_cpu},
+    source::Source,
+};
+use crate::Result;
+
+/// What each name in an agent's text stood for when it was first loaded. It can load the same
+/// weights again after their files have changed, or in another process.
+#[derive(Clone, Default)]
+pub struct Snapshot(BTreeMap<String, Source>);
+
+impl Snapshot {
+    /// [`Player::load`], which reads only the names that it does not yet hold, and keeps those.
+    pub fn load(&mut self, spec: &str) -> Result<Player> {
+        let sources = RefCell::new(&mut self.0);
+        let source = |name: &str| {
+            let known = sources.borrow().get(name).cloned();
+            let source = known.map_or_else(|| Source::load(name), Ok)?;
+            sources.borrow_mut().insert(name.into(), source.clone());
+            Ok(source)
+        };
+        Player::load_with(spec, Loader { source: &source, backend: &on_cpu })
+    }
+
+    /// Each name, with the contents of its file.
+    pub fn to_files(&self) -> BTreeMap<String, Vec<u8>> {
+        self.0.iter().map(|(name, source)| (name.clone(), source.to_bytes())).collect()
+    }
+
+    /// The inverse of [`Self::to_files`].
+    pub fn from_files(files: BTreeMap<String, Vec<u8>>) -> Result<Self> {
+        let source = |(name, bytes): (String, Vec<u8>)| Ok((name, Source::from_bytes(&bytes)?));
+        files.into_iter().map(source).collect::<Result<_>>().map(Self)
+    }
+}

@@ -1,0 +1,136 @@
+//! What the stages of `bench` share: the clock, the checks and the data.
+
+use std::{path::Path, time::Instant};
+
+use serde::Serialize;
+
+use super::Workloads;
+use crate::{
+    Destination, Progress, Result, Shard, Silent,
+    agent::{Agent, Player, Scores},
+    dataset::{Corpus, GenerateSettings, generate},
+    device::Device,
+    engine::{Profile, StepTraffic},
+    error::failure,
+    game::{ACTIONS, Position, Rules},
+    network::{Evaluator, Model},
+    store::cancel,
+};
+
+#[derive(Default, Serialize)]
+pub(crate) struct Timing {
+    pub name: String,
+    pub threads: usize,
+    pub per_second: f64,
+    pub unit: &'static str,
+    /// What was checked.
+    pub check: String,
+    /// For training on a wgpu device.
+    #[serde(flatten)]
+    pub traffic: Option<StepTraffic>,
+    #[serde(flatten)]
+    pub profile: Option<Profile>,
+}
+
+pub(crate) struct Bench<'a> {
+    /// Multiplies the work in every stage.
+    pub scale: f64,
+    pub seed: u64,
+    pub device: &'a Device,
+    pub workloads: &'a Workloads,
+    pub progress: &'a dyn Progress,
+}
+
+pub(super) fn ensure(holds: bool, check: String) -> Result<String> {
+    if holds {
+        Ok(check)
+    } else {
+        Err(failure!("a check failed, so the timing means nothing: {check}"))
+    }
+}
+
+/// Whether two agents give the same scores, but for rounding.
+pub(super) fn scores_alike(
+    agent: &dyn Agent,
+    twin: &dyn Agent,
+    rules: Rules,
+    positions: &[Position],
+) -> Result<bool> {
+    let close = |(ours, theirs): (Scores, Scores)| {
+        let [ours, theirs] = [ours, theirs].map(<[f32; ACTIONS]>::from);
+        ours.into_iter().zip(theirs).all(|(a, b)| a == b || (a - b).abs() < 1e-3)
+    };
+    let agrees =
+        agent.score(rules, positions).into_iter().zip(twin.score(rules, positions)).all(close);
+    agent.status().and(cancel::check()).map(|()| agrees)
+}
+
+/// Runs `work` on a pool of `threads`, and returns its result and its seconds.
+pub(super) fn timed<T: Send>(
+    threads: usize,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> Result<(T, f64)> {
+    let start = Instant::now();
+    Ok((
+        cancel::current().unwrap_or_default().run_on(threads, work)?,
+        start.elapsed().as_secs_f64(),
+    ))
+}
+
+/// Burn's forward pass on the CPU, which fast inference is checked against.
+pub(super) fn burn_twin(model: &Model) -> Result<Box<dyn Evaluator>> {
+    let lacking = || {
+        failure!(
+            "this build has no Burn to check a network's speed test against; choose other stages with --only"
+        )
+    };
+    Device::twin().ok_or_else(lacking)?.evaluator(model)
+}
+
+impl Bench<'_> {
+    pub(super) fn scaled(&self, work: f64) -> u64 {
+        (work * self.scale).ceil() as u64
+    }
+
+    /// Times `work` on one thread and on all. It returns its units of work and a digest of its
+    /// result, which must be the same both times.
+    pub(super) fn scaling(
+        &self,
+        name: &str,
+        unit: &'static str,
+        work: impl Fn(usize) -> Result<(u64, String)> + Sync,
+    ) -> Result<Vec<Timing>> {
+        let mut runs = Vec::new();
+        for (run, threads) in [1, rayon::current_num_threads()].into_iter().enumerate() {
+            runs.push((threads, timed(threads, || work(run))?));
+        }
+        let check =
+            ensure(runs[0].1.0 == runs[1].1.0, "the result is the same on any threads".into())?;
+        runs.dedup_by_key(|run| run.0);
+        Ok(runs
+            .into_iter()
+            .map(|(threads, ((units, _), seconds))| Timing {
+                name: name.into(),
+                threads,
+                per_second: units as f64 / seconds,
+                unit,
+                check: check.clone(),
+                ..Timing::default()
+            })
+            .collect())
+    }
+
+    pub(super) fn dataset(&self, folder: &Path, samples: u64) -> Result<Corpus> {
+        let settings = GenerateSettings { samples: samples.max(100), ..Default::default() };
+        generate(
+            &Player::load("bcts")?,
+            &settings,
+            Rules::default(),
+            self.seed,
+            &Destination::new(folder),
+            Shard::WHOLE,
+            &Silent,
+        )?;
+        Corpus::open(&[folder.into()], None, None)
+    }
+}

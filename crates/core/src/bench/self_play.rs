@@ -1,0 +1,117 @@
+//! The stages of `bench` in which a network plays on the device.
+
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Bench, Timing,
+    harness::{burn_twin, ensure, scores_alike},
+};
+use crate::{
+    Destination, Result, Silent,
+    agent::{Player, Source},
+    dataset::Synthetic,
+    device::Device,
+    evaluate::{Games, Tally},
+    game::{Overflow, Purpose, Rules},
+    learn::{ImproveSettings, improve, time_self_play},
+    measured::trained_player,
+    network::{Blueprint, Head, Model},
+};
+
+/// The most moves in a game that is timed. An untrained network lasts about as long.
+const MOVES: u64 = 20;
+const MOST_GAMES: u64 = 1 << 20;
+
+impl Bench<'_> {
+    /// A whole run, with a review.
+    pub(super) fn improve(&self, scratch: &Path) -> Result<Vec<Timing>> {
+        let settings =
+            ImproveSettings { backups: self.scaled(1.5e5), reviews: 1, ..Default::default() };
+        let traffic = std::sync::OnceLock::new();
+        let mut timings = self.scaling("improve", "backups", |run| {
+            let (folder, rules) =
+                (scratch.join(format!("improve-{run}")), Rules::new(10, Overflow::FitFirst)?);
+            let out = Destination::new(&folder);
+            let trained = improve(&[], &settings, rules, self.seed, self.device, &out, &Silent)?;
+            traffic.get_or_init(|| trained.traffic);
+            Ok((
+                settings.backups,
+                trained_player("risk network", &folder, &Device::cpu())?.fingerprint,
+            ))
+        })?;
+        timings.iter_mut().for_each(|timing| timing.traffic = traffic.get().copied().flatten());
+        Ok(timings)
+    }
+
+    /// The steps of `improve` alone, with the kernels compiled, under each preset.
+    pub(super) fn backups(&self) -> Result<Vec<Timing>> {
+        let time = |(preset, settings): (&str, ImproveSettings)| {
+            let settings = ImproveSettings { backups: 1 << 40, ..settings };
+            let (rules, duration) =
+                (Rules::new(10, Overflow::FitFirst)?, Duration::from_secs_f64(2.0 * self.scale));
+            let pace = time_self_play(&settings, rules, self.seed, self.device, duration)?;
+            let (steps, (first, mean)) =
+                (pace.samples_per_second / settings.batch_size as f64, pace.losses);
+            let twin = if pace.traffic.is_some() { "backups equal the CPU's; " } else { "" };
+            Ok(Timing {
+                name: format!("backups, preset {preset}"),
+                threads: rayon::current_num_threads(),
+                per_second: steps * settings.backups_per_step as f64,
+                unit: "backups",
+                check: ensure(mean.is_finite(), format!("{twin}loss {first:.2}, then {mean:.2}"))?,
+                traffic: pace.traffic,
+                profile: pace.profile,
+            })
+        };
+        [("cpu", ImproveSettings::default()), ("gpu", ImproveSettings::for_gpu())]
+            .into_iter()
+            .map(time)
+            .collect()
+    }
+
+    /// Games on 10×10 as `eval` plays them, by `champion-10` and by an untrained policy of each
+    /// architecture.
+    pub(super) fn moves(&self) -> Result<Vec<Timing>> {
+        let rules = Rules::new(10, Overflow::FitFirst)?;
+        let mut models = vec![("champion-10".into(), Source::model("champion-10", "bench")?)];
+        for arch in self.workloads.architectures()? {
+            let blueprint = Blueprint::new(arch.clone(), None, Head::Policy, rules)?;
+            models.push((arch.to_string(), Model::random(blueprint, self.seed)));
+        }
+        let time = |(name, model): (String, Model)| {
+            let twin = Player::of(&name, Source::Model(model.clone()), &burn_twin)?;
+            let agent =
+                Player::of(&name, Source::Model(model), &|model| self.device.evaluator(model))?;
+            let positions =
+                Synthetic::positions(rules, 30, &mut Purpose::Probe.stream(self.seed, 0));
+            let agrees = scores_alike(&*agent, &*twin, rules, &positions)?;
+            let check = ensure(agrees, "scores equal Burn's".into())?;
+
+            let games =
+                Games { cap: MOVES, ..Games::new(&*agent, rules, Purpose::Probe, self.seed) };
+            let play = |count| {
+                let start = Instant::now();
+                let moves = games.play(0..count, &|_| {})?.iter().sum::<Tally>().moves;
+                Result::<_>::Ok((moves as f64, start.elapsed().as_secs_f64()))
+            };
+            // Ever more games are played until they take long enough, which also compiles the kernels.
+            let mut count = 16;
+            while count < MOST_GAMES && play(count)?.1.min(play(count)?.1) < 0.25 * self.scale {
+                count *= 4;
+            }
+            let (moves, seconds) = play(count)?;
+            Ok(Timing {
+                name: format!("moves {name}"),
+                threads: rayon::current_num_threads(),
+                per_second: moves / seconds,
+                unit: "decisions",
+                check,
+                ..Timing::default()
+            })
+        };
+        models.into_iter().map(time).collect()
+    }
+}

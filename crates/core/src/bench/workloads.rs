@@ -1,0 +1,51 @@
+//! The networks that `bench` trains.
+
+use crate::{
+    Result,
+    game::Rules,
+    learn::{Recipe, TrainSettings},
+    network::Architecture,
+    settings,
+};
+
+/// The networks to train.
+#[derive(clap::Args)]
+pub(crate) struct Workloads {
+    /// The networks of the train, steps and moves stages [default: mlp:256x2 cnn:32x2]
+    #[arg(long, num_args = 1..)]
+    arch: Vec<Architecture>,
+    /// Their batch sizes [default: 1024 for an MLP, 256 for a CNN]
+    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::size)]
+    batch_size: Vec<usize>,
+}
+
+impl Workloads {
+    pub(super) fn architectures(&self) -> Result<Vec<Architecture>> {
+        match self.arch.is_empty() {
+            true => Ok(vec!["mlp:256x2".parse()?, "cnn:32x2".parse()?]),
+            false => Ok(self.arch.clone()),
+        }
+    }
+
+    /// Each network at each batch size, with its name.
+    pub(super) fn each(&self, epochs: u64) -> Result<Vec<(String, TrainSettings)>> {
+        let mut all = Vec::new();
+        for arch in self.architectures()? {
+            let usual = [if arch.is_convolutional() { 256 } else { 1024 }];
+            for &batch_size in
+                if self.batch_size.is_empty() { &usual[..] } else { &self.batch_size }
+            {
+                let recipe = Recipe { epochs, batch_size, ..Default::default() };
+                let settings =
+                    TrainSettings { arch: Some(arch.clone()), recipe, ..Default::default() };
+                settings.resolve(Rules::default())?;
+                let name = match self.batch_size.is_empty() {
+                    true => arch.to_string(),
+                    false => format!("{arch}, batch {batch_size}"),
+                };
+                all.push((name, settings));
+            }
+        }
+        Ok(all)
+    }
+}

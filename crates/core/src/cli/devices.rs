@@ -1,0 +1,89 @@
+//! `minolab devices`.
+
+use serde_json::json;
+
+use super::{console::Console, flags::EngineFlag};
+use crate::{
+    Progress, Result, Silent,
+    device::{Device, DeviceChoice, Parity, adapters, check_parity},
+    error::failure,
+    learn::backup_error,
+    text::Table,
+};
+
+/// List the devices that can train, and check them against the CPU
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  minolab devices --check")]
+pub(super) struct Args {
+    /// Compare each device's outputs, gradients, optimiser steps and backups with the CPU's, and fail if any differ
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    engine: EngineFlag,
+}
+
+impl Args {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let engine = self.engine.engine;
+        let auto = Device::open_with(
+            DeviceChoice::Auto,
+            engine,
+            if self.check { &Silent } else { console },
+        )?;
+        let (mut entries, mut rows, mut failed) = (Vec::new(), Vec::new(), Vec::new());
+        let has_burn = cfg!(feature = "burn");
+        let on_cpu = [Device::cpu()].into_iter().chain(has_burn.then(Device::ndarray));
+        for device in adapters().into_iter().chain(on_cpu).map(|device| device.with_engine(engine))
+        {
+            // With no Burn there is no wgpu either, and nothing to set the CPU against.
+            let check = (self.check && has_burn).then(|| {
+                console.note(&format!("checking {device}"));
+                check_parity(&device, backup_error)
+            });
+            let matches = check.as_ref().map(|check| {
+                check.as_ref().is_ok_and(|all| all.iter().all(|parity| parity.matches))
+            });
+            let verdict = match &check {
+                Some(Ok(all)) => {
+                    let worst =
+                        |error: fn(&Parity) -> f32| all.iter().map(error).fold(0.0, f32::max);
+                    let word = if matches == Some(true) { "matches" } else { "DIFFERS" };
+                    let backups =
+                        all.iter().filter_map(|parity| parity.backup_error).reduce(f32::max);
+                    let backups = backups
+                        .map(|error| format!(", backups within {error:.0e}"))
+                        .unwrap_or_default();
+                    format!(
+                        "{word}: outputs within {:.0e}, gradients within {:.0e}, ten steps within {:.0e}{backups}",
+                        worst(|parity| parity.output_error),
+                        worst(|parity| parity.gradient_error),
+                        worst(|parity| parity.steps_error)
+                    )
+                }
+                Some(Err(cause)) => cause.to_string(),
+                None if self.check => "not checked: this build has no Burn".into(),
+                None => String::new(),
+            };
+            failed.extend((matches == Some(false)).then(|| device.to_string()));
+            let is_auto = device.flag == auto.flag;
+            rows.push(vec![
+                device.to_string(),
+                device.driver.clone().unwrap_or_default(),
+                if is_auto { "yes" } else { "" }.into(),
+                verdict,
+            ]);
+            entries.push(json!({ "device": device.flag, "name": device.description, "kind": device.kind, "driver": device.driver, "auto": is_auto, "matches": matches, "checks": check.and_then(Result::ok) }));
+        }
+        console.result(&json!({ "devices": entries }), || {
+            Table::new(&["device", "driver", "auto", ""], rows).to_string()
+        })?;
+        if failed.is_empty() {
+            Ok(())
+        } else {
+            Err(failure!(
+                "do not train on {}: it does not give the CPU's results",
+                failed.join(" or ")
+            ))
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! `minolab improve`.
+
+use std::path::PathBuf;
+
+use clap::{ArgMatches, parser::ValueSource};
+
+use super::{
+    console::Console,
+    flags::{DeviceFlag, OutFlags, RuleFlags, SeedFlag, refuse_idle, typed_over},
+    train::describe,
+};
+use crate::{
+    Progress, Result,
+    agent::Source,
+    dataset::Corpus,
+    learn::{ImproveSettings, Learner, PRESET_SETTINGS, improve, improve_with_either_preset},
+    text::optional,
+};
+
+/// Train a risk network by self-play, with no teacher to limit it
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  minolab improve --height 10 --backups 10M --out runs/risk\n  minolab improve --height 20 --keep-shortlist --out runs/tall\n  minolab improve --height 10 --preset gpu --backups 200M --out runs/long\n  minolab improve --method q-learning --height 10 --backups 2M --out runs/q"
+)]
+pub(super) struct Args {
+    /// Start games from this dataset's boards
+    #[arg(long, value_name = "DIR", num_args = 1..)]
+    data: Vec<PathBuf>,
+    #[command(flatten)]
+    out: OutFlags,
+    /// Settings to start from; other flags override them [default: that of the run in --out; else
+    /// gpu on a GPU, if the run is long enough and sets neither --boards nor its gradient steps]
+    #[arg(long, value_enum, ignore_case = true, help_heading = "Gradient steps")]
+    preset: Option<Preset>,
+    #[command(flatten)]
+    settings: ImproveSettings,
+    #[command(flatten)]
+    rules: RuleFlags,
+    #[command(flatten)]
+    seed: SeedFlag,
+    #[command(flatten)]
+    device: DeviceFlag,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Preset {
+    /// The defaults shown here, which get the most from each backup
+    Cpu,
+    /// 4,096 backups a step, which fill a card
+    Gpu,
+}
+
+impl Args {
+    pub fn run(self, matches: &ArgMatches, console: &Console) -> Result<()> {
+        let method = self.settings.learner();
+        refuse_idle(matches, method.idle_settings(), &format!("--method {method}"))?;
+        let rules = match self.settings.earlier()? {
+            Some(model) => self.rules.over(model.blueprint.rules)?,
+            None if self.data.is_empty() => {
+                let made_for = self.settings.autopsies()?.first().map(|cases| cases.rules);
+                self.rules.over(made_for.unwrap_or_default())?
+            }
+            None => Corpus::open(&self.data, self.rules.height, self.rules.overflow)?.rules,
+        };
+        let settings = match self.preset {
+            Some(Preset::Gpu) => typed_over(&ImproveSettings::for_gpu(), &self.settings, matches)?,
+            _ => self.settings,
+        };
+        settings.resolve(rules)?;
+        crate::progress::warn(console, Source::load(&settings.heuristic)?.warnings());
+        let device = self.device.open(console)?;
+        let is_typed = |name: &&str| matches.value_source(name) == Some(ValueSource::CommandLine);
+        // The large steps were tuned for value iteration, and go badly with a part of the small ones.
+        let open = self.preset.is_none() && method == Learner::ValueIteration;
+        let typed = PRESET_SETTINGS.into_iter().find(is_typed);
+        if let Some(name) = typed.filter(|_| open && device.driver.is_some()) {
+            let flag = name.replace('_', "-");
+            console.note(&format!(
+                "with --{flag}, the other settings are the CPU's; --preset gpu fills a card"
+            ));
+        }
+        let improve = if open && typed.is_none() { improve_with_either_preset } else { improve };
+        let trained = improve(
+            &self.data,
+            &settings,
+            rules,
+            self.seed.seed,
+            &device,
+            &self.out.destination(),
+            console,
+        )?;
+        console.result(&trained, || {
+            let lines = optional(trained.best.get("estimated_lines").and_then(|lines| lines.as_f64()));
+            format!("{}A rough estimate, which also chose it, is {lines} lines ({rules}). Use `minolab eval` for a fair one.", describe(&trained, &self.out.out))
+        })
+    }
+}

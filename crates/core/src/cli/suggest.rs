@@ -1,0 +1,151 @@
+//! `minolab suggest`.
+
+use std::cell::OnceCell;
+
+use super::{
+    board::BoardFlag,
+    console::Console,
+    flags::{DeviceFlag, Pieces, RuleFlags, SeedFlag, warn_about},
+};
+use crate::{
+    Result,
+    agent::{Explained, Explanation},
+    device::load_player,
+    game::{Dealer, MAX_PREVIEW, Piece, Position, Purpose, Rules, WIDTH},
+    settings::within,
+    text::{Table, figure, percent},
+};
+
+/// Score and explain every placement of a piece
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  minolab suggest --agent champion-10 --board board.txt --piece T"
+)]
+pub(super) struct Args {
+    /// The agent to ask
+    #[arg(long, default_value = "tuned")]
+    agent: String,
+    #[command(flatten)]
+    board: BoardFlag,
+    /// I, O, T, S, Z, J or L
+    #[arg(long)]
+    piece: Piece,
+    /// Up to 5 pieces that are known to follow, such as SZ
+    #[arg(long, value_name = "LETTERS")]
+    next: Option<Pieces>,
+    #[command(flatten)]
+    rules: RuleFlags,
+    #[command(flatten)]
+    seed: SeedFlag,
+    #[command(flatten)]
+    device: DeviceFlag,
+}
+
+impl Args {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let player =
+            load_player(&self.agent, self.device.for_one_game(), &OnceCell::new(), console)?;
+        let Pieces(next) = self.next.unwrap_or_default();
+        within("the number of --next pieces", next.len(), 0..=MAX_PREVIEW)?;
+        let rules = self.rules.for_players(&[&player])?.with_dealer(Dealer::Uniform, next.len())?;
+        warn_about(&player, rules, console);
+        let mut position =
+            Position::new(self.board.read(rules, console)?, self.piece).with_preview(&next);
+        position.luck = Purpose::Report.seed(self.seed.seed, 0) as u32;
+        let explanation = player.explain(rules, position)?;
+        console.result(&explanation, || {
+            let choice = explanation.choice.map(|index| &explanation.placements[index]);
+            let verdict = match choice {
+                Some(choice) => format!(
+                    "{} plays {} as {} at column {}.",
+                    self.agent, self.piece, choice.shape, choice.column
+                ),
+                None => format!("Every placement of {} loses.", self.piece),
+            };
+            format!(
+                "Rules: {rules}\n\n{}\n{verdict}\n\n{}",
+                draw(rules, position, choice),
+                reasons(&explanation)
+            )
+        })
+    }
+}
+
+/// The board, with the chosen placement marked `@`.
+fn draw(
+    rules: Rules,
+    Position { board, piece, .. }: Position,
+    choice: Option<&Explained>,
+) -> String {
+    let cells = choice.map_or([0; WIDTH], |choice| piece.dropped(&board, choice.placement));
+    let top = (board.height() + 4)
+        .min(rules.height())
+        .max(cells.iter().map(|column| u32::BITS - column.leading_zeros()).max().unwrap_or(0));
+    let line = |row: u32| {
+        let marked = board
+            .row_text(row)
+            .chars()
+            .zip(cells)
+            .map(|(cell, column)| if column >> row & 1 == 1 { '@' } else { cell })
+            .collect::<String>();
+        format!("  |{marked}|\n")
+    };
+    format!("{}   0123456789\n", (0..top).rev().map(line).collect::<String>())
+}
+
+/// A row for each placement, best first, and a key to the feature columns.
+fn reasons(explanation: &Explanation) -> String {
+    let mut placements: Vec<_> = explanation.placements.iter().enumerate().collect();
+    let key = |explained: &Explained| {
+        [explained.score, explained.probability].map(|value| value.unwrap_or(f32::NEG_INFINITY))
+    };
+    placements.sort_by(|a, b| key(b.1).partial_cmp(&key(a.1)).unwrap_or(std::cmp::Ordering::Equal));
+    let names: Vec<_> = placements
+        .iter()
+        .find_map(|(_, explained)| explained.features.as_ref())
+        .into_iter()
+        .flat_map(|features| features.keys())
+        .collect();
+    let letters: Vec<_> = (1..=names.len()).map(|number| format!("f{number}")).collect();
+    let Explained { probability, risk, .. } = placements[0].1;
+
+    let mut header = vec!["  shape", "column", "lines", "score"];
+    header.extend(
+        probability
+            .map(|_| "probability")
+            .into_iter()
+            .chain(risk.map(|_| "risk"))
+            .chain(letters.iter().map(String::as_str)),
+    );
+    let row = |&(index, explained): &(usize, &Explained)| {
+        let mut row = vec![
+            format!(
+                "{} {}",
+                if explanation.choice == Some(index) { '*' } else { ' ' },
+                explained.shape
+            ),
+            explained.column.to_string(),
+            explained.lines.map_or("loses".into(), |lines| lines.to_string()),
+            explained.score.map_or("-".into(), |score| format!("{score:.4}")),
+        ];
+        row.extend(explained.probability.map(|share| percent(share.into())));
+        row.extend(explained.risk.map(|risk| format!("{risk:.2e}")));
+        row.extend(
+            explained
+                .features
+                .iter()
+                .flat_map(|features| features.values())
+                .map(|value| figure(value.as_f64().unwrap_or_default())),
+        );
+        row.resize(header.len(), "-".into());
+        row
+    };
+    let key: Vec<_> =
+        letters.iter().zip(names).map(|(letter, name)| format!("{letter} {name}")).collect();
+    let key: Vec<_> = key.chunks(4).map(|line| line.join(", ")).collect();
+    format!(
+        "{}\n{}",
+        Table::new(&header, placements.iter().map(row).collect::<Vec<_>>()),
+        key.join(",\n")
+    )
+}

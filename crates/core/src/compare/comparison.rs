@@ -1,0 +1,208 @@
+//! A sweep's results, gathered from its cells.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::{
+    cell::{Cell, CellResult, Failure},
+    distinct::distinct,
+    entry::Length,
+    history::History,
+    ranking::{self, Ranking},
+    rows::{Hybrid, Row, Strength, mean},
+    symptoms::{Curves, MISTIMED, Symptom, SymptomKind},
+};
+use crate::{
+    Result,
+    dataset::{Corpus, Description, Example, Split},
+    evaluate::{Estimate, Measurement, pooled_means},
+    game::Rules,
+    measured::Cut,
+    text::figure,
+};
+
+#[derive(Serialize)]
+pub(crate) struct Comparison {
+    pub rules: Rules,
+    /// The place in `rows` of the network that is strongest alone, unless too few games ended to tell.
+    pub best: Option<usize>,
+    pub rows: Vec<Row>,
+    /// The reranker alone, once some shard has measured it.
+    pub reranker: Option<Measurement>,
+    pub failures: Vec<Failure>,
+    /// How many of those are cells of the present command.
+    #[serde(skip)]
+    pub own_failures: usize,
+    /// Cells that other shards, or earlier commands, have yet to run.
+    pub pending: usize,
+    pub data: Vec<Description>,
+    pub settings: serde_json::Value,
+    #[serde(skip)]
+    pub(super) ranking: Ranking,
+}
+
+impl Comparison {
+    /// Reads the results of every cell that any of the sweep's commands has asked for.
+    pub(super) fn gather(
+        history: &History,
+        seed: u64,
+        corpus: &Corpus,
+        reranker: Option<Measurement>,
+        root: &Path,
+    ) -> Result<Self> {
+        let (mut finished, mut failures, mut own_failures, mut pending) =
+            (Vec::new(), Vec::new(), 0, 0);
+        let present = history.present();
+        for (entry, seeds) in history.entries() {
+            let own_seeds =
+                if present.entries.contains(entry) { present.settings.seeds } else { 0 };
+            let mut results = Vec::new();
+            for (number, cell) in Cell::of(entry, seed, seeds).enumerate() {
+                let result = cell.result(root)?.filter(|result| result.is_current(root));
+                let failure = cell.failure(root);
+                pending += usize::from(result.is_none() && failure.is_none());
+                own_failures += usize::from(failure.is_some() && number < own_seeds);
+                results.extend(result);
+                failures.extend(failure);
+            }
+            finished.extend((!results.is_empty()).then_some((entry, results)));
+        }
+        let alone =
+            finished.iter().map(|(_, seeds)| seeds.iter().map(|seed| &seed.alone).collect());
+        let strengths = Strength::of_each(&alone.collect::<Vec<_>>());
+        let examples = corpus.sample(Split::Validation, 1000)?;
+        let row = |(number, ((entry, seeds), alone))| {
+            Row::new((number, entry), seeds, alone, (corpus, &examples), root)
+        };
+        let mut rows: Vec<_> = finished.into_iter().zip(strengths).enumerate().map(row).collect();
+        add_hybrids(&mut rows);
+        add_agreement_intervals(&mut rows);
+        let guessing = loss_of_guessing(&examples);
+        for index in 0..rows.len() {
+            rows[index].warnings = symptoms_of(&rows[index], &rows, guessing);
+        }
+        let ranking = Ranking::of(&rows);
+        let best = ranking::strongest(&rows.iter().collect::<Vec<_>>()).map(|row| row.number);
+        for index in (0..rows.len()).filter(|&index| Some(index) != best) {
+            rows[index].ratio_to_best =
+                best.and_then(|best| ranking.ratio(&rows[index], &rows[best]));
+        }
+        let (rules, data, settings) =
+            (corpus.rules, corpus.descriptions(), history.identity.clone());
+        Ok(Self {
+            rules,
+            best,
+            rows,
+            reranker,
+            failures,
+            own_failures,
+            pending,
+            data,
+            settings,
+            ranking,
+        })
+    }
+
+    /// The rows in groups that differ only in depth, each from the shallowest.
+    pub(super) fn depth_curves(&self) -> Vec<Vec<&Row>> {
+        let mut curves: Vec<Vec<&Row>> = Vec::new();
+        for row in &self.rows {
+            match curves.iter_mut().find(|curve| curve[0].shares_curve_with(row)) {
+                Some(curve) => curve.push(row),
+                None => curves.push(vec![row]),
+            }
+        }
+        curves.iter_mut().for_each(|curve| curve.sort_by_key(|row| row.hidden_layers));
+        curves
+    }
+
+    /// Every hybrid that some row has.
+    pub(super) fn cuts(&self) -> Vec<Cut> {
+        cuts(&self.rows)
+    }
+}
+
+fn cuts(rows: &[Row]) -> Vec<Cut> {
+    distinct(
+        rows.iter()
+            .flat_map(|row| &row.seeds)
+            .flat_map(|seed| &seed.hybrids)
+            .map(|hybrid| hybrid.cut),
+    )
+}
+
+fn add_hybrids(rows: &mut [Row]) {
+    for cut in cuts(rows) {
+        let (mut having, mut measured) = (Vec::new(), Vec::new());
+        for (index, row) in rows.iter().enumerate() {
+            let own =
+                row.seeds.iter().flat_map(|seed| &seed.hybrids).filter(|hybrid| hybrid.cut == cut);
+            let own: Vec<_> = own.map(|hybrid| &hybrid.result).collect();
+            if !own.is_empty() {
+                having.push(index);
+                measured.push(own);
+            }
+        }
+        for (index, strength) in having.into_iter().zip(Strength::of_each(&measured)) {
+            rows[index].hybrids.push(Hybrid { cut, strength });
+        }
+    }
+}
+
+/// All seeds meet the same test rows, so the error of that sample is added once, after the seeds'.
+fn add_agreement_intervals(rows: &mut [Row]) {
+    let exact = |seed: &CellResult| {
+        let share = seed.training.test.top1;
+        Estimate::new(Some(share), (share, Some(share)))
+    };
+    let seeds: Vec<_> = rows.iter().map(|row| row.seeds.iter().map(exact).collect()).collect();
+    for (row, pooled) in rows.iter_mut().zip(pooled_means(&seeds)) {
+        let (share, tested) = (row.test_agreement, row.seeds[0].training.test.rows as f64);
+        let sampling = 1.96 * (share * (1.0 - share) / tested).sqrt();
+        let error = sampling.hypot(pooled.high.unwrap_or(share) - share);
+        row.test_agreement_ci95 = ((share - error).max(0.0), (share + error).min(1.0));
+    }
+}
+
+/// The validation loss of giving even odds to every placement that does not lose.
+fn loss_of_guessing(examples: &[Example]) -> f64 {
+    mean(examples, |example| (example.safe.len().max(1) as f64).ln())
+}
+
+/// The symptoms of each of `row`'s seeds.
+fn symptoms_of(row: &Row, rows: &[Row], guessing: f64) -> Vec<Symptom> {
+    // One that is smaller, or has seen less, has reason to fit worse.
+    let is_rival = |other: &&Row| {
+        other.shares_curve_with(row)
+            && other.hidden_layers < row.hidden_layers
+            && 10 * row.parameters >= 9 * other.parameters
+            && row
+                .samples_seen
+                .zip(other.samples_seen)
+                .is_some_and(|(own, its)| own >= its / 10 * 9)
+    };
+    let last = |other: &Row| {
+        let sum = other.curves.iter().map(Curves::last).sum::<Option<f64>>()?;
+        Some((other.arch.to_string(), sum / other.curves.len() as f64))
+    };
+    let rival = rows.iter().filter(is_rival).filter_map(last).min_by(|a, b| a.1.total_cmp(&b.1));
+    let mut found = Vec::new();
+    for (cell, curves) in row.seeds.iter().zip(&row.curves) {
+        let mistimed = match (row.entry.length, cell.training.step_seconds) {
+            (Length::Seconds(given), Some(taken))
+                if (taken / given).max(given / taken) > MISTIMED =>
+            {
+                Some((
+                    SymptomKind::Mistimed,
+                    format!("{} s in place of {}", figure(taken), figure(given)),
+                ))
+            }
+            _ => None,
+        };
+        let symptom = curves.symptom(guessing, rival.as_ref().map(|(name, loss)| (&**name, *loss)));
+        let all = symptom.into_iter().chain(mistimed);
+        found.extend(all.map(|(kind, evidence)| Symptom { kind, seed: cell.seed, evidence }));
+    }
+    found
+}

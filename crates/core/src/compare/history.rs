@@ -1,0 +1,146 @@
+//! The commands that have made a sweep, and whether another may add to it.
+//!
+//! A sweep's identity holds its first command under `compare`, and later ones under `grown_by`. Its
+//! cells are all that any of them asked for.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    CompareSettings,
+    distinct::distinct,
+    entry::{Entry, check_cells},
+};
+use crate::{
+    Destination, Result,
+    game::Rules,
+    learn::{Recipe, TrainSettings},
+    store,
+};
+
+pub(super) struct History {
+    pub identity: Value,
+    /// Those of the first command, so that later cells can be compared with earlier ones.
+    pub defaults: TrainSettings,
+    /// In the order that they were first given.
+    pub commands: Vec<Command>,
+    /// The place of the present one among them.
+    present: usize,
+    /// Whether it goes on from what the folder holds.
+    pub grows: bool,
+}
+
+pub(super) struct Command {
+    /// With nothing left to the defaults. Each measurement keeps its own settings, so `eval` serves
+    /// only to tell one command from another.
+    pub settings: CompareSettings,
+    pub entries: Vec<Entry>,
+}
+
+impl Command {
+    fn new(settings: &CompareSettings, defaults: &TrainSettings, rules: Rules) -> Result<Self> {
+        let train = settings.train.clone().or(&defaults.recipe).spelt_out();
+        let settings =
+            CompareSettings { train, eval: settings.eval.clone().migrated(), ..settings.clone() };
+        Ok(Self { entries: settings.entries(rules)?, settings })
+    }
+
+    /// The settings that it must share with `other` for their cells to be comparable.
+    fn shared_with(&self, other: &Self) -> Value {
+        let CompareSettings { train, rerank, lr, .. } = &self.settings;
+        let count_epochs = self.settings.counts_epochs() && other.settings.counts_epochs();
+        let train = Recipe { epochs: if count_epochs { train.epochs } else { 0 }, ..train.clone() };
+        let overlap = self.entries.iter().any(|entry| other.entries.contains(entry));
+        let lr = store::to_json(&overlap.then_some(lr));
+        json!({ "compare": { "train": store::to_json(&train), "rerank": rerank, "lr": lr } })
+    }
+}
+
+impl History {
+    /// The sweep that `out` will hold once `settings` are run there. `fixed` is the part of an
+    /// identity that no command may change, and `earlier` the identity of the sweep that is there.
+    pub fn after(
+        settings: &CompareSettings,
+        (rules, fixed): (Rules, &Value),
+        earlier: Option<&Value>,
+        out: &Destination,
+    ) -> Result<Self> {
+        if let Some(mut history) = earlier
+            .and_then(|identity| Self::read(identity, TrainSettings::defaults_in(out), rules))
+        {
+            let command = Command::new(settings, &history.defaults, rules)?;
+            let known =
+                history.commands.iter().position(|known| known.settings == command.settings);
+            let fits = history.check(&command, fixed, &out.path);
+            if !out.force || (fits.is_ok() && known.is_some()) {
+                fits?;
+                history.present = known.unwrap_or_else(|| history.add(command));
+                check_cells(&[history.entries().iter().map(|(_, seeds)| seeds).sum()])?;
+                return Ok(history);
+            }
+        }
+        let (defaults, mut identity) = (TrainSettings::default(), fixed.clone());
+        let command = Command::new(settings, &defaults, rules)?;
+        identity["compare"] = store::to_json(&command.settings);
+        Ok(Self { identity, defaults, commands: vec![command], present: 0, grows: false })
+    }
+
+    /// `None` if it cannot be made out, and so can only be replaced.
+    fn read(identity: &Value, defaults: TrainSettings, rules: Rules) -> Option<Self> {
+        let later =
+            identity.get("grown_by").map_or(Some(&[][..]), |later| Some(later.as_array()?))?;
+        let command = |stored| {
+            Command::new(&CompareSettings::deserialize(stored).ok()?, &defaults, rules).ok()
+        };
+        let commands =
+            [&identity["compare"]].into_iter().chain(later).map(command).collect::<Option<_>>()?;
+        Some(Self { identity: identity.clone(), defaults, commands, present: 0, grows: true })
+    }
+
+    fn check(&self, command: &Command, fixed: &Value, folder: &Path) -> Result<()> {
+        let keys = fixed.as_object().into_iter().flat_map(|keys| keys.keys());
+        let was: Value = keys.map(|key| (key.clone(), self.identity[key].clone())).collect();
+        store::check_identity(folder, &was, fixed)?;
+        self.commands.iter().try_for_each(|known| {
+            store::check_identity(folder, &known.shared_with(command), &command.shared_with(known))
+        })
+    }
+
+    /// Returns its place.
+    fn add(&mut self, command: Command) -> usize {
+        self.commands.push(command);
+        let later = self.commands[1..].iter().map(|command| store::to_json(&command.settings));
+        self.identity["grown_by"] = later.collect();
+        self.commands.len() - 1
+    }
+
+    pub fn present(&self) -> &Command {
+        &self.commands[self.present]
+    }
+
+    /// Every entry, with the most seeds that it has been asked for. They are in the present command's
+    /// order if it names them all, and otherwise by family and depth.
+    pub fn entries(&self) -> Vec<(&Entry, usize)> {
+        let all = distinct(self.commands.iter().flat_map(|command| &command.entries));
+        let mut ordered: Vec<_> = self.present().entries.iter().collect();
+        if ordered.len() < all.len() {
+            let curve = |entry: &Entry| {
+                let network = &entry.network;
+                (network.arch.family_name(), entry.size.clone(), network.input, network.head)
+            };
+            let curves = distinct(all.iter().map(|entry| curve(entry)));
+            ordered = all;
+            ordered.sort_by_cached_key(|entry| {
+                let own = curve(entry);
+                (curves.iter().position(|curve| *curve == own), entry.network.arch.hidden_layers())
+            });
+        }
+        let seeds = |entry| {
+            let asking = self.commands.iter().filter(|command| command.entries.contains(entry));
+            asking.map(|command| command.settings.seeds).max().unwrap_or(0)
+        };
+        ordered.into_iter().map(|entry| (entry, seeds(entry))).collect()
+    }
+}

@@ -1,0 +1,190 @@
+//! Running a sweep.
+//!
+//! Cells are independent and each has its own folder, so they can be spread over shards and
+//! devices, later commands can add more, and the results are whatever the folders hold.
+
+use std::{
+    collections::BTreeSet,
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+};
+
+use serde_json::json;
+
+use super::{
+    CompareSettings, Comparison,
+    cell::{CELLS, Cell},
+    history::{self, History},
+    pace::Pace,
+    rate, report,
+    sweep::{Sweep, TEACHER},
+};
+use crate::{
+    Call, Destination, Error, Progress, Result, Shard,
+    agent::{Player, Source, on_cpu},
+    dataset::{Corpus, Split},
+    device::Device,
+    measured::{Gauge, gauge},
+    report::{PLOTS_FOLDER, REPORT_FILE, csv, plot_files},
+    store::{self, Claim, Format, Output},
+};
+
+const RESULTS: Format = Format { name: "minolab-comparison", version: 1 };
+const JSON_FILE: &str = "results.json";
+const CSV_FILE: &str = "results.csv";
+const RERANKER_FILE: &str = "reranker.json";
+const COMMAND: &str = "compare";
+
+/// Where a sweep runs, which does not change its results.
+pub(crate) struct Workers<'a> {
+    /// Opens the devices, once the settings are known to be sound. Each takes one cell at a time.
+    pub devices: &'a dyn Fn() -> Result<Vec<Device>>,
+    pub shard: Shard,
+}
+
+/// Runs the shard's unfinished cells, then writes the results of all that are finished, among them
+/// those of earlier commands in `out`.
+pub(crate) fn run_sweep(
+    corpus: &Corpus,
+    settings: &CompareSettings,
+    seed: u64,
+    workers: Workers,
+    out: &Destination,
+    progress: &dyn Progress,
+) -> Result<Comparison> {
+    let rules = corpus.rules;
+    let entries = settings.entries(rules)?;
+    settings.budget().check_for(rules)?;
+    settings.train_rows.iter().try_for_each(|&rows| corpus.with_training_rows(rows).map(drop))?;
+    let reranker = match (&settings.rerank, corpus.heuristic()) {
+        (None, Some(teacher)) => Player::of(TEACHER, Source::from(teacher), &on_cpu)?,
+        (name, _) => Player::load(name.as_deref().unwrap_or("tuned"))?,
+    };
+    reranker.check(rules)?;
+    crate::progress::warn(progress, reranker.warnings());
+    Split::ALL.into_iter().try_for_each(|split| corpus.need(split))?;
+    corpus.warn(progress);
+    corpus.verify()?;
+    corpus.check_before_replacing(out)?;
+    let devices = (workers.devices)()?;
+    entries.iter().try_for_each(|entry| devices[0].for_network(&entry.network).map(drop))?;
+
+    let resolved = CompareSettings {
+        rerank: Some(reranker.fingerprint.clone()),
+        eval: settings.budget(),
+        ..settings.clone()
+    };
+    let fixed = json!({ "rules": rules, "seed": seed, "data": corpus.fingerprint() });
+    let mut history = None;
+    let output = Output::claim_with(out, workers.shard, |command, earlier| {
+        let earlier = (command == COMMAND).then_some(earlier);
+        let history = history.insert(History::after(&resolved, (rules, &fixed), earlier, out)?);
+        Ok(claim(history, seed).reading([corpus.files(), reranker.files.clone()].concat()))
+    })?;
+    let (history, root) = (history.expect("the claim has made it"), output.path());
+    let (present, first) = (history.present(), &history.commands[0]);
+    let (settings, unrecorded) = (&present.settings, Some(&first.settings.eval));
+    let gauge = Gauge { rules, settings: &resolved.eval, unrecorded, seed, progress };
+    let reranker = &reranker;
+    let sweep =
+        Sweep { root, corpus, settings, defaults: &history.defaults, reranker, gauge, progress };
+
+    let cells = present.entries.iter().flat_map(|entry| Cell::of(entry, seed, settings.seeds));
+    let own = cells.enumerate().filter(|&(number, _)| workers.shard.owns(number));
+    let (finished, mut left): (Vec<_>, Vec<_>) =
+        own.map(|(_, cell)| cell).partition(|cell| cell.is_finished(&sweep));
+    if !finished.is_empty() {
+        progress.note(&format!(
+            "resuming {}: skipping {} finished cells of {}",
+            root.display(),
+            finished.len(),
+            finished.len() + left.len()
+        ));
+    }
+    if workers.shard.owns(0) {
+        gauge.measure(&root.join(RERANKER_FILE), reranker)?;
+    }
+    // Every network gets its first seed before any gets a second, in case the sweep is stopped.
+    left.sort_by_key(|cell| cell.seed.wrapping_sub(seed));
+    let outcome = run_cells(&left, &sweep, &devices)
+        .and_then(|()| renew_estimates(&history, &sweep, workers.shard, &devices));
+    if outcome.as_ref().is_err_and(|error| !matches!(error, Error::Interrupted)) {
+        outcome.clone()?;
+    }
+    // Ctrl-C has cancelled this call, and the cells that did finish still get their report.
+    let comparison = Call::new().enter(|| {
+        let _turn = output.turn()?;
+        let reranker = gauge::read(&root.join(RERANKER_FILE)).ok();
+        let comparison = Comparison::gather(&history, seed, corpus, reranker, root)?;
+        store::write_json(&root.join(JSON_FILE), RESULTS, &comparison)?;
+        store::write(&root.join(CSV_FILE), &csv(&comparison.flat_table()))?;
+        report::build(&comparison, root).write(root).map(|()| comparison)
+    });
+    if outcome.is_err() && comparison.as_ref().is_ok_and(|done| !done.rows.is_empty()) {
+        progress.note(&format!("{} has the finished cells", root.join(REPORT_FILE).display()));
+    }
+    outcome.and(comparison)
+}
+
+/// Measures again the earlier commands' cells that hold an estimate from version 0.1.0, so that all
+/// networks are ranked by one estimator.
+fn renew_estimates(
+    history: &History,
+    sweep: &Sweep,
+    shard: Shard,
+    devices: &[Device],
+) -> Result<()> {
+    history.commands.iter().try_for_each(|history::Command { settings, entries }| {
+        let eval = settings.eval.clone().made_feasible(sweep.gauge.rules);
+        let sweep = Sweep { settings, gauge: Gauge { settings: &eval, ..sweep.gauge }, ..*sweep };
+        let cells =
+            entries.iter().flat_map(|entry| Cell::of(entry, sweep.gauge.seed, settings.seeds));
+        let own = cells.enumerate().filter(|&(number, _)| shard.owns(number)).map(|(_, cell)| cell);
+        let old: Vec<_> = own.filter(|cell| cell.has_former_estimate(&sweep)).collect();
+        run_cells(&old, &sweep, devices)
+    })
+}
+
+/// Claims all that any of the sweep's commands writes.
+fn claim(history: &History, seed: u64) -> Claim {
+    let mut writes = vec![CELLS, JSON_FILE, CSV_FILE, RERANKER_FILE, REPORT_FILE, PLOTS_FOLDER];
+    if history.commands.iter().any(|command| command.settings.has_auto_rate()) {
+        writes.push(rate::RATES);
+    }
+    let mut inside: BTreeSet<_> = plot_files(&report::PLOTS).collect();
+    for history::Command { settings, entries } in &history.commands {
+        let cells = entries.iter().flat_map(|entry| Cell::of(entry, seed, settings.seeds));
+        inside.extend(cells.flat_map(|cell| cell.writes(settings, &history.defaults)));
+    }
+    Claim::new(COMMAND, &history.identity, &writes).writing_inside(inside).growing(history.grows)
+}
+
+fn run_cells(cells: &[Cell], sweep: &Sweep, devices: &[Device]) -> Result<()> {
+    let (next, pace) = (AtomicUsize::new(0), Pace::new(cells, sweep.progress));
+    let sweep =
+        &Sweep { progress: &pace, gauge: Gauge { progress: &pace, ..sweep.gauge }, ..*sweep };
+    let work = |device: &Device| {
+        loop {
+            let number = next.fetch_add(1, Ordering::Relaxed);
+            let Some(cell) = cells.get(number) else { return Ok(()) };
+            sweep.progress.note(&format!(
+                "[{}/{}] {} on {}",
+                number + 1,
+                cells.len(),
+                cell.name(),
+                device.flag
+            ));
+            pace.during(cell, || cell.run(sweep, device))?;
+        }
+    };
+    let call = store::cancel::current().unwrap_or_default();
+    thread::scope(|scope| {
+        let others: Vec<_> =
+            devices[1..].iter().map(|device| scope.spawn(|| call.enter(|| work(device)))).collect();
+        let own = work(&devices[0]);
+        others
+            .into_iter()
+            .map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .fold(own, Result::and)
+    })
+}

@@ -1,0 +1,198 @@
+//! The settings of `compare`.
+
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::distinct::distinct;
+use crate::{
+    Error, Result,
+    error::{require, usage},
+    evaluate::EvalSettings,
+    learn::Recipe,
+    measured::Cut,
+    network::{Architecture, Head, Input},
+    settings::{self, within},
+};
+
+/// What a sweep varies, and how it trains and measures.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
+#[non_exhaustive]
+pub struct CompareSettings {
+    /// Families to sweep by depth, each with its own width if you like, as in mlp:256,columns:48
+    /// [default: mlp:64,resmlp:64,columns:16; or mlp if a size, an input or a head is given]
+    #[arg(long, value_name = "NAME[:WIDTH],...", value_delimiter = ',')]
+    #[serde(default)]
+    pub family: Vec<Family>,
+    /// Their numbers of hidden layers [default: 1,2,4 for the default families, and
+    /// otherwise 1,2,3,4 unless only --arch is given]
+    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::size)]
+    pub hidden_layers: Vec<usize>,
+    /// Neurons or channels in each of those layers [default: 256 neurons, or 32 channels]
+    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::size, group = "size")]
+    pub width: Vec<usize>,
+    /// Instead, share this many neurons among the layers
+    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::size, group = "size", alias = "neurons")]
+    pub total_neurons: Vec<usize>,
+    /// Instead, take the width that comes nearest to this many parameters
+    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::size, group = "size", alias = "parameters")]
+    pub total_parameters: Vec<usize>,
+    /// Architectures to compare, such as mlp:512,128 cnn:32x2
+    #[arg(long, num_args = 1..)]
+    pub arch: Vec<String>,
+    /// Inputs to try with each network that can take them [default: each family's own]
+    #[arg(long, value_enum, ignore_case = true, value_name = "ENC,...", value_delimiter = ',')]
+    pub input: Vec<Input>,
+    /// Heads to try with each
+    #[arg(
+        long,
+        value_enum,
+        ignore_case = true,
+        value_name = "HEAD,...",
+        value_delimiter = ',',
+        default_value = "policy"
+    )]
+    pub head: Vec<Head>,
+    /// Train each on this many samples in all, in place of --epochs
+    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::count, conflicts_with_all = ["epochs", "train_seconds"])]
+    #[serde(default)]
+    pub samples_seen: Vec<u64>,
+    /// Instead, give each about this long for its gradient steps, so that slow networks see fewer samples
+    #[arg(long, value_name = "S,...", value_delimiter = ',', conflicts_with = "epochs")]
+    #[serde(default)]
+    pub train_seconds: Vec<f64>,
+    /// Train each on only this many of the data's training rows [default: all]
+    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::count)]
+    #[serde(default)]
+    pub train_rows: Vec<u64>,
+    /// Training seeds for each network, counting up from --seed
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = settings::size)]
+    pub seeds: usize,
+    /// Learning rates to try in each cell, where the lowest validation loss wins; or auto, to choose
+    /// one for each network by short trials [default: train's]
+    #[arg(long, value_name = "X,...|auto", value_delimiter = ',')]
+    pub lr: Vec<Rate>,
+    /// Values of top-p for the hybrid [default: 0.99 unless --min-p is given]
+    #[arg(long, value_name = "P,...", value_delimiter = ',', value_parser = settings::fraction)]
+    pub top_p: Vec<f32>,
+    /// Values of the threshold for the hybrid
+    #[arg(long, value_name = "P,...", value_delimiter = ',', value_parser = settings::fraction)]
+    pub min_p: Vec<f32>,
+    /// Measure each network alone, which is much quicker
+    #[arg(long, conflicts_with_all = ["top_p", "min_p"])]
+    #[serde(default)]
+    pub no_hybrid: bool,
+    /// The hybrid's reranker [default: the data's teacher if it is a heuristic, or else tuned]
+    #[arg(long, value_name = "AGENT")]
+    pub rerank: Option<String>,
+    /// How each is trained.
+    #[command(flatten, next_help_heading = "Training")]
+    pub train: Recipe,
+    /// How each is measured.
+    #[command(
+        flatten,
+        next_help_heading = "Measuring (with no limit given: --precision 7% --moves 20M)"
+    )]
+    pub eval: EvalSettings,
+}
+
+impl Default for CompareSettings {
+    fn default() -> Self {
+        use clap::{Args, FromArgMatches};
+        let no_flags = Self::augment_args(clap::Command::new("")).get_matches_from([""]);
+        Self::from_arg_matches(&no_flags).expect("every flag has a default")
+    }
+}
+
+/// A family to sweep, parsed from text such as `columns` or `columns:48`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Family {
+    pub(super) name: String,
+    pub(super) width: Option<usize>,
+}
+
+impl FromStr for Family {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let text = text.trim().to_lowercase();
+        let (name, width) = text.split_once(':').map_or((&*text, None), |(a, b)| (a, Some(b)));
+        let known = Architecture::family_names();
+        require!(known.contains(&name), "the families are {}", known.join(", "));
+        let width = width.map(settings::size).transpose().map_err(|_| {
+            usage!("only a width may follow the family, as in {name}:64; give the depths with --hidden-layers")
+        })?;
+        Ok(Self { name: name.into(), width })
+    }
+}
+
+/// A learning rate to try.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rate {
+    /// Chosen for each network by short trials.
+    Auto,
+    /// This one.
+    #[serde(untagged)]
+    Fixed(f32),
+}
+
+impl FromStr for Rate {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.trim() {
+            text if text.eq_ignore_ascii_case("auto") => Ok(Self::Auto),
+            text => (text.parse().map(Self::Fixed))
+                .map_err(|_| usage!("expected a number such as 0.003, or auto")),
+        }
+    }
+}
+
+impl CompareSettings {
+    /// Checks all but the networks.
+    pub(super) fn check(&self) -> Result<()> {
+        within("--seeds", self.seeds, 1..=1000)?;
+        self.hidden_layers
+            .iter()
+            .try_for_each(|&depth| within("--hidden-layers", depth, 1..=64))?;
+        self.top_p.iter().try_for_each(|&p| within("--top-p", p, 1e-6..=1.0))?;
+        self.min_p.iter().try_for_each(|&p| within("--min-p", p, 0.0..=1.0))?;
+        self.train_seconds.iter().try_for_each(|&s| within("--train-seconds", s, 0.1..=1e6))?;
+        require!(
+            !self.lr.contains(&Rate::Auto) || self.lr.len() == 1,
+            "--lr takes auto or a list of rates, but not both"
+        );
+        self.eval.check()
+    }
+
+    /// The rates to train each cell at, where `None` is `train`'s own. `--lr auto` starts from that.
+    pub(super) fn rates(&self) -> Vec<Option<f32>> {
+        let fixed = |rate: &Rate| if let Rate::Fixed(rate) = *rate { Some(rate) } else { None };
+        if self.lr.is_empty() { vec![None] } else { self.lr.iter().map(fixed).collect() }
+    }
+
+    pub(super) fn has_auto_rate(&self) -> bool {
+        self.lr == [Rate::Auto]
+    }
+
+    pub(super) fn counts_epochs(&self) -> bool {
+        self.samples_seen.is_empty() && self.train_seconds.is_empty()
+    }
+
+    /// The hybrids to measure.
+    pub(super) fn cuts(&self) -> Vec<Cut> {
+        let given = (self.top_p.iter().copied().map(Cut::TopP))
+            .chain(self.min_p.iter().copied().map(Cut::MinP));
+        let cuts = distinct(given);
+        if cuts.is_empty() && !self.no_hybrid { vec![Cut::TopP(0.99)] } else { cuts }
+    }
+
+    /// Budgets count moves and not seconds, so that shards on any machine give the same figures.
+    pub(super) fn budget(&self) -> EvalSettings {
+        match self.eval.has_limit() {
+            true => self.eval.clone(),
+            false => self.eval.limited(Some(0.07), Some(20_000_000)),
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! What the cells of a sweep share.
+
+use std::path::Path;
+
+use super::CompareSettings;
+use crate::{Progress, agent::Player, dataset::Corpus, learn::TrainSettings, measured::Gauge};
+
+/// The reranker's name, where it is the data's own heuristic.
+pub(super) const TEACHER: &str = "the teacher";
+
+/// What every cell shares.
+#[derive(Clone, Copy)]
+pub(super) struct Sweep<'a> {
+    pub root: &'a Path,
+    pub corpus: &'a Corpus,
+    /// Those of the present command.
+    pub settings: &'a CompareSettings,
+    pub defaults: &'a TrainSettings,
+    pub reranker: &'a Player,
+    pub gauge: Gauge<'a>,
+    pub progress: &'a dyn Progress,
+}

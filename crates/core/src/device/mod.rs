@@ -1,0 +1,12 @@
+//! Devices: finding them, checking them, and choosing an engine for each network.
+
+mod choice;
+mod opened;
+pub(crate) mod parity;
+mod play;
+
+pub use choice::DeviceChoice;
+pub use opened::{Device, EngineChoice};
+pub(crate) use opened::{DeviceKind, adapters};
+pub(crate) use parity::{Parity, check_parity};
+pub(crate) use play::load_player;

@@ -1,0 +1,199 @@
+//! Checking a device against the CPU. Some GPU drivers give wrong sums and no error.
+
+mod case;
+mod distance;
+
+pub(crate) use case::{Case, SGD};
+pub(crate) use distance::{error, gradient_error, score_error};
+
+use serde::Serialize;
+
+use super::{Device, DeviceKind, EngineChoice};
+use crate::{
+    Error, Result,
+    agent::NetworkAgent,
+    dataset::Synthetic,
+    engine::{CpuEngine, Descent},
+    error::failure,
+    game::{Overflow, Purpose, Rules},
+    network::{self, Architecture, Blueprint, Head, Model},
+};
+
+/// The largest difference that rounding explains, as a share of the values' size.
+pub(crate) const TOLERANCE: f32 = 1e-3;
+/// The same where rounding is magnified: in a large network it turns a few ReLUs on or off, and
+/// Adam takes whole steps along gradients that are nearly 0.
+const LOOSE_TOLERANCE: f32 = 2e-2;
+/// How far a device's results for one network are from the CPU's.
+#[derive(Debug, Serialize)]
+pub(crate) struct Parity {
+    pub network: String,
+    /// In its outputs, and in its scores of placements.
+    pub output_error: f32,
+    pub gradient_error: f32,
+    /// In the change that ten steps make to the parameters, and in their loss.
+    pub steps_error: f32,
+    /// In the log risks that self-play finds, for a risk network on a wgpu device.
+    pub backup_error: Option<f32>,
+    pub matches: bool,
+}
+
+/// Compares a network of each family, and an MLP with each other kind of head, at odd widths.
+/// `backup_error` checks what self-play does with one.
+pub(crate) fn check_parity(
+    device: &Device,
+    backup_error: impl Fn(&Device, &Blueprint) -> Result<Option<f32>>,
+) -> Result<Vec<Parity>> {
+    let mlp = "mlp:70,13".parse::<Architecture>()?;
+    let networks = Architecture::of_each_family(9, 2).map(|arch| (arch, Head::Policy));
+    let networks = networks.chain([(mlp.clone(), Head::Afterstate), (mlp, Head::Risk)]);
+    let check = |(arch, head)| {
+        let blueprint = small(arch, head)?;
+        let (parity, backup_error) =
+            (compare(device, &blueprint, 37, 0)?, backup_error(device, &blueprint)?);
+        let matches = parity.matches && backup_error.is_none_or(|error| error < TOLERANCE);
+        Ok(Parity { backup_error, matches, ..parity })
+    };
+    networks.map(check).collect()
+}
+
+/// The quick check by which `auto` passes over a faulty card.
+pub(crate) fn probe(device: &Device) -> Result<()> {
+    match compare(device, &small("mlp:9x2".parse()?, Head::Policy)?, 37, 0)? {
+        parity if parity.matches => Ok(()),
+        _ => Err(failure!("{device} does not give the CPU's outputs and gradients")),
+    }
+}
+
+/// Checks one step of a run's own kernels, at its own batch size.
+///
+/// The batch repeats a few rows, so that the CPU's side is quick however large it is.
+pub(crate) fn check_run(
+    device: &Device,
+    blueprint: &Blueprint,
+    batch: usize,
+    descent: Descent,
+) -> Result<()> {
+    let rows = batch.min(if blueprint.head == Head::Afterstate { 5 } else { 31 });
+    let Some(device) = &to_check(device) else { return Ok(()) };
+    if !blueprint.arch.has_kernels() {
+        return check_outputs(device, blueprint, rows);
+    }
+    let agrees = |seed| {
+        let case = Case::new(blueprint, rows, seed);
+        let on_cpu = |samples| {
+            case.gradient(&mut CpuEngine::new(blueprint, case.state()), samples, false, SGD)
+        };
+        let mut expected = on_cpu(rows)?;
+        let left = batch % rows;
+        if left > 0 {
+            let share = left as f32 / batch as f32;
+            expected
+                .iter_mut()
+                .zip(on_cpu(left)?)
+                .for_each(|(all, own)| *all += share * (own - *all));
+        }
+        // Only the whole batch's gradient may be clipped.
+        let expected = case.first_moment(&expected, descent);
+        let mut engine = device.start(blueprint, case.state())?;
+        let found = case.gradient(&mut *engine, batch, device.has_gpu_kernels(), descent)?;
+        Ok(gradient_error(blueprint, &expected, &found) < LOOSE_TOLERANCE)
+    };
+    // A fault fails on any data, and a ReLU on the edge does not.
+    match device.run(|| Ok(agrees(0)? || agrees(1)?))? {
+        true => Ok(()),
+        false => Err(differs(device, "gradient", blueprint)),
+    }
+}
+
+/// The error of a device that gives the wrong `results`.
+pub(crate) fn differs(device: &Device, results: &str, blueprint: &Blueprint) -> Error {
+    failure!("{device} does not give the CPU's {results} for {blueprint}; use another --device")
+}
+
+/// Checks a module's outputs. Its gradients may rightly differ, since each device draws its own dropout.
+fn check_outputs(device: &Device, blueprint: &Blueprint, rows: usize) -> Result<()> {
+    let parameters = Model::random(blueprint.clone(), 0).parameters;
+    let positions = Synthetic::positions(blueprint.rules, rows, &mut Purpose::Probe.stream(0, 0));
+    let inputs = blueprint.encode_positions(&positions);
+    let expected = network::on_cpu(blueprint, &parameters).forward(&inputs)?;
+    let found = device.run(|| device.own_evaluator(blueprint, &parameters)?.forward(&inputs))?;
+    match error(&expected, &found) < TOLERANCE {
+        true => Ok(()),
+        false => Err(differs(device, "outputs", blueprint)),
+    }
+}
+
+/// What is set against the CPU's kernels: `device`, or Burn if `device` is those kernels.
+fn to_check(device: &Device) -> Option<Device> {
+    let is_standard = device.kind == DeviceKind::Cpu && device.engine() == EngineChoice::Kernels;
+    if is_standard { Device::twin() } else { Some(device.clone()) }
+}
+
+fn small(arch: Architecture, head: Head) -> Result<Blueprint> {
+    Blueprint::new(arch, None, head, Rules::new(6, Overflow::FitFirst)?)
+}
+
+/// Sets a device against the CPU's fast paths.
+pub(crate) fn compare(
+    device: &Device,
+    blueprint: &Blueprint,
+    samples: usize,
+    seed: u64,
+) -> Result<Parity> {
+    let device =
+        &to_check(device).ok_or_else(|| failure!("this build has no Burn to check it against"))?;
+    let case = Case::new(blueprint, 3 * samples + 1, seed);
+    let rows =
+        case.examples.iter().map(|example| Some((example.position.board, example.position.piece)));
+    let inputs = blueprint.encode(rows);
+    device.run(|| {
+        let (ours, theirs) = (
+            network::on_cpu(blueprint, &case.parameters),
+            device.own_evaluator(blueprint, &case.parameters)?,
+        );
+        let output_error = error(&ours.forward(&inputs)?, &theirs.forward(&inputs)?);
+        let [ours, theirs] = [ours, theirs].map(|own| NetworkAgent::new(blueprint, own));
+        let few: Vec<_> = case.examples.iter().take(9).map(|example| example.position).collect();
+        let output_error = output_error.max(score_error(&ours, &theirs, blueprint.rules, &few)?);
+        let mut other = device.start(blueprint, case.state())?;
+        let expected = case.train(&mut CpuEngine::new(blueprint, case.state()), samples, false)?;
+        let found = case.train(&mut *other, samples, device.has_gpu_kernels())?;
+        let gradient_error = gradient_error(blueprint, &expected[0], &found[0]);
+        let steps_error = error(&expected[1], &found[1]).max(error(&expected[2], &found[2]));
+        Ok(Parity {
+            network: blueprint.to_string(),
+            output_error,
+            gradient_error,
+            steps_error,
+            backup_error: None,
+            matches: output_error.max(gradient_error) < TOLERANCE && steps_error < LOOSE_TOLERANCE,
+        })
+    })
+}
+
+#[cfg(all(test, feature = "burn"))]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::{game::samples, network::Input};
+
+    proptest! {
+        #![proptest_config(samples::config(3))]
+        #[test]
+        fn fast_inference_and_gradients_equal_burns(width in 5usize..90, channels in 3usize..20, height in 4u32..=24, samples in 1usize..30, seed: u64) {
+            let rules = Rules::new(height, Overflow::FitFirst).unwrap();
+            let mlps = [Input::Cells, Input::HeightsHoles, Input::Steps, Input::Patterns, Input::Columns, Input::PatternsRows, Input::PatternsShapes].map(|input| (format!("mlp:{width},21,70").parse().unwrap(), Some(input)));
+            let others = Architecture::of_each_family(channels, 3).chain(Architecture::of_each_family(channels, 1));
+            for (arch, input) in mlps.into_iter().chain(others.map(|arch| (arch, None))) {
+                for head in [Head::Policy, Head::Afterstate, Head::Risk, Head::Value] {
+                    let blueprint = Blueprint::new(arch.clone(), input, head, rules).unwrap();
+                    let samples = if arch.is_convolutional() && head == Head::Afterstate { 1 } else { samples };
+                    let parity = compare(&Device::cpu(), &blueprint, samples, seed).unwrap();
+                    prop_assert!(parity.matches, "{parity:?}");
+                }
+            }
+        }
+    }
+}

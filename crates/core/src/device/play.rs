@@ -1,0 +1,113 @@
+//! Where a network plays.
+
+use std::{cell::OnceCell, time::Instant};
+
+use super::{Device, DeviceChoice, DeviceKind, EngineChoice, parity};
+use crate::{
+    Progress, Result,
+    agent::{Agent, NetworkAgent, Player},
+    dataset::Synthetic,
+    game::{Position, Purpose},
+    network::{self, Blueprint, Evaluator, Model},
+};
+
+/// Below this many multiply-adds a board, the CPU has answered before a batch could reach a GPU.
+const WORTH_SENDING: usize = 200_000;
+/// Positions in a trial: a batch as a GPU gets it, and one of the CPU's.
+const TRIAL_POSITIONS: (usize, usize) = (2048, 48);
+
+impl Device {
+    /// The evaluator that plays many games fastest: the CPU's, unless this is a GPU that beats all
+    /// the CPU's threads in a short trial and gives the same scores.
+    pub(crate) fn fastest_evaluator(
+        &self,
+        blueprint: &Blueprint,
+        parameters: &[f32],
+    ) -> Box<dyn Evaluator> {
+        let faster = self.faster_evaluator(blueprint, parameters);
+        faster.unwrap_or_else(|| network::on_cpu(blueprint, parameters))
+    }
+
+    fn faster_evaluator(
+        &self,
+        blueprint: &Blueprint,
+        parameters: &[f32],
+    ) -> Option<Box<dyn Evaluator>> {
+        let faster = self.gains_on(blueprint)
+            && self.run(|| self.wins_trial(blueprint, parameters)).unwrap_or(false);
+        faster.then(|| self.run(|| self.own_evaluator(blueprint, parameters)).ok())?
+    }
+
+    /// The fastest evaluator by a rule of thumb, for results that must not depend on the clock.
+    pub(crate) fn likely_fastest_evaluator(
+        &self,
+        blueprint: &Blueprint,
+        parameters: &[f32],
+    ) -> Result<Box<dyn Evaluator>> {
+        match self.gains_on(blueprint) {
+            true => self.own_evaluator(blueprint, parameters),
+            false => Ok(network::on_cpu(blueprint, parameters)),
+        }
+    }
+
+    /// The evaluator that a user gets by naming this device.
+    pub(crate) fn evaluator(
+        &self,
+        Model { blueprint, parameters, .. }: &Model,
+    ) -> Result<Box<dyn Evaluator>> {
+        self.run(|| self.own_evaluator(blueprint, parameters))
+    }
+
+    /// A software adapter is far slower than the CPU's own inference.
+    fn gains_on(&self, blueprint: &Blueprint) -> bool {
+        self.kind == DeviceKind::Gpu && is_worth_sending(blueprint)
+    }
+
+    /// Whether it makes more moves a second than all the CPU's threads, from the same scores.
+    fn wins_trial(&self, blueprint: &Blueprint, parameters: &[f32]) -> Result<bool> {
+        let (rules, (many, few)) = (blueprint.rules, TRIAL_POSITIONS);
+        let positions = Synthetic::positions(rules, many, &mut Purpose::Probe.stream(0, 0));
+        let [ours, theirs] =
+            [network::on_cpu(blueprint, parameters), self.own_evaluator(blueprint, parameters)?]
+                .map(|evaluator| NetworkAgent::new(blueprint, evaluator));
+        let speed_when_warm = |agent: &NetworkAgent, positions: &[Position]| {
+            let (_, start) = (agent.decide(rules, positions), Instant::now());
+            agent.decide(rules, positions).len() as f64 / start.elapsed().as_secs_f64()
+        };
+        let cpu = speed_when_warm(&ours, &positions[..few]) * rayon::current_num_threads() as f64;
+        let faster = speed_when_warm(&theirs, &positions) > cpu;
+        Ok(faster
+            && parity::score_error(&ours, &theirs, rules, &positions[..few])? < parity::TOLERANCE)
+    }
+}
+
+fn is_worth_sending(blueprint: &Blueprint) -> bool {
+    blueprint.work() >= WORTH_SENDING
+}
+
+/// Loads an agent whose networks run on `choice`, or under `auto` wherever they are fastest.
+pub(crate) fn load_player(
+    spec: &str,
+    (choice, engine): (DeviceChoice, EngineChoice),
+    opened: &OnceCell<Device>,
+    progress: &dyn Progress,
+) -> Result<Player> {
+    let open = || match opened.get() {
+        Some(device) => Ok(device),
+        None => {
+            Device::open_with(choice, engine, progress).map(|device| opened.get_or_init(|| device))
+        }
+    };
+    if !matches!(choice, DeviceChoice::Auto | DeviceChoice::Cpu) || engine == EngineChoice::Burn {
+        open()?;
+    }
+    let cpu = Device::cpu().with_engine(engine);
+    Player::load_on(spec, &|model @ Model { blueprint, parameters, .. }| match choice {
+        DeviceChoice::Auto if is_worth_sending(blueprint) => {
+            let device = open()?.for_network(blueprint)?;
+            device.faster_evaluator(blueprint, parameters).map_or_else(|| cpu.evaluator(model), Ok)
+        }
+        DeviceChoice::Auto | DeviceChoice::Cpu => cpu.evaluator(model),
+        _ => open()?.evaluator(model),
+    })
+}

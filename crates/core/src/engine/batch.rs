@@ -1,0 +1,84 @@
+//! The samples of one step, as an engine is given them.
+
+use std::{collections::VecDeque, iter};
+
+use super::{Batches, Content, Update, batches::Chunk, loss::differentiate};
+use crate::{Result, error::require, network::Head};
+
+/// The samples of one gradient step.
+pub struct Batch {
+    samples: usize,
+    form: Form,
+}
+
+enum Form {
+    Encoded(Head, Vec<Chunk>),
+    /// The first step of those that a GPU is told of together.
+    Opening(Batches, Vec<Update>),
+    /// One of the steps that follow it.
+    Planned,
+}
+
+impl Batch {
+    /// The number of samples.
+    pub fn samples(&self) -> usize {
+        self.samples
+    }
+
+    /// The inputs that are on, for each board. A sample is one board. For an afterstate head it is
+    /// 34, one for each placement that a piece may have, and those that it lacks have no inputs.
+    pub fn inputs(&self) -> impl Iterator<Item = &[u16]> {
+        self.chunks().iter().flat_map(|chunk| chunk.inputs.rows())
+    }
+
+    /// A target for each output of each board. For a policy or an afterstate head, they are
+    /// probabilities, and a negative one marks a placement that is left out of the softmax.
+    pub fn targets(&self) -> impl Iterator<Item = f32> {
+        self.chunks().iter().flat_map(|chunk| &chunk.targets).copied()
+    }
+
+    /// Returns the mean loss of the network's `outputs`, and replaces them with its gradient. The
+    /// loss is cross-entropy, or Huber's for a risk or a value head.
+    pub fn differentiate(&self, outputs: &mut [f32]) -> Result<f64> {
+        let targets: Vec<_> = self.targets().collect();
+        let (given, needed) = (outputs.len(), targets.len());
+        require!(given == needed, "this batch needs {needed} outputs, not {given}");
+        let Form::Encoded(head, _) = self.form else { return Ok(0.0) };
+        Ok(differentiate(head, outputs, &targets, 1.0 / self.samples as f32))
+    }
+
+    /// Takes from the target of each board, which must have one, what `guess` gives for its inputs.
+    pub(super) fn subtract(&mut self, guess: impl Fn(&[u16]) -> f32) {
+        let Form::Encoded(_, chunks) = &mut self.form else { return };
+        for Chunk { inputs, targets } in chunks {
+            targets.iter_mut().zip(inputs.rows()).for_each(|(target, on)| *target -= guess(on));
+        }
+    }
+
+    /// Only our GPU kernels are given a batch that has none.
+    pub(super) fn chunks(&self) -> &[Chunk] {
+        if let Form::Encoded(_, chunks) = &self.form { chunks } else { &[] }
+    }
+
+    /// The steps that a GPU must be told of before it takes this one.
+    pub(super) fn into_plan(self) -> Option<(Batches, Vec<Update>)> {
+        if let Form::Opening(batches, updates) = self.form {
+            Some((batches, updates))
+        } else {
+            None
+        }
+    }
+}
+
+impl Batches {
+    /// Each step's batch, with its own of `updates`.
+    pub fn each(self, updates: Vec<Update>) -> VecDeque<(Batch, Update)> {
+        let samples = self.samples;
+        let first = match self.content {
+            Content::Encoded(head, chunks) => Form::Encoded(head, chunks),
+            Content::Raw { .. } => Form::Opening(self, updates.clone()),
+        };
+        let forms = iter::once(first).chain(iter::repeat_with(|| Form::Planned));
+        forms.map(|form| Batch { samples, form }).zip(updates).collect()
+    }
+}

@@ -1,0 +1,141 @@
+//! The engine for the CPU. A batch's chunks go through the network on separate threads.
+
+use rayon::prelude::*;
+
+use super::{Batch, Engine, State, Update, batches::Chunk, chunk_size, loss::differentiate};
+use crate::{
+    Result,
+    network::{Backprop, Blueprint, Head},
+};
+
+/// The most gradient buffers. Chunks are dealt to them in a fixed way, whatever the threads.
+pub(crate) const GRADIENT_BUFFERS: usize = 8;
+/// Parameters that one thread updates at a time.
+const STRIPE: usize = 8192;
+
+pub(crate) struct CpuEngine {
+    head: Head,
+    network: Backprop,
+    /// The parameters of the first layer, which come first.
+    first_layer: usize,
+    state: State<Vec<f32>>,
+    /// Zero between steps.
+    gradients: Vec<Vec<f32>>,
+    loss: f64,
+}
+
+impl CpuEngine {
+    pub fn new(blueprint: &Blueprint, state: State<Vec<f32>>) -> Self {
+        let network =
+            Backprop::new(blueprint, chunk_size(blueprint) * blueprint.boards_in_sample());
+        let (head, first_layer) = (blueprint.head, blueprint.program().first_layer_size());
+        Self { head, network, first_layer, state, gradients: Vec::new(), loss: 0.0 }
+    }
+}
+
+fn add(sums: &mut [f32], terms: &[f32]) {
+    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+}
+
+fn sum_of_squares(values: &[f32]) -> f64 {
+    // Separate sums let the compiler use vectors.
+    let mut sums = [0.0f32; 16];
+    for values in values.chunks(sums.len()) {
+        sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value * value);
+    }
+    sums.into_iter().map(f64::from).sum()
+}
+
+impl Engine for CpuEngine {
+    fn step(&mut self, batch: Batch, update: Update) -> Result<()> {
+        let (samples, chunks) = (batch.samples(), batch.chunks());
+        let Self { head, network, first_layer, state, gradients, loss, .. } = self;
+        let groups: Vec<_> = chunks.chunks(chunks.len().div_ceil(GRADIENT_BUFFERS)).collect();
+        gradients.resize_with(groups.len(), || vec![0.0; state.parameters.len()]);
+        let (step, share) = (network.at(&state.parameters), 1.0 / samples as f32);
+        let add_group = |(group, out): (&&[Chunk], &mut Vec<f32>)| -> f64 {
+            let add_chunk = |Chunk { inputs, targets }: &Chunk| {
+                step.add_gradient(
+                    inputs,
+                    |outputs| differentiate(*head, outputs, targets, share),
+                    out,
+                )
+            };
+            group.iter().map(add_chunk).sum()
+        };
+        let losses: Vec<_> = groups.par_iter().zip(&mut *gradients).map(add_group).collect();
+        *loss += losses.iter().sum::<f64>();
+        drop(step);
+
+        let (total, others) = gradients.split_first_mut().expect("a batch has a chunk");
+        let mut others: Vec<_> = others.iter_mut().map(|other| other.chunks_mut(STRIPE)).collect();
+        let stripes: Vec<(_, Vec<_>)> = (total.chunks_mut(STRIPE))
+            .map(|total| (total, others.iter_mut().filter_map(Iterator::next).collect()))
+            .collect();
+        let gather = |(total, others): (&mut [f32], Vec<&mut [f32]>)| {
+            for other in others {
+                add(total, other);
+                other.fill(0.0);
+            }
+            update.clip_norm.map_or(0.0, |_| sum_of_squares(total))
+        };
+        let squares: Vec<_> = stripes.into_par_iter().map(gather).collect();
+        let scale = update.clipping(squares.iter().sum());
+        let parts = [(0..*first_layer, update), (*first_layer..total.len(), update.later())];
+        for (part, update) in parts {
+            let State { parameters, first, second } = state;
+            let [parameters, first, second, total] = [parameters, first, second, &mut *total]
+                .map(|all| all[part.clone()].par_chunks_mut(STRIPE));
+            (parameters, first, second, total).into_par_iter().for_each(
+                |(parameters, first, second, total)| {
+                    update.fused(State { parameters, first, second }, total, scale);
+                    total.fill(0.0);
+                },
+            );
+        }
+        Ok(())
+    }
+
+    fn take_loss(&mut self) -> Result<f64> {
+        Ok(std::mem::take(&mut self.loss))
+    }
+
+    fn parameters(&self) -> Result<Vec<f32>> {
+        Ok(self.state.parameters.clone())
+    }
+
+    fn state(&self) -> Result<State<Vec<f32>>> {
+        Ok(self.state.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        device::parity::{Case, SGD},
+        engine::Descent,
+        game::Rules,
+    };
+
+    #[test]
+    fn layers_after_the_first_take_their_share_of_a_step() {
+        let arch = "mlp:7,5".parse().unwrap();
+        let blueprint = Blueprint::new(arch, None, Head::Risk, Rules::default()).unwrap();
+        let case = Case::new(&blueprint, 20, 0);
+        let after = |later_share| {
+            let mut engine = CpuEngine::new(&blueprint, case.state());
+            let descent = Descent { later_share, weight_decay: 0.5, ..SGD };
+            case.gradient(&mut engine, 20, false, descent).unwrap();
+            engine.parameters().unwrap()
+        };
+        let (whole, slowed) = (after(1.0), after(0.25));
+        let first_layer = (blueprint.inputs() + 1) * 7;
+        for (index, start) in case.parameters.iter().enumerate() {
+            let share = if index < first_layer { 1.0 } else { 0.25 };
+            let expected = start + share * (whole[index] - start);
+            assert!((slowed[index] - expected).abs() < 1e-5, "parameter {index}");
+        }
+        assert_ne!(whole, slowed);
+    }
+}

@@ -1,0 +1,154 @@
+//! A network that is sent positions, and answers with moves or scores.
+
+use std::{iter::Peekable, sync::Arc};
+
+use burn_cubecl::cubecl::server::Handle;
+
+use super::{
+    Network, groups,
+    kernels::{
+        GROUP, NO_SCORE,
+        game::placement_table,
+        moves::{Choose, POSITION_WORDS, POSITIONS_IN_GROUP, Place},
+        teacher::heuristic_table,
+    },
+};
+use crate::{
+    Result,
+    game::{ACTIONS, Overflow, Placement, PlacementSet, Position, Rules},
+    network::{Head, Move, Mover, Shortlist},
+};
+
+#[derive(Clone)]
+pub(super) struct GpuMover {
+    network: Arc<Network>,
+    parameters: Handle,
+    placements: Handle,
+    heuristic: Handle,
+    /// The shortlist's length, or 0 for none.
+    shortlist: usize,
+}
+
+/// Positions as the device takes them, and the rows of inputs that they need between them.
+pub(super) struct Packed {
+    words: Vec<u32>,
+    rows: usize,
+}
+
+impl GpuMover {
+    pub fn new(network: Arc<Network>, parameters: Handle) -> Self {
+        let gpu = &network.gpu;
+        let (placements, heuristic) =
+            gpu.enter(|| (gpu.upload(placement_table()), gpu.upload(heuristic_table(None))));
+        Self { network, parameters, placements, heuristic, shortlist: 0 }
+    }
+
+    /// The rows of inputs that a position with these placements needs. No buffer may be empty, so
+    /// it is at least one.
+    fn rows(&self, allowed: PlacementSet) -> usize {
+        match (self.network.blueprint.head, self.shortlist) {
+            (Head::Policy, _) => 1,
+            (_, 0) => allowed.len().max(1),
+            (_, most) => allowed.len().clamp(1, most),
+        }
+    }
+
+    /// Takes as many of `questions` as fit one pass, and at least one.
+    pub fn pack(
+        &self,
+        questions: &mut Peekable<impl Iterator<Item = (Position, PlacementSet)>>,
+    ) -> Packed {
+        let (most, mut words, mut rows) = (self.network.most_boards(), Vec::new(), 0);
+        while let Some((position, allowed)) =
+            questions.next_if(|&(_, allowed)| rows == 0 || rows + self.rows(allowed) <= most)
+        {
+            let (piece, bits, own) = (position.piece.index(), allowed.bits(), self.rows(allowed));
+            words.extend(position.board.columns());
+            words.extend([piece as u32, bits as u32, (bits >> 32) as u32, rows as u32, own as u32]);
+            rows += own;
+        }
+        Packed { words, rows }
+    }
+
+    /// The network's inputs, and every action's outcome.
+    pub fn place(&self, rules: Rules, Packed { words, rows }: Packed) -> (Handle, Handle) {
+        let Network { gpu, encoding, blueprint, .. } = &*self.network;
+        let count = words.len() / POSITION_WORDS;
+        let (bits, outcomes) = (gpu.empty(rows * encoding.words), gpu.empty(count * ACTIONS));
+        let kernel = Place { encoding: *encoding, policy: blueprint.head == Head::Policy };
+        let clear_first = rules.overflow() == Overflow::ClearFirst;
+        gpu.launch(
+            "",
+            (kernel, groups(count.div_ceil(POSITIONS_IN_GROUP))),
+            [&gpu.upload(words), &self.placements, &self.heuristic, &bits, &outcomes],
+            [count, self.shortlist, rules.height() as usize, clear_first.into()],
+        );
+        (bits, outcomes)
+    }
+
+    /// One upload and one read.
+    fn pass(&self, rules: Rules, packed: Packed, all_scores: bool) -> Result<Vec<f32>> {
+        let Network { gpu, blueprint, .. } = &*self.network;
+        let (count, rows) = (packed.words.len() / POSITION_WORDS, packed.rows);
+        let answer = gpu.enter(|| {
+            let (bits, outcomes) = self.place(rules, packed);
+            let values = self.network.forward(&self.parameters, &bits, rows);
+            let choose = Choose { head: blueprint.head, all_scores };
+            let answers = gpu.empty(count * choose.floats());
+            let buffers = [&outcomes, values.outputs(), &answers];
+            gpu.launch("", (choose, groups(count.div_ceil(GROUP))), buffers, [count]);
+            gpu.read(&answers)
+        });
+        answer()
+    }
+
+    /// The answers of [`Choose`], end to end.
+    fn ask(
+        &self,
+        rules: Rules,
+        questions: impl Iterator<Item = (Position, PlacementSet)> + Clone,
+        all_scores: bool,
+    ) -> Result<Vec<f32>> {
+        self.network.gpu.shrinking(|| {
+            let (mut rest, mut answers) = (questions.clone().peekable(), Vec::new());
+            while rest.peek().is_some() {
+                answers.extend(self.pass(rules, self.pack(&mut rest), all_scores)?);
+            }
+            Ok(answers)
+        })
+    }
+}
+
+/// A score as the CPU has it.
+fn on_host(score: f32) -> f32 {
+    if score > NO_SCORE { score.min(f32::MAX) } else { f32::NEG_INFINITY }
+}
+
+impl Mover for GpuMover {
+    fn scores(
+        &self,
+        rules: Rules,
+        positions: &[Position],
+        allowed: &[PlacementSet],
+    ) -> Result<Vec<[f32; ACTIONS]>> {
+        let questions = positions.iter().copied().zip(allowed.iter().copied());
+        let answers = self.ask(rules, questions, true)?;
+        Ok(answers.as_chunks().0.iter().map(|scores| scores.map(on_host)).collect())
+    }
+
+    fn moves(&self, rules: Rules, positions: &[Position]) -> Result<Vec<Move>> {
+        let questions = positions.iter().map(|&position| (position, position.piece.placements()));
+        let read = |&[action, score, candidates]: &[f32; 3]| Move {
+            placement: Placement::from_action(action as usize),
+            score: on_host(score),
+            candidates: if self.shortlist > 0 { candidates as u8 } else { 0 },
+        };
+        Ok(self.ask(rules, questions, false)?.as_chunks().0.iter().map(read).collect())
+    }
+
+    fn shortlisted(&self, shortlist: &Shortlist) -> Box<dyn Mover> {
+        let gpu = &self.network.gpu;
+        let heuristic = gpu.enter(|| gpu.upload(heuristic_table(Some(&shortlist.heuristic))));
+        Box::new(Self { heuristic, shortlist: shortlist.size, ..self.clone() })
+    }
+}

@@ -1,0 +1,90 @@
+//! Raw rows on the device, and the launch that makes a batch of them.
+
+use burn_cubecl::cubecl::server::Handle;
+
+use super::{
+    Gpu, Network, groups,
+    kernels::{
+        GROUP,
+        game::placement_table,
+        samples::{Label, SAMPLES_IN_GROUP, Unpack},
+        teacher::teacher_table,
+    },
+};
+use crate::{dataset::Packed, engine::loss::targets_per_sample, game::Overflow, network::Head};
+
+pub(super) struct Rows {
+    words: Handle,
+    stride: usize,
+    /// The tables of placements and teachers. Rows that hold their own targets need neither.
+    tables: Option<[Handle; 2]>,
+}
+
+/// Which rows make a batch.
+pub(super) enum Picks<'a> {
+    /// Those of the schedule's next step: from word `first` of the first step's, with `batch` for
+    /// each step.
+    Scheduled { schedule: &'a Handle, first: usize, batch: usize },
+    /// Those from this one on, for validation.
+    InOrder(usize),
+}
+
+impl Rows {
+    /// Room for `packed`, which is then to be [`write`](Self::write)n.
+    pub fn sized_for(gpu: &Gpu, packed: &Packed) -> Self {
+        let tables = || {
+            [
+                gpu.upload(placement_table()),
+                gpu.upload(teacher_table(&packed.teachers, packed.labels)),
+            ]
+        };
+        Self {
+            words: gpu.empty(packed.rows() * packed.stride),
+            stride: packed.stride,
+            tables: (!packed.teachers.is_empty()).then(tables),
+        }
+    }
+
+    pub fn has_room_for(&self, packed: &Packed) -> bool {
+        4 * packed.rows() * packed.stride <= self.words.size_in_used() as usize
+    }
+
+    /// Replaces the rows with others from the same teachers.
+    pub fn write(&self, gpu: &Gpu, packed: Packed) {
+        let mut start = 0;
+        for words in packed.runs {
+            let length = words.len();
+            gpu.write(&self.words, start, words);
+            start += length;
+        }
+    }
+
+    /// The inputs and targets of `count` samples.
+    pub fn batch(&self, network: &Network, picks: Picks, count: usize) -> (Handle, Handle) {
+        let Network { gpu, blueprint, encoding, .. } = network;
+        let (schedule, first, batch, validating) = match picks {
+            Picks::Scheduled { schedule, first, batch } => (schedule.clone(), first, batch, false),
+            Picks::InOrder(first) => (gpu.empty(1), first, 0, true),
+        };
+        let bits = gpu.empty(count * network.boards_in_sample() * encoding.words);
+        let targets =
+            gpu.empty(count * targets_per_sample(blueprint.head) * (1 + usize::from(validating)));
+        if let Some([placements, teachers]) = &self.tables {
+            let kernel = Label {
+                encoding: *encoding,
+                afterstates: blueprint.head == Head::Afterstate,
+                clear_first: blueprint.rules.overflow() == Overflow::ClearFirst,
+                validating,
+            };
+            let buffers = [&self.words, placements, teachers, &schedule, &bits, &targets];
+            let numbers = [self.stride, first, batch, count];
+            gpu.launch("", (kernel, groups(count.div_ceil(SAMPLES_IN_GROUP))), buffers, numbers);
+        } else {
+            let launch =
+                (Unpack { encoding: *encoding, draws: false }, groups(count.div_ceil(GROUP)));
+            let numbers = [self.stride, first, batch, 0, count];
+            gpu.launch("", launch, [&self.words, &schedule, &bits, &targets], numbers);
+        }
+        (bits, targets)
+    }
+}

@@ -1,0 +1,58 @@
+//! The loss on the CPU. Its plain twin is in Burn's tensors, in `on_burn`.
+
+use crate::{
+    game::{ACTIONS, MAX_PLACEMENTS},
+    network::Head,
+};
+
+/// Returns `share` times the sum of the samples' losses, and replaces `outputs` with its gradient.
+pub(super) fn differentiate(head: Head, outputs: &mut [f32], targets: &[f32], share: f32) -> f64 {
+    let width = targets_per_sample(head);
+    let loss = |(outputs, targets): (&mut [f32], &[f32])| match head.is_quantity() {
+        true => huber(&mut outputs[0], targets[0], share),
+        false => cross_entropy(outputs, targets, share),
+    };
+    let samples = outputs.chunks_mut(width).zip(targets.chunks(width));
+    f64::from(share) * samples.map(loss).map(f64::from).sum::<f64>()
+}
+
+fn huber(output: &mut f32, target: f32, share: f32) -> f32 {
+    let error = *output - target;
+    let clamped = error.clamp(-1.0, 1.0);
+    *output = clamped * share;
+    (error - 0.5 * clamped) * clamped
+}
+
+/// Over the slots whose targets are not masked.
+fn cross_entropy(logits: &mut [f32], targets: &[f32], share: f32) -> f32 {
+    let counted = logits.iter().zip(targets).filter(|&(_, &target)| target >= 0.0);
+    let highest = counted.fold(f32::MIN, |highest, (&logit, _)| highest.max(logit));
+    let (mut total, mut taught, mut loss) = (0.0, 0.0, 0.0);
+    for (logit, &target) in logits.iter_mut().zip(targets) {
+        if target < 0.0 {
+            *logit = 0.0;
+            continue;
+        }
+        let below = *logit - highest;
+        // Weights too small to matter would become subnormal numbers, which are slow.
+        *logit = if below < -30.0 { 0.0 } else { below.exp() };
+        (total, taught, loss) = (total + *logit, taught + target, loss - target * below);
+    }
+    let total = if total == 0.0 { 1.0 } else { total };
+    let scale = taught / total;
+    for (weight, target) in logits.iter_mut().zip(targets) {
+        *weight = (*weight * scale - target.max(0.0)) * share;
+    }
+    loss + taught * f32::ln(total)
+}
+
+/// The target of a placement that loses or does not exist. It is left out of the softmax.
+pub(crate) const MASKED: f32 = -1.0;
+
+pub(crate) fn targets_per_sample(head: Head) -> usize {
+    match head {
+        Head::Policy => ACTIONS,
+        Head::Afterstate => MAX_PLACEMENTS,
+        _ => 1,
+    }
+}

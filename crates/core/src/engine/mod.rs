@@ -1,0 +1,28 @@
+//! Engines: what takes a network's gradient steps. minolab has its CPU kernels, its GPU kernels and
+//! Burn, and a [`Family`] can bring its own. docs/extending.md says how.
+
+mod batch;
+mod batches;
+mod cpu;
+#[cfg(feature = "wgpu")]
+pub(crate) mod gpu;
+mod hosted;
+mod interface;
+mod loss;
+#[cfg(feature = "burn")]
+pub(crate) mod on_burn;
+mod optimizer;
+mod own;
+mod schedule;
+mod traffic;
+
+pub use batch::Batch;
+pub(crate) use batches::{Batches, Content, MIRRORED, chunk_size};
+pub(crate) use cpu::{CpuEngine, GRADIENT_BUFFERS};
+pub use interface::Engine;
+pub use optimizer::{Rule, State, Update};
+pub use own::{Family, register_family};
+pub(crate) use own::{has_own_engine, start_own_engine};
+pub(crate) use schedule::Descent;
+pub use schedule::{Optimizer, Schedule};
+pub(crate) use traffic::{KernelTime, Profile, StepTraffic, Traffic};

@@ -1,0 +1,22 @@
+//! The loss in Burn's tensors.
+
+use burn::tensor::Tensor;
+
+use super::backend::matrix;
+use crate::{engine::loss::targets_per_sample, network::Head};
+
+/// The sum of the samples' losses: Huber's for a quantity, and otherwise masked cross-entropy.
+pub(super) fn loss(head: Head, outputs: Tensor<2>, targets: Vec<f32>) -> Tensor<1> {
+    let targets = matrix(targets, targets_per_sample(head), &outputs.device());
+    if head.is_quantity() {
+        // With the clamped error held constant, this has Huber's value and gradient.
+        let error = outputs - targets;
+        let clamped = error.clone().detach().clamp(-1.0, 1.0);
+        return ((error - clamped.clone().mul_scalar(0.5)) * clamped).sum();
+    }
+    let logits = outputs.reshape(targets.dims()) + targets.clone().clamp_max(0.0).mul_scalar(1e9);
+    let (below, targets) = (logits.clone() - logits.detach().max_dim(1), targets.clamp_min(0.0));
+    // Weights too small to matter would underflow, which is slow.
+    let total = below.clone().clamp_min(-30.0).exp().sum_dim(1);
+    (total.log() * targets.clone().sum_dim(1)).sum() - (below * targets).sum()
+}

@@ -1,0 +1,105 @@
+//! A family that brings its own engine, from any library or from none.
+
+use std::{any::Any, fmt, panic::RefUnwindSafe};
+
+use super::{
+    Engine, State,
+    hosted::{Playing, Training},
+};
+use crate::{
+    Result,
+    error::require,
+    network::{self, Blueprint, Builder, Dimensions, Evaluator, Input},
+};
+
+/// A family of networks that trains and runs by code of its own. Once it is
+/// [registered](register_family), its name works wherever `mlp` does. For a Burn module,
+/// `learn::BurnFamily` is less work.
+pub trait Family: Send + Sync + 'static {
+    /// Such as `linear`, for `--arch linear:32x2` and `--family linear`.
+    fn name(&self) -> &'static str;
+
+    /// The one input that it takes, or `None` if it can take any.
+    fn input(&self) -> Option<Input> {
+        None
+    }
+
+    /// AdamW's default peak rate. Above a width of 64, it falls with the square root of the width.
+    fn rate(&self) -> f32 {
+        0.005
+    }
+
+    /// Each tensor's name and shape, or why there is no such network. A network's parameters are
+    /// these tensors end to end, each in row-major order.
+    fn tensors(&self, dimensions: Dimensions) -> Result<Vec<(String, Vec<usize>)>>;
+
+    /// Those of one board's forward pass, for a sweep's report.
+    fn multiply_adds(&self, _dimensions: Dimensions) -> Option<usize> {
+        None
+    }
+
+    /// The parameters that training starts from.
+    fn first_parameters(&self, dimensions: Dimensions, seed: u64) -> Vec<f32>;
+
+    /// The network with these parameters, ready to play.
+    fn evaluator(&self, dimensions: Dimensions, parameters: &[f32]) -> Box<dyn Evaluator>;
+
+    /// The network in this state, ready to go on training.
+    fn engine(&self, dimensions: Dimensions, state: State) -> Result<Box<dyn Engine>>;
+}
+
+/// Lets the rest of this program train, load and play `family`.
+pub fn register_family(family: impl Family) -> Result<()> {
+    let (name, input, rate) = (family.name(), family.input(), family.rate());
+    network::Family::new(name, input, rate, Box::leak(Box::new(Own(Box::new(family))))).register()
+}
+
+fn own_family(blueprint: &Blueprint) -> Option<&'static dyn Family> {
+    Some(&*(blueprint.builder()? as &dyn Any).downcast_ref::<Own>()?.0)
+}
+
+pub(crate) fn has_own_engine(blueprint: &Blueprint) -> bool {
+    own_family(blueprint).is_some()
+}
+
+/// A network in training, which goes on from `state`. Its family must [have an engine](has_own_engine).
+pub(crate) fn start_own_engine(blueprint: &Blueprint, state: State) -> Result<Box<dyn Engine>> {
+    let (given, needed) = (state.parameters.len(), blueprint.parameter_count());
+    require!(
+        given == needed,
+        "{} gave {given} first parameters, and its tensors hold {needed}",
+        blueprint.arch
+    );
+    let (family, dimensions) = (own_family(blueprint).expect("it has one"), blueprint.dimensions());
+    Ok(Box::new(Training::new(family.engine(dimensions, state)?, dimensions)))
+}
+
+struct Own(Box<dyn Family>);
+
+// It is only ever read.
+impl RefUnwindSafe for Own {}
+
+impl fmt::Debug for Own {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.name())
+    }
+}
+
+impl Builder for Own {
+    fn tensors(&self, dimensions: Dimensions) -> Result<Vec<(String, Vec<usize>)>> {
+        self.0.tensors(dimensions)
+    }
+
+    fn multiply_adds(&self, dimensions: Dimensions) -> Option<usize> {
+        self.0.multiply_adds(dimensions)
+    }
+
+    fn first_parameters(&self, dimensions: Dimensions, seed: u64) -> Vec<f32> {
+        self.0.first_parameters(dimensions, seed)
+    }
+
+    fn on_cpu(&self, dimensions: Dimensions, parameters: &[f32]) -> Box<dyn Evaluator> {
+        let evaluator = self.0.evaluator(dimensions, parameters);
+        Box::new(Playing::new(evaluator, self.0.name(), dimensions))
+    }
+}

@@ -1,0 +1,210 @@
+//! The task of `train`: a dataset's batches, and reviews on its validation split.
+
+use std::ops::Range;
+
+use rand::RngExt;
+use serde_json::Value;
+
+use super::{
+    Mirror, Recipe,
+    validation::{self, Validation},
+};
+use crate::{
+    Result,
+    dataset::{Agreement, Corpus, Example, Shuffler, Split},
+    device::Device,
+    engine::{Batches, Content, Engine, MIRRORED},
+    game::Purpose,
+    learn::{
+        Record, cadence, metrics,
+        plan::Plan,
+        task::{Review, Task, TaskContext},
+    },
+    network::Blueprint,
+    text::percent,
+};
+
+/// The most steps, and the most samples, that a wgpu device is given at once.
+const BLOCK_STEPS: u64 = 256;
+const BLOCK_SAMPLES: u64 = 1 << 22;
+/// The bytes of rows that a trial loads.
+const TRIAL_BYTES: u64 = 20_000_000;
+
+pub(super) struct Imitation<'a> {
+    corpus: &'a Corpus,
+    shuffler: Shuffler<&'a Corpus>,
+    validation: Validation<'a>,
+    blueprint: &'a Blueprint,
+    recipe: &'a Recipe,
+    device: Device,
+    seed: u64,
+    batch_size: usize,
+    steps_per_epoch: u64,
+    supply: Supply,
+    /// The validation rows behind the figures between reviews.
+    sample_rows: u64,
+    /// Validation rows whose positions no training row has.
+    unseen: &'a [Example],
+}
+
+/// How rows reach the engine.
+#[derive(Clone, Copy, PartialEq)]
+enum Supply {
+    Encoded,
+    /// All go to the device with the first batches.
+    Resident {
+        sent: bool,
+    },
+    /// Each block of steps brings its own, which take at most `bytes`.
+    Streamed {
+        bytes: u64,
+    },
+}
+
+impl<'a> Imitation<'a> {
+    pub fn new(
+        corpus: &'a Corpus,
+        plan: &'a Plan,
+        recipe: &'a Recipe,
+        seed: u64,
+        TaskContext { device, batch_size, trial }: TaskContext,
+    ) -> Self {
+        let limit = recipe.memory_limit.min(if trial { TRIAL_BYTES } else { u64::MAX });
+        let (shuffler, rows) = (Shuffler::new(corpus, seed, limit), corpus.rows(Split::Train));
+        let supply = match device.largest_buffer().map(|bytes| limit.min(bytes as u64)) {
+            None => Supply::Encoded,
+            Some(room)
+                if shuffler.is_whole() && rows * corpus.packed_row_bytes() as u64 <= room =>
+            {
+                Supply::Resident { sent: false }
+            }
+            // One block runs while the next is gathered, beside the shuffler's own rows.
+            Some(room) => Supply::Streamed { bytes: room / 8 },
+        };
+        Self {
+            corpus,
+            shuffler,
+            validation: Validation::new(corpus, recipe),
+            blueprint: &plan.model.blueprint,
+            recipe,
+            device: device.clone(),
+            seed,
+            batch_size,
+            steps_per_epoch: rows / batch_size as u64,
+            supply,
+            sample_rows: cadence::sample_rows(plan),
+            unseen: &[],
+        }
+    }
+
+    pub fn with_unseen(self, unseen: &'a [Example]) -> Self {
+        Self { unseen, ..self }
+    }
+
+    /// A step's epoch, and its place among that epoch's rows.
+    fn rows_of(&self, step: u64) -> (u64, Range<u64>) {
+        let start = step % self.steps_per_epoch * self.batch_size as u64;
+        (step / self.steps_per_epoch, start..start + self.batch_size as u64)
+    }
+
+    /// Says in turn whether each sample of `step` is mirrored, given whether its teacher is symmetric.
+    fn flipper(&self, step: u64) -> impl FnMut(bool) -> bool + use<> {
+        let (mut generator, mirror) = (Purpose::Mirror.stream(self.seed, step), self.recipe.mirror);
+        move |symmetric| {
+            generator.random::<bool>()
+                && (mirror == Mirror::On || (mirror == Mirror::Auto && symmetric))
+        }
+    }
+
+    fn raw_batches(&mut self, first: u64, most: u64) -> Result<Batches> {
+        let (labels, mut samples) = (self.recipe.labels, BLOCK_SAMPLES);
+        let mut gathered = None;
+        if let Supply::Streamed { bytes } = self.supply {
+            samples = samples.min(bytes / self.corpus.packed_row_bytes() as u64);
+            gathered = Some(self.corpus.packed(labels));
+        }
+        let steps = (samples / self.batch_size as u64).clamp(1, BLOCK_STEPS).min(most);
+        let mut picks = Vec::with_capacity(steps as usize * self.batch_size);
+        for step in first..first + steps {
+            let ((epoch, rows), mut flips) = (self.rows_of(step), self.flipper(step));
+            let numbers = match &mut gathered {
+                Some(gathered) => self.shuffler.gather(epoch, rows, gathered)?,
+                None => self.shuffler.numbers(epoch, rows),
+            };
+            let pick = |(number, symmetric)| number | (MIRRORED * u32::from(flips(symmetric)));
+            picks.extend(numbers.into_iter().map(pick));
+        }
+        if self.supply == (Supply::Resident { sent: false }) {
+            (gathered, self.supply) =
+                (Some(self.shuffler.pack_whole(labels)?), Supply::Resident { sent: true });
+        }
+        Ok(Batches {
+            steps,
+            samples: self.batch_size,
+            content: Content::Raw { rows: gathered, picks },
+        })
+    }
+}
+
+impl Task for Imitation<'_> {
+    fn batches(&mut self, step: u64, most: u64) -> Result<Batches> {
+        if self.supply != Supply::Encoded {
+            return self.raw_batches(step, most);
+        }
+        let (epoch, rows) = self.rows_of(step);
+        let examples = self.shuffler.examples(epoch, rows)?;
+        let flips: Vec<_> =
+            examples.iter().map(|example| example.symmetric).map(self.flipper(step)).collect();
+        Ok(Batches::of_examples(self.blueprint, self.recipe.labels, &examples, &flips))
+    }
+
+    fn review(&mut self, steps: u64, engine: &dyn Engine) -> Result<Review> {
+        let parameters = engine.parameters()?;
+        let agreement = self.validation.agreement(&self.device, self.blueprint, &parameters)?;
+        let mut figures =
+            Record::from_iter([("epoch".into(), steps.div_ceil(self.steps_per_epoch).into())]);
+        figures.extend(validation_figures(agreement));
+        Ok(Review {
+            parameters,
+            figures,
+            merit: -agreement.loss,
+            highest_plausible_merit: -agreement.loss,
+        })
+    }
+
+    fn quick_figures(&mut self, engine: &dyn Engine) -> Result<Record> {
+        let (rows, parameters) = (self.sample_rows, engine.parameters()?);
+        let agreement =
+            self.validation.on_sample(rows, &self.device, self.blueprint, &parameters)?;
+        let mut figures = validation_figures(agreement);
+        figures.insert("validation_rows".into(), agreement.rows.into());
+        Ok(metrics::with_sample_tags(figures))
+    }
+
+    fn unseen_agreement(&self, parameters: &[f32]) -> Result<Option<f64>> {
+        let network = (&self.device, self.blueprint, parameters);
+        let agreement = validation::on_examples(self.unseen, network, self.recipe.labels)?;
+        Ok((agreement.rows > 0).then_some(agreement.top1))
+    }
+
+    fn describe(&self, record: &Record) -> String {
+        let figure = |name: &str| record.get(name).and_then(Value::as_f64).unwrap_or_default();
+        let sampled = if record.contains_key("validation_rows") { "sample_" } else { "" };
+        let [loss, top1, top3] = ["loss", "agreement", "top3"]
+            .map(|name| figure(&format!("validation_{sampled}{name}")));
+        let (top1, top3) = (percent(top1), percent(top3));
+        let epoch = (figure("epoch") > 0.0).then(|| format!("epoch {} ", figure("epoch")));
+        format!(
+            "{}validation loss {loss:.4}, top-1 {top1}, top-3 {top3}",
+            epoch.unwrap_or_default()
+        )
+    }
+}
+
+fn validation_figures(agreement: Agreement) -> Record {
+    Record::from_iter([
+        ("validation_loss".into(), agreement.loss.into()),
+        ("validation_agreement".into(), agreement.top1.into()),
+        ("validation_top3".into(), agreement.top3.into()),
+    ])
+}

@@ -1,0 +1,157 @@
+//! A run of `improve` whose settings have been checked.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::{ImproveSettings, Learner, Walk, self_play::SelfPlay, settings};
+use crate::{
+    Destination, Progress, Result,
+    agent::Source,
+    dataset::{Corpus, Split},
+    device::Device,
+    engine::{Descent, Optimizer, Schedule},
+    game::{Board, Rules},
+    heuristic::Heuristic,
+    learn::{
+        Lineage, Trained, memory,
+        plan::{Plan, files_read},
+        task::TaskContext,
+        trainer,
+    },
+    network::{Model, Shortlist},
+    store,
+};
+
+/// The most of a dataset's boards that serve as starts.
+const STARTS: usize = 1_000_000;
+
+/// The datasets whose boards games start from, if there are any.
+pub(super) fn open_starts(
+    data: &[PathBuf],
+    rules: Rules,
+    out: &Destination,
+    progress: &dyn Progress,
+) -> Result<Option<Corpus>> {
+    if data.is_empty() {
+        return Ok(None);
+    }
+    let corpus = Corpus::open_for_run(data, (Some(rules.height()), Some(rules.overflow())), out)?;
+    corpus.warn(progress);
+    corpus.verify()?;
+    corpus.check_before_replacing(out)?;
+    Ok(Some(corpus))
+}
+
+/// A run whose settings have been checked.
+pub(super) struct Job<'a> {
+    pub plan: Plan,
+    corpus: Option<&'a Corpus>,
+    settings: &'a ImproveSettings,
+    heuristic: Heuristic,
+    hard_cases: Vec<Board>,
+    pub seed: u64,
+}
+
+impl<'a> Job<'a> {
+    pub(super) fn new(
+        corpus: Option<&'a Corpus>,
+        settings: &'a ImproveSettings,
+        rules: Rules,
+        seed: u64,
+    ) -> Result<Self> {
+        let (blueprint, from) = settings.resolve(rules)?;
+        let heuristic = Source::heuristic(&settings.heuristic, "--heuristic")?;
+        let autopsies = settings.autopsies()?;
+        let digests: Vec<_> = autopsies.iter().map(|cases| cases.fingerprint.clone()).collect();
+        memory::check(&blueprint, settings.batch_size)?;
+        let mut model = Model::random(blueprint.clone(), seed);
+        if let Some(from) = &from {
+            model.parameters = from.parameters_for(&blueprint)?;
+        }
+        model.risk = (settings.learner() == Learner::ValueIteration).then(|| settings.risk(rules));
+        model.shortlist = settings
+            .keep_shortlist
+            .then(|| Shortlist { size: settings.shortlist, heuristic: heuristic.clone() });
+        let resolved = ImproveSettings {
+            arch: Some(blueprint.arch.clone()),
+            input: Some(blueprint.input),
+            method: settings.method.filter(|&method| method != Learner::default()),
+            gamma: Some(settings.discount()),
+            ceiling: Some(settings.risk(rules).ceiling),
+            forgive: settings.risk(rules).forgive,
+            contrast: settings.contrast.filter(|&share| share != 0.0),
+            later_rate: settings.later_rate.filter(|&share| share != 1.0),
+            weight_decay: settings.weight_decay.filter(|&decay| decay != 0.0),
+            boards: settings.boards.filter(|&boards| boards != settings::BOARDS),
+            from: from.as_ref().map(Model::fingerprint),
+            hard_cases: Some(digests).filter(|digests| !digests.is_empty()),
+            heuristic: Source::from(heuristic.clone()).fingerprint(),
+            ..settings.clone()
+        };
+        model.provenance = json!({ "rules": rules, "seed": seed, "data": corpus.map(Corpus::fingerprint), "improve": store::to_json(&resolved) });
+        Lineage::new(corpus, settings.from.as_deref().zip(from.as_ref())).add_to(&mut model);
+
+        let steps = settings.steps();
+        let descent = Descent {
+            optimizer: Optimizer::Adamw,
+            schedule: Schedule::Linear,
+            rate: settings.lr,
+            later_share: settings.later_rate.unwrap_or(1.0) as f32,
+            momentum: 0.0,
+            weight_decay: settings.weight_decay.unwrap_or(0.0),
+            clip_norm: None,
+        };
+        let mut reads = files_read(corpus, settings.from.as_deref());
+        reads.push(settings.heuristic.clone().into());
+        reads.extend(autopsies.iter().map(|cases| cases.file.clone()));
+        let hard_cases = autopsies.into_iter().flat_map(|cases| cases.boards).collect();
+        let plan = Plan {
+            command: "improve",
+            model,
+            reads,
+            descent,
+            steps,
+            batch_size: settings.batch_size,
+            review_every: steps.div_ceil(settings.reviews),
+            patience: 0,
+        };
+        Ok(Self { plan, corpus, settings, heuristic, hard_cases, seed })
+    }
+
+    pub(super) fn task(&self, context: TaskContext) -> Result<SelfPlay> {
+        let Self { plan, seed, .. } = self;
+        let mut settings = self.settings.clone();
+        // A trial of a large network takes a smaller batch, and fewer backups in proportion.
+        settings.backups_per_step = (settings.backups_per_step as u64 * context.batch_size as u64)
+            .div_ceil(plan.batch_size as u64) as usize;
+        let count = if context.trial { settings.walkers() } else { STARTS };
+        let starts = self
+            .corpus
+            .map(|corpus| corpus.boards(Split::Train, count))
+            .transpose()?
+            .unwrap_or_default();
+        let (rules, heuristic) = (plan.model.blueprint.rules, self.heuristic.clone());
+        SelfPlay::new(
+            Walk {
+                settings,
+                rules,
+                seed: *seed,
+                heuristic,
+                starts,
+                hard_cases: self.hard_cases.clone(),
+            },
+            &plan.model,
+            context,
+        )
+    }
+
+    pub(super) fn run(
+        &self,
+        device: &Device,
+        out: &Destination,
+        progress: &dyn Progress,
+    ) -> Result<Trained> {
+        trainer::run(&self.plan, |context| self.task(context), device, out, progress)
+    }
+}

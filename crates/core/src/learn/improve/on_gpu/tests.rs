@@ -1,0 +1,271 @@
+//! Self-play on the device, against the CPU's. The two draw other random numbers, so what chance
+//! decides is compared in its distribution.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use proptest::prelude::*;
+
+use super::resident::Resident;
+use crate::{
+    agent::NetworkAgent,
+    device::parity::{self, SGD},
+    engine::{
+        Batches, CpuEngine, Engine, State,
+        gpu::{
+            Gpu, GpuEngine, THREADS_TO_FILL_A_CARD, THREADS_TO_FILL_A_CPU,
+            tests::{blueprint, gpu},
+        },
+    },
+    evaluate::Bins,
+    game::{Board, Overflow, Purpose, Rules, samples},
+    heuristic::published,
+    learn::improve::{Games, ImproveSettings, Learner, Walk},
+    network::{self, Architecture, Blueprint, Head, Model},
+};
+
+/// Walkers that are all backed up in each step.
+struct Scene {
+    model: Model,
+    walk: Arc<Walk>,
+    games: Games,
+}
+
+impl Scene {
+    fn new(blueprint: &Blueprint, settings: ImproveSettings, walkers: Vec<Board>) -> Self {
+        let (count, model) = (walkers.len(), Model::random(blueprint.clone(), 0));
+        let settings = ImproveSettings { backups_per_step: count, boards: Some(count), ..settings };
+        let starts = ["#.........", ".#........"].map(|board| board.parse().unwrap()).into();
+        let heuristic = published("dt10").unwrap();
+        // Here they are boards, and not the folders that hold them.
+        let hard_cases = settings.hard_cases.iter().flatten().map(|board| board.parse().unwrap());
+        let (hard_cases, rules) = (hard_cases.collect(), blueprint.rules);
+        let walk = Arc::new(Walk { settings, rules, seed: 0, heuristic, starts, hard_cases });
+        let buffer = (0..).zip(&walkers).map(|(i, &board)| (board, -(i % 9) as f32)).collect();
+        Self { games: Games { walkers, buffer, average: model.parameters.clone() }, model, walk }
+    }
+
+    /// The engine and its games after `steps` steps with batches of `samples`.
+    fn stepped(&self, gpu: &Arc<Gpu>, steps: u64, samples: usize) -> (GpuEngine, Games) {
+        let state = State::new(self.model.parameters.clone());
+        let engine = GpuEngine::new(gpu.clone(), &self.model.blueprint, state);
+        let (mut engine, resident) =
+            Resident::start(engine, self.walk.clone(), self.games.clone(), 0);
+        let updates = (0..steps).map(|step| SGD.at(step, steps)).collect();
+        for (batch, update) in Batches::made_on_device(steps, samples).each(updates) {
+            engine.step(batch, update).unwrap();
+        }
+        (engine, resident.games(steps).unwrap().unwrap())
+    }
+
+    /// Each walker's board, its target and the board that it moves to, in one step on `gpu`.
+    fn on_device(&self, gpu: &Arc<Gpu>) -> Vec<((Board, f32), Board)> {
+        let Games { walkers, mut buffer, .. } = self.stepped(gpu, 1, 4).1;
+        assert_eq!(buffer[..walkers.len()], self.games.buffer);
+        buffer.split_off(walkers.len()).into_iter().zip(walkers).collect()
+    }
+
+    fn on_cpu(&self) -> Vec<((Board, f32), Board)> {
+        let Model { blueprint, parameters, .. } = &self.model;
+        let agent = NetworkAgent::new(blueprint, network::on_cpu(blueprint, parameters));
+        let back_up = if self.walk.is_exact() { Walk::back_up } else { Walk::sample_moves };
+        let mut walkers = self.games.walkers.clone();
+        back_up(&self.walk, &agent, &mut walkers, 0).into_iter().zip(walkers).collect()
+    }
+
+    fn assert_backups_agree(&self, gpu: &Arc<Gpu>) {
+        for ((ours, _), (theirs, _)) in self.on_cpu().into_iter().zip(self.on_device(gpu)) {
+            let agree = ours.0 == theirs.0 && (ours.1 - theirs.1).abs() < 1e-4;
+            assert!(agree, "{}: {theirs:?} against {ours:?}", self.model.blueprint);
+        }
+    }
+}
+
+/// Settings under which chance has no part in a target.
+fn plain() -> ImproveSettings {
+    ImproveSettings { cover: 0.0, unlisted: 0.0, ..ImproveSettings::default() }
+}
+
+fn boards(rules: Rules, count: usize, seed: u64) -> Vec<Board> {
+    samples::seeded(rules, count, seed).iter().map(|position| position.board).collect()
+}
+
+proptest! {
+    #![proptest_config(samples::config(6))]
+    #[test]
+    fn backups_are_the_cpus_within_rounding(
+        height in 4u32..=24, fit: bool, shortlist in 0usize..12, gamma in 0.9f32..1.0,
+        ceiling in prop::option::of(0f32..3.0), forgive in prop::option::of(0f64..0.9), seed: u64,
+    ) {
+        let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return Ok(()) };
+        let rules = Rules::new(height, if fit { Overflow::FitFirst } else { Overflow::ClearFirst }).unwrap();
+        let blueprint = Blueprint::new("mlp:7x2".parse().unwrap(), None, Head::Risk, rules).unwrap();
+        for (shortlist, unlisted) in [(shortlist, 0.0), (3, 1.0), (0, 0.0)] {
+            let settings = ImproveSettings { shortlist, unlisted, gamma: Some(gamma), ceiling, forgive, ..plain() };
+            Scene::new(&blueprint, settings, boards(rules, 101, seed)).assert_backups_agree(&gpu);
+        }
+    }
+}
+
+#[test]
+fn every_family_can_be_the_risk_network() {
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CARD) else { return };
+    for arch in Architecture::of_each_family(7, 3) {
+        let blueprint = blueprint(&arch.to_string(), None, Head::Risk, 5);
+        let scene = Scene::new(&blueprint, plain(), boards(blueprint.rules, 12, 0));
+        scene.assert_backups_agree(&gpu);
+        let targets: HashSet<_> =
+            scene.on_cpu().iter().map(|((_, target), _)| target.to_bits()).collect();
+        assert!(targets.len() > 6, "{arch} hardly tells the boards apart");
+    }
+}
+
+/// Whether two runs' pairs of a target and a next board could come from one distribution, by χ².
+fn drawn_alike(runs: [&[((Board, f32), Board)]; 2]) -> bool {
+    let (mut targets, mut counts) = (Vec::new(), HashMap::<_, [f64; 2]>::new());
+    for (side, run) in runs.into_iter().enumerate() {
+        for &((_, target), next) in run {
+            let known = targets.iter().position(|known: &f32| (known - target).abs() < 1e-4);
+            let kind = known.unwrap_or_else(|| {
+                targets.push(target);
+                targets.len() - 1
+            });
+            counts.entry((kind, next)).or_default()[side] += 1.0;
+        }
+    }
+    let chi: f64 = counts.values().map(|[a, b]| (a - b).powi(2) / (a + b)).sum();
+    chi < counts.len() as f64 + 4.0 * (2.0 * counts.len() as f64).sqrt()
+}
+
+#[test]
+fn pieces_detours_restarts_and_unlisted_backups_are_as_likely_as_on_the_cpu() {
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
+    // An I loses here, and the other pieces have a choice.
+    let board: Board = "#######.../#######.../#######.../.#########".parse().unwrap();
+    let with = |beta, explore, unlisted| ImproveSettings {
+        beta,
+        explore,
+        unlisted,
+        shortlist: 2,
+        ..plain()
+    };
+    let sampled = |method| ImproveSettings { method: Some(method), explore: 0.5, ..plain() };
+    let all = [
+        with(0.0, 0.0, 0.0),
+        with(0.5, 0.0, 0.0),
+        with(0.0, 0.6, 0.0),
+        with(0.0, 0.6, 0.4),
+        ImproveSettings { hard_cases: Some(vec!["....#.....".into()]), ..with(0.0, 0.0, 0.0) },
+        ImproveSettings { contrast: Some(0.99), ..with(0.5, 0.0, 0.0) },
+        sampled(Learner::QLearning),
+        sampled(Learner::Sarsa),
+    ];
+    let runs = all.map(|settings| {
+        let head = if settings.method.is_some() { Head::Value } else { Head::Risk };
+        let scene = Scene::new(&blueprint("mlp:7x2", None, head, 4), settings, vec![board; 3000]);
+        (scene.on_cpu(), scene.on_device(&gpu))
+    });
+    // Each is like its twin, and unlike the twin of any other settings.
+    for (i, (_, found)) in runs.iter().enumerate() {
+        for (j, (expected, _)) in runs.iter().enumerate() {
+            assert_eq!(drawn_alike([found, expected]), i == j, "settings {i} and {j}");
+        }
+    }
+    let restarts =
+        |start: &str| runs[0].1.iter().filter(|(_, next)| *next == start.parse().unwrap()).count();
+    let returns = runs[4].1.iter().filter(|(_, next)| *next == "....#.....".parse().unwrap());
+    assert!((70..120).contains(&returns.count()));
+    assert!(restarts("#.........") > 100 && restarts(".#........") > 100);
+}
+
+#[test]
+fn covering_walkers_are_spread_evenly_over_their_bins() {
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
+    let blueprint = blueprint("mlp:4", None, Head::Risk, 24);
+    // The second has more covering walkers than one workgroup takes.
+    for (count, one_team) in [(1500, true), (2500, false)] {
+        let settings = ImproveSettings { cover: 0.6, shortlist: 1, ..plain() };
+        let scene = Scene::new(&blueprint, settings, boards(blueprint.rules, count, 0));
+        let (walk, before) = (&scene.walk, &scene.games.walkers);
+        let found: Vec<_> = scene.on_device(&gpu).iter().map(|((board, _), _)| *board).collect();
+        let sources: HashSet<_> = walk.covering().map(|walker| before[walker]).collect();
+        for (walker, board) in found.iter().enumerate() {
+            let kept = walk.beta(walker).is_some();
+            assert!(if kept { *board == before[walker] } else { sources.contains(board) });
+        }
+
+        let mut expected = before.clone();
+        walk.cover(&mut expected, &mut Purpose::Probe.stream(0, 0));
+        let [before, expected, found] = [before, &expected, &found].map(|boards| {
+            let mut bins = HashMap::<_, usize>::new();
+            walk.covering().for_each(|walker| {
+                *bins.entry(Bins::Standard.place(&boards[walker]).0).or_default() += 1
+            });
+            let mut sizes: Vec<_> = bins.into_values().collect();
+            sizes.sort_unstable();
+            sizes
+        });
+        assert!(found.len() == expected.len() && (found == expected || !one_team));
+        let most = 2 * expected[expected.len() - 1];
+        assert!(found[found.len() - 1] <= most && before[before.len() - 1] > most);
+    }
+}
+
+#[test]
+fn a_batch_is_drawn_evenly_from_the_buffer_and_half_mirrored() {
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
+    let blueprint = blueprint("mlp:7x2", None, Head::Risk, 5);
+    for (held, samples, tolerance) in [(1, 2, 1e-4), (7, 20_000, 0.05)] {
+        let walkers =
+            boards(blueprint.rules, 99, 0).into_iter().filter(|&board| board != board.mirrored());
+        let scene = Scene::new(&blueprint, plain(), walkers.take(held).collect());
+        let both = |&(board, target): &(Board, f32)| [(board, target), (board.mirrored(), target)];
+        let rows: Vec<_> = scene.games.buffer.iter().flat_map(both).collect();
+        let mut host = CpuEngine::new(&blueprint, State::new(scene.model.parameters.clone()));
+        for (batch, update) in
+            Batches::of_targets(&blueprint, &rows, false).each(vec![SGD.at(0, 1)])
+        {
+            host.step(batch, update).unwrap();
+        }
+        let found = scene.stepped(&gpu, 1, samples).0.state().unwrap().first;
+        let error = parity::error(&host.state().unwrap().first, &found);
+        assert!(error < tolerance, "{held} held: {error}");
+    }
+}
+
+#[test]
+fn the_average_follows_the_parameters_and_the_buffer_keeps_the_latest() {
+    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
+    let blueprint = blueprint("mlp:7x2", None, Head::Risk, 5);
+    let settings = ImproveSettings { buffer: 25, averaging: 0.2, ..plain() };
+    let scene = Scene::new(&blueprint, settings, boards(blueprint.rules, 10, 0));
+    let ((_, before), (fourth, after)) = (scene.stepped(&gpu, 3, 4), scene.stepped(&gpu, 4, 4));
+    assert_eq!(before.average, scene.model.parameters);
+    let moved = |values: &[f32], share: f32| -> Vec<f32> {
+        values.iter().zip(&before.average).map(|(new, old)| share * (new - old)).collect()
+    };
+    let expected = moved(&fourth.parameters().unwrap(), 1.0 - 0.8f32.powi(4));
+    assert!(parity::error(&expected, &moved(&after.average, 1.0)) < 1e-3);
+
+    // The fourth step makes backups 40 to 49.
+    let boards: Vec<_> = after.buffer.iter().map(|&(board, _)| board).collect();
+    assert!(boards[15..] == before.walkers && after.buffer[..15] == before.buffer[..15]);
+}
+
+#[test]
+fn backups_in_parts_are_those_of_one_pass() {
+    let Some((whole, cut)) = gpu(THREADS_TO_FILL_A_CPU).zip(gpu(THREADS_TO_FILL_A_CPU)) else {
+        return;
+    };
+    // Its first try runs out of memory.
+    cut.refuse_buffers_over(20_000_000);
+    let blueprint = blueprint("mlp:1024", None, Head::Risk, 4);
+    let settings = ImproveSettings { unlisted: 0.5, ..ImproveSettings::default() };
+    let scene = Scene::new(&blueprint, settings, boards(blueprint.rules, 120, 0));
+    for (one, many) in scene.on_device(&whole).into_iter().zip(scene.on_device(&cut)) {
+        assert!((one.0.0, one.1) == (many.0.0, many.1) && (one.0.1 - many.0.1).abs() < 1e-5);
+    }
+    assert!(cut.budget() < whole.budget());
+}

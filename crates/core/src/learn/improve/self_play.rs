@@ -1,0 +1,244 @@
+//! The task that makes its own data.
+//!
+//! While step n is taken, the boards for step n + 1 are backed up, with an average of the weights
+//! from before step n. On the CPU the other threads do that. On a wgpu device the games move there,
+//! and it is part of the step. Nothing waits on timing, so a seed fixes the result.
+
+use std::{borrow::Cow, cell::OnceCell, sync::Arc};
+
+use rand::RngExt;
+use rayon::prelude::*;
+use serde_json::Value;
+
+#[cfg(feature = "wgpu")]
+use super::on_gpu::{Resident, largest_error};
+use super::{Games, Walk, settings::LARGE_STEP};
+use crate::{
+    Result,
+    agent::{self, Agent, NetworkAgent},
+    device::{Device, parity},
+    engine::{Batches, Engine},
+    evaluate,
+    game::Purpose,
+    learn::{
+        Record,
+        checkpoint::Arrays,
+        task::{Review, Task, TaskContext},
+    },
+    network::{self, Blueprint, Model, Shortlist},
+    text::figure,
+};
+#[cfg(feature = "wgpu")]
+use crate::{
+    engine::{State, gpu::GpuEngine},
+    network::Head,
+};
+
+/// Steps that a wgpu device is told of at a time.
+const PLANNED_STEPS: u64 = 256;
+/// The most moves in a review of a run with large steps, which a GPU would otherwise wait for.
+const REVIEW_MOVES: u64 = 2_000_000;
+
+pub(super) struct SelfPlay {
+    walk: Arc<Walk>,
+    blueprint: Blueprint,
+    device: Device,
+    batch_size: usize,
+    /// On a wgpu device, only as they were when its engine took them over.
+    games: Games,
+    /// The agent that the average makes. It is built when first needed, beside a gradient step.
+    network: OnceCell<Arc<NetworkAgent>>,
+    #[cfg(feature = "wgpu")]
+    resident: Option<Resident>,
+}
+
+impl SelfPlay {
+    pub fn new(walk: Walk, model: &Model, context: TaskContext) -> Result<Self> {
+        let mut generator = Purpose::Walk.stream(walk.seed, u64::MAX);
+        let walkers = (0..walk.settings.walkers()).map(|_| walk.start(&mut generator)).collect();
+        let mut task = Self {
+            walk: Arc::new(walk),
+            blueprint: model.blueprint.clone(),
+            device: context.device.clone(),
+            batch_size: context.batch_size,
+            games: Games { walkers, buffer: Vec::new(), average: model.parameters.clone() },
+            network: OnceCell::new(),
+            #[cfg(feature = "wgpu")]
+            resident: None,
+        };
+        task.back_up(0)?;
+        Ok(task)
+    }
+
+    /// The games as they stand after `steps` steps, wherever they are played.
+    #[cfg_attr(not(feature = "wgpu"), allow(unused_variables))]
+    fn games_after(&self, steps: u64) -> Result<Cow<'_, Games>> {
+        #[cfg(feature = "wgpu")]
+        if let Some(resident) = &self.resident
+            && let Some(games) = resident.games(steps)?
+        {
+            return Ok(Cow::Owned(games));
+        }
+        Ok(Cow::Borrowed(&self.games))
+    }
+
+    /// Averaged parameters as they play and are kept.
+    fn quantized(&self, mut parameters: Vec<f32>) -> Vec<f32> {
+        network::quantize(&self.blueprint, &mut parameters);
+        parameters
+    }
+
+    fn agent(&self, parameters: &[f32]) -> Result<Arc<NetworkAgent>> {
+        let evaluator = self.device.likely_fastest_evaluator(&self.blueprint, parameters)?;
+        Ok(Arc::new(NetworkAgent::new(&self.blueprint, evaluator)))
+    }
+
+    fn network(&self) -> Result<Arc<NetworkAgent>> {
+        if let Some(network) = self.network.get() {
+            return Ok(network.clone());
+        }
+        let network = self.agent(&self.quantized(self.games.average.clone()))?;
+        Ok(self.network.get_or_init(|| network).clone())
+    }
+
+    /// Backs up the next walkers in turn, for step `round`.
+    fn back_up(&mut self, round: u64) -> Result<()> {
+        let network = self.network()?;
+        let (walk, Games { walkers, buffer, .. }) = (&*self.walk, &mut self.games);
+        let count = walk.settings.backups_per_step;
+        let first = round * count as u64;
+        let start = (first % walkers.len() as u64) as usize;
+        if start == 0 && walk.is_exact() {
+            walk.cover(walkers, &mut Purpose::Walk.stream(!walk.seed, round));
+        }
+        let size = network.games_at_once().div_ceil(6);
+        let back_up = if walk.is_exact() { Walk::back_up } else { Walk::sample_moves };
+        let groups = walkers[start..start + count].par_chunks_mut(size).enumerate();
+        let backups: Vec<_> = groups
+            .map(|(i, boards)| back_up(walk, &*network, boards, first + (i * size) as u64))
+            .collect();
+        for (number, backup) in (first..).zip(backups.into_iter().flatten()) {
+            match buffer.get_mut((number % walk.settings.buffer as u64) as usize) {
+                Some(oldest) => *oldest = backup,
+                None => buffer.push(backup),
+            }
+        }
+        network.status()
+    }
+}
+
+/// How far the backups of `device` are from the CPU's, if it makes its own and they are of a risk.
+#[cfg_attr(not(feature = "wgpu"), allow(unused_variables))]
+pub(crate) fn backup_error(device: &Device, blueprint: &Blueprint) -> Result<Option<f32>> {
+    #[cfg(feature = "wgpu")]
+    if let Some(gpu) = device.gpu()?.filter(|_| blueprint.head == Head::Risk) {
+        return device.run(|| largest_error(gpu, blueprint)).map(Some);
+    }
+    Ok(None)
+}
+
+impl Task for SelfPlay {
+    #[cfg(feature = "wgpu")]
+    fn engine(
+        &mut self,
+        (device, blueprint): (&Device, &Blueprint),
+        state: State,
+        steps: u64,
+    ) -> Result<Box<dyn Engine>> {
+        let Some(gpu) = device.gpu()? else { return device.start(blueprint, state) };
+        let engine = GpuEngine::new(gpu, blueprint, state);
+        let (engine, resident) =
+            Resident::start(engine, self.walk.clone(), self.games.clone(), steps);
+        self.resident = Some(resident);
+        Ok(Box::new(engine))
+    }
+
+    fn check(device: &Device, blueprint: &Blueprint) -> Result<()> {
+        match backup_error(device, blueprint)? {
+            Some(error) if error >= parity::TOLERANCE => {
+                Err(parity::differs(device, "backups", blueprint))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn batches(&mut self, step: u64, most: u64) -> Result<Batches> {
+        if self.device.has_gpu_kernels() {
+            return Ok(Batches::made_on_device(most.min(PLANNED_STEPS), self.batch_size));
+        }
+        let (buffer, mut generator) =
+            (&self.games.buffer, Purpose::Replay.stream(self.walk.seed, step));
+        let draw = |i: usize| {
+            let (board, target) = buffer[generator.random_range(0..buffer.len())];
+            (if i.is_multiple_of(2) { board } else { board.mirrored() }, target)
+        };
+        let rows: Vec<_> = (0..self.batch_size).map(draw).collect();
+        Ok(Batches::of_targets(&self.blueprint, &rows, false))
+    }
+
+    fn advance(&mut self, step: u64) -> Result<()> {
+        if self.device.has_gpu_kernels() { Ok(()) } else { self.back_up(step + 1) }
+    }
+
+    fn observe(&mut self, steps: u64, engine: &dyn Engine) -> Result<()> {
+        if let Some(share) =
+            self.walk.averaging_share(steps).filter(|_| !self.device.has_gpu_kernels())
+        {
+            (self.games.average.iter_mut().zip(engine.parameters()?))
+                .for_each(|(average, latest)| *average += share * (latest - *average));
+            self.network.take();
+        }
+        Ok(())
+    }
+
+    /// Estimates the averaged network's strength, playing as it will by default.
+    fn review(&mut self, steps: u64, _: &dyn Engine) -> Result<Review> {
+        let average = self.games_after(steps)?.average.clone();
+        let parameters = self.quantized(average);
+        let Walk { ref settings, rules, seed, ref heuristic, .. } = *self.walk;
+        let mut agent: Arc<dyn Agent> = self.agent(&parameters)?;
+        if settings.keep_shortlist {
+            let shortlist = Shortlist { size: settings.shortlist, heuristic: heuristic.clone() };
+            agent = agent::shortlisted(agent, &shortlist);
+        }
+        // The reviews of a run play at most one move between them for every 4 backups.
+        let most = if settings.backups_per_step < LARGE_STEP { u64::MAX } else { REVIEW_MOVES };
+        let moves = most.min(settings.backups / settings.reviews / 4);
+        let estimate =
+            evaluate::rough_estimate(&*agent, rules, Purpose::Selection.seed(seed, steps), moves)?;
+        let evaluate::Estimate { mean, low, high } = estimate.unwrap_or_default();
+        let figures = Record::from_iter([
+            ("backups".into(), (steps * settings.backups_per_step as u64).into()),
+            ("estimated_lines".into(), mean.into()),
+            ("estimated_lines_low".into(), mean.map(|_| low).into()),
+            ("estimated_lines_high".into(), high.into()),
+        ]);
+        Ok(Review {
+            parameters,
+            figures,
+            merit: mean.unwrap_or(0.0),
+            highest_plausible_merit: high.unwrap_or(f64::MIN_POSITIVE),
+        })
+    }
+
+    fn describe(&self, record: &Record) -> String {
+        let figure = |name| record.get(name).and_then(Value::as_f64).map_or("?".into(), figure);
+        format!(
+            "about {} lines ({} to {}) after {} backups",
+            figure("estimated_lines"),
+            figure("estimated_lines_low"),
+            figure("estimated_lines_high"),
+            figure("backups")
+        )
+    }
+
+    fn save(&self, steps: u64, arrays: &mut Arrays) -> Result<()> {
+        self.games_after(steps)?.save(arrays);
+        Ok(())
+    }
+
+    fn restore(&mut self, steps: u64, arrays: &mut Arrays) -> Result<(), String> {
+        self.network.take();
+        self.games.restore(&self.walk, steps, arrays)
+    }
+}

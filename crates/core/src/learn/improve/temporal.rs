@@ -1,0 +1,45 @@
+//! Q-learning and SARSA, with lines as the reward.
+//!
+//! A placement's outcome is certain, so Q(position, placement) = its lines + V(the board left), and
+//! the network learns V. Each backup deals one piece, and moves the board on ε-greedily.
+
+use rand::{RngExt, seq::IteratorRandom};
+
+use super::{Learner, Walk};
+use crate::{
+    agent::Agent,
+    game::{Board, deal},
+};
+
+impl Walk {
+    /// As [`Walk::back_up`], from one sampled move of each board.
+    pub fn sample_moves(
+        &self,
+        network: &dyn Agent,
+        boards: &mut [Board],
+        first: u64,
+    ) -> Vec<(Board, f32)> {
+        let mut generators = self.generators(first, boards.len());
+        let positions: Vec<_> = boards
+            .iter()
+            .zip(&mut generators)
+            .map(|(&board, generator)| deal(board, generator))
+            .collect();
+        let (mut backups, mut moves) = (Vec::with_capacity(boards.len()), Vec::new());
+        for (i, scores) in network.score(self.rules, &positions).iter().enumerate() {
+            let generator = &mut generators[i];
+            let played = match generator.random_bool(self.settings.explore) {
+                true => scores.iter().choose(generator).map(|(placement, _)| placement),
+                false => scores.best(),
+            };
+            // The methods differ only here: SARSA learns of the move played, Q-learning of the best.
+            let judged =
+                if self.settings.learner() == Learner::Sarsa { played } else { scores.best() };
+            let lines = judged.and_then(|placement| scores.get(placement)).unwrap_or(0.0);
+            backups.push((boards[i], self.settings.discount() * lines));
+            moves.push((positions[i].piece, played));
+        }
+        self.move_on(boards, &moves, generators);
+        backups
+    }
+}

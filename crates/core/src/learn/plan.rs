@@ -1,0 +1,35 @@
+//! What a training run is to do.
+
+use std::path::PathBuf;
+
+use crate::{dataset::Corpus, engine::Descent, network::Model};
+
+pub(super) struct Plan {
+    pub command: &'static str,
+    /// The starting model. Its provenance is the run's identity, and its lineage.
+    pub model: Model,
+    /// The files that the run reads.
+    pub reads: Vec<PathBuf>,
+    pub descent: Descent,
+    pub steps: u64,
+    pub batch_size: usize,
+    pub review_every: u64,
+    /// Stop after this many reviews with no better model; 0 never does.
+    pub patience: u64,
+}
+
+impl Plan {
+    /// Whether it starts from a model that was given with `--from`.
+    pub(super) fn has_parent(&self) -> bool {
+        !self.model.provenance[self.command]["from"].is_null()
+    }
+}
+
+/// The files of a run's dataset and of the model that it starts from.
+pub(super) fn files_read(corpus: Option<&Corpus>, from: Option<&str>) -> Vec<PathBuf> {
+    corpus
+        .into_iter()
+        .flat_map(Corpus::files)
+        .chain(from.map(|from| Model::locate(from.as_ref())))
+        .collect()
+}

@@ -1,0 +1,32 @@
+//! The sizes that a family builds a network from.
+
+use std::ops::Range;
+
+use super::{Head, encoding::Input};
+
+/// The size of the network that a family is asked for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Dimensions {
+    /// The 32 of `gru:32x2`.
+    pub width: usize,
+    /// The 2 of `gru:32x2`.
+    pub layers: usize,
+    /// The inputs for one board. For a policy head, the last 7 are the piece.
+    pub inputs: usize,
+    /// 40 for a policy head, and otherwise 1.
+    pub outputs: usize,
+    /// The board's rows.
+    pub height: usize,
+    /// What it sees of the board.
+    pub input: Input,
+    /// What the outputs mean.
+    pub head: Head,
+}
+
+impl Dimensions {
+    /// The inputs that give the piece.
+    pub(crate) fn piece_inputs(self) -> Range<usize> {
+        self.input.width(self.height as u32)..self.inputs
+    }
+}

@@ -1,0 +1,167 @@
+//! The report of `run`.
+
+use std::path::Path;
+
+use super::summary::{CHAMPION, NETWORK, Summary};
+use crate::{
+    Result,
+    evaluate::Measurement,
+    learn::read_metrics,
+    measured::Cut,
+    report::{
+        Axis, Plot, Point, Report, Series, Style,
+        charts::{self, LINES},
+        terms,
+    },
+    store,
+    text::figure,
+    tune::{Generation, Tuned},
+};
+
+/// The names of the plots that only this report has.
+pub(super) const PLOTS: [&str; 4] = ["strength", "evolution", "weights", "champion-progress"];
+
+pub(super) fn build(
+    summary: &Summary,
+    tuned: &Tuned,
+    hybrids: &[(Cut, Measurement)],
+    folder: &Path,
+) -> Result<Report> {
+    let results = summary.results();
+    let (imitation, improvement) =
+        (read_metrics(&folder.join(NETWORK))?, read_metrics(&folder.join(CHAMPION))?);
+    let losses = [
+        charts::curve("training", &imitation, "samples", "train_loss"),
+        charts::validation_curve("validation", &imitation),
+    ];
+    let sweep = hybrids
+        .iter()
+        .map(|(cut, result)| (*cut, result.mean_candidates.unwrap_or(0.0), result.estimate()));
+
+    let mut plots = vec![
+        strengths(&results),
+        charts::strength_against_cost(results.iter().map(|&(name, result)| {
+            (name.into(), vec![(result.moves_per_second, result.estimate(), "")])
+        })),
+        evolution(tuned, summary)?,
+        weights(tuned),
+        charts::learning_curves(
+            losses.into(),
+            "The network's loss against the heuristic's labels. Soft labels have entropy, so it cannot reach 0.",
+        ),
+        Plot {
+            name: "champion-progress",
+            title: "The champion's progress".into(),
+            caption: "Rough splitting estimates, made during training, with 95% intervals.".into(),
+            x: Axis::linear("backups"),
+            y: Axis::log(LINES),
+            series: vec![charts::curve("champion", &improvement, "backups", "estimated_lines")],
+        },
+    ];
+    plots.extend(charts::against_p(&[("hybrid".into(), sweep.collect())]));
+    let whole_games = results.iter().find(|(_, result)| result.unfinished_games == Some(0));
+    plots
+        .extend(whole_games.map(|(name, result)| {
+            charts::game_lengths(&format!("the {name}"), &result.game_lines)
+        }));
+
+    let notes = vec![format!(
+        "Rules: {}. Training was on {}. {}",
+        summary.rules, summary.device, summary.agreement
+    )];
+    Ok(Report {
+        title: format!("minolab run: {}", folder.display()),
+        answer: answer(summary),
+        warnings: Measurement::all_warnings(&results),
+        headline: vec!["strength"],
+        notes,
+        tables: vec![Measurement::table(&results)],
+        plots,
+        alike: Vec::new(),
+        terms: &terms::PIPELINE,
+        settings: store::to_json(&summary.settings),
+    })
+}
+
+/// The agent with the highest mean, and how the others compare with the heuristic.
+fn answer(summary: &Summary) -> Vec<String> {
+    let results = summary.results();
+    let rank = |result: &Measurement| result.mean_lines.unwrap_or(result.ci95.0);
+    let best = results.into_iter().max_by(|a, b| rank(a.1).total_cmp(&rank(b.1)));
+    let opening =
+        best.map(|(name, result)| match results.iter().all(|own| own.1.mean_lines.is_some()) {
+            true => format!("The {name} has the highest mean: {result}."),
+            false => format!("Too few games ended to rank the agents. The {name} clears {result}."),
+        });
+    let against =
+        results[1..].iter().map(|(name, result)| match result.ratio_to(&summary.heuristic) {
+            Some(ratio) => format!(
+                "The {name} clears {} times the heuristic's lines{}.",
+                figure(ratio.ratio),
+                if ratio.significant { "" } else { ", which is not a significant difference" }
+            ),
+            None => format!("The {name} clears {result}."),
+        });
+    opening.into_iter().chain([against.collect::<Vec<_>>().join(" ")]).collect()
+}
+
+fn strengths(results: &[(&str, &Measurement)]) -> Plot {
+    let points = results
+        .iter()
+        .enumerate()
+        .map(|(x, (_, result))| Point::estimated(x as f64, result.estimate()));
+    Plot {
+        name: "strength",
+        title: "Strength".into(),
+        caption:
+            "Bars are 95% intervals. The table says which figures were played and which estimated."
+                .into(),
+        x: Axis::categories("agent", results.iter().map(|&(name, _)| name.into()).collect()),
+        y: Axis::log(LINES),
+        series: vec![Series {
+            name: "strength".into(),
+            style: Style::Points,
+            points: points.collect(),
+        }],
+    }
+}
+
+fn evolution(tuned: &Tuned, summary: &Summary) -> Result<Plot> {
+    let series = |name: &str, fitness: fn(&Generation) -> f64| {
+        let points = (1..)
+            .zip(&tuned.history)
+            .map(|(x, generation)| Point::new(f64::from(x), fitness(generation)));
+        Series { name: name.into(), style: Style::Line, points: points.collect() }
+    };
+    Ok(Plot {
+        name: "evolution",
+        title: "The heuristic's evolution".into(),
+        caption: format!(
+            "Fitness is measured on a board of {} rows. The best of many noisy figures flatters.",
+            summary.settings.tune.fitness_rules(summary.rules)?.height()
+        ),
+        x: Axis::linear("generation"),
+        y: Axis::linear("fitness, in lines a game"),
+        series: vec![
+            series("best", |generation| generation.best),
+            series("mean", |generation| generation.mean),
+        ],
+    })
+}
+
+fn weights(tuned: &Tuned) -> Plot {
+    let bars = (0..)
+        .zip(tuned.heuristic.weights())
+        .map(|(y, weight)| Point::new(weight.into(), f64::from(y)));
+    Plot {
+        name: "weights",
+        title: "The evolved weights".into(),
+        caption: "The winner's weights, whose sizes sum to 1.".into(),
+        x: Axis::linear("weight"),
+        y: Axis::categories(
+            "feature",
+            tuned.heuristic.features().names().into_iter().map(String::from).collect(),
+        ),
+        series: vec![Series { name: "weight".into(), style: Style::Bars, points: bars.collect() }],
+    }
+}

@@ -1,0 +1,164 @@
+//! The plots that `run` and `compare` both draw.
+
+use serde_json::Value;
+
+use super::{Axis, Plot, Point, Series, Style};
+use crate::{evaluate::Estimate, learn::Record, measured::Cut};
+
+pub(crate) const LINES: &str = "mean lines a game";
+/// The names of the plots made here.
+pub(super) const NAMES: [&str; 7] = [
+    "learning-curves",
+    "strength-against-cost",
+    "game-lengths",
+    "lines-against-top-p",
+    "candidates-against-top-p",
+    "lines-against-min-p",
+    "candidates-against-min-p",
+];
+
+/// One metric of a training run against another.
+pub(crate) fn curve(name: &str, records: &[Record], x: &str, y: &str) -> Series {
+    let point = |record: &Record| {
+        let get = |key: &str| record.get(key).and_then(Value::as_f64);
+        let (x, value) = (get(x)?, get(y)?);
+        Some(match get(&format!("{y}_low")) {
+            Some(low) => Point::estimated(
+                x,
+                Estimate { mean: Some(value), low, high: get(&format!("{y}_high")) },
+            ),
+            None => Point::new(x, value),
+        })
+    };
+    Series {
+        name: name.into(),
+        style: Style::Line,
+        points: records.iter().filter_map(point).collect(),
+    }
+}
+
+/// The validation loss against the samples seen. The figures between reviews are from a sample of the
+/// rows, so the two kinds are not mixed in one line: the commoner is shown.
+pub(crate) fn validation_curve(name: &str, records: &[Record]) -> Series {
+    let [sampled, whole] = ["validation_sample_loss", "validation_loss"]
+        .map(|tag| curve(name, records, "samples", tag));
+    if sampled.points.len() > whole.points.len() { sampled } else { whole }
+}
+
+pub(crate) fn learning_curves(series: Vec<Series>, caption: &str) -> Plot {
+    Plot {
+        name: "learning-curves",
+        title: "Learning curves".into(),
+        caption: caption.into(),
+        x: Axis::linear("samples seen"),
+        y: Axis::linear("cross-entropy"),
+        series,
+    }
+}
+
+/// An agent's decisions a second, its strength, and a label for its point.
+pub(crate) type Cost = (f64, Estimate, &'static str);
+
+/// A line for each name.
+pub(crate) fn strength_against_cost(agents: impl Iterator<Item = (String, Vec<Cost>)>) -> Plot {
+    let series = |(name, points): (String, Vec<Cost>)| {
+        let point =
+            |(speed, lines, label): Cost| Point::estimated(1e6 / speed, lines).labelled(label);
+        let points = points.into_iter().map(point);
+        Series { name, style: Style::Line, points: points.collect() }
+    };
+    Plot {
+        name: "strength-against-cost",
+        title: "Strength against cost".into(),
+        caption: "Up and to the left is better. Cost is wall time over all threads, and includes the estimator's own work. Bars are 95% intervals.".into(),
+        x: Axis::log("microseconds a decision"),
+        y: Axis::log(LINES),
+        series: agents.map(series).collect(),
+    }
+}
+
+/// One network's hybrids: the setting, the mean candidates and the strength.
+pub(crate) type Sweep = (String, Vec<(Cut, f64, Estimate)>);
+
+/// Lines and candidates against p, for each selection method.
+pub(crate) fn against_p(sweeps: &[Sweep]) -> Vec<Plot> {
+    let mut plots = Vec::new();
+    for (key, names) in [
+        ("top-p", ["lines-against-top-p", "candidates-against-top-p"]),
+        ("min-p", ["lines-against-min-p", "candidates-against-min-p"]),
+    ] {
+        let own = |cut: &Cut| Some(cut.parts()).filter(|parts| parts.0 == key).map(|parts| parts.1);
+        let mut values: Vec<_> =
+            sweeps.iter().flat_map(|sweep| &sweep.1).filter_map(|(cut, ..)| own(cut)).collect();
+        values.sort_by(f32::total_cmp);
+        values.dedup();
+        let series = |point: &dyn Fn(f64, f64, Estimate) -> Point| {
+            let of = |(name, hybrids): &Sweep| {
+                let at = |(x, &p): (usize, &f32)| {
+                    hybrids
+                        .iter()
+                        .find(|(cut, ..)| own(cut) == Some(p))
+                        .map(|&(_, candidates, lines)| point(x as f64, candidates, lines))
+                };
+                Series {
+                    name: name.clone(),
+                    style: Style::Line,
+                    points: values.iter().enumerate().filter_map(at).collect(),
+                }
+            };
+            sweeps.iter().map(of).collect()
+        };
+        let x = Axis::categories(key, values.iter().map(f32::to_string).collect());
+        plots.push(Plot {
+            name: names[0],
+            title: format!("The hybrid's lines against {key}"),
+            caption: "The network proposes candidates and the heuristic chooses among them. Bars are 95% intervals.".into(),
+            x: x.clone(),
+            y: Axis::log(LINES),
+            series: series(&|x, _, lines| Point::estimated(x, lines)),
+        });
+        plots.push(Plot {
+            name: names[1],
+            title: format!("Candidates against {key}"),
+            caption: "Placements passed to the heuristic, of 23 on average.".into(),
+            x,
+            y: Axis::linear("mean candidates"),
+            series: series(&|x, candidates, _| Point::new(x, candidates)),
+        });
+    }
+    plots
+}
+
+/// The histogram of `name`'s games.
+pub(crate) fn game_lengths(name: &str, lines: &[u64]) -> Plot {
+    const BINS: u64 = 12;
+    let mean = lines.iter().sum::<u64>() as f64 / lines.len().max(1) as f64;
+    // A round width, such that the bins hold about four times the mean.
+    let power = 10f64.powf((mean / 3.0).max(1.0).log10().floor());
+    let width = ((mean / 3.0 / power).round().max(1.0) * power) as u64;
+    let name_of = |bin: u64| {
+        if bin + 1 == BINS {
+            format!("{} or more", bin * width)
+        } else {
+            format!("{}–{}", bin * width, (bin + 1) * width - 1)
+        }
+    };
+    let bar = |bin: u64| {
+        Point::new(
+            lines.iter().filter(|&&lines| (lines / width).min(BINS - 1) == bin).count() as f64,
+            bin as f64,
+        )
+    };
+    Plot {
+        name: "game-lengths",
+        title: "Game lengths".into(),
+        caption: format!("{} games that {name} played to the end.", lines.len()),
+        x: Axis::linear("games"),
+        y: Axis::categories("lines cleared", (0..BINS).map(name_of).collect()),
+        series: vec![Series {
+            name: name.into(),
+            style: Style::Bars,
+            points: (0..BINS).filter(|_| !lines.is_empty()).map(bar).collect(),
+        }],
+    }
+}

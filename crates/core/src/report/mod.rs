@@ -1,0 +1,188 @@
+//! Reports: one self-contained HTML page, and each of its plots as SVG and CSV.
+
+mod axis;
+pub(super) mod charts;
+mod look;
+mod picture;
+mod plot;
+pub(super) mod terms;
+
+pub(super) use axis::Axis;
+pub(super) use plot::{Plot, Point, Series, Style};
+
+use std::path::Path;
+
+use html_escape::encode_text;
+
+use self::{
+    look::Look,
+    picture::{Picture, Screen},
+    terms::Term,
+};
+use crate::{Result, store, text::Table};
+
+pub(crate) const REPORT_FILE: &str = "report.html";
+pub(crate) const PLOTS_FOLDER: &str = "plots";
+
+/// The files of the plots named `own`, and of those that any report may take from [`charts`].
+pub(crate) fn plot_files(own: &[&str]) -> impl Iterator<Item = String> {
+    let files = |name| ["svg", "csv"].map(|kind| format!("{PLOTS_FOLDER}/{name}.{kind}"));
+    own.iter().chain(&charts::NAMES).flat_map(files)
+}
+
+pub(crate) struct Report {
+    pub title: String,
+    /// The paragraphs that it opens with, and the reasons to doubt them.
+    pub answer: Vec<String>,
+    pub warnings: Vec<String>,
+    /// The names of the plots that come before the tables.
+    pub headline: Vec<&'static str>,
+    /// Paragraphs above the tables.
+    pub notes: Vec<String>,
+    pub tables: Vec<Table>,
+    /// Those with only one point to show are left out.
+    pub plots: Vec<Plot>,
+    /// Pairs of names of series, of which the first is to look like the second.
+    pub alike: Vec<(String, String)>,
+    /// Beside those that every report defines.
+    pub terms: &'static [Term],
+    pub settings: serde_json::Value,
+}
+
+impl Report {
+    /// For each plot, the looks of its series. A name has one look in all of them.
+    fn looks(&self) -> Vec<Vec<Look>> {
+        let mut names = Vec::new();
+        let mut look = |series: &Series| {
+            let model = self.alike.iter().find(|pair| pair.0 == series.name);
+            let name = model.map_or(&series.name, |pair| &pair.1);
+            Look(names.iter().position(|known| known == name).unwrap_or_else(|| {
+                names.push(name.clone());
+                names.len() - 1
+            }))
+        };
+        let mut looks = |plot: &Plot| match plot.has_two_points() {
+            true => plot.series.iter().map(&mut look).collect(),
+            false => Vec::new(),
+        };
+        self.plots.iter().map(&mut looks).collect()
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        let (mut headline, mut figures) = (String::new(), String::new());
+        for (plot, looks) in self.plots.iter().zip(self.looks()) {
+            let stem = folder.join(PLOTS_FOLDER).join(plot.name);
+            let [picture, data] = ["svg", "csv"].map(|kind| stem.with_extension(kind));
+            if !plot.has_two_points() {
+                store::remove(&picture).and(store::remove(&data))?;
+                continue;
+            }
+            let draw = |screen| Picture::new(plot, &looks, screen).svg();
+            let (svg, narrow) = (draw(Screen::Wide)?, draw(Screen::Phone)?);
+            store::write(&picture, svg.as_bytes())?;
+            store::write(&data, &csv(&plot.table()))?;
+            *(if self.headline.contains(&plot.name) { &mut headline } else { &mut figures }) += &format!(
+                "<figure><div class=\"wide\">{svg}</div><div class=\"phone\">{narrow}</div><figcaption>{}</figcaption></figure>\n",
+                encode_text(&plot.full_caption())
+            );
+        }
+        let paragraphs = |texts: &[String], class: &str| -> String {
+            texts
+                .iter()
+                .map(|text| format!("<p class=\"{class}\">{}</p>\n", encode_text(text)))
+                .collect()
+        };
+        let page = format!(
+            include_str!("page.html"),
+            title = encode_text(&self.title),
+            answer = paragraphs(&self.answer, "answer"),
+            warnings = paragraphs(&self.warnings, "warning"),
+            headline = headline,
+            notes = paragraphs(&self.notes, "note"),
+            tables = self.tables.iter().map(html).collect::<String>(),
+            figures = figures,
+            terms = (self.terms.iter().chain(&terms::COMMON))
+                .map(|(term, meaning)| format!("<dt>{term}</dt><dd>{meaning}</dd>\n"))
+                .collect::<String>(),
+            settings = encode_text(&format!("{:#}", self.settings)),
+        );
+        store::write(&folder.join(REPORT_FILE), page.as_bytes())
+    }
+}
+
+fn html(table: &Table) -> String {
+    let row = |cells: &[String], tag: &str| {
+        let cell = |(c, cell): (usize, &String)| {
+            format!(
+                "<{tag}{}>{}</{tag}>",
+                if table.is_text(c) { " class=\"text\"" } else { "" },
+                encode_text(cell)
+            )
+        };
+        format!("<tr>{}</tr>\n", cells.iter().enumerate().map(cell).collect::<String>())
+    };
+    let body: String = table.rows.iter().map(|cells| row(cells, "td")).collect();
+    format!("<div class=\"scroll\"><table>\n{}{body}</table></div>\n", row(&table.header, "th"))
+}
+
+/// A table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front.
+pub(crate) fn csv(table: &Table) -> Vec<u8> {
+    let inert = |cell: &String| match cell.starts_with(['=', '+', '-', '@', '\t', '\r'])
+        && cell.parse::<f64>().is_err()
+    {
+        true => format!("'{cell}"),
+        false => cell.clone(),
+    };
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for row in [&table.header].into_iter().chain(&table.rows) {
+        writer.write_record(row.iter().map(inert)).expect("rows are as long as the header");
+    }
+    writer.into_inner().expect("writing to memory cannot fail")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn users_text_stays_text() {
+        let folder = tempfile::tempdir().unwrap();
+        let hostile = "=<script>alert(\"a,b\")</script>";
+        let series = Series {
+            name: hostile.into(),
+            style: Style::Line,
+            points: vec![Point::new(0.0, -1.0), Point::new(1.0, 2.0)],
+        };
+        let x = Axis::categories(hostile, vec![hostile.into(), "b".into()]);
+        let plot = Plot {
+            name: "p",
+            title: hostile.into(),
+            caption: hostile.into(),
+            x,
+            y: Axis::linear(hostile),
+            series: vec![series],
+        };
+        let tables = vec![Table::new(&[hostile], vec![vec![hostile.into()]])];
+        Report {
+            title: hostile.into(),
+            answer: vec![hostile.into()],
+            warnings: vec![hostile.into()],
+            headline: Vec::new(),
+            notes: vec![hostile.into()],
+            tables,
+            plots: vec![plot],
+            alike: Vec::new(),
+            terms: &[],
+            settings: hostile.into(),
+        }
+        .write(folder.path())
+        .unwrap();
+
+        let page = std::fs::read_to_string(folder.path().join(REPORT_FILE)).unwrap();
+        assert!(page.contains("&lt;script&gt;") && !page.contains("<script"));
+        let mut rows =
+            csv::Reader::from_path(folder.path().join("plots/p.csv")).unwrap().into_records();
+        let row = rows.next().unwrap().unwrap();
+        assert_eq!((&row[0], &row[2]), (format!("'{hostile}").as_str(), "-1"));
+    }
+}

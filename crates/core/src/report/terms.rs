@@ -1,0 +1,59 @@
+//! The words that a report defines for a reader who has no docs at hand.
+
+/// A term and its meaning.
+pub(crate) type Term = (&'static str, &'static str);
+
+/// Those that every report uses.
+pub(super) const COMMON: [Term; 7] = [
+    ("Lines", "The rows that an agent clears in a game before it loses, on average."),
+    ("95% interval", "The range that holds the true mean in 95 of 100 such measurements."),
+    (
+        "At least",
+        "The lower 95% limit from plain play alone. It holds even if the agent has a rare flaw that an estimate never met.",
+    ),
+    (
+        "Splitting, or ~",
+        "An estimate for games that are too long to play. It follows dangerous boards more often than they occur, and weights them to make up for that.",
+    ),
+    (
+        "Agreement",
+        "The share of held-out positions where a network plays its teacher's move. The teacher is the agent whose choices it was trained on. An unseen position is one that no training row has.",
+    ),
+    (
+        "Hybrid",
+        "A network that passes its likeliest placements, the candidates, to a heuristic, the reranker, which chooses among them.",
+    ),
+    (
+        "Top-p and min-p",
+        "Top-p takes the fewest candidates whose probabilities add up to p. Min-p takes all those with a probability of at least p.",
+    ),
+];
+
+pub(crate) const PIPELINE: [Term; 4] = [
+    (
+        "Heuristic",
+        "A weighted sum of a board's features, such as its holes. A genetic algorithm evolved the weights.",
+    ),
+    ("Network", "A neural network that was trained to imitate the heuristic."),
+    (
+        "Champion",
+        "A second network, trained by its own play to predict risk: how near a board is to losing. It plays the move that leaves the least risk.",
+    ),
+    ("Backup", "One update of a board's risk from the risks of the boards that can follow it."),
+];
+
+pub(crate) const SWEEP: [Term; 4] = [
+    (
+        "Network names",
+        "A family, a width and a number of hidden layers: mlp:64x2 has 2 layers of 64 neurons. The input is how the board is shown to it.",
+    ),
+    (
+        "Seed and cell",
+        "Each network is trained several times, from different random seeds. A cell is one such run.",
+    ),
+    (
+        "Significantly weaker",
+        "Weaker by more than the seeds vary. The 95% confidence holds for all of this report's comparisons together.",
+    ),
+    ("Multiply-adds", "The arithmetic of one whole move, the first layer included."),
+];
