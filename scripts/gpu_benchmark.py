@@ -1,4 +1,7 @@
-"""The body of gpu-benchmark.sh. Each trial runs in a process of its own."""
+"""The body of gpu-benchmark.sh. Each trial runs in a process of its own.
+
+Every figure is printed and saved as soon as it is known, so a run that is cut short keeps it.
+"""
 
 import argparse
 import json
@@ -7,34 +10,60 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-NETWORKS = ["mlp:256x2", "mlp:1024x4", "resnet:64x6"]
+NETWORKS = ["mlp:256x2", "columns:48x4", "mlp:1024x4", "resnet:64x6", "transformer:64x4"]
+# Those with layers that are large enough for half precision.
+LARGE = ["mlp:1024x4", "resnet:64x6"]
 CARD_BATCHES = [1024, 16384]
 # A software adapter would take many minutes over one step of those.
-SOFTWARE_BATCHES = [2, 8]
+SOFTWARE_BATCHES = [4]
 PLAYERS = ["mlp:1024x4", "resnet:32x4"]
 # The backups of the run from nothing are this many seconds' worth. With its start and its reviews,
 # a card should then be done in a minute.
 CARD_TRAINING_SECONDS = 50
-SOFTWARE_TRAINING_SECONDS = 5
+SOFTWARE_TRAINING_SECONDS = 3
 TOTAL_SECONDS = 465
 BASELINE = Path(__file__).with_name("torch_baseline.py")
 
+OUR_FLAGS = {
+    "kernels": ["--engine", "kernels"],
+    "kernels f16": ["--dtype", "f16"],
+    "Burn": ["--engine", "burn"],
+}
+TORCH_FLAGS = {
+    "eager": [],
+    "autocast": ["--autocast"],
+    "compiled": ["--compile"],
+    "compiled autocast": ["--compile", "--autocast"],
+}
+RATIOS = [("kernels", "eager"), ("kernels f16", "autocast"), ("Burn", "eager")]
 
-class Runner:
-    """Runs commands that print JSON, within one deadline for them all."""
 
-    def __init__(self) -> None:
+class NoFigure(Exception):
+    """Says why a trial gave none."""
+
+
+@dataclass
+class Benchmark:
+    minolab: str
+    wanted: str | None
+    saved_in: Path | None
+
+    def __post_init__(self) -> None:
         self.deadline = time.monotonic() + TOTAL_SECONDS
+        self.figures: dict[str, Any] = {"self_play": {}, "rows": []}
+        self.missing = 0
 
-    def run(self, command: list[str], share: float = 1.0) -> Any:
-        """The command's JSON, or a line that says why there is none.
-
-        It may take `share` of the time that is left.
-        """
-        limit = (self.deadline - time.monotonic()) * share
+    def output(self, command: list[str], most: float) -> Any:
+        """The JSON that a command prints, if it ends within `most` seconds and the deadline."""
+        limit = min(most, self.deadline - time.monotonic())
+        if limit < 1:
+            raise NoFigure("no time was left")
         # PyTorch then numbers the cards as minolab does.
         environment = {**os.environ, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
         try:
@@ -42,151 +71,138 @@ class Runner:
                 command, capture_output=True, text=True, timeout=limit, env=environment
             )
         except subprocess.TimeoutExpired:
-            return f"not done in {limit:.0f} s"
+            raise NoFigure(f"not done in {limit:.0f} s") from None
         except OSError as cause:
-            return f"cannot run {command[0]}: {cause.strerror}"
+            raise NoFigure(f"cannot run {command[0]}: {cause.strerror}") from None
         if done.returncode != 0:
-            return (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]
+            said = done.stderr.strip().splitlines()
+            raise NoFigure(said[-1] if said else f"exit status {done.returncode}")
         return json.loads(done.stdout)
 
+    def run(self, arguments: list[str], most: float) -> Any:
+        return self.output([self.minolab, *arguments, "--json"], most)
 
-def checked_device(runner: Runner, minolab: str, wanted: str | None) -> Any:
-    listing = runner.run([minolab, "devices", "--check", "--json"], 0.3)
-    if isinstance(listing, str):
-        sys.exit(f"The parity check failed: {listing}")
-    adapters = [device for device in listing["devices"] if device["driver"] is not None]
-    matching = [device for device in adapters if wanted in (None, device["device"])]
-    if not matching:
-        sys.exit(f"There is no adapter {wanted or 'at all'}; `minolab devices` says why.")
-    return matching[0]
+    def record(
+        self, place: dict[str, Any], key: str, title: str, trial: Callable[[], tuple[Any, str]]
+    ) -> None:
+        """Puts a trial's result in `place`, or else the reason that there is none."""
+        try:
+            place[key], text = trial()
+        except NoFigure as cause:
+            place[key] = text = str(cause)
+            self.missing += 1
+        print(f"{title}: {text}", flush=True)
+        if self.saved_in:
+            aside = self.saved_in.with_name(self.saved_in.name + ".new")
+            aside.write_text(json.dumps(self.figures, indent=2))
+            aside.replace(self.saved_in)
+
+    def check(self) -> None:
+        try:
+            listing = self.run(["devices", "--check"], 150)
+        except NoFigure as cause:
+            sys.exit(f"The parity check failed: {cause}")
+        adapters = [device for device in listing["devices"] if device["driver"] is not None]
+        matching = [device for device in adapters if self.wanted in (None, device["device"])]
+        if not matching:
+            sys.exit(f"There is no adapter {self.wanted or 'at all'}; `minolab devices` says why.")
+        device = self.figures["device"] = matching[0]
+        self.device: str = device["device"]
+        self.software: bool = device["kind"] == "software"
+        print(f"{device['name']} ({device['driver']}) passes the parity check.", flush=True)
+        if self.software:
+            print("It is a software adapter, set against the CPU. These are no GPU's figures.")
+
+    def steps(self, row: dict[str, Any], side: str) -> tuple[Any, str]:
+        work = ["--arch", row["arch"], "--batch-size", str(row["batch"])]
+        if side in OUR_FLAGS:
+            bench = ["bench", "--only", "steps", "--scale", "0.5", "--device", self.device]
+            found = self.run([*bench, *work, *OUR_FLAGS[side]], 60)["results"][0]
+            note = f"{found['launches_per_step']:.0f} launches" if "kernels" in side else ""
+        else:
+            device = "cpu" if self.software else self.device.replace("gpu", "cuda")
+            torch = [sys.executable, str(BASELINE), "--json", "--seconds", "1", "--device", device]
+            found = self.output([*torch, *work, *TORCH_FLAGS[side]], 60)
+            note = found["torch"]
+        return found, ", ".join(filter(None, [f"{speed(found)} samples a second", note]))
+
+    def time_training(self, batch: int, sides: list[str]) -> None:
+        rows = self.figures["rows"]
+        for arch in NETWORKS:
+            key = {"arch": arch, "batch": batch}
+            row = next((row for row in rows if key.items() <= row.items()), key)
+            if row is key:
+                rows.append(row)
+            for side in sides:
+                is_half = "f16" in side or "autocast" in side
+                has_no_kernels = "kernels" in side and arch.startswith("transformer")
+                if not has_no_kernels and (arch in LARGE or not is_half):
+                    title = f"{arch} at {batch:,}, {side}"
+                    self.record(row, side, title, partial(self.steps, row, side))
+
+    def play(self, device: str) -> tuple[Any, str]:
+        bench = ["bench", "--only", "backups,moves", "--scale", "0.5", "--arch", *PLAYERS]
+        timings = self.run([*bench, "--device", device], 90)["results"]
+        return timings, "".join(f"\n  {row['name']}: {speed(row)} a second" for row in timings)
+
+    def from_nothing(self) -> tuple[Any, str]:
+        """A whole run of `improve`, and its player's strength."""
+        timings = self.figures["self_play"]["device"]
+        if isinstance(timings, str):
+            raise NoFigure("its speed is not known")
+        rate = next(row["per_second"] for row in timings if row["name"] == "backups, preset gpu")
+        backups = int(
+            rate * (SOFTWARE_TRAINING_SECONDS if self.software else CARD_TRAINING_SECONDS)
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            improve = ["improve", "--height", "10", "--preset", "gpu", "--backups", str(backups)]
+            start = time.monotonic()
+            self.run([*improve, "--reviews", "1", "--device", self.device, "--out", folder], 120)
+            seconds = time.monotonic() - start
+            measure = ["eval", folder, "--device", "cpu", "--seed", "1000", "--precision", "5%"]
+            result = self.run([*measure, "--seconds", "15"], 40)["results"][0]
+        lines, low, high = (
+            "?" if value is None else f"{value:,.0f}"
+            for value in (result["mean_lines"], *result["ci95"])
+        )
+        text = f"{backups:,} backups in {seconds:.0f} s gave {lines} lines ({low} to {high})"
+        return {"backups": backups, "seconds": seconds, "result": result}, text
+
+    def time_self_play(self) -> None:
+        found = self.figures["self_play"]
+        self.record(found, "device", f"10×10 on {self.device}", partial(self.play, self.device))
+        self.record(found, "cpu", "10×10 on all the CPU's cores", partial(self.play, "cpu"))
+        self.record(found, "from_nothing", "improve from nothing", self.from_nothing)
 
 
-def speed(result: Any) -> float | None:
-    return None if isinstance(result, str) else float(result["per_second"])
+def speed(timing: Any) -> str:
+    if not isinstance(timing, dict):
+        return "-"
+    return f"{timing['per_second']:,.{0 if timing['per_second'] > 100 else 1}f}"
 
 
 def print_table(rows: list[dict[str, Any]]) -> None:
-    print("| Network | Batch | minolab | Eager | Compiled | × eager | × compiled | Launches |")
-    print("|---|---|---|---|---|---|---|---|")
+    sides = [*OUR_FLAGS, *TORCH_FLAGS]
+    heads = ["Network", "Batch", *sides, *(f"{ours} / {theirs}" for ours, theirs in RATIOS)]
+    print(f"\nSamples a second on 10×20:\n\n| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
     for row in rows:
-        ours, *theirs = speeds = [speed(row[name]) for name in ("minolab", "eager", "compiled")]
-        cells = [row["arch"], f"{row['batch']:,}"]
-        cells += [f"{value:,.{0 if value > 100 else 1}f}" if value else "-" for value in speeds]
-        cells += [f"{ours / value:.3g}" if ours and value else "-" for value in theirs]
-        cells.append(f"{row['minolab']['launches_per_step']:.0f}" if ours else "-")
+        cells = [row["arch"], f"{row['batch']:,}", *(speed(row.get(side)) for side in sides)]
+        for ours, theirs in ((row.get(a), row.get(b)) for a, b in RATIOS):
+            if isinstance(ours, dict) and isinstance(theirs, dict):
+                cells.append(f"{ours['per_second'] / theirs['per_second']:.3g}")
+            else:
+                cells.append("-")
         print(f"| {' | '.join(cells)} |")
-    for row in rows:
-        for name in ("minolab", "eager", "compiled"):
-            if isinstance(row[name], str):
-                print(f"{row['arch']} at {row['batch']:,}, {name}: {row[name]}")
 
 
-def print_kernels(title: str, timing: dict[str, Any]) -> None:
-    totals: dict[str, float] = {}
-    for launch in timing["kernels"]:
-        totals[launch["kernel"]] = totals.get(launch["kernel"], 0.0) + (launch["seconds"] or 0.0)
-    print(f"\n{title}: µs a step, with each kernel run alone")
-    for kernel, seconds in totals.items():
-        print(f"  {kernel:<44}{seconds * 1e6:>12,.0f}")
-
-
-def time_training(
-    runner: Runner, arguments: argparse.Namespace, device: Any
-) -> list[dict[str, Any]]:
-    software = device["kind"] == "software"
-    torch_device = "cpu" if software else device["device"].replace("gpu", "cuda")
-    batches = arguments.batch_size or (SOFTWARE_BATCHES if software else CARD_BATCHES)
-    rows: list[dict[str, Any]] = [
-        {"arch": arch, "batch": batch} for arch in NETWORKS for batch in batches
-    ]
-
-    # Compiling is slow and varies most, so it goes last, and shares what time is left.
-    for names in (["minolab", "eager"], ["compiled"]):
-        for done, row in enumerate(rows):
-            work = ["--arch", row["arch"], "--batch-size", str(row["batch"])]
-            for name in names:
-                print(f"{name}: {' '.join(work)}", file=sys.stderr)
-                if name == "minolab":
-                    bench = [arguments.minolab, "bench", "--json", "--only", "steps"]
-                    found = runner.run([*bench, "--device", device["device"], *work], 0.2)
-                    row[name] = found if isinstance(found, str) else found["results"][0]
-                else:
-                    torch = [sys.executable, str(BASELINE), "--json", "--seconds", "2", *work]
-                    torch += ["--device", torch_device] + ["--compile"] * (name == "compiled")
-                    row[name] = runner.run(torch, min(1.0, 1.5 / (len(rows) - done)))
-    return rows
-
-
-def print_training(rows: list[dict[str, Any]]) -> bool:
-    """Returns whether every figure is there."""
-    versions = {row["eager"]["torch"] for row in rows if not isinstance(row["eager"], str)}
-    print(f"\nSamples a second on 10×20, in 32-bit floats, beside {' '.join(versions)}:\n")
-    print_table(rows)
-    for row in rows:
-        if speed(row["minolab"]):
-            print_kernels(f"{row['arch']} at {row['batch']:,}", row["minolab"])
-    return all(speed(row["minolab"]) and speed(row["eager"]) for row in rows)
-
-
-def train_from_nothing(runner: Runner, minolab: str, device: Any, rate: float) -> Any:
-    """A whole run of `improve` at about `rate` backups a second, and its player's strength."""
-    software = device["kind"] == "software"
-    backups = int(rate * (SOFTWARE_TRAINING_SECONDS if software else CARD_TRAINING_SECONDS))
-    with tempfile.TemporaryDirectory() as folder:
-        improve = [minolab, "improve", "--json", "--height", "10", "--preset", "gpu"]
-        improve += ["--backups", str(backups), "--reviews", "1", "--device", device["device"]]
-        start = time.monotonic()
-        trained = runner.run([*improve, "--out", folder], 0.4)
-        seconds = time.monotonic() - start
-        if isinstance(trained, str):
-            return trained
-        measure = [minolab, "eval", folder, "--json", "--device", "cpu", "--seed", "1000"]
-        measured = runner.run([*measure, "--precision", "5%", "--seconds", "20"], 0.2)
-    if isinstance(measured, str):
-        return measured
-    return {"backups": backups, "seconds": seconds, "result": measured["results"][0]}
-
-
-def time_self_play(runner: Runner, minolab: str, device: Any) -> dict[str, Any]:
-    """`improve` and `eval` on the device, and on all the CPU's cores."""
-    found: dict[str, Any] = {}
-    bench = [minolab, "bench", "--json", "--only", "backups,moves", "--arch", *PLAYERS]
-    for side, name in (("device", device["device"]), ("cpu", "cpu")):
-        print(f"minolab: backups and moves on {name}", file=sys.stderr)
-        timed = runner.run([*bench, "--device", name], 0.2)
-        found[side] = timed if isinstance(timed, str) else timed["results"]
-    if not isinstance(found["device"], str):
-        print("minolab: improve from nothing", file=sys.stderr)
-        large = next(row for row in found["device"] if row["name"] == "backups, preset gpu")
-        found["from_nothing"] = train_from_nothing(runner, minolab, device, large["per_second"])
-    return found
-
-
-def print_self_play(found: dict[str, Any], name: str) -> bool:
-    """Returns whether every figure is there."""
-    faults = [f"{part}: {why}" for part, why in found.items() if isinstance(why, str)]
-    if not any(isinstance(found[side], str) for side in ("device", "cpu")):
-        print("\nBackups of `improve` and moves of `eval` a second, on 10×10:\n")
-        print(f"| Work | {name} | {found['cpu'][0]['threads']} CPU threads | × CPU | Launches |")
-        print("|---|---|---|---|---|")
-        for ours, theirs in zip(found["device"], found["cpu"], strict=True):
-            speeds = [ours["per_second"], theirs["per_second"]]
-            cells = [ours["name"], *(f"{value:,.0f}" for value in speeds)]
-            cells += [f"{speeds[0] / speeds[1]:.3g}", f"{ours.get('launches_per_step', 0) or '-'}"]
-            print(f"| {' | '.join(cells)} |")
-        for ours in found["device"]:
-            if ours["name"] == "backups, preset gpu":
-                print_kernels(ours["name"], ours)
-    if isinstance(run := found.get("from_nothing"), dict):
-        lines, low, high = (
-            "?" if value is None else f"{value:,.0f}"
-            for value in (run["result"]["mean_lines"], *run["result"]["ci95"])
-        )
-        print(f"\nFrom nothing, {run['backups']:,} backups took {run['seconds']:.0f} s,", end=" ")
-        print(f"and gave a player of {lines} lines ({low} to {high}).")
-    for fault in faults:
-        print(fault)
-    return not faults
+def print_kernels(title: str, timing: Any) -> None:
+    if isinstance(timing, dict) and "kernels" in timing:
+        totals: dict[str, float] = {}
+        for launch in timing["kernels"]:
+            totals[launch["kernel"]] = totals.get(launch["kernel"], 0.0) + (launch["seconds"] or 0)
+        print(f"\n{title}: µs a step, with each kernel run alone")
+        for kernel, seconds in totals.items():
+            print(f"  {kernel:<52}{seconds * 1e6:>12,.0f}")
 
 
 def main() -> None:
@@ -198,24 +214,29 @@ def main() -> None:
     parser.add_argument("--json", type=Path, help="also save every figure here")
     arguments = parser.parse_args()
 
-    runner = Runner()
-    device = checked_device(runner, arguments.minolab, arguments.device)
-    software = device["kind"] == "software"
-    print(f"{device['name']} ({device['driver']}) passes the parity check.")
-    if software:
-        print("It is a software adapter, set against the CPU. These are no GPU's figures.")
-    figures: dict[str, Any] = {"device": device}
-    complete = True
+    benchmark = Benchmark(arguments.minolab, arguments.device, arguments.json)
+    benchmark.check()
+    batches = arguments.batch_size or (SOFTWARE_BATCHES if benchmark.software else CARD_BATCHES)
+    batches = [] if arguments.only == "self-play" else batches
+    # What is slow to compile goes last, and has what time is left.
+    for batch in batches:
+        benchmark.time_training(batch, ["kernels", "eager", "kernels f16", "autocast"])
     if arguments.only != "train":
-        figures["self_play"] = time_self_play(runner, arguments.minolab, device)
-        complete &= print_self_play(figures["self_play"], device["name"])
-    if arguments.only != "self-play":
-        figures["rows"] = time_training(runner, arguments, device)
-        complete &= print_training(figures["rows"])
-    if arguments.json:
-        arguments.json.write_text(json.dumps(figures, indent=2))
-    if not complete:
-        sys.exit("Some figures are missing; the lines under the tables say why.")
+        benchmark.time_self_play()
+    for batch in batches:
+        for sides in (["Burn"], ["compiled"], ["compiled autocast"]):
+            benchmark.time_training(batch, sides)
+
+    for timing in benchmark.figures["self_play"].get("device", []):
+        if isinstance(timing, dict) and timing["name"] == "backups, preset gpu":
+            print_kernels(timing["name"], timing)
+    for row in benchmark.figures["rows"]:
+        for side in OUR_FLAGS:
+            print_kernels(f"{row['arch']} at {row['batch']:,}, {side}", row.get(side))
+    if batches:
+        print_table(benchmark.figures["rows"])
+    if benchmark.missing:
+        sys.exit(f"{benchmark.missing} figures are missing; their lines above say why.")
 
 
 if __name__ == "__main__":

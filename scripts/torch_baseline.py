@@ -1,19 +1,21 @@
 """PyTorch's training speed, for the networks that `minolab bench` times on 10×20.
 
 Inputs and targets are already encoded and on the device, so this times the gradient steps alone.
+PyTorch keeps its own default precision, which on a card gives convolutions TF32.
 """
 
 import argparse
 import json
 import time
+from typing import Any
 
 import torch
 from torch import nn
 
 WARM_UP = 3
 INPUTS, ROWS, COLUMNS, ACTIONS = 338, 20, 10, 40
-# The planes that each convolutional family makes of a board and its piece.
-PLANES = {"cnn": 8, "resnet": 8, "columns": 112, "rescnn": 40}
+# The planes that each family with a grid makes of a board and its piece.
+PLANES = {"cnn": 8, "resnet": 8, "columns": 112, "rescnn": 40, "transformer": 112}
 
 
 class Residual(nn.Module):
@@ -67,6 +69,14 @@ def network(arch: str) -> tuple[nn.Module, tuple[int, ...]]:
             layers += [Residual(nn.Sequential(*normed(width), nn.Linear(width, width)))]
         return nn.Sequential(*layers, *normed(width), nn.Linear(width, ACTIONS)), (INPUTS,)
     planes = PLANES[family]
+    if family == "transformer":
+        heads = max(count for count in range(1, 5) if width % count == 0)
+        layers = [nn.Linear(planes, width)]
+        for _ in range(depth):
+            options: dict[str, Any] = {"dropout": 0.0, "batch_first": True, "norm_first": True}
+            layers.append(nn.TransformerEncoderLayer(width, heads, 2 * width, **options))
+        layers += [nn.LayerNorm(width), nn.Unflatten(1, (1, COLUMNS)), ColumnLogits(width)]
+        return nn.Sequential(*layers), (COLUMNS, planes)
     if family in ("columns", "rescnn"):
         rows = 1 if family == "columns" else ROWS
         layers = [nn.Linear(planes, width), *(Block(width, rows) for _ in range(depth))]
@@ -83,7 +93,7 @@ def normed(width: int) -> list[nn.Module]:
 
 
 def samples_per_second(
-    arch: str, batch: int, device: torch.device, compiled: bool, seconds: float
+    arch: str, batch: int, device: torch.device, compiled: bool, autocast: bool, seconds: float
 ) -> float:
     model, shape = network(arch)
     model.to(device)
@@ -95,9 +105,11 @@ def samples_per_second(
         inputs = inputs.contiguous(memory_format=torch.channels_last)
     on_card = device.type == "cuda"
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
+    scaler = torch.amp.GradScaler(device.type, enabled=autocast)
 
     def plain_loss() -> torch.Tensor:
-        return nn.functional.cross_entropy(model(inputs), targets)
+        with torch.autocast(device.type, torch.float16, enabled=autocast):
+            return nn.functional.cross_entropy(model(inputs), targets)
 
     mode = "reduce-overhead" if on_card else "default"
     loss = torch.compile(plain_loss, mode=mode) if compiled else plain_loss
@@ -105,9 +117,11 @@ def samples_per_second(
     def take(steps: int) -> None:
         for _ in range(steps):
             optimizer.zero_grad()
-            torch.autograd.backward(loss())
+            torch.autograd.backward(scaler.scale(loss()))
+            scaler.unscale_(optimizer)
             nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-            optimizer.step()
+            scaler.step(optimizer)
+            scaler.update()
         if on_card:
             torch.cuda.synchronize(device)
 
@@ -127,13 +141,12 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, help="default: 1024 for an MLP, 256 for a CNN")
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--autocast", action="store_true", help="f16, with a loss scale")
     parser.add_argument("--seconds", type=float, default=6)
     parser.add_argument("--json", action="store_true", help="print an object for each network")
     arguments = parser.parse_args()
 
     torch.manual_seed(0)
-    # minolab computes in 32 bits, and cuDNN would otherwise round to 19.
-    torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
     device = arguments.device
     threads = f"{torch.get_num_threads()} threads"
@@ -141,7 +154,8 @@ def main() -> None:
     version = f"PyTorch {torch.__version__} on {name}"
     for arch in arguments.arch:
         batch = arguments.batch_size or (1024 if "mlp" in arch else 256)
-        speed = samples_per_second(arch, batch, device, arguments.compile, arguments.seconds)
+        options = arguments.compile, arguments.autocast, arguments.seconds
+        speed = samples_per_second(arch, batch, device, *options)
         text = f"{arch}: {speed:,.0f} samples a second, with {version}"
         print(json.dumps({"per_second": speed, "torch": version}) if arguments.json else text)
 

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use crate::support::{Lab, files, number};
+use crate::support::{Lab, files, first_review, number};
 
 /// A lab holding copies of the files of format version 1, and the sample dataset as `data`.
 fn version_1() -> Lab {
@@ -62,6 +62,17 @@ fn version_1_checkpoints_resume() {
     let lab = version_1();
     for line in lab.text("resume.txt").lines() {
         assert!(lab.ok(line).contains("resuming"), "{line}");
+    }
+}
+
+#[test]
+fn a_run_that_was_begun_with_the_older_gpu_preset_keeps_it() {
+    for preset in ["", "--preset gpu"] {
+        let lab = version_1();
+        let network = "--height 4 --heuristic dt10 --arch mlp:2 --input steps";
+        let line = format!("improve {network} --reviews 10000 --out large-steps {preset}");
+        let first = first_review(lab.command(&line));
+        assert!(first.contains("after 4,096 backups"), "{first}");
     }
 }
 

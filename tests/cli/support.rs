@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs,
-    io::Write,
+    io::{BufRead, BufReader, Write},
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
 };
@@ -119,6 +119,15 @@ pub fn files(path: &Path) -> Vec<PathBuf> {
         Ok(entries) => entries.flatten().flat_map(|entry| files(&entry.path())).collect(),
         Err(_) => path.is_file().then(|| path.into()).into_iter().collect(),
     }
+}
+
+/// Runs a training until its first review, and gives that line of its log.
+pub fn first_review(mut command: Command) -> String {
+    let (mut child, mut said) = (command.spawn().unwrap(), Vec::new());
+    let log = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let review = log.inspect(|line| said.push(line.clone())).find(|line| line.starts_with("step "));
+    child.kill().and_then(|()| child.wait()).unwrap();
+    review.unwrap_or_else(|| panic!("{command:?} said: {said:?}"))
 }
 
 pub fn text(bytes: &[u8]) -> String {

@@ -1,14 +1,18 @@
 //! The commands on a wgpu adapter, which in CI is llvmpipe.
 
-use std::{
-    fs,
-    io::{BufRead, BufReader},
-    path::Path,
-};
+use std::{fs, path::Path};
 
 use serde_json::Value;
 
-use crate::support::{Lab, TINY_RUN, json_of, list, number};
+use crate::support::{Lab, TINY_RUN, first_review, json_of, list, number, text};
+
+/// Says that a test is skipped, which CI does not allow.
+fn skip(reason: &str) {
+    assert!(std::env::var_os("MINOLAB_REQUIRE_WGPU").is_none(), "{reason}; see .ci/run");
+    // Written directly, since the test harness hides what a passing test prints.
+    let note = format!("skipped {}: {reason}\n", std::thread::current().name().unwrap_or_default());
+    std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
+}
 
 /// A lab with a small 10×4 dataset in `data`, and the machine's adapters.
 struct GpuLab(Lab);
@@ -19,13 +23,7 @@ impl GpuLab {
         let lab = Self(Lab::new());
         let first = lab.json("devices")["devices"][0].clone();
         if first["driver"].is_null() {
-            assert!(
-                std::env::var_os("MINOLAB_REQUIRE_WGPU").is_none(),
-                "there is no wgpu adapter; install mesa-vulkan-drivers and libvulkan1"
-            );
-            // Written directly, since the test harness hides what a passing test prints.
-            let note = b"skipping a wgpu test: there is no adapter\n";
-            std::io::Write::write_all(&mut std::io::stderr(), note).unwrap();
+            skip("there is no wgpu adapter");
             return None;
         }
         assert!(first["kind"] == "gpu" || first["auto"] == false, "auto took a software adapter");
@@ -149,31 +147,30 @@ fn a_long_run_takes_large_steps_on_wgpu_and_keeps_its_steps_elsewhere() {
     // Starts a run, and gives its backups a step once it has claimed its folder.
     let begin = |flags: &str, out: &str| {
         let line = format!("improve --height 4 --arch mlp:4 --out {out} {flags}");
-        let mut child = lab.0.command_with_adapters(&line).spawn().unwrap();
-        let log = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
-        let mut said = Vec::new();
-        let reviewed =
-            log.inspect(|line| said.push(line.clone())).any(|line| line.starts_with("step "));
-        child.kill().and_then(|()| child.wait()).unwrap();
-        assert!(reviewed, "`{line}` said: {said:?}");
+        first_review(lab.0.command_with_adapters(&line));
         number(
             &lab.0.read_json(&format!("{out}/identity.json"))["settings"]["improve"]["backups_per_step"],
         )
     };
     let (long, short) = ("--backups 2M --reviews 500", "--backups 1M --reviews 500");
     for (flags, out, expected) in [
-        (format!("{long} --device wgpu"), "a", 4096.0),
-        (format!("{long} --device cpu"), "a", 4096.0),
-        (format!("{long} --device cpu --force"), "a", 4096.0),
+        (format!("{long} --device wgpu"), "a", 1024.0),
+        (format!("{long} --device cpu"), "a", 1024.0),
+        (format!("{long} --device cpu --force"), "a", 1024.0),
         (format!("{long} --device cpu --force --seed 1"), "a", 64.0),
         (format!("{long} --device wgpu --seed 1"), "a", 64.0),
         (format!("{long} --device wgpu --buffer 1k"), "b", 64.0),
         (format!("{short} --device wgpu"), "c", 64.0),
-        (format!("{short} --device cpu --preset gpu --lr 0.001"), "d", 4096.0),
+        (format!("{short} --device cpu --preset gpu --lr 0.001"), "d", 1024.0),
     ] {
         assert_eq!(begin(&flags, out), expected, "{flags}");
     }
     assert_eq!(lab.0.read_json("d/identity.json")["settings"]["improve"]["lr"], 0.001);
+    for (device, backups) in [("wgpu", 15e6), ("cpu", 10e6)] {
+        begin(&format!("--reviews 10000 --device {device}"), device);
+        let settings = lab.0.read_json(&format!("{device}/identity.json"))["settings"].take();
+        assert_eq!(number(&settings["improve"]["backups"]), backups);
+    }
 }
 
 #[test]
@@ -214,7 +211,7 @@ fn a_step_takes_few_launches_and_almost_no_transfers() {
         let timing = &lab.json(&format!("bench --device wgpu {flags}"))["results"][0];
         ["launches", "uploads", "reads"].map(|count| number(&timing[format!("{count}_per_step")]))
     };
-    for (arch, launches) in [("mlp:256x2", 13.0), ("resnet:32x4", 23.0)] {
+    for (arch, launches) in [("mlp:256x2", 13.0), ("resnet:32x4", 22.0), ("columns:48x4", 12.0)] {
         let flags = format!("--only steps --arch {arch} --batch-size 2 --scale 0.001");
         assert_eq!(counts(&flags)[0], launches, "{arch}");
     }
@@ -226,14 +223,14 @@ fn a_step_takes_few_launches_and_almost_no_transfers() {
     );
     let [launches, uploads, reads] = counts("--only improve --scale 0.03 --threads 1");
     assert!(
-        launches == 20.0 && reads > 0.0 && uploads + reads < 0.1,
+        launches == 18.0 && reads > 0.0 && uploads + reads < 0.1,
         "improve: {launches}, {uploads}, {reads}"
     );
 }
 
 #[cfg(target_os = "linux")]
 #[test]
-fn kernels_are_cached_and_a_damaged_one_is_compiled_again() {
+fn recent_builds_kernels_are_cached_and_a_damaged_one_is_compiled_again() {
     let Some(lab) = GpuLab::new() else { return };
     lab.0.ok("train --data data --arch mlp:8 --epochs 1 --device cpu --out net");
     let suggest = || {
@@ -243,13 +240,22 @@ fn kernels_are_cached_and_a_damaged_one_is_compiled_again() {
             lab.0
                 .command_with_adapters(line)
                 .env("XDG_CACHE_HOME", lab.0.path("cache"))
+                .env("MINOLAB_SHADERS", "wgsl")
                 .output()
                 .unwrap(),
         )
     };
     let entries = |folder: &Path| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let kernels = lab.0.path("cache/minolab/kernels");
+    let older = ["0", "1", "2", "3"].map(|digit| kernels.join(digit.repeat(16)));
+    for (age, build) in (1..).zip(&older) {
+        fs::create_dir_all(build).unwrap();
+        let used = std::time::SystemTime::now() - std::time::Duration::from_secs(1000 * age);
+        fs::File::create(build.join("last-use")).unwrap().set_modified(used).unwrap();
+    }
     let first = suggest();
-    let build = entries(&lab.0.path("cache/minolab/kernels")).next().unwrap();
+    assert_eq!(older.each_ref().map(|build| build.exists()), [true, true, false, false]);
+    let build = entries(&kernels).find(|build| !older.contains(build)).unwrap();
     let mut kernels =
         entries(&build).filter(|path| fs::read_to_string(path).unwrap().contains(" + "));
     let (kept, damaged) = kernels.next().zip(kernels.next()).unwrap();
@@ -283,4 +289,50 @@ fn a_killed_run_goes_on_and_ends_as_an_unbroken_one() {
     assert!(number(&resumed["resumed_from_step"]) < number(&resumed["steps"]), "{resumed}");
     lab.json(&format!("{line} whole"));
     assert!(lab.0.read("broken/model.safetensors") == lab.0.read("whole/model.safetensors"));
+}
+
+#[test]
+fn half_precision_trains_as_f32_does_and_resumes_exactly() {
+    let Some(lab) = GpuLab::new() else { return };
+    let flags = "--data data --arch mlp:64x2 --epochs 4 --batch-size 128 --lr 0.01";
+    let line = format!("train {flags} --device wgpu --dtype f16 --out");
+    let output = lab.0.command_with_adapters(&format!("{line} whole")).output().unwrap();
+    if text(&output.stderr).contains("has no half precision") {
+        return skip("the adapter has no half precision");
+    }
+    let (half, single) =
+        (lab.json(&format!("{line} whole")), lab.0.json(&format!("train {flags} --out single")));
+    assert!(half["dtype"] == "f16" && single["dtype"] == "f32");
+    let [ours, reference] = [half, single].map(|run| number(&run["best"]["validation_loss"]));
+    assert!(ours != reference && (ours - reference).abs() < 0.02, "{ours} against {reference}");
+
+    lab.kill_at_its_first_checkpoint(&format!("{line} broken"), "broken");
+    lab.json(&format!("{line} broken"));
+    assert!(lab.0.read("broken/model.safetensors") == lab.0.read("whole/model.safetensors"));
+}
+
+#[test]
+fn what_cannot_run_in_half_precision_is_refused() {
+    let Some(lab) = GpuLab::new() else { return };
+    for flags in
+        ["--device cpu", "--device wgpu --engine burn", "--device wgpu --arch transformer:8x1"]
+    {
+        let line = format!("train --data data --dtype f16 --out net {flags}");
+        let output = lab.0.command_with_adapters(&line).output().unwrap();
+        assert!(output.status.code() == Some(2) && text(&output.stderr).contains("drop --dtype"));
+        assert!(!lab.0.path("net").exists());
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn wgpu_backend_chooses_the_graphics_api() {
+    let Some(lab) = GpuLab::new() else { return };
+    for (api, is_there) in [("Vulkan", true), ("", true), ("dx12", false), ("vulcan", false)] {
+        let mut command =
+            lab.0.command_with_adapters("suggest --agent policy --piece T --device wgpu");
+        let output = command.env("WGPU_BACKEND", api).output().unwrap();
+        assert_eq!(output.status.success(), is_there, "{api}");
+        assert_eq!(text(&output.stderr).contains("WGPU_BACKEND"), !is_there, "{api}");
+    }
 }

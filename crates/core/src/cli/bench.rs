@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{
     console::Console,
-    flags::{DeviceFlag, SeedFlag},
+    flags::{DeviceFlag, DtypeFlag, SeedFlag},
 };
 use crate::{
     Result,
@@ -33,12 +33,14 @@ pub(super) struct Args {
     seed: SeedFlag,
     #[command(flatten)]
     device: DeviceFlag,
+    #[command(flatten)]
+    dtype: DtypeFlag,
 }
 
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         within("--scale", self.scale, 0.001..=1000.0)?;
-        let device = self.device.open(console)?;
+        let device = self.device.open(console)?.with_dtype(self.dtype.dtype)?;
         let stages: Vec<_> = Stage::value_variants()
             .iter()
             .copied()
@@ -88,9 +90,25 @@ fn describe_step(Timing { name, traffic, profile, .. }: &Timing) -> Option<Strin
     let mut text = format!(
         "\n\n{name}: {launches_per_step:.1} launches, {uploads_per_step:.3} uploads and {reads_per_step:.3} reads a step."
     );
-    if let Some(Profile { parts, longest_sum, kernels }) = profile {
+    if let Some(Profile {
+        parts,
+        longest_sum,
+        fewest_working_threads,
+        sparse_gradient_bytes,
+        kernels,
+    }) = profile
+    {
+        let count = |count: Option<usize>| count.map_or("-".into(), |count| whole(count as u64));
+        let bytes = sparse_gradient_bytes.map(|bytes| {
+            format!(" The sparse gradient writes and reads {} MB.", figure(bytes as f64 / 1e6))
+        });
         let row = |kernel: &KernelTime| {
-            vec![kernel.kernel.clone(), whole(kernel.threads as u64), figure(kernel.seconds * 1e6)]
+            vec![
+                kernel.kernel.clone(),
+                count(kernel.threads),
+                count(kernel.working_threads),
+                figure(kernel.seconds * 1e6),
+            ]
         };
         // The parts of a batch repeat the same kernels, so only the first part's are shown.
         let again = |&(index, kernel): &(usize, &KernelTime)| {
@@ -99,8 +117,13 @@ fn describe_step(Timing { name, traffic, profile, .. }: &Timing) -> Option<Strin
         let part = kernels.iter().enumerate().find(again).map_or(0, |(index, _)| index);
         let first_part = kernels.iter().take(part).chain(kernels.iter().skip(part * parts));
         text += &format!(
-            "\nParts of a batch: {parts}. Longest sum over it in one thread: {longest_sum} terms.\n{}",
-            Table::new(&["kernel", "threads", "µs"], first_part.map(row).collect())
+            "\nParts of a batch: {parts}. Longest sum over it in one thread: {longest_sum} terms.\nFewest working threads in a workgroup: {}.{}\n{}",
+            count(*fewest_working_threads),
+            bytes.unwrap_or_default(),
+            Table::new(
+                &["kernel", "threads", "working in a group", "µs"],
+                first_part.map(row).collect()
+            )
         );
     }
     Some(text)

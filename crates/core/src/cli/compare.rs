@@ -40,6 +40,8 @@ pub(super) struct Args {
     #[command(flatten)]
     engine: super::flags::EngineFlag,
     #[command(flatten)]
+    dtype: super::flags::DtypeFlag,
+    #[command(flatten)]
     settings: CompareSettings,
     #[command(flatten)]
     rules: RuleFlags,
@@ -61,7 +63,10 @@ impl Args {
         let devices = || {
             self.device
                 .iter()
-                .map(|&choice| Device::open_with(choice, self.engine.engine, console))
+                .map(|&choice| {
+                    Device::open_with(choice, self.engine.engine, console)?
+                        .with_dtype(self.dtype.dtype)
+                })
                 .collect()
         };
         let workers = Workers { devices: &devices, shard: self.shard };

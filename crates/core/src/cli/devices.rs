@@ -2,11 +2,15 @@
 
 use serde_json::json;
 
-use super::{console::Console, flags::EngineFlag};
+use super::{
+    console::Console,
+    flags::{DtypeFlag, EngineFlag},
+};
 use crate::{
     Progress, Result, Silent,
     device::{Device, DeviceChoice, Parity, adapters, check_parity},
-    error::failure,
+    engine::Dtype,
+    error::{failure, require},
     learn::backup_error,
     text::Table,
 };
@@ -20,6 +24,8 @@ pub(super) struct Args {
     check: bool,
     #[command(flatten)]
     engine: EngineFlag,
+    #[command(flatten)]
+    dtype: DtypeFlag,
 }
 
 impl Args {
@@ -33,8 +39,14 @@ impl Args {
         let (mut entries, mut rows, mut failed) = (Vec::new(), Vec::new(), Vec::new());
         let has_burn = cfg!(feature = "burn");
         let on_cpu = [Device::cpu()].into_iter().chain(has_burn.then(Device::ndarray));
-        for device in adapters().into_iter().chain(on_cpu).map(|device| device.with_engine(engine))
-        {
+        let all = adapters().into_iter().chain(on_cpu).map(|device| device.with_engine(engine));
+        let dtype = self.dtype.dtype;
+        let devices: Vec<_> = all.filter_map(|device| device.with_dtype(dtype).ok()).collect();
+        require!(
+            !devices.is_empty() || dtype == Dtype::F32,
+            "no device here runs minolab's kernels in half precision; drop --dtype f16"
+        );
+        for device in devices {
             // With no Burn there is no wgpu either, and nothing to set the CPU against.
             let check = (self.check && has_burn).then(|| {
                 console.note(&format!("checking {device}"));

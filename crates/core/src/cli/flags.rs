@@ -9,6 +9,7 @@ use crate::{
     Destination, Error, Progress, Result,
     agent::Player,
     device::{Device, DeviceChoice, EngineChoice},
+    engine::Dtype,
     error::{require, usage},
     game::{Dealer, Overflow, Piece, Rules},
     store,
@@ -131,6 +132,13 @@ pub(super) struct EngineFlag {
     /// What does a network's arithmetic on its device
     #[arg(long, value_enum, ignore_case = true, default_value = "auto", help_heading = "General")]
     pub engine: EngineChoice,
+}
+
+#[derive(clap::Args)]
+pub(super) struct DtypeFlag {
+    /// What a GPU multiplies in while it trains
+    #[arg(long, value_enum, ignore_case = true, default_value = "f32", help_heading = "General")]
+    pub dtype: Dtype,
 }
 
 #[derive(clap::Args)]

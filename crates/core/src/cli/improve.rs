@@ -3,17 +3,18 @@
 use std::path::PathBuf;
 
 use clap::{ArgMatches, parser::ValueSource};
+use serde::Deserialize;
 
 use super::{
     console::Console,
-    flags::{DeviceFlag, OutFlags, RuleFlags, SeedFlag, refuse_idle, typed_over},
+    flags::{DeviceFlag, DtypeFlag, OutFlags, RuleFlags, SeedFlag, refuse_idle, typed_over},
     train::describe,
 };
 use crate::{
     Progress, Result,
     agent::Source,
     dataset::Corpus,
-    learn::{ImproveSettings, Learner, PRESET_SETTINGS, improve, improve_with_either_preset},
+    learn::{ImproveSettings, Learner, PRESET_SETTINGS, Presets, improve, improve_with_a_preset},
     text::optional,
 };
 
@@ -40,13 +41,15 @@ pub(super) struct Args {
     seed: SeedFlag,
     #[command(flatten)]
     device: DeviceFlag,
+    #[command(flatten)]
+    dtype: DtypeFlag,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Preset {
     /// The defaults shown here, which get the most from each backup
     Cpu,
-    /// 4,096 backups a step, which fill a card
+    /// 1,024 backups a step, which fill a card
     Gpu,
 }
 
@@ -62,13 +65,12 @@ impl Args {
             }
             None => Corpus::open(&self.data, self.rules.height, self.rules.overflow)?.rules,
         };
-        let settings = match self.preset {
-            Some(Preset::Gpu) => typed_over(&ImproveSettings::for_gpu(), &self.settings, matches)?,
-            _ => self.settings,
-        };
-        settings.resolve(rules)?;
+        let (out, settings) = (self.out.destination(), &self.settings);
+        let gpu = || typed_over(&ImproveSettings::for_gpu(), settings, matches);
+        let asks_for_gpu = matches!(self.preset, Some(Preset::Gpu));
+        if asks_for_gpu { gpu()?.resolve(rules) } else { settings.resolve(rules) }?;
         crate::progress::warn(console, Source::load(&settings.heuristic)?.warnings());
-        let device = self.device.open(console)?;
+        let device = self.device.open(console)?.with_dtype(self.dtype.dtype)?;
         let is_typed = |name: &&str| matches.value_source(name) == Some(ValueSource::CommandLine);
         // The large steps were tuned for value iteration, and go badly with a part of the small ones.
         let open = self.preset.is_none() && method == Learner::ValueIteration;
@@ -79,16 +81,18 @@ impl Args {
                 "with --{flag}, the other settings are the CPU's; --preset gpu fills a card"
             ));
         }
-        let improve = if open && typed.is_none() { improve_with_either_preset } else { improve };
-        let trained = improve(
-            &self.data,
-            &settings,
-            rules,
-            self.seed.seed,
-            &device,
-            &self.out.destination(),
-            console,
-        )?;
+        let (data, seed) = (&self.data, self.seed.seed);
+        let trained = if asks_for_gpu || (open && typed.is_none()) {
+            let begun = ImproveSettings::deserialize(&out.earlier_defaults()["improve"]).ok();
+            let presets = Presets {
+                cpu: (!asks_for_gpu).then(|| settings.clone()),
+                gpu: gpu()?,
+                begun: begun.map(|begun| typed_over(&begun, settings, matches)).transpose()?,
+            };
+            improve_with_a_preset(data, &presets, rules, seed, &device, &out, console)?
+        } else {
+            improve(data, settings, rules, seed, &device, &out, console)?
+        };
         console.result(&trained, || {
             let lines = optional(trained.best.get("estimated_lines").and_then(|lines| lines.as_f64()));
             format!("{}A rough estimate, which also chose it, is {lines} lines ({rules}). Use `minolab eval` for a fair one.", describe(&trained, &self.out.out))

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     console::Console,
     eval::strengths,
-    flags::{DeviceFlag, RuleFlags},
+    flags::{DeviceFlag, DtypeFlag, RuleFlags},
 };
 use crate::{
     Destination, Result,
@@ -42,6 +42,8 @@ pub(super) struct Args {
     rules: RuleFlags,
     #[command(flatten)]
     device: DeviceFlag,
+    #[command(flatten)]
+    dtype: DtypeFlag,
 }
 
 impl Args {
@@ -70,7 +72,7 @@ impl Args {
             })?;
             config
         };
-        let device = self.device.open(console)?;
+        let device = self.device.open(console)?.with_dtype(self.dtype.dtype)?;
         let summary = run(&config, &device, &out, console)?;
         console.result(&summary, || {
             let report = out.path.join(REPORT_FILE);

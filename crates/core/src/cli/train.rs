@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{
     console::Console,
-    flags::{DeviceFlag, OutFlags, RuleFlags, SeedFlag},
+    flags::{DeviceFlag, DtypeFlag, OutFlags, RuleFlags, SeedFlag},
 };
 use crate::{
     Result,
@@ -34,6 +34,8 @@ pub(super) struct Args {
     seed: SeedFlag,
     #[command(flatten)]
     device: DeviceFlag,
+    #[command(flatten)]
+    dtype: DtypeFlag,
 }
 
 impl Args {
@@ -48,7 +50,7 @@ impl Args {
         }
         corpus.warn(console);
         corpus.verify()?;
-        let device = self.device.open(console)?;
+        let device = self.device.open(console)?.with_dtype(self.dtype.dtype)?;
         let trained = train_on(&corpus, &self.settings, self.seed.seed, &device, &out, console)?;
         console.result(&trained, || {
             let agreement = trained.agreement_in_words();

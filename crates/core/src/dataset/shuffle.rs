@@ -53,7 +53,7 @@ impl<C: Deref<Target = Corpus> + Clone + Sync> Shuffler<C> {
     }
 
     /// Gives only these of its rows, numbered in the order of the files, and loads no other file.
-    pub(super) fn restricted(mut self, rows: Range<u64>) -> Self {
+    pub fn restricted(mut self, rows: Range<u64>) -> Self {
         let mut next = 0;
         let own = |part: Part| {
             let (first, end) = (next, next + part.rows);

@@ -10,7 +10,7 @@ use crate::engine::gpu::{Adapter, Gpu, GpuEngine, GpuEvaluator};
 use crate::engine::on_burn::{Backend, BurnEngine, BurnEvaluator, load};
 use crate::{
     Error, Result,
-    engine::{CpuEngine, Engine, State, Traffic, has_own_engine, start_own_engine},
+    engine::{CpuEngine, Dtype, Engine, State, Traffic, has_own_engine, start_own_engine},
     error::require,
     guard,
     network::{self, Blueprint, Evaluator},
@@ -53,6 +53,8 @@ pub struct Device {
     pub(crate) kind: DeviceKind,
     /// Under `Auto` it uses our kernels, but a run may still be given to Burn.
     pub(crate) engine: EngineChoice,
+    /// What our GPU kernels multiply in while they train.
+    pub(crate) dtype: Dtype,
     /// How `--device` names it.
     pub(crate) flag: String,
     pub(crate) description: String,
@@ -70,6 +72,7 @@ impl Device {
             adapter: None,
             kind: DeviceKind::Cpu,
             engine: EngineChoice::Auto,
+            dtype: Dtype::F32,
             flag: "cpu".into(),
             description: "minolab's kernels".into(),
             driver: None,
@@ -98,6 +101,20 @@ impl Device {
         }
     }
 
+    /// The same device, training in `dtype`. Half precision needs a GPU that has it, and minolab's
+    /// kernels, so no run is then moved to the CPU or to Burn.
+    pub fn with_dtype(self, dtype: Dtype) -> Result<Self> {
+        if dtype == Dtype::F32 {
+            return Ok(Self { dtype, ..self });
+        }
+        require!(
+            self.has_gpu_kernels(),
+            "--dtype f16 needs minolab's kernels on a GPU, and this run has {self}; drop --dtype, or see `minolab devices`"
+        );
+        require!(self.has_f16()?, "{self} has no half precision; drop --dtype f16");
+        Ok(Self { dtype, engine: EngineChoice::Kernels, provisional: false, ..self })
+    }
+
     /// The engine that it uses, which is never `Auto`.
     pub(crate) fn engine(&self) -> EngineChoice {
         if self.engine == EngineChoice::Burn { self.engine } else { EngineChoice::Kernels }
@@ -106,6 +123,10 @@ impl Device {
     /// The same device, with an engine that can run `blueprint`.
     pub(crate) fn for_network(&self, blueprint: &Blueprint) -> Result<Self> {
         let arch = &blueprint.arch;
+        require!(
+            arch.has_kernels() || self.dtype == Dtype::F32,
+            "{arch} does not run on minolab's kernels, which alone have half precision; drop --dtype f16"
+        );
         if has_own_engine(blueprint) {
             require!(
                 self.engine == EngineChoice::Auto && (self.provisional || !self.is_wgpu()),
@@ -176,7 +197,7 @@ impl Device {
         }
         #[cfg(feature = "wgpu")]
         if let Some(gpu) = device.gpu()? {
-            return Ok(Box::new(GpuEngine::new(gpu, blueprint, state)));
+            return Ok(Box::new(GpuEngine::new(gpu, blueprint, state, device.dtype)));
         }
         #[cfg(feature = "burn")]
         if let Some(backend) = device.burn()? {
@@ -214,6 +235,15 @@ impl Device {
         self.adapter.filter(|_| self.has_gpu_kernels()).map(Adapter::open).transpose()
     }
 
+    pub(crate) fn has_f16(&self) -> Result<bool> {
+        Ok(self.gpu()?.is_some_and(|gpu| gpu.has_f16()))
+    }
+
+    /// Whether half precision would run on cooperative matrices.
+    pub(crate) fn has_tensor_cores(&self) -> bool {
+        self.gpu().is_ok_and(|gpu| gpu.is_some_and(|gpu| gpu.has_tensor_cores()))
+    }
+
     /// The bytes of the largest buffer, if it is a wgpu device.
     pub(crate) fn largest_buffer(&self) -> Option<usize> {
         Some(self.gpu().ok()??.largest_buffer())
@@ -231,6 +261,14 @@ impl Device {
 
 #[cfg(not(feature = "wgpu"))]
 impl Device {
+    pub(crate) fn has_f16(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    pub(crate) fn has_tensor_cores(&self) -> bool {
+        false
+    }
+
     pub(crate) fn largest_buffer(&self) -> Option<usize> {
         None
     }
@@ -246,7 +284,12 @@ impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let caveat = if self.kind == DeviceKind::Software { ", a software adapter" } else { "" };
         let engine = if self.is_wgpu() && !self.has_gpu_kernels() { ", with Burn" } else { "" };
-        write!(f, "{} ({}{caveat}{engine})", self.flag, self.description)
+        let dtype = match self.dtype {
+            Dtype::F32 => "",
+            Dtype::F16 if self.has_tensor_cores() => ", in f16 on cooperative matrices",
+            Dtype::F16 => ", in f16",
+        };
+        write!(f, "{} ({}{caveat}{engine}{dtype})", self.flag, self.description)
     }
 }
 

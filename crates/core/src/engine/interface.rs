@@ -20,6 +20,14 @@ pub trait Engine: Send {
         Ok(self.state()?.parameters)
     }
 
+    /// A few more numbers that a checkpoint should hold, such as a loss scale.
+    fn notes(&self) -> Result<Vec<f32>> {
+        Ok(Vec::new())
+    }
+
+    /// Is given a checkpoint's [notes](Self::notes) before its first step. They may be another engine's.
+    fn take_up(&mut self, _notes: Vec<f32>) {}
+
     /// Waits until its device has finished.
     fn wait(&self) -> Result<()> {
         Ok(())

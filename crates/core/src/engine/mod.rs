@@ -4,6 +4,7 @@
 mod batch;
 mod batches;
 mod cpu;
+mod dtype;
 #[cfg(feature = "wgpu")]
 pub(crate) mod gpu;
 mod hosted;
@@ -19,6 +20,7 @@ mod traffic;
 pub use batch::Batch;
 pub(crate) use batches::{Batches, Content, MIRRORED, chunk_size};
 pub(crate) use cpu::{CpuEngine, GRADIENT_BUFFERS};
+pub use dtype::Dtype;
 pub use interface::Engine;
 pub use optimizer::{Rule, State, Update};
 pub use own::{Family, register_family};

@@ -43,6 +43,10 @@ pub struct Profile {
     pub parts: usize,
     /// The most samples, cells or partial sums that one thread adds up.
     pub longest_sum: usize,
+    /// The fewest threads that work in a workgroup of any kernel of ours, scalar ones apart.
+    pub fewest_working_threads: Option<usize>,
+    /// The bytes that the gradient of the layers on one-hot inputs writes and then reads again.
+    pub sparse_gradient_bytes: Option<usize>,
     /// Each launch, run alone.
     pub kernels: Vec<KernelTime>,
 }
@@ -50,6 +54,8 @@ pub struct Profile {
 #[derive(Debug, Serialize)]
 pub struct KernelTime {
     pub kernel: String,
-    pub threads: usize,
+    /// In all, and the fewest that work in a workgroup. CubeCL's own kernels give neither.
+    pub threads: Option<usize>,
+    pub working_threads: Option<usize>,
     pub seconds: f64,
 }

@@ -36,6 +36,9 @@ pub(super) struct RunStatus {
     pub timed_seconds: f64,
     /// All time spent.
     pub seconds: f64,
+    /// The engine's, such as a loss scale.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<f32>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -26,7 +26,7 @@ pub(crate) use imitation::{
 };
 pub use improve::{ImproveSettings, Learner, improve};
 pub(crate) use improve::{
-    PRESET_SETTINGS, backup_error, improve_with_either_preset, time_self_play,
+    PRESET_SETTINGS, Presets, backup_error, improve_with_a_preset, time_self_play,
 };
 pub(crate) use lineage::Lineage;
 pub(crate) use metrics::{Record, read_metrics};

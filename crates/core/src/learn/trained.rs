@@ -7,7 +7,7 @@ use super::plan::Plan;
 use crate::{
     Result,
     device::EngineChoice,
-    engine::StepTraffic,
+    engine::{Dtype, StepTraffic},
     error::failure,
     network::{MODEL_FILE, Model},
     store::{self, Format, Output},
@@ -26,6 +26,9 @@ pub struct Trained {
     /// The engine that took them. `None` for a family's own, and in version 0.1.0.
     #[serde(default)]
     pub engine: Option<EngineChoice>,
+    /// What it multiplied in.
+    #[serde(default)]
+    pub dtype: Dtype,
     /// Gradient steps taken in all.
     pub steps: u64,
     /// The step that this call began from, if an earlier one had got that far.

@@ -66,9 +66,11 @@ pub(super) fn run<C: Task>(
             ));
         }
         let (network, steps) = ((device, &plan.model.blueprint), (status.step, plan.steps));
+        let mut stepper = Stepper::new(task, network, state, plan.descent, steps)?;
+        stepper.engine.take_up(status.notes.clone());
         let mut run = Run {
             plan,
-            stepper: Stepper::new(task, network, state, plan.descent, steps)?,
+            stepper,
             device,
             cadence: Cadence::new(plan, device),
             log: Log::begin(output.path(), &status.records)?,
@@ -277,6 +279,7 @@ impl<C: Task> Run<'_, C> {
                 .flatten()
                 .all(|value| value.is_finite()),
         )?;
+        self.status.notes = self.stepper.engine.notes()?;
         arrays.put("parameters", state.parameters);
         arrays.put("first_moments", state.first);
         arrays.put("second_moments", state.second);
@@ -327,6 +330,7 @@ impl<C: Task> Run<'_, C> {
         let trained = Trained {
             device: self.device.to_string(),
             engine: (self.device.kind != DeviceKind::Own).then(|| self.device.engine()),
+            dtype: self.device.dtype,
             steps: self.status.step,
             resumed_from_step,
             validation_agreement: best.get("validation_agreement").and_then(Value::as_f64),

@@ -4,6 +4,8 @@ use std::{
     fs::{self, File},
     io::{self, Read, Write},
     path::Path,
+    thread,
+    time::Duration,
 };
 
 use serde::{Serialize, de::DeserializeOwned};
@@ -154,10 +156,29 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
         let mut file = tempfile::Builder::new().prefix(UNFINISHED).make_in(folder, begin_aside)?;
         file.as_file_mut().write_all(bytes)?;
         file.as_file().sync_data()?;
-        file.persist(path)?;
+        // The standard library's rename can replace a file that a reader holds open on Windows.
+        patiently(|| fs::rename(file.path(), path))?;
+        file.disable_cleanup(true);
         sync_folder(folder)
     };
     attempt().map_err(Error::io("write", path))
+}
+
+/// Tries again for about a second while it is denied. On Windows, a reader or a virus scanner can
+/// keep a file from being replaced for a moment.
+fn patiently(mut attempt: impl FnMut() -> io::Result<()>) -> io::Result<()> {
+    const SHARING_VIOLATION: i32 = 32;
+    let is_denied = |cause: &io::Error| {
+        cause.kind() == io::ErrorKind::PermissionDenied
+            || (cfg!(windows) && cause.raw_os_error() == Some(SHARING_VIOLATION))
+    };
+    for doublings in 0..10 {
+        match attempt() {
+            Err(cause) if is_denied(&cause) => thread::sleep(Duration::from_millis(1 << doublings)),
+            outcome => return outcome,
+        }
+    }
+    attempt()
 }
 
 /// Creates a file to write aside, locked so that [`remove_unfinished_files`] knows that its writer is alive.
@@ -218,6 +239,28 @@ pub fn file_checksum(path: &Path) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_file_that_a_reader_holds_is_replaced_once_it_can_be() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("model");
+        write(&path, b"old").unwrap();
+        let reader = File::open(&path).unwrap();
+        write(&path, b"new").unwrap();
+        assert_eq!(io::read_to_string(reader).unwrap(), "old");
+        assert_eq!(fs::read(&path).unwrap(), b"new");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+
+        use io::ErrorKind::{PermissionDenied, StorageFull};
+        for (kind, failures, tries) in [(PermissionDenied, 3, 4), (StorageFull, 3, 1)] {
+            let mut made = 0;
+            let outcome = patiently(|| {
+                made += 1;
+                if made > failures { Ok(()) } else { Err(kind.into()) }
+            });
+            assert_eq!((made, outcome.is_ok()), (tries, tries > failures));
+        }
+    }
 
     #[test]
     fn a_sweep_spares_a_file_whose_writer_is_alive() {

@@ -73,7 +73,7 @@ impl Case {
     }
 
     /// `steps` batches of `samples`, which go round the rows from `first` and mirror every third.
-    fn batches(&self, first: usize, samples: usize, steps: u64, raw: bool) -> Batches {
+    pub fn batches(&self, first: usize, samples: usize, steps: u64, raw: bool) -> Batches {
         let rows = (first..).take(samples * steps as usize).map(|row| row % self.examples.len());
         if self.blueprint.head.is_quantity() {
             let rows: Vec<_> = rows.map(|row| self.targets[row]).collect();

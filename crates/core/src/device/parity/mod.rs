@@ -13,7 +13,7 @@ use crate::{
     Error, Result,
     agent::NetworkAgent,
     dataset::Synthetic,
-    engine::{CpuEngine, Descent},
+    engine::{CpuEngine, Descent, Dtype},
     error::failure,
     game::{Overflow, Purpose, Rules},
     network::{self, Architecture, Blueprint, Head, Model},
@@ -24,6 +24,9 @@ pub(crate) const TOLERANCE: f32 = 1e-3;
 /// The same where rounding is magnified: in a large network it turns a few ReLUs on or off, and
 /// Adam takes whole steps along gradients that are nearly 0.
 const LOOSE_TOLERANCE: f32 = 2e-2;
+/// The same for a layer's gradient in half precision. Its 11 bits turn many more ReLUs.
+pub(crate) const HALF_TOLERANCE: f32 = 5e-2;
+
 /// How far a device's results for one network are from the CPU's.
 #[derive(Debug, Serialize)]
 pub(crate) struct Parity {
@@ -44,6 +47,11 @@ pub(crate) fn check_parity(
     device: &Device,
     backup_error: impl Fn(&Device, &Blueprint) -> Result<Option<f32>>,
 ) -> Result<Vec<Parity>> {
+    if device.dtype == Dtype::F16 {
+        // Only large layers run in half precision.
+        let check = |arch: &str| compare(device, &small(arch.parse()?, Head::Policy)?, 37, 0);
+        return ["mlp:70,66", "resnet:65x2"].into_iter().map(check).collect();
+    }
     let mlp = "mlp:70,13".parse::<Architecture>()?;
     let networks = Architecture::of_each_family(9, 2).map(|arch| (arch, Head::Policy));
     let networks = networks.chain([(mlp.clone(), Head::Afterstate), (mlp, Head::Risk)]);
@@ -97,7 +105,8 @@ pub(crate) fn check_run(
         let expected = case.first_moment(&expected, descent);
         let mut engine = device.start(blueprint, case.state())?;
         let found = case.gradient(&mut *engine, batch, device.has_gpu_kernels(), descent)?;
-        Ok(gradient_error(blueprint, &expected, &found) < LOOSE_TOLERANCE)
+        let tolerance = if device.dtype == Dtype::F16 { HALF_TOLERANCE } else { LOOSE_TOLERANCE };
+        Ok(gradient_error(blueprint, &expected, &found) < tolerance)
     };
     // A fault fails on any data, and a ReLU on the edge does not.
     match device.run(|| Ok(agrees(0)? || agrees(1)?))? {
@@ -161,13 +170,17 @@ pub(crate) fn compare(
         let found = case.train(&mut *other, samples, device.has_gpu_kernels())?;
         let gradient_error = gradient_error(blueprint, &expected[0], &found[0]);
         let steps_error = error(&expected[1], &found[1]).max(error(&expected[2], &found[2]));
+        let (gradients, steps) = match device.dtype {
+            Dtype::F32 => (TOLERANCE, LOOSE_TOLERANCE),
+            Dtype::F16 => (HALF_TOLERANCE, 2.0 * HALF_TOLERANCE),
+        };
         Ok(Parity {
             network: blueprint.to_string(),
             output_error,
             gradient_error,
             steps_error,
             backup_error: None,
-            matches: output_error.max(gradient_error) < TOLERANCE && steps_error < LOOSE_TOLERANCE,
+            matches: output_error < TOLERANCE && gradient_error < gradients && steps_error < steps,
         })
     })
 }

@@ -7,10 +7,10 @@ use std::{
 };
 
 use burn_cubecl::cubecl::{
-    Compiler, WgpuCompilationOptions, prelude::*, server::Handle, wgpu::WgslCompiler,
+    self, Compiler, WgpuCompilationOptions, prelude::*, server::Handle, wgpu::WgslCompiler,
 };
 
-use super::cache;
+use super::{cache, opening::WGSL};
 
 /// All that a kernel is compiled for.
 pub(crate) trait Kernel: Copy + Debug + Eq + Hash + Send + Sync + 'static {
@@ -22,6 +22,8 @@ pub(crate) trait Kernel: Copy + Debug + Eq + Hash + Send + Sync + 'static {
 
     /// Threads in a workgroup.
     fn threads(&self) -> usize;
+    /// The fewest of them that work, unless it only looks after a scalar.
+    fn working_threads(&self) -> Option<usize>;
     /// Writes its code.
     fn expand(&self, builder: &mut KernelBuilder);
 }
@@ -29,13 +31,24 @@ pub(crate) trait Kernel: Copy + Debug + Eq + Hash + Send + Sync + 'static {
 pub(crate) struct Compiled<K> {
     kernel: K,
     properties: Arc<DeviceProperties>,
+    /// Only WGSL can be handed to CubeCL ready made.
+    takes_wgsl: bool,
     source: OnceLock<Option<String>>,
+}
+
+/// Adds 1 for the launch, by which the host can tell that it ran.
+#[cube]
+fn beat(pulse: &mut [u32]) {
+    if CUBE_POS == 0 && UNIT_POS == 0 {
+        pulse[0] += 1u32;
+    }
 }
 
 impl<K: Kernel> Compiled<K> {
     /// Nothing is compiled until the device first meets it.
     pub fn new(kernel: K, client: &Client) -> Self {
-        Self { kernel, properties: client.properties_shared(), source: OnceLock::new() }
+        let (properties, takes_wgsl) = (client.properties_shared(), client.name() == WGSL);
+        Self { kernel, properties, takes_wgsl, source: OnceLock::new() }
     }
 
     pub fn settings(&self) -> KernelSettings {
@@ -52,18 +65,24 @@ impl<K: Kernel> Compiled<K> {
 
     fn definition(&self) -> KernelDefinition {
         let mut builder = self.builder();
+        let own = BufferCompilationArg { inplace: None };
+        let mut pulse = <[u32] as LaunchArg>::expand(&own, &mut builder);
+        beat::expand(&builder.scope, &mut pulse);
         self.kernel.expand(&mut builder);
         builder.build()
     }
 
-    /// `None` if it does not compile. CubeCL then tries too, and reports why.
+    /// `None` if it does not compile, or takes more shared memory than the device has. CubeCL then
+    /// tries too, and reports why.
     fn wgsl(&self) -> Option<&String> {
+        let room = self.properties.hardware.max_shared_memory_size;
         let compile = || {
             let shader =
-                WgslCompiler.compile(self.definition(), &WgpuCompilationOptions::default());
-            Some(shader.ok()?.to_string())
+                WgslCompiler.compile(self.definition(), &WgpuCompilationOptions::default()).ok()?;
+            (shader.shared_memory_size <= room).then(|| shader.to_string())
         };
-        self.source.get_or_init(|| cache::source(&format!("{:?}", self.kernel), compile)).as_ref()
+        let cached = || cache::source(&format!("{:?} in {room}", self.kernel), compile);
+        self.source.get_or_init(|| self.takes_wgsl.then(cached)?).as_ref()
     }
 }
 

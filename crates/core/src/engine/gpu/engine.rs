@@ -10,24 +10,24 @@ use burn_cubecl::cubecl::server::Handle;
 
 use super::{
     Gpu, Network,
-    kernels::optimizer::STEPS,
+    halves::first_scale,
     rows::Rows,
     step::{Feed, HELD_LOSSES, Step},
     supplier::MakeSupplier,
 };
 use crate::{
     Result,
-    engine::{Batch, Batches, Content, Engine, Profile, State, Update},
+    dataset::Packed,
+    engine::{Batch, Batches, Content, Dtype, Engine, Profile, State, Update},
+    guard,
     network::Blueprint,
 };
 
 /// About the most work that is queued, so that progress, checkpoints and Ctrl-C keep up.
 const QUEUED: Duration = Duration::from_millis(100);
-/// Tries of the first step: two for each size of part.
-const MOST_TRIES: u32 = 8;
 
 pub(crate) struct GpuEngine {
-    pub network: Arc<Network>,
+    network: Arc<Network>,
     state: State<Handle>,
     /// Made for the first batches, and again if later ones do not fit.
     step: Option<Step>,
@@ -40,18 +40,21 @@ pub(crate) struct GpuEngine {
     pace: Pace,
 }
 
-/// All that the first step changes. If it finds too little memory, it is taken again from here.
+/// All that the first step needs. If that finds too little memory, it is taken again from here, on a
+/// fresh device.
 struct Start {
     state: State<Vec<f32>>,
+    /// The loss scale that a checkpoint held.
+    scale: Option<Vec<f32>>,
     supplier: Option<MakeSupplier>,
-    updates: Vec<Update>,
-    picks: Vec<u32>,
 }
 
-impl Start {
-    fn supplied_feed(&self, network: &Network) -> Option<Feed> {
-        Some(Feed::Supplied(self.supplier.as_ref()?(network)))
-    }
+/// The steps that the device is told of together.
+struct Block {
+    samples: usize,
+    rows: Option<Packed>,
+    picks: Vec<u32>,
+    updates: Vec<Update>,
 }
 
 /// When to wait for the device.
@@ -62,13 +65,13 @@ struct Pace {
 }
 
 impl GpuEngine {
-    pub fn new(gpu: Arc<Gpu>, blueprint: &Blueprint, state: State<Vec<f32>>) -> Self {
-        let network = Arc::new(Network::new(gpu, blueprint));
+    pub fn new(gpu: Arc<Gpu>, blueprint: &Blueprint, state: State<Vec<f32>>, dtype: Dtype) -> Self {
+        let network = Arc::new(Network::with_dtype(gpu, blueprint, dtype));
         Self {
             state: network.gpu.enter(|| state.clone().map(|values| network.upload(&values))),
             network,
             step: None,
-            start: Some(Start { state, supplier: None, updates: Vec::new(), picks: Vec::new() }),
+            start: Some(Start { state, scale: None, supplier: None }),
             taken: 0,
             counted: 0,
             loss: 0.0,
@@ -98,28 +101,30 @@ impl GpuEngine {
         })
     }
 
-    /// After a fault in the first step, readies it again, in smaller parts if the device lacked
-    /// memory. False if that cannot help.
-    fn start_again(&mut self) -> Result<bool> {
-        let (network, gpu) = (&self.network, &self.network.gpu);
-        let Some(start) = &self.start else { return Ok(false) };
-        // Its other buffers are dropped here, so that shrinking frees them.
-        let Some((feed, batch)) = self.step.take().map(|step| (step.feed, step.batch)) else {
-            return Ok(false);
+    /// Tells the device of `block`, if there is one, and takes a step.
+    fn try_step(&mut self, block: Option<&Block>) -> Result<()> {
+        let gpu = self.network.gpu.clone();
+        let attempt = || {
+            block.map(|block| self.load(block)).transpose()?;
+            if self.taken - self.counted == HELD_LOSSES as u64 {
+                self.count_losses()?;
+            }
+            self.run()
         };
-        let rows = Some(feed).filter(|feed| matches!(feed, Feed::Rows(_)));
-        if !gpu.shrink() && !gpu.outgrew_its_pages() {
-            return Ok(false);
-        }
-        gpu.enter(|| {
-            self.state = start.state.clone().map(|values| network.upload(&values));
-            let feed =
-                rows.or_else(|| start.supplied_feed(network)).expect("it had one or the other");
-            let step = Step::new(network, feed, batch, &start.updates)?;
-            step.plan(gpu, self.taken, &start.updates, &start.picks);
-            self.step = Some(step);
-            Ok(true)
-        })
+        guard::catch(attempt).unwrap_or_else(|panic| gpu.checked(Err(panic)))
+    }
+
+    /// After a fault in the first step, moves to a fresh device that takes smaller parts. False if
+    /// that cannot help.
+    fn start_again(&mut self) -> bool {
+        let Some(start) = &self.start else { return false };
+        self.step = None;
+        let earlier = self.network.clone();
+        let Some(gpu) = earlier.gpu.shrunk() else { return false };
+        let dtype = if earlier.scale.is_some() { Dtype::F16 } else { Dtype::F32 };
+        let fresh = Self::new(gpu, &earlier.blueprint, start.state.clone(), dtype);
+        (self.network, self.state) = (fresh.network, fresh.state);
+        true
     }
 
     /// Adds the losses that the device holds to `loss`.
@@ -149,10 +154,7 @@ impl GpuEngine {
     }
 
     /// Tells the device of the next steps.
-    fn load(&mut self, batches: Batches, updates: Vec<Update>) -> Result<()> {
-        let Content::Raw { rows, picks } = batches.content else {
-            unreachable!("a task gives a wgpu device raw rows");
-        };
+    fn load(&mut self, Block { samples, rows, picks, updates }: &Block) -> Result<()> {
         let fits = |step: &Step| {
             step.room >= updates.len()
                 && rows.as_ref().is_none_or(
@@ -168,40 +170,54 @@ impl GpuEngine {
             let step = match self.step.take() {
                 Some(step) if !renew => step,
                 earlier => {
-                    let feed = (rows
-                        .as_ref()
-                        .map(|packed| Feed::Rows(Rows::sized_for(gpu, packed).into())))
-                    .or(earlier.map(|step| step.feed))
-                    .or_else(|| self.start.as_ref()?.supplied_feed(network));
+                    let supplier = || Some(self.start.as_ref()?.supplier.as_ref()?(network));
+                    let feed = (rows.as_ref())
+                        .map(|packed| Feed::Rows(Rows::sized_for(gpu, packed).into()))
+                        .or(earlier.map(|step| step.feed))
+                        .or_else(|| supplier().map(Feed::Supplied));
                     let feed = feed.expect("the first batches bring rows");
-                    Step::new(network, feed, batches.samples, &updates)?
+                    Step::new(network, feed, *samples, updates)?
                 }
             };
             if let (Feed::Rows(own), Some(packed)) = (&step.feed, rows) {
-                own.write(gpu, packed);
+                own.write(gpu, packed)?;
             }
-            step.plan(gpu, self.taken, &updates, &picks);
+            if let Some((scale, start)) = network.scale.as_ref().zip(self.start.as_ref()) {
+                gpu.write(scale, 0, start.scale.clone().unwrap_or_else(|| first_scale(*samples)));
+            }
+            step.plan(gpu, self.taken, updates, picks);
             self.step = Some(step);
-            if let Some(start) = &mut self.start {
-                (start.updates, start.picks) = (updates, picks);
-            }
             Ok(())
         })
+    }
+
+    #[cfg(test)]
+    pub fn partials(&self) -> &Handle {
+        &self.step.as_ref().unwrap().partials
+    }
+
+    /// Its next step, taken apart but not run.
+    #[cfg(test)]
+    pub fn plan_of(mut self, batches: Batches, update: Update) -> Profile {
+        self.load(&Block::of(batches, vec![update])).unwrap();
+        self.step.as_ref().unwrap().profile(&self.network, &self.state, false)
+    }
+}
+
+impl Block {
+    fn of(batches: Batches, updates: Vec<Update>) -> Self {
+        let Content::Raw { rows, picks } = batches.content else {
+            unreachable!("a task gives a wgpu device raw rows");
+        };
+        Self { samples: batches.samples, rows, picks, updates }
     }
 }
 
 impl Engine for GpuEngine {
     fn step(&mut self, batch: Batch, _: Update) -> Result<()> {
-        if let Some((batches, updates)) = batch.into_plan() {
-            self.load(batches, updates)?;
-        }
-        if self.taken - self.counted == HELD_LOSSES as u64 {
-            self.count_losses()?;
-        }
-        let mut tries = 1;
-        while let Err(fault) = self.run() {
-            tries += 1;
-            if tries > MOST_TRIES || !self.start_again()? {
+        let block = batch.into_plan().map(|(batches, updates)| Block::of(batches, updates));
+        while let Err(fault) = self.try_step(block.as_ref()) {
+            if !self.start_again() {
                 return Err(fault);
             }
         }
@@ -237,13 +253,22 @@ impl Engine for GpuEngine {
         })
     }
 
+    fn notes(&self) -> Result<Vec<f32>> {
+        let gpu = &self.network.gpu;
+        match (&self.network.scale, &self.start) {
+            (Some(scale), None) => gpu.enter(|| gpu.read(scale))(),
+            (Some(_), Some(start)) => Ok(start.scale.clone().unwrap_or_default()),
+            (None, _) => Ok(Vec::new()),
+        }
+    }
+
+    fn take_up(&mut self, notes: Vec<f32>) {
+        if let Some(start) = &mut self.start {
+            start.scale = Some(notes).filter(|notes| notes.len() == first_scale(1).len());
+        }
+    }
+
     fn profile(self: Box<Self>) -> Option<Profile> {
-        let (gpu, step) = (&self.network.gpu, self.step.as_ref()?);
-        let kernels = gpu.enter(|| {
-            gpu.write(&step.schedule, 0, vec![0u32; STEPS]);
-            gpu.time(|| step.launch(&self.network, &self.state))
-        });
-        let parts = step.batch.div_ceil(step.parts.samples);
-        Some(Profile { parts, longest_sum: step.parts.longest_sum(), kernels })
+        Some(self.step.as_ref()?.profile(&self.network, &self.state, true))
     }
 }

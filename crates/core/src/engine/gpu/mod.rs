@@ -7,9 +7,12 @@ pub(crate) mod compile;
 mod context;
 mod engine;
 mod evaluator;
+mod forward;
+mod halves;
 pub(crate) mod kernels;
 mod mover;
 mod network;
+mod opening;
 mod parts;
 mod rows;
 mod step;
@@ -20,11 +23,11 @@ mod validator;
 mod visible;
 
 pub(crate) use adapter::{Adapter, unseen_cards};
-#[cfg(test)]
-pub(crate) use adapter::{THREADS_TO_FILL_A_CARD, THREADS_TO_FILL_A_CPU};
 pub(crate) use context::{Gpu, groups};
 pub(crate) use engine::GpuEngine;
 pub(crate) use evaluator::GpuEvaluator;
 pub(crate) use network::Network;
+#[cfg(test)]
+pub(crate) use opening::Capacity;
 pub(crate) use supplier::Supplier;
 pub(crate) use validator::Validator;

@@ -1,13 +1,18 @@
 //! A network that is sent positions, and answers with moves or scores.
 
-use std::{iter::Peekable, sync::Arc};
+use std::{
+    iter::Peekable,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use burn_cubecl::cubecl::server::Handle;
 
 use super::{
-    Network, groups,
+    Network,
+    context::Movable,
+    groups,
     kernels::{
-        GROUP, NO_SCORE,
+        NO_SCORE, TEAMS_IN_GROUP,
         game::placement_table,
         moves::{Choose, POSITION_WORDS, POSITIONS_IN_GROUP, Place},
         teacher::heuristic_table,
@@ -19,11 +24,51 @@ use crate::{
     network::{Head, Move, Mover, Shortlist},
 };
 
-#[derive(Clone)]
 pub(super) struct GpuMover {
-    network: Arc<Network>,
-    parameters: Handle,
+    pub placed: Arc<Movable<Placed>>,
+    pub shortlist: Option<Shortlist>,
+}
+
+/// A network on its device, with all that it needs to play.
+pub(super) struct Placed {
+    pub network: Network,
+    pub parameters: Handle,
     placements: Handle,
+    /// The floats of each heuristic that has shortlisted for it, and their buffer.
+    heuristics: Mutex<Vec<(Vec<f32>, Handle)>>,
+}
+
+impl Placed {
+    pub fn new(network: Network, parameters: &[f32]) -> Self {
+        let gpu = &network.gpu;
+        let (parameters, placements) =
+            gpu.enter(|| (network.upload(parameters), gpu.upload(placement_table())));
+        Self { network, parameters, placements, heuristics: Mutex::default() }
+    }
+
+    pub fn with(&self, shortlist: Option<&Shortlist>) -> Playing<'_> {
+        let (gpu, floats) =
+            (&self.network.gpu, heuristic_table(shortlist.map(|own| &own.heuristic)));
+        let mut known = self.heuristics.lock().unwrap_or_else(PoisonError::into_inner);
+        let index = known.iter().position(|(own, _)| *own == floats).unwrap_or_else(|| {
+            known.push((floats.clone(), gpu.enter(|| gpu.upload(floats))));
+            known.len() - 1
+        });
+        Playing {
+            network: &self.network,
+            parameters: &self.parameters,
+            placements: &self.placements,
+            heuristic: known[index].1.clone(),
+            shortlist: shortlist.map_or(0, |own| own.size),
+        }
+    }
+}
+
+/// A [`Placed`] network with one shortlist.
+pub(super) struct Playing<'a> {
+    network: &'a Network,
+    parameters: &'a Handle,
+    placements: &'a Handle,
     heuristic: Handle,
     /// The shortlist's length, or 0 for none.
     shortlist: usize,
@@ -35,14 +80,7 @@ pub(super) struct Packed {
     rows: usize,
 }
 
-impl GpuMover {
-    pub fn new(network: Arc<Network>, parameters: Handle) -> Self {
-        let gpu = &network.gpu;
-        let (placements, heuristic) =
-            gpu.enter(|| (gpu.upload(placement_table()), gpu.upload(heuristic_table(None))));
-        Self { network, parameters, placements, heuristic, shortlist: 0 }
-    }
-
+impl Playing<'_> {
     /// The rows of inputs that a position with these placements needs. No buffer may be empty, so
     /// it is at least one.
     fn rows(&self, allowed: PlacementSet) -> usize {
@@ -72,15 +110,15 @@ impl GpuMover {
 
     /// The network's inputs, and every action's outcome.
     pub fn place(&self, rules: Rules, Packed { words, rows }: Packed) -> (Handle, Handle) {
-        let Network { gpu, encoding, blueprint, .. } = &*self.network;
+        let Network { gpu, encoding, outputs, .. } = self.network;
         let count = words.len() / POSITION_WORDS;
         let (bits, outcomes) = (gpu.empty(rows * encoding.words), gpu.empty(count * ACTIONS));
-        let kernel = Place { encoding: *encoding, policy: blueprint.head == Head::Policy };
+        let kernel = Place { encoding: *encoding, by_column: outputs.by_column };
         let clear_first = rules.overflow() == Overflow::ClearFirst;
         gpu.launch(
             "",
             (kernel, groups(count.div_ceil(POSITIONS_IN_GROUP))),
-            [&gpu.upload(words), &self.placements, &self.heuristic, &bits, &outcomes],
+            [&gpu.upload(words), self.placements, &self.heuristic, &bits, &outcomes],
             [count, self.shortlist, rules.height() as usize, clear_first.into()],
         );
         (bits, outcomes)
@@ -88,20 +126,22 @@ impl GpuMover {
 
     /// One upload and one read.
     fn pass(&self, rules: Rules, packed: Packed, all_scores: bool) -> Result<Vec<f32>> {
-        let Network { gpu, blueprint, .. } = &*self.network;
+        let Network { gpu, blueprint, .. } = self.network;
         let (count, rows) = (packed.words.len() / POSITION_WORDS, packed.rows);
         let answer = gpu.enter(|| {
             let (bits, outcomes) = self.place(rules, packed);
-            let values = self.network.forward(&self.parameters, &bits, rows);
+            let values = self.network.forward(self.parameters, &bits, rows);
             let choose = Choose { head: blueprint.head, all_scores };
             let answers = gpu.empty(count * choose.floats());
             let buffers = [&outcomes, values.outputs(), &answers];
-            gpu.launch("", (choose, groups(count.div_ceil(GROUP))), buffers, [count]);
+            gpu.launch("", (choose, groups(count.div_ceil(TEAMS_IN_GROUP))), buffers, [count]);
             gpu.read(&answers)
         });
         answer()
     }
+}
 
+impl GpuMover {
     /// The answers of [`Choose`], end to end.
     fn ask(
         &self,
@@ -109,10 +149,11 @@ impl GpuMover {
         questions: impl Iterator<Item = (Position, PlacementSet)> + Clone,
         all_scores: bool,
     ) -> Result<Vec<f32>> {
-        self.network.gpu.shrinking(|| {
+        self.placed.run(|placed| {
+            let playing = placed.with(self.shortlist.as_ref());
             let (mut rest, mut answers) = (questions.clone().peekable(), Vec::new());
             while rest.peek().is_some() {
-                answers.extend(self.pass(rules, self.pack(&mut rest), all_scores)?);
+                answers.extend(playing.pass(rules, playing.pack(&mut rest), all_scores)?);
             }
             Ok(answers)
         })
@@ -141,14 +182,12 @@ impl Mover for GpuMover {
         let read = |&[action, score, candidates]: &[f32; 3]| Move {
             placement: Placement::from_action(action as usize),
             score: on_host(score),
-            candidates: if self.shortlist > 0 { candidates as u8 } else { 0 },
+            candidates: if self.shortlist.is_some() { candidates as u8 } else { 0 },
         };
         Ok(self.ask(rules, questions, false)?.as_chunks().0.iter().map(read).collect())
     }
 
     fn shortlisted(&self, shortlist: &Shortlist) -> Box<dyn Mover> {
-        let gpu = &self.network.gpu;
-        let heuristic = gpu.enter(|| gpu.upload(heuristic_table(Some(&shortlist.heuristic))));
-        Box::new(Self { heuristic, shortlist: shortlist.size, ..self.clone() })
+        Box::new(Self { placed: self.placed.clone(), shortlist: Some(shortlist.clone()) })
     }
 }

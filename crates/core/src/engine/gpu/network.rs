@@ -1,21 +1,25 @@
-//! A program on the device: where its parameters lie, and its forward pass.
+//! A program on the device: where its parameters lie, and which kernels take its stages.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use burn_cubecl::cubecl::server::Handle;
 
 use super::{
-    Gpu, groups,
+    Gpu,
+    halves::{HalfLayer, LARGE, first_scale},
     kernels::{
-        GROUP,
-        cells::{Flatten, Gather, Planes, Pooling, Spread, Spreading, plane_table},
+        cells::plane_table,
         encode::Encoding,
-        norm::{Cells, Normalise},
-        product::{Geometry, Pass, Product},
+        loss::Outputs,
+        product::{Geometry, Room},
         sparse::SumRows,
+        tower::Tower,
     },
 };
-use crate::network::{Blueprint, LayerKind, Op, Program, Stage, Value, Work};
+use crate::{
+    engine::Dtype,
+    network::{Blueprint, LayerKind, Op, Program, Stage, Value, Work},
+};
 
 /// Where a layer lies among the device's parameters, which pad channels to whole quads. The padding
 /// starts at zero and gets no gradient.
@@ -37,6 +41,36 @@ impl Place {
     }
 }
 
+/// The stages of a `columns` network that a tower's kernels take.
+#[derive(Debug)]
+pub(super) struct Body {
+    pub tower: Tower,
+    pub blocks: usize,
+    /// From the embedding to the last norm.
+    pub stages: Range<usize>,
+}
+
+impl Body {
+    fn of(blueprint: &Blueprint, program: &Program, dtype: Dtype) -> Option<Self> {
+        let (embedding, rest) = program.layers.split_first()?;
+        let (channels, planes) = (embedding.outputs, embedding.inputs.div_ceil(4));
+        // A wider one is left to the products, which half precision can speed up.
+        let widest = if dtype == Dtype::F16 { 2 * LARGE - 1 } else { Tower::WIDEST };
+        let blocks = rest.iter().filter(|layer| layer.kind == LayerKind::Norm).count();
+        (blueprint.arch.family_name() == "columns" && channels <= widest).then(|| Self {
+            tower: Tower { channels, planes },
+            blocks: blocks - 1,
+            // A block is a norm, a mean, a pool, a sum and a convolution.
+            stages: 1..3 + 5 * (blocks - 1),
+        })
+    }
+
+    /// The layers after the embedding.
+    pub fn layers(&self) -> Range<usize> {
+        1..2 + 3 * self.blocks
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Network {
     pub gpu: Arc<Gpu>,
@@ -46,11 +80,21 @@ pub(crate) struct Network {
     pub stages: Vec<Stage>,
     pub(super) places: Vec<Place>,
     /// What each float of the planes shows, if it has planes.
-    plane_table: Option<Handle>,
+    pub(super) plane_table: Option<Handle>,
+    pub(super) body: Option<Body>,
+    /// The value and the layer of a risk head's `skip`, if the first layer's kernels take it too.
+    pub(super) skip: Option<(Value, usize)>,
+    pub(super) outputs: Outputs,
+    /// The loss scale, if large layers run in half precision.
+    pub(super) scale: Option<Handle>,
 }
 
 impl Network {
     pub fn new(gpu: Arc<Gpu>, blueprint: &Blueprint) -> Self {
+        Self::with_dtype(gpu, blueprint, Dtype::F32)
+    }
+
+    pub fn with_dtype(gpu: Arc<Gpu>, blueprint: &Blueprint, dtype: Dtype) -> Self {
         let (program, mut places, mut start) = (blueprint.program(), Vec::new(), 0);
         for (index, layer) in program.layers.iter().enumerate() {
             let is_product = matches!(layer.kind, LayerKind::Linear | LayerKind::Convolution);
@@ -59,11 +103,33 @@ impl Network {
             places.push(Place { start, rows, width: layer.outputs.div_ceil(4), pitch });
             start += places[index].quads();
         }
-        let (encoding, stages) = (Encoding::of(blueprint), program.stages());
+        let mut stages = program.stages();
+        let by_column = stages.pop_if(|stage| matches!(stage.work, Work::Flatten { .. })).is_some();
+        let mut sparse = stages.iter().filter_map(|stage| match stage.work {
+            Work::Sparse { layer } => Some((stage.value, layer)),
+            _ => None,
+        });
         let planes = program.ops.iter().position(|&op| op == Op::Planes);
         let table = planes.map(|value| plane_table(&program, program.shapes[value].channels));
         let plane_table = table.map(|table| gpu.enter(|| gpu.upload(table)));
-        Self { gpu, blueprint: blueprint.clone(), encoding, program, stages, places, plane_table }
+        Self {
+            blueprint: blueprint.clone(),
+            encoding: Encoding::of(blueprint),
+            body: Body::of(blueprint, &program, dtype),
+            skip: sparse.nth(1),
+            outputs: Outputs::of(blueprint.head, by_column),
+            scale: (dtype == Dtype::F16).then(|| gpu.enter(|| gpu.upload(first_scale(1)))),
+            gpu,
+            program,
+            stages,
+            places,
+            plane_table,
+        }
+    }
+
+    /// The value that holds the outputs.
+    pub(super) fn output(&self) -> Value {
+        self.stages[self.stages.len() - 1].value
     }
 
     /// Quads of parameters.
@@ -131,90 +197,31 @@ impl Network {
         }
     }
 
-    /// Each stage's value, for `boards` rows of `bits`.
-    pub fn forward(&self, parameters: &Handle, bits: &Handle, boards: usize) -> Values {
-        let (gpu, mut values) = (&self.gpu, Values(vec![None; self.program.ops.len()]));
-        let shapes = &self.program.shapes;
-        for &stage in &self.stages {
-            let quads = boards * self.quads_of(stage.value);
-            let (out, threads) = (gpu.empty(4 * quads), groups(quads.div_ceil(GROUP)));
-            match stage.work {
-                Work::Planes => {
-                    let kernel =
-                        Planes { inputs: self.program.inputs, quads: self.quads_of(stage.value) };
-                    let table = self.plane_table.as_ref().expect("it has planes");
-                    gpu.launch("", (kernel, threads), [bits, table, &out], [quads]);
-                }
-                Work::Sparse { layer } => {
-                    let (Place { start, width, .. }, own) =
-                        (self.places[layer], &self.program.layers[layer]);
-                    let biased = !own.bias.is_empty();
-                    let kernel = SumRows { inputs: own.inputs, width, biased, relu: stage.relu };
-                    gpu.launch(
-                        &own.name,
-                        (kernel, threads),
-                        [bits, parameters, &out],
-                        [boards, start],
-                    );
-                }
-                Work::Product { from, layer } => {
-                    let (rows, work) =
-                        (self.cells(stage, boards), (Pass::Forward, self.geometry(from, layer)));
-                    gpu.launch(
-                        &self.program.layers[layer].name,
-                        Product::plan(work, (stage.relu, stage.plus.is_some()), rows, 1, gpu.busy),
-                        [values.of(from), parameters, values.of(stage.plus.unwrap_or(from)), &out],
-                        [rows, self.places[layer].start, 0, 0],
-                    );
-                }
-                Work::Norm { from, layer } => {
-                    let (cells, count) =
-                        (Cells { channels: shapes[from].channels }, self.cells(stage, boards));
-                    gpu.launch(
-                        &self.program.layers[layer].name,
-                        (Normalise { cells, relu: stage.relu }, groups(cells.groups(count))),
-                        [values.of(from), parameters, &out],
-                        [count, self.places[layer].start],
-                    );
-                }
-                Work::Mean { from } => {
-                    let kernel = Gather {
-                        pooling: Pooling::new(shapes[from], shapes[stage.value]),
-                        mean: true,
-                    };
-                    gpu.launch("", (kernel, threads), [values.of(from), &out], [quads]);
-                }
-                Work::Spread { grid, pooled } => {
-                    let kernel = Spread(Pooling::new(shapes[grid], shapes[pooled]), Spreading::Sum);
-                    gpu.launch(
-                        "",
-                        (kernel, threads),
-                        [values.of(pooled), values.of(grid), &out],
-                        [quads],
-                    );
-                }
-                Work::Flatten { from } => {
-                    let kernel = Flatten { grid: shapes[from], backward: false };
-                    let threads = groups((4 * quads).div_ceil(GROUP));
-                    gpu.launch("", (kernel, threads), [values.of(from), &out], [4 * quads]);
-                }
-            }
-            values.0[stage.value] = Some(out);
-        }
-        values
-    }
-}
-
-/// The buffers of a forward pass.
-#[derive(Debug)]
-pub(crate) struct Values(Vec<Option<Handle>>);
-
-impl Values {
-    pub fn of(&self, value: Value) -> &Handle {
-        self.0[value].as_ref().expect("an earlier stage gives it")
+    pub(super) fn room(&self) -> Room {
+        let shared = self.gpu.client.properties().hardware.max_shared_memory_size;
+        Room { busy: self.gpu.capacity.busy, shared }
     }
 
-    pub fn outputs(&self) -> &Handle {
-        self.of(self.0.len() - 1)
+    pub(super) fn sum_rows(&self, stage: Stage, layer: usize) -> SumRows {
+        let (own, width) = (&self.program.layers[layer], self.places[layer].width);
+        let (biased, skip) = (!own.bias.is_empty(), self.skip.is_some());
+        SumRows { inputs: own.inputs, width, biased, relu: stage.relu, skip }
+    }
+
+    /// Whether a product runs in half precision.
+    pub(super) fn is_half(&self, layer: usize) -> bool {
+        let own = &self.program.layers[layer];
+        self.scale.is_some() && self.body.is_none() && own.inputs.min(own.outputs) >= LARGE
+    }
+
+    /// A product on `rows` cells, if it runs in half precision.
+    pub(super) fn in_halves<'a>(
+        &'a self,
+        label: &'a str,
+        (from, layer): (Value, usize),
+        rows: usize,
+    ) -> Option<HalfLayer<'a>> {
+        let scale = self.scale.as_ref().filter(|_| self.is_half(layer))?;
+        Some(HalfLayer { gpu: &self.gpu, label, layer: self.geometry(from, layer), rows, scale })
     }
 }

@@ -11,7 +11,12 @@ use super::{
         teacher::teacher_table,
     },
 };
-use crate::{dataset::Packed, engine::loss::targets_per_sample, game::Overflow, network::Head};
+use crate::{
+    Result, dataset::Packed, engine::loss::targets_per_sample, game::Overflow, network::Head,
+};
+
+/// The most words that are on their way to the device at a time.
+const WORDS_AT_ONCE: usize = 1 << 25;
 
 pub(super) struct Rows {
     words: Handle,
@@ -39,7 +44,7 @@ impl Rows {
             ]
         };
         Self {
-            words: gpu.empty(packed.rows() * packed.stride),
+            words: gpu.dedicated(packed.rows() * packed.stride),
             stride: packed.stride,
             tables: (!packed.teachers.is_empty()).then(tables),
         }
@@ -50,13 +55,17 @@ impl Rows {
     }
 
     /// Replaces the rows with others from the same teachers.
-    pub fn write(&self, gpu: &Gpu, packed: Packed) {
+    pub fn write(&self, gpu: &Gpu, packed: &Packed) -> Result<()> {
         let mut start = 0;
-        for words in packed.runs {
-            let length = words.len();
-            gpu.write(&self.words, start, words);
-            start += length;
+        for words in packed.runs.iter().flat_map(|run| run.chunks(WORDS_AT_ONCE)) {
+            gpu.write(&self.words, start, words.to_vec());
+            // Waiting frees the copies, which would otherwise pile up beside the rows.
+            if (start + words.len()) / WORDS_AT_ONCE > start / WORDS_AT_ONCE {
+                gpu.read(&self.words.clone().offset_end(self.words.size_in_used() - 4))()?;
+            }
+            start += words.len();
         }
+        Ok(())
     }
 
     /// The inputs and targets of `count` samples.

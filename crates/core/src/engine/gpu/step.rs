@@ -10,9 +10,10 @@ use super::{
     context::Recording,
     groups,
     kernels::{
-        GROUP,
-        loss::{Loss, Outputs},
-        optimizer::{CLIP_NORM, Descend, LATER, LOSSES, Measure, PULL, STEP_WORDS, STEPS, Total},
+        WIDE_GROUP,
+        halves::{Rescale, STEPS_TO_GROW},
+        loss::Loss,
+        optimizer::{CLIP_NORM, Descend, LATER, LOSSES, Measure, PULL, STEP_WORDS, STEPS},
         round::ROUND_WORDS,
     },
     parts::Parts,
@@ -20,7 +21,7 @@ use super::{
 };
 use crate::{
     Result,
-    engine::{State, Update},
+    engine::{Profile, State, Update},
 };
 
 /// Steps whose losses the device holds.
@@ -44,9 +45,10 @@ pub(super) struct Step {
     pub room: usize,
     pub schedule: Handle,
     layers: Handle,
-    partials: Handle,
+    pub partials: Handle,
     /// A row for each of [`HELD_LOSSES`] steps, used in turn.
     pub losses: Handle,
+    losses_in_step: usize,
 }
 
 impl Step {
@@ -57,6 +59,9 @@ impl Step {
         let layers = layers.chain([network.quads()]).map(|word| word as u32).collect();
         let supplied = matches!(feed, Feed::Supplied(_));
         let (adam, clips) = (updates[0].is_adam(), updates[0].clip_norm.is_some());
+        // One for each workgroup of each part.
+        let losses_in_step =
+            batch.div_ceil(parts.samples) * Loss(network.outputs).groups(parts.samples);
         Ok(Self {
             recording: None,
             feed,
@@ -66,15 +71,11 @@ impl Step {
             schedule: gpu
                 .empty(STEPS + room * (STEP_WORDS + if supplied { ROUND_WORDS } else { batch })),
             layers: gpu.upload::<u32>(layers),
-            partials: gpu.empty(4 * parts.partials),
-            losses: gpu.upload(vec![0.0f32; HELD_LOSSES * Self::losses_in_step(batch, &parts)]),
+            partials: gpu.dedicated(4 * parts.partials),
+            losses: gpu.upload(vec![0.0f32; HELD_LOSSES * losses_in_step]),
+            losses_in_step,
             parts,
         })
-    }
-
-    /// One for each workgroup of each part.
-    fn losses_in_step(batch: usize, parts: &Parts) -> usize {
-        batch.div_ceil(parts.samples) * parts.samples.div_ceil(GROUP)
     }
 
     /// Writes the schedule of the steps from number `first` on.
@@ -85,7 +86,7 @@ impl Step {
             own[..LOSSES].copy_from_slice(&update.constants().map(f32::to_bits));
             own[LATER..].copy_from_slice(&update.later().constants().map(f32::to_bits)[..2]);
             let row = (step % HELD_LOSSES as u64) as usize;
-            own[LOSSES] = (row * Self::losses_in_step(self.batch, &self.parts)) as u32;
+            own[LOSSES] = (row * self.losses_in_step) as u32;
             own[CLIP_NORM] = update.clip_norm.unwrap_or_default().to_bits();
             if let Feed::Supplied(supplier) = &self.feed {
                 own[PULL] = supplier.averaging_share(step + 1).to_bits();
@@ -104,7 +105,7 @@ impl Step {
         STEPS + self.room * STEP_WORDS
     }
 
-    pub fn launch(&self, network: &Arc<Network>, state: &State<Handle>) {
+    pub fn launch(&self, network: &Network, state: &State<Handle>) {
         self.find_gradient(network, &state.parameters);
         // A buffer that the kernel was not compiled to touch can be any.
         let mut average = &self.losses;
@@ -112,11 +113,15 @@ impl Step {
             supplier.renew(network, (&self.schedule, self.past_steps()));
             average = supplier.average();
         }
-        let squares = self.descend.clips.then(|| self.sum_of_squares(network));
+        if let Some(scale) = &network.scale {
+            network.gpu.launch("", (Rescale, [1; 3]), [scale, &self.schedule], [STEPS_TO_GROW]);
+        }
+        let (quads, squares) =
+            (network.quads(), self.descend.clips.then(|| self.sums_of_squares(network)));
         let State { parameters, first, second } = state;
         network.gpu.launch(
             "",
-            (self.descend, groups(network.quads().div_ceil(GROUP))),
+            (self.descend, groups(quads.div_ceil(WIDE_GROUP))),
             [
                 &self.layers,
                 &self.partials,
@@ -127,14 +132,34 @@ impl Step {
                 second,
                 average,
             ],
-            [network.quads()],
+            [quads, Measure::groups(quads)],
         );
     }
 
+    /// Takes the step apart. If it `runs`, it is taken once more, and each kernel is timed.
+    pub fn profile(&self, network: &Network, state: &State<Handle>, runs: bool) -> Profile {
+        let (gpu, parts) = (&network.gpu, self.batch.div_ceil(self.parts.samples));
+        let kernels = gpu.enter(|| {
+            if runs {
+                gpu.write(&self.schedule, 0, vec![0u32; STEPS]);
+            }
+            gpu.list(runs, || self.launch(network, state))
+        });
+        Profile {
+            parts,
+            longest_sum: self.parts.longest_sum(),
+            fewest_working_threads: kernels.iter().filter_map(|own| own.working_threads).min(),
+            sparse_gradient_bytes: network
+                .sparse_gradient_bytes(&self.parts)
+                .map(|own| own * parts),
+            kernels,
+        }
+    }
+
     /// Leaves the batch's gradient in the partial sums.
-    fn find_gradient(&self, network: &Arc<Network>, parameters: &Handle) {
+    fn find_gradient(&self, network: &Network, parameters: &Handle) {
         let Self { batch, schedule, partials, parts, .. } = self;
-        let gpu = &network.gpu;
+        let (gpu, loss) = (&network.gpu, Loss(network.outputs));
         for (number, first) in (0..*batch).step_by(parts.samples).enumerate() {
             let (count, picks) = (parts.samples.min(batch - first), self.past_steps());
             let (bits, targets) = match &self.feed {
@@ -147,45 +172,39 @@ impl Step {
                 }
             };
             let boards = count * network.boards_in_sample();
-            let values = network.forward(parameters, &bits, boards);
+            let values = network.forward_for_gradient(parameters, &bits, boards);
             let gradient = gpu.empty(values.outputs().size_in_used() as usize / 4);
             gpu.launch(
                 "",
-                (Loss(Outputs::of(network.blueprint.head)), groups(count.div_ceil(GROUP))),
+                (loss, groups(loss.groups(count))),
                 [values.outputs(), &targets, schedule, &gradient, &self.losses],
-                [count, *batch, number * parts.samples.div_ceil(GROUP)],
+                [count, *batch, number * loss.groups(parts.samples)],
             );
             let part = Part {
-                network: network.clone(),
-                parameters: parameters.clone(),
+                network,
+                parameters,
                 bits,
                 values,
                 boards,
-                spans: parts.spans.clone(),
-                partials: partials.clone(),
+                spans: &parts.spans,
+                partials,
                 accumulate: number > 0,
             };
             part.backward(gradient);
         }
     }
 
-    /// Adds up the partial sums. Returns a buffer of one float: the sum of the gradient's squares.
-    fn sum_of_squares(&self, network: &Network) -> Handle {
-        let (gpu, count) = (&network.gpu, network.quads().div_ceil(GROUP));
+    /// Adds up the partial sums, and gives a few sums of the gradient's squares.
+    fn sums_of_squares(&self, network: &Network) -> Handle {
+        let (gpu, count) = (&network.gpu, Measure::groups(network.quads()));
         let squares = gpu.empty(count);
         let buffers = [&self.layers, &self.partials, &squares];
-        gpu.launch("", (Measure, groups(count)), buffers, [network.quads()]);
-        total(gpu, squares)
+        gpu.launch(
+            "",
+            (Measure, groups(count)),
+            buffers,
+            [network.quads(), network.quads().div_ceil(count * WIDE_GROUP)],
+        );
+        squares
     }
-}
-
-/// A buffer of one float: the sum of those in `terms`.
-pub(super) fn total(gpu: &Gpu, mut terms: Handle) -> Handle {
-    while terms.size_in_used() > 4 {
-        let count = terms.size_in_used() as usize / 4;
-        let sums = gpu.empty(count.div_ceil(Total::TERMS));
-        gpu.launch("", (Total, groups(count.div_ceil(Total::TERMS))), [&terms, &sums], [count]);
-        terms = sums;
-    }
-    terms
 }

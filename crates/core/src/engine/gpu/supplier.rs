@@ -10,7 +10,7 @@ use super::{Network, kernels::round::ROUND_WORDS};
 pub(crate) type Schedule<'a> = (&'a Handle, usize);
 
 /// Puts a supplier on the device. It is called again if the first step must be taken again.
-pub(crate) type MakeSupplier = Box<dyn Fn(&Network) -> Arc<dyn Supplier> + Send>;
+pub(crate) type MakeSupplier = Box<dyn Fn(&Arc<Network>) -> Arc<dyn Supplier> + Send>;
 
 /// A source of batches that lives on the device, and renews itself with a moving average of the
 /// parameters.

@@ -1,57 +1,64 @@
 //! The kernels against the CPU, on the first adapter.
 
+mod counts;
+mod faults;
 mod game;
+mod halves;
 
 use std::sync::Arc;
 
 use clap::ValueEnum;
 use rand::RngExt;
 
-use super::{
-    adapter::{Adapter, THREADS_TO_FILL_A_CARD, THREADS_TO_FILL_A_CPU},
-    context::Gpu,
-    engine::GpuEngine,
-    evaluator::GpuEvaluator,
-    kernels::optimizer::Total,
-    network::Network,
-    step::total,
-    validator::Validator,
-};
+use super::{Adapter, Capacity, context::Gpu, engine::GpuEngine, validator::Validator};
 use crate::{
-    Call, ErrorKind, Silent,
     agent::{Agent, NetworkAgent},
     dataset::{Agreement, Labels, Synthetic},
     device::{
         Device, adapters,
         parity::{self, Case, SGD},
     },
-    engine::{CpuEngine, Descent, Engine, Optimizer},
-    evaluate::measure,
+    engine::{CpuEngine, Descent, Dtype, Engine, Optimizer},
     game::{Overflow, Purpose, Rules, samples},
     heuristic::{FeatureSet, Heuristic},
     network::{self, Architecture, Blueprint, Head, Input},
 };
 
-/// `None` if there is no adapter, and CI does not require one.
-fn device() -> Option<Device> {
+/// Says that a test is skipped, which CI does not allow.
+fn skip(reason: &str) {
+    assert!(std::env::var_os("MINOLAB_REQUIRE_WGPU").is_none(), "{reason}; see .ci/run");
+    // Written directly, since the test harness hides what a passing test prints.
+    let name = std::thread::current().name().unwrap_or_default().to_owned();
+    let note = format!("skipped {name}: {reason}\n");
+    std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
+}
+
+/// `None` if there is no adapter.
+pub(crate) fn device() -> Option<Device> {
     let device = adapters().into_iter().next();
-    assert!(
-        device.is_some() || std::env::var_os("MINOLAB_REQUIRE_WGPU").is_none(),
-        "there is no wgpu adapter; install mesa-vulkan-drivers and libvulkan1"
-    );
     if device.is_none() {
-        // Written directly, since the test harness hides what a passing test prints.
-        let note = b"skipping a wgpu test: there is no adapter\n";
-        std::io::Write::write_all(&mut std::io::stderr(), note).unwrap();
+        skip("there is no wgpu adapter");
     }
     device
 }
 
-/// A device of its own, which cuts its work as one that `busy` threads fill.
-pub(crate) fn gpu(busy: usize) -> Option<Arc<Gpu>> {
-    let (mut gpu, _) = device().and(Adapter::all().0.first())?.open_another().unwrap();
-    gpu.busy = busy;
-    Some(Arc::new(gpu))
+/// A device of its own, which cuts its work as one with that capacity.
+pub(crate) fn gpu(capacity: Capacity) -> Option<Arc<Gpu>> {
+    let mut opener = device().and(Adapter::all().0.first())?.opener.clone();
+    opener.capacity = capacity;
+    Some(Arc::new(Gpu::open(&opener).unwrap()))
+}
+
+/// One that takes WGSL. Only there does wgpu itself allocate and bind the buffers, so that
+/// destroying one has the effects of a real fault.
+pub(crate) fn faulty_gpu() -> Option<Arc<Gpu>> {
+    let mut opener = device().and(Adapter::all().0.first())?.opener.clone();
+    (opener.capacity, opener.spirv) = (Capacity::SOFTWARE, false);
+    Some(Arc::new(Gpu::open(&opener).unwrap()))
+}
+
+fn engine(gpu: &Arc<Gpu>, case: &Case) -> GpuEngine {
+    GpuEngine::new(gpu.clone(), &case.blueprint, case.state(), Dtype::F32)
 }
 
 pub(crate) fn blueprint(arch: &str, input: Option<Input>, head: Head, height: u32) -> Blueprint {
@@ -88,7 +95,7 @@ fn outputs_gradients_and_ten_steps_match_for_every_family_and_head() {
 /// Every feature and input has a weight, so any wrong bit or score moves the gradient and the loss.
 #[test]
 fn any_board_is_encoded_labelled_and_validated_as_on_the_cpu() {
-    let Some(gpu) = gpu(THREADS_TO_FILL_A_CARD) else { return };
+    let Some(gpu) = gpu(Capacity::CARD) else { return };
     let mut generator = Purpose::Probe.stream(0, 0);
     let mut heights = [24, 4, 11, 20, 7].into_iter().cycle();
     for (turn, &input) in Input::value_variants().iter().enumerate() {
@@ -108,7 +115,7 @@ fn any_board_is_encoded_labelled_and_validated_as_on_the_cpu() {
                 Blueprint::new("mlp:12".parse().unwrap(), Some(input), head, rules).unwrap();
             let mut case = Case::of(&blueprint, data, 0);
             case.labels = if turn == 1 { Labels::Hard } else { Labels::Soft };
-            let mut engine = GpuEngine::new(gpu.clone(), &blueprint, case.state());
+            let mut engine = engine(&gpu, &case);
             let error = gradient_error(&case, &mut engine, case.examples.len());
             assert!(error < 1e-4, "{blueprint}: {error}");
 
@@ -132,24 +139,26 @@ fn any_board_is_encoded_labelled_and_validated_as_on_the_cpu() {
 
 #[test]
 fn small_and_large_blocks_over_many_tiles_and_spans_give_the_same_gradient() {
-    for busy in [THREADS_TO_FILL_A_CARD, THREADS_TO_FILL_A_CPU] {
-        let Some(gpu) = gpu(busy) else { return };
-        for (arch, samples) in [("mlp:261,135", 1030), ("resnet:37x2", 29)] {
+    for capacity in [Capacity::CARD, Capacity::SOFTWARE] {
+        let Some(gpu) = gpu(capacity) else { return };
+        for (arch, samples) in [("mlp:261,135", 1030), ("resnet:37x2", 29), ("columns:45x3", 230)] {
             let case = Case::new(&blueprint(arch, None, Head::Policy, 4), 29, 0);
-            let mut engine = GpuEngine::new(gpu.clone(), &case.blueprint, case.state());
+            let mut engine = engine(&gpu, &case);
             let error = gradient_error(&case, &mut engine, samples);
-            assert!(error < 1e-4, "{arch} on {busy} threads: {error}");
+            assert!(error < 1e-4, "{arch} with {capacity:?}: {error}");
         }
     }
 }
 
 #[test]
 fn the_parts_of_a_batch_add_up_to_its_gradient() {
-    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
-    gpu.set_budget(300_000);
-    for (arch, head) in [("resnet:7x3", Head::Policy), ("mlp:7x3", Head::Afterstate)] {
+    let Some(gpu) = gpu(Capacity::SOFTWARE) else { return };
+    gpu.set_budget(200_000);
+    for (arch, head) in
+        [("resnet:7x3", Head::Policy), ("mlp:7x3", Head::Afterstate), ("columns:7x3", Head::Risk)]
+    {
         let case = Case::new(&blueprint(arch, None, head, 5), 101, 0);
-        let mut engine = Box::new(GpuEngine::new(gpu.clone(), &case.blueprint, case.state()));
+        let mut engine = Box::new(engine(&gpu, &case));
         assert!(gradient_error(&case, &mut *engine, 101) < 1e-4);
         assert!(engine.profile().unwrap().parts > 2);
     }
@@ -157,7 +166,7 @@ fn the_parts_of_a_batch_add_up_to_its_gradient() {
 
 #[test]
 fn a_long_gradient_is_clipped_as_on_the_cpu_and_a_short_one_is_not() {
-    let Some((device, gpu)) = device().zip(gpu(THREADS_TO_FILL_A_CPU)) else { return };
+    let Some((device, gpu)) = device().zip(gpu(Capacity::SOFTWARE)) else { return };
     // In several parts and spans, which must be added up before they are squared.
     gpu.set_budget(600_000);
     let case = Case::new(&blueprint("mlp:70,13", None, Head::Policy, 5), 31, 0);
@@ -169,7 +178,7 @@ fn a_long_gradient_is_clipped_as_on_the_cpu_and_a_short_one_is_not() {
     let whole = length(&on_cpu(SGD));
     for (limit, left) in [(0.3, 0.3), (2.0, 1.0)] {
         let descent = Descent { clip_norm: Some(limit * whole), ..SGD };
-        let mut engine = Box::new(GpuEngine::new(gpu.clone(), &case.blueprint, case.state()));
+        let mut engine = Box::new(engine(&gpu, &case));
         let found = case.gradient(&mut *engine, 999, true, descent).unwrap();
         assert!((length(&found) / whole - left).abs() < 1e-4, "{} of {whole}", length(&found));
         assert!(parity::gradient_error(&case.blueprint, &on_cpu(descent), &found) < 1e-4);
@@ -178,65 +187,4 @@ fn a_long_gradient_is_clipped_as_on_the_cpu_and_a_short_one_is_not() {
         let adam = Descent { optimizer: Optimizer::Adamw, ..descent };
         parity::check_run(&device, &case.blueprint, 40, adam).unwrap();
     }
-}
-
-#[test]
-fn any_number_of_squares_is_totalled() {
-    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
-    for count in [1, 2, 65, Total::TERMS, 2 * Total::TERMS + 1] {
-        let terms: Vec<_> = (1..=count).map(|term| (term % 5) as f32).collect();
-        let found = gpu.enter(|| gpu.read(&total(&gpu, gpu.upload(terms.clone()))))().unwrap();
-        assert_eq!(found, [terms.iter().sum::<f32>()]);
-    }
-}
-
-#[test]
-fn a_device_with_little_memory_takes_smaller_parts() {
-    // The 1,024 channels of 17,000 boards take more than the device allows.
-    let case = Case::new(&blueprint("mlp:1024", Some(Input::Steps), Head::Afterstate, 4), 500, 0);
-    let small = || gpu(THREADS_TO_FILL_A_CPU).inspect(|gpu| gpu.refuse_buffers_over(20_000_000));
-    let Some((first, second)) = small().zip(small()) else { return };
-    let mut engine = Box::new(GpuEngine::new(first, &case.blueprint, case.state()));
-    assert!(gradient_error(&case, &mut *engine, 500) < 1e-3);
-    assert!(engine.profile().unwrap().parts > 2);
-
-    let budget = second.budget();
-    let validator = Validator::new(second.clone(), &case.blueprint, case.data.packed(case.labels));
-    assert_eq!(validator.sums(&case.parameters).unwrap().rows as usize, case.examples.len());
-    assert!(second.budget() < budget);
-}
-
-#[test]
-fn no_thread_sums_more_than_1024_terms_of_a_batch() {
-    let Some(gpu) = gpu(THREADS_TO_FILL_A_CARD) else { return };
-    for arch in Architecture::of_each_family(32, 4).chain(Architecture::of_each_family(256, 2)) {
-        for (head, height) in [(Head::Policy, 10), (Head::Policy, 24), (Head::Afterstate, 20)] {
-            let network =
-                Network::new(gpu.clone(), &blueprint(&arch.to_string(), None, head, height));
-            let parts = network.parts(4096).unwrap();
-            assert!(parts.longest_sum() <= 1024, "{arch} {head}: {parts:?}");
-            assert!(16 * parts.partials <= 1 << 30, "{arch} {head}: {parts:?}");
-        }
-    }
-}
-
-#[test]
-fn a_lost_device_and_a_lack_of_memory_each_give_one_line() {
-    let Some(adapter) = device().and(Adapter::all().0.first()) else { return };
-    let (gpu, raw) = adapter.open_another().unwrap();
-    let gpu = Arc::new(gpu);
-    let too_large = gpu.enter(|| gpu.read(&gpu.empty(1 << 40))()).unwrap_err().to_string();
-    assert!(too_large.contains("ran out of memory") && gpu.shrink(), "{too_large}");
-
-    let case = Case::new(&blueprint("mlp:7x3", None, Head::Policy, 5), 5, 0);
-    let mut engine = GpuEngine::new(gpu.clone(), &case.blueprint, case.state());
-    assert!(gradient_error(&case, &mut engine, 5) < 1e-4);
-    let evaluator = GpuEvaluator::new(gpu.clone(), &case.blueprint, &case.parameters);
-    let agent = NetworkAgent::new(&case.blueprint, Box::new(evaluator));
-    raw.destroy();
-    let play = || measure(&agent, "", case.blueprint.rules, &Default::default(), 0, &Silent);
-    assert_eq!(Call::new().run(play).unwrap_err().kind(), ErrorKind::Device);
-    let lost = case.gradient(&mut engine, 5, true, SGD).unwrap_err().to_string();
-    assert!(lost.contains("was lost") && !gpu.shrink(), "{lost}");
-    assert!(!(too_large + &lost).contains('\n'));
 }

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use super::{
-    Gpu, Network, groups,
-    kernels::{
-        GROUP,
-        loss::{Agree, Outputs},
-    },
+    Gpu, Network,
+    context::Movable,
+    groups,
+    kernels::{TEAMS_IN_GROUP, loss::Agree},
     rows::{Picks, Rows},
 };
 use crate::{
@@ -18,7 +17,9 @@ use crate::{
 };
 
 /// Rows that stay on the device, to set one set of parameters after another against.
-pub(crate) struct Validator {
+pub(crate) struct Validator(Movable<Placed>);
+
+struct Placed {
     network: Network,
     rows: Rows,
     count: usize,
@@ -26,21 +27,24 @@ pub(crate) struct Validator {
 
 impl Validator {
     pub fn new(gpu: Arc<Gpu>, blueprint: &Blueprint, packed: Packed) -> Self {
-        let count = packed.rows();
-        let rows = gpu.enter(|| {
-            let rows = Rows::sized_for(&gpu, &packed);
-            rows.write(&gpu, packed);
-            rows
-        });
-        Self { network: Network::new(gpu, blueprint), rows, count }
+        let blueprint = blueprint.clone();
+        Self(Movable::new(gpu, move |gpu| {
+            let rows = gpu.enter(|| {
+                let rows = Rows::sized_for(&gpu, &packed);
+                rows.write(&gpu, &packed).map(|()| rows)
+            })?;
+            Ok(Placed { network: Network::new(gpu, &blueprint), rows, count: packed.rows() })
+        }))
     }
 
     /// The sums over its rows.
     pub fn sums(&self, parameters: &[f32]) -> Result<Agreement> {
-        self.network.gpu.shrinking(|| self.sums_in_parts(parameters))
+        self.0.run(|placed| placed.sums(parameters))
     }
+}
 
-    fn sums_in_parts(&self, parameters: &[f32]) -> Result<Agreement> {
+impl Placed {
+    fn sums(&self, parameters: &[f32]) -> Result<Agreement> {
         let (network, gpu) = (&self.network, &self.network.gpu);
         let most = (network.most_boards() / network.boards_in_sample()).max(1);
         let figures = gpu.enter(|| {
@@ -50,8 +54,7 @@ impl Validator {
                 let (bits, targets) = self.rows.batch(network, Picks::InOrder(first), count);
                 let values =
                     network.forward(&parameters, &bits, count * network.boards_in_sample());
-                let launch =
-                    (Agree(Outputs::of(network.blueprint.head)), groups(count.div_ceil(GROUP)));
+                let launch = (Agree(network.outputs), groups(count.div_ceil(TEAMS_IN_GROUP)));
                 gpu.launch("", launch, [values.outputs(), &targets, &figures], [count, first]);
                 gpu.wait(&figures).and(cancel::check())?;
             }

@@ -69,18 +69,23 @@ impl<'a> Imitation<'a> {
         seed: u64,
         TaskContext { device, batch_size, trial }: TaskContext,
     ) -> Self {
-        let limit = recipe.memory_limit.min(if trial { TRIAL_BYTES } else { u64::MAX });
-        let (shuffler, rows) = (Shuffler::new(corpus, seed, limit), corpus.rows(Split::Train));
+        let (limit, rows) = (recipe.memory_limit, corpus.rows(Split::Train));
+        let (mut shuffler, row_bytes) =
+            (Shuffler::new(corpus, seed, limit), corpus.packed_row_bytes() as u64);
         let supply = match device.largest_buffer().map(|bytes| limit.min(bytes as u64)) {
             None => Supply::Encoded,
-            Some(room)
-                if shuffler.is_whole() && rows * corpus.packed_row_bytes() as u64 <= room =>
-            {
+            Some(room) if shuffler.is_whole() && rows * row_bytes <= room => {
                 Supply::Resident { sent: false }
             }
             // One block runs while the next is gathered, beside the shuffler's own rows.
             Some(room) => Supply::Streamed { bytes: room / 8 },
         };
+        // A trial supplies its rows in the same way as the run, but has only the first of them.
+        let rows =
+            if trial { rows.min((TRIAL_BYTES / row_bytes).max(batch_size as u64)) } else { rows };
+        if trial {
+            shuffler = shuffler.restricted(0..rows);
+        }
         Self {
             corpus,
             shuffler,
@@ -207,4 +212,38 @@ fn validation_figures(agreement: Agreement) -> Record {
         ("validation_agreement".into(), agreement.top1.into()),
         ("validation_top3".into(), agreement.top3.into()),
     ])
+}
+
+#[cfg(all(test, feature = "wgpu"))]
+mod tests {
+    use super::*;
+    use crate::{
+        Destination, Shard, Silent,
+        agent::Player,
+        dataset::{GenerateSettings, generate},
+        engine::gpu::tests::device,
+        game::{Overflow, Rules},
+        learn::{TrainSettings, imitation::planning::plan},
+    };
+
+    #[test]
+    fn a_trial_supplies_fewer_rows_in_the_way_that_the_run_will() {
+        let Some(device) = &device() else { return };
+        let (folder, rules) = (tempfile::tempdir().unwrap(), Rules::new(4, Overflow::FitFirst));
+        let (out, teacher) = (Destination::new(folder.path()), Player::load("dt10").unwrap());
+        let settings = GenerateSettings { samples: 600_000, ..Default::default() };
+        generate(&teacher, &settings, rules.unwrap(), 0, &out, Shard::WHOLE, &Silent).unwrap();
+        let corpus = Corpus::open(&[folder.path().into()], None, None).unwrap();
+        for (memory_limit, is_resident) in [(1 << 30, true), (1 << 24, false)] {
+            let mut settings = TrainSettings::default();
+            settings.recipe.memory_limit = memory_limit;
+            let plan = plan(&corpus, &settings, 0).unwrap();
+            let [run, trial] = [false, true].map(|trial| {
+                let context = TaskContext { device, batch_size: 64, trial };
+                Imitation::new(&corpus, &plan, &settings.recipe, 0, context)
+            });
+            assert!(run.supply == trial.supply && trial.steps_per_epoch < run.steps_per_epoch);
+            assert_eq!(matches!(trial.supply, Supply::Resident { .. }), is_resident);
+        }
+    }
 }

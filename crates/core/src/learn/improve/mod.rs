@@ -11,7 +11,7 @@ mod temporal;
 mod walkers;
 
 pub(super) use games::Games;
-pub(crate) use preset::{PRESET_SETTINGS, improve_with_either_preset};
+pub(crate) use preset::{PRESET_SETTINGS, Presets, improve_with_a_preset};
 pub(crate) use self_play::backup_error;
 pub use settings::{ImproveSettings, Learner};
 pub(super) use walkers::Walk;

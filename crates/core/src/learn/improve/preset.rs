@@ -20,52 +20,65 @@ pub(crate) const PRESET_SETTINGS: [&str; 6] =
     ["lr", "batch_size", "backups_per_step", "buffer", "averaging", "boards"];
 /// With fewer backups, large steps are too few to learn from.
 const LEAST_BACKUPS: u64 = 2_000_000;
-/// About how many times the backups large steps need for the same strength.
-const COST: f64 = 2.5;
+/// How many times the backups of small steps the large ones take by default, to be no weaker.
+const COST: f64 = 1.5;
 
 impl ImproveSettings {
-    /// The defaults, but with steps that are large enough to fill a GPU. They work on any device.
+    /// The defaults, but with steps that are large enough to fill a GPU, and with the backups that
+    /// those need for the same strength. They work on any device.
     pub fn for_gpu() -> Self {
-        Self::default().with_large_steps()
-    }
-
-    fn with_large_steps(&self) -> Self {
+        let usual = Self::default();
         Self {
-            lr: 0.022,
-            batch_size: 16_384,
+            backups: (COST * usual.backups as f64) as u64,
+            lr: 0.008,
+            batch_size: 4 * LARGE_STEP,
             backups_per_step: LARGE_STEP,
-            buffer: 160_000,
-            averaging: 1.0,
-            boards: Some(3 * LARGE_STEP),
-            ..self.clone()
+            buffer: 50_000,
+            averaging: 0.2,
+            boards: Some(2 * LARGE_STEP),
+            ..usual
         }
     }
 }
 
-/// [`improve`](super::improve), for `settings` that leave every one of [`PRESET_SETTINGS`] alone. A
-/// run that is already in `out` keeps its steps. A new one takes large steps if a GPU gains by them.
-pub(crate) fn improve_with_either_preset(
+/// What a user's flags make of each preset.
+pub(crate) struct Presets {
+    /// `None` if the user asked for the other.
+    pub cpu: Option<ImproveSettings>,
+    pub gpu: ImproveSettings,
+    /// Of `gpu` as it was when the run in the folder began, if that differs.
+    pub begun: Option<ImproveSettings>,
+}
+
+/// [`improve`](super::improve), with one of `presets`. A run that is already in `out` keeps its own.
+/// A new one takes large steps if a GPU gains by them.
+pub(crate) fn improve_with_a_preset(
     data: &[PathBuf],
-    settings: &ImproveSettings,
+    presets: &Presets,
     rules: Rules,
     seed: u64,
     device: &Device,
     out: &Destination,
     progress: &dyn Progress,
 ) -> Result<Trained> {
-    let (corpus, large_steps) =
-        (open_starts(data, rules, out, progress)?, settings.with_large_steps());
+    let corpus = open_starts(data, rules, out, progress)?;
     let job = |settings| Job::new(corpus.as_ref(), settings, rules, seed);
-    let (small, large) = (job(settings)?, job(&large_steps)?);
     // `--force` keeps a run that has the same settings, and replaces any other.
     let same = |job: &Job| out.holds(&Lineage::identity(&job.plan.model));
+    if let Some(begun) = presets.begun.as_ref().and_then(|own| job(own).ok()).filter(same) {
+        return begun.run(device, out, progress);
+    }
+    let large = job(&presets.gpu)?;
+    let Some(small) = presets.cpu.as_ref().map(job).transpose()? else {
+        return large.run(device, out, progress);
+    };
     let earlier = out.earlier_settings().filter(|_| !out.force || same(&small) || same(&large));
 
     let mut device = device.for_network(&small.plan.model.blueprint)?;
     let is_large = match earlier {
-        Some(earlier) => earlier["improve"]["backups_per_step"] == LARGE_STEP,
+        Some(earlier) => earlier["improve"]["backups_per_step"].as_u64() >= Some(LARGE_STEP as u64),
         None if !device.has_gpu_kernels() => false,
-        None if settings.backups < LEAST_BACKUPS => {
+        None if presets.gpu.backups < LEAST_BACKUPS => {
             progress.note(&format!(
                 "taking --preset cpu: under {} backups are too few for a GPU's large steps",
                 whole(LEAST_BACKUPS)
@@ -80,7 +93,8 @@ pub(crate) fn improve_with_either_preset(
         None => true,
     };
     if is_large {
-        progress.note(&format!("taking --preset gpu: {} backups a step", whole(LARGE_STEP as u64)));
+        let [all, each] = [presets.gpu.backups, LARGE_STEP as u64].map(whole);
+        progress.note(&format!("taking --preset gpu: {all} backups, {each} in each step"));
     }
     if is_large { large } else { small }.run(&device, out, progress)
 }
@@ -96,7 +110,8 @@ mod tests {
             [ImproveSettings::default(), ImproveSettings::for_gpu()].map(|all| to_json(&all));
         assert!(PRESET_SETTINGS.iter().all(|name| small.get(name).is_some()));
         for (name, value) in small.as_object().unwrap() {
-            assert!(*value == large[name] || PRESET_SETTINGS.contains(&name.as_str()), "{name}");
+            let may_differ = name == "backups" || PRESET_SETTINGS.contains(&name.as_str());
+            assert!(*value == large[name] || may_differ, "{name}");
         }
     }
 }

@@ -146,7 +146,7 @@ impl Task for SelfPlay {
         steps: u64,
     ) -> Result<Box<dyn Engine>> {
         let Some(gpu) = device.gpu()? else { return device.start(blueprint, state) };
-        let engine = GpuEngine::new(gpu, blueprint, state);
+        let engine = GpuEngine::new(gpu, blueprint, state, device.dtype);
         let (engine, resident) =
             Resident::start(engine, self.walk.clone(), self.games.clone(), steps);
         self.resident = Some(resident);

@@ -65,7 +65,8 @@ pub struct ImproveSettings {
     /// How it learns [default: value-iteration]
     #[arg(long, value_enum, ignore_case = true)]
     pub method: Option<Learner>,
-    /// Targets to compute, each from all 7 pieces on one board; for q-learning and sarsa, from one
+    /// Targets to compute, each from all 7 pieces on one board; for q-learning and sarsa, from one.
+    /// With --preset gpu the default is 15M
     #[arg(long, value_name = "N", default_value = "10M", value_parser = settings::count)]
     pub backups: u64,
     /// The hidden layers [default: mlp:128,32]
@@ -298,4 +299,4 @@ impl ImproveSettings {
 }
 
 /// Backups in a step that fill a card.
-pub(super) const LARGE_STEP: usize = 4096;
+pub(super) const LARGE_STEP: usize = 1024;

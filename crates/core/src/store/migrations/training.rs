@@ -46,6 +46,12 @@ pub(crate) fn defaults(command: &str, settings: &Value) -> Value {
         if !is_full {
             patch["generate"] = json!({ "samples": 8_000_000 });
         }
+    } else if command == "improve" {
+        // `--preset gpu` took larger steps, and no more backups than `cpu`.
+        patch["improve"] = json!({
+            "backups": 10_000_000, "lr": 0.022, "batch_size": 16_384, "backups_per_step": 4096,
+            "buffer": 160_000, "averaging": 1.0, "boards": 12_288,
+        });
     }
     patch
 }

@@ -1,7 +1,8 @@
 //! Giving every buffer of a kernel a use.
 //!
 //! wgpu takes a cached kernel's bindings to be those that its code uses, and some variants of a kernel
-//! leave a buffer alone. These uses never run, since a launch has at least one workgroup.
+//! leave a buffer alone. These uses never run, since a launch has at least one workgroup. The numbers are a binding too, so
+//! every kernel must read one.
 
 use burn_cubecl::cubecl::{self, prelude::*};
 
@@ -29,6 +30,13 @@ impl Element for f32 {
 impl Element for Vector<f32, Const<4>> {
     fn is_zero(value: Vector<f32, Const<4>>) -> bool {
         value.extract(0usize) == 0.0
+    }
+}
+
+#[cube]
+impl Element for Vector<half::f16, Const<4>> {
+    fn is_zero(value: Vector<half::f16, Const<4>>) -> bool {
+        f32::cast_from(value.extract(0usize)) == 0.0
     }
 }
 

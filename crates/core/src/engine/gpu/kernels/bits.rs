@@ -8,6 +8,6 @@ pub fn is_on(bits: &[u32], start: usize, input: usize) -> u32 {
 }
 
 #[cube]
-pub fn turn_on(bits: &mut [u32], start: usize, input: u32) {
-    bits[start + (input / 32) as usize] |= 1u32 << (input % 32);
+pub fn turn_on(bits: &mut Array<u32>, input: u32) {
+    bits[(input / 32) as usize] |= 1u32 << (input % 32);
 }

@@ -1,4 +1,4 @@
-//! Passes over a value's cells that have no weights: the planes, means, sums and flattening.
+//! Passes over a value's cells that have no weights: the planes, means and sums.
 
 use super::{bits::is_on, *};
 use crate::network::{Program, Shape};
@@ -48,6 +48,8 @@ pub enum Spreading {
     /// The gradient of a mean. The grid is its input, which may come from a ReLU.
     Share {
         relu: bool,
+        /// Whether it adds `earlier`, the gradient that the grid has from its other readers.
+        adds: bool,
     },
 }
 
@@ -55,18 +57,13 @@ pub enum Spreading {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Spread(pub Pooling, pub Spreading);
 
-/// [`Op::Flatten`](crate::network::Op::Flatten) or its gradient, with a thread for each float of the result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Flatten {
-    pub grid: Shape,
-    pub backward: bool,
-}
+impl Workgroup for Planes {}
+impl Workgroup for Gather {}
+impl Workgroup for Spread {}
 
-in_plain_groups!(Planes, Gather, Spread, Flatten);
 kernel!(Planes => planes(bits: u32, table: u32; out: Quad; quads));
 kernel!(Gather => gather(grid: Quad; out: Quad; quads));
-kernel!(Spread => spread(pooled: Quad, grid: Quad; out: Quad; quads));
-kernel!(Flatten => flatten(input: f32; out: f32; floats));
+kernel!(Spread => spread(pooled: Quad, grid: Quad, earlier: Quad; out: Quad; quads));
 
 #[cube]
 fn planes(bits: &[u32], table: &[u32], out: &mut [Quad], quads: usize, #[comptime] spec: Planes) {
@@ -104,6 +101,7 @@ fn gather(grid: &[Quad], out: &mut [Quad], quads: usize, #[comptime] spec: Gathe
 fn spread(
     pooled: &[Quad],
     grid: &[Quad],
+    earlier: &[Quad],
     out: &mut [Quad],
     quads: usize,
     #[comptime] spec: Spread,
@@ -117,29 +115,11 @@ fn spread(
         } else {
             value *= Quad::new(comptime![1.0 / terms as f32]);
         }
-        if comptime![spec.1 == Spreading::Share { relu: true }] {
+        if comptime![matches!(spec.1, Spreading::Share { relu: true, .. })] {
             value = select_many(grid[index].greater_than(&zeros()), value, zeros());
         }
-        out[index] = value;
-    }
-}
-
-#[cube]
-fn flatten(input: &[f32], out: &mut [f32], floats: usize, #[comptime] spec: Flatten) {
-    let (cells, channels) = comptime![(spec.grid.cells(), spec.grid.channels)];
-    // Floats for a cell of the grid, for the whole grid, and for the vector.
-    let pitch = comptime![channels.next_multiple_of(4)];
-    let (area, length) = comptime![(cells * pitch, (cells * channels).next_multiple_of(4))];
-    let index = thread();
-    if index < floats {
-        let mut value = 0.0f32;
-        if spec.backward {
-            if index % pitch < channels {
-                value = input[index / area * length + index % pitch * cells + index % area / pitch];
-            }
-        } else if index % length < comptime![cells * channels] {
-            let own = index % length;
-            value = input[index / length * area + own % cells * pitch + own / cells];
+        if comptime![matches!(spec.1, Spreading::Share { adds: true, .. })] {
+            value += earlier[index];
         }
         out[index] = value;
     }

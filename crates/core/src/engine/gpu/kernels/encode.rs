@@ -10,7 +10,7 @@ use super::{
 use crate::{
     game::WIDTH,
     network::{
-        Blueprint, Input,
+        Blueprint, Head, Input,
         encoding::layout::{
             Features, Layout,
             heights_holes::{HEIGHTS, HOLE_COUNTS, HOLES, STEP_LIMIT},
@@ -26,6 +26,7 @@ pub struct Encoding {
     pub height: u32,
     /// The board's own inputs. A policy's pieces follow them.
     pub width: u32,
+    pub has_piece: bool,
     /// Words in a row.
     pub words: usize,
 }
@@ -34,72 +35,92 @@ impl Encoding {
     pub fn of(blueprint: &Blueprint) -> Self {
         let (input, height) = (blueprint.input, blueprint.rules.height());
         let words = blueprint.inputs().div_ceil(32);
-        Self { input, height, width: input.width(height) as u32, words }
+        let (width, has_piece) = (input.width(height) as u32, blueprint.head == Head::Policy);
+        Self { input, height, width, has_piece, words }
     }
 }
 
+/// Writes the row at `start`: the inputs of `board` if it is `shown`, and a policy's `piece`. The
+/// row is made in the thread's own memory, so that each word is stored once and never read back.
 #[cube]
-pub fn clear(bits: &mut [u32], start: usize, #[comptime] encoding: Encoding) {
+pub fn write_inputs(
+    board: &Array<u32>,
+    shown: bool,
+    piece: u32,
+    bits: &mut [u32],
+    start: usize,
+    #[comptime] encoding: Encoding,
+) {
+    let mut row = Array::<u32>::new(encoding.words);
     for word in 0..encoding.words {
-        bits[start + word] = 0u32;
+        row[word] = 0u32;
+    }
+    if shown {
+        encode(board, &mut row, encoding);
+        if encoding.has_piece {
+            turn_on(&mut row, encoding.width + piece);
+        }
+    }
+    for word in 0..encoding.words {
+        bits[start + word] = row[word];
     }
 }
 
-/// Turns on a board's inputs in the cleared row at `start`, at the indices of docs/formats.md.
+/// Turns on a board's inputs at the indices of docs/formats.md.
 #[cube]
-pub fn encode(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime] encoding: Encoding) {
+fn encode(board: &Array<u32>, bits: &mut Array<u32>, #[comptime] encoding: Encoding) {
     match encoding.input {
         Input::Cells => {
             for c in 0..WIDTH {
-                cells(board[c], c as u32, bits, start);
+                cells(board[c], c as u32, bits);
             }
         }
-        Input::Steps => steps(board, bits, start, LIMIT),
+        Input::Steps => steps(board, bits, LIMIT),
         Input::HeightsHoles => {
-            steps(board, bits, start, STEP_LIMIT);
+            steps(board, bits, STEP_LIMIT);
             for c in 0..WIDTH {
                 let count = min(holes(board[c]).count_ones(), comptime![HOLE_COUNTS - 1]);
-                turn_on(bits, start, HOLES + HOLE_COUNTS * c as u32 + count);
-                turn_on(bits, start, HEIGHTS + 10 * top(board[c]) + c as u32);
+                turn_on(bits, HOLES + HOLE_COUNTS * c as u32 + count);
+                turn_on(bits, HEIGHTS + 10 * top(board[c]) + c as u32);
             }
         }
-        Input::Patterns => patterns(board, bits, start, encoding.height),
-        Input::Columns => columns(board, bits, start, encoding.height),
-        Input::PatternsRows => patterns_rows(board, bits, start, encoding.height),
+        Input::Patterns => patterns(board, bits, encoding.height),
+        Input::Columns => columns(board, bits, encoding.height),
+        Input::PatternsRows => patterns_rows(board, bits, encoding.height),
         Input::PatternsShapes => {
-            patterns_rows(board, bits, start, encoding.height);
+            patterns_rows(board, bits, encoding.height);
             let first = comptime![Layout::new(encoding.height).first_shape()];
-            shapes(board, bits, start, first);
+            shapes(board, bits, first);
         }
     }
 }
 
 /// Turns on input `first + 10 × row` for each row in `column`.
 #[cube]
-fn cells(column: u32, first: u32, bits: &mut [u32], start: usize) {
+fn cells(column: u32, first: u32, bits: &mut Array<u32>) {
     let mut rest = column;
     while rest != 0 {
-        turn_on(bits, start, first + 10 * rest.trailing_zeros());
+        turn_on(bits, first + 10 * rest.trailing_zeros());
         rest &= rest - 1;
     }
 }
 
 #[cube]
-fn steps(board: &Array<u32>, bits: &mut [u32], start: usize, limit: i32) {
+fn steps(board: &Array<u32>, bits: &mut Array<u32>, limit: i32) {
     for c in 0..comptime![WIDTH - 1] {
         let step = clamp(step_after(board, c), -limit, limit);
-        turn_on(bits, start, (c as i32 * (2 * limit + 1) + step + limit) as u32);
+        turn_on(bits, (c as i32 * (2 * limit + 1) + step + limit) as u32);
     }
 }
 
 #[cube]
-fn patterns_rows(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime] height: u32) {
-    patterns(board, bits, start, height);
-    row_inputs(board, bits, start, comptime![u32::from(Layout::new(height).end)]);
+fn patterns_rows(board: &Array<u32>, bits: &mut Array<u32>, #[comptime] height: u32) {
+    patterns(board, bits, height);
+    row_inputs(board, bits, comptime![u32::from(Layout::new(height).end)]);
 }
 
 #[cube]
-fn patterns(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime] height: u32) {
+fn patterns(board: &Array<u32>, bits: &mut Array<u32>, #[comptime] height: u32) {
     let layout = comptime![Layout::new(height)];
     let mut filled_rows = 0u32;
     let mut holed_rows = 0u32;
@@ -113,24 +134,20 @@ fn patterns(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime] heig
             right = step_after(board, c);
         }
         let neighbours = 9 * clamp(left, -4i32, 4i32) + clamp(right, -4i32, 4i32) + 40;
-        turn_on(bits, start, NEIGHBOURS * column + neighbours as u32);
-        turn_on(bits, start, comptime![u32::from(layout.heights)] + 10 * own + column);
+        turn_on(bits, NEIGHBOURS * column + neighbours as u32);
+        turn_on(bits, comptime![u32::from(layout.heights)] + 10 * own + column);
         let mut rest = holes(board[c]);
-        cells(rest, comptime![u32::from(layout.hole_cells)] + column, bits, start);
+        cells(rest, comptime![u32::from(layout.hole_cells)] + column, bits);
         filled_rows |= board[c];
         holed_rows |= rest;
         while rest != 0 {
             let depth = min(own - 1 - rest.trailing_zeros(), comptime![DEPTHS - 1]);
-            turn_on(
-                bits,
-                start,
-                comptime![u32::from(layout.hole_depths)] + DEPTHS * column + depth,
-            );
+            turn_on(bits, comptime![u32::from(layout.hole_depths)] + DEPTHS * column + depth);
             rest &= rest - 1;
         }
         let well = min(left, right);
         if well >= 3 {
-            turn_on(bits, start, comptime![u32::from(layout.wells)] + 10 * well as u32 + column);
+            turn_on(bits, comptime![u32::from(layout.wells)] + 10 * well as u32 + column);
         }
         left = -right;
     }
@@ -140,45 +157,37 @@ fn patterns(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime] heig
             filled += (board[c] >> row) & 1;
         }
         let kind = 2 * filled + ((holed_rows >> row) & 1);
-        turn_on(bits, start, comptime![u32::from(layout.rows)] + ROW_KINDS * row + kind);
+        turn_on(bits, comptime![u32::from(layout.rows)] + ROW_KINDS * row + kind);
     }
 }
 
 #[cube]
-fn columns(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime] height: u32) {
+fn columns(board: &Array<u32>, bits: &mut Array<u32>, #[comptime] height: u32) {
     let at = comptime![Features::new(height)];
     for c in 0..WIDTH {
         let column = c as u32;
         let own = top(board[c]);
         let gaps = holes(board[c]);
-        cells(board[c], comptime![10 * at.cells] + column, bits, start);
-        cells(gaps, comptime![10 * at.holes] + column, bits, start);
-        turn_on(bits, start, 10 * (comptime![at.height] + own) + column);
-        turn_on(
-            bits,
-            start,
-            10 * (comptime![at.hole_count] + min(gaps.count_ones(), 3u32)) + column,
-        );
+        cells(board[c], comptime![10 * at.cells] + column, bits);
+        cells(gaps, comptime![10 * at.holes] + column, bits);
+        turn_on(bits, 10 * (comptime![at.height] + own) + column);
+        turn_on(bits, 10 * (comptime![at.hole_count] + min(gaps.count_ones(), 3u32)) + column);
         let mut step = 5i32;
         if c < comptime![WIDTH - 1] {
             step = clamp(step_after(board, c), -4i32, 4i32);
         }
-        turn_on(bits, start, 10 * (comptime![at.step] + (step + 4) as u32) + column);
+        turn_on(bits, 10 * (comptime![at.step] + (step + 4) as u32) + column);
         for above in 0..4u32 {
             let mut empty = 10u32;
             for other in 0..WIDTH {
                 empty -= (board[other] >> (own + above)) & 1;
             }
             if empty <= 4 {
-                turn_on(bits, start, 10 * (comptime![at.gaps] + 4 * above + empty - 1) + column);
+                turn_on(bits, 10 * (comptime![at.gaps] + 4 * above + empty - 1) + column);
             }
         }
         if gaps != 0 {
-            turn_on(
-                bits,
-                start,
-                10 * (comptime![at.cover] + min(own - top(gaps) - 1, 3u32)) + column,
-            );
+            turn_on(bits, 10 * (comptime![at.cover] + min(own - top(gaps) - 1, 3u32)) + column);
         }
     }
 }

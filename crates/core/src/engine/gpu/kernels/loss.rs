@@ -1,7 +1,11 @@
-//! The loss with its gradient, and validation's figures. Each has a thread for each sample.
+//! The loss with its gradient, and validation's figures. A sample with many outputs has a team.
 
 use super::{optimizer::first_loss, *};
-use crate::{engine::loss::targets_per_sample, network::Head};
+use crate::{
+    engine::loss::targets_per_sample,
+    game::{ACTIONS, WIDTH},
+    network::Head,
+};
 
 /// Where a sample's outputs lie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -9,12 +13,26 @@ pub struct Outputs {
     slots: usize,
     /// Floats from one to the next. An output that has a row to itself is padded to a quad.
     pitch: usize,
+    /// Whether each column's four rotations lie together, as a convolution gives them.
+    pub by_column: bool,
 }
 
 impl Outputs {
-    pub fn of(head: Head) -> Self {
-        Self { slots: targets_per_sample(head), pitch: if head == Head::Policy { 1 } else { 4 } }
+    pub fn of(head: Head, by_column: bool) -> Self {
+        let pitch = if head == Head::Policy { 1 } else { 4 };
+        Self { slots: targets_per_sample(head), pitch, by_column }
     }
+}
+
+/// Where a policy's output for `action` lies among those of its board.
+#[cube]
+pub fn place_of_action(action: usize, #[comptime] by_column: bool) -> usize {
+    if by_column { action % WIDTH * comptime![ACTIONS / WIDTH] + action / WIDTH } else { action }
+}
+
+#[cube]
+fn place_of(sample: usize, slot: usize, #[comptime] layout: Outputs) -> usize {
+    (sample * layout.slots + place_of_action(slot, layout.by_column)) * layout.pitch
 }
 
 /// Huber's loss for one output, and otherwise the cross-entropy over the slots that are not masked.
@@ -23,8 +41,8 @@ impl Outputs {
 pub struct Loss(pub Outputs);
 
 impl Loss {
-    fn group_size(self) -> usize {
-        GROUP
+    pub fn groups(self, samples: usize) -> usize {
+        samples.div_ceil(if self.0.slots == 1 { WIDE_GROUP } else { TEAMS_IN_GROUP })
     }
 }
 
@@ -33,12 +51,7 @@ impl Loss {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Agree(pub Outputs);
 
-impl Agree {
-    fn group_size(self) -> usize {
-        GROUP
-    }
-}
-
+in_wide_groups!(Loss, Agree);
 kernel!(Loss => loss(
     outputs: f32, targets: f32, schedule: u32; gradients: f32, losses: f32;
     count, batch, first_group
@@ -49,24 +62,33 @@ kernel!(Agree => agree(outputs: f32, targets: f32; figures: f32; count, first));
 #[cube]
 fn log_total(
     outputs: &[f32],
-    start: usize,
+    sample: usize,
     targets: &[f32],
     own: usize,
     #[comptime] layout: Outputs,
 ) -> f32 {
-    let mut highest = NO_SCORE.runtime();
-    for slot in 0..layout.slots {
+    let mut mine = NO_SCORE.runtime();
+    for slot in range_stepped(member(), layout.slots, TEAM) {
         if targets[own + slot] >= 0.0 {
-            highest = max(highest, outputs[start + slot * layout.pitch]);
+            mine = max(mine, outputs[place_of(sample, slot, layout)]);
         }
     }
+    let highest = team_max(mine);
     let mut total = 0.0f32;
-    for slot in 0..layout.slots {
+    for slot in range_stepped(member(), layout.slots, TEAM) {
         if targets[own + slot] >= 0.0 {
-            total += (outputs[start + slot * layout.pitch] - highest).exp();
+            total += (outputs[place_of(sample, slot, layout)] - highest).exp();
         }
     }
-    highest + total.ln()
+    highest + team_sum(total).ln()
+}
+
+/// Writes an output's gradient, and zeros in its padding.
+#[cube]
+fn put(gradients: &mut [f32], at: usize, value: f32, #[comptime] layout: Outputs) {
+    for i in 0..layout.pitch {
+        gradients[at + i] = select(i == 0, value, 0.0f32);
+    }
 }
 
 #[cube]
@@ -83,38 +105,41 @@ fn loss(
     #[comptime] spec: Loss,
 ) {
     let layout = comptime![spec.0];
-    let sample = thread();
     let share = 1.0 / batch as f32;
     let mut sum = 0.0f32;
-    if sample < count {
-        let own = sample * layout.slots;
-        let start = own * layout.pitch;
-        for i in 0..comptime![layout.slots * layout.pitch] {
-            gradients[start + i] = 0.0f32;
-        }
-        if comptime![layout.slots == 1] {
-            let error = outputs[start] - targets[own];
+    if comptime![layout.slots == 1] {
+        let sample = CUBE_POS * WIDE_GROUP + UNIT_POS as usize;
+        if sample < count {
+            let error = outputs[sample * layout.pitch] - targets[sample];
             let clamped = clamp(error, -1.0f32, 1.0f32);
             sum = (error - 0.5 * clamped) * clamped;
-            gradients[start] = clamped * share;
-        } else {
-            let normaliser = log_total(outputs, start, targets, own, layout);
-            let mut taught = 0.0f32;
-            for slot in 0..layout.slots {
-                taught += max(targets[own + slot], 0.0f32);
-            }
-            for slot in 0..layout.slots {
+            put(gradients, sample * layout.pitch, clamped * share, layout);
+        }
+    } else {
+        // Spare teams repeat the last sample, so that all reach the barriers.
+        let sample = min(team(), count - 1);
+        let own = sample * layout.slots;
+        let normaliser = log_total(outputs, sample, targets, own, layout);
+        let mut mine = 0.0f32;
+        for slot in range_stepped(member(), layout.slots, TEAM) {
+            mine += max(targets[own + slot], 0.0f32);
+        }
+        let taught = team_sum(mine);
+        if team() < count {
+            for slot in range_stepped(member(), layout.slots, TEAM) {
+                let at = place_of(sample, slot, layout);
                 let target = targets[own + slot];
+                let mut gradient = 0.0f32;
                 if target >= 0.0 {
-                    let at = start + slot * layout.pitch;
                     let log_share = outputs[at] - normaliser;
                     sum -= target * log_share;
-                    gradients[at] = (taught * log_share.exp() - target) * share;
+                    gradient = (taught * log_share.exp() - target) * share;
                 }
+                put(gradients, at, gradient, layout);
             }
         }
     }
-    let total = sum_over_group(sum);
+    let total = group_sum(sum);
     if UNIT_POS == 0 {
         losses[first_loss(schedule) + first_group + CUBE_POS] = total * share;
     }
@@ -130,33 +155,33 @@ fn agree(
     #[comptime] spec: Agree,
 ) {
     let layout = comptime![spec.0];
-    let sample = thread();
-    if sample < count {
-        let own = 2 * sample * layout.slots;
-        let start = sample * comptime![layout.slots * layout.pitch];
-        let normaliser = log_total(outputs, start, targets, own, layout);
-        let mut sum = 0.0f32;
-        let mut best = NO_SCORE.runtime();
-        let mut best_slot = layout.slots.runtime();
-        for slot in 0..layout.slots {
-            let output = outputs[start + slot * layout.pitch];
-            if targets[own + slot] >= 0.0 {
-                sum += targets[own + slot] * (normaliser - output);
-                if targets[own + layout.slots + slot] != 0.0 && output > best {
-                    best = output;
-                    best_slot = slot;
-                }
+    let sample = min(team(), count - 1);
+    let own = 2 * sample * layout.slots;
+    let normaliser = log_total(outputs, sample, targets, own, layout);
+    let mut sum = 0.0f32;
+    let mut highest = NO_SCORE.runtime();
+    let mut chosen = layout.slots.runtime();
+    for slot in range_stepped(member(), layout.slots, TEAM) {
+        let output = outputs[place_of(sample, slot, layout)];
+        if targets[own + slot] >= 0.0 {
+            sum += targets[own + slot] * (normaliser - output);
+            if targets[own + layout.slots + slot] != 0.0 && output > highest {
+                highest = output;
+                chosen = slot;
             }
         }
-        let mut above = select(best_slot < layout.slots, 0usize, layout.slots);
-        for slot in 0..layout.slots {
-            let output = outputs[start + slot * layout.pitch];
-            if targets[own + slot] >= 0.0 && (output > best || (output == best && slot < best_slot))
-            {
-                above += 1;
-            }
-        }
-        figures[2 * (first + sample)] = sum;
-        figures[2 * (first + sample) + 1] = above as f32;
+    }
+    let best = team_best(chosen, highest);
+    let mut above = select(best.action < layout.slots, 0usize, layout.slots);
+    for slot in range_stepped(member(), layout.slots, TEAM) {
+        let output = outputs[place_of(sample, slot, layout)];
+        let beats = output > best.score || (output == best.score && slot < best.action);
+        above += select(targets[own + slot] >= 0.0 && beats, 1usize, 0usize);
+    }
+    let total = team_sum(sum);
+    let rank = team_sum(above as f32);
+    if team() < count && member() == 0 {
+        figures[2 * (first + sample)] = total;
+        figures[2 * (first + sample) + 1] = rank;
     }
 }

@@ -10,9 +10,9 @@
 //! | 5 to 31 | Where its score lies among the network's outputs |
 
 use super::{
-    bits::turn_on,
-    encode::{Encoding, clear, encode},
+    encode::{Encoding, write_inputs},
     game::{exists, fits, land, read_board},
+    loss::place_of_action,
     teacher::heuristic_score,
     *,
 };
@@ -64,7 +64,7 @@ pub fn make_placements(
     bits: &mut [u32],
     outcomes: &mut [u32],
     #[comptime] encoding: Encoding,
-    #[comptime] policy: bool,
+    #[comptime] by_column: bool,
 ) {
     let unit = UNIT_POS as usize;
     let action = unit % ACTIONS;
@@ -103,19 +103,15 @@ pub fn make_placements(
     if request.wanted {
         let row = request.first_row + rank;
         let mut output = 4 * row;
-        if comptime![policy] {
-            output = request.first_row * ACTIONS + action;
+        if encoding.has_piece {
+            output = request.first_row * ACTIONS + place_of_action(action, by_column);
             if action == 0 {
+                let (board, piece) = (read_board(boards, request.board), request.piece as u32);
                 let start = request.first_row * encoding.words;
-                clear(bits, start, encoding);
-                encode(&read_board(boards, request.board), bits, start, encoding);
-                turn_on(bits, start, request.piece as u32 + encoding.width);
+                write_inputs(&board, true, piece, bits, start, encoding);
             }
         } else if rank < request.rows {
-            clear(bits, row * encoding.words, encoding);
-            if scored {
-                encode(&after, bits, row * encoding.words, encoding);
-            }
+            write_inputs(&after, scored, 0u32, bits, row * encoding.words, encoding);
         }
         outcomes[request.position * ACTIONS + action] = landing.lines
             | select(candidate, CANDIDATE, 0u32)
@@ -139,15 +135,8 @@ pub fn score_of(outcome: u32, outputs: &[f32], #[comptime] head: Head) -> f32 {
     score
 }
 
-/// An action with its score. [`ACTIONS`] and [`NO_SCORE`] stand for none.
-#[derive(CubeType, Clone, Copy)]
-#[expand(derive(Clone, Copy))]
-pub struct Choice {
-    pub action: usize,
-    pub score: f32,
-}
-
-/// A position's best placement; the lowest action number among equals.
+/// A position's best placement, found by a team; the lowest action number among equals.
+/// [`ACTIONS`] and [`NO_SCORE`] stand for none.
 #[cube]
 pub fn best_of(
     outcomes: &[u32],
@@ -157,30 +146,31 @@ pub fn best_of(
 ) -> Choice {
     let mut best = ACTIONS.runtime();
     let mut highest = NO_SCORE.runtime();
-    for action in 0..ACTIONS {
+    for action in range_stepped(member(), ACTIONS, TEAM) {
         let score = score_of(outcomes[position * ACTIONS + action], outputs, head);
         if score > highest {
             best = action;
             highest = score;
         }
     }
-    Choice { action: best, score: highest }
+    team_best(best, highest)
 }
 
 /// [`make_placements`] for positions that the host sends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     pub encoding: Encoding,
-    pub policy: bool,
+    /// How a policy's [outputs](super::loss::Outputs) lie.
+    pub by_column: bool,
 }
 
-impl Place {
+impl Workgroup for Place {
     fn group_size(self) -> usize {
         POSITIONS_IN_GROUP * ACTIONS
     }
 }
 
-/// Gives each position's answer, with a thread for each.
+/// Gives each position's answer, with a team for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Choose {
     pub head: Head,
@@ -193,12 +183,9 @@ impl Choose {
     pub fn floats(self) -> usize {
         if self.all_scores { ACTIONS } else { 3 }
     }
-
-    fn group_size(self) -> usize {
-        GROUP
-    }
 }
 
+in_wide_groups!(Choose);
 kernel!(Place => place(
     positions: u32, placements: u32, heuristic: f32; bits: u32, outcomes: u32;
     count, shortlist, height, clear_first
@@ -243,7 +230,7 @@ fn place(
         bits,
         outcomes,
         spec.encoding,
-        spec.policy,
+        spec.by_column,
     );
 }
 
@@ -255,22 +242,25 @@ fn choose(
     count: usize,
     #[comptime] spec: Choose,
 ) {
-    let position = thread();
-    if position < count {
-        let first = position * ACTIONS;
-        if spec.all_scores {
-            for action in 0..ACTIONS {
+    let position = min(team(), count - 1);
+    let first = position * ACTIONS;
+    if spec.all_scores {
+        if team() < count {
+            for action in range_stepped(member(), ACTIONS, TEAM) {
                 answers[first + action] = score_of(outcomes[first + action], outputs, spec.head);
             }
-        } else {
-            let mut candidates = 0u32;
-            for action in 0..ACTIONS {
-                candidates += (outcomes[first + action] & CANDIDATE).count_ones();
-            }
-            let best = best_of(outcomes, position, outputs, spec.head);
+        }
+    } else {
+        let mut own = 0u32;
+        for action in range_stepped(member(), ACTIONS, TEAM) {
+            own += (outcomes[first + action] & CANDIDATE).count_ones();
+        }
+        let candidates = team_sum(own as f32);
+        let best = best_of(outcomes, position, outputs, spec.head);
+        if team() < count && member() == 0 {
             answers[3 * position] = best.action as f32;
             answers[3 * position + 1] = best.score;
-            answers[3 * position + 2] = candidates as f32;
+            answers[3 * position + 2] = candidates;
         }
     }
 }

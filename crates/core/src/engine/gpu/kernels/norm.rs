@@ -35,24 +35,33 @@ pub struct Normalise {
 
 /// The gradient of the input. It leaves each cell's moments for [`NormWeights`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct NormInputs(pub Cells);
+pub struct NormInputs {
+    pub cells: Cells,
+    /// Whether it adds `earlier`, the gradient that the input has from its other readers.
+    pub adds: bool,
+}
 
 /// The gradient of the gains and the bias, with a thread for each quad of each span of cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct NormWeights(pub Cells);
 
-in_plain_groups!(Normalise, NormInputs, NormWeights);
+impl Workgroup for Normalise {}
+impl Workgroup for NormInputs {}
+impl Workgroup for NormWeights {}
+
 kernel!(Normalise => normalise(input: Quad, parameters: Quad; out: Quad; count, start));
 kernel!(NormInputs => norm_inputs(
-    input: Quad, parameters: Quad, gradient: Quad; out: Quad, moments: f32; count, start
+    input: Quad, parameters: Quad, gradient: Quad, earlier: Quad; out: Quad, moments: f32;
+    count, start
 ));
 kernel!(NormWeights => norm_weights(
-    input: Quad, moments: f32, gradient: Quad; partials: Quad; count, start, span, accumulate
+    input: Quad, moments: f32, gradient: Quad; partials: Quad;
+    count, start, span, spans, accumulate
 ));
 
 /// 1 for each channel of quad number `quad`, and 0 for the padding.
 #[cube]
-fn real(quad: usize, #[comptime] cells: Cells) -> Quad {
+pub fn real(quad: usize, #[comptime] cells: Cells) -> Quad {
     let mut ones = Quad::new(1.0f32);
     if comptime![!cells.channels.is_multiple_of(4)] {
         #[unroll]
@@ -67,8 +76,7 @@ fn real(quad: usize, #[comptime] cells: Cells) -> Quad {
 #[cube]
 fn mean_of(sums: Quad, #[comptime] cells: Cells) -> Quad {
     let lanes = comptime![cells.lanes()];
-    let mut total =
-        sums.extract(0usize) + sums.extract(1usize) + sums.extract(2usize) + sums.extract(3usize);
+    let mut total = sum_of(sums);
     if comptime![lanes > 1] {
         let mut totals = Shared::<[f32]>::new_slice(GROUP);
         let unit = UNIT_POS as usize;
@@ -138,13 +146,14 @@ fn norm_inputs(
     input: &[Quad],
     parameters: &[Quad],
     gradient: &[Quad],
+    earlier: &[Quad],
     out: &mut [Quad],
     moments: &mut [f32],
     count: usize,
     start: usize,
     #[comptime] spec: NormInputs,
 ) {
-    let cells = comptime![spec.0];
+    let cells = comptime![spec.cells];
     let (width, lanes) = comptime![(cells.width(), cells.lanes())];
     let cell = thread() / lanes;
     let first = min(cell, count - 1) * width;
@@ -163,7 +172,11 @@ fn norm_inputs(
         for quad in range_stepped(thread() % lanes, width, lanes) {
             let pull = level + slope * (input[first + quad] - own.mean) * own.scale;
             let term = gradient[first + quad] * parameters[start + quad];
-            out[first + quad] = (term - pull * real(quad, cells)) * own.scale;
+            let mut value = (term - pull * real(quad, cells)) * own.scale;
+            if spec.adds {
+                value += earlier[first + quad];
+            }
+            out[first + quad] = value;
         }
         if thread().is_multiple_of(lanes) {
             moments[2 * cell] = own.mean.extract(0usize);
@@ -182,13 +195,14 @@ fn norm_weights(
     count: usize,
     start: usize,
     span: usize,
+    spans: usize,
     accumulate: usize,
     #[comptime] spec: NormWeights,
 ) {
     let width = comptime![spec.0.width()];
-    let quad = CUBE_POS_X as usize * GROUP + UNIT_POS as usize;
-    let number = CUBE_POS_Y as usize;
-    if quad < width {
+    let quad = thread() % width;
+    let number = thread() / width;
+    if number < spans {
         let mut gains = zeros();
         let mut biases = zeros();
         for cell in number * span..min((number + 1) * span, count) {

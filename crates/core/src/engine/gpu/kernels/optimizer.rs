@@ -1,7 +1,7 @@
 //! The optimiser's step, which also adds up the partial sums of each gradient.
 //!
-//! A replayed step cannot be given new arguments, so it finds them in the *schedule*: two counters,
-//! each step's words, and then each step's picks of rows, or its [`round`](super::round).
+//! A replayed step cannot be given new arguments, so it finds them in the *schedule*: two counters
+//! and a flag, each step's words, and then each step's picks of rows, or its [`round`](super::round).
 
 use super::*;
 use crate::engine::optimizer::{BETA1, BETA2, EPSILON};
@@ -10,8 +10,10 @@ use crate::engine::optimizer::{BETA1, BETA2, EPSILON};
 /// that no kernel reads the word that it writes.
 pub const NEXT_STEP: usize = 0;
 pub const THIS_STEP: usize = 1;
+/// Not 0 if the running step must leave the parameters and moments alone.
+pub const SKIP: usize = 2;
 /// Where the steps' words begin.
-pub const STEPS: usize = 2;
+pub const STEPS: usize = 3;
 
 // A step's words. The four constants of its update come first.
 /// The place of its losses.
@@ -45,16 +47,10 @@ pub fn first_loss(schedule: &[u32]) -> usize {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Descend {
     pub adam: bool,
-    /// Whether [`Measure`] has run, and `squares` holds the sum of the gradient's squares.
+    /// Whether [`Measure`] has run, and `squares` holds the sums that it gave.
     pub clips: bool,
     /// Whether it also keeps a moving average of the parameters.
     pub averages: bool,
-}
-
-impl Descend {
-    fn group_size(self) -> usize {
-        GROUP
-    }
 }
 
 /// Adds each quad's partial sums into the first of them, and gives each workgroup's sum of squares.
@@ -62,30 +58,19 @@ impl Descend {
 pub struct Measure;
 
 impl Measure {
-    fn group_size(self) -> usize {
-        GROUP
+    /// So few that a workgroup of [`Descend`] adds up their sums with a thread for each.
+    pub fn groups(quads: usize) -> usize {
+        quads.div_ceil(WIDE_GROUP).min(WIDE_GROUP)
     }
 }
 
-/// Gives a sum for each [`Total::TERMS`] floats.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Total;
-
-impl Total {
-    pub const TERMS: usize = GROUP * LONGEST_SUM;
-
-    fn group_size(self) -> usize {
-        GROUP
-    }
-}
-
+in_wide_groups!(Descend, Measure);
 kernel!(Descend => descend(
     layers: u32, partials: Quad, squares: f32;
     schedule: u32, parameters: Quad, first: Quad, second: Quad, average: Quad;
-    quads
+    quads, sums
 ));
-kernel!(Measure => measure(layers: u32; partials: Quad, squares: f32; quads));
-kernel!(Total => total(terms: f32; sums: f32; count));
+kernel!(Measure => measure(layers: u32; partials: Quad, squares: f32; quads, turns));
 
 /// The partial sums of one quad's gradient.
 #[derive(CubeType, Clone, Copy)]
@@ -127,38 +112,26 @@ fn measure(
     partials: &mut [Quad],
     squares: &mut [f32],
     quads: usize,
+    turns: usize,
     #[comptime] _spec: Measure,
 ) {
-    let index = thread();
     let mut square = 0.0f32;
-    if index < quads {
-        let spans = spans_of(layers, index);
-        let gradient = add_up(&*partials, spans);
-        partials[spans.start] = gradient;
-        #[unroll]
-        for lane in 0..4usize {
-            square += gradient.extract(lane) * gradient.extract(lane);
+    let first = CUBE_POS * WIDE_GROUP + UNIT_POS as usize;
+    let stride = CUBE_COUNT_X as usize * WIDE_GROUP;
+    for turn in 0..turns {
+        // llvmpipe runs a loop's body once more with no thread on, and crashes in `spans_of` unless
+        // a branch keeps it out.
+        let index = first + turn * stride;
+        if index < quads {
+            let spans = spans_of(layers, index);
+            let gradient = add_up(&*partials, spans);
+            partials[spans.start] = gradient;
+            square += sum_of(gradient * gradient);
         }
     }
-    let sum = sum_over_group(square);
-    if UNIT_POS == 0 && index < quads {
-        squares[CUBE_POS] = sum;
-    }
-}
-
-#[cube]
-fn total(terms: &[f32], sums: &mut [f32], count: usize, #[comptime] _spec: Total) {
-    let first = CUBE_POS * comptime![Total::TERMS];
-    let end = min(count, first + comptime![Total::TERMS]);
-    let mut own = 0.0f32;
-    let mut term = first + UNIT_POS as usize;
-    while term < end {
-        own += terms[term];
-        term += GROUP;
-    }
-    let sum = sum_over_group(own);
+    let sum = group_sum(square);
     if UNIT_POS == 0 {
-        sums[CUBE_POS] = sum;
+        squares[CUBE_POS] = sum;
     }
 }
 
@@ -174,20 +147,29 @@ fn descend(
     second: &mut [Quad],
     average: &mut [Quad],
     quads: usize,
+    sums: usize,
     #[comptime] spec: Descend,
 ) {
-    let index = thread();
+    let mut length = 0.0f32;
+    if spec.clips {
+        let mut own = 0.0f32;
+        if (UNIT_POS as usize) < sums {
+            own = squares[UNIT_POS as usize];
+        }
+        length = group_sum(own).sqrt();
+    }
+    let index = CUBE_POS * WIDE_GROUP + UNIT_POS as usize;
     let step = schedule[THIS_STEP];
     if index == 0 {
         schedule[NEXT_STEP] = step + 1;
     }
-    if index < quads {
+    if index < quads && schedule[SKIP] == 0 {
         let own = step as usize * STEP_WORDS + STEPS;
         let spans = spans_of(layers, index);
         let mut gradient = zeros();
         if spec.clips {
             let limit = f32::reinterpret(schedule[own + CLIP_NORM]);
-            gradient += partials[spans.start] * Quad::new(limit / max(limit, squares[0].sqrt()));
+            gradient += partials[spans.start] * Quad::new(limit / max(limit, length));
         } else {
             gradient += add_up(partials, spans);
         }

@@ -2,12 +2,10 @@
 //!
 //! A convolution's matrix of patches is never stored: [`patch`] reads it from the grid. A linear
 //! layer is the case of one cell. A workgroup stages a slab of each operand in shared memory, and
-//! each thread keeps a block of 4×4 or 8×8 sums in registers.
+//! each thread keeps a block of 4×4 or 8×8 sums in registers. Where that would leave a workgroup
+//! with few threads, several *slices* of them share each slab's terms, and add up at the end.
 
 use super::*;
-
-/// Quads of the summed dimension in a slab.
-const SLAB: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pass {
@@ -33,7 +31,7 @@ pub struct Geometry {
 }
 
 impl Geometry {
-    fn taps(self) -> usize {
+    pub fn taps(self) -> usize {
         self.window.0 * self.window.1
     }
 
@@ -54,34 +52,94 @@ pub struct Product {
     /// Threads down and across a workgroup.
     down: usize,
     across: usize,
+    slices: usize,
     /// Quads on each side of a thread's block.
     side: usize,
+    /// Quads of the summed dimension in a slab.
+    slab: usize,
+}
+
+/// What a product is fitted to.
+#[derive(Clone, Copy, Debug)]
+pub struct Room {
+    /// About the number of threads that fill the device.
+    pub busy: usize,
+    /// The bytes of shared memory that a workgroup may have.
+    pub shared: usize,
 }
 
 impl Product {
-    /// The kernel and its workgroups, for `rows` cells in `spans` spans, on a device that `busy`
-    /// threads fill.
+    /// The kernel and its workgroups, for `rows` cells in `spans` spans.
     pub fn plan(
         (pass, layer): (Pass, Geometry),
         (relu, plus): (bool, bool),
-        rows: usize,
-        spans: usize,
-        busy: usize,
+        (rows, spans): (usize, usize),
+        room: Room,
     ) -> (Self, [usize; 3]) {
         let tall = if pass == Pass::Weights { layer.depth() } else { rows.div_ceil(4) };
         let wide = if pass == Pass::Inputs { layer.channels } else { layer.width };
+        let with = |side: usize| {
+            let share = |quads: usize| quads.div_ceil(side * quads.div_ceil(8 * side * side));
+            let down = if pass == Pass::Weights { share(tall) } else { 8 * side };
+            Self { pass, layer, relu, plus, down, across: share(wide), slices: 1, side, slab: 4 }
+        };
         // Larger blocks load less for each multiply-add, but leave fewer threads.
-        let large = tall * wide * spans >= 4 * busy && wide > 1;
-        let (side, most) = if large { (2, 16) } else { (1, 8) };
-        let share = |quads: usize| quads.div_ceil(side * quads.div_ceil(side * most));
-        let across = share(wide);
-        let down = if pass == Pass::Weights { share(tall) } else { most };
-        let groups = [tall.div_ceil(side * down), wide.div_ceil(side * across), spans];
-        (Self { pass, layer, relu, plus, down, across, side }, groups)
+        let blocks = tall * wide * spans;
+        let mut kernel = with(2);
+        if blocks < 4 * room.busy || kernel.working() < Some(GROUP / 2) {
+            kernel = with(1);
+            let is_deep = pass != Pass::Weights && kernel.terms() >= 256 && blocks < room.busy;
+            let threads = if is_deep { 3 * GROUP } else { 3 * GROUP / 4 };
+            let slices = threads.div_ceil(kernel.group_size()).next_power_of_two();
+            kernel.slices = slices.min(1 << (WIDE_GROUP / kernel.group_size()).ilog2()).min(64);
+            kernel.slab = kernel.slices.clamp(if is_deep { 8 } else { 4 }, 16);
+        }
+        while kernel.shared_bytes() > room.shared && 2 * kernel.slab >= kernel.slices.max(4) {
+            kernel.slab /= 2;
+        }
+        (kernel, [tall.div_ceil(kernel.side * kernel.down), kernel.tiles().1, spans])
     }
 
+    /// Quads of the summed dimension, where that is not the batch.
+    fn terms(self) -> usize {
+        self.layer.taps() * self.left_width()
+    }
+
+    fn left_width(self) -> usize {
+        if self.pass == Pass::Inputs { self.layer.width } else { self.layer.channels }
+    }
+
+    fn out_width(self) -> usize {
+        if self.pass == Pass::Inputs { self.layer.channels } else { self.layer.width }
+    }
+
+    /// The workgroups down a gradient of weights, and those across any result. They share its quads
+    /// evenly.
+    fn tiles(self) -> (usize, usize) {
+        let down = self.layer.depth().div_ceil(self.side * self.down);
+        (down, self.out_width().div_ceil(self.side * self.across))
+    }
+
+    /// Quads in a row of each operand's slab. An odd pitch spreads a slab over the banks.
+    fn pitches(self) -> (usize, usize) {
+        ((self.down * self.side) | 1, (self.across * self.side) | 1)
+    }
+
+    fn shared_bytes(self) -> usize {
+        let sums = if self.slices > 1 { self.group_size() } else { 0 };
+        16 * (4 * self.slab * (self.pitches().0 + self.pitches().1) + sums)
+    }
+}
+
+impl Workgroup for Product {
     fn group_size(self) -> usize {
-        self.down * self.across
+        self.down * self.across * self.slices
+    }
+
+    fn working(self) -> Option<usize> {
+        let (down, across) = self.tiles();
+        let rows = if self.pass == Pass::Weights { self.layer.depth() / down } else { self.down };
+        Some(rows.min(self.down) * (self.out_width() / across).min(self.across) * self.slices)
     }
 }
 
@@ -90,7 +148,7 @@ kernel!(Product => product(left: Quad, right: Quad, extra: Quad; out: Quad; rows
 /// Quad `quad` of the window around cell `cell`, or zeros outside the grid or from cell `end` on.
 /// `turned` turns the window half a circle, as a convolution's gradient needs.
 #[cube]
-fn patch(
+pub fn patch(
     values: &[Quad],
     cell: usize,
     end: usize,
@@ -164,27 +222,36 @@ fn product(
     let weights = comptime![spec.pass == Pass::Weights];
     let inputs = comptime![spec.pass == Pass::Inputs];
     let threads = comptime![spec.group_size()];
-    // Quads down and across the workgroup's tile. An odd pitch spreads a slab over the banks.
+    let (slab, slices) = comptime![(spec.slab, spec.slices)];
+    let lanes = comptime![spec.down * spec.across];
+    // Quads down and across the workgroup's tile.
     let tall = comptime![spec.down * side];
     let wide = comptime![spec.across * side];
-    let left_pitch = comptime![tall | 1];
-    let right_pitch = comptime![wide | 1];
-    let left_width = comptime![if inputs { layer.width } else { layer.channels }];
-    let out_width = comptime![if inputs { layer.channels } else { layer.width }];
+    let (left_pitch, right_pitch) = comptime![spec.pitches()];
+    let (left_width, out_width) = comptime![(spec.left_width(), spec.out_width())];
+    let (tiles_down, tiles_across) = comptime![spec.tiles()];
 
-    let unit = UNIT_POS as usize;
-    let top = CUBE_POS_X as usize * tall;
-    let edge = CUBE_POS_Y as usize * wide;
+    let unit = UNIT_POS as usize % lanes;
+    let slice = UNIT_POS as usize / lanes;
+    // The tile's first quads, the row below it and the quad to its right.
+    let mut top = CUBE_POS_X as usize * tall;
+    let mut bottom = rows;
+    if weights {
+        top = CUBE_POS_X as usize * comptime![layer.depth()] / tiles_down;
+        bottom = 4 * ((CUBE_POS_X as usize + 1) * comptime![layer.depth()] / tiles_down);
+    }
+    let edge = CUBE_POS_Y as usize * out_width / tiles_across;
+    let beyond = (CUBE_POS_Y as usize + 1) * out_width / tiles_across;
     // The summed dimension, in quads.
     let mut next = 0usize;
-    let mut end = comptime![layer.taps() * left_width].runtime();
+    let mut end = comptime![spec.terms()].runtime();
     if weights {
         next = CUBE_POS_Z as usize * (span / 4);
         end = min(next + span / 4, (rows + 3) >> 2);
     }
 
-    let mut lefts = Shared::<[Quad]>::new_slice(comptime![4 * SLAB * left_pitch]);
-    let mut rights = Shared::<[Quad]>::new_slice(comptime![4 * SLAB * right_pitch]);
+    let mut lefts = Shared::<[Quad]>::new_slice(comptime![4 * slab * left_pitch]);
+    let mut rights = Shared::<[Quad]>::new_slice(comptime![4 * slab * right_pitch]);
     let mut block = Array::<Quad>::new(4usize);
     let mut sums = Array::<Quad>::new(comptime![4 * side * side]);
     let mut biases = Array::<Quad>::new(side);
@@ -198,11 +265,11 @@ fn product(
     }
 
     while next < end {
-        let mut job = unit;
-        while job < comptime![SLAB * tall] {
+        let mut job = UNIT_POS as usize;
+        while job < comptime![slab * tall] {
             // Neighbouring threads read neighbouring memory.
-            let deep = if weights { job / tall } else { job % SLAB };
-            let down = if weights { job % tall } else { job / SLAB };
+            let deep = if weights { job / tall } else { job % slab };
+            let down = if weights { job % tall } else { job / slab };
             #[unroll]
             for i in 0..4usize {
                 let cell = if weights { 4 * (next + deep) + i } else { 4 * (top + down) + i };
@@ -218,10 +285,11 @@ fn product(
             );
             job += threads;
         }
-        job = unit;
-        while job < comptime![SLAB * wide] {
-            let deep = if inputs { job % SLAB } else { job / wide };
-            let across = if inputs { job / SLAB } else { job % wide };
+        // The threads that had least of the left operand to load take the right one first.
+        job -= comptime![slab * tall];
+        while job < comptime![slab * wide] {
+            let deep = if inputs { job % slab } else { job / wide };
+            let across = if inputs { job / slab } else { job % wide };
             let term = next + deep;
             let quad = edge + across;
             #[unroll]
@@ -245,7 +313,8 @@ fn product(
         }
         sync_cube();
 
-        for k in 0..comptime![4 * SLAB] {
+        for turn in 0..comptime![4 * slab / slices] {
+            let k = turn * slices + slice;
             #[unroll]
             for b in 0..side {
                 block[b] = rights[k * right_pitch + b * spec.across + unit % spec.across];
@@ -264,7 +333,8 @@ fn product(
         }
         if weights {
             if top == 0 && unit < spec.across {
-                for k in 0..comptime![4 * SLAB] {
+                for turn in 0..comptime![4 * slab / slices] {
+                    let k = turn * slices + slice;
                     #[unroll]
                     for b in 0..side {
                         biases[b] += rights[k * right_pitch + b * spec.across + unit];
@@ -273,7 +343,25 @@ fn product(
             }
         }
         sync_cube();
-        next += SLAB;
+        next += slab;
+    }
+
+    if comptime![slices > 1] {
+        let mut held = Array::<Quad>::new(5usize);
+        #[unroll]
+        for i in 0..4usize {
+            held[i] = sums[i];
+        }
+        held[4] = biases[0];
+        // One call in a loop takes shared memory only once.
+        for i in 0..comptime![if weights { 5usize } else { 4usize }] {
+            held[i] = sum_over_slices(held[i], lanes, slices);
+        }
+        #[unroll]
+        for i in 0..4usize {
+            sums[i] = held[i];
+        }
+        biases[0] = held[4];
     }
 
     let bias_row = comptime![4 * layer.depth()];
@@ -281,22 +369,20 @@ fn product(
     #[unroll]
     for b in 0..side {
         let quad = edge + b * spec.across + unit % spec.across;
-        if quad < out_width {
+        if quad < beyond && slice == 0 {
             #[unroll]
             for r in 0..comptime![4 * side] {
                 let row = 4 * (top + r / 4 * spec.down + unit / spec.across) + r % 4;
                 let at = row * out_width + quad;
                 let sum = sums[r * side + b];
-                if weights {
-                    if row < bias_row {
+                if row < bottom {
+                    if weights {
                         add_to(out, partial + at, sum, accumulate);
-                    }
-                } else if row < rows {
-                    if inputs {
-                        out[at] = input_gradient(sum, left, extra, at, spec);
+                    } else if inputs {
+                        out[at] = input_gradient(sum, left, extra, at, spec.relu, spec.plus);
                     } else {
                         let bias = right[start + comptime![bias_row * layer.width] + quad];
-                        out[at] = activation(sum + bias, extra, at, spec);
+                        out[at] = activation(sum + bias, extra, at, spec.relu, spec.plus);
                     }
                 }
             }
@@ -320,30 +406,37 @@ pub fn add_to(partials: &mut [Quad], at: usize, sum: Quad, accumulate: usize) {
 }
 
 #[cube]
-fn activation(sum: Quad, plus: &[Quad], at: usize, #[comptime] spec: Product) -> Quad {
+pub fn activation(
+    sum: Quad,
+    plus: &[Quad],
+    at: usize,
+    #[comptime] relu: bool,
+    #[comptime] adds: bool,
+) -> Quad {
     let mut value = sum;
-    if spec.plus {
+    if adds {
         value += plus[at];
     }
-    if spec.relu {
+    if relu {
         value = max(value, zeros());
     }
     value
 }
 
 #[cube]
-fn input_gradient(
+pub fn input_gradient(
     sum: Quad,
     output_gradient: &[Quad],
     input: &[Quad],
     at: usize,
-    #[comptime] spec: Product,
+    #[comptime] relu: bool,
+    #[comptime] adds: bool,
 ) -> Quad {
     let mut gradient = sum;
-    if spec.plus {
+    if adds {
         gradient += output_gradient[at];
     }
-    if spec.relu {
+    if relu {
         gradient = select_many(input[at].greater_than(&zeros()), gradient, zeros());
     }
     gradient

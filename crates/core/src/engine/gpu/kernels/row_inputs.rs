@@ -40,9 +40,9 @@ fn cost_to_clear(board: &Array<u32>, holed: u32, rows: u32) -> u32 {
     select(rows & holed == 0, 0u32, 12u32) + clamp(empty, 1u32, 12u32) - 1
 }
 
-/// Turns on the inputs in the row at `start`, numbered from `first` as in docs/formats.md.
+/// Turns on the inputs, numbered from `first` as in docs/formats.md.
 #[cube]
-pub fn row_inputs(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime] first: u32) {
+pub fn row_inputs(board: &Array<u32>, bits: &mut Array<u32>, #[comptime] first: u32) {
     let mut filled = 0u32;
     let mut holed = 0u32;
     for c in 0..WIDTH {
@@ -59,19 +59,19 @@ pub fn row_inputs(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime
         }
         let sides = (4 * clamp(left, -1i32, 2i32) + clamp(right, -1i32, 2i32) + 5) as u32;
         let surface = kind(board, holed, top(board[c])) - 1;
-        turn_on(bits, start, first + SURFACES * column + 5 * sides + surface);
+        turn_on(bits, first + SURFACES * column + 5 * sides + surface);
         left = -right;
         let lowest = top(holes(board[c]));
         if lowest != 0 {
             let cost = cost_to_clear(board, holed, (board[c] >> lowest) << lowest);
-            turn_on(bits, start, comptime![first + COLUMN_COVERS] + COSTS * column + cost);
+            turn_on(bits, comptime![first + COLUMN_COVERS] + COSTS * column + cost);
         }
     }
 
     let mut kinds = 6 * kind(board, holed, 0u32) + kind(board, holed, 1u32);
     for row in 0..top(filled) {
         kinds = 6 * (kinds % 36) + kind(board, holed, row + 2);
-        turn_on(bits, start, comptime![first + THREE_ROWS] + kinds);
+        turn_on(bits, comptime![first + THREE_ROWS] + kinds);
         let open = open_cells(board, row);
         let next = open_cells(board, row + 1);
         let mut rest = open;
@@ -82,7 +82,7 @@ pub fn row_inputs(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime
             let place = from * (21 - from) / 2 + run.count_ones() - 1;
             let others = (1 - ((holed >> row) & 1)) * (1 + min((open ^ run).count_ones(), 2u32));
             let walled = select(next & (run | (run << 1) | (run >> 1)) == run, 1u32, 0u32);
-            turn_on(bits, start, comptime![first + RUNS] + RUN_KINDS * place + 2 * others + walled);
+            turn_on(bits, comptime![first + RUNS] + RUN_KINDS * place + 2 * others + walled);
             rest ^= run;
         }
     }
@@ -96,11 +96,7 @@ pub fn row_inputs(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime
         }
         let thickness = min(cover.count_ones(), 4u32) - 1;
         let cost = cost_to_clear(board, holed, cover);
-        turn_on(
-            bits,
-            start,
-            comptime![first + ROW_COVERS] + COVERS * rank + COSTS * thickness + cost,
-        );
+        turn_on(bits, comptime![first + ROW_COVERS] + COVERS * rank + COSTS * thickness + cost);
         lower ^= 1u32 << row;
     }
 }

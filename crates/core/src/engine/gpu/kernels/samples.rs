@@ -1,8 +1,7 @@
 //! From raw rows to a batch: picking, mirroring, encoding, masking and making the targets.
 
 use super::{
-    bits::turn_on,
-    encode::{Encoding, clear, encode},
+    encode::{Encoding, write_inputs},
     game::{exists, fits, land, mirror, mirrored_action, mirrored_piece, read_board, slot_of},
     optimizer::begin_step,
     round::{HELD, REPLAY, random},
@@ -30,7 +29,7 @@ pub struct Label {
     pub validating: bool,
 }
 
-impl Label {
+impl Workgroup for Label {
     fn group_size(self) -> usize {
         SAMPLES_IN_GROUP * ACTIONS
     }
@@ -45,11 +44,7 @@ pub struct Unpack {
     pub draws: bool,
 }
 
-impl Unpack {
-    fn group_size(self) -> usize {
-        GROUP
-    }
-}
+impl Workgroup for Unpack {}
 
 kernel!(Label => label(
     rows: u32, placements: u32, teachers: f32; schedule: u32, bits: u32, targets: f32;
@@ -156,24 +151,20 @@ fn label(
         }
 
         if comptime![spec.afterstates] {
-            let row = (sample * slots + slot) * spec.encoding.words;
             let relief = comptime![u32::from(spec.clear_first || spec.validating)];
-            clear(bits, row, spec.encoding);
-            if safe && fits(landing, spec.encoding.height, relief) {
-                if flip {
-                    mirror(&mut after);
-                }
-                encode(&after, bits, row, spec.encoding);
+            let shown = safe && fits(landing, spec.encoding.height, relief);
+            if flip {
+                mirror(&mut after);
             }
+            let row = (sample * slots + slot) * spec.encoding.words;
+            write_inputs(&after, shown, piece, bits, row, spec.encoding);
         } else if action == 0 {
-            let row = sample * spec.encoding.words;
             let mut board = read_board(rows, start);
             if flip {
                 mirror(&mut board);
             }
-            clear(bits, row, spec.encoding);
-            encode(&board, bits, row, spec.encoding);
-            turn_on(bits, row, select(flip, mirrored_piece(piece), piece) + spec.encoding.width);
+            let seen = select(flip, mirrored_piece(piece), piece);
+            write_inputs(&board, true, seen, bits, sample * spec.encoding.words, spec.encoding);
         }
     }
 }
@@ -206,8 +197,7 @@ fn unpack(
         if spec.draws && number % 2 == 1 {
             mirror(&mut board);
         }
-        clear(bits, sample * spec.encoding.words, spec.encoding);
-        encode(&board, bits, sample * spec.encoding.words, spec.encoding);
+        write_inputs(&board, true, 0u32, bits, sample * spec.encoding.words, spec.encoding);
         targets[sample] = f32::reinterpret(rows[start + WIDTH]);
     }
 }

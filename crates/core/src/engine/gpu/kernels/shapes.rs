@@ -29,9 +29,9 @@ fn facing(left: i32, middle: i32, right: i32) -> i32 {
     select(left == right, max(middle, -middle), select(left > right, middle, -middle))
 }
 
-/// Turns on the inputs in the row at `start`, numbered from `first` as in docs/formats.md.
+/// Turns on the inputs, numbered from `first` as in docs/formats.md.
 #[cube]
-pub fn shapes(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime] first: u32) {
+pub fn shapes(board: &Array<u32>, bits: &mut Array<u32>, #[comptime] first: u32) {
     let mut tops = Array::<i32>::new(WALLED);
     let mut holed = 0u32;
     // Walls stand above any stack.
@@ -46,13 +46,13 @@ pub fn shapes(board: &Array<u32>, bits: &mut [u32], start: usize, #[comptime] fi
         let right = 3 - step(&tops, c + 2, 3i32);
         let shape = 7 * pair(left, right) + facing(left, step(&tops, c + 1, 3i32), right) + 3;
         let lowest = min(min(tops[c], tops[c + 1]), min(tops[c + 2], tops[c + 3]));
-        turn_on(bits, start, first + 5 * shape as u32 + kind(board, holed, lowest as u32) - 1);
+        turn_on(bits, first + 5 * shape as u32 + kind(board, holed, lowest as u32) - 1);
     }
     for c in 0..comptime![WALLED - 6] {
         let left =
             25 * step(&tops, c, 1i32) + 5 * step(&tops, c + 1, 2i32) + step(&tops, c + 2, 2i32);
         let right =
             25 * step(&tops, c + 5, 1i32) + 5 * step(&tops, c + 4, 2i32) + step(&tops, c + 3, 2i32);
-        turn_on(bits, start, comptime![first + WIDE] + pair(37 + left, 37 - right) as u32);
+        turn_on(bits, comptime![first + WIDE] + pair(37 + left, 37 - right) as u32);
     }
 }

@@ -10,10 +10,7 @@ use super::{blueprint, gpu};
 use crate::{
     agent::{self, Agent, NetworkAgent, Scores},
     device::parity::{Case, score_error},
-    engine::gpu::{
-        Gpu, GpuEvaluator, Network, THREADS_TO_FILL_A_CARD, THREADS_TO_FILL_A_CPU,
-        kernels::moves::SCORED, mover::GpuMover,
-    },
+    engine::gpu::{Capacity, Gpu, GpuEvaluator, Network, kernels::moves::SCORED, mover::Placed},
     evaluate::rough_estimate,
     game::{ACTIONS, Board, Overflow, Placement, PlacementSet, Position, Rules, WIDTH, samples},
     heuristic::published,
@@ -28,8 +25,9 @@ fn landings(
 ) -> Vec<Vec<Option<(Board, u32)>>> {
     // This input is the board itself, with a bit for each cell.
     let cells = blueprint("mlp:4", Some(Input::Cells), Head::Value, Board::MAX_HEIGHT);
-    let network = Arc::new(Network::new(gpu.clone(), &cells));
-    let mover = GpuMover::new(network.clone(), gpu.enter(|| gpu.empty(1)));
+    let placed =
+        Placed::new(Network::new(gpu.clone(), &cells), &Case::new(&cells, 1, 0).parameters);
+    let (network, mover) = (&placed.network, placed.with(None));
     let questions = positions.iter().map(|&position| (position, position.piece.placements()));
     let [bits, outcomes] = gpu.enter(|| {
         let (bits, outcomes) = mover.place(rules, mover.pack(&mut questions.peekable()));
@@ -51,7 +49,7 @@ fn landings(
 
 #[test]
 fn every_placement_matches_mdptetris() {
-    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
+    let Some(gpu) = gpu(Capacity::SOFTWARE) else { return };
     let mut checked = 0;
     for line in include_str!("../../../../tests/data/placements.jsonl").lines() {
         let case: Value = serde_json::from_str(line).unwrap();
@@ -83,7 +81,7 @@ fn every_placement_matches_mdptetris() {
 
 #[test]
 fn placements_on_boards_of_every_height_are_the_cpus() {
-    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
+    let Some(gpu) = gpu(Capacity::SOFTWARE) else { return };
     let mut clears = [0; 5];
     for height in 4..=Board::MAX_HEIGHT {
         for &overflow in Overflow::value_variants() {
@@ -147,7 +145,7 @@ fn assert_play_alike([cpu, device]: &[Arc<dyn Agent>; 2], rules: Rules, position
 
 #[test]
 fn every_family_and_head_plays_as_on_the_cpu() {
-    let Some(gpu) = gpu(THREADS_TO_FILL_A_CARD) else { return };
+    let Some(gpu) = gpu(Capacity::CARD) else { return };
     for arch in Architecture::of_each_family(7, 3) {
         for head in [Head::Policy, Head::Afterstate, Head::Risk, Head::Value] {
             let blueprint = blueprint(&arch.to_string(), None, head, 5);
@@ -161,7 +159,7 @@ proptest! {
     #![proptest_config(samples::config(6))]
     #[test]
     fn a_shortlist_on_the_device_is_the_cpus(height in 4u32..=20, fit: bool, size in 1usize..12, seed: u64) {
-        let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return Ok(()) };
+        let Some(gpu) = gpu(Capacity::SOFTWARE) else { return Ok(()) };
         // The positions take several passes.
         gpu.set_budget(200_000);
         let rules = Rules::new(height, if fit { Overflow::FitFirst } else { Overflow::ClearFirst }).unwrap();
@@ -176,10 +174,11 @@ proptest! {
 
 #[test]
 fn thousands_of_games_move_on_one_upload_and_one_read() {
-    let Some(gpu) = gpu(THREADS_TO_FILL_A_CARD) else { return };
+    let Some(gpu) = gpu(Capacity::CARD) else { return };
     let blueprint = blueprint("mlp:7x3", None, Head::Policy, 5);
     let ([_, agent], positions) =
         (agents(&gpu, &blueprint, 0), samples::seeded(blueprint.rules, 5000, 0));
+    agent.decide(blueprint.rules, &positions[..1]);
     let before = gpu.traffic();
     assert_eq!(agent.decide(blueprint.rules, &positions).len(), 5000);
     let after = gpu.traffic();
@@ -188,7 +187,7 @@ fn thousands_of_games_move_on_one_upload_and_one_read() {
 
 #[test]
 fn a_review_on_the_device_is_the_cpus() {
-    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
+    let Some(gpu) = gpu(Capacity::SOFTWARE) else { return };
     let blueprint = blueprint("mlp:7x3", None, Head::Policy, 5);
     let [cpu, device] = agents(&gpu, &blueprint, 0).map(|agent| {
         rough_estimate(&*agent, blueprint.rules, 0, 1000).unwrap().unwrap().mean.unwrap()

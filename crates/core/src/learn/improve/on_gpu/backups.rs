@@ -44,13 +44,13 @@ pub struct Branch {
     pub exact: bool,
 }
 
-impl Branch {
+impl Workgroup for Branch {
     fn group_size(self) -> usize {
         POSITIONS_IN_GROUP * ACTIONS
     }
 }
 
-/// Puts each lane's board and target in the buffer and moves its walker on, with a thread for each.
+/// Puts each lane's board and target in the buffer and moves its walker on, with a team for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BackUp {
     /// Value iteration, and not Q-learning or SARSA.
@@ -58,11 +58,7 @@ pub struct BackUp {
     pub sarsa: bool,
 }
 
-impl BackUp {
-    fn group_size(self) -> usize {
-        GROUP
-    }
-}
+in_wide_groups!(BackUp);
 
 kernel!(Branch => branch(
     walkers: u32, placements: u32, heuristic: f32, schedule: u32; bits: u32, outcomes: u32;
@@ -215,56 +211,63 @@ fn back_up(
     #[comptime] spec: BackUp,
 ) {
     let head = comptime![if spec.exact { Head::Risk } else { Head::Value }];
-    let index = thread();
-    if index < count {
-        let round = this_round(schedule, rounds);
-        let lane = first + index;
-        let item = lane as u32;
-        let turn = turn_of(schedule, round, lane, lanes);
-        let walker = schedule[round + FIRST_WALKER] as usize + turn;
+    // Spare teams repeat the last lane, so that all reach the barriers.
+    let index = min(team(), count - 1);
+    let round = this_round(schedule, rounds);
+    let lane = first + index;
+    let item = lane as u32;
+    let turn = turn_of(schedule, round, lane, lanes);
+    let walker = schedule[round + FIRST_WALKER] as usize + turn;
+
+    let mut piece = dealt_piece(schedule, round, lane);
+    let mut position = index;
+    let mut risks = Array::<f32>::new(PIECES);
+    let mut worst = NO_SCORE.runtime();
+    if spec.exact {
+        for other in 0..PIECES {
+            let own = (index * PIECES + other) * ACTIONS;
+            let mut mine = NO_SCORE.runtime();
+            for action in range_stepped(member(), ACTIONS, TEAM) {
+                mine = max(mine, score_of(outcomes[own + action], outputs, head));
+            }
+            let score = team_max(mine);
+            let risk = walk[GAMMA].ln() + min(-score, 0.0f32);
+            risks[other] = select(score > NO_SCORE, risk, 0.0f32);
+            worst = max(worst, risks[other]);
+        }
+        let chance = uniform(schedule, round, item, PIECE);
+        piece = lean_to_danger(&risks, worst, walk[BETAS + walker], walk[CONTRAST], chance);
+        position = index * PIECES + piece;
+    }
+
+    let explores = uniform(schedule, round, item, EXPLORE) < walk[EXPLORING];
+    let mut detour = ACTIONS.runtime();
+    let mut highest = NO_SCORE.runtime();
+    if explores {
+        for action in range_stepped(member(), ACTIONS, TEAM) {
+            let score = score_of(outcomes[position * ACTIONS + action], outputs, head);
+            // Noise alone makes every placement equally likely.
+            let mut noisy = uniform(schedule, round, item, NOISE + action as u32);
+            if spec.exact {
+                noisy = score - max(-noisy.ln(), 1e-8f32).ln();
+            }
+            if score > NO_SCORE && noisy > highest {
+                highest = noisy;
+                detour = action;
+            }
+        }
+    }
+    let best = best_of(outcomes, position, outputs, head);
+    let played = select(explores, team_best(detour, highest).action, best.action);
+
+    if team() < count && member() == 0 {
         let mut board = read_board(&*walkers, walker * WIDTH);
-
         let mut target = 0.0f32;
-        let mut piece = dealt_piece(schedule, round, lane);
-        let mut position = index;
         if spec.exact {
-            let mut risks = Array::<f32>::new(PIECES);
-            let mut worst = NO_SCORE.runtime();
-            for other in 0..PIECES {
-                let score = best_of(outcomes, index * PIECES + other, outputs, head).score;
-                let risk = walk[GAMMA].ln() + min(-score, 0.0f32);
-                risks[other] = select(score > NO_SCORE, risk, 0.0f32);
-                worst = max(worst, risks[other]);
-            }
             target = log_risk(&board, &risks, worst, height as u32, walk);
-            let chance = uniform(schedule, round, item, PIECE);
-            piece = lean_to_danger(&risks, worst, walk[BETAS + walker], walk[CONTRAST], chance);
-            position = index * PIECES + piece;
-        }
-
-        let best = best_of(outcomes, position, outputs, head);
-        let mut played = best.action;
-        let mut judged = best.score;
-        if uniform(schedule, round, item, EXPLORE) < walk[EXPLORING] {
-            let mut highest = NO_SCORE.runtime();
-            for action in 0..ACTIONS {
-                let score = score_of(outcomes[position * ACTIONS + action], outputs, head);
-                // Noise alone makes every placement equally likely.
-                let mut noisy = uniform(schedule, round, item, NOISE + action as u32);
-                if spec.exact {
-                    noisy = score - max(-noisy.ln(), 1e-8f32).ln();
-                }
-                if score > NO_SCORE && noisy > highest {
-                    highest = noisy;
-                    played = action;
-                    if spec.sarsa {
-                        judged = score;
-                    }
-                }
-            }
-        }
-        if comptime![!spec.exact] {
-            target = select(played < ACTIONS, walk[GAMMA] * judged, 0.0f32);
+        } else if played < ACTIONS {
+            let judged = if spec.sarsa { played } else { best.action };
+            target = walk[GAMMA] * score_of(outcomes[position * ACTIONS + judged], outputs, head);
         }
 
         let place = (schedule[round + FIRST_PLACE] as usize + turn) % places;

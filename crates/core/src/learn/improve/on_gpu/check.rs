@@ -5,14 +5,15 @@ use std::sync::Arc;
 use super::Resident;
 use crate::{
     Result,
-    agent::{NetworkAgent, Source},
+    agent::{Agent, NetworkAgent, Source},
     dataset::Synthetic,
     device::parity::SGD,
     engine::{
-        Batches, Engine, State,
+        Batches, Dtype, Engine, State,
         gpu::{Gpu, GpuEngine},
     },
-    game::{Board, Purpose},
+    game::{Board, Piece, Position, Purpose},
+    heuristic::Heuristic,
     learn::improve::{Games, ImproveSettings, Walk},
     network::{self, Blueprint, Model},
 };
@@ -22,6 +23,29 @@ const BOARDS: usize = 9;
 
 /// The largest difference from the CPU in the log risk that a step on `gpu` finds for a few boards.
 pub(crate) fn largest_error(gpu: Arc<Gpu>, blueprint: &Blueprint) -> Result<f32> {
+    let heuristic = Source::heuristic(&ImproveSettings::default().heuristic, "the check")?;
+    error_between(gpu, blueprint, [heuristic.clone(), heuristic])
+}
+
+/// Whether, for some piece, the last placement on the shortlist and the first off it score nearly
+/// alike. A card fuses multiplications and additions, so it may rightly rank those the other way.
+pub(super) fn has_near_tie(walk: &Walk, board: Board) -> bool {
+    let positions = Piece::ALL.map(|piece| Position::new(board, piece));
+    walk.heuristic.score(walk.rules, &positions).iter().any(|scores| {
+        let ranked = scores.ranked();
+        match walk.settings.shortlist.checked_sub(1).and_then(|last| ranked.get(last..)) {
+            Some([(_, last), (_, next), ..]) => last - next <= 1e-4 * last.abs().max(1.0),
+            _ => false,
+        }
+    })
+}
+
+/// The same, where the CPU shortlists by the first heuristic and the device by the second.
+pub(super) fn error_between(
+    gpu: Arc<Gpu>,
+    blueprint: &Blueprint,
+    heuristics: [Heuristic; 2],
+) -> Result<f32> {
     let (rules, model) = (blueprint.rules, Model::random(blueprint.clone(), 0));
     let settings = ImproveSettings {
         backups_per_step: BOARDS,
@@ -30,23 +54,21 @@ pub(crate) fn largest_error(gpu: Arc<Gpu>, blueprint: &Blueprint) -> Result<f32>
         unlisted: 0.0,
         ..ImproveSettings::default()
     };
-    let heuristic = Source::heuristic(&settings.heuristic, "the check")?;
-    let walk = Arc::new(Walk {
-        settings,
-        rules,
-        seed: 0,
-        heuristic,
-        starts: Vec::new(),
-        hard_cases: Vec::new(),
+    let [walk, theirs] = heuristics.map(|heuristic| {
+        let (settings, starts, hard_cases) = (settings.clone(), Vec::new(), Vec::new());
+        Arc::new(Walk { settings, rules, seed: 0, heuristic, starts, hard_cases })
     });
-    let positions = Synthetic::positions(rules, 5 * BOARDS, &mut Purpose::Probe.stream(0, 0));
-    let mut walkers: Vec<_> = positions.iter().step_by(5).map(|position| position.board).collect();
+    let positions = Synthetic::positions(rules, 200 * BOARDS, &mut Purpose::Probe.stream(0, 0));
+    let boards = positions.iter().step_by(5).map(|position| position.board);
+    let mut walkers: Vec<_> =
+        boards.filter(|&own| !has_near_tie(&walk, own)).take(BOARDS).collect();
+    walkers.resize(BOARDS, walkers.first().copied().unwrap_or(Board::EMPTY));
 
     let buffer = vec![(Board::EMPTY, 0.0); BOARDS];
     let games = Games { walkers: walkers.clone(), buffer, average: model.parameters.clone() };
     let state = State::new(model.parameters.clone());
     let (mut engine, resident) =
-        Resident::start(GpuEngine::new(gpu, blueprint, state), walk.clone(), games, 0);
+        Resident::start(GpuEngine::new(gpu, blueprint, state, Dtype::F32), theirs, games, 0);
     for (batch, update) in Batches::made_on_device(1, BOARDS).each(vec![SGD.at(0, 1)]) {
         engine.step(batch, update)?;
     }

@@ -1,6 +1,6 @@
 //! Redealing the covering walkers evenly among the bins that they are in: the twin of `Walk::cover`.
 //!
-//! A workgroup redeals up to [`TEAM`] of them by itself. If there are more, the teams are cut at
+//! A workgroup redeals up to [`MOST_MEMBERS`] of them by itself. If there are more, their runs are cut at
 //! another place each time, so that a rare board spreads from one to the next.
 
 use crate::{
@@ -13,24 +13,31 @@ use crate::{
     game::{Board, WIDTH},
 };
 
-pub const TEAM: usize = 1024;
+pub const MOST_MEMBERS: usize = 1024;
 const THREADS: usize = 256;
 /// Members for each thread.
-const TURNS: usize = TEAM / THREADS;
+const TURNS: usize = MOST_MEMBERS / THREADS;
 /// A sort key is 11 bits for the bin, 11 random ones, and 10 for the member's number.
 const BIN_SHIFT: u32 = 21;
 
 /// Does nothing unless the round begins with the first walker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Cover;
+pub struct Cover {
+    /// The walkers of each workgroup.
+    pub members: usize,
+}
 
-impl Cover {
+impl Workgroup for Cover {
     fn group_size(self) -> usize {
         THREADS
     }
+
+    fn working(self) -> Option<usize> {
+        Some(self.members.min(THREADS))
+    }
 }
 
-kernel!(Cover => cover(covering: u32, schedule: u32; walkers: u32; rounds, count, team));
+kernel!(Cover => cover(covering: u32, schedule: u32; walkers: u32; rounds, count));
 
 /// The twin of [`Bins::Standard`](crate::evaluate::Bins), with its bins numbered below 2,048.
 #[cube]
@@ -71,22 +78,25 @@ fn cover(
     walkers: &mut [u32],
     rounds: usize,
     count: usize,
-    team: usize,
-    #[comptime] _spec: Cover,
+    #[comptime] spec: Cover,
 ) {
     let round = this_round(schedule, rounds);
     let unit = UNIT_POS as usize;
-    let before = min(CUBE_POS * team, count);
+    let before = min(CUBE_POS * spec.members, count);
     // With no members, the threads still meet at the barriers.
-    let members = select(schedule[round + FIRST_WALKER] == 0, min(team, count - before), 0usize);
+    let members = select(
+        schedule[round + FIRST_WALKER] == 0,
+        min(spec.members.runtime(), count - before),
+        0usize,
+    );
     let cut = random(schedule, round, count as u32, SHUFFLE);
     let first = before + cut as usize % count;
     let shuffle = random(schedule, round, (count + 1 + CUBE_POS) as u32, SHUFFLE);
 
-    let mut keys = Shared::<[u32]>::new_slice(TEAM);
-    let mut sorted = Shared::<[u32]>::new_slice(TEAM);
+    let mut keys = Shared::<[u32]>::new_slice(MOST_MEMBERS);
+    let mut sorted = Shared::<[u32]>::new_slice(MOST_MEMBERS);
     // Where each bin begins in `sorted`, and where the last ends. The final word counts the bins.
-    let mut bins = Shared::<[u32]>::new_slice(comptime![TEAM + 2]);
+    let mut bins = Shared::<[u32]>::new_slice(comptime![MOST_MEMBERS + 2]);
     for turn in 0..TURNS {
         let member = turn * THREADS + unit;
         if member < members {
@@ -123,7 +133,7 @@ fn cover(
             }
         }
         bins[found] = members as u32;
-        bins[comptime![TEAM + 1]] = found as u32;
+        bins[comptime![MOST_MEMBERS + 1]] = found as u32;
     }
     sync_cube();
 
@@ -131,10 +141,10 @@ fn cover(
     for turn in 0..TURNS {
         let member = turn * THREADS + unit;
         if member < members {
-            let found = bins[comptime![TEAM + 1]] as usize;
+            let found = bins[comptime![MOST_MEMBERS + 1]] as usize;
             let start = bins[member % found] as usize;
             let size = bins[member % found + 1] as usize - start;
-            let source = sorted[start + member / found % size] as usize % TEAM;
+            let source = sorted[start + member / found % size] as usize % MOST_MEMBERS;
             let walker = covering[(first + source) % count] as usize;
             for c in 0..WIDTH {
                 dealt[turn * WIDTH + c] = walkers[walker * WIDTH + c];

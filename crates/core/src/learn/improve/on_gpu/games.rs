@@ -8,14 +8,14 @@ use rand::RngExt;
 
 use super::{
     backups::{BETAS, BackUp, Branch, CEILING, CONTRAST, EXPLORING, GAMMA, KEPT},
-    cover::{Cover, TEAM},
+    cover::{Cover, MOST_MEMBERS},
 };
 use crate::{
     Result,
     engine::gpu::{
         Network, Supplier, groups,
         kernels::{
-            GROUP,
+            GROUP, TEAMS_IN_GROUP,
             game::placement_table,
             moves::POSITIONS_IN_GROUP,
             round::{FIRST_PLACE, FIRST_WALKER, HELD, KEY, OFFSET, ROUND_WORDS, UNLISTED},
@@ -31,6 +31,7 @@ use crate::{
 const BACKUP_WORDS: usize = WIDTH + 1;
 
 pub(super) struct DeviceGames {
+    network: Arc<Network>,
     walk: Arc<Walk>,
     walkers: Handle,
     buffer: Handle,
@@ -50,9 +51,9 @@ fn columns<'a>(boards: impl IntoIterator<Item = &'a Board>) -> Vec<u32> {
 }
 
 impl DeviceGames {
-    pub fn new(network: &Network, walk: Arc<Walk>, games: &Games) -> Self {
+    pub fn new(network: &Arc<Network>, walk: Arc<Walk>, games: &Games) -> Self {
         let (gpu, settings) = (&network.gpu, &walk.settings);
-        let buffer = gpu.empty(walk.most_held() * BACKUP_WORDS);
+        let buffer = gpu.dedicated(walk.most_held() * BACKUP_WORDS);
         let words = |(board, target): &(Board, f32)| {
             (*board.columns()).into_iter().chain([target.to_bits()])
         };
@@ -75,13 +76,18 @@ impl DeviceGames {
             floats: gpu.upload(floats),
             starts: gpu.upload(columns(starts.iter().chain(&walk.hard_cases))),
             covering: (walk.is_exact() && !covering.is_empty()).then(|| gpu.upload(covering)),
+            network: network.clone(),
             walk,
         }
     }
 
     /// The games as they stand after `steps` steps.
-    pub fn download(&self, network: &Network, steps: u64) -> Result<Games> {
-        let gpu = &network.gpu;
+    pub fn download(&self, steps: u64) -> Result<Games> {
+        self.network.gpu.enter(|| self.read(steps))
+    }
+
+    fn read(&self, steps: u64) -> Result<Games> {
+        let (network, gpu) = (&self.network, &self.network.gpu);
         let board = |words: &[f32]| {
             let board = Board::from_columns(std::array::from_fn(|c| words[c].to_bits()));
             gpu.checked(board.and_then(|board| self.walk.rules.check(&board).map(|()| board)))
@@ -160,9 +166,10 @@ impl Supplier for DeviceGames {
         let (Network { gpu, encoding, .. }, Walk { settings, rules, .. }) = (network, &*self.walk);
         let words = |buffer: &Handle| buffer.size_in_used() as usize / 4;
         if let Some(covering) = &self.covering {
-            let (count, teams) = (words(covering), words(covering).div_ceil(TEAM));
+            let (count, runs) = (words(covering), words(covering).div_ceil(MOST_MEMBERS));
             let buffers = [covering, schedule, &self.walkers];
-            gpu.launch("", (Cover, groups(teams)), buffers, [rounds, count, count.div_ceil(teams)]);
+            let kernel = Cover { members: count.div_ceil(runs) };
+            gpu.launch("", (kernel, groups(runs)), buffers, [rounds, count]);
         }
 
         let (lanes, exact) = (settings.backups_per_step, self.walk.is_exact());
@@ -199,7 +206,7 @@ impl Supplier for DeviceGames {
             let sarsa = settings.learner() == Learner::Sarsa;
             gpu.launch(
                 "",
-                (BackUp { exact, sarsa }, groups(count.div_ceil(GROUP))),
+                (BackUp { exact, sarsa }, groups(count.div_ceil(TEAMS_IN_GROUP))),
                 [
                     &outcomes,
                     values.outputs(),

@@ -11,7 +11,6 @@ use crate::{
 
 /// The games of an engine that plays on its device.
 pub(crate) struct Resident {
-    network: Arc<Network>,
     /// The engine owns them, and makes them anew if its first step lacks memory.
     games: Arc<Mutex<Weak<DeviceGames>>>,
 }
@@ -24,9 +23,9 @@ impl Resident {
         games: Games,
         steps: u64,
     ) -> (GpuEngine, Self) {
-        let resident = Self { network: engine.network.clone(), games: Arc::default() };
+        let resident = Self { games: Arc::default() };
         let latest = resident.games.clone();
-        let supplier = move |network: &Network| -> Arc<dyn Supplier> {
+        let supplier = move |network: &Arc<Network>| -> Arc<dyn Supplier> {
             let own = Arc::new(DeviceGames::new(network, walk.clone(), &games));
             *latest.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(&own);
             own
@@ -37,7 +36,6 @@ impl Resident {
     /// The games as they stand after `steps` steps, or `None` if the engine has taken none.
     pub fn games(&self, steps: u64) -> Result<Option<Games>> {
         let games = self.games.lock().unwrap_or_else(PoisonError::into_inner).upgrade();
-        let network = &self.network;
-        games.map(|games| network.gpu.enter(|| games.download(network, steps))).transpose()
+        games.map(|games| games.download(steps)).transpose()
     }
 }

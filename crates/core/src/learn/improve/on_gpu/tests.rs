@@ -8,20 +8,23 @@ use std::{
 
 use proptest::prelude::*;
 
-use super::resident::Resident;
+use super::{
+    check::{error_between, has_near_tie},
+    resident::Resident,
+};
 use crate::{
     agent::NetworkAgent,
     device::parity::{self, SGD},
     engine::{
-        Batches, CpuEngine, Engine, State,
+        Batches, CpuEngine, Dtype, Engine, State,
         gpu::{
-            Gpu, GpuEngine, THREADS_TO_FILL_A_CARD, THREADS_TO_FILL_A_CPU,
-            tests::{blueprint, gpu},
+            Capacity, Gpu, GpuEngine,
+            tests::{blueprint, faulty_gpu, gpu},
         },
     },
     evaluate::Bins,
     game::{Board, Overflow, Purpose, Rules, samples},
-    heuristic::published,
+    heuristic::{FeatureSet, Heuristic, published},
     learn::improve::{Games, ImproveSettings, Learner, Walk},
     network::{self, Architecture, Blueprint, Head, Model},
 };
@@ -50,7 +53,7 @@ impl Scene {
     /// The engine and its games after `steps` steps with batches of `samples`.
     fn stepped(&self, gpu: &Arc<Gpu>, steps: u64, samples: usize) -> (GpuEngine, Games) {
         let state = State::new(self.model.parameters.clone());
-        let engine = GpuEngine::new(gpu.clone(), &self.model.blueprint, state);
+        let engine = GpuEngine::new(gpu.clone(), &self.model.blueprint, state, Dtype::F32);
         let (mut engine, resident) =
             Resident::start(engine, self.walk.clone(), self.games.clone(), 0);
         let updates = (0..steps).map(|step| SGD.at(step, steps)).collect();
@@ -77,7 +80,8 @@ impl Scene {
 
     fn assert_backups_agree(&self, gpu: &Arc<Gpu>) {
         for ((ours, _), (theirs, _)) in self.on_cpu().into_iter().zip(self.on_device(gpu)) {
-            let agree = ours.0 == theirs.0 && (ours.1 - theirs.1).abs() < 1e-4;
+            let is_close = (ours.1 - theirs.1).abs() < 1e-4;
+            let agree = ours.0 == theirs.0 && (is_close || has_near_tie(&self.walk, ours.0));
             assert!(agree, "{}: {theirs:?} against {ours:?}", self.model.blueprint);
         }
     }
@@ -99,7 +103,7 @@ proptest! {
         height in 4u32..=24, fit: bool, shortlist in 0usize..12, gamma in 0.9f32..1.0,
         ceiling in prop::option::of(0f32..3.0), forgive in prop::option::of(0f64..0.9), seed: u64,
     ) {
-        let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return Ok(()) };
+        let Some(gpu) = gpu(Capacity::SOFTWARE) else { return Ok(()) };
         let rules = Rules::new(height, if fit { Overflow::FitFirst } else { Overflow::ClearFirst }).unwrap();
         let blueprint = Blueprint::new("mlp:7x2".parse().unwrap(), None, Head::Risk, rules).unwrap();
         for (shortlist, unlisted) in [(shortlist, 0.0), (3, 1.0), (0, 0.0)] {
@@ -111,7 +115,7 @@ proptest! {
 
 #[test]
 fn every_family_can_be_the_risk_network() {
-    let Some(gpu) = gpu(THREADS_TO_FILL_A_CARD) else { return };
+    let Some(gpu) = gpu(Capacity::CARD) else { return };
     for arch in Architecture::of_each_family(7, 3) {
         let blueprint = blueprint(&arch.to_string(), None, Head::Risk, 5);
         let scene = Scene::new(&blueprint, plain(), boards(blueprint.rules, 12, 0));
@@ -141,7 +145,7 @@ fn drawn_alike(runs: [&[((Board, f32), Board)]; 2]) -> bool {
 
 #[test]
 fn pieces_detours_restarts_and_unlisted_backups_are_as_likely_as_on_the_cpu() {
-    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
+    let Some(gpu) = gpu(Capacity::SOFTWARE) else { return };
     // An I loses here, and the other pieces have a choice.
     let board: Board = "#######.../#######.../#######.../.#########".parse().unwrap();
     let with = |beta, explore, unlisted| ImproveSettings {
@@ -182,7 +186,7 @@ fn pieces_detours_restarts_and_unlisted_backups_are_as_likely_as_on_the_cpu() {
 
 #[test]
 fn covering_walkers_are_spread_evenly_over_their_bins() {
-    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
+    let Some(gpu) = gpu(Capacity::SOFTWARE) else { return };
     let blueprint = blueprint("mlp:4", None, Head::Risk, 24);
     // The second has more covering walkers than one workgroup takes.
     for (count, one_team) in [(1500, true), (2500, false)] {
@@ -215,7 +219,7 @@ fn covering_walkers_are_spread_evenly_over_their_bins() {
 
 #[test]
 fn a_batch_is_drawn_evenly_from_the_buffer_and_half_mirrored() {
-    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
+    let Some(gpu) = gpu(Capacity::SOFTWARE) else { return };
     let blueprint = blueprint("mlp:7x2", None, Head::Risk, 5);
     for (held, samples, tolerance) in [(1, 2, 1e-4), (7, 20_000, 0.05)] {
         let walkers =
@@ -237,7 +241,7 @@ fn a_batch_is_drawn_evenly_from_the_buffer_and_half_mirrored() {
 
 #[test]
 fn the_average_follows_the_parameters_and_the_buffer_keeps_the_latest() {
-    let Some(gpu) = gpu(THREADS_TO_FILL_A_CPU) else { return };
+    let Some(gpu) = gpu(Capacity::SOFTWARE) else { return };
     let blueprint = blueprint("mlp:7x2", None, Head::Risk, 5);
     let settings = ImproveSettings { buffer: 25, averaging: 0.2, ..plain() };
     let scene = Scene::new(&blueprint, settings, boards(blueprint.rules, 10, 0));
@@ -256,7 +260,7 @@ fn the_average_follows_the_parameters_and_the_buffer_keeps_the_latest() {
 
 #[test]
 fn backups_in_parts_are_those_of_one_pass() {
-    let Some((whole, cut)) = gpu(THREADS_TO_FILL_A_CPU).zip(gpu(THREADS_TO_FILL_A_CPU)) else {
+    let Some((whole, cut)) = gpu(Capacity::SOFTWARE).zip(faulty_gpu()) else {
         return;
     };
     // Its first try runs out of memory.
@@ -267,5 +271,36 @@ fn backups_in_parts_are_those_of_one_pass() {
     for (one, many) in scene.on_device(&whole).into_iter().zip(scene.on_device(&cut)) {
         assert!((one.0.0, one.1) == (many.0.0, many.1) && (one.0.1 - many.0.1).abs() < 1e-5);
     }
-    assert!(cut.budget() < whole.budget());
+    assert!(cut.latest().budget() < whole.budget());
+}
+
+#[test]
+fn the_check_allows_a_card_to_break_near_ties_the_other_way() {
+    let Some(gpu) = gpu(Capacity::SOFTWARE) else { return };
+    let blueprint = blueprint("mlp:7x2", None, Head::Risk, 10);
+    // Whole weights tie often, and these differ from them only as fused arithmetic would.
+    let with = |nudge: f32| {
+        let weights = [-2.0, 1.0, -1.0, -1.0, -4.0, -1.0, -1.0, -1.0, 1.0];
+        let nudged = (0..).zip(weights).map(|(i, own)| own * (1.0 + nudge * i as f32));
+        Heuristic::new(FeatureSet::Dt, &nudged.collect::<Vec<_>>()).unwrap()
+    };
+    let error = |nudge| error_between(gpu.clone(), &blueprint, [with(0.0), with(nudge)]).unwrap();
+    assert!(error(5e-7) < parity::TOLERANCE && error(-5e-7) < parity::TOLERANCE);
+    assert!(error(-0.5) > parity::TOLERANCE);
+}
+
+#[test]
+fn every_workgroup_of_either_preset_has_32_working_threads() {
+    let Some(gpu) = gpu(Capacity::CARD) else { return };
+    let blueprint = blueprint("mlp:128,32", None, Head::Risk, 10);
+    for preset in [ImproveSettings::default(), ImproveSettings::for_gpu()] {
+        let mut scene = Scene::new(&blueprint, plain(), vec![Board::EMPTY; preset.walkers()]);
+        let samples = preset.batch_size;
+        Arc::get_mut(&mut scene.walk).unwrap().settings = preset;
+        let state = State::new(scene.model.parameters);
+        let engine = GpuEngine::new(gpu.clone(), &blueprint, state, Dtype::F32);
+        let (engine, _) = Resident::start(engine, scene.walk, scene.games, 0);
+        let kernels = engine.plan_of(Batches::made_on_device(1, samples), SGD.at(0, 1)).kernels;
+        assert!(kernels.iter().all(|kernel| kernel.working_threads >= Some(32)), "{kernels:?}");
+    }
 }

@@ -1,0 +1,64 @@
+//! How a step is laid out, which decides how much of a card it can use.
+
+use std::sync::Arc;
+
+use super::{blueprint, engine, gpu};
+use crate::{
+    device::parity::{Case, SGD},
+    engine::{
+        Descent, Profile,
+        gpu::{Capacity, Gpu, Network},
+    },
+    network::{Architecture, Head},
+};
+
+fn plan(gpu: &Arc<Gpu>, arch: &str, head: Head, samples: usize) -> Profile {
+    let case = Case::new(&blueprint(arch, None, head, 10), 3, 0);
+    let update = Descent { clip_norm: Some(1.0), ..SGD }.at(0, 1);
+    engine(gpu, &case).plan_of(case.batches(0, samples, 1, true), update)
+}
+
+#[test]
+fn a_step_of_columns_takes_12_launches_at_any_depth() {
+    let Some(gpu) = gpu(Capacity::CARD) else { return };
+    for arch in ["columns:48x4", "columns:256x1", "columns:5x9"] {
+        assert_eq!(plan(&gpu, arch, Head::Policy, 1024).kernels.len(), 12, "{arch}");
+    }
+}
+
+#[test]
+fn every_workgroup_has_32_working_threads() {
+    for capacity in [Capacity::CARD, Capacity::SOFTWARE] {
+        let Some(gpu) = gpu(capacity) else { return };
+        let sizes = [(1, 2), (9, 2), (20, 2), (48, 4), (132, 2), (228, 2), (260, 1)];
+        for arch in sizes.into_iter().flat_map(|(w, d)| Architecture::of_each_family(w, d)) {
+            for (head, samples) in [(Head::Policy, 256), (Head::Afterstate, 8), (Head::Risk, 4096)]
+            {
+                let kernels = plan(&gpu, &arch.to_string(), head, samples).kernels;
+                let thin = kernels.iter().find(|kernel| kernel.working_threads < Some(32));
+                assert!(thin.is_none(), "{arch} {head}: {thin:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_risk_networks_first_gradient_moves_under_12_megabytes() {
+    let Some(gpu) = gpu(Capacity::CARD) else { return };
+    let bytes = plan(&gpu, "mlp:128,32", Head::Risk, 4096).sparse_gradient_bytes.unwrap();
+    assert!(bytes < 12_000_000, "{bytes}");
+}
+
+#[test]
+fn no_thread_sums_more_than_1024_terms_of_a_batch() {
+    let Some(gpu) = gpu(Capacity::CARD) else { return };
+    for arch in Architecture::of_each_family(32, 4).chain(Architecture::of_each_family(256, 2)) {
+        for (head, height) in [(Head::Policy, 10), (Head::Policy, 24), (Head::Afterstate, 20)] {
+            let network =
+                Network::new(gpu.clone(), &blueprint(&arch.to_string(), None, head, height));
+            let parts = network.parts(4096).unwrap();
+            assert!(parts.longest_sum() <= 1024, "{arch} {head}: {parts:?}");
+            assert!(16 * parts.partials <= 1 << 30, "{arch} {head}: {parts:?}");
+        }
+    }
+}
