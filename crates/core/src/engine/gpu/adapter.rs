@@ -75,7 +75,8 @@ impl Adapter {
     /// those that `WGPU_BACKEND` allows.
     fn of_best_api() -> Vec<Self> {
         let mut software = Vec::new();
-        let allowed = named_apis().unwrap_or(Backends::all());
+        // Mesa's OpenGL makes its LLVM's symbols global, and PyTorch's Triton then crashes on them.
+        let allowed = named_apis().unwrap_or(Backends::PRIMARY);
         let apis = [Backends::METAL, Backends::VULKAN, Backends::DX12, Backends::GL];
         for api in apis.into_iter().filter(|&api| allowed.contains(api)) {
             let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {

@@ -53,7 +53,7 @@ pub(crate) fn time_self_play(
     duration: Duration,
 ) -> Result<Pace> {
     let job = Job::new(None, settings, rules, seed)?;
-    let asked = device.confirmed();
+    let asked = device.confirmed().with_engine(device.engine());
     let device = &trial::settle(&asked, &job.plan, &|context| job.task(context), &Silent)?;
     let context = TaskContext { device, batch_size: settings.batch_size, trial: false };
     device.run(|| trial::pace(&job.plan, job.task(context)?, context, duration))
