@@ -77,8 +77,8 @@ impl Family for Linear {
         Ok(vec![("weight".into(), vec![size.inputs, size.outputs])])
     }
 
-    fn first_parameters(&self, size: Dimensions, _: u64) -> Vec<f32> {
-        vec![0.0; size.inputs * size.outputs]
+    fn first_parameters(&self, size: Dimensions, _: u64) -> Result<Vec<f32>> {
+        Ok(vec![0.0; size.inputs * size.outputs])
     }
 
     fn evaluator(&self, size: Dimensions, parameters: &[f32]) -> Box<dyn Evaluator> {

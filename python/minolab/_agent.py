@@ -1,14 +1,19 @@
-"""minolab's own agents."""
+"""Agents: minolab's own, a trained model, or any function."""
 
 import json
 import os
-import warnings
+from collections.abc import Callable
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from . import _native
 from ._arrays import Floats, as_boards, as_pieces
+from ._families import CallState, within
+from ._function import Function
+from ._names import BUILT_IN, Names
 from ._rules import rules_of
+from ._warning import warn
 
 
 class Agent:
@@ -23,15 +28,80 @@ class Agent:
     def __init__(
         self, name: str | os.PathLike[str], height: int | None = None, overflow: str | None = None
     ) -> None:
-        self.name = os.fspath(name)
-        self._player = _native.Player(self.name)
+        self._load(os.fspath(name), os.fspath(name), Names(), (height, overflow))
         for warning in self._player.warnings():
-            warnings.warn(warning, stacklevel=2)
+            warn(warning)
+
+    @staticmethod
+    def from_function(
+        function: Callable[..., Any],
+        name: str | None = None,
+        height: int | None = None,
+        overflow: str | None = None,
+        head: str | None = None,
+    ) -> "Agent":
+        """Makes `function` an agent for every command.
+
+        A `policy` takes boards [n, 10] and pieces [n], and returns scores [n, 40]. If it has a
+        parameter `preview`, that gets the next pieces. An `afterstate` head takes the boards that
+        placements leave, and returns a score for each, [n]. Higher is better. With no `head`, a
+        function of one argument is taken for the second kind.
+
+        With a `height`, commands play at that height by default, and refuse a higher board.
+        """
+        made_for = None if height is None else _native.Rules(height, overflow or "fit-first")
+        own = Function(function, head, made_for)
+        if name is None:
+            name = str(getattr(function, "__name__", type(function).__name__))
+        if not name or name != name.strip() or "," in name:
+            raise ValueError(f"an agent's name needs a word, and can hold no comma: {name!r}")
+        spec = f"{name} (own)" if name.lower() in BUILT_IN else name
+        agent = Agent.__new__(Agent)
+        agent._load(name, spec, Names(functions={spec: own}), (height, overflow))
+        return agent
+
+    def hybrid(
+        self,
+        rerank: "AgentLike | None" = None,
+        *,
+        top_p: float | None = None,
+        min_p: float | None = None,
+        depth: int | None = None,
+    ) -> "Agent":
+        """The hybrid in which this agent's scores are logits, and `rerank` (by default `tuned`)
+        chooses among its likeliest placements, with look-ahead `depth`."""
+        return self._with(rerank or "tuned", top_p, min_p, depth)
+
+    def _with(
+        self,
+        rerank: "AgentLike | None",
+        top_p: float | None,
+        min_p: float | None,
+        depth: int | None,
+    ) -> "Agent":
+        names, own = Names(), as_agent(self)
+        spec, options = names.add(own._spec, own._names), ""
+        if rerank is not None:
+            judge = as_agent(rerank)
+            options = ",rerank=" + names.add(judge._spec, judge._names)
+        numbers = {"top-p": top_p, "min-p": min_p, "depth": depth}
+        options += "".join(f",{key}={value}" for key, value in numbers.items() if value is not None)
+        agent = Agent.__new__(Agent)
+        agent._load(own.name + options, spec + options, names, own._given)
+        return agent
+
+    def _load(
+        self, name: str, spec: str, names: Names, given: tuple[int | None, str | None]
+    ) -> None:
+        self.name, self._spec, self._names, self._given = name, spec, names, given
+        with within(CallState()):
+            self._player = _native.Player(spec, names)
+            files = self._player.files().items()
+        names.files = {own: contents for own, contents in files if own.lower() not in BUILT_IN}
         made_for = self._player.made_for()
         usual = json.loads((made_for or _native.Rules(20, "fit-first")).json())
-        self.height: int = usual["height"] if height is None else height
-        self.overflow: str = overflow or usual["overflow"]
-        self._given = (height, overflow)
+        self.height: int = usual["height"] if given[0] is None else given[0]
+        self.overflow: str = given[1] or usual["overflow"]
         self._usual = (usual["height"], usual["overflow"]) if made_for else None
         # This refuses rules that do not exist.
         _native.Rules(self.height, self.overflow)
@@ -42,11 +112,40 @@ class Agent:
         An action gets -inf if it loses, does not exist, or is off the agent's shortlist.
         """
         checked = as_boards(boards)
+        given = as_pieces(pieces, len(checked))
         rules = _native.Rules(*rules_of(boards, self._given, self._usual))
-        return self._player.score(checked, as_pieces(pieces, len(checked)), rules)
+        try:
+            return self._player.score(checked, given, rules)
+        except BaseException:
+            # An agent that has failed goes on giving that error.
+            self._player = _native.Player(self._spec, self._names)
+            raise
 
     def __call__(self, boards: ArrayLike, pieces: ArrayLike) -> Floats:
         return self.score(boards, pieces)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_player"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._player = _native.Player(self._spec, self._names)
+
     def __repr__(self) -> str:
         return f"Agent({self.name!r}, height={self.height}, overflow={self.overflow!r})"
+
+
+AgentLike = Agent | str | os.PathLike[str] | Callable[..., Any]
+
+
+def as_agent(agent: AgentLike) -> Agent:
+    if type(agent) is Agent:
+        return agent
+    if isinstance(agent, str | os.PathLike):
+        return Agent(agent)
+    if isinstance(agent, Agent):
+        # A subclass may score in its own way, so it is called like any function.
+        own = Agent.from_function(agent)
+        own._given = (agent.height, agent.overflow)
+        return own
+    return Agent.from_function(agent)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._arrays import Boards, Bools, Floats, Pieces, whole
 from ._rules import note_source, with_rules
+from ._warning import warn
 
 
 class Batch:
@@ -76,14 +76,32 @@ class Dataset:
         self, path: str | os.PathLike[str], height: int | None = None, overflow: str | None = None
     ) -> None:
         self.path = os.fspath(path)
-        given = None if height is None else whole("height", height)
-        self._dataset = _native.Dataset(self.path, given, overflow)
+        self._given = (None if height is None else whole("height", height), overflow)
         for warning in self._dataset.warnings():
-            warnings.warn(warning, stacklevel=2)
-        rules = json.loads(self._dataset.rules().json())
-        self.height: int = rules["height"]
-        self.overflow: str = rules["overflow"]
+            warn(warning)
         note_source(self, (self.height, self.overflow))
+
+    @staticmethod
+    def _unfinished(path: str | os.PathLike[str]) -> "Dataset":
+        """One that other shards have yet to complete. It is opened when it is first used."""
+        dataset = Dataset.__new__(Dataset)
+        dataset.path, dataset._given = os.fspath(path), (None, None)
+        return dataset
+
+    @cached_property
+    def _dataset(self) -> _native.Dataset:
+        return _native.Dataset(self.path, *self._given)
+
+    @property
+    def height(self) -> int:
+        return int(json.loads(self._dataset.rules().json())["height"])
+
+    @property
+    def overflow(self) -> str:
+        return str(json.loads(self._dataset.rules().json())["overflow"])
+
+    def __fspath__(self) -> str:
+        return self.path
 
     def rows(self, split: str = "train") -> int:
         """The number of rows in train, validation or test."""
@@ -123,9 +141,12 @@ class Dataset:
             bool(mirror),
             (worker, workers),
         )
-        return (Batch(rows, (self.height, self.overflow)) for rows in iter(batches.next, None))
+        rules = (self.height, self.overflow)
+        return (Batch(rows, rules) for rows in iter(batches.next, None))
 
     def __repr__(self) -> str:
+        if "_dataset" not in vars(self):
+            return f"Dataset({self.path!r})"
         return f"Dataset({self.path!r}, height={self.height}, overflow={self.overflow!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:

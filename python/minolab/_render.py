@@ -25,21 +25,40 @@ def _cells(board: Boards, height: int) -> NDArray[np.bool_]:
     return np.asarray(board >> np.arange(height)[::-1, None] & 1, dtype=np.bool_)
 
 
+def rows(board: Boards, height: int) -> list[str]:
+    return ["".join(".#"[int(cell)] for cell in row) for row in _cells(board, height)]
+
+
 def text(board: Boards, pieces: list[int], lines: int, height: int) -> str:
     """The current piece and any that are shown after it, and then the board."""
     names = " ".join(PIECES[piece] for piece in pieces)
-    rows = ["".join(".#"[int(cell)] for cell in row) for row in _cells(board, height)]
-    return "\n".join([f"piece {names}, lines {lines}", *rows]) + "\n"
+    return "\n".join([f"piece {names}, lines {lines}", *rows(board, height)]) + "\n"
 
 
-def picture(board: Boards, piece: int, height: int) -> NDArray[np.uint8]:
-    """The board, with the current piece waiting above it."""
+def _colours(board: Boards, piece: int | None, height: int) -> NDArray[np.uint8]:
+    """That of each cell of the board, with the current piece waiting above it."""
     colours = np.full((height + 3, WIDTH, 3), WALL, dtype=np.uint8)
     colours[3:] = np.where(_cells(board, height)[..., None], FILLED, EMPTY)
+    if piece is None:
+        return colours[3:]
     for row, cells in enumerate(_native.draw(piece)):
         for column, cell in enumerate(cells):
             if cell == "#":
                 colours[row, 3 + column] = COLOURS[piece]
-    pixels = colours.repeat(CELL_PIXELS, axis=0).repeat(CELL_PIXELS, axis=1)
+    return colours
+
+
+def picture(board: Boards, piece: int, height: int) -> NDArray[np.uint8]:
+    pixels = _colours(board, piece, height).repeat(CELL_PIXELS, axis=0).repeat(CELL_PIXELS, axis=1)
     pixels[::CELL_PIXELS] = pixels[:, ::CELL_PIXELS] = WALL
     return pixels
+
+
+def svg(board: Boards, piece: int | None, height: int) -> str:
+    colours = _colours(board, piece, height)
+    cells = "".join(
+        f'<rect x="{x}" y="{y}" width="1" height="1" fill="#{colours[y, x].tobytes().hex()}"/>'
+        for y, x in np.ndindex(colours.shape[:2])
+    )
+    box = f'viewBox="0 0 {WIDTH} {len(colours)}" width="{WIDTH * CELL_PIXELS}"'
+    return f'<svg {box} stroke="#{bytes(WALL).hex()}" stroke-width="0.08">{cells}</svg>'

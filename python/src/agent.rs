@@ -1,11 +1,11 @@
-//! minolab's own agents.
+//! An agent, as its name describes it.
 
 use std::collections::BTreeMap;
 
 use minolab_core::{
-    agent::{self, Snapshot},
+    Result,
+    agent::{self, OwnAgent, Snapshot},
     game::ACTIONS,
-    network::Model,
 };
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -14,33 +14,56 @@ use rayon::prelude::*;
 use crate::{
     boards::{GameRules, Matrix, matrix, positions},
     calls::{exception, interruptible, score_in_slices},
+    function::own_agent,
 };
 
-#[pyclass(frozen, module = "minolab._native")]
-pub struct Player(pub agent::Player, Snapshot);
+/// What some names stand for: the bytes of a file, or a Python function.
+pub struct Names {
+    files: BTreeMap<String, Vec<u8>>,
+    functions: Vec<(String, OwnAgent)>,
+}
 
-impl Player {
-    fn load(py: Python, spec: &str, mut snapshot: Snapshot) -> PyResult<Self> {
-        interruptible(py, || Ok(Self(snapshot.load(spec)?, snapshot)))
+impl Names {
+    /// From a `minolab._names.Names`.
+    pub fn of(names: &Bound<PyAny>) -> PyResult<Self> {
+        let functions: BTreeMap<String, Bound<PyAny>> = names.getattr("functions")?.extract()?;
+        let functions =
+            functions.into_iter().map(|(name, function)| Ok((name, own_agent(&function)?)));
+        Ok(Self {
+            files: names.getattr("files")?.extract()?,
+            functions: functions.collect::<PyResult<_>>()?,
+        })
+    }
+
+    pub fn load(self) -> Result<Snapshot> {
+        let mut snapshot = Snapshot::from_files(self.files)?;
+        self.functions.into_iter().for_each(|(name, agent)| snapshot.insert(&name, agent));
+        Ok(snapshot)
     }
 }
 
+#[pyfunction]
+pub fn built_in_names() -> Vec<&'static str> {
+    agent::Player::built_in_names()
+}
+
+#[pyclass(frozen, module = "minolab._native")]
+pub struct Player(agent::Player, Snapshot);
+
 #[pymethods]
 impl Player {
-    /// `saved` holds the bytes that some of its names stand for.
     #[new]
-    #[pyo3(signature = (spec, saved = BTreeMap::new()))]
-    fn new(py: Python, spec: &str, saved: BTreeMap<String, Vec<u8>>) -> PyResult<Self> {
-        Self::load(py, spec, Snapshot::from_files(saved).map_err(exception)?)
+    fn new(py: Python, spec: &str, names: &Bound<PyAny>) -> PyResult<Self> {
+        let names = Names::of(names)?;
+        interruptible(py, || {
+            let mut snapshot = names.load()?;
+            Ok(Self(snapshot.load(spec)?, snapshot))
+        })
     }
 
-    fn __getnewargs__(&self) -> (&str, BTreeMap<String, Vec<u8>>) {
-        (self.0.name(), self.1.to_files())
-    }
-
-    /// The same weights, with `options` after its name.
-    fn with_options(&self, py: Python, options: &str) -> PyResult<Self> {
-        Self::load(py, &format!("{}{options}", self.0.name()), self.1.clone())
+    /// The contents of the file that each name in its spec stood for.
+    fn files(&self) -> BTreeMap<String, Vec<u8>> {
+        self.1.to_files()
     }
 
     fn made_for(&self) -> Option<GameRules> {
@@ -71,14 +94,8 @@ impl Player {
             let score = |rows| agent.score(rules, &positions[rows]);
             py.detach(|| score_in_slices(positions.len(), agent.games_at_once(), score))?
         };
+        agent.status().map_err(exception)?;
         let rows: Vec<[f32; ACTIONS]> = scores.into_iter().map(Into::into).collect();
         matrix(py, rows.into_flattened(), ACTIONS)
     }
-}
-
-/// Writes `contents` at `path`, if they are a sound model file.
-#[pyfunction]
-pub fn write_model(path: std::path::PathBuf, contents: &[u8]) -> PyResult<()> {
-    let model = Model::from_bytes(contents).map_err(pyo3::exceptions::PyValueError::new_err)?;
-    model.write(&path).map_err(exception)
 }

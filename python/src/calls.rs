@@ -4,9 +4,9 @@ use std::{
     error::Error as _,
     io,
     ops::Range,
-    sync::{Arc, Mutex, PoisonError, mpsc},
+    sync::{Arc, Mutex, PoisonError},
     thread,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use minolab_core::{Call, Error, ErrorKind, Result, agent::Scores};
@@ -16,8 +16,10 @@ use pyo3::{
 };
 use rayon::{ThreadPool, prelude::*};
 
-/// How often a long call looks for Ctrl-C.
-const POLL: Duration = Duration::from_millis(50);
+use crate::caller::{POLL, connect};
+
+/// The games that advance together for an agent that runs Python code. It is asked from one thread.
+pub const BOARDS_AT_ONCE: usize = 16_384;
 
 pub fn exception(error: Error) -> PyErr {
     let source = error.source();
@@ -49,25 +51,29 @@ fn pool() -> PyResult<Arc<ThreadPool>> {
 
 /// Runs `work`, which may take long, without the GIL. Ctrl-C cancels it.
 pub fn interruptible<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
-    let (call, threads) = (Call::new(), pool()?.current_num_threads());
+    run(py, &Call::new(), None, work)
+}
+
+/// [`interruptible`], as `call`, on so many `threads`. This thread runs any Python code that it needs.
+pub fn run<T: Send>(
+    py: Python,
+    call: &Call,
+    threads: Option<usize>,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> PyResult<T> {
+    let threads = threads.map_or_else(|| pool().map(|pool| pool.current_num_threads()), Ok)?;
     py.detach(|| {
+        let (line, caller) = connect();
         thread::scope(|scope| {
-            let (running, ended) = mpsc::channel::<()>();
-            let worker = scope.spawn(|| {
-                let _running = running;
-                call.run_on(threads, work)
+            let worker = scope.spawn(move || {
+                call.run_on(threads, || {
+                    line.share();
+                    work()
+                })
             });
-            let mut signalled = Ok(());
-            while signalled.is_ok()
-                && ended.recv_timeout(POLL) == Err(mpsc::RecvTimeoutError::Timeout)
-            {
-                signalled = Python::attach(|py| py.check_signals());
-            }
-            if signalled.is_err() {
-                call.cancel();
-            }
+            let served = caller.serve(call);
             let outcome = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            signalled.and_then(|()| outcome.map_err(exception))
+            served.and_then(|()| outcome.map_err(exception))
         })
     })
 }
@@ -84,6 +90,9 @@ pub fn score_in_slices(
     let chunk = chunk.max(1);
     if count <= chunk {
         return Ok(score(0..count));
+    } else if chunk >= BOARDS_AT_ONCE {
+        let each = (0..count).step_by(chunk).map(|first| score(first..count.min(first + chunk)));
+        return Ok(each.flatten().collect());
     }
     let (pool, mut all, mut looked) = (pool()?, Vec::with_capacity(count), Instant::now());
     let mut size = 2 * chunk * pool.current_num_threads();

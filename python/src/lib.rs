@@ -1,12 +1,20 @@
 //! `minolab._native`. The Python beside it turns whatever users pass into contiguous arrays of the
-//! right types. This half checks their values and does the work.
+//! right types, and keywords into flags. This half checks their values and does the work.
 
 mod agent;
 mod boards;
+mod caller;
 mod calls;
+mod command;
 mod dataset;
 mod env;
-mod evaluate;
+mod family;
+mod function;
+mod model;
+
+/// Burn allocates every tensor afresh, which the system's allocator makes slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pyo3::pymodule]
 mod _native {
@@ -14,11 +22,13 @@ mod _native {
 
     #[pymodule_export]
     use super::{
-        agent::{Player, write_model},
+        agent::{Player, built_in_names},
         boards::{GameRules, afterstates, draw, encode, input_width, safe_actions},
+        command::{Command, flags, main},
         dataset::{Batches, Dataset, Rows},
         env::Games,
-        evaluate::evaluate,
+        family::register,
+        model::{describe_model, write_model},
     };
 
     #[pymodule_init]

@@ -29,6 +29,7 @@ mod support;
 mod sweeps;
 mod train;
 mod tune;
+mod vary;
 mod verdicts;
 mod watch;
 #[cfg(feature = "wgpu")]

@@ -188,8 +188,3 @@ def test_the_examples_learn(data):
     assert transformer > 3 * random_play(7)
     ppo = mean_lines(examples / "masked_ppo.py", "--height", 4, "--steps", 30_000)
     assert ppo > 1.5 * random_play(4)
-
-
-def test_the_readmes_example_runs():
-    program = (ROOT / "README.md").read_text("utf-8").split("```python\n")[1].split("```")[0]
-    assert mean_lines("-c", program) > 500

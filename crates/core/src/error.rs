@@ -91,6 +91,14 @@ impl Error {
         Self::Failure(Detail { kind, message, source: source.map(Arc::from) })
     }
 
+    /// clap's refusal, without its advice on how to type a command.
+    #[cfg(feature = "clap")]
+    pub(crate) fn of_flags(error: clap::Error) -> Self {
+        let text = error.to_string();
+        let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+        Self::Usage(cause.lines().map(str::trim).collect::<Vec<_>>().join(" "))
+    }
+
     /// Something is wrong with what `path` holds.
     pub(crate) fn in_file(path: &Path, cause: impl std::fmt::Display) -> Self {
         Self::of_kind(ErrorKind::Data, format!("{}: {cause}", path.display()), None)

@@ -67,6 +67,8 @@ mod measured;
 mod pipeline;
 #[cfg(feature = "lab")]
 mod report;
+#[cfg(feature = "lab")]
+mod tensorboard;
 
 /// The version of Burn that a [family of your own](learn::BurnFamily) is written in.
 #[cfg(feature = "burn")]

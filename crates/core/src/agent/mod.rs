@@ -17,7 +17,7 @@ pub(crate) use composed::{
 pub(crate) use explain::{Explained, Explanation};
 pub(crate) use interface::takes_one_batch;
 pub use interface::{Agent, Decision};
-pub use loading::{player::Player, snapshot::Snapshot};
+pub use loading::{own::OwnAgent, player::Player, snapshot::Snapshot};
 pub(crate) use loading::{player::on_cpu, source::Source};
 pub use scores::Scores;
 pub(crate) use searching::plan::plan;

@@ -6,7 +6,7 @@ use clap::{ArgMatches, parser::ValueSource};
 
 use super::{
     console::Console,
-    flags::{OutFlags, RuleFlags, SeedFlag},
+    flags::{OutFlags, RuleFlags, SeedFlag, refuse_idle},
 };
 use crate::{
     Result, Shard,
@@ -23,11 +23,11 @@ use crate::{
 /// cores: three small families, with --samples-seen 1.8M --no-hybrid --precision 15% --moves 3M.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab compare --data datasets/tuned --out runs/first\n  minolab compare --data datasets/tuned --hidden-layers 1,2,3,4 --width 256 --seeds 3 --out runs/depth\n  minolab compare --data datasets/tuned --family mlp:128,resnet:32 --hidden-layers 1,4,16 --lr auto --out runs/depth\n  minolab compare --data datasets/tuned --family mlp,cnn --train-seconds 60 --out runs/time\n  minolab compare --data datasets/tuned --arch mlp:256x2 cnn:32x2 --top-p 0.5,0.9,0.99 --out runs/kinds"
+    after_help = "Examples:\n  minolab compare --data datasets/tuned --out runs/first\n  minolab compare --data datasets/tuned --hidden-layers 1,2,3,4 --width 256 --seeds 3 --out runs/depth\n  minolab compare --data datasets/tuned --family mlp:128,resnet:32 --hidden-layers 1,4,16 --lr auto --out runs/depth\n  minolab compare --data datasets/tuned --family mlp,cnn --train-seconds 60 --out runs/time\n  minolab compare --data datasets/tuned --arch mlp:256x2 cnn:32x2 --top-p 0.5,0.9,0.99 --out runs/kinds\n  minolab compare --vary data=datasets/a,datasets/b --vary weight-decay=0,0.1 --out runs/decay"
 )]
 pub(super) struct Args {
     /// A dataset, a Parquet file or a folder of them; give several to mix them
-    #[arg(long, value_name = "DIR", required = true, num_args = 1..)]
+    #[arg(long, value_name = "DIR", required_unless_present = "vary", num_args = 1..)]
     data: Vec<PathBuf>,
     #[command(flatten)]
     out: OutFlags,
@@ -52,12 +52,18 @@ pub(super) struct Args {
 impl Args {
     pub fn run(self, matches: &ArgMatches, console: &Console) -> Result<()> {
         let out = self.out.destination();
-        let corpus = Corpus::open_for_run(&self.data, self.rules.given(), &out)?;
+        let data = if self.data.is_empty() { self.settings.first_data() } else { self.data };
+        let corpus = Corpus::open_for_run(&data, self.rules.given(), &out)?;
         let earlier = out.earlier_settings().unwrap_or_default();
         let epochs_given = matches.value_source("epochs") == Some(ValueSource::CommandLine);
+        if self.settings.varies("samples-seen") {
+            refuse_idle(matches, &["epochs"], "--vary samples-seen")?;
+        }
         let settings = self.settings.or_first_look(epochs_given, &earlier, console);
         // All of a sweep's commands must give the same --init.
-        if earlier["compare"]["train"]["init"] != store::to_json(&settings.train.init) {
+        if settings.varies("init")
+            || earlier["compare"]["train"]["init"] != store::to_json(&settings.train.init)
+        {
             settings.refuse_idle_init(corpus.rules)?;
         }
         let devices = || {

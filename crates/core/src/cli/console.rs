@@ -1,17 +1,34 @@
-//! Results go to standard output; progress and logs go to standard error.
+//! Results go to standard output, and progress and logs to standard error, unless another program
+//! has called the command and takes them itself.
 
 use std::{
     io::{self, IsTerminal, Write},
-    sync::Mutex,
+    ops::ControlFlow,
+    sync::{Mutex, OnceLock},
     time::{Duration, Instant},
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
+use serde_json::{Map, Value};
 
 use crate::{Error, Progress, Result, error::failure, store, text::whole};
 
-pub(super) struct Console {
+/// What a command would have printed.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Under `--json`.
+    pub json: Value,
+    /// Without it.
+    pub text: String,
+}
+
+pub(super) struct Console<'a> {
+    /// The program that takes the news, if one has called the command.
+    host: Option<&'a dyn Progress>,
+    /// The result, which is kept for that program.
+    pub outcome: OnceLock<Outcome>,
     json: bool,
     quiet: bool,
     terminal: bool,
@@ -33,15 +50,31 @@ impl Drop for Stage {
     }
 }
 
-impl Console {
+impl<'a> Console<'a> {
     pub fn new(json: bool, quiet: bool) -> Self {
         let terminal = io::stderr().is_terminal()
             && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-        Self { json, quiet, terminal, stage: Mutex::new(None) }
+        Self {
+            host: None,
+            outcome: OnceLock::new(),
+            json,
+            quiet,
+            terminal,
+            stage: Mutex::new(None),
+        }
+    }
+
+    /// One that prints nothing. `host` gets updates at the pace of a terminal.
+    pub fn hosted(host: &'a dyn Progress) -> Self {
+        Self { host: Some(host), terminal: true, ..Self::new(false, false) }
     }
 
     /// Prints a command's result: `value` under `--json`, and otherwise `text`.
     pub fn result(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        if self.host.is_some() {
+            self.outcome.get_or_init(|| Outcome { json: store::to_json(value), text: text() });
+            return Ok(());
+        }
         self.print(&if self.json { format!("{:#}", store::to_json(value)) } else { text() })
     }
 
@@ -73,7 +106,7 @@ impl Console {
     fn bar(&self) -> Option<ProgressBar> {
         let style = ProgressStyle::with_template("{prefix} [{bar:12}] {wide_msg}")
             .ok()
-            .filter(|_| self.terminal)?;
+            .filter(|_| self.terminal && self.host.is_none())?;
         Some(ProgressBar::new(1).with_style(style.progress_chars("=> ")))
     }
 }
@@ -83,9 +116,11 @@ fn log(line: &str) {
     let _ = writeln!(io::stderr().lock(), "{line}");
 }
 
-impl Progress for Console {
+impl Progress for Console<'_> {
     fn note(&self, message: &str) {
-        if !self.quiet
+        if let Some(host) = self.host {
+            host.note(message);
+        } else if !self.quiet
             && let Ok(stage) = self.stage.lock()
         {
             match stage.as_ref().and_then(|stage| stage.bar.as_ref()) {
@@ -123,8 +158,9 @@ impl Progress for Console {
                 1,
             );
         }
-        match &stage.bar {
-            Some(bar) => {
+        match (self.host, &stage.bar) {
+            (Some(host), _) => host.update(name, done, total, &|| message.clone()),
+            (_, Some(bar)) => {
                 bar.set_prefix(stage.name.clone());
                 bar.update(|state| {
                     state.set_len(total.max(done));
@@ -132,7 +168,15 @@ impl Progress for Console {
                 });
                 bar.set_message(message);
             }
-            None => log(&format!("{name}: {message}")),
+            _ => log(&format!("{name}: {message}")),
         }
+    }
+
+    fn record(&self, record: &Map<String, Value>) -> Result<ControlFlow<()>> {
+        self.host.map_or(Ok(ControlFlow::Continue(())), |host| host.record(record))
+    }
+
+    fn failed(&self, cell: &str, error: &Error) {
+        self.host.inspect(|host| host.failed(cell, error));
     }
 }

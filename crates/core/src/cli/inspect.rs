@@ -50,7 +50,7 @@ impl Args {
         match source {
             Source::Heuristic(file) => heuristic(&file, console),
             Source::Model(found) => model(&found, console),
-            Source::Random => Err(usage!(
+            Source::Random | Source::Own(_) => Err(usage!(
                 "random has no weights to inspect; it plays any placement that does not lose"
             )),
         }

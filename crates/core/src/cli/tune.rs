@@ -70,7 +70,7 @@ impl Args {
         let budget = EvalSettings::default().limited(Some(0.07), Some(30_000_000));
         let result = measure(&tuned.heuristic, &name, rules, &budget, self.seed.seed, console)?;
         let moves = tuned.history.last().map(|last| last.moves);
-        let summary = json!({ "out": name, "heuristic": tuned.heuristic, "generations": tuned.history.len(), "moves": moves, "result": result });
+        let summary = json!({ "out": name, "heuristic": tuned.heuristic, "generations": tuned.history.len(), "moves": moves, "stopped": tuned.stopped, "result": result });
         console.result(&summary, || {
             let weights = settings.features.names().into_iter().zip(tuned.heuristic.weights());
             let rows: Vec<_> = weights

@@ -50,6 +50,12 @@ impl Comparison {
         if curves.len() > 1 {
             answer.extend(curves.iter().filter_map(|curve| self.best_depth(curve)).take(2 * NAMED));
         }
+        for flag in self.varied.iter().filter(|&flag| flag != "arch") {
+            let groups = self.along(flag);
+            answer.extend(
+                groups.iter().filter_map(|group| self.best_value(group, flag)).take(2 * NAMED),
+            );
+        }
         answer.extend(self.inputs_by_family().map(|inputs| {
             format!(
                 "The families differ in input ({inputs}), so a gap between two of them may come from the input and not from the architecture. As a control, add mlp or resmlp with the other family's --input, and with the same depths and training."
@@ -119,25 +125,40 @@ impl Comparison {
         answer
     }
 
-    fn best_depth(&self, curve: &[&Row]) -> Option<String> {
-        let best = strongest(curve)?;
+    /// The strongest of `group`, and a clause on how far it leads the others, as `name` calls them.
+    fn lead<'a>(
+        &self,
+        group: &[&'a Row],
+        name: impl Fn(&Row) -> String,
+    ) -> Option<(&'a Row, String)> {
+        let best = strongest(group)?;
         let [weaker, close] =
-            [Verdict::Weaker, Verdict::NotSignificant].map(|own| self.judged(curve, best, own));
+            [Verdict::Weaker, Verdict::NotSignificant].map(|own| self.judged(group, best, own));
         let clauses = [("significantly ahead of", weaker), ("not significantly ahead of", close)];
         let clause = |(words, rows): (&str, Vec<&Row>)| {
-            (!rows.is_empty())
-                .then(|| format!("{words} {}", listed(rows.iter().map(|row| row.hidden_layers))))
+            (!rows.is_empty()).then(|| format!("{words} {}", listed(rows.into_iter().map(&name))))
         };
         let clauses: Vec<_> = clauses.into_iter().filter_map(clause).collect();
-        (!clauses.is_empty()).then(|| {
-            format!(
-                "{} peaks at {} ({} lines): {}.",
-                self.curve_label(best),
-                counted(best.hidden_layers as u64, "hidden layer"),
-                best.alone.lines(),
-                clauses.join(", but ")
-            )
-        })
+        (!clauses.is_empty()).then(|| (best, clauses.join(", but ")))
+    }
+
+    fn best_depth(&self, curve: &[&Row]) -> Option<String> {
+        let (best, lead) = self.lead(curve, |row| row.hidden_layers.to_string())?;
+        let depth = counted(best.hidden_layers as u64, "hidden layer");
+        Some(format!(
+            "{} peaks at {depth} ({} lines): {lead}.",
+            self.curve_label(best),
+            best.alone.lines()
+        ))
+    }
+
+    fn best_value(&self, group: &[&Row], flag: &str) -> Option<String> {
+        let (best, lead) = self.lead(group, |row| row.spelt(flag))?;
+        let (name, value) = (self.label_without(best, flag), best.spelt(flag));
+        Some(format!(
+            "For {name}, the highest mean is with {flag}={value} ({} lines): {lead}.",
+            best.alone.lines()
+        ))
     }
 
     /// Reasons to doubt the answer.
@@ -213,13 +234,21 @@ impl Comparison {
             });
             notes.push(format!("Input: {}.", inputs.collect::<Vec<_>>().join("; ")));
             let train = &self.settings["compare"]["train"];
+            let batches = self.rows.iter().filter_map(|row| row.flags["batch_size"].as_u64());
+            let test = match self.rows.iter().all(|row| row.flags["data"] == first.flags["data"]) {
+                true => counted(first.seeds[0].training.test.rows, "test row"),
+                false => {
+                    "each dataset's own test rows, so only lines can be compared across datasets"
+                        .into()
+                }
+            };
             notes.push(format!(
-                "Training budget: {}, on {} training rows, in batches of {}. Loss and agreement are on {}.",
+                "Training budget: {}, on {} training rows, in batches of {}. Loss and agreement are on {test}.",
                 self.lengths(),
                 listed(distinct(self.rows.iter().map(|row| whole(row.train_rows)))),
-                train["batch_size"].as_u64().map_or("?".into(), whole),
-                counted(first.seeds[0].training.test.rows, "test row"),
+                listed(distinct(batches.map(whole))),
             ));
+            notes.extend(self.other_engines());
             if train.is_object() && train["init"].is_null() {
                 notes.push("This sweep was begun by an earlier release, so all its cells keep that release's defaults: --lr 0.004, --clip-norm 0 and --init he.".into());
             }
@@ -242,6 +271,20 @@ impl Comparison {
                 .map(|reranker| format!("The reranker, {}, clears {reranker}.", reranker.agent)),
         );
         notes
+    }
+
+    /// A note on the families that minolab's kernels do not run.
+    fn other_engines(&self) -> Option<String> {
+        let runs = |row: &Row| {
+            Some(format!("{} runs on {}", row.family, row.entry.network.builder()?.library()))
+        };
+        let others = distinct(self.rows.iter().filter_map(runs));
+        (!others.is_empty()).then(|| {
+            format!(
+                "Engines: {}. Those training times and moves a second come from another engine than minolab's kernels, so they say as much about the engine as about the architecture.",
+                listed(others)
+            )
+        })
     }
 
     /// Every length of training in the sweep.

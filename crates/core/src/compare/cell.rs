@@ -8,6 +8,7 @@ use super::{
     CompareSettings,
     distinct::distinct,
     entry::{Entry, Length},
+    news::CellNews,
     rate,
     sweep::Sweep,
 };
@@ -25,6 +26,7 @@ use crate::{
 
 pub(super) const CELLS: &str = "cells";
 pub(super) const ALONE_FILE: &str = "alone.json";
+pub(super) const HPARAMS_FILE: &str = "hparams/events.out.tfevents.0.minolab";
 const FAILURE_FILE: &str = "failure.json";
 const LENGTH_FILE: &str = "length.json";
 const FAILURE: Format = Format { name: "minolab-cell-failure", version: 1 };
@@ -87,6 +89,9 @@ pub(crate) struct Training {
     /// The part of that time which went to gradient steps.
     pub step_seconds: Option<f64>,
     pub samples_seen: Option<u64>,
+    /// Whether the reader of its records stopped it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stopped: bool,
     pub validation_loss: f64,
     pub test: Agreement,
     /// On a sample of those test rows whose positions no training row has.
@@ -133,7 +138,7 @@ impl<'a> Cell<'a> {
             true => "lr-#".into(),
             false => training_folder(&self.entry.training(settings, defaults, lr)),
         };
-        let names = ([CELL_RESULT_FILE, FAILURE_FILE, ALONE_FILE].into_iter())
+        let names = ([CELL_RESULT_FILE, FAILURE_FILE, ALONE_FILE, HPARAMS_FILE].into_iter())
             .chain(matches!(self.entry.length, Length::Seconds(_)).then_some(LENGTH_FILE))
             .map(String::from)
             .chain(settings.cuts().into_iter().map(Cut::file))
@@ -178,13 +183,23 @@ impl<'a> Cell<'a> {
     /// Does the cell's work, and records its result or its failure.
     pub fn run(&self, sweep: &Sweep, device: &Device) -> Result<()> {
         let folder = sweep.root.join(self.folder());
-        match self.work(sweep, device) {
+        let names = [
+            ("cell", self.name().into()),
+            ("arch", self.entry.network.arch.to_string().into()),
+            ("seed", self.seed.into()),
+        ];
+        let progress = &CellNews { progress: sweep.progress, names };
+        let own =
+            Sweep { corpus: sweep.sources.data(self.entry.change("data")), progress, ..*sweep };
+        match self.entry.device(device, progress).and_then(|device| self.work(&own, &device)) {
             Ok(result) => {
                 store::remove(&folder.join(FAILURE_FILE))?;
                 store::write_json(&folder.join(CELL_RESULT_FILE), CELL_RESULT, &result)
             }
             Err(Error::Interrupted) => Err(Error::Interrupted),
             Err(error) => {
+                store::cancel::check()?;
+                sweep.progress.failed(&self.name(), &error);
                 sweep.progress.note(&format!("{} failed: {error}", self.name()));
                 store::write_json(
                     &folder.join(FAILURE_FILE),
@@ -249,6 +264,7 @@ impl<'a> Cell<'a> {
             training_seconds: trained.seconds,
             step_seconds: Some(samples as f64 / trained.samples_per_second),
             samples_seen: Some(samples),
+            stopped: trained.stopped,
             validation_loss: validation_loss(&trained),
             test: Agreement::default(),
             unseen_agreement: None,

@@ -11,7 +11,9 @@ use super::{
     history::History,
     ranking::{self, Ranking},
     rows::{Hybrid, Row, Strength, mean},
+    sources::name_of,
     symptoms::{Curves, MISTIMED, Symptom, SymptomKind},
+    vary::{LISTED, NO_MODEL, key},
 };
 use crate::{
     Result,
@@ -19,7 +21,7 @@ use crate::{
     evaluate::{Estimate, Measurement, pooled_means},
     game::Rules,
     measured::Cut,
-    text::figure,
+    text::{counted, figure},
 };
 
 #[derive(Serialize)]
@@ -27,6 +29,9 @@ pub(crate) struct Comparison {
     pub rules: Rules,
     /// The place in `rows` of the network that is strongest alone, unless too few games ended to tell.
     pub best: Option<usize>,
+    /// The flags that `--vary` has made axes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub varied: Vec<String>,
     pub rows: Vec<Row>,
     /// The reranker alone, once some shard has measured it.
     pub reranker: Option<Measurement>,
@@ -76,6 +81,7 @@ impl Comparison {
             Row::new((number, entry), seeds, alone, (corpus, &examples), root)
         };
         let mut rows: Vec<_> = finished.into_iter().zip(strengths).enumerate().map(row).collect();
+        add_flags(&mut rows, history, corpus);
         add_hybrids(&mut rows);
         add_agreement_intervals(&mut rows);
         let guessing = loss_of_guessing(&examples);
@@ -88,11 +94,18 @@ impl Comparison {
             rows[index].ratio_to_best =
                 best.and_then(|best| ranking.ratio(&rows[index], &rows[best]));
         }
-        let (rules, data, settings) =
-            (corpus.rules, corpus.descriptions(), history.identity.clone());
+        let data_of = |row: &Row| row.entry.change("data").map(|choice| choice.data.clone());
+        let mut data: Vec<_> =
+            rows.iter().map(|row| data_of(row).unwrap_or(corpus.descriptions())).collect();
+        data.extend(rows.is_empty().then(|| corpus.descriptions()));
+        let data = distinct(data).concat();
+        let data =
+            if history.axes().iter().any(|flag| flag == "data") { distinct(data) } else { data };
+        let (rules, settings) = (corpus.rules, history.identity.clone());
         Ok(Self {
             rules,
             best,
+            varied: history.axes(),
             rows,
             reranker,
             failures,
@@ -130,6 +143,23 @@ fn cuts(rows: &[Row]) -> Vec<Cut> {
             .flat_map(|seed| &seed.hybrids)
             .map(|hybrid| hybrid.cut),
     )
+}
+
+fn add_flags(rows: &mut [Row], history: &History, corpus: &Corpus) {
+    let named = history.commands.iter().flat_map(|command| command.settings.choices("data"));
+    let usual = named.rev().find(|choice| choice.fingerprint == Some(corpus.fingerprint()));
+    let usual_data = usual.map_or(name_of(corpus).into(), |choice| choice.value.clone());
+    for row in rows {
+        row.flags = row.entry.flags(&history.present().settings, &history.defaults);
+        for (key, usual) in [("data", usual_data.clone()), ("from", NO_MODEL.into())] {
+            if row.flags[key].is_null() {
+                row.flags[key] = usual;
+            }
+        }
+        let own =
+            history.axes().into_iter().filter(|flag| flag != "lr" && !LISTED.contains(&&**flag));
+        row.varied = own.map(|flag| (key(&flag), row.flags[&key(&flag)].clone())).collect();
+    }
 }
 
 fn add_hybrids(rows: &mut [Row]) {
@@ -201,7 +231,10 @@ fn symptoms_of(row: &Row, rows: &[Row], guessing: f64) -> Vec<Symptom> {
             _ => None,
         };
         let symptom = curves.symptom(guessing, rival.as_ref().map(|(name, loss)| (&**name, *loss)));
-        let all = symptom.into_iter().chain(mistimed);
+        let samples = cell.training.samples_seen.filter(|_| cell.training.stopped);
+        let stopped = samples
+            .map(|seen| (SymptomKind::Stopped, format!("after {}", counted(seen, "sample"))));
+        let all = symptom.into_iter().chain(mistimed).chain(stopped);
         found.extend(all.map(|(kind, evidence)| Symptom { kind, seed: cell.seed, evidence }));
     }
     found

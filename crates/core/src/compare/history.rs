@@ -8,11 +8,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    CompareSettings,
-    distinct::distinct,
-    entry::{Entry, check_cells},
-};
+use super::{CompareSettings, distinct::distinct, entry::Entry, grid::check_cells};
 use crate::{
     Destination, Result,
     game::Rules,
@@ -40,11 +36,19 @@ pub(super) struct Command {
 }
 
 impl Command {
-    fn new(settings: &CompareSettings, defaults: &TrainSettings, rules: Rules) -> Result<Self> {
+    fn new(
+        settings: &CompareSettings,
+        defaults: &TrainSettings,
+        rules: Rules,
+        identity: &Value,
+    ) -> Result<Self> {
         let train = settings.train.clone().or(&defaults.recipe).spelt_out();
         let settings =
             CompareSettings { train, eval: settings.eval.clone().migrated(), ..settings.clone() };
-        Ok(Self { entries: settings.entries(rules)?, settings })
+        Ok(Self {
+            entries: settings.entries(rules, identity["data"].as_str().unwrap_or_default())?,
+            settings,
+        })
     }
 
     /// The settings that it must share with `other` for their cells to be comparable.
@@ -70,19 +74,26 @@ impl History {
         if let Some(mut history) = earlier
             .and_then(|identity| Self::read(identity, TrainSettings::defaults_in(out), rules))
         {
-            let command = Command::new(settings, &history.defaults, rules)?;
+            let command = Command::new(settings, &history.defaults, rules, fixed)?;
             let known =
                 history.commands.iter().position(|known| known.settings == command.settings);
             let fits = history.check(&command, fixed, &out.path);
             if !out.force || (fits.is_ok() && known.is_some()) {
                 fits?;
-                history.present = known.unwrap_or_else(|| history.add(command));
+                history.present = match known {
+                    // A stored command lacks the paths of what it varies.
+                    Some(place) => {
+                        history.commands[place] = command;
+                        place
+                    }
+                    None => history.add(command),
+                };
                 check_cells(&[history.entries().iter().map(|(_, seeds)| seeds).sum()])?;
                 return Ok(history);
             }
         }
         let (defaults, mut identity) = (TrainSettings::default(), fixed.clone());
-        let command = Command::new(settings, &defaults, rules)?;
+        let command = Command::new(settings, &defaults, rules, fixed)?;
         identity["compare"] = store::to_json(&command.settings);
         Ok(Self { identity, defaults, commands: vec![command], present: 0, grows: false })
     }
@@ -92,7 +103,8 @@ impl History {
         let later =
             identity.get("grown_by").map_or(Some(&[][..]), |later| Some(later.as_array()?))?;
         let command = |stored| {
-            Command::new(&CompareSettings::deserialize(stored).ok()?, &defaults, rules).ok()
+            Command::new(&CompareSettings::deserialize(stored).ok()?, &defaults, rules, identity)
+                .ok()
         };
         let commands =
             [&identity["compare"]].into_iter().chain(later).map(command).collect::<Option<_>>()?;
@@ -118,6 +130,16 @@ impl History {
 
     pub fn present(&self) -> &Command {
         &self.commands[self.present]
+    }
+
+    /// The flags that any of its commands varies.
+    pub fn axes(&self) -> Vec<String> {
+        distinct(
+            self.commands
+                .iter()
+                .flat_map(|command| &command.settings.vary)
+                .map(|axis| axis.flag.clone()),
+        )
     }
 
     /// Every entry, with the most seeds that it has been asked for. They are in the present command's

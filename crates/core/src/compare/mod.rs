@@ -1,12 +1,16 @@
 //! Sweeps of networks by family, width and depth, with a report. docs/comparing.md gives the method.
 
 mod answer;
+mod axes;
 mod cell;
 mod comparison;
 mod defaults;
 mod distinct;
 mod entry;
+mod grid;
 mod history;
+mod hparams;
+mod news;
 mod pace;
 mod ranking;
 mod rate;
@@ -14,13 +18,16 @@ mod report;
 mod rows;
 mod running;
 mod settings;
+mod sources;
 mod sweep;
 mod symptoms;
 mod tables;
+mod vary;
 
 pub(crate) use comparison::Comparison;
 pub(crate) use running::{Workers, run_sweep};
 pub use settings::{CompareSettings, Family, Rate};
+pub use vary::Vary;
 
 use std::path::{Path, PathBuf};
 

@@ -1,9 +1,14 @@
 //! One share done, and so one estimate of the time left, for a whole sweep.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::{
+    ops::ControlFlow,
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+use serde_json::{Map, Value};
 
 use super::cell::Cell;
-use crate::Progress;
+use crate::{Error, Progress, Result};
 
 /// The share of a cell's time that its training is taken to need.
 const TRAINING: f64 = 0.6;
@@ -43,6 +48,14 @@ impl<'a> Pace<'a> {
 impl Progress for Pace<'_> {
     fn note(&self, message: &str) {
         self.progress.note(message);
+    }
+
+    fn record(&self, record: &Map<String, Value>) -> Result<ControlFlow<()>> {
+        self.progress.record(record)
+    }
+
+    fn failed(&self, cell: &str, error: &Error) {
+        self.progress.failed(cell, error);
     }
 
     fn update(&self, stage: &str, done: u64, total: u64, detail: &dyn Fn() -> String) {

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use super::{
     Comparison,
+    axes::plot_name,
     cell::ALONE_FILE,
     distinct::distinct,
     entry::Length,
     rows::{Row, Strength},
     sweep::TEACHER,
-    tables::Trait,
 };
 use crate::{
     evaluate::Estimate,
@@ -39,8 +39,15 @@ const LINES_IN_PLOT: usize = 10;
 const BARS: &str = "Each network alone. Bars are 95% intervals, and hold the variation between seeds where there are several.";
 
 pub(super) fn build(comparison: &Comparison, root: &Path) -> Report {
-    let mut plots = vec![strength_against_depth(comparison)];
+    // These two have plots whether or not `--vary` names them.
+    let varied = comparison
+        .varied
+        .iter()
+        .filter(|flag| !["samples-seen", "train-rows"].contains(&flag.as_str()));
+    let mut plots: Vec<_> = varied.map(|flag| against_flag(comparison, flag)).collect();
+    plots.push(strength_against_depth(comparison));
     plots.extend(against_amounts(comparison));
+    let headline = plots.iter().map(|plot| plot.name.clone()).collect();
     plots.extend(against_costs(comparison));
     plots.push(agreement_against_depth(comparison));
     let (shown, which) = shown(comparison);
@@ -58,8 +65,7 @@ pub(super) fn build(comparison: &Comparison, root: &Path) -> Report {
         title: format!("minolab compare: {}", root.display()),
         answer: comparison.answer(),
         warnings: comparison.warnings(),
-        headline: ["strength-against-depth", "strength-against-samples", "strength-against-rows"]
-            .into(),
+        headline,
         notes: comparison.notes(),
         tables: comparison.tables(),
         plots,
@@ -144,7 +150,7 @@ fn strength_against_depth(comparison: &Comparison) -> Plot {
         Some("95% intervals".into()),
     ];
     Plot {
-        name: "strength-against-depth",
+        name: "strength-against-depth".into(),
         title: format!(
             "Strength against depth\n{}{}",
             facts.into_iter().flatten().collect::<Vec<_>>().join(", "),
@@ -167,7 +173,7 @@ fn agreement_against_depth(comparison: &Comparison) -> Plot {
         Point::estimated(row.hidden_layers as f64, percent)
     };
     Plot {
-        name: "agreement-against-depth",
+        name: "agreement-against-depth".into(),
         title: "Agreement against depth".into(),
         caption: "The share of test positions where the network plays the teacher's move. Bars are 95% intervals.".into(),
         x: Axis::steps("hidden layers"),
@@ -179,8 +185,8 @@ fn agreement_against_depth(comparison: &Comparison) -> Plot {
 /// Strength against the samples seen and against the data's size, with a line for each network.
 /// Each is empty unless some network was given several amounts.
 fn against_amounts(comparison: &Comparison) -> [Plot; 2] {
-    let plot = |name, what: &str, varied, amount: fn(&Row) -> Option<u64>| {
-        let label = |row: &Row| format!("{}{}", row.arch, comparison.variant(row, Some(varied)));
+    let plot = |name: &str, what: &str, varied, amount: fn(&Row) -> Option<u64>| {
+        let label = |row: &Row| comparison.label_without(row, varied);
         let mut rows: Vec<_> = comparison.rows.iter().map(|row| (label(row), row)).collect();
         let names = distinct(rows.iter().map(|(name, _)| name.clone()));
         rows.sort_by_key(|(_, row)| amount(row));
@@ -192,7 +198,7 @@ fn against_amounts(comparison: &Comparison) -> [Plot; 2] {
             Series { points: points.collect(), name, style: Style::Line }
         };
         Plot {
-            name,
+            name: name.into(),
             title: format!("Strength against {what}"),
             caption: BARS.into(),
             x: Axis::log(what),
@@ -205,17 +211,37 @@ fn against_amounts(comparison: &Comparison) -> [Plot; 2] {
         }
     };
     [
-        plot("strength-against-samples", "samples seen", Trait::Length, |row| row.samples_seen),
-        plot("strength-against-rows", "training rows", Trait::TrainRows, |row| {
-            Some(row.train_rows)
-        }),
+        plot("strength-against-samples", "samples seen", "samples-seen", |row| row.samples_seen),
+        plot("strength-against-rows", "training rows", "train-rows", |row| Some(row.train_rows)),
     ]
 }
 
+/// Strength against `flag`, with a line for each group of networks that differ only in that.
+fn against_flag(comparison: &Comparison, flag: &str) -> Plot {
+    let names = distinct(comparison.ordered_by(flag).into_iter().map(|row| row.spelt(flag)));
+    let point = |row: &&Row| {
+        let place = names.iter().position(|name| *name == row.spelt(flag))?;
+        Some(Point::estimated(place as f64, row.alone.estimate()))
+    };
+    let series = |group: Vec<&Row>| Series {
+        name: comparison.label_without(group[0], flag),
+        style: if group[0].value(flag).is_number() { Style::Line } else { Style::Points },
+        points: group.iter().filter_map(point).collect(),
+    };
+    Plot {
+        name: plot_name(flag),
+        title: format!("Strength against {flag}"),
+        caption: BARS.into(),
+        series: comparison.along(flag).into_iter().map(series).collect(),
+        x: Axis::categories(flag, names),
+        y: Axis::log(LINES),
+    }
+}
+
 fn against_costs(comparison: &Comparison) -> [Plot; 2] {
-    let plot = |name, what: &str, label, cost: fn(&Row) -> Option<f64>| {
+    let plot = |name: &str, what: &str, label, cost: fn(&Row) -> Option<f64>| {
         Plot {
-        name,
+        name: name.into(),
         title: format!("Strength against {what}"),
         caption: "Up and to the left is better. Each line runs from a family's shallowest network to its deepest, and each point shows its hidden layers.".into(),
         x: Axis::log(label),
@@ -243,7 +269,7 @@ fn learning_curves(comparison: &Comparison, rows: &[&Row], which: &str, root: &P
     let caption = |loss: &str| format!("The {loss} loss of each network's first seed.{which}");
     [
         Plot {
-            name: "validation-curves",
+            name: "validation-curves".into(),
             title: "Validation curves".into(),
             ..charts::learning_curves(validation, &caption("validation"))
         },

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use serde::Serialize;
+use serde_json::{Map, Value};
 
 use super::{
     cell::CellResult,
@@ -24,6 +25,9 @@ pub(crate) struct Row {
     pub input: Input,
     pub head: Head,
     pub hidden_layers: usize,
+    /// Its value of each varied flag that has no field of its own.
+    #[serde(flatten)]
+    pub varied: Map<String, Value>,
     pub parameters: usize,
     /// Those of a whole move, on average.
     /// `None` if its family does not count them.
@@ -54,6 +58,9 @@ pub(crate) struct Row {
     pub(super) number: usize,
     #[serde(skip)]
     pub(super) entry: Entry,
+    /// The value of each of `train`'s flags.
+    #[serde(skip)]
+    pub(super) flags: Map<String, Value>,
     /// Those of each seed.
     #[serde(skip)]
     pub(super) curves: Vec<Curves>,
@@ -141,7 +148,10 @@ impl Row {
         let mut rates: Vec<_> = seeds.iter().map(|seed| seed.training.lr).collect();
         rates.sort_by(f32::total_cmp);
         let network = &entry.network;
+        let rows_of_data = entry.change("data").and_then(|data| data.rows);
         Self {
+            varied: Map::new(),
+            flags: Map::new(),
             arch: network.arch.clone(),
             family: network.arch.family_name(),
             input: network.input,
@@ -151,7 +161,7 @@ impl Row {
             multiply_adds: cost_of_move(network, examples),
             lr: rates[rates.len() / 2],
             samples_seen: samples.map(|sum| sum / seeds.len() as u64),
-            train_rows: entry.train_rows.unwrap_or(corpus.rows(Split::Train)),
+            train_rows: entry.train_rows.or(rows_of_data).unwrap_or(corpus.rows(Split::Train)),
             train_seconds: if let Length::Seconds(seconds) = entry.length {
                 Some(seconds)
             } else {
@@ -179,7 +189,8 @@ impl Row {
     /// Whether the two differ in nothing but depth.
     pub(super) fn shares_curve_with(&self, other: &Self) -> bool {
         let key = |row: &Self| (row.family, row.input, row.head, row.entry.length, row.train_rows);
-        key(self) == key(other) && self.entry.size == other.entry.size
+        key(self) == key(other)
+            && (&self.entry.size, &self.entry.changes) == (&other.entry.size, &other.entry.changes)
     }
 }
 

@@ -12,17 +12,19 @@ use std::{
 use serde_json::json;
 
 use super::{
-    CompareSettings, Comparison,
+    CompareSettings, Comparison, axes,
     cell::{CELLS, Cell},
     history::{self, History},
+    hparams,
     pace::Pace,
     rate, report,
+    sources::Sources,
     sweep::{Sweep, TEACHER},
 };
 use crate::{
-    Call, Destination, Error, Progress, Result, Shard,
+    Call, Destination, Error, Progress, Result, Shard, Silent,
     agent::{Player, Source, on_cpu},
-    dataset::{Corpus, Split},
+    dataset::Corpus,
     device::Device,
     measured::{Gauge, gauge},
     report::{PLOTS_FOLDER, REPORT_FILE, csv, plot_files},
@@ -52,22 +54,20 @@ pub(crate) fn run_sweep(
     out: &Destination,
     progress: &dyn Progress,
 ) -> Result<Comparison> {
-    let rules = corpus.rules;
-    let entries = settings.entries(rules)?;
+    let (rules, mut settings) = (corpus.rules, settings.clone().with_axes_merged());
+    let entries = settings.entries(rules, &corpus.fingerprint())?;
     settings.budget().check_for(rules)?;
-    settings.train_rows.iter().try_for_each(|&rows| corpus.with_training_rows(rows).map(drop))?;
     let reranker = match (&settings.rerank, corpus.heuristic()) {
         (None, Some(teacher)) => Player::of(TEACHER, Source::from(teacher), &on_cpu)?,
         (name, _) => Player::load(name.as_deref().unwrap_or("tuned"))?,
     };
     reranker.check(rules)?;
     crate::progress::warn(progress, reranker.warnings());
-    Split::ALL.into_iter().try_for_each(|split| corpus.need(split))?;
-    corpus.warn(progress);
-    corpus.verify()?;
-    corpus.check_before_replacing(out)?;
+    let sources = &Sources::open(corpus, &mut settings, out, progress)?;
     let devices = (workers.devices)()?;
-    entries.iter().try_for_each(|entry| devices[0].for_network(&entry.network).map(drop))?;
+    entries.iter().try_for_each(|entry| {
+        entry.device(&devices[0], &Silent)?.for_network(&entry.network).map(drop)
+    })?;
 
     let resolved = CompareSettings {
         rerank: Some(reranker.fingerprint.clone()),
@@ -79,15 +79,23 @@ pub(crate) fn run_sweep(
     let output = Output::claim_with(out, workers.shard, |command, earlier| {
         let earlier = (command == COMMAND).then_some(earlier);
         let history = history.insert(History::after(&resolved, (rules, &fixed), earlier, out)?);
-        Ok(claim(history, seed).reading([corpus.files(), reranker.files.clone()].concat()))
+        Ok(claim(history, seed).reading([sources.files(), reranker.files.clone()].concat()))
     })?;
     let (history, root) = (history.expect("the claim has made it"), output.path());
     let (present, first) = (history.present(), &history.commands[0]);
     let (settings, unrecorded) = (&present.settings, Some(&first.settings.eval));
     let gauge = Gauge { rules, settings: &resolved.eval, unrecorded, seed, progress };
     let reranker = &reranker;
-    let sweep =
-        Sweep { root, corpus, settings, defaults: &history.defaults, reranker, gauge, progress };
+    let sweep = Sweep {
+        root,
+        corpus,
+        sources,
+        settings,
+        defaults: &history.defaults,
+        reranker,
+        gauge,
+        progress,
+    };
 
     let cells = present.entries.iter().flat_map(|entry| Cell::of(entry, seed, settings.seeds));
     let own = cells.enumerate().filter(|&(number, _)| workers.shard.owns(number));
@@ -118,6 +126,7 @@ pub(crate) fn run_sweep(
         let comparison = Comparison::gather(&history, seed, corpus, reranker, root)?;
         store::write_json(&root.join(JSON_FILE), RESULTS, &comparison)?;
         store::write(&root.join(CSV_FILE), &csv(&comparison.flat_table()))?;
+        hparams::write(&comparison, root)?;
         report::build(&comparison, root).write(root).map(|()| comparison)
     });
     if outcome.is_err() && comparison.as_ref().is_ok_and(|done| !done.rows.is_empty()) {
@@ -151,7 +160,10 @@ fn claim(history: &History, seed: u64) -> Claim {
     if history.commands.iter().any(|command| command.settings.has_auto_rate()) {
         writes.push(rate::RATES);
     }
-    let mut inside: BTreeSet<_> = plot_files(&report::PLOTS).collect();
+    let varied: Vec<_> = history.axes().iter().map(|flag| axes::plot_name(flag)).collect();
+    let plots: Vec<_> =
+        report::PLOTS.into_iter().chain(varied.iter().map(String::as_str)).collect();
+    let mut inside: BTreeSet<_> = plot_files(&plots).collect();
     for history::Command { settings, entries } in &history.commands {
         let cells = entries.iter().flat_map(|entry| Cell::of(entry, seed, settings.seeds));
         inside.extend(cells.flat_map(|cell| cell.writes(settings, &history.defaults)));

@@ -1,10 +1,13 @@
 //! The settings of `compare`.
 
-use std::str::FromStr;
+use std::{path::PathBuf, str::FromStr};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::distinct::distinct;
+use super::{
+    distinct::distinct,
+    vary::{Choice, Vary},
+};
 use crate::{
     Error, Result,
     error::{require, usage},
@@ -65,6 +68,11 @@ pub struct CompareSettings {
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::count)]
     #[serde(default)]
     pub train_rows: Vec<u64>,
+    /// Make an axis of one of train's flags, as in weight-decay=0,0.1 or data=a,b,a+b; give several
+    /// for every combination
+    #[arg(long, value_name = "FLAG=A,B,...")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub vary: Vec<Vary>,
     /// Training seeds for each network, counting up from --seed
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = settings::size)]
     pub seeds: usize,
@@ -163,7 +171,54 @@ impl CompareSettings {
             !self.lr.contains(&Rate::Auto) || self.lr.len() == 1,
             "--lr takes auto or a list of rates, but not both"
         );
+        require!(
+            self.lr.is_empty() || !self.varies("lr"),
+            "--lr picks a rate for each cell, and --vary lr compares rates; drop one of them"
+        );
+        require!(
+            !self.varies("epochs") || self.counts_epochs(),
+            "--vary epochs cannot go with samples seen or --train-seconds; drop one of them"
+        );
         self.eval.check()
+    }
+
+    /// The values that `--vary` gives `flag`.
+    pub(super) fn choices(&self, flag: &str) -> Vec<&Choice> {
+        self.vary.iter().filter(|axis| axis.flag == flag).flat_map(|axis| &axis.choices).collect()
+    }
+
+    /// Whether `--vary` names `flag`.
+    pub(crate) fn varies(&self, flag: &str) -> bool {
+        !self.choices(flag).is_empty()
+    }
+
+    /// The first datasets that `--vary` names.
+    pub(crate) fn first_data(&self) -> Vec<PathBuf> {
+        self.choices("data").first().map_or(Vec::new(), |choice| choice.paths())
+    }
+
+    /// The same, with one axis for each varied flag. Where it has a list of its own for that flag, the
+    /// values are added to that.
+    pub(super) fn with_axes_merged(self) -> Self {
+        fn with<T: Clone + PartialEq + DeserializeOwned>(own: &[T], more: Vec<&Choice>) -> Vec<T> {
+            let more: Vec<T> =
+                more.iter().flat_map(|choice| T::deserialize(&choice.value)).collect();
+            if more.is_empty() { own.into() } else { distinct(own.iter().cloned().chain(more)) }
+        }
+        let axis = |flag: &String| Vary {
+            flag: flag.clone(),
+            choices: distinct(self.choices(flag).into_iter().cloned()),
+        };
+        let usual_head = self.head == [Head::Policy] && self.varies("head");
+        Self {
+            vary: distinct(self.vary.iter().map(|axis| &axis.flag)).into_iter().map(axis).collect(),
+            arch: with(&self.arch, self.choices("arch")),
+            input: with(&self.input, self.choices("input")),
+            head: with(if usual_head { &[] } else { &self.head }, self.choices("head")),
+            samples_seen: with(&self.samples_seen, self.choices("samples-seen")),
+            train_rows: with(&self.train_rows, self.choices("train-rows")),
+            ..self
+        }
     }
 
     /// The rates to train each cell at, where `None` is `train`'s own. `--lr auto` starts from that.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::CompareSettings;
+use super::{CompareSettings, sources::Sources};
 use crate::{Progress, agent::Player, dataset::Corpus, learn::TrainSettings, measured::Gauge};
 
 /// The reranker's name, where it is the data's own heuristic.
@@ -12,7 +12,9 @@ pub(super) const TEACHER: &str = "the teacher";
 #[derive(Clone, Copy)]
 pub(super) struct Sweep<'a> {
     pub root: &'a Path,
+    /// The data of the cell in hand, or else the usual.
     pub corpus: &'a Corpus,
+    pub sources: &'a Sources<'a>,
     /// Those of the present command.
     pub settings: &'a CompareSettings,
     pub defaults: &'a TrainSettings,

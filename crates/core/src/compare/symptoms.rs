@@ -28,15 +28,17 @@ pub(crate) enum SymptomKind {
     StillImproving,
     Overfitted,
     Mistimed,
+    Stopped,
 }
 
 impl SymptomKind {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::Diverged,
         Self::FailedToOptimise,
         Self::StillImproving,
         Self::Overfitted,
         Self::Mistimed,
+        Self::Stopped,
     ];
 
     /// Its name in a sentence, and what to do about it.
@@ -52,6 +54,7 @@ impl SymptomKind {
                 "The order may change with more training; try more --samples-seen.",
             ),
             Self::Overfitted => ("Overfitted", "More data would help more than more training."),
+            Self::Stopped => ("Stopped by on_metrics", "These had less training than the others."),
             Self::Mistimed => {
                 ("Missed its training time", "The machine's speed changed; keep other work off it.")
             }

@@ -5,19 +5,13 @@ use super::{
     distinct::distinct,
     ranking::Verdict,
     rows::{Hybrid, Row, Strength},
+    vary::{LISTED, spelling},
 };
 use crate::{
     evaluate::Method,
     settings::name_of,
     text::{Table, counted, figure, interval, listed, optional, percent, whole},
 };
-
-/// A way in which rows can differ, which a plot that shows it on an axis leaves out of their names.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Trait {
-    Length,
-    TrainRows,
-}
 
 impl Strength {
     /// The mean, marked if it is an estimate.
@@ -52,28 +46,43 @@ fn or_blank(value: Option<impl ToString>) -> String {
 
 impl Comparison {
     /// What tells `row` from others of its architecture, as far as the rows differ in it, and but
-    /// for the trait `shown` elsewhere.
-    pub(super) fn variant(&self, row: &Row, shown: Option<Trait>) -> String {
+    /// for the flag that is `shown` elsewhere.
+    fn variant(&self, row: &Row, shown: &str) -> String {
         let any = |differs: &dyn Fn(&Row) -> bool| self.rows.iter().any(differs);
         let parts = [
-            any(&|other| other.family == row.family && other.input != row.input)
-                .then(|| format!(" {}", row.input)),
-            any(&|other| other.head != row.head).then(|| format!(" {}", row.head)),
-            (shown != Some(Trait::Length) && any(&|other| other.entry.length != row.entry.length))
-                .then(|| format!(" for {}", row.entry.length)),
-            (shown != Some(Trait::TrainRows) && any(&|other| other.train_rows != row.train_rows))
+            (shown != "input"
+                && any(&|other| other.family == row.family && other.input != row.input))
+            .then(|| format!(" {}", row.input)),
+            (shown != "head" && any(&|other| other.head != row.head))
+                .then(|| format!(" {}", row.head)),
+            (!["samples-seen", "epochs"].contains(&shown)
+                && any(&|other| other.entry.length != row.entry.length))
+            .then(|| format!(" for {}", row.entry.length)),
+            (shown != "train-rows" && any(&|other| other.entry.train_rows != row.entry.train_rows))
                 .then(|| format!(" on {}", counted(row.train_rows, "row"))),
         ];
-        parts.into_iter().flatten().collect()
+        let is_own = |flag: &&String| {
+            !LISTED.contains(&flag.as_str()) && !["epochs", shown].contains(&flag.as_str())
+        };
+        let varied = (self.varied.iter().filter(is_own))
+            .filter(|flag| any(&|other| other.entry.change(flag) != row.entry.change(flag)))
+            .map(|flag| format!(" {flag}={}", row.spelt(flag)));
+        parts.into_iter().flatten().chain(varied).collect()
     }
 
     pub(super) fn label(&self, row: &Row) -> String {
-        format!("{}{}", row.arch, self.variant(row, None))
+        self.label_without(row, "")
+    }
+
+    /// The name of the rows that differ from `row` only in `flag`.
+    pub(super) fn label_without(&self, row: &Row, flag: &str) -> String {
+        let network = if flag == "arch" { "the networks".into() } else { row.arch.to_string() };
+        network + &self.variant(row, flag)
     }
 
     /// The name of the rows that differ from `row` only in depth.
     pub(super) fn curve_label(&self, row: &Row) -> String {
-        let variant = self.variant(row, None);
+        let variant = self.variant(row, "");
         let named = format!(" {}", row.input);
         match self.inputs_by_family() {
             Some(_) => {
@@ -242,6 +251,7 @@ impl Comparison {
             header.extend(names.map(|name| format!("{}_{p}_{name}", key.replace('-', "_"))));
         }
         header.extend(LAST.map(|column| column.0.into()));
+        header.extend(self.rows.iter().take(1).flat_map(|row| row.varied.keys().cloned()));
         let cells = |row: &Row| {
             let mut cells: Vec<_> = FIRST.map(|column| column.1(row)).into();
             cells.extend(row.alone.unrounded());
@@ -255,6 +265,7 @@ impl Comparison {
                 cells.push(or_blank(hybrid.and_then(|hybrid| hybrid.mean_candidates)));
             }
             cells.extend(LAST.map(|column| column.1(row)));
+            cells.extend(row.varied.values().map(spelling));
             cells
         };
         Table { header, rows: self.rows.iter().map(cells).collect() }

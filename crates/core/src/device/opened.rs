@@ -10,7 +10,7 @@ use crate::engine::gpu::{Adapter, Gpu, GpuEngine, GpuEvaluator};
 use crate::engine::on_burn::{Backend, BurnEngine, BurnEvaluator, load};
 use crate::{
     Error, Result,
-    engine::{CpuEngine, Dtype, Engine, State, Traffic, has_own_engine, start_own_engine},
+    engine::{CpuEngine, Dtype, Engine, State, Traffic, own_family, start_own_engine},
     error::require,
     guard,
     network::{self, Blueprint, Evaluator},
@@ -127,13 +127,13 @@ impl Device {
             arch.has_kernels() || self.dtype == Dtype::F32,
             "{arch} does not run on minolab's kernels, which alone have half precision; drop --dtype f16"
         );
-        if has_own_engine(blueprint) {
+        if let Some(family) = own_family(blueprint) {
             require!(
-                self.engine == EngineChoice::Auto && (self.provisional || !self.is_wgpu()),
+                self.engine == EngineChoice::Auto
+                    && (self.provisional || !self.is_wgpu() || family.follows_device()),
                 "{arch} has an engine of its own, which chooses its device; drop --device and --engine"
             );
-            let (flag, description) =
-                ("own".into(), format!("the engine of {}", arch.family_name()));
+            let (flag, description) = ("own".into(), family.library());
             return Ok(Self { kind: DeviceKind::Own, flag, description, ..Self::cpu() });
         }
         require!(

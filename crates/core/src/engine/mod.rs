@@ -24,7 +24,7 @@ pub use dtype::Dtype;
 pub use interface::Engine;
 pub use optimizer::{Rule, State, Update};
 pub use own::{Family, register_family};
-pub(crate) use own::{has_own_engine, start_own_engine};
+pub(crate) use own::{own_family, start_own_engine};
 pub(crate) use schedule::Descent;
 pub use schedule::{Optimizer, Schedule};
 pub(crate) use traffic::{KernelTime, Profile, StepTraffic, Traffic};

@@ -29,8 +29,25 @@ pub trait Family: Send + Sync + 'static {
         0.005
     }
 
+    /// The library that does its arithmetic, for logs and reports.
+    fn library(&self) -> String {
+        format!("the engine of {}", self.name())
+    }
+
+    /// Whether it has its own way to learn which device was asked for. If not, `--device gpu` is refused.
+    fn follows_device(&self) -> bool {
+        false
+    }
+
+    /// A short digest of the network's code, in letters and digits. A run is not resumed, and a
+    /// sweep's cell is not reused, once this has changed.
+    fn revision(&self, _dimensions: Dimensions) -> Option<String> {
+        None
+    }
+
     /// Each tensor's name and shape, or why there is no such network. A network's parameters are
-    /// these tensors end to end, each in row-major order.
+    /// these tensors end to end, each in row-major order. In a sweep, an error of the kind
+    /// [`Agent`](crate::ErrorKind::Agent) fails only that network's cells.
     fn tensors(&self, dimensions: Dimensions) -> Result<Vec<(String, Vec<usize>)>>;
 
     /// Those of one board's forward pass, for a sweep's report.
@@ -39,7 +56,7 @@ pub trait Family: Send + Sync + 'static {
     }
 
     /// The parameters that training starts from.
-    fn first_parameters(&self, dimensions: Dimensions, seed: u64) -> Vec<f32>;
+    fn first_parameters(&self, dimensions: Dimensions, seed: u64) -> Result<Vec<f32>>;
 
     /// The network with these parameters, ready to play.
     fn evaluator(&self, dimensions: Dimensions, parameters: &[f32]) -> Box<dyn Evaluator>;
@@ -48,21 +65,18 @@ pub trait Family: Send + Sync + 'static {
     fn engine(&self, dimensions: Dimensions, state: State) -> Result<Box<dyn Engine>>;
 }
 
-/// Lets the rest of this program train, load and play `family`.
+/// Lets the rest of this program train, load and play `family`. It takes the place of an earlier one
+/// with the same name.
 pub fn register_family(family: impl Family) -> Result<()> {
     let (name, input, rate) = (family.name(), family.input(), family.rate());
     network::Family::new(name, input, rate, Box::leak(Box::new(Own(Box::new(family))))).register()
 }
 
-fn own_family(blueprint: &Blueprint) -> Option<&'static dyn Family> {
+pub(crate) fn own_family(blueprint: &Blueprint) -> Option<&'static dyn Family> {
     Some(&*(blueprint.builder()? as &dyn Any).downcast_ref::<Own>()?.0)
 }
 
-pub(crate) fn has_own_engine(blueprint: &Blueprint) -> bool {
-    own_family(blueprint).is_some()
-}
-
-/// A network in training, which goes on from `state`. Its family must [have an engine](has_own_engine).
+/// A network in training, which goes on from `state`. It must be of an [`own_family`].
 pub(crate) fn start_own_engine(blueprint: &Blueprint, state: State) -> Result<Box<dyn Engine>> {
     let (given, needed) = (state.parameters.len(), blueprint.parameter_count());
     require!(
@@ -90,11 +104,19 @@ impl Builder for Own {
         self.0.tensors(dimensions)
     }
 
+    fn library(&self) -> String {
+        self.0.library()
+    }
+
+    fn revision(&self, dimensions: Dimensions) -> Option<String> {
+        self.0.revision(dimensions)
+    }
+
     fn multiply_adds(&self, dimensions: Dimensions) -> Option<usize> {
         self.0.multiply_adds(dimensions)
     }
 
-    fn first_parameters(&self, dimensions: Dimensions, seed: u64) -> Vec<f32> {
+    fn first_parameters(&self, dimensions: Dimensions, seed: u64) -> Result<Vec<f32>> {
         self.0.first_parameters(dimensions, seed)
     }
 

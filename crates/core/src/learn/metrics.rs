@@ -7,18 +7,19 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
-use prost::Message;
 use serde_json::{Map, Value};
 
-use crate::{Error, Result, store};
+use crate::{
+    Error, Result, store,
+    tensorboard::{self, EVENTS_PREFIX},
+};
 
 pub(super) const METRICS_FILE: &str = "metrics.jsonl";
 pub(super) const EVENTS_FOLDER: &str = "tensorboard";
 /// The key under which a record holds its time until it is written, in seconds since 1970.
-const TIME: &str = "wall_time";
+pub(super) const TIME: &str = "wall_time";
 /// The keys of a record that holds no figures from validation or a review.
 pub(super) const COMMON: [&str; 5] = ["step", "samples", "learning_rate", "train_loss", TIME];
-const EVENTS_PREFIX: &str = "events.out.tfevents";
 
 /// The figures of one step, by name. `step` is always among them.
 pub(crate) type Record = Map<String, Value>;
@@ -72,13 +73,9 @@ pub(super) struct Log {
 
 impl Log {
     pub fn begin(folder: &Path, records: &[Record]) -> Result<Self> {
-        let version = Event {
-            wall_time: records.first().map_or_else(now, time_of),
-            file_version: Some("brain.Event:2".into()),
-            ..Event::default()
-        };
+        let opening = tensorboard::opening(records.first().map_or_else(now, time_of));
         let lines = records.iter().flat_map(line).collect();
-        let events = frame(&version).into_iter().chain(records.iter().flat_map(event)).collect();
+        let events = opening.into_iter().chain(records.iter().flat_map(event)).collect();
         for earlier in store::pattern::find(folder, &event_files()) {
             store::remove(&earlier)?;
         }
@@ -117,57 +114,18 @@ fn line(record: &Record) -> Vec<u8> {
 }
 
 fn event(record: &Record) -> Vec<u8> {
-    let scalars = record.iter().filter(|(tag, _)| *tag != "step" && *tag != TIME);
-    let scalar = |(tag, value): (&String, &Value)| {
-        Some(Scalar { tag: tag.clone(), simple_value: Some(value.as_f64()? as f32) })
-    };
-    frame(&Event {
-        wall_time: time_of(record),
-        step: record.get("step").and_then(Value::as_i64).unwrap_or_default(),
-        file_version: None,
-        summary: Some(Summary { value: scalars.filter_map(scalar).collect() }),
-    })
-}
-
-/// A TFRecord: the length and the data, each followed by its masked CRC-32C.
-fn frame(event: &Event) -> Vec<u8> {
-    let data = event.encode_to_vec();
-    let length = (data.len() as u64).to_le_bytes();
-    let check = |bytes: &[u8]| {
-        crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes()
-    };
-    [&length[..], &check(&length), &data, &check(&data)].concat()
-}
-
-#[derive(Message)]
-struct Event {
-    #[prost(double, tag = "1")]
-    wall_time: f64,
-    #[prost(int64, tag = "2")]
-    step: i64,
-    #[prost(string, optional, tag = "3")]
-    file_version: Option<String>,
-    #[prost(message, optional, tag = "5")]
-    summary: Option<Summary>,
-}
-
-#[derive(Message)]
-struct Summary {
-    #[prost(message, repeated, tag = "1")]
-    value: Vec<Scalar>,
-}
-
-#[derive(Message)]
-struct Scalar {
-    #[prost(string, tag = "1")]
-    tag: String,
-    #[prost(float, optional, tag = "2")]
-    simple_value: Option<f32>,
+    let figures = record.iter().filter(|(tag, _)| *tag != "step" && *tag != TIME);
+    let figures = figures.filter_map(|(tag, value)| Some((&**tag, value.as_f64()?)));
+    let step = record.get("step").and_then(Value::as_i64).unwrap_or_default();
+    tensorboard::scalars(time_of(record), step, figures)
 }
 
 #[cfg(test)]
 mod tests {
+    use prost::Message;
+
     use super::*;
+    use crate::tensorboard::Event;
 
     #[test]
     fn events_keep_their_own_times_and_are_never_written_twice() {

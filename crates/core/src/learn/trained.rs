@@ -44,8 +44,11 @@ pub struct Trained {
     pub seconds: f64,
     /// The number of parameters.
     pub parameters: usize,
-    /// Whether it ran out of patience.
+    /// Whether it ran out of patience, or was stopped.
     pub stopped_early: bool,
+    /// Whether [`Progress::record`](crate::Progress::record) stopped it, so that it can go on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stopped: bool,
     /// The metrics of the kept model's review.
     pub best: serde_json::Map<String, Value>,
     /// The metrics of the `from` model, before the first step.

@@ -80,15 +80,19 @@ pub(super) fn run<C: Task>(
             progress,
             clock: Instant::now(),
             saved: Instant::now(),
+            stop: None,
         };
         match run.train() {
             Err(Error::Interrupted) => run.save().and(Err(Error::Interrupted)),
+            Ok(()) if run.stop.is_some() => run.stopped(resumed_from_step),
             outcome => outcome.and(run.log.finish()).and_then(|()| run.summary(resumed_from_step)),
         }
     })?;
     crate::progress::warn(progress, &summary.trained.warnings);
-    store::write_json(&output.join(SUMMARY_FILE), SUMMARY, &summary)?;
-    store::remove(&output.join(CHECKPOINT_FILE))?;
+    if !summary.trained.stopped {
+        store::write_json(&output.join(SUMMARY_FILE), SUMMARY, &summary)?;
+        store::remove(&output.join(CHECKPOINT_FILE))?;
+    }
     Ok(summary.trained)
 }
 
@@ -132,6 +136,8 @@ struct Run<'a, C> {
     /// When `status.seconds` was last brought up to date.
     clock: Instant,
     saved: Instant,
+    /// Set once the reader of its records has asked it to stop, or has failed.
+    stop: Option<Result<()>>,
 }
 
 impl<C: Task> Run<'_, C> {
@@ -144,6 +150,10 @@ impl<C: Task> Run<'_, C> {
             self.keep_records()?;
             let step = self.status.step;
             if step == plan.steps || self.out_of_patience() {
+                // There is nothing left to stop.
+                self.stop.take_if(|stop| stop.is_ok());
+                return Ok(());
+            } else if self.stop.is_some() {
                 return Ok(());
             }
             cancel::check()?;
@@ -215,11 +225,27 @@ impl<C: Task> Run<'_, C> {
     }
 
     fn record(&mut self, record: &Record) -> Result<()> {
-        let record = metrics::timed(record);
-        self.log.add(&record)?;
-        self.status.records.push(record);
+        let timed = metrics::timed(record);
+        self.log.add(&timed)?;
+        self.status.records.push(timed);
         self.cadence.recorded();
+        self.stop = self.progress.record(record).map(|flow| flow.break_value()).transpose();
         Ok(())
+    }
+
+    /// Saves a run that was told to stop. If no review has kept a model yet, the present one is kept.
+    fn stopped(&mut self, resumed_from_step: Option<u64>) -> Result<Summary> {
+        self.save()?;
+        self.stop.clone().transpose()?;
+        if self.status.best.is_none() {
+            let Stepper { task, engine, .. } = &mut self.stepper;
+            let review = task.review(self.status.step, &**engine)?;
+            let mut record = self.status.records.last().cloned().unwrap_or_default();
+            record.retain(|key, _| key != metrics::TIME);
+            record.extend(review.figures.clone());
+            self.conclude(review, &record)?;
+        }
+        self.summary(resumed_from_step)
     }
 
     /// Keeps the model if it is the best. If the process dies before the next checkpoint, the same
@@ -228,7 +254,7 @@ impl<C: Task> Run<'_, C> {
         self.progress.note(&format!(
             "step {}: loss {:.4}, {}",
             self.status.step,
-            record["train_loss"].as_f64().unwrap_or_default(),
+            record.get("train_loss").and_then(Value::as_f64).unwrap_or_default(),
             self.stepper.task.describe(record)
         ));
         self.require_finite(
@@ -339,6 +365,7 @@ impl<C: Task> Run<'_, C> {
             seconds: self.status.seconds,
             parameters: self.plan.model.parameters.len(),
             stopped_early: self.status.step < self.plan.steps,
+            stopped: self.stop.is_some(),
             best,
             start: self.status.start.clone().map(|start| start.record),
             warnings: self.ended_worse().into_iter().collect(),

@@ -10,7 +10,7 @@ use super::{
     encoding::{Input, Sparse, layout::Layout},
 };
 use crate::{
-    Result,
+    ErrorKind, Result,
     error::{require, usage},
     game::{ACTIONS, Board, MAX_PLACEMENTS, Piece, Position, Rules, WIDTH},
 };
@@ -29,16 +29,20 @@ pub(crate) struct Blueprint {
 impl Blueprint {
     /// `input` defaults to the usual one for the architecture and head.
     pub fn new(arch: Architecture, input: Option<Input>, head: Head, rules: Rules) -> Result<Self> {
+        let blueprint = Self::unchecked(arch, input, head, rules);
+        blueprint.check().map(|()| blueprint)
+    }
+
+    /// The same, for a network that its family may fail to build.
+    pub fn unchecked(arch: Architecture, input: Option<Input>, head: Head, rules: Rules) -> Self {
         let input = input.or(arch.only_input()).unwrap_or(match head {
             Head::Risk | Head::Value => Input::Patterns,
             _ => Input::HeightsHoles,
         });
-        let blueprint = Self { arch, input, head, rules };
-        blueprint.check()?;
-        Ok(blueprint)
+        Self { arch, input, head, rules }
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         let Self { arch, input, .. } = self;
         self.rules.check_plain("a network's training")?;
         let only = arch.only_input().unwrap_or(*input);
@@ -47,7 +51,10 @@ impl Blueprint {
             "{arch} makes its grid from --input {only}, and cannot take {input}; mlp and resmlp take any input"
         );
         let built = self.builder().map(|builder| builder.tensors(self.dimensions())).transpose();
-        let built = built.map_err(|cause| usage!("{self} cannot be built: {cause}"))?;
+        let built = built.map_err(|cause| match cause.kind() {
+            ErrorKind::Agent | ErrorKind::Interrupted => cause,
+            _ => usage!("{self} cannot be built: {cause}"),
+        })?;
         require!(
             built.is_none_or(|tensors| !tensors.is_empty()),
             "{arch} has no parameters to train"
@@ -107,6 +114,11 @@ impl Blueprint {
             Body::Operations(_) => None,
             Body::Built(builder) => Some(builder),
         }
+    }
+
+    /// A digest of its family's code, if that can change.
+    pub fn revision(&self) -> Option<String> {
+        self.builder()?.revision(self.dimensions())
     }
 
     pub fn parameter_count(&self) -> usize {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Blueprint, Dimensions, Head, Layer, LayerKind, Model, encoding::Input};
 use crate::{
+    Result,
     game::{Purpose, WIDTH},
     settings::display_as_flag,
 };
@@ -25,20 +26,25 @@ pub enum FirstWeights {
 display_as_flag!(FirstWeights);
 
 impl Model {
-    /// A network with seeded random weights, which are He's in `mlp` and `cnn`.
+    /// A network with seeded random weights, which are He's in `mlp` and `cnn`. It is for checks
+    /// and benchmarks, whose families cannot fail.
     pub(crate) fn random(blueprint: Blueprint, seed: u64) -> Self {
-        Self::untrained(blueprint, FirstWeights::He, seed)
+        Self::untrained(blueprint, FirstWeights::He, seed).expect("the family is built in")
     }
 
     /// A network with seeded random weights.
-    pub(crate) fn untrained(blueprint: Blueprint, scaling: FirstWeights, seed: u64) -> Self {
+    pub(crate) fn untrained(
+        blueprint: Blueprint,
+        scaling: FirstWeights,
+        seed: u64,
+    ) -> Result<Self> {
         let parameters = match blueprint.builder() {
             Some(builder) => {
-                builder.first_parameters(blueprint.dimensions(), Purpose::Weights.seed(seed, 0))
+                builder.first_parameters(blueprint.dimensions(), Purpose::Weights.seed(seed, 0))?
             }
             None => blueprint.first_parameters(scaling, seed),
         };
-        Self { blueprint, risk: None, shortlist: None, provenance: Value::Null, parameters }
+        Ok(Self { blueprint, risk: None, shortlist: None, provenance: Value::Null, parameters })
     }
 }
 
@@ -108,7 +114,7 @@ mod tests {
 
     fn untrained(arch: &str, scaling: FirstWeights) -> Model {
         let blueprint = Blueprint::new(arch.parse().unwrap(), None, Head::Policy, Rules::default());
-        Model::untrained(blueprint.unwrap(), scaling, 0)
+        Model::untrained(blueprint.unwrap(), scaling, 0).unwrap()
     }
 
     #[test]

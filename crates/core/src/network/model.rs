@@ -10,6 +10,8 @@ use crate::{
     settings::within,
 };
 
+const REVISION: &str = "module_code";
+
 /// A network's shape, parameters and history: what a model file holds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Model {
@@ -48,6 +50,22 @@ impl Model {
     /// The settings that made it.
     pub fn provenance(&self) -> &Value {
         &self.provenance
+    }
+
+    /// Adds its family's present revision, if that has one, to its provenance.
+    pub(crate) fn record_revision(&mut self) {
+        if let Some(revision) = self.blueprint.revision() {
+            self.provenance[REVISION] = revision.into();
+        }
+    }
+
+    /// A warning, if its family's code has changed since it was trained.
+    pub(crate) fn revised_since(&self) -> Option<String> {
+        let (then, now) = (self.provenance[REVISION].as_str()?, self.blueprint.revision()?);
+        let arch = &self.blueprint.arch;
+        (then != now).then(|| {
+            format!("the code of {arch} has changed since this model was trained, so it may play differently")
+        })
     }
 }
 

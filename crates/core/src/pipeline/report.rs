@@ -50,7 +50,7 @@ pub(super) fn build(
             "The network's loss against the heuristic's labels. Soft labels have entropy, so it cannot reach 0.",
         ),
         Plot {
-            name: "champion-progress",
+            name: "champion-progress".into(),
             title: "The champion's progress".into(),
             caption: "Rough splitting estimates, made during training, with 95% intervals.".into(),
             x: Axis::linear("backups"),
@@ -73,7 +73,7 @@ pub(super) fn build(
         title: format!("minolab run: {}", folder.display()),
         answer: answer(summary),
         warnings: Measurement::all_warnings(&results),
-        headline: vec!["strength"],
+        headline: vec!["strength".into()],
         notes,
         tables: vec![Measurement::table(&results)],
         plots,
@@ -111,7 +111,7 @@ fn strengths(results: &[(&str, &Measurement)]) -> Plot {
         .enumerate()
         .map(|(x, (_, result))| Point::estimated(x as f64, result.estimate()));
     Plot {
-        name: "strength",
+        name: "strength".into(),
         title: "Strength".into(),
         caption:
             "Bars are 95% intervals. The table says which figures were played and which estimated."
@@ -134,7 +134,7 @@ fn evolution(tuned: &Tuned, summary: &Summary) -> Result<Plot> {
         Series { name: name.into(), style: Style::Line, points: points.collect() }
     };
     Ok(Plot {
-        name: "evolution",
+        name: "evolution".into(),
         title: "The heuristic's evolution".into(),
         caption: format!(
             "Fitness is measured on a board of {} rows. The best of many noisy figures flatters.",
@@ -154,7 +154,7 @@ fn weights(tuned: &Tuned) -> Plot {
         .zip(tuned.heuristic.weights())
         .map(|(y, weight)| Point::new(weight.into(), f64::from(y)));
     Plot {
-        name: "weights",
+        name: "weights".into(),
         title: "The evolved weights".into(),
         caption: "The winner's weights, whose sizes sum to 1.".into(),
         x: Axis::linear("weight"),

@@ -47,7 +47,7 @@ pub(crate) fn validation_curve(name: &str, records: &[Record]) -> Series {
 
 pub(crate) fn learning_curves(series: Vec<Series>, caption: &str) -> Plot {
     Plot {
-        name: "learning-curves",
+        name: "learning-curves".into(),
         title: "Learning curves".into(),
         caption: caption.into(),
         x: Axis::linear("samples seen"),
@@ -68,7 +68,7 @@ pub(crate) fn strength_against_cost(agents: impl Iterator<Item = (String, Vec<Co
         Series { name, style: Style::Line, points: points.collect() }
     };
     Plot {
-        name: "strength-against-cost",
+        name: "strength-against-cost".into(),
         title: "Strength against cost".into(),
         caption: "Up and to the left is better. Cost is wall time over all threads, and includes the estimator's own work. Bars are 95% intervals.".into(),
         x: Axis::log("microseconds a decision"),
@@ -110,7 +110,7 @@ pub(crate) fn against_p(sweeps: &[Sweep]) -> Vec<Plot> {
         };
         let x = Axis::categories(key, values.iter().map(f32::to_string).collect());
         plots.push(Plot {
-            name: names[0],
+            name: names[0].into(),
             title: format!("The hybrid's lines against {key}"),
             caption: "The network proposes candidates and the heuristic chooses among them. Bars are 95% intervals.".into(),
             x: x.clone(),
@@ -118,7 +118,7 @@ pub(crate) fn against_p(sweeps: &[Sweep]) -> Vec<Plot> {
             series: series(&|x, _, lines| Point::estimated(x, lines)),
         });
         plots.push(Plot {
-            name: names[1],
+            name: names[1].into(),
             title: format!("Candidates against {key}"),
             caption: "Placements passed to the heuristic, of 23 on average.".into(),
             x,
@@ -150,7 +150,7 @@ pub(crate) fn game_lengths(name: &str, lines: &[u64]) -> Plot {
         )
     };
     Plot {
-        name: "game-lengths",
+        name: "game-lengths".into(),
         title: "Game lengths".into(),
         caption: format!("{} games that {name} played to the end.", lines.len()),
         x: Axis::linear("games"),

@@ -36,7 +36,7 @@ pub(crate) struct Report {
     pub answer: Vec<String>,
     pub warnings: Vec<String>,
     /// The names of the plots that come before the tables.
-    pub headline: Vec<&'static str>,
+    pub headline: Vec<String>,
     /// Paragraphs above the tables.
     pub notes: Vec<String>,
     pub tables: Vec<Table>,
@@ -71,7 +71,7 @@ impl Report {
     pub fn write(&self, folder: &Path) -> Result<()> {
         let (mut headline, mut figures) = (String::new(), String::new());
         for (plot, looks) in self.plots.iter().zip(self.looks()) {
-            let stem = folder.join(PLOTS_FOLDER).join(plot.name);
+            let stem = folder.join(PLOTS_FOLDER).join(&plot.name);
             let [picture, data] = ["svg", "csv"].map(|kind| stem.with_extension(kind));
             if !plot.has_two_points() {
                 store::remove(&picture).and(store::remove(&data))?;
@@ -155,7 +155,7 @@ mod tests {
         };
         let x = Axis::categories(hostile, vec![hostile.into(), "b".into()]);
         let plot = Plot {
-            name: "p",
+            name: "p".into(),
             title: hostile.into(),
             caption: hostile.into(),
             x,

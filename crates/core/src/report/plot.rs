@@ -5,7 +5,7 @@ use crate::{evaluate::Estimate, text::Table};
 
 pub(crate) struct Plot {
     /// The stem of its files.
-    pub name: &'static str,
+    pub name: String,
     /// Any further lines are subtitles.
     pub title: String,
     pub caption: String,

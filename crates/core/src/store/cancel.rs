@@ -2,6 +2,7 @@
 //! wherever they are.
 
 use std::{
+    any::Any,
     cell::RefCell,
     sync::{
         Arc,
@@ -29,7 +30,15 @@ thread_local!(static CURRENT: RefCell<Option<Call>> = const { RefCell::new(None)
 /// # Ok::<(), Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
-pub struct Call(Arc<AtomicBool>);
+pub struct Call {
+    cancelled: Arc<AtomicBool>,
+    /// What its threads know beside their arguments, such as the agents that its names stand for.
+    context: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+// Its context is only ever read.
+impl std::panic::UnwindSafe for Call {}
+impl std::panic::RefUnwindSafe for Call {}
 
 impl Call {
     /// A call that has not been cancelled. Its clones are the same call.
@@ -39,12 +48,20 @@ impl Call {
 
     /// Makes its work save what it has finished, and return [`Error::Interrupted`].
     pub fn cancel(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.cancelled.store(true, Ordering::Relaxed);
     }
 
     /// Whether it has been cancelled.
     pub fn is_cancelled(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        self.cancelled.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn with_context(self, context: impl Any + Send + Sync) -> Self {
+        Self { context: Some(Arc::new(context)), ..self }
+    }
+
+    pub(crate) fn context<T: Any>(&self) -> Option<&T> {
+        self.context.as_deref()?.downcast_ref()
     }
 
     /// Runs `work` on threads of its own, as many as the current rayon pool has.

@@ -61,9 +61,18 @@ impl Claim {
         Self { reads, ..self }
     }
 
-    /// Keeps the earlier run's files, which it must list among its own.
+    /// Keeps the earlier run's files, which become its own.
     pub fn growing(self, grows: bool) -> Self {
         Self { grows, ..self }
+    }
+
+    pub(super) fn grown_from(self, earlier: &Self) -> Self {
+        if !self.grows || self.command != earlier.command {
+            return self;
+        }
+        let both = self.writes_inside.iter().chain(&earlier.writes_inside).flatten();
+        let both: BTreeSet<_> = both.cloned().collect();
+        self.writing_inside(both)
     }
 
     /// Whether the two would be stored alike.

@@ -83,7 +83,7 @@ impl Output {
             failure!("{cause}; without it nothing shows which files are minolab's, so remove the folder yourself or choose another --out")
         })?;
         let claim = &match &earlier {
-            Some(earlier) => make(&earlier.command, earlier.settings())?,
+            Some(earlier) => make(&earlier.command, earlier.settings())?.grown_from(earlier),
             None => make("", &Value::Null)?,
         };
         let conflict =

@@ -1,6 +1,7 @@
 //! The record of one generation.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 /// How one generation did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,4 +15,17 @@ pub struct Generation {
     pub moves: u64,
     /// The fittest weights.
     pub weights: Vec<f32>,
+}
+
+impl Generation {
+    /// Its figures by name. `step` is its number, from 1.
+    pub(crate) fn record(&self, step: u64) -> Map<String, Value> {
+        let figures = [
+            ("step", step.into()),
+            ("best", self.best.into()),
+            ("mean", self.mean.into()),
+            ("moves", self.moves.into()),
+        ];
+        figures.into_iter().map(|(name, value)| (name.into(), value)).collect()
+    }
 }

@@ -18,7 +18,10 @@ pub use generation::Generation;
 pub use operators::{Crossover, Initialisation, Mutation, Replacement, Selection};
 pub use settings::{Fitness, Optimizer, TuneSettings};
 
-use std::path::{Path, PathBuf};
+use std::{
+    ops::ControlFlow,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -42,6 +45,8 @@ pub struct Tuned {
     pub heuristic: Heuristic,
     /// Each generation in turn.
     pub history: Vec<Generation>,
+    /// Whether [`Progress::record`] stopped it, so that it can go on.
+    pub stopped: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -92,6 +97,7 @@ fn tune_locked(
 
     if path.exists() {
         match finished(path, &identity) {
+            Ok(Tuned { stopped: true, .. }) => {}
             Ok(tuned) => {
                 progress.note(&format!("{} is already tuned with these settings", path.display()));
                 return Ok(tuned);
@@ -125,8 +131,12 @@ fn tune_locked(
 
     let examiner = Examiner::new(settings, rules, seed)?;
     evolve(&mut checkpoint, &checkpoint_path, &examiner, progress)?;
+    let stopped = !settings.is_done(&checkpoint.history);
     let heuristic = examiner.choose(checkpoint.state.search().standing(), progress)?;
-    let outcome = json!({ "history": store::to_json(&checkpoint.history) });
+    let mut outcome = json!({ "history": store::to_json(&checkpoint.history) });
+    if stopped {
+        outcome["stopped"] = true.into();
+    }
     WeightsFile {
         heuristic: heuristic.clone(),
         rules: Some(rules),
@@ -135,8 +145,10 @@ fn tune_locked(
         warnings: Vec::new(),
     }
     .write(path)?;
-    store::remove(&checkpoint_path)?;
-    Ok(Tuned { heuristic, history: checkpoint.history })
+    if !stopped {
+        store::remove(&checkpoint_path)?;
+    }
+    Ok(Tuned { heuristic, history: checkpoint.history, stopped })
 }
 
 fn evolve(
@@ -146,7 +158,8 @@ fn evolve(
     progress: &dyn Progress,
 ) -> Result<()> {
     let settings = examiner.settings;
-    while !settings.is_done(&checkpoint.history) {
+    let mut flow = Ok(ControlFlow::Continue(()));
+    while !settings.is_done(&checkpoint.history) && matches!(flow, Ok(ControlFlow::Continue(()))) {
         store::write_json(path, CHECKPOINT, checkpoint)?;
         let generation = checkpoint.history.len() as u64;
         let generator = Purpose::Breeding.stream(examiner.seed, generation);
@@ -166,17 +179,14 @@ fn evolve(
         let best = standing[0].tally.fitness();
         let mean = standing.iter().map(|candidate| candidate.tally.fitness()).sum::<f64>()
             / standing.len() as f64;
-        checkpoint.history.push(Generation {
-            best,
-            mean,
-            moves,
-            weights: standing[0].genes.clone(),
-        });
+        let ended = Generation { best, mean, moves, weights: standing[0].genes.clone() };
+        flow = progress.record(&ended.record(generation + 1));
+        checkpoint.history.push(ended);
         progress.update("tune", generation + 1, settings.generations, &|| {
             format!("fitness: mean {}, best {}", figure(mean), figure(best))
         });
     }
-    store::write_json(path, CHECKPOINT, checkpoint)
+    store::write_json(path, CHECKPOINT, checkpoint).and(flow.map(drop))
 }
 
 /// The result in `path`, if it is this run's.
@@ -190,7 +200,7 @@ fn finished(path: &Path, identity: &Value) -> Result<Tuned> {
     }
     store::check_identity(path, &file.settings, identity)?;
     let history = serde_json::from_value(file.outcome["history"].clone()).unwrap_or_default();
-    Ok(Tuned { heuristic: file.heuristic, history })
+    Ok(Tuned { heuristic: file.heuristic, history, stopped: file.outcome["stopped"] == true })
 }
 
 /// A hidden file that belongs to `path`.

@@ -32,7 +32,7 @@ impl Source {
     /// What its scores measure, if they can be compared across positions.
     pub(in crate::agent) fn scale(&self) -> Option<Scale> {
         match self {
-            Self::Random => None,
+            Self::Random | Self::Own(_) => None,
             Self::Heuristic(file) => Some(Scale::Linear(file.heuristic.clone())),
             Self::Model(model) if model.blueprint.head == Head::Value => Some(Scale::Lines),
             Self::Model(model) => model.risk.map(Scale::Risk),
@@ -42,7 +42,7 @@ impl Source {
     /// The shortlist that it plays with, given the `size` in its spec.
     fn shortlist(&self, size: Option<usize>) -> Result<Option<Shortlist>> {
         let own = match self {
-            Self::Random => None,
+            Self::Random | Self::Own(_) => None,
             Self::Heuristic(file) => Some(Shortlist { size: 0, heuristic: file.heuristic.clone() }),
             Self::Model(model) => model.shortlist.clone(),
         };

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::{
     deepen::deepen,
+    own::OwnAgent,
     source::Source,
     spec::{Search, Spec},
 };
@@ -110,31 +111,15 @@ impl Player {
     /// The hybrid in which an agent of your own proposes, with its scores as logits. `options` are
     /// those that follow a network's name, such as `rerank=dt10,top-p=0.99`.
     pub fn hybrid(name: &str, logits: impl Agent + 'static, options: &str) -> Result<Self> {
-        let logits: Arc<dyn Agent> = Arc::new(logits);
-        let mut hybrid =
-            Self::hybrid_around(name, logits.clone(), options, |judge| judge_for(&*logits, judge))?;
-        hybrid.fingerprint = format!("own {name}{}{options}", hybrid.fingerprint);
-        Ok(Self { symmetric: false, ..hybrid })
-    }
-
-    /// [`Self::hybrid`], where `wrap` puts something around the reranker.
-    #[doc(hidden)]
-    pub fn hybrid_around(
-        name: &str,
-        logits: Arc<dyn Agent>,
-        options: &str,
-        wrap: impl FnOnce(Arc<dyn Agent>) -> Arc<dyn Agent>,
-    ) -> Result<Self> {
-        let mut player = Self { network: Some((logits, 1.0)), ..Self::random(name) };
-        player
-            .make_hybrid(
-                &Spec::parse(
-                    format!("policy,{}", options.trim_start_matches(',')).trim_end_matches(','),
-                )?,
-                Loader::from_files(&on_cpu),
-                wrap,
-            )
-            .map(|()| player)
+        let fingerprint = format!("own {name}");
+        let own =
+            OwnAgent { agent: Arc::new(logits), fingerprint, made_for: None, uses_preview: false };
+        let loader = Loader::from_files(&on_cpu);
+        let text = format!("policy,{}", options.trim_start_matches(','));
+        let mut hybrid = Self::bare(name, &Source::Own(own), loader.backend)?;
+        hybrid.make_hybrid(&Spec::parse(text.trim_end_matches(','))?, loader)?;
+        hybrid.fingerprint += options;
+        Ok(hybrid)
     }
 
     pub(crate) fn load_on(text: &str, backend: Backend) -> Result<Self> {
@@ -163,10 +148,9 @@ impl Player {
     fn build(name: &str, spec: &Spec, source: Source, loader: Loader) -> Result<Self> {
         let mut player = Self::bare(name, &source, loader.backend)?;
         // A network that cannot judge boards can still guide a search that a heuristic judges.
-        let guides = spec.search.is_some() && player.network.is_some() && !player.scores_boards;
+        let guides = spec.search.is_some() && player.network.is_some() && source.scale().is_none();
         if spec.is_hybrid() || guides {
-            let proposer = player.agent.clone();
-            player.make_hybrid(spec, loader, |judge| judge_for(&*proposer, judge))?;
+            player.make_hybrid(spec, loader)?;
         } else {
             player.deepen(spec, &source, None, loader)?;
         }
@@ -236,6 +220,13 @@ impl Player {
                     Head::Policy | Head::Afterstate => 1.0,
                 };
                 player.network = Some((player.agent.clone(), temperature));
+                player.warnings.extend(model.revised_since());
+            }
+            Source::Own(own) => {
+                player.agent = own.agent.clone();
+                player.network = Some((own.agent.clone(), 1.0));
+                (player.made_for, player.uses_preview) = (own.made_for, own.uses_preview);
+                (player.scores_boards, player.symmetric) = (true, false);
             }
         }
         Ok(player)
@@ -264,14 +255,8 @@ impl Player {
         Ok(())
     }
 
-    /// Lets the network propose, and the reranker, with `spec`'s other options, choose. `wrap` may
-    /// put something around the reranker.
-    fn make_hybrid(
-        &mut self,
-        spec: &Spec,
-        loader: Loader,
-        wrap: impl FnOnce(Arc<dyn Agent>) -> Arc<dyn Agent>,
-    ) -> Result<()> {
+    /// Lets the network propose, and the reranker, with `spec`'s other options, choose.
+    fn make_hybrid(&mut self, spec: &Spec, loader: Loader) -> Result<()> {
         let Some((proposer, temperature)) = self.network.clone() else {
             return Err(usage!(
                 "{}: rerank, top-p and min-p need a network's probabilities, and {} is not a network",
@@ -289,7 +274,8 @@ impl Player {
         self.depend_on(&judge);
         (self.features, self.scores_boards) = (judge.features, judge.scores_boards);
         self.uses_preview = judge.uses_preview;
-        self.agent = Arc::new(Filtered { proposer, selection, judge: wrap(judge.agent) });
+        let judge = judge_for(&*proposer, judge.agent);
+        self.agent = Arc::new(Filtered { proposer, selection, judge });
         Ok(())
     }
 
@@ -305,6 +291,11 @@ impl Player {
     /// The text that it was loaded from.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The names of the built-in agents, which work from any folder.
+    pub fn built_in_names() -> Vec<&'static str> {
+        Source::built_in_names()
     }
 
     /// What looks like a mistake in the files that it was loaded from, such as an unknown key.
@@ -328,8 +319,7 @@ impl Player {
     }
 
     /// A warning for its results, if `rules` show a preview that it does not use.
-    #[doc(hidden)]
-    pub fn ignored_preview(&self, rules: Rules) -> Option<String> {
+    pub(crate) fn ignored_preview(&self, rules: Rules) -> Option<String> {
         let mend = if self.network.is_some() { "; add rerank=tuned to use it" } else { "" };
         (rules.preview() > 0 && !self.uses_preview).then(|| {
             format!("it cannot use the preview, so this is its play with no preview{mend}")

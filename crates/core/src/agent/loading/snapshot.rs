@@ -3,15 +3,16 @@
 use std::{cell::RefCell, collections::BTreeMap};
 
 use super::{
+    own::OwnAgent,
     player::{Loader, Player, on_cpu},
-    source::Source,
+    source::{Names, Source},
 };
-use crate::Result;
+use crate::{Call, Result};
 
 /// What each name in an agent's text stood for when it was first loaded. It can load the same
 /// weights again after their files have changed, or in another process.
 #[derive(Clone, Default)]
-pub struct Snapshot(BTreeMap<String, Source>);
+pub struct Snapshot(Names);
 
 impl Snapshot {
     /// [`Player::load`], which reads only the names that it does not yet hold, and keeps those.
@@ -26,9 +27,22 @@ impl Snapshot {
         Player::load_with(spec, Loader { source: &source, backend: &on_cpu })
     }
 
-    /// Each name, with the contents of its file.
+    /// Makes `name` stand for `agent`.
+    pub fn insert(&mut self, name: &str, agent: OwnAgent) {
+        self.0.insert(name.into(), Source::Own(agent));
+    }
+
+    /// `call`, in which every setting that names an agent or a model can use these names.
+    pub fn known_to(self, call: Call) -> Call {
+        call.with_context(self.0)
+    }
+
+    /// Each name that has a file, with the contents of that file.
     pub fn to_files(&self) -> BTreeMap<String, Vec<u8>> {
-        self.0.iter().map(|(name, source)| (name.clone(), source.to_bytes())).collect()
+        self.0
+            .iter()
+            .filter_map(|(name, source)| Some((name.clone(), source.to_bytes()?)))
+            .collect()
     }
 
     /// The inverse of [`Self::to_files`].

@@ -1,9 +1,10 @@
 //! Where an agent's knowledge comes from: a built-in name or a file.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use minolab_models::{NETWORKS, RETIRED, TUNED};
 
+use super::own::OwnAgent;
 use crate::{
     Error, Result,
     error::{failure, usage},
@@ -17,7 +18,11 @@ pub(crate) enum Source {
     Random,
     Heuristic(WeightsFile),
     Model(Model),
+    Own(OwnAgent),
 }
+
+/// What names stand for. Those of the current call come before built-in names and files.
+pub(super) type Names = BTreeMap<String, Source>;
 
 impl Source {
     /// The measured strength of each built-in agent, as CSV.
@@ -35,6 +40,10 @@ impl Source {
 
     /// Loads a built-in name, a weights file, a model file or a training folder.
     pub fn load(name: &str) -> Result<Self> {
+        let call = store::cancel::current();
+        if let Some(given) = call.as_ref().and_then(|call| call.context::<Names>()?.get(name)) {
+            return Ok(given.clone());
+        }
         let lower = name.to_lowercase();
         let damaged = |cause| failure!("the built-in {lower} is damaged: {cause}");
         let path = Path::new(name);
@@ -99,12 +108,13 @@ impl Source {
         }
     }
 
-    /// What a file of it would hold. `random` has no file, and gives no bytes.
-    pub fn to_bytes(&self) -> Vec<u8> {
+    /// What a file of it would hold. That of `random` is empty, and an agent of a program's own has none.
+    pub fn to_bytes(&self) -> Option<Vec<u8>> {
         match self {
-            Self::Random => Vec::new(),
-            Self::Heuristic(file) => store::to_json(file).to_string().into(),
-            Self::Model(model) => model.to_bytes(),
+            Self::Random => Some(Vec::new()),
+            Self::Heuristic(file) => Some(store::to_json(file).to_string().into()),
+            Self::Model(model) => Some(model.to_bytes()),
+            Self::Own(_) => None,
         }
     }
 
@@ -135,6 +145,7 @@ impl Source {
                     .into()
             }
             Self::Model(model) => model.fingerprint(),
+            Self::Own(own) => own.fingerprint.clone(),
         }
     }
 }

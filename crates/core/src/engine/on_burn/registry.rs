@@ -55,19 +55,23 @@ impl Builder for Modules {
         Ok(slots.map_err(Error::Usage)?.into_iter().map(|slot| (slot.name, slot.shape)).collect())
     }
 
+    fn library(&self) -> String {
+        "Burn".into()
+    }
+
     fn multiply_adds(&self, dimensions: Dimensions) -> Option<usize> {
         (self.multiply_adds)(dimensions)
     }
 
     /// They are drawn on the CPU, so a seed gives the same ones on any device.
-    fn first_parameters(&self, dimensions: Dimensions, seed: u64) -> Vec<f32> {
+    fn first_parameters(&self, dimensions: Dimensions, seed: u64) -> Result<Vec<f32>> {
         // Burn has one generator for the whole process.
         static GENERATOR: Mutex<()> = Mutex::new(());
         let (_turn, device) =
             (GENERATOR.lock().unwrap_or_else(PoisonError::into_inner), Device::flex());
         device.seed(seed);
         let module = (self.build)(dimensions, &device);
-        module.read(Reading::Saved).into_iter().flatten().flat_map(values).collect()
+        Ok(module.read(Reading::Saved).into_iter().flatten().flat_map(values).collect())
     }
 
     fn on_cpu(&self, dimensions: Dimensions, parameters: &[f32]) -> Box<dyn Evaluator> {

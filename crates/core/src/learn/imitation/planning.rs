@@ -120,7 +120,7 @@ pub(super) fn plan(corpus: &Corpus, settings: &TrainSettings, seed: u64) -> Resu
     .into_recorded();
     let scaling = resolved.recipe.init.unwrap_or(FirstWeights::He);
     memory::check(&blueprint, recipe.batch_size)?;
-    let mut model = Model::untrained(blueprint.clone(), scaling, seed);
+    let mut model = Model::untrained(blueprint.clone(), scaling, seed)?;
     if let Some(from) = &from {
         model.parameters = from.parameters_for(&blueprint)?;
     }
@@ -130,6 +130,7 @@ pub(super) fn plan(corpus: &Corpus, settings: &TrainSettings, seed: u64) -> Resu
     let mixed = mirrors.contains(&!mirrors[0]).then_some(&mirrors[..]);
     let mirrored = mixed.map_or(json!(mirrors[0]), |each| json!(each));
     model.provenance = json!({ "rules": corpus.rules, "seed": seed, "data": corpus.fingerprint(), "mirrored": mirrored, "train": store::to_json(&resolved) });
+    model.record_revision();
     Lineage::new(Some(corpus), settings.from.as_deref().zip(from.as_ref()))
         .mirroring(mixed.unwrap_or_default())
         .add_to(&mut model);

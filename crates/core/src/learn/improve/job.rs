@@ -19,7 +19,7 @@ use crate::{
         task::TaskContext,
         trainer,
     },
-    network::{Model, Shortlist},
+    network::{FirstWeights, Model, Shortlist},
     store,
 };
 
@@ -65,7 +65,7 @@ impl<'a> Job<'a> {
         let autopsies = settings.autopsies()?;
         let digests: Vec<_> = autopsies.iter().map(|cases| cases.fingerprint.clone()).collect();
         memory::check(&blueprint, settings.batch_size)?;
-        let mut model = Model::random(blueprint.clone(), seed);
+        let mut model = Model::untrained(blueprint.clone(), FirstWeights::He, seed)?;
         if let Some(from) = &from {
             model.parameters = from.parameters_for(&blueprint)?;
         }
@@ -90,6 +90,7 @@ impl<'a> Job<'a> {
             ..settings.clone()
         };
         model.provenance = json!({ "rules": rules, "seed": seed, "data": corpus.map(Corpus::fingerprint), "improve": store::to_json(&resolved) });
+        model.record_revision();
         Lineage::new(corpus, settings.from.as_deref().zip(from.as_ref())).add_to(&mut model);
 
         let steps = settings.steps();

@@ -91,7 +91,12 @@ impl FromStr for Architecture {
         let lower = text.trim().to_lowercase();
         let (family, sizes) = lower.split_once(':').ok_or_else(unknown)?;
         let family =
-            Family::all().into_iter().find(|known| known.name == family).ok_or_else(unknown)?;
+            Family::all().into_iter().find(|known| known.name == family).ok_or_else(|| {
+                usage!(
+                    "{}. A family of your own is known only to a program that has defined it",
+                    unknown()
+                )
+            })?;
         let most = family.widest;
         let mut widths = Vec::new();
         for part in sizes.split(',') {

@@ -42,10 +42,16 @@ pub(super) struct Rate {
 pub(crate) trait Builder: Any + Send + Sync + RefUnwindSafe + fmt::Debug {
     /// Each tensor's name and shape, or why there is no such network.
     fn tensors(&self, dimensions: Dimensions) -> Result<Vec<(String, Vec<usize>)>>;
+    /// The library that does its arithmetic.
+    fn library(&self) -> String;
+    /// A digest of its code, if that can change under one name.
+    fn revision(&self, _dimensions: Dimensions) -> Option<String> {
+        None
+    }
     /// Those of one forward pass, if the family counts them.
     fn multiply_adds(&self, dimensions: Dimensions) -> Option<usize>;
     /// The parameters that training starts from.
-    fn first_parameters(&self, dimensions: Dimensions, seed: u64) -> Vec<f32>;
+    fn first_parameters(&self, dimensions: Dimensions, seed: u64) -> Result<Vec<f32>>;
     /// The network's forward pass on the CPU.
     fn on_cpu(&self, dimensions: Dimensions, parameters: &[f32]) -> Box<dyn Evaluator>;
 }

@@ -26,9 +26,10 @@ impl Family {
         );
         let mut registered = REGISTERED.write().unwrap_or_else(PoisonError::into_inner);
         require!(
-            Self::built_in().chain(registered.iter().copied()).all(|known| known.name != name),
-            "there is already a family called {name}"
+            Self::built_in().all(|known| known.name != name),
+            "there is already a built-in family called {name}"
         );
+        registered.retain(|known| known.name != name);
         registered.push(Box::leak(Box::new(self)));
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Models as files.
 
+mod graph;
 mod onnx;
 mod safetensors;
 

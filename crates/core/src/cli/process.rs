@@ -1,0 +1,71 @@
+//! The command as a process of its own: its signals, threads and exit status.
+
+use std::{ffi::OsString, process::ExitCode};
+
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
+
+use super::{
+    commands::{Cli, Command},
+    console::Console,
+    signals,
+};
+use crate::{Call, Error, ErrorKind, Result, error::failure, guard, settings::within};
+
+const INTERRUPTED: u8 = 130;
+
+/// Runs the command line. It exits with 0 on success, 1 on failure, 2 on wrong usage and 130 if
+/// interrupted.
+///
+/// It takes over the process's signals, panic hook and thread pool, so call it before starting a thread.
+pub fn main() -> ExitCode {
+    main_with(std::env::args_os()).into()
+}
+
+/// [`main`], on `arguments`, of which the first is the program's name. Returns the exit status.
+pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    silence_wayland();
+    guard::silence_caught_panics();
+    let matches = Cli::command().get_matches_from(arguments);
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let console = Console::new(cli.json, cli.quiet);
+    let resumes = !matches!(cli.command, Command::Watch(_) | Command::Bench(_));
+    let outcome = start(cli, matches.subcommand().map_or(&matches, |(_, own)| own), &console);
+    console.clear();
+    let Err(error) = outcome else { return 0 };
+    if resumes || !matches!(error, Error::Interrupted) {
+        console.error(&error);
+    }
+    match error.kind() {
+        ErrorKind::Usage => 2,
+        ErrorKind::Interrupted => INTERRUPTED,
+        _ => 1,
+    }
+}
+
+/// Graphics drivers look for a display while wgpu lists adapters, and on a server with no
+/// `XDG_RUNTIME_DIR` the Wayland library then prints errors that mean nothing here.
+#[allow(unsafe_code)]
+fn silence_wayland() {
+    if cfg!(target_os = "linux") && std::env::var_os("XDG_RUNTIME_DIR").is_none() {
+        // SAFETY: this is the first thing that the program does, so there is no other thread.
+        unsafe { std::env::set_var("XDG_RUNTIME_DIR", "/nonexistent") };
+    }
+}
+
+fn start(cli: Cli, matches: &ArgMatches, console: &Console) -> Result<()> {
+    within("--threads", cli.threads.unwrap_or(1), 1..=1024)?;
+    let call = Call::new();
+    let pool = call.pool(cli.threads.unwrap_or(0));
+    pool.build_global().map_err(|cause| failure!("cannot start threads: {cause}"))?;
+    let graceful = cli.command.stops_gracefully();
+    // A second Ctrl-C does not wait. Files are whole even then. A scheduler may repeat its signals.
+    let stop = move |by_ctrl_c: bool| {
+        if (by_ctrl_c && call.is_cancelled()) || !graceful {
+            std::process::exit(INTERRUPTED.into());
+        }
+        call.cancel();
+    };
+    signals::on_request_to_stop(stop)?;
+    // Running inside the pool spares every parallel step a hand-over from an outside thread.
+    rayon::scope(|_| cli.command.run(matches, console))
+}

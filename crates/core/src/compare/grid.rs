@@ -1,0 +1,232 @@
+//! The entries that a command asks for: every combination of its axes.
+
+use std::fmt;
+
+use super::{
+    CompareSettings, Family,
+    distinct::distinct,
+    entry::{Entry, Length},
+    vary::{Choice, LISTED, NO_MODEL, architectures, key},
+};
+use crate::{
+    ErrorKind, Result,
+    error::{require, usage},
+    game::Rules,
+    learn::TrainSettings,
+    network::{Architecture, Blueprint},
+    store,
+};
+
+const MAX_CELLS: usize = 10_000;
+
+/// What is held fixed as a family grows deeper.
+#[derive(Clone, Copy)]
+enum Size {
+    Width(usize),
+    Neurons(usize),
+    Parameters(usize),
+}
+
+impl Size {
+    /// The network of this size among those that `make` gives for each width.
+    fn pick(
+        self,
+        family: &str,
+        depth: usize,
+        make: impl Fn(Architecture) -> Blueprint,
+    ) -> Result<Blueprint> {
+        let at = |width: usize| format!("{family}:{width}x{depth}").parse().map(&make);
+        let total = match self {
+            Self::Width(width) => return at(width),
+            Self::Neurons(total) => return at((total + depth / 2) / depth),
+            Self::Parameters(total) => total,
+        };
+        let at = |width| at(width).and_then(|network| network.check().map(|()| network));
+        let (mut width, mut step) = (1, 1 << 14);
+        while step > 0 {
+            if at(width + step).is_ok_and(|network| network.parameter_count() <= total) {
+                width += step;
+            }
+            step /= 2;
+        }
+        let miss = |network: &Blueprint| network.parameter_count().abs_diff(total);
+        let nearest = [at(width)?].into_iter().chain(at(width + 1)).min_by_key(miss);
+        nearest.filter(|network| miss(network) <= total / 4).ok_or_else(|| {
+            usage!("no {family} of {depth} hidden layers has about {total} parameters")
+        })
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Width(width) => write!(f, "{width} wide"),
+            Self::Neurons(total) => write!(f, "{total} neurons"),
+            Self::Parameters(total) => write!(f, "{total} parameters"),
+        }
+    }
+}
+
+/// Each of `values`, or else the one default.
+fn or_default<T: Copy>(values: &[T]) -> Vec<Option<T>> {
+    if values.is_empty() { vec![None] } else { values.iter().copied().map(Some).collect() }
+}
+
+impl CompareSettings {
+    /// The distinct entries that it asks for, checked. `data` is the fingerprint of the usual dataset.
+    pub(super) fn entries(&self, rules: Rules, data: &str) -> Result<Vec<Entry>> {
+        self.check()?;
+        let (swept, listed) = (self.swept()?, architectures(&self.arch.join(","))?);
+        let lengths: Vec<_> = (self.samples_seen.iter().copied().map(Length::Samples))
+            .chain(self.train_seconds.iter().copied().map(Length::Seconds))
+            .chain(self.counts_epochs().then_some(Length::Epochs(self.train.epochs)))
+            .collect();
+        let (inputs, rows) = (or_default(&self.input), or_default(&self.train_rows));
+        let changes = self.combinations(data)?;
+        check_cells(&[
+            swept.len() + listed.len(),
+            changes.len(),
+            self.head.len(),
+            inputs.len(),
+            lengths.len(),
+            rows.len(),
+            self.seeds,
+        ])?;
+
+        let families = swept.iter().map(|(family, ..)| &**family);
+        let families =
+            distinct(families.chain(listed.iter().map(|arch| -> &str { arch.family_name() })));
+        let mut entries = Vec::new();
+        for (&head, &input) in
+            self.head.iter().flat_map(|head| inputs.iter().map(move |input| (head, input)))
+        {
+            let takes_input = |family: &str| {
+                smallest(family).is_ok_and(|arch| {
+                    arch.only_input().zip(input).is_none_or(|(only, input)| only == input)
+                })
+            };
+            // A family that cannot take the input keeps its own, unless none can: that is a mistake.
+            let is_taken = families.iter().copied().any(takes_input);
+            let make = |arch: Architecture| {
+                let input = input.filter(|_| !is_taken || takes_input(arch.family_name()));
+                Blueprint::unchecked(arch, input, head, rules)
+            };
+            let swept =
+                swept.iter().map(|(family, size, depth)| (size.pick(family, *depth, make), *size));
+            let listed =
+                listed.iter().map(|arch| (Ok(make(arch.clone())), Size::Width(arch.widths[0])));
+            for (network, size) in swept.chain(listed) {
+                let network = network?;
+                unless_its_cells_fail(network.check())?;
+                let (size, revision) = (size.to_string(), network.revision());
+                for (&length, &train_rows) in
+                    lengths.iter().flat_map(|length| rows.iter().map(move |rows| (length, rows)))
+                {
+                    entries.extend(changes.iter().map(|changes| {
+                        let epochs = changes.iter().find(|change| change.0 == "epochs");
+                        let epochs = epochs.and_then(|change| change.1.value.as_u64());
+                        Entry {
+                            network: network.clone(),
+                            length: epochs.map_or(length, Length::Epochs),
+                            train_rows,
+                            size: size.clone(),
+                            changes: changes.clone(),
+                            revision: revision.clone(),
+                        }
+                    }));
+                }
+            }
+        }
+        for (entry, lr) in
+            entries.iter().flat_map(|entry| self.rates().into_iter().map(move |lr| (entry, lr)))
+        {
+            unless_its_cells_fail(
+                entry.training(self, &TrainSettings::default(), lr).resolve(rules).map(drop),
+            )?;
+        }
+        Ok(distinct(entries))
+    }
+
+    /// Each combination of the varied flags that have no list of their own. A value that the sweep
+    /// would have had anyway is left out, so that a sweep which gains an axis keeps its cells.
+    fn combinations(&self, data: &str) -> Result<Vec<Vec<(String, Choice)>>> {
+        let usual = store::to_json(&self.train.clone().spelt_out());
+        let mut all = vec![Vec::new()];
+        for axis in self.vary.iter().filter(|axis| !LISTED.contains(&&*axis.flag)) {
+            check_cells(&[all.len(), axis.choices.len()])?;
+            let is_usual = |choice: &Choice| match axis.flag.as_str() {
+                "data" => choice.fingerprint.as_deref() == Some(data),
+                "from" => choice.fingerprint.is_none() && choice.value == NO_MODEL,
+                flag => choice.value == usual[key(flag)],
+            };
+            let with = |earlier: &Vec<_>, choice: &Choice| {
+                let mut changes = earlier.clone();
+                changes.extend((!is_usual(choice)).then(|| (axis.flag.clone(), choice.clone())));
+                changes.sort_by(|a: &(String, _), b| a.0.cmp(&b.0));
+                changes
+            };
+            let with_each = |earlier| axis.choices.iter().map(move |choice| with(earlier, choice));
+            all = all.iter().flat_map(with_each).collect();
+        }
+        Ok(all)
+    }
+
+    /// Refuses first weights that were asked for and that no network of the sweep would start from.
+    pub(crate) fn refuse_idle_init(&self, rules: Rules) -> Result<()> {
+        let is_plain = |entry: &Entry| !entry.network.arch.is_residual();
+        require!(
+            (self.train.init.is_none() && !self.varies("init"))
+                || self.entries(rules, "")?.iter().any(is_plain),
+            "--init is for mlp and cnn, and the sweep has neither; drop it"
+        );
+        Ok(())
+    }
+
+    /// Each family at each size and depth.
+    fn swept(&self) -> Result<Vec<(String, Size, usize)>> {
+        let sizes: Vec<_> = (self.width.iter().copied().map(Size::Width))
+            .chain(self.total_neurons.iter().copied().map(Size::Neurons))
+            .chain(self.total_parameters.iter().copied().map(Size::Parameters))
+            .collect();
+        let asked = !sizes.is_empty()
+            || !self.family.is_empty()
+            || architectures(&self.arch.join(","))?.is_empty();
+        let depths = if self.hidden_layers.is_empty() && asked {
+            &[1, 2, 3, 4]
+        } else {
+            &self.hidden_layers[..]
+        };
+        let mlp = [Family { name: "mlp".into(), width: None }];
+        let families = if self.family.is_empty() { &mlp } else { &self.family[..] };
+        require!(
+            sizes.is_empty() || families.iter().any(|family| family.width.is_none()),
+            "every --family has its own width, so --width, --total-neurons and --total-parameters would do nothing; drop one or the other"
+        );
+        let mut swept = Vec::new();
+        for Family { name, width } in families {
+            let usual = if smallest(name)?.is_convolutional() { 32 } else { 256 };
+            let own = width.or(sizes.is_empty().then_some(usual)).map(|width| [Size::Width(width)]);
+            for &size in own.as_ref().map_or(&sizes[..], |own| own) {
+                swept.extend(depths.iter().map(|&depth| (name.clone(), size, depth)));
+                check_cells(&[swept.len()])?;
+            }
+        }
+        Ok(swept)
+    }
+}
+
+/// `checked`, unless its error is that of a user's own code, which fails only the cells that run it.
+fn unless_its_cells_fail(checked: Result<()>) -> Result<()> {
+    checked.or_else(|error| if error.kind() == ErrorKind::Agent { Ok(()) } else { Err(error) })
+}
+
+fn smallest(family: &str) -> Result<Architecture> {
+    format!("{family}:1").parse()
+}
+
+/// Refuses a sweep whose axes have these sizes, if it is too large.
+pub(super) fn check_cells(axes: &[usize]) -> Result<()> {
+    let cells = axes.iter().copied().fold(1, usize::saturating_mul);
+    require!(cells <= MAX_CELLS, "the sweep has more than {MAX_CELLS} cells; split it");
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! A sweep in TensorBoard's HParams tab: a row for each network, over its seeds.
+
+use std::path::Path;
+
+use super::{
+    Comparison,
+    cell::{Cell, HPARAMS_FILE},
+};
+use crate::{Result, store, tensorboard};
+
+/// Gives each finished cell an event file with its settings and its results.
+pub(super) fn write(comparison: &Comparison, root: &Path) -> Result<()> {
+    for row in &comparison.rows {
+        let mut settings = row.flags.clone();
+        settings.extend([
+            ("family".into(), row.family.into()),
+            ("width".into(), row.arch.widths[0].into()),
+            ("hidden_layers".into(), row.hidden_layers.into()),
+            ("lr".into(), store::to_json(&row.lr)),
+        ]);
+        for result in &row.seeds {
+            let figures = [
+                ("mean_lines", result.alone.mean_lines),
+                ("at_least", Some(result.alone.at_least)),
+                ("test_agreement", Some(result.training.test.top1)),
+                ("test_loss", Some(result.training.test.loss)),
+                ("training_seconds", Some(result.training.training_seconds)),
+                ("parameters", Some(row.parameters as f64)),
+            ];
+            let figures = figures.into_iter().filter_map(|(tag, value)| Some((tag, value?)));
+            let events = [
+                tensorboard::opening(0.0),
+                tensorboard::hparams(&row.entry.stem(), &settings),
+                tensorboard::scalars(0.0, 0, figures),
+            ]
+            .concat();
+            let path = root
+                .join(Cell { entry: &row.entry, seed: result.seed }.folder())
+                .join(HPARAMS_FILE);
+            if std::fs::read(&path).ok().as_ref() != Some(&events) {
+                store::write(&path, &events)?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,102 @@
+//! The datasets and the models that a sweep's axes name.
+
+use std::path::PathBuf;
+
+use super::{
+    CompareSettings,
+    distinct::distinct,
+    vary::{Choice, NO_MODEL},
+};
+use crate::{
+    Destination, Progress, Result,
+    agent::Source,
+    dataset::{Corpus, Split},
+    network::Model,
+};
+
+/// What a command's cells train on and start from.
+pub(super) struct Sources<'a> {
+    /// The data of `--data`.
+    usual: &'a Corpus,
+    others: Vec<Corpus>,
+    models: Vec<PathBuf>,
+}
+
+impl<'a> Sources<'a> {
+    /// Opens and checks them, and gives each choice in `settings` its fingerprint and a short name.
+    pub fn open(
+        usual: &'a Corpus,
+        settings: &mut CompareSettings,
+        out: &Destination,
+        progress: &dyn Progress,
+    ) -> Result<Self> {
+        let mut sources = Self { usual, others: Vec::new(), models: Vec::new() };
+        for axis in &mut settings.vary {
+            let names = match axis.flag.as_str() {
+                "data" => {
+                    axis.choices.iter_mut().map(|choice| sources.add_data(choice, out)).collect()
+                }
+                "from" => axis.choices.iter_mut().map(|choice| sources.add_model(choice)).collect(),
+                _ => Ok(Vec::new()),
+            }?;
+            // Where short names would not tell the choices apart, they keep those that were typed.
+            if distinct(&names).len() == names.len() {
+                axis.choices
+                    .iter_mut()
+                    .zip(names)
+                    .for_each(|(choice, name)| choice.value = name.into());
+            }
+            axis.choices = distinct(axis.choices.drain(..));
+        }
+        for corpus in sources.datasets() {
+            settings
+                .train_rows
+                .iter()
+                .try_for_each(|&rows| corpus.with_training_rows(rows).map(drop))?;
+            Split::ALL.into_iter().try_for_each(|split| corpus.need(split))?;
+            corpus.warn(progress);
+            corpus.verify()?;
+            corpus.check_before_replacing(out)?;
+        }
+        Ok(sources)
+    }
+
+    fn add_data(&mut self, choice: &mut Choice, out: &Destination) -> Result<String> {
+        let rules = (Some(self.usual.rules.height()), Some(self.usual.rules.overflow()));
+        let corpus = Corpus::open_for_run(&choice.paths(), rules, out)?;
+        (choice.fingerprint, choice.data) = (Some(corpus.fingerprint()), corpus.descriptions());
+        choice.rows = Some(corpus.rows(Split::Train));
+        let name = name_of(&corpus);
+        if self.datasets().all(|known| known.fingerprint() != corpus.fingerprint()) {
+            self.others.push(corpus);
+        }
+        Ok(name)
+    }
+
+    fn add_model(&mut self, choice: &mut Choice) -> Result<String> {
+        if choice.text != NO_MODEL {
+            choice.fingerprint = Some(Source::model(&choice.text, "--vary from")?.fingerprint());
+            self.models.push(Model::locate(choice.text.as_ref()));
+        }
+        Ok(PathBuf::from(&choice.text).file_name().unwrap_or_default().to_string_lossy().into())
+    }
+
+    fn datasets(&self) -> impl Iterator<Item = &Corpus> {
+        [self.usual].into_iter().chain(&self.others)
+    }
+
+    /// The data that `choice` names, or else the usual.
+    pub fn data(&self, choice: Option<&Choice>) -> &Corpus {
+        let wanted = choice.and_then(|choice| choice.fingerprint.clone());
+        self.others.iter().find(|corpus| Some(corpus.fingerprint()) == wanted).unwrap_or(self.usual)
+    }
+
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.datasets().flat_map(Corpus::files).chain(self.models.clone()).collect()
+    }
+}
+
+/// The names of its datasets, joined by `+`.
+pub(super) fn name_of(corpus: &Corpus) -> String {
+    corpus.descriptions().into_iter().map(|data| data.name).collect::<Vec<_>>().join("+")
+}

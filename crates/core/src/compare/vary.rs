@@ -1,0 +1,207 @@
+//! `--vary`: one of `train`'s flags as an axis of a sweep.
+
+use std::{
+    path::{Path, PathBuf},
+    str::FromStr,
+};
+
+use clap::{Args, FromArgMatches};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::distinct::distinct;
+use crate::{
+    Error, Result,
+    dataset::Description,
+    device::{DeviceChoice, EngineChoice},
+    engine::Dtype,
+    error::{require, usage},
+    learn::TrainSettings,
+    network::Architecture,
+    settings::named,
+    store,
+};
+
+/// The flags that `compare` also takes as lists of its own.
+pub(super) const LISTED: [&str; 5] = ["arch", "input", "head", "samples-seen", "train-rows"];
+/// The flags that `train` has beside those of [`TrainSettings`], and that can be varied.
+pub(super) const OTHERS: [&str; 4] = ["data", "device", "engine", "dtype"];
+/// The value of `from` that stands for random first weights.
+pub(super) const NO_MODEL: &str = "none";
+
+/// One of `train`'s flags and the values to give it, parsed from text such as `weight-decay=0,0.1`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Vary {
+    pub(super) flag: String,
+    pub(super) choices: Vec<Choice>,
+}
+
+/// One value of a flag.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Choice {
+    /// As results show it.
+    pub value: Value,
+    /// That of the dataset or the model that it names, so that their files may be moved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub data: Vec<Description>,
+    /// The training rows of that data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows: Option<u64>,
+    /// As it was typed. It is empty for an earlier command's.
+    #[serde(skip)]
+    pub text: String,
+}
+
+impl PartialEq for Choice {
+    fn eq(&self, other: &Self) -> bool {
+        self.fingerprint == other.fingerprint
+            && (self.fingerprint.is_some() || self.value == other.value)
+    }
+}
+
+impl Choice {
+    /// The datasets that it names, which `+` joins.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        parts(&self.text, '+').into_iter().map(Into::into).collect()
+    }
+}
+
+/// `text` cut at each `separator`, unless all of it names a file.
+fn parts(text: &str, separator: char) -> Vec<&str> {
+    if Path::new(text).exists() {
+        vec![text]
+    } else {
+        text.split(separator).map(str::trim).collect()
+    }
+}
+
+/// A value as a user would type it.
+pub(super) fn spelling(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Null => "default".into(),
+        number => number.as_f64().map_or(number.to_string(), |number| number.to_string()),
+    }
+}
+
+/// A flag's name in JSON and CSV.
+pub(super) fn key(flag: &str) -> String {
+    flag.replace('-', "_")
+}
+
+/// The architectures in `text`. A comma before a letter starts a new one; before a digit, a new layer.
+pub(super) fn architectures(text: &str) -> Result<Vec<Architecture>> {
+    let mut texts: Vec<String> = Vec::new();
+    for part in text.split([',', ' ']).filter(|part| !part.is_empty()) {
+        match texts.last_mut() {
+            Some(last) if part.starts_with(|c: char| c.is_ascii_digit()) => {
+                *last += &format!(",{part}")
+            }
+            _ => texts.push(part.into()),
+        }
+    }
+    texts.iter().map(|text| text.parse()).collect()
+}
+
+fn train_flags() -> clap::Command {
+    TrainSettings::augment_args(clap::Command::new(""))
+}
+
+/// Refuses a flag that cannot be an axis, with the reason.
+fn check_flag(flag: &str) -> Result<()> {
+    let command = train_flags();
+    let known: Vec<_> =
+        command.get_arguments().filter_map(clap::Arg::get_long).chain(OTHERS).collect();
+    match flag {
+        _ if known.contains(&flag) => Ok(()),
+        "seed" | "seeds" => Err(usage!(
+            "every network is trained from several seeds; give their number with --seeds"
+        )),
+        "height" | "overflow" => Err(usage!(
+            "lines under different rules cannot be ranked; make a sweep for each --{flag}"
+        )),
+        "family" | "hidden-layers" | "width" | "train-seconds" | "top-p" | "min-p" => {
+            Err(usage!("--{flag} takes a list itself"))
+        }
+        _ => Err(usage!("{flag} cannot be varied; the flags that can are {}", known.join(", "))),
+    }
+}
+
+/// `text` as the value of `flag`, in one spelling.
+fn parse(flag: &str, text: &str) -> Result<Value> {
+    let refused = |cause| usage!("{flag} is {cause}");
+    require!(!text.is_empty(), "one value of {flag} is empty");
+    Ok(match flag {
+        "data" | "from" => text.into(),
+        "device" => text.parse::<DeviceChoice>().map(|_| text.to_lowercase())?.into(),
+        "engine" => store::to_json(&named::<EngineChoice>(text).map_err(refused)?),
+        "dtype" => store::to_json(&named::<Dtype>(text).map_err(refused)?),
+        _ => {
+            let matches = train_flags().try_get_matches_from(["", &format!("--{flag}={text}")]);
+            let parsed = matches.and_then(|matches| TrainSettings::from_arg_matches(&matches));
+            let value = store::to_json(&parsed.map_err(Error::of_flags)?)[key(flag)].take();
+            require!(!value.is_null(), "{flag} must be a finite number, not {text}");
+            value
+        }
+    })
+}
+
+impl FromStr for Vary {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (flag, values) = (text.split_once('='))
+            .ok_or_else(|| usage!("expected a flag and its values, as in weight-decay=0,0.1"))?;
+        let flag = flag.trim().trim_start_matches('-').to_lowercase().replace('_', "-");
+        check_flag(&flag)?;
+        let texts: Vec<String> = match flag.as_str() {
+            "arch" => architectures(values)?.iter().map(ToString::to_string).collect(),
+            _ => parts(values.trim(), ',').into_iter().map(Into::into).collect(),
+        };
+        require!(!texts.is_empty(), "{flag} has no values");
+        let choice =
+            |text: String| Ok(Choice { value: parse(&flag, &text)?, text, ..Choice::default() });
+        let choices = texts.into_iter().map(choice).collect::<Result<Vec<_>>>()?;
+        Ok(Self { choices: distinct(choices), flag })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn values_settle_on_one_spelling() {
+        for (text, flag, values) in [
+            ("--Weight_Decay = 0, 1e-1,0.10", "weight-decay", json!([0.0, 0.1])),
+            ("batch-size=1k,256", "batch-size", json!([1000, 256])),
+            ("arch=MLP:8,4,cnn:4,4", "arch", json!(["mlp:8,4", "cnn:4x2"])),
+            ("optimizer=SGD", "optimizer", json!(["sgd"])),
+        ] {
+            let vary: Vary = text.parse().unwrap();
+            let found: Value = vary.choices.into_iter().map(|choice| choice.value).collect();
+            assert_eq!((&*vary.flag, found), (flag, values));
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_varied_is_refused_with_its_cause() {
+        for (text, cause) in [
+            ("lr", "as in weight-decay=0,0.1"),
+            ("decay=0", "weight-decay"),
+            ("seed=1,2", "--seeds"),
+            ("height=10,20", "a sweep for each"),
+            ("lr=0.1,", "empty"),
+            ("lr=nan", "finite"),
+            ("labels=firm", "soft"),
+        ] {
+            let refusal = text.parse::<Vary>().unwrap_err().to_string();
+            assert!(refusal.contains(cause), "{text}: {refusal}");
+        }
+    }
+}

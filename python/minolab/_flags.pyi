@@ -1,0 +1,246 @@
+# Each command's flags as keywords. scripts/python_flags.py writes this file.
+# fmt: off
+# ruff: noqa: E501
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from typing import Any, Literal, TypedDict
+
+from ._agent import AgentLike
+from ._families import Registered
+
+class Tune(TypedDict, total=False):
+    force: bool | None
+    preset: Literal["default", "thesis"] | str | None
+    features: Literal["dt", "thesis11", "thesis15", "lee", "el-tetris", "all"] | str | None
+    reduced: bool | None
+    optimizer: Literal["ga", "hill-climbing", "annealing", "beam", "cross-entropy", "cma-es"] | str | None
+    generations: float | str | None
+    patience: float | str | None
+    moves: float | str | None
+    population: float | str | None
+    fitness: Literal["games", "splitting"] | str | None
+    fitness_height: float | str | None
+    games: float | str | None
+    game_cap: float | str | None
+    steps: float | str | None
+    children: float | str | None
+    initialisation: Literal["uniform", "opposition"] | str | None
+    selection: Literal["proportional", "rank", "stochastic-universal", "tournament"] | str | None
+    tournament_size: float | str | None
+    crossover: Literal["flat", "linear", "blx", "morphological"] | str | None
+    alpha: float | str | None
+    mutation: Literal["gaussian", "uniform"] | str | None
+    mutation_rate: float | str | None
+    sigma: float | str | None
+    replacement: Literal["elitist", "steady-state", "generational"] | str | None
+    restart_after: float | str | None
+    temperature: float | str | None
+    elite: float | str | None
+    height: float | str | None
+    overflow: Literal["fit-first", "clear-first"] | str | None
+    seed: float | str | None
+    threads: float | str | None
+    quiet: bool | None
+
+class Generate(TypedDict, total=False):
+    player: AgentLike | None
+    force: bool | None
+    shard: str | tuple[int, int] | None
+    samples: float | str | None
+    episode_length: float | str | None
+    explore: float | str | None
+    rough_starts: float | str | None
+    scores: bool | None
+    height: float | str | None
+    overflow: Literal["fit-first", "clear-first"] | str | None
+    seed: float | str | None
+    device: Any | None
+    engine: Literal["auto", "kernels", "burn"] | str | None
+    threads: float | str | None
+    quiet: bool | None
+
+class Train(TypedDict, total=False):
+    force: bool | None
+    arch: str | Registered | None
+    input: Literal["cells", "heights-holes", "steps", "patterns", "columns", "patterns-rows", "patterns-shapes"] | str | None
+    head: Literal["policy", "afterstate"] | str | None
+    from_: AgentLike | None
+    lr: float | str | None
+    samples_seen: float | str | None
+    train_rows: float | str | None
+    epochs: float | str | None
+    batch_size: float | str | None
+    labels: Literal["soft", "hard"] | str | None
+    mirror: Literal["auto", "on", "off"] | str | bool | None
+    optimizer: Literal["adamw", "sgd"] | str | None
+    schedule: Literal["one-cycle", "cosine", "linear", "constant"] | str | None
+    momentum: float | str | None
+    weight_decay: float | str | None
+    clip_norm: float | str | None
+    init: Literal["depth", "he"] | str | None
+    patience: float | str | None
+    memory_limit: float | str | None
+    height: float | str | None
+    overflow: Literal["fit-first", "clear-first"] | str | None
+    seed: float | str | None
+    device: Any | None
+    engine: Literal["auto", "kernels", "burn"] | str | None
+    dtype: Literal["f32", "f16"] | str | None
+    threads: float | str | None
+    quiet: bool | None
+
+class Improve(TypedDict, total=False):
+    force: bool | None
+    preset: Literal["cpu", "gpu"] | str | None
+    method: Literal["value-iteration", "q-learning", "sarsa"] | str | None
+    backups: float | str | None
+    arch: str | Registered | None
+    input: Literal["cells", "heights-holes", "steps", "patterns", "columns", "patterns-rows", "patterns-shapes"] | str | None
+    from_: AgentLike | None
+    hard_cases: str | Iterable[str] | None
+    shortlist: float | str | None
+    heuristic: AgentLike | None
+    keep_shortlist: bool | None
+    reviews: float | str | None
+    gamma: float | str | None
+    ceiling: float | str | None
+    forgive: float | str | None
+    boards: float | str | None
+    beta: float | str | None
+    contrast: float | str | None
+    cover: float | str | None
+    explore: float | str | None
+    unlisted: float | str | None
+    lr: float | str | None
+    later_rate: float | str | None
+    weight_decay: float | str | None
+    batch_size: float | str | None
+    backups_per_step: float | str | None
+    buffer: float | str | None
+    averaging: float | str | None
+    height: float | str | None
+    overflow: Literal["fit-first", "clear-first"] | str | None
+    seed: float | str | None
+    device: Any | None
+    engine: Literal["auto", "kernels", "burn"] | str | None
+    dtype: Literal["f32", "f16"] | str | None
+    threads: float | str | None
+    quiet: bool | None
+
+class Compare(TypedDict, total=False):
+    force: bool | None
+    shard: str | tuple[int, int] | None
+    device: Any | Iterable[Any] | None
+    engine: Literal["auto", "kernels", "burn"] | str | None
+    dtype: Literal["f32", "f16"] | str | None
+    family: str | Registered | Iterable[str | Registered] | None
+    hidden_layers: float | str | Iterable[float | str] | None
+    width: float | str | Iterable[float | str] | None
+    total_neurons: float | str | Iterable[float | str] | None
+    total_parameters: float | str | Iterable[float | str] | None
+    arch: str | Registered | Iterable[str | Registered] | None
+    input: Literal["cells", "heights-holes", "steps", "patterns", "columns", "patterns-rows", "patterns-shapes"] | str | Iterable[Literal["cells", "heights-holes", "steps", "patterns", "columns", "patterns-rows", "patterns-shapes"] | str] | None
+    head: Literal["policy", "afterstate"] | str | Iterable[Literal["policy", "afterstate"] | str] | None
+    samples_seen: float | str | Iterable[float | str] | None
+    train_seconds: float | str | Iterable[float | str] | None
+    train_rows: float | str | Iterable[float | str] | None
+    vary: str | Mapping[str, Any] | Iterable[str | Mapping[str, Any]] | None
+    seeds: float | str | None
+    lr: float | str | Iterable[float | str] | None
+    top_p: float | str | Iterable[float | str] | None
+    min_p: float | str | Iterable[float | str] | None
+    no_hybrid: bool | None
+    rerank: AgentLike | None
+    epochs: float | str | None
+    batch_size: float | str | None
+    labels: Literal["soft", "hard"] | str | None
+    mirror: Literal["auto", "on", "off"] | str | bool | None
+    optimizer: Literal["adamw", "sgd"] | str | None
+    schedule: Literal["one-cycle", "cosine", "linear", "constant"] | str | None
+    momentum: float | str | None
+    weight_decay: float | str | None
+    clip_norm: float | str | None
+    init: Literal["depth", "he"] | str | None
+    patience: float | str | None
+    memory_limit: float | str | None
+    method: Literal["auto", "play", "splitting"] | str | None
+    games: float | str | None
+    seconds: float | str | None
+    precision: float | str | None
+    moves: float | str | None
+    audit: bool | None
+    replicas: float | str | None
+    boards: float | str | None
+    burn_in: float | str | None
+    height: float | str | None
+    overflow: Literal["fit-first", "clear-first"] | str | None
+    seed: float | str | None
+    threads: float | str | None
+    quiet: bool | None
+
+class Evaluate(TypedDict, total=False):
+    data: str | PathLike[str] | Iterable[str | PathLike[str]] | None
+    split: Literal["train", "validation", "test"] | str | None
+    seeds: float | str | None
+    out: str | PathLike[str] | None
+    force: bool | None
+    shard: str | tuple[int, int] | None
+    each_game: bool | None
+    method: Literal["auto", "play", "splitting"] | str | None
+    games: float | str | None
+    seconds: float | str | None
+    precision: float | str | None
+    moves: float | str | None
+    audit: bool | None
+    replicas: float | str | None
+    boards: float | str | None
+    burn_in: float | str | None
+    dealer: Literal["uniform", "bag", "worst"] | str | None
+    preview: float | str | None
+    adversary: AgentLike | None
+    overflow: Literal["fit-first", "clear-first"] | str | None
+    seed: float | str | None
+    device: Any | None
+    engine: Literal["auto", "kernels", "burn"] | str | None
+    threads: float | str | None
+    quiet: bool | None
+
+class Autopsy(TypedDict, total=False):
+    force: bool | None
+    judge: AgentLike | None
+    deaths: float | str | None
+    seconds: float | str | None
+    precision: float | str | None
+    moves: float | str | None
+    retrace: bool | None
+    replicas: float | str | None
+    boards: float | str | None
+    burn_in: float | str | None
+    dealer: Literal["uniform", "bag", "worst"] | str | None
+    preview: float | str | None
+    height: float | str | None
+    overflow: Literal["fit-first", "clear-first"] | str | None
+    seed: float | str | None
+    device: Any | None
+    engine: Literal["auto", "kernels", "burn"] | str | None
+    adversary: AgentLike | None
+    threads: float | str | None
+    quiet: bool | None
+
+class Watch(TypedDict, total=False):
+    game: float | str | None
+    end: int | bool | None
+    gif: str | PathLike[str] | None
+    moves: float | str | None
+    speed: float | str | None
+    dealer: Literal["uniform", "bag", "worst"] | str | None
+    preview: float | str | None
+    adversary: AgentLike | None
+    height: float | str | None
+    overflow: Literal["fit-first", "clear-first"] | str | None
+    seed: float | str | None
+    device: Any | None
+    engine: Literal["auto", "kernels", "burn"] | str | None
+    threads: float | str | None
+    quiet: bool | None

@@ -1,0 +1,163 @@
+"""A call's arguments as the words of a command, with what the names in them stand for."""
+
+import json
+import numbers
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ._agent import AgentLike, as_agent
+from ._arrays import whole
+from ._dataset import Dataset
+from ._families import FAMILIES, Registered
+from ._keywords import Flag, flags_of
+from ._names import Names
+
+OUR_DEVICES = re.compile(r"(auto|gpu(:\d+)?|wgpu|cpu|ndarray)(,|$)", re.IGNORECASE)
+# The flags whose agent or data gives a call its rules.
+RULING = ("teacher", "player", "data")
+
+
+def each(value: Any) -> list[Any]:
+    """The items of a list, a range or an array, or else the one value."""
+    is_one = isinstance(value, str | os.PathLike | Mapping) or callable(value)
+    return [value] if is_one or not isinstance(value, Iterable) else list(value)
+
+
+class Request:
+    """With `anywhere`, its paths do not depend on the current folder."""
+
+    def __init__(
+        self,
+        command: str,
+        flags: Mapping[str, Any],
+        agents: Iterable[AgentLike] = (),
+        anywhere: bool = False,
+    ) -> None:
+        given = {key: value for key, value in flags.items() if value is not None}
+        self.command, self.anywhere, self.names = command, anywhere, Names()
+        self.quiet, self.force = bool(given.pop("quiet", False)), bool(given.pop("force", False))
+        self.threads = whole("threads", given.pop("threads"), 1) if "threads" in given else None
+        if (self.threads or 1) > 1024:
+            raise ValueError(f"threads must be from 1 to 1024, not {self.threads}")
+        self._rules: dict[str, set[Any]] = {"height": set(), "overflow": set()}
+        self.agents = [self._agent(agent, ruling=True) for agent in agents]
+        device = given.pop("device", None)
+        self.device = None if device is None else ",".join(map(str, each(device)))
+        self.flags = [word for key, value in given.items() for word in self._words(key, value)]
+        rules = {key: given[key] if key in given else self._rule(key) for key in self._rules}
+        self.flags += [
+            f"--{key}={rules[key]}" for key in self._rules if rules[key] and key not in given
+        ]
+        self.families = self._families_named(given.get("out"))
+        if self.device and (OUR_DEVICES.match(self.device) or not self.families):
+            self.flags.append(f"--device={self.device}")
+        if self.families and any(word.startswith("--vary=device=") for word in self.flags):
+            raise ValueError("a PyTorch family has one device in a call; vary cannot change it")
+        if "out" in given:
+            self._recognise_functions(rules, given)
+
+    def words(self, *more: str) -> list[str]:
+        return [self.command, *self.flags, *more, *(["--", *self.agents] if self.agents else [])]
+
+    def _rule(self, key: str) -> Any:
+        """The height or the overflow rule that its agents and datasets were given."""
+        found = sorted(self._rules[key] - {None})
+        if len(found) > 1:
+            raise ValueError(f"its agents or datasets differ in {key}, {found}; give one")
+        return found[0] if found else None
+
+    def _note_rules(self, given: tuple[int | None, str | None]) -> None:
+        for found, value in zip(self._rules.values(), given, strict=True):
+            found.add(value)
+
+    def _agent(self, value: AgentLike, ruling: bool = False) -> str:
+        agent = as_agent(value)
+        if ruling:
+            self._note_rules(agent._given)
+        return self.names.add(agent._spec, agent._names)
+
+    def _words(self, key: str, value: Any) -> list[str]:
+        flag = flags_of(self.command)[key]
+        if key == "vary":
+            if isinstance(value, Mapping):
+                value = [self._axis(name, values) for name, values in value.items()]
+            elif self.anywhere:
+                pairs = (str(axis).partition("=") for axis in each(value))
+                value = [self._axis(name.strip(), values) for name, _, values in pairs]
+            return [f"--vary={axis}" for axis in each(value)]
+        if key == "shard" and isinstance(value, tuple | list):
+            value = "/".join(map(str, value))
+        if flag.kind == "switch" or (flag.bare and isinstance(value, bool)):
+            if not isinstance(value, bool | np.bool_):
+                raise TypeError(f"{key} must be True or False, not {value!r}")
+            return [f"--{flag.name}"] if value else []
+        values = each(value) if flag.many else [value]
+        return [f"--{flag.name}={self._text(key, flag, own)}" for own in values]
+
+    def _axis(self, name: str, values: Any) -> str:
+        key = name.lstrip("-").replace("-", "_").replace("from", "from_").replace("__", "_")
+        if isinstance(values, str) and key in ("data", "from_") and not os.path.exists(values):
+            values = values.split(",")
+        flag = flags_of("train").get(key)
+        if flag is None or (isinstance(values, str) and key not in ("data", "from_")):
+            return f"{name}=" + ",".join(map(str, each(values)))
+
+        def text(value: Any) -> str:
+            if key == "from_" and value in (None, "none"):
+                return "none"
+            if key == "data" and isinstance(value, str) and not os.path.exists(value):
+                value = value.split("+")
+            return "+".join(self._text(key, flag, own) for own in each(value))
+
+        return f"{flag.name}=" + ",".join(map(text, each(values)))
+
+    def _text(self, key: str, flag: Flag, value: Any) -> str:
+        if flag.names_an_agent:
+            return self._agent(value, key in RULING)
+        if isinstance(value, Registered):
+            value._register()
+            if key == "family":
+                return value.name + (f":{value.width}" if value.width else "")
+            return f"{value.name}:{value.width or 32}x{value.layers}"
+        if isinstance(value, Dataset) and key in RULING:
+            self._note_rules(value._given)
+        if isinstance(value, str | os.PathLike):
+            is_path = self.anywhere and flag.kind == "path"
+            return os.path.abspath(value) if is_path else os.fspath(value)
+        if isinstance(value, bool | np.bool_):
+            if "on" in flag.choices:
+                return "on" if value else "off"
+        elif flag.kind == "count":
+            return str(whole(key, value))
+        elif isinstance(value, numbers.Real) and flag.kind != "path" and not flag.choices:
+            return str(value)
+        wanted = {"count": "a whole number", "number": "a number", "path": "a path"}
+        wanted["text"] = " or ".join(flag.choices) or "text"
+        if key in ("arch", "family"):
+            wanted["text"] = "a name or a minolab.torch.Family"
+        raise TypeError(f"{key} must be {wanted[flag.kind]}, not {value!r}")
+
+    def _families_named(self, out: Any) -> list[Registered]:
+        """Those of this process that its flags, its models or the run in `out` mention."""
+        texts = [word for word in self.flags if word.startswith(("--arch", "--family", "--vary"))]
+        for contents in self.names.files.values():
+            texts += map(bytes.decode, re.findall(rb'"arch\\":\\"(\w+):', contents[: 1 << 20]))
+        if FAMILIES and out is not None and (identity := Path(out, "identity.json")).is_file():
+            texts.append(identity.read_text("utf-8", "replace"))
+        words = set(re.findall(r"\w+", " ".join(texts).lower()))
+        return [family for name, family in FAMILIES.items() if name in words]
+
+    def _recognise_functions(self, rules: dict[str, Any], given: dict[str, Any]) -> None:
+        """What is stored in `out` must not be taken for another function's."""
+        for name, function in self.names.functions.items():
+            usual: dict[str, Any] = {"height": 20, "overflow": "fit-first"}
+            if function.made_for:
+                usual = json.loads(function.made_for.json())
+            height, overflow = (rules[key] or usual[key] for key in self._rules)
+            preview = int(given.get("preview", 0))
+            self.names.functions[name] = function.recognised(int(height), overflow, preview)

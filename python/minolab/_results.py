@@ -1,0 +1,197 @@
+"""What the commands return. Each prints as its command does, and serves wherever its path would."""
+
+import base64
+import html
+import json
+import os
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ._agent import Agent
+from ._names import BUILT_IN
+from ._news import Record
+from ._pictures import Report
+from ._running import Outcome
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Result:
+    """An agent's strength. The fields are those of `minolab eval --json`."""
+
+    agent: str
+    method: str
+    """`play`, or `splitting` if the mean is an estimate."""
+    mean_lines: float | None
+    """None if no game ended."""
+    ci95: tuple[float, float | None]
+    at_least: float
+    """The lower 95% limit from plain play alone, which holds whatever rare flaw the agent has."""
+    plain_lines: float
+    plain_deaths: int
+    games: int | None
+    unfinished_games: int | None
+    moves: int
+    moves_per_second: float
+    mean_candidates: float | None
+    rules: dict[str, Any]
+    adversary: str | None
+    warnings: list[str]
+    audit: "Result | None"
+    agrees: bool | None = None
+    """In an audit, whether it agrees with the first estimate."""
+    ratio_to_first: dict[str, Any] | None = None
+    """In a list of results, its mean over the first one's, with an interval."""
+    seeds: list[dict[str, Any]] | None = None
+    game_lines: list[int | None] | None = None
+    split: str | None = None
+    agreement: float | None = None
+    """With `data`, the share of its rows on which it plays the label."""
+    top3_agreement: float | None = None
+    unseen_agreement: float | None = None
+    trained_on_share: float | None = None
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        return [asdict(self)]
+
+    def __str__(self) -> str:
+        low, high = self.ci95
+        basis = f"by splitting; at least {self.at_least:,.1f} by plain play"
+        if self.games is not None:
+            basis = f"played {self.games:,} games"
+        if self.mean_lines is None or high is None:
+            return f"more than {low:,.1f} lines, {basis}"
+        return f"{self.mean_lines:,.1f} lines ({low:,.1f} to {high:,.1f}), {basis}"
+
+
+def result_of(found: dict[str, Any]) -> Result:
+    values: dict[str, Any] = {field.name: found.get(field.name) for field in fields(Result)}
+    values["ci95"] = tuple(found["ci95"])
+    values["audit"] = found.get("audit") and result_of(found["audit"])
+    return Result(**values)
+
+
+class _Saved:
+    def __init__(self, path: PathLike, outcome: Outcome) -> None:
+        self.path = Path(path)
+        self.summary = outcome.found
+        """What the command prints under `--json`."""
+        self._text = outcome.text
+
+    def __fspath__(self) -> str:
+        # A folder may have the name of a built-in agent.
+        is_taken = str(self.path).lower() in BUILT_IN
+        return os.path.join(os.curdir, self.path) if is_taken else str(self.path)
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+class Run(_Saved):
+    """A run of `train`, `improve` or `tune`."""
+
+    def __init__(self, path: PathLike, outcome: Outcome) -> None:
+        super().__init__(path, outcome)
+        self.agent = Agent(self)
+        self.stopped: bool = self.summary.get("stopped", False)
+        """Whether `on_metrics` stopped it. The same call goes on from there."""
+        self.metrics: list[Record]
+        """Every record, as `on_metrics` gets them."""
+        if self.path.is_dir():
+            lines = (self.path / "metrics.jsonl").read_text("utf-8").splitlines()
+            self.metrics = [json.loads(line) for line in lines]
+        else:
+            history = json.loads(self.path.read_text("utf-8"))["outcome"]["history"]
+            self.metrics = [
+                {"step": step} | {key: own[key] for key in ("best", "mean", "moves")}
+                for step, own in enumerate(history, 1)
+            ]
+
+    @property
+    def rows(self) -> list[Record]:
+        return self.metrics
+
+
+class Row(dict[str, Any]):
+    """One network of a sweep, as in `results.json`. Its keys are also attributes."""
+
+    def __init__(self, values: dict[str, Any], sweep: Path) -> None:
+        super().__init__(values)
+        self.path: Path = sweep / values["seeds"][0]["model"]
+        """The training folder of its first seed."""
+
+    @cached_property
+    def agent(self) -> Agent:
+        """The model of its first seed."""
+        return Agent(self.path)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __getattr__(self, key: str) -> Any:
+        if key not in self:
+            raise AttributeError(f"a row has no {key!r}; it has {', '.join(self)}")
+        return self[key]
+
+
+class Sweep(_Saved):
+    """The results of `compare`."""
+
+    def __init__(self, path: PathLike, outcome: Outcome, raised: dict[str, BaseException]) -> None:
+        super().__init__(path, outcome)
+        self.rows = [Row(row, self.path) for row in self.summary["rows"]]
+        self.report = Report(self.path / "report.html")
+        self.failures = {
+            own["cell"]: raised.get(own["cell"]) or RuntimeError(own["error"])
+            for own in self.summary["failures"]
+        }
+        """The exception of each cell that failed."""
+
+    @property
+    def best(self) -> Row:
+        """The network that is strongest alone."""
+        if self.summary["best"] is None:
+            cause = "too few games ended; give more moves" if self.rows else "no cell has finished"
+            raise ValueError(f"the sweep has no best network, since {cause}")
+        row: Row = self.rows[self.summary["best"]]
+        return row
+
+    def _repr_html_(self) -> str | None:
+        return self.report._repr_html_()
+
+
+class Autopsy(_Saved):
+    """Why an agent dies. It serves as `data` or `hard_cases`, to train on those boards."""
+
+    def __init__(self, path: PathLike, outcome: Outcome) -> None:
+        super().__init__(path, outcome)
+        self.rows: list[dict[str, Any]] = self.summary["kinds"]
+        """The kinds of death, commonest first."""
+        self.result = result_of(self.summary["result"])
+        self.report = Report(self.path / "report.html")
+
+    def _repr_html_(self) -> str | None:
+        return self.report._repr_html_()
+
+
+class Game:
+    """A game that was watched. A notebook plays its recording."""
+
+    def __init__(self, outcome: Outcome, gif: bytes | None) -> None:
+        self.summary, self._text = outcome.found, outcome.text.splitlines()[-1]
+        self.lines: int = self.summary["lines"]
+        self.moves: int = self.summary["moves"]
+        self.gif = gif
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _repr_html_(self) -> str | None:
+        if self.gif is None:
+            return None
+        source = "data:image/gif;base64," + base64.b64encode(self.gif).decode()
+        return f'<img src="{source}" alt="A game"><p>{html.escape(self._text)}</p>'

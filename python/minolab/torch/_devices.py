@@ -1,0 +1,46 @@
+"""Where a module runs, and its random numbers there."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+CPU = torch.device("cpu")
+
+# PyTorch has one generator for each device, whatever the thread.
+_GENERATORS = threading.RLock()
+
+
+def choose(asked: str | None, usual: str | torch.device | None) -> torch.device:
+    """The device of the call, or else of the family, or else any accelerator."""
+    name = (asked or "auto").split(",")[0].lower()
+    if name == "auto":
+        name = str(usual or "auto")
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    if name == "auto":
+        return accelerator or CPU
+    kind, colon, index = name.partition(":")
+    if kind in ("gpu", "wgpu"):
+        if accelerator is None:
+            raise ValueError(f'PyTorch has no accelerator here for device="{name}"; use "cpu"')
+        kind = accelerator.type
+    return torch.device(kind + colon + index)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Random numbers inside follow from `seed`, and the user's own go on undisturbed afterwards."""
+    with _GENERATORS:
+        before = torch.get_rng_state()
+        torch.default_generator.manual_seed(seed)
+        module = None if device.type == "cpu" else torch.get_device_module(device)
+        if module:
+            there = module.get_rng_state(device)
+            module.set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), device)
+        try:
+            yield
+        finally:
+            torch.set_rng_state(before)
+            if module:
+                module.set_rng_state(there, device)

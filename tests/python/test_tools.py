@@ -1,0 +1,201 @@
+"""minolab with the tools that its users have: MLflow, Optuna, TensorBoard, Dask and Jupyter."""
+
+import json
+import os
+import signal
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from torch import nn
+
+import minolab
+
+ROOT = Path(__file__).parents[2]
+TRAIN = dict(arch="mlp:16", epochs=4, batch_size=256)
+SWEEP = dict(epochs=2, batch_size=256, seeds=2, games=20, no_hybrid=True)
+
+
+def test_mlflow_gets_every_record(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.chdir(tmp_path)
+    import mlflow
+
+    mlflow.set_tracking_uri(f"sqlite:///{tmp_path}/mlflow.db")
+    with mlflow.start_run() as tracked:
+        run = minolab.train(
+            data,
+            out="run",
+            on_metrics=lambda record: mlflow.log_metrics(record, step=record["step"]),
+            **TRAIN,
+        )
+    logged = mlflow.MlflowClient().get_metric_history(tracked.info.run_id, "train_loss")
+    expected = [(record["step"], record["train_loss"]) for record in run.metrics]
+    assert sorted((own.step, own.value) for own in logged) == expected and len(expected) >= 4
+
+
+def test_optuna_prunes_a_hopeless_rate(data, tmp_path):
+    import optuna
+
+    def objective(trial):
+        def report(record):
+            if "validation_loss" in record:
+                trial.report(record["validation_loss"], record["epoch"])
+                if trial.should_prune():
+                    raise optuna.TrialPruned
+
+        lr, out = trial.suggest_float("lr", 1e-6, 0.1, log=True), tmp_path / str(trial.number)
+        run = minolab.train(data, lr=lr, out=out, on_metrics=report, **TRAIN)
+        return run.summary["best"]["validation_loss"]
+
+    study = optuna.create_study(pruner=optuna.pruners.MedianPruner(n_startup_trials=1))
+    for lr in (0.02, 1e-6):
+        study.enqueue_trial({"lr": lr})
+    study.optimize(objective, n_trials=2)
+    assert [trial.state.name for trial in study.trials] == ["COMPLETE", "PRUNED"]
+    assert '"epoch":2' not in (tmp_path / "1/metrics.jsonl").read_text()
+
+
+def test_tensorboards_hparams_tab_shows_a_sweep(data, tmp_path):
+    from tensorboard import context
+    from tensorboard.backend.event_processing import data_provider, plugin_event_multiplexer
+    from tensorboard.plugins import base_plugin
+    from tensorboard.plugins.hparams import api_pb2, backend_context, list_session_groups
+
+    sweep = minolab.compare(
+        data, arch="mlp:8", vary={"weight_decay": [0, 0.5]}, out=tmp_path, **SWEEP
+    )
+    runs = plugin_event_multiplexer.EventMultiplexer().AddRunsFromDirectory(str(tmp_path)).Reload()
+    provider = data_provider.MultiplexerDataProvider(runs, str(tmp_path))
+    backend = backend_context.Context(base_plugin.TBContext(data_provider=provider))
+    request = api_pb2.ListSessionGroupsRequest(
+        slice_size=10, allowed_statuses=api_pb2.Status.values()
+    )
+    groups = list_session_groups.Handler(context.RequestContext(), backend, "", request).run()
+    shown = {
+        group.hparams["weight_decay"].number_value: (
+            group.hparams["arch"].string_value,
+            len(group.sessions),
+            {own.name.tag: own.value for own in group.metric_values}["mean_lines"],
+        )
+        for group in groups.session_groups
+    }
+    rows = sweep.rows
+    assert shown == {
+        row.weight_decay: ("mlp:8x1", 2, pytest.approx(row.mean_lines)) for row in rows
+    }
+
+
+def dies_once(marker, caller):
+    """Kills the first worker that calls it 30 times."""
+    calls = []
+
+    def count(*_):
+        calls.append(1)
+        if len(calls) == 30 and os.getpid() != caller[0] and not marker[0].exists():
+            marker[0].touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    return count
+
+
+def figures(sweep):
+    return [
+        (row.arch, [(own["seed"], own["alone"]["mean_lines"]) for own in row.seeds])
+        for row in sweep.rows
+    ]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it kills a worker")
+def test_dask_loses_nothing_when_a_worker_is_killed(tmp_path, monkeypatch):
+    import distributed
+    import torch
+
+    threads, markers = torch.get_num_threads(), [[tmp_path / "first"], [tmp_path / "second"]]
+    while_labelling, while_training = (dies_once(marker, [os.getpid()]) for marker in markers)
+    bcts = minolab.Agent("bcts")
+
+    def teacher(boards, pieces):
+        while_labelling()
+        return bcts(boards, pieces)
+
+    def build(width, layers, inputs):
+        if layers == 3:
+            raise KeyError("mine")
+        module = nn.Sequential(nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, 40))
+        module[0].weight.register_hook(while_training)
+        return module
+
+    def everything(name, **flags):
+        data = minolab.generate(teacher, samples="10k", height=6, out=f"{name}/data", **flags)
+        family = minolab.torch.Family("mine", build, width=8)
+        with pytest.warns(RuntimeWarning, match="KeyError"):
+            sweep = minolab.compare(
+                data,
+                family=["mlp:8", family],
+                hidden_layers=[1, 3],
+                out=f"{name}/s",
+                **SWEEP | flags,
+            )
+        agents = [sweep.rows[2].agent, teacher]
+        return sweep, minolab.evaluate(agents, games=20, seeds=3, out=f"{name}/e", **flags)
+
+    cluster = dict(n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1")
+    with distributed.LocalCluster(**cluster) as workers, distributed.Client(workers) as client:
+        # The workers stay in the folder where they began.
+        monkeypatch.chdir(tmp_path)
+        spread, results = everything("spread", executor=client.get_executor())
+    torch.set_num_threads(1)
+    alone, expected = everything("alone")
+    torch.set_num_threads(threads)
+
+    assert all(marker.exists() for (marker,) in markers)
+    files = [path for path in Path("alone/data").rglob("*") if path.suffix in (".parquet", ".json")]
+    assert len(files) > 10 and not list(Path("spread/data").rglob("*.tmp"))
+    for path in files:
+        assert Path("spread", *path.parts[1:]).read_bytes() == path.read_bytes(), path
+    assert figures(spread) == figures(alone) and [len(row.seeds) for row in spread.rows] == [2] * 3
+    assert spread.summary["pending"] == 0 and len(spread.failures) == 2
+    for error in spread.failures.values():
+        assert type(error) is KeyError and "in build" in str(error.__cause__)
+    assert [own.ci95 for own in results] == [own.ci95 for own in expected]
+
+
+@pytest.mark.parametrize("pool", [ThreadPoolExecutor, ProcessPoolExecutor])
+def test_the_standard_executors_give_the_same_sweep(data, tmp_path, pool):
+    family = minolab.torch.Family("linear", lambda width, layers: nn.LazyLinear(40), width=1)
+    flags, records = dict(arch=["mlp:8", family], **SWEEP), {"alone": [], "spread": []}
+
+    def sweep(name, **more):
+        out = tmp_path / name
+        return figures(
+            minolab.compare(data, out=out, on_metrics=records[name].append, **flags, **more)
+        )
+
+    expected = sweep("alone")
+    with pool(2) as executor:
+        assert sweep("spread", executor=executor) == expected
+    assert len(records["spread"]) == len(records["alone"]) > 0
+
+
+def test_the_tutorial_runs_in_miniature(tmp_path):
+    import nbclient
+    import nbformat
+
+    notebook = nbformat.read(ROOT / "docs/tutorial.ipynb", 4)
+    (parameters,) = [
+        cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])
+    ]
+    parameters.source = "HEIGHT, SAMPLES, SEEDS, MOVES = 7, 20_000, 1, 100_000"
+    resources = {"metadata": {"path": str(tmp_path)}}
+    nbclient.NotebookClient(notebook, timeout=900, resources=resources).execute()
+    outputs = json.dumps([cell.get("outputs") for cell in notebook.cells])
+    assert outputs.count("<iframe") >= 2 and "<svg" in outputs and "data:image/gif" in outputs
+    assert "times the lines" in outputs
+
+
+def test_the_readmes_example_is_the_tutorials_first_half():
+    program = (ROOT / "README.md").read_text("utf-8").split("```python\n")[1].split("```")[0]
+    cells = json.loads((ROOT / "docs/tutorial.ipynb").read_text("utf-8"))["cells"]
+    code = "".join("".join(cell["source"]) + "\n" for cell in cells if cell["cell_type"] == "code")
+    assert set(program.splitlines()) - {"print(sweep)"} <= set(code.splitlines())
