@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._arrays import Boards, Bools, Floats, Pieces, whole
+from ._location import Location
 from ._rules import note_source, with_rules
 from ._warning import warn
 
@@ -75,7 +76,7 @@ class Dataset:
     def __init__(
         self, path: str | os.PathLike[str], height: int | None = None, overflow: str | None = None
     ) -> None:
-        self.path = os.fspath(path)
+        self._location = Location(path)
         self._given = (None if height is None else whole("height", height), overflow)
         for warning in self._dataset.warnings():
             warn(warning)
@@ -85,12 +86,16 @@ class Dataset:
     def _unfinished(path: str | os.PathLike[str]) -> "Dataset":
         """One that other shards have yet to complete. It is opened when it is first used."""
         dataset = Dataset.__new__(Dataset)
-        dataset.path, dataset._given = os.fspath(path), (None, None)
+        dataset._location, dataset._given = Location(path), (None, None)
         return dataset
 
     @cached_property
     def _dataset(self) -> _native.Dataset:
-        return _native.Dataset(self.path, *self._given)
+        return _native.Dataset(self._location.absolute, *self._given)
+
+    @property
+    def path(self) -> str:
+        return os.fspath(self._location)
 
     @property
     def height(self) -> int:
@@ -150,4 +155,4 @@ class Dataset:
         return f"Dataset({self.path!r}, height={self.height}, overflow={self.overflow!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Dataset, (self.path, self.height, self.overflow)
+        return Dataset, (self._location.absolute, self.height, self.overflow)

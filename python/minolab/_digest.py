@@ -5,13 +5,18 @@ constants. So it needs no source file, and comments and line numbers do not coun
 """
 
 import contextlib
+import dataclasses
 import dis
 import functools
 import hashlib
 import sys
-from collections.abc import Iterator
-from types import CodeType, FunctionType, MethodType, ModuleType
+from argparse import Namespace
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
+
+import numpy as np
 
 LIBRARIES = {"torch", "numpy", "minolab", "jax", "tensorflow", *sys.stdlib_module_names}
 CONSTANTS = (bool, int, float, complex, str, bytes, type(None), type(...))
@@ -21,6 +26,21 @@ def digest(*things: Any) -> str:
     walk = _Walk()
     words = [word for thing in things for word in walk.words(thing)]
     return hashlib.sha256(repr(words).encode()).hexdigest()[:12]
+
+
+def frozen(setting: Any, depth: int = 4) -> Any:
+    """A setting as tuples, which a digest follows: a list, a dictionary or a config object."""
+    if depth == 0 or isinstance(setting, CONSTANTS) or callable(setting):
+        return setting
+    if isinstance(setting, Mapping):
+        setting = [item for item in setting.items() if not str(item[0]).startswith("__")]
+    elif dataclasses.is_dataclass(setting):
+        setting = [getattr(setting, own.name, None) for own in dataclasses.fields(setting)]
+    elif isinstance(setting, Namespace | SimpleNamespace | Enum) or not _is_library(type(setting)):
+        setting = list(getattr(setting, "__dict__", {}).items()) or setting
+    if isinstance(setting, list | tuple):
+        return tuple(frozen(item, depth - isinstance(setting, list)) for item in setting)
+    return setting
 
 
 def _is_library(thing: Any) -> bool:
@@ -47,6 +67,8 @@ class _Walk:
         """Nothing comes of a list, a dictionary or an array, which may change as the code runs."""
         if isinstance(thing, CONSTANTS):
             yield repr(thing)
+        elif isinstance(thing, np.generic):
+            yield repr(thing.item())
         elif isinstance(thing, tuple):
             yield from (word for item in thing for word in self.words(item))
         elif isinstance(thing, frozenset):

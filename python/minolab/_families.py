@@ -3,11 +3,14 @@
 Nothing here imports PyTorch.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from ._digest import digest
 
 
 class Size(NamedTuple):
@@ -21,6 +24,22 @@ class Size(NamedTuple):
     head: str
 
 
+class Revision(NamedTuple):
+    """What tells one version of a module from another."""
+
+    code: str
+    """A digest of its code and its layers' settings."""
+    outputs: float
+    """The sum of its first outputs, which shows what it reads from elsewhere."""
+
+    def __str__(self) -> str:
+        return digest(self.code, f"{self.outputs:.2e}")
+
+    def matches(self, other: "Revision") -> bool:
+        """Whether they are the same but for another machine's rounding."""
+        return self.code == other.code and math.isclose(self.outputs, other.outputs, rel_tol=1e-3)
+
+
 class Registered:
     """What the commands need of a family."""
 
@@ -29,6 +48,9 @@ class Registered:
     layers: int
 
     def _register(self) -> None:
+        raise NotImplementedError
+
+    def _design(self, fields: tuple[Any, ...]) -> Any:
         raise NotImplementedError
 
 
@@ -41,7 +63,7 @@ class CallState:
 
     device: str | None = None
     designs: dict[tuple[Registered, Size], Any] = field(default_factory=dict)
-    revisions: dict[tuple[str, Size], str] = field(default_factory=dict)
+    revisions: dict[tuple[str, Size], Revision] = field(default_factory=dict)
     """A worker is given those of the process that sent its work, so that both name cells alike."""
 
 

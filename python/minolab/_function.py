@@ -57,6 +57,11 @@ class Function:
         takes_boards_alone = len(needed) == 1 and needed[0].kind != needed[0].VAR_POSITIONAL
         if any(own.name in ("piece", "pieces") for own in parameters):
             takes_boards_alone = False
+        if takes_boards_alone and head is None and hasattr(function, "state_dict"):
+            raise TypeError(
+                "a module of encoded inputs is not yet an agent; call it from a function of boards "
+                "and pieces, with minolab.encode, or see minolab.torch.Family"
+            )
         self.function, self.made_for = function, made_for
         self.head = head or ("afterstate" if takes_boards_alone else "policy")
         self.takes_preview = self.head == "policy" and "preview" in [own.name for own in parameters]

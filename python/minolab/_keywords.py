@@ -43,7 +43,10 @@ def refuse_unknown(function: str, given: Iterable[str], known: Iterable[str]) ->
     names = list(known)
     for key in given:
         if key not in names:
-            nearest = difflib.get_close_matches(key, names, n=1, cutoff=0)[0]
+            initials = "".join(word[:1] for word in key.split("_"))
+            nearest = difflib.get_close_matches(
+                initials if initials in names else key, names, 1, 0
+            )[0]
             refusal = f"{function}() got an unexpected keyword argument {key!r}"
             raise TypeError(f"{refusal}. Did you mean {nearest!r}?")
 

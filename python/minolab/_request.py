@@ -14,7 +14,7 @@ from ._agent import AgentLike, as_agent
 from ._arrays import whole
 from ._dataset import Dataset
 from ._families import FAMILIES, Registered
-from ._keywords import Flag, flags_of
+from ._keywords import Flag, flags_of, refuse_unknown
 from ._names import Names
 
 OUR_DEVICES = re.compile(r"(auto|gpu(:\d+)?|wgpu|cpu|ndarray)(,|$)", re.IGNORECASE)
@@ -45,6 +45,7 @@ class Request:
         if (self.threads or 1) > 1024:
             raise ValueError(f"threads must be from 1 to 1024, not {self.threads}")
         self._rules: dict[str, set[Any]] = {"height": set(), "overflow": set()}
+        self._given_families: dict[str, Registered] = {}
         self.agents = [self._agent(agent, ruling=True) for agent in agents]
         device = given.pop("device", None)
         self.device = None if device is None else ",".join(map(str, each(device)))
@@ -85,11 +86,12 @@ class Request:
         flag = flags_of(self.command)[key]
         if key == "vary":
             if isinstance(value, Mapping):
-                value = [self._axis(name, values) for name, values in value.items()]
+                pairs = list(value.items())
             elif self.anywhere:
-                pairs = (str(axis).partition("=") for axis in each(value))
-                value = [self._axis(name.strip(), values) for name, _, values in pairs]
-            return [f"--vary={axis}" for axis in each(value)]
+                pairs = [str(axis).partition("=")[::2] for axis in each(value)]
+            else:
+                return [f"--vary={axis}" for axis in each(value)]
+            return [f"--vary={axis}" for pair in pairs for axis in self._axis(*pair)]
         if key == "shard" and isinstance(value, tuple | list):
             value = "/".join(map(str, value))
         if flag.kind == "switch" or (flag.bare and isinstance(value, bool)):
@@ -99,27 +101,34 @@ class Request:
         values = each(value) if flag.many else [value]
         return [f"--{flag.name}={self._text(key, flag, own)}" for own in values]
 
-    def _axis(self, name: str, values: Any) -> str:
-        key = name.lstrip("-").replace("-", "_").replace("from", "from_").replace("__", "_")
-        if isinstance(values, str) and key in ("data", "from_") and not os.path.exists(values):
+    def _axis(self, name: str, values: Any) -> list[str]:
+        """Each value has a flag of its own, so that a path may hold a comma."""
+        key = name.strip().lstrip("-").replace("-", "_")
+        key = "from_" if key == "from" else key
+        if key not in flags_of("compare"):
+            refuse_unknown("vary", [key], flags_of("train"))
+        flag, names_files = flags_of("train").get(key), key in ("data", "from_")
+        if flag is None or (isinstance(values, str) and not names_files):
+            return [f"{key}=" + ",".join(map(str, each(values)))]
+        if isinstance(values, str) and not os.path.exists(values):
             values = values.split(",")
-        flag = flags_of("train").get(key)
-        if flag is None or (isinstance(values, str) and key not in ("data", "from_")):
-            return f"{name}=" + ",".join(map(str, each(values)))
 
         def text(value: Any) -> str:
             if key == "from_" and value in (None, "none"):
                 return "none"
             if key == "data" and isinstance(value, str) and not os.path.exists(value):
                 value = value.split("+")
+            value = flag.default if value is None else value
             return "+".join(self._text(key, flag, own) for own in each(value))
 
-        return f"{flag.name}=" + ",".join(map(text, each(values)))
+        return [f"{flag.name}={text(value)}" for value in each(values)] or [f"{flag.name}="]
 
     def _text(self, key: str, flag: Flag, value: Any) -> str:
         if flag.names_an_agent:
             return self._agent(value, key in RULING)
         if isinstance(value, Registered):
+            if self._given_families.setdefault(value.name, value) is not value:
+                raise ValueError(f"two families are called {value.name}; give each its own name")
             value._register()
             if key == "family":
                 return value.name + (f":{value.width}" if value.width else "")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ._agent import Agent
+from ._location import Location
 from ._names import BUILT_IN
 from ._news import Record
 from ._pictures import Report
@@ -77,10 +78,14 @@ def result_of(found: dict[str, Any]) -> Result:
 
 class _Saved:
     def __init__(self, path: PathLike, outcome: Outcome) -> None:
-        self.path = Path(path)
+        self._location = Location(path)
         self.summary = outcome.found
         """What the command prints under `--json`."""
         self._text = outcome.text
+
+    @property
+    def path(self) -> Path:
+        return Path(self._location)
 
     def __fspath__(self) -> str:
         # A folder may have the name of a built-in agent.
@@ -121,8 +126,12 @@ class Row(dict[str, Any]):
 
     def __init__(self, values: dict[str, Any], sweep: Path) -> None:
         super().__init__(values)
-        self.path: Path = sweep / values["seeds"][0]["model"]
+        self._location = Location(sweep / values["seeds"][0]["model"])
+
+    @property
+    def path(self) -> Path:
         """The training folder of its first seed."""
+        return Path(self._location)
 
     @cached_property
     def agent(self) -> Agent:
@@ -144,7 +153,7 @@ class Sweep(_Saved):
     def __init__(self, path: PathLike, outcome: Outcome, raised: dict[str, BaseException]) -> None:
         super().__init__(path, outcome)
         self.rows = [Row(row, self.path) for row in self.summary["rows"]]
-        self.report = Report(self.path / "report.html")
+        self.report = Report(self._location.absolute, "report.html")
         self.failures = {
             own["cell"]: raised.get(own["cell"]) or RuntimeError(own["error"])
             for own in self.summary["failures"]
@@ -172,7 +181,7 @@ class Autopsy(_Saved):
         self.rows: list[dict[str, Any]] = self.summary["kinds"]
         """The kinds of death, commonest first."""
         self.result = result_of(self.summary["result"])
-        self.report = Report(self.path / "report.html")
+        self.report = Report(self._location.absolute, "report.html")
 
     def _repr_html_(self) -> str | None:
         return self.report._repr_html_()

@@ -46,10 +46,14 @@ def _saving_on_ctrl_c(command: _native.Command, wanted: bool) -> Iterator[None]:
         raise KeyboardInterrupt
 
 
-def run(request: Request, news: News, *more: str, state: CallState | None = None) -> Outcome:
+def silence_wayland() -> None:
     if sys.platform == "linux" and "XDG_RUNTIME_DIR" not in os.environ:
         # With no desktop, this layer of Mesa only prints errors about the lack of one.
         os.environ.setdefault("NODEVICE_SELECT", "1")
+
+
+def run(request: Request, news: News, *more: str, state: CallState | None = None) -> Outcome:
+    silence_wayland()
     words = request.words(*more, *["--force"] * request.force)
     with within(state or CallState(request.device)):
         command = _native.Command(request.names)

@@ -13,7 +13,8 @@ from typing import Any
 
 import cloudpickle
 
-from ._families import CallState
+from ._digest import digest
+from ._families import FAMILIES, CallState, within
 from ._news import News
 from ._request import Request
 from ._running import Outcome, run
@@ -81,11 +82,31 @@ class _WorkerNews(News):
         """The caller has already given any warning about the settings."""
 
 
+def _functions(request: Request) -> dict[str, str]:
+    return {name: digest(own.function) for name, own in request.names.functions.items()}
+
+
+def _refuse_other_code(request: Request, functions: dict[str, str], state: CallState) -> None:
+    """Code from a file travels by name, and a worker may hold an older version of that file."""
+    others = [name for name, code in _functions(request).items() if code != functions[name]]
+    with within(state):
+        for (name, size), revision in state.revisions.items():
+            if not revision.matches(FAMILIES[name]._design(size).revision):
+                others.append(name)
+    if others:
+        raise RuntimeError(
+            f"a worker has other code for {others[0]} than the caller; restart the workers, or "
+            "give them the same files"
+        )
+
+
 def _work(parcel: _Parcel, shard: str, _unique: str) -> _Parcel:
-    (request, revisions), report = parcel.contents, _Report()
+    (request, functions, revisions), report = parcel.contents, _Report()
     news = _WorkerNews(report.records.append, quiet=True)
+    state = CallState(request.device, revisions=dict(revisions))
     try:
-        run(request, news, shard, state=CallState(request.device, revisions=dict(revisions)))
+        _refuse_other_code(request, functions, state)
+        run(request, news, shard, state=state)
     except Exception as error:
         report.raised = _Raised(error)
     report.failures = {cell: _Raised(error) for cell, error in news.failures.items()}
@@ -109,7 +130,7 @@ def spread(
     state = CallState(here.device)
     count = min(shards(run(here, news, IDLE_SHARD, state=state).found), MOST_SHARDS)
     here.force = anywhere.force = False
-    parcel = _Parcel((anywhere, state.revisions))
+    parcel = _Parcel((anywhere, _functions(anywhere), state.revisions))
     running: dict[Future[_Parcel], tuple[int, int]] = {}
 
     def submit(shard: int, tries: int) -> None:

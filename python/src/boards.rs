@@ -70,6 +70,19 @@ pub fn matrix<T: Element>(py: Python<'_>, values: Vec<T>, width: usize) -> PyRes
     values.into_pyarray(py).reshape([rows, width])
 }
 
+pub fn floats(array: Bound<PyAny>) -> PyResult<Vec<f32>> {
+    Ok(array.extract::<PyReadonlyArray1<f32>>()?.as_slice()?.into())
+}
+
+/// `count` rows of zeros and ones, end to end, from the inputs that are on in each.
+pub fn dense<'a>(rows: impl Iterator<Item = &'a [u16]>, count: usize, width: usize) -> Vec<u8> {
+    let mut values = vec![0; count * width];
+    for (row, on) in values.chunks_mut(width).zip(rows) {
+        on.iter().for_each(|&input| row[usize::from(input)] = 1);
+    }
+    values
+}
+
 /// `rows` rows of `width` zeros, which `fill` then writes without the GIL. NumPy allocates them, so
 /// that a lack of memory is an exception.
 pub fn filled<'py, T: Element + Send>(

@@ -1,26 +1,22 @@
 //! A family of networks that Python trains and runs, behind the core's traits.
 
-use std::{
-    collections::VecDeque,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
-};
+use std::sync::{Arc, OnceLock};
 
 use minolab_core::{
-    Error, Result,
-    engine::{self, Batch, Engine, Rule, State, Update},
-    network::{Dimensions, Evaluator, Head, Input, Sparse},
+    Result,
+    engine::{self, Engine, State},
+    network::{Dimensions, Evaluator, Input, Sparse},
 };
-use numpy::{IntoPyArray, PyReadonlyArray1};
+use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
 use crate::{
-    boards::matrix,
-    caller::{Answer, ask, post},
+    boards::{dense, floats, matrix},
+    caller::ask,
     calls::{BOARDS_AT_ONCE, choice, exception},
+    training::Training,
 };
 
-/// The steps whose batches may be waiting for Python.
-const STEPS_AHEAD: usize = 4;
 /// The most rows in one forward pass of play.
 const ROWS_AT_ONCE: usize = 4096;
 
@@ -54,19 +50,6 @@ fn with_design<T: Send + 'static>(
 ) -> Result<T> {
     let family = family.clone();
     ask(move |py| job(family.bind(py).call_method1("_design", (size_of(size),))?))
-}
-
-fn floats(array: Bound<PyAny>) -> PyResult<Vec<f32>> {
-    Ok(array.extract::<PyReadonlyArray1<f32>>()?.as_slice()?.into())
-}
-
-/// Rows of zeros and ones, end to end.
-fn dense<'a>(rows: impl Iterator<Item = &'a [u16]>, count: usize, width: usize) -> Vec<u8> {
-    let mut values = vec![0; count * width];
-    for (row, on) in values.chunks_mut(width).zip(rows) {
-        on.iter().for_each(|&input| row[usize::from(input)] = 1);
-    }
-    values
 }
 
 impl engine::Family for Family {
@@ -122,12 +105,7 @@ impl engine::Family for Family {
             let arrays = [parameters, first, second].map(|values| values.into_pyarray(py));
             family.call_method1(py, "_engine", (size_of(size), arrays))
         })?;
-        Ok(Box::new(Training {
-            engine: Arc::new(engine),
-            size,
-            posted: Mutex::default(),
-            fault: OnceLock::new(),
-        }))
+        Ok(Box::new(Training::new(engine, size)?))
     }
 }
 
@@ -168,88 +146,5 @@ impl Evaluator for Playing {
 
     fn games_at_once(&self) -> usize {
         BOARDS_AT_ONCE
-    }
-}
-
-/// Steps are posted and not waited for, so that Python never waits for a batch.
-struct Training {
-    engine: Arc<Py<PyAny>>,
-    size: Dimensions,
-    posted: Mutex<VecDeque<Answer<()>>>,
-    /// A step that failed may have been half taken, so nothing of the state can be saved after it.
-    fault: OnceLock<Error>,
-}
-
-impl Training {
-    /// Waits until at most `most` steps are unfinished.
-    fn catch_up(&self, most: usize) -> Result<()> {
-        let mut posted = self.posted.lock().unwrap_or_else(PoisonError::into_inner);
-        let done = posted.len().saturating_sub(most);
-        for fault in posted.drain(..done).filter_map(|step| step.wait().err()) {
-            self.fault.get_or_init(|| fault);
-        }
-        self.fault.get().cloned().map_or(Ok(()), Err)
-    }
-
-    /// What `read` gives once every step has been taken.
-    fn read<T: Send + 'static>(
-        &self,
-        read: impl FnOnce(&Bound<PyAny>) -> PyResult<T> + Send + 'static,
-    ) -> Result<T> {
-        let engine = self.engine.clone();
-        self.catch_up(0).and_then(|()| ask(move |py| read(engine.bind(py))))
-    }
-}
-
-impl Engine for Training {
-    fn step(&mut self, batch: Batch, update: Update) -> Result<()> {
-        let (width, samples, targets) =
-            (self.size.inputs, batch.samples(), batch.targets().collect::<Vec<_>>());
-        let inputs = if self.size.head == Head::Afterstate {
-            let counted = || batch.inputs().zip(&targets).filter(|&(_, &target)| target >= 0.0);
-            dense(counted().map(|(on, _)| on), counted().count(), width)
-        } else {
-            dense(batch.inputs(), samples, width)
-        };
-        let Update { step, rate, keep, later_share, clip_norm, rule, .. } = update;
-        let momentum = if let Rule::Sgd { momentum } = rule { Some(momentum) } else { None };
-        let (engine, each) = (self.engine.clone(), targets.len() / samples);
-        self.catch_up(STEPS_AHEAD)?;
-        let answer = post(move |py| {
-            let update = (step, rate, keep, later_share, clip_norm, momentum);
-            engine
-                .call_method1(
-                    py,
-                    "step",
-                    (matrix(py, inputs, width)?, matrix(py, targets, each)?, update),
-                )
-                .map(drop)
-        });
-        self.posted.get_mut().unwrap_or_else(PoisonError::into_inner).push_back(answer);
-        Ok(())
-    }
-
-    fn take_loss(&mut self) -> Result<f64> {
-        self.read(|engine| engine.call_method0("take_loss")?.extract())
-    }
-
-    fn state(&self) -> Result<State> {
-        let parameters = self.parameters()?;
-        self.read(|engine| {
-            let moments = |order: usize| floats(engine.call_method1("moments", (order,))?);
-            Ok(State { parameters, first: moments(0)?, second: moments(1)? })
-        })
-    }
-
-    fn parameters(&self) -> Result<Vec<f32>> {
-        self.read(|engine| floats(engine.call_method0("parameters")?))
-    }
-
-    fn wait(&self) -> Result<()> {
-        self.parameters().map(drop)
-    }
-
-    fn steps_between_reads(&self) -> u64 {
-        32
     }
 }

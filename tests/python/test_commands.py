@@ -39,6 +39,7 @@ def test_a_wrong_keyword_or_value_is_named(data, tmp_path):
     for flags, error, message in [
         ({"epoch": 1}, TypeError, "'epoch'. Did you mean 'epochs'"),
         ({"weightdecay": 0}, TypeError, "Did you mean 'weight_decay'"),
+        ({"learning_rate": 0.1}, TypeError, "Did you mean 'lr'"),
         ({"epochs": 1.5}, TypeError, "epochs must be a whole number"),
         ({"epochs": True}, TypeError, "epochs must be a whole number"),
         ({"epochs": [1, 2]}, TypeError, "epochs must be a whole number"),
@@ -106,6 +107,15 @@ def test_each_function_writes_the_commands_files(cli, tmp_path):
     assert "data:image/gif;base64,R0lGOD" in game._repr_html_()
 
 
+def test_results_outlast_a_change_of_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = minolab.generate(samples="4k", height=6, out="data")
+    sweep = minolab.compare(data, seeds=1, games=5, out="sweep", **TRAIN)
+    monkeypatch.chdir(tmp_path / "data")
+    assert len(next(data.batches(batch_size=9))) == 9 and sweep.report.exists()
+    assert minolab.train(data, from_=sweep.best, epochs=1, out="more").summary["start"]
+
+
 def test_boards_print_and_draw():
     picture = minolab.show([[1, 3, 0, 0, 0, 0, 0, 0, 0, 0]] * 2, [0, 2], height=4)
     assert repr(picture).splitlines()[::4] == ["piece I     piece T   ", "##........  ##........"]
@@ -159,12 +169,12 @@ def test_vary_takes_datasets_and_models(data, tmp_path):
     other = minolab.generate(
         "lee", samples="4k", height=7, overflow="clear-first", out=tmp_path / "b"
     )
-    parent = minolab.train(data, out=tmp_path / "parent", **TRAIN)
+    parent = minolab.train(data, out=tmp_path / "pa,rent", **TRAIN)
     vary = {"data": [other, [other, data]], "from_": [None, parent], "mirror": [True]}
     sweep = minolab.compare(vary=vary, samples_seen=1024, seeds=1, games=5, out=tmp_path / "s")
     table = pd.DataFrame(sweep.rows)
     assert table["data"].tolist() == ["b", "b", *[f"b+{data.name}"] * 2]
-    assert table["from"].tolist() == ["none", "parent"] * 2 and set(table.arch) == {"mlp:16x1"}
+    assert table["from"].tolist() == ["none", "pa,rent"] * 2 and set(table.arch) == {"mlp:16x1"}
     assert table.test_loss[1] < table.test_loss[0] and set(table.mirror) == {"on"}
 
 

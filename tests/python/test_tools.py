@@ -1,8 +1,10 @@
 """minolab with the tools that its users have: MLflow, Optuna, TensorBoard, Dask and Jupyter."""
 
+import importlib
 import json
 import os
 import signal
+import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -176,6 +178,23 @@ def test_the_standard_executors_give_the_same_sweep(data, tmp_path, pool):
     with pool(2) as executor:
         assert sweep("spread", executor=executor) == expected
     assert len(records["spread"]) == len(records["alone"]) > 0
+
+
+def test_a_worker_with_older_code_refuses(data, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    source = "from torch import nn\ndef build(*_): return nn.Sequential(nn.LazyLinear(40), nn.{}())"
+
+    def sweep(activation):
+        (tmp_path / "nets.py").write_text(source.format(activation))
+        sys.modules.pop("nets", None)
+        family = minolab.torch.Family("nets", importlib.import_module("nets").build)
+        return minolab.compare(data, arch=family, executor=pool, out=tmp_path / "s", **SWEEP)
+
+    with ProcessPoolExecutor(1) as pool:
+        assert len(sweep("Identity").rows) == 1
+        with pytest.raises(RuntimeError, match="a worker has other code for nets"):
+            sweep("Tanh")
 
 
 def test_the_tutorial_runs_in_miniature(tmp_path):

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import traceback
+from argparse import Namespace
 from pathlib import Path
 
 import modules
@@ -156,13 +157,15 @@ def test_an_exception_comes_back_as_itself_and_fails_only_its_cell(data, tmp_pat
 
 NET = """
 SCALE = {scale}
+SETTINGS = dict(drop=np.float32({dropout}), config=Namespace(rates=[{rate}]), thawed={thawed})
 def helper(x):
     return {activation}(x)
 class Net(nn.Module):
     def __init__(self, width, inputs):
         super().__init__()
         self.first, self.last = nn.Linear(inputs, width * {wider}), nn.LazyLinear(40)
-        self.drop = nn.Dropout({dropout})
+        self.drop, self._config = nn.Dropout(SETTINGS["drop"]), SETTINGS["config"]
+        self.first.requires_grad_(SETTINGS["thawed"])
     def forward(self, x):{comment}
         return self.last(self.drop(helper(self.first(x)) * (SCALE if self.training else 1)))
 """
@@ -170,7 +173,9 @@ class Net(nn.Module):
 
 def test_a_cell_is_reused_only_while_its_module_is_the_same(data, tmp_path):
     usual = dict(scale=1, activation="torch.relu", wider=1, dropout=0, comment="")
+    usual |= dict(rate=0, thawed=True)
     names = {"nn": nn, "torch": torch, "minolab": minolab, "__name__": "notebook"}
+    names |= {"np": np, "Namespace": Namespace}
     exec(NET.format(**usual), names)
     family = eval(
         "minolab.torch.Family('net', lambda w, _, inputs: Net(w, inputs), width=4)", names
@@ -188,13 +193,32 @@ def test_a_cell_is_reused_only_while_its_module_is_the_same(data, tmp_path):
 
     assert trains() and not trains(comment="\n        # A comment.")
     run = minolab.train(data, arch=family, epochs=1, out=tmp_path / "run")
-    for change in [{"wider": 2}, {"activation": "torch.tanh"}, {"dropout": 0.5}, {"scale": 2}]:
-        assert trains(**change), change
+    changes = dict(wider=2, activation="torch.tanh", dropout=0.5, rate=0.5, thawed=False, scale=2)
+    for key, value in changes.items():
+        assert trains(**{key: value}), key
     with pytest.raises(RuntimeError, match="module_code was"):
         minolab.train(data, arch=family, epochs=1, out=run.path)
     with pytest.warns(UserWarning, match="code of net:4x2 has changed"):
         minolab.Agent(run)
     assert not trains()
+    family = Family("net", family.build, width=4, lr=0.05)
+    assert trains()
+
+
+def test_a_module_may_be_wrapped_pretrained_or_drawn_with_numpy(data, tmp_path):
+    pretrained = nn.Linear(8, 40)
+    weights = pretrained.weight.detach().clone()
+
+    def build(inputs, layers, width):
+        first = nn.Linear(inputs, width)
+        first.weight.data = torch.from_numpy(np.random.randn(width, inputs) / 9).float()
+        return nn.DataParallel(nn.Sequential(first, nn.ReLU(), pretrained))
+
+    family = Family("wrapped", build, width=8, layers=1)
+    runs = [minolab.train(data, arch=family, epochs=1, out=tmp_path / name) for name in "aab"]
+    assert runs[0].metrics == runs[2].metrics and runs[1].summary["resumed_from_step"]
+    assert torch.equal(weights, pretrained.weight) and pretrained.training
+    assert not torch.equal(weights, minolab.torch.load(runs[0]).module[2].weight)
 
 
 @pytest.mark.parametrize(
@@ -243,6 +267,10 @@ def test_what_has_no_module_is_named(tmp_path):
         minolab.torch.save(nn.Linear(1, 1), tmp_path / "a")
     with pytest.raises(TypeError, match="lambda width, layers"):
         Family("mine", nn.Linear(1, 1))
+    with pytest.raises(TypeError, match="minolab.encode"):
+        minolab.evaluate(minolab.torch.load("policy"))
+    with pytest.raises(ValueError, match="two families"):
+        minolab.compare("data", arch=[Family("same", modules.plain) for _ in "ab"], out=tmp_path)
     with pytest.raises(ValueError, match="built-in family"):
         Family("mlp", modules.plain)
 

@@ -1,5 +1,6 @@
 """One size of a user's module: how it is built, what it stores, and what it costs."""
 
+import copy
 import inspect
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -10,14 +11,16 @@ import torch
 from torch import Tensor, nn
 
 from .._arrays import Floats
-from .._digest import digest
-from .._families import Size
-from ._devices import CPU, seeded
+from .._digest import digest, frozen
+from .._families import Revision, Size
+from ._devices import CPU, all_seeded, seeded
 
 Build = Callable[..., nn.Module]
 
 # Boards in the forward pass that tries a new module.
 TRIAL_BOARDS = 3
+# The attributes that every module has.
+BOOKKEEPING = set(vars(nn.Module()))
 
 
 def flattened(tensors: Iterable[Tensor]) -> Floats:
@@ -38,11 +41,29 @@ def _is_storable(tensor: Any) -> bool:
     return not tensor.is_complex() and torch.equal(tensor.float().to(tensor.dtype), tensor)
 
 
+def _tensors(module: nn.Module) -> list[Tensor]:
+    return [*module.parameters(), *module.buffers()]
+
+
+def _settings(layer: nn.Module, twin: nn.Module) -> tuple[Any, ...]:
+    """A new layer's class and attributes. A list that its twin shares is taken to be a log."""
+    own = {key: value for key, value in vars(layer).items() if key not in BOOKKEEPING}
+    logs = [key for key in own if isinstance(own[key], list) and own[key] is vars(twin).get(key)]
+    return type(layer), frozen({key: value for key, value in own.items() if key not in logs}, 5)
+
+
 class Design:
     def __init__(self, name: str, build: Build, size: Size) -> None:
         self.name, self.size, self._build = f"{name}:{size.width}x{size.layers}", size, build
         generator = np.random.RandomState(0)
         self._trial = torch.from_numpy(generator.rand(TRIAL_BOARDS, size.inputs) < 0.2)
+        first, second = self._make(0), self._make(0)
+        theirs = {id(own) for own in _tensors(second)}
+        # Such as a pretrained part, which must stay as the user has it.
+        self._shares_tensors = any(id(own) in theirs for own in _tensors(first))
+        self._settings = [
+            _settings(*pair) for pair in zip(first.modules(), second.modules(), strict=False)
+        ]
         self._sample = self.build(0)
         stored: dict[int, tuple[str, list[int]]] = {}
         for key, own in self._state(self._sample).items():
@@ -57,17 +78,24 @@ class Design:
     def _state(module: nn.Module) -> dict[str, Any]:
         return module.state_dict(keep_vars=True)
 
+    def _make(self, seed: int) -> nn.Module:
+        wanted, size = list(inspect.signature(self._build).parameters), self.size._asdict()
+        first = (
+            () if {"width", "layers"} <= set(wanted) else (size.pop("width"), size.pop("layers"))
+        )
+        named = {key: size[key] for key in wanted[len(first) :] if key in size}
+        with all_seeded(seed), torch.inference_mode(False):
+            module = self._build(*first, **named)
+        if not isinstance(module, nn.Module):
+            raise TypeError(f"{self.name} must be built as an nn.Module, not {module!r}")
+        return module
+
     def build(self, seed: int) -> nn.Module:
         """A new module on the CPU, ready to play. Its lazy layers have been sized."""
-        wanted = inspect.signature(self._build).parameters
-        more = {key: value for key, value in self.size._asdict().items() if key in wanted}
-        more = {key: value for key, value in more.items() if key not in list(wanted)[:2]}
-        with seeded(seed, CPU), torch.inference_mode(False):
-            module = self._build(self.size.width, self.size.layers, **more)
-            if not isinstance(module, nn.Module):
-                raise TypeError(f"{self.name} must be built as an nn.Module, not {module!r}")
-            with torch.no_grad():
-                self.forward(module.cpu().eval(), self._trial)
+        module = self._make(seed)
+        with all_seeded(seed ^ 1), torch.inference_mode(False), torch.no_grad():
+            module = copy.deepcopy(module) if self._shares_tensors else module
+            self.forward(module.cpu().eval(), self._trial)
         return module
 
     def stored(self, module: nn.Module) -> list[Tensor]:
@@ -110,16 +138,15 @@ class Design:
         )
 
     @cached_property
-    def revision(self) -> str:
-        """A digest of its code and its settings, and roughly of its outputs, which show whatever
-        it reads from a list or a file."""
-        parts: list[Any] = [self._build, repr(self.tensors)]
-        for layer in self._sample.modules():
-            settings = [own for own in vars(layer).items() if not own[0].startswith("_")]
-            parts += [type(layer), *settings]
-        with seeded(0, CPU), torch.no_grad():
-            outputs = self.forward(self._sample, self._trial)
-        return digest(*parts, f"{float(outputs.abs().sum()):.2e}")
+    def revision(self) -> Revision:
+        trained = tuple(own.requires_grad for own in self._sample.parameters())
+        code = digest(self._build, repr(self.tensors), trained, *self._settings)
+        sums = []
+        for module in (self._sample, self.build(0)):
+            with all_seeded(0), torch.no_grad():
+                sums.append(float(self.forward(module, self._trial).abs().sum()))
+        # A module that draws from an unseeded generator is known by its code alone.
+        return Revision(code, sums[0] if sums[0] == sums[1] else 0.0)
 
     @cached_property
     def multiply_adds(self) -> int:

@@ -1,9 +1,11 @@
 """Where a module runs, and its random numbers there."""
 
+import random
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 
 CPU = torch.device("cpu")
@@ -44,3 +46,17 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
             torch.set_rng_state(before)
             if module:
                 module.set_rng_state(there, device)
+
+
+@contextmanager
+def all_seeded(seed: int) -> Iterator[None]:
+    """The same on the CPU, and for the global generators of NumPy and Python too."""
+    with seeded(seed, CPU):
+        numpys, pythons = np.random.get_state(), random.getstate()
+        np.random.seed(seed % 2**32)
+        random.seed(seed)
+        try:
+            yield
+        finally:
+            np.random.set_state(numpys)
+            random.setstate(pythons)

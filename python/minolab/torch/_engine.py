@@ -2,12 +2,13 @@
 
 import math
 import zlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from .._arrays import Floats
 from ._design import Design, flattened
@@ -18,6 +19,11 @@ Inputs = NDArray[np.uint8]
 # The logit of a placement that is left out of the softmax.
 MASKED = -1e30
 FUSED_DEVICES = ("cpu", "cuda", "xpu")
+ADAM: dict[str, Any] = dict(beta1=0.9, beta2=0.999, eps=1e-8, amsgrad=False, maximize=False)
+
+
+def _gradients(tensors: list[Tensor]) -> list[Tensor]:
+    return [own.grad for own in tensors if own.grad is not None]
 
 
 class Network:
@@ -63,72 +69,80 @@ class Engine(Network):
                 for moments in state[1:]
             ]
         self.losses: list[Tensor] = []
-        self.optimizer: torch.optim.Optimizer | None = None
-        self.is_broken = False
+        self.trained_moments = [
+            [part for own, part in zip(self.stored, moments, strict=True) if own.requires_grad]
+            for moments in self.all_moments
+        ]
+        layers = (
+            [own for own in layer.parameters(False) if own.requires_grad]
+            for layer in self.module.modules()
+        )
+        self.first_layer = len(next(filter(None, layers)))
 
     def step(self, inputs: Inputs, targets: Floats, fields: tuple[float, ...]) -> None:
-        # Steps that were already on their way do not run after one has failed.
-        if self.is_broken:
-            return
-        self.is_broken = True
         update = Update._make(fields)
         # Dropout then depends on the run's seed and the step, and not on when it was resumed.
         seed = zlib.crc32(inputs[:4].tobytes()) << 32 | update.step % 2**32
         with torch.inference_mode(False), torch.enable_grad(), seeded(seed, self.device):
-            loss = self._loss(self.forward(inputs), torch.from_numpy(targets).to(self.device))
-            loss.backward()  # type: ignore[no-untyped-call]
-            self.losses.append(loss.detach())
+            self._differentiate(self.forward(inputs), torch.from_numpy(targets).to(self.device))
             self._descend(update)
-        self.is_broken = False
 
-    def _loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+    def _differentiate(self, outputs: Tensor, targets: Tensor) -> None:
+        """Notes the mean loss, and gives each parameter its gradient."""
         head = self.design.size.head
         if head in ("risk", "value"):
-            return nn.functional.huber_loss(outputs, targets)
+            loss = nn.functional.huber_loss(outputs, targets)
+            self.losses.append(loss.detach())
+            torch.autograd.backward(loss)
+            return
+        # Cross-entropy's gradient is known, and this is quicker than autograd's way to it.
+        counted, shares = targets >= 0, targets.clamp_min(0) / len(targets)
         if head == "afterstate":
-            logits = torch.full_like(targets, MASKED).masked_scatter(targets >= 0, outputs)
+            logits = torch.full_like(targets, MASKED).masked_scatter(counted, outputs.detach())
         else:
-            logits = outputs.masked_fill(targets < 0, MASKED)
-        return nn.functional.cross_entropy(logits, targets.clamp_min(0))
+            logits = outputs.detach().where(counted, MASKED)
+        self.losses.append(-(logits.log_softmax(1) * shares).sum())
+        gradient = logits.softmax(1) * shares.sum(1, keepdim=True) - shares
+        torch.autograd.backward(
+            outputs, gradient[counted, None] if head == "afterstate" else gradient
+        )
 
     def _descend(self, update: Update) -> None:
         for own in self.trained:
-            if own.grad is None:
-                own.grad = torch.zeros_like(own)
+            if own.grad is None or own.grad.is_sparse:
+                own.grad = torch.zeros_like(own) if own.grad is None else own.grad.to_dense()
         if update.clip_norm:
-            nn.utils.clip_grad_norm_(self.trained, update.clip_norm)
-        self.optimizer = self.optimizer or self._optimizer(update)
-        for group, share in zip(self.optimizer.param_groups, (1, update.later_share), strict=False):
-            group["lr"] = update.rate * share
-            if update.momentum is None:
-                group["weight_decay"] = (1 - update.keep) / update.rate if update.rate else 0
-            else:
-                # PyTorch's SGD would add the decay to the gradient.
-                for own in group["params"]:
-                    own.detach().mul_(1 - (1 - update.keep) * share)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
+            norm = nn.utils.get_total_norm(_gradients(self.trained))
+            # Only on the CPU can the norm be read without waiting.
+            if self.device.type != "cpu" or norm > update.clip_norm:
+                nn.utils.clip_grads_with_norm_(self.trained, update.clip_norm, norm)
+        first = self.first_layer if update.later_share != 1 else 0
+        with torch.no_grad():
+            self._apply(slice(first), update, 1)
+            self._apply(slice(first, None), update, update.later_share)
+        for own in self.trained:
+            own.grad = None
 
-    def _optimizer(self, update: Update) -> torch.optim.Optimizer:
-        """One that keeps its moments in ours."""
-        layers = (list(layer.parameters(recurse=False)) for layer in self.module.modules())
-        first = (
-            {id(own) for own in next(filter(None, layers))} if update.later_share != 1 else set()
-        )
-        later = [own for own in self.trained if id(own) not in first]
-        groups = [{"params": [own for own in self.trained if id(own) in first]}, {"params": later}]
-        optimizer: torch.optim.Optimizer
-        is_fused = self.device.type in FUSED_DEVICES
-        if update.momentum is None:
-            optimizer = torch.optim.AdamW(groups, fused=is_fused or None)
-        else:
-            optimizer = torch.optim.SGD(groups, momentum=update.momentum)
-        for own, mean, square in zip(self.stored, *self.all_moments, strict=True):
-            if own.requires_grad:
-                step = torch.tensor(float(update.step), device=self.device if is_fused else None)
-                state = {"step": step, "exp_avg": mean, "exp_avg_sq": square}
-                optimizer.state[own] = state | {"momentum_buffer": mean}
-        return optimizer
+    def _apply(self, part: slice, update: Update, share: float) -> None:
+        """Updates `part` of the trained tensors, by `share` of the rate and the decay."""
+        tensors, rate = self.trained[part], update.rate * share
+        means, squares = (moments[part] for moments in self.trained_moments)
+        if update.momentum is not None:
+            for own, mean, gradient in zip(tensors, means, _gradients(tensors), strict=True):
+                mean.mul_(update.momentum).add_(gradient)
+                own.mul_(1 - (1 - update.keep) * share).sub_(mean, alpha=rate)
+        elif tensors:
+            is_fused = self.device.type in FUSED_DEVICES
+            steps = torch.full(
+                [len(tensors)], float(update.step), device=self.device if is_fused else "cpu"
+            )
+            adamw(
+                *(tensors, _gradients(tensors), means, squares, [], list(steps)),
+                fused=is_fused or None,
+                lr=rate,
+                weight_decay=(1 - update.keep) / update.rate if update.rate else 0,
+                **ADAM,
+            )
 
     def take_loss(self) -> float:
         losses, self.losses = self.losses, []

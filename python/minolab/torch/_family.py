@@ -21,8 +21,9 @@ class Family(Registered):
     parameters with those names.
 
     `input` is the one encoding that it takes; with None it takes any. `width` and `layers` are its
-    size where a call gives none. `lr` is AdamW's default rate, which falls above a width of 64.
-    `device` is where it runs unless a call says otherwise; the default is any accelerator.
+    size as an `arch`, and a sweep by `family` takes only the width. `lr` is AdamW's default rate,
+    which falls above a width of 64. `device` is where it runs unless a call says otherwise; the
+    default is any accelerator.
     """
 
     def __init__(
@@ -72,7 +73,7 @@ class Family(Registered):
         revisions, key = current().revisions, (self.name, Size(*fields))
         if key not in revisions:
             revisions[key] = self._design(fields).revision
-        return revisions[key]
+        return str(revisions[key])
 
     def _device(self) -> torch.device:
         return choose(current().device, self.device)

@@ -42,13 +42,15 @@ pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     }
 }
 
-/// Graphics drivers look for a display while wgpu lists adapters, and on a server with no
-/// `XDG_RUNTIME_DIR` the Wayland library then prints errors that mean nothing here.
+/// A layer of Mesa looks for a display while wgpu lists adapters, and on a server with no
+/// `XDG_RUNTIME_DIR` it prints errors that mean nothing here. This turns that layer off. A made-up
+/// `XDG_RUNTIME_DIR` would silence it too, but newer drivers crash on one.
 #[allow(unsafe_code)]
 fn silence_wayland() {
-    if cfg!(target_os = "linux") && std::env::var_os("XDG_RUNTIME_DIR").is_none() {
+    let is_unset = |name| std::env::var_os(name).is_none();
+    if cfg!(target_os = "linux") && is_unset("XDG_RUNTIME_DIR") && is_unset("NODEVICE_SELECT") {
         // SAFETY: this is the first thing that the program does, so there is no other thread.
-        unsafe { std::env::set_var("XDG_RUNTIME_DIR", "/nonexistent") };
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
     }
 }
 

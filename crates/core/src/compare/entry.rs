@@ -29,7 +29,7 @@ pub(super) struct Entry {
     pub size: String,
     /// Each varied flag in which it differs from the sweep's own settings, in the order of their names.
     pub changes: Vec<(String, Choice)>,
-    /// A digest of its family's code, if that can change.
+    /// A digest of its family's code, and its default rate, if those can change.
     pub revision: Option<String>,
 }
 

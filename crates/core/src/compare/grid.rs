@@ -118,7 +118,10 @@ impl CompareSettings {
             for (network, size) in swept.chain(listed) {
                 let network = network?;
                 unless_its_cells_fail(network.check())?;
-                let (size, revision) = (size.to_string(), network.revision());
+                // A family whose code can change can also be given another default rate.
+                let rate = network.arch.usual_rate();
+                let (size, revision) =
+                    (size.to_string(), network.revision().map(|code| format!("{code} {rate}")));
                 for (&length, &train_rows) in
                     lengths.iter().flat_map(|length| rows.iter().map(move |rows| (length, rows)))
                 {

@@ -143,7 +143,6 @@ impl Model {
         model.check_metadata()?;
 
         let blueprint = &model.blueprint;
-        let prefix = wrapper_prefix(&file.names());
         let found = || {
             let mut names = file.names();
             names.sort_unstable();
@@ -158,7 +157,12 @@ impl Model {
         }
         model.parameters = vec![0.0; blueprint.parameter_count()];
         let mut unused = file.names();
-        for Exported { name, shape, places } in blueprint.tensors() {
+        let tensors = blueprint.tensors();
+        // The names of a user's own family may begin with a wrapper's too.
+        let own = wrapper_prefix(&tensors.iter().map(|tensor| &*tensor.name).collect::<Vec<_>>());
+        let prefix = wrapper_prefix(&unused);
+        let prefix = prefix.strip_suffix(&own).unwrap_or_default();
+        for Exported { name, shape, places } in tensors {
             let name = format!("{prefix}{name}");
             let view = file.tensor(&name).map_err(|_| {
                 format!("it has no tensor {name}, which {blueprint} needs; {}", found())

@@ -1,0 +1,155 @@
+//! A `minolab.torch._engine.Engine` behind the core's trait.
+//!
+//! Steps go to Python in bursts. An accelerator takes one burst while the next is being made. On the
+//! CPU the two take turns, since PyTorch's threads all wait whenever one of them loses its core.
+
+use std::{
+    sync::{Arc, Mutex, OnceLock, PoisonError},
+    time::{Duration, Instant},
+};
+
+use minolab_core::{
+    Error, Result,
+    engine::{Batch, Engine, Rule, State, Update},
+    network::{Dimensions, Head},
+};
+use pyo3::prelude::*;
+
+use crate::{
+    boards::{dense, floats, matrix},
+    caller::{Answer, ask, post},
+};
+
+/// The most that a burst may hold and take, which is also how long Ctrl-C may wait for it.
+const BURST_STEPS: usize = 32;
+const BURST_BYTES: usize = 64 << 20;
+const BURST_TIME: Duration = Duration::from_millis(250);
+
+struct Step {
+    inputs: Vec<u8>,
+    targets: Vec<f32>,
+    samples: usize,
+    update: Update,
+}
+
+#[derive(Default)]
+struct Bursts {
+    next: Vec<Step>,
+    /// The latest one, which gives the time of a step.
+    running: Option<Answer<Duration>>,
+    /// The steps that fit in the time of a burst.
+    length: usize,
+}
+
+pub struct Training {
+    engine: Arc<Py<PyAny>>,
+    size: Dimensions,
+    on_cpu: bool,
+    bursts: Mutex<Bursts>,
+    /// A step that failed may have been half taken, so nothing of the state can be saved after it.
+    fault: OnceLock<Error>,
+}
+
+impl Training {
+    pub fn new(engine: Py<PyAny>, size: Dimensions) -> Result<Self> {
+        let engine = Arc::new(engine);
+        let own = engine.clone();
+        let on_cpu = ask(move |py| own.bind(py).getattr("device")?.getattr("type")?.eq("cpu"))?;
+        Ok(Self { engine, size, on_cpu, bursts: Mutex::default(), fault: OnceLock::new() })
+    }
+
+    /// Waits for the burst that is running.
+    fn finish(&self, bursts: &mut Bursts) -> Result<()> {
+        match bursts.running.take().map(Answer::wait) {
+            Some(Ok(step)) => bursts.length = BURST_TIME.div_duration_f64(step) as usize,
+            Some(Err(fault)) => drop(self.fault.set(fault)),
+            None => {}
+        }
+        self.fault.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Starts the next burst, once the one before it has ended.
+    fn start(&self, bursts: &mut Bursts) -> Result<()> {
+        self.finish(bursts)?;
+        let (engine, width, steps) =
+            (self.engine.clone(), self.size.inputs, std::mem::take(&mut bursts.next));
+        let take = move |py: Python| {
+            let (start, count) = (Instant::now(), steps.len() as u32);
+            for Step { inputs, targets, samples, update } in steps {
+                let Update { step, rate, keep, later_share, clip_norm, rule, .. } = update;
+                let momentum =
+                    if let Rule::Sgd { momentum } = rule { Some(momentum) } else { None };
+                let (each, update) =
+                    (targets.len() / samples, (step, rate, keep, later_share, clip_norm, momentum));
+                engine.call_method1(
+                    py,
+                    "step",
+                    (matrix(py, inputs, width)?, matrix(py, targets, each)?, update),
+                )?;
+            }
+            Ok(start.elapsed() / count)
+        };
+        bursts.running = Some(post(take));
+        Ok(())
+    }
+
+    /// What `read` gives once every step has been taken.
+    fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Bound<PyAny>) -> PyResult<T> + Send + 'static,
+    ) -> Result<T> {
+        let (engine, mut bursts) =
+            (self.engine.clone(), self.bursts.lock().unwrap_or_else(PoisonError::into_inner));
+        if !bursts.next.is_empty() {
+            self.start(&mut bursts)?;
+        }
+        self.finish(&mut bursts).and_then(|()| ask(move |py| read(engine.bind(py))))
+    }
+}
+
+impl Engine for Training {
+    fn step(&mut self, batch: Batch, update: Update) -> Result<()> {
+        let (width, samples, targets) =
+            (self.size.inputs, batch.samples(), batch.targets().collect::<Vec<_>>());
+        let inputs = if self.size.head == Head::Afterstate {
+            let counted = || batch.inputs().zip(&targets).filter(|&(_, &target)| target >= 0.0);
+            dense(counted().map(|(on, _)| on), counted().count(), width)
+        } else {
+            dense(batch.inputs(), samples, width)
+        };
+        let mut bursts = self.bursts.lock().unwrap_or_else(PoisonError::into_inner);
+        let most = bursts.length.min(BURST_STEPS).min(BURST_BYTES / inputs.len().max(1));
+        bursts.next.push(Step { inputs, targets, samples, update });
+        if bursts.next.len() >= most {
+            self.start(&mut bursts)?;
+            if self.on_cpu {
+                self.finish(&mut bursts)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn take_loss(&mut self) -> Result<f64> {
+        self.read(|engine| engine.call_method0("take_loss")?.extract())
+    }
+
+    fn state(&self) -> Result<State> {
+        let parameters = self.parameters()?;
+        self.read(|engine| {
+            let moments = |order: usize| floats(engine.call_method1("moments", (order,))?);
+            Ok(State { parameters, first: moments(0)?, second: moments(1)? })
+        })
+    }
+
+    fn parameters(&self) -> Result<Vec<f32>> {
+        self.read(|engine| floats(engine.call_method0("parameters")?))
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.parameters().map(drop)
+    }
+
+    fn steps_between_reads(&self) -> u64 {
+        BURST_STEPS as u64
+    }
+}
