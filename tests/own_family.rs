@@ -87,7 +87,9 @@ fn a_module_trains_resumes_saves_and_plays() {
     let refusal = |arch| train(root, arch, 1, arch, &Silent).unwrap_err().to_string();
     assert!(refusal("awkward:32").contains("transformer"));
     learn::register::<Awkward>().unwrap();
-    assert!(learn::register::<Awkward>().is_err());
+    learn::register::<Awkward>().unwrap();
+    let names = minolab::network::Architecture::family_names();
+    assert_eq!(names.iter().filter(|&&name| name == "awkward").count(), 1);
     assert!(refusal("awkward:1").contains("it needs two neurons"));
     assert!(refusal("awkward:4x2").contains("[64, 80], where a policy head needs [64, 40]"));
 

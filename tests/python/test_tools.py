@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import torch
 from torch import nn
 
 import minolab
@@ -88,6 +89,15 @@ def test_tensorboards_hparams_tab_shows_a_sweep(data, tmp_path):
     }
 
 
+@pytest.fixture
+def one_thread():
+    """Workers give PyTorch one thread, and its sums may depend on their number."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 def dies_once(marker, caller):
     """Kills the first worker that calls it 30 times."""
     calls = []
@@ -109,11 +119,10 @@ def figures(sweep):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it kills a worker")
-def test_dask_loses_nothing_when_a_worker_is_killed(tmp_path, monkeypatch):
+def test_dask_loses_nothing_when_a_worker_is_killed(tmp_path, monkeypatch, one_thread):
     import distributed
-    import torch
 
-    threads, markers = torch.get_num_threads(), [[tmp_path / "first"], [tmp_path / "second"]]
+    markers = [[tmp_path / "first"], [tmp_path / "second"]]
     while_labelling, while_training = (dies_once(marker, [os.getpid()]) for marker in markers)
     bcts = minolab.Agent("bcts")
 
@@ -147,9 +156,7 @@ def test_dask_loses_nothing_when_a_worker_is_killed(tmp_path, monkeypatch):
         # The workers stay in the folder where they began.
         monkeypatch.chdir(tmp_path)
         spread, results = everything("spread", executor=client.get_executor())
-    torch.set_num_threads(1)
     alone, expected = everything("alone")
-    torch.set_num_threads(threads)
 
     assert all(marker.exists() for (marker,) in markers)
     files = [path for path in Path("alone/data").rglob("*") if path.suffix in (".parquet", ".json")]
@@ -164,7 +171,7 @@ def test_dask_loses_nothing_when_a_worker_is_killed(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("pool", [ThreadPoolExecutor, ProcessPoolExecutor])
-def test_the_standard_executors_give_the_same_sweep(data, tmp_path, pool):
+def test_the_standard_executors_give_the_same_sweep(data, tmp_path, pool, one_thread):
     family = minolab.torch.Family("linear", lambda width, layers: nn.LazyLinear(40), width=1)
     flags, records = dict(arch=["mlp:8", family], **SWEEP), {"alone": [], "spread": []}
 
