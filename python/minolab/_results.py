@@ -147,13 +147,21 @@ class Row(dict[str, Any]):
         return self[key]
 
 
-class Sweep(_Saved):
+class _Reported(_Saved):
+    @property
+    def report(self) -> Report:
+        return Report(self._location.absolute, "report.html")
+
+    def _repr_html_(self) -> str | None:
+        return self.report._repr_html_()
+
+
+class Sweep(_Reported):
     """The results of `compare`."""
 
     def __init__(self, path: PathLike, outcome: Outcome, raised: dict[str, BaseException]) -> None:
         super().__init__(path, outcome)
         self.rows = [Row(row, self.path) for row in self.summary["rows"]]
-        self.report = Report(self._location.absolute, "report.html")
         self.failures = {
             own["cell"]: raised.get(own["cell"]) or RuntimeError(own["error"])
             for own in self.summary["failures"]
@@ -169,11 +177,8 @@ class Sweep(_Saved):
         row: Row = self.rows[self.summary["best"]]
         return row
 
-    def _repr_html_(self) -> str | None:
-        return self.report._repr_html_()
 
-
-class Autopsy(_Saved):
+class Autopsy(_Reported):
     """Why an agent dies. It serves as `data` or `hard_cases`, to train on those boards."""
 
     def __init__(self, path: PathLike, outcome: Outcome) -> None:
@@ -181,10 +186,6 @@ class Autopsy(_Saved):
         self.rows: list[dict[str, Any]] = self.summary["kinds"]
         """The kinds of death, commonest first."""
         self.result = result_of(self.summary["result"])
-        self.report = Report(self._location.absolute, "report.html")
-
-    def _repr_html_(self) -> str | None:
-        return self.report._repr_html_()
 
 
 class Game:

@@ -7,11 +7,11 @@ use minolab_core::{
     agent::{Agent, OwnAgent, Scores},
     game::{ACTIONS, PlacementSet, Position, Rules, WIDTH},
 };
-use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyReadonlyArray2};
 use pyo3::{exceptions::PyValueError, prelude::*};
 
 use crate::{
-    boards::{GameRules, arrays, matrix},
+    boards::{GameRules, arrays, floats, matrix},
     caller::ask,
     calls::BOARDS_AT_ONCE,
 };
@@ -86,9 +86,7 @@ impl Function {
                     rules.height(),
                     rules.overflow().to_string(),
                 );
-                let answer: PyReadonlyArray1<f32> =
-                    function.bind(py).call_method1("score_boards", arguments)?.extract()?;
-                Ok(answer.as_slice()?.to_vec())
+                floats(function.bind(py).call_method1("score_boards", arguments)?)
             })?;
             for ((index, placement), value) in owners.into_iter().zip(values) {
                 // A board that it rates at −∞ is still better than giving up.
