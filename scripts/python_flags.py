@@ -31,6 +31,8 @@ SPECIAL = {
     "family": "str | Registered",
     "device": "Any",
     "lr": "float | str",
+    "hold": "bool",
+    "points": "str | Iterable[int]",
     "end": "int | bool",
     "shard": "str | tuple[int, int]",
     "vary": "str | Mapping[str, Any]",
@@ -40,7 +42,7 @@ SPECIAL = {
 def annotation(key: str, flag: Flag) -> str:
     if flag.names_an_agent:
         one = "AgentLike"
-    elif flag.choices and flag.kind != "switch":
+    elif flag.choices and flag.kind != "switch" and key not in SPECIAL:
         one = f"Literal{json.dumps(flag.choices)} | str" + " | bool" * ("on" in flag.choices)
     else:
         one = SPECIAL.get(key) or KINDS.get(flag.kind, "str | PathLike[str]")

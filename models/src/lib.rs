@@ -2,11 +2,17 @@
 
 #![no_std]
 
-/// The weights file of the heuristic `tuned`.
-pub static TUNED: &str = include_str!("../tuned.json");
+/// The name and the weights file of each of our heuristics.
+pub static HEURISTICS: [(&str, &str); 2] = [
+    ("tuned", include_str!("../tuned.json")),
+    ("tuned-points", include_str!("../tuned-points.json")),
+];
 
 /// The measured strength of each built-in agent, as CSV.
 pub const STRENGTHS: &str = include_str!("../strengths.csv");
+
+/// The same for those that play for points.
+pub const POINTS: &str = include_str!("../points.csv");
 
 /// Each network's name and model file.
 pub static NETWORKS: [(&str, &[u8]); 7] = [

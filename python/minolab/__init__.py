@@ -2,6 +2,7 @@
 
 Boards are `uint32` arrays of shape [n, 10]: a bitmask for each column, with bit 0 at the floor.
 Pieces are 0 to 6, in the order of `PIECES`. An action is 10 × rotation + the leftmost column.
+Under rules with hold, adding 40 holds first.
 
 If Gymnasium is installed, importing this registers the environment `minolab/Blocks-v0`.
 """

@@ -12,6 +12,7 @@ from ._arrays import Floats, as_boards, as_pieces
 from ._families import CallState, within
 from ._function import Function
 from ._names import BUILT_IN, Names
+from ._queues import Seen
 from ._rules import rules_of
 from ._warning import warn
 
@@ -42,10 +43,13 @@ class Agent:
     ) -> "Agent":
         """Makes `function` an agent for every command.
 
-        A `policy` takes boards [n, 10] and pieces [n], and returns scores [n, 40]. If it has a
-        parameter `preview`, that gets the next pieces. An `afterstate` head takes the boards that
-        placements leave, and returns a score for each, [n]. Higher is better. With no `head`, a
-        function of one argument is taken for the second kind.
+        A `policy` takes boards [n, 10] and pieces [n], and returns scores [n, 40], or [n, 80] to hold.
+        An `afterstate` head takes the boards that placements leave, and returns a score for each,
+        [n]. Higher is better. With no `head`, a function of one argument is taken for the second
+        kind.
+
+        Either is also given `preview`, `held`, `hold_used` and `bag`, if it has parameters with
+        those names. An `afterstate` head can also take `lines`, which each placement cleared.
 
         With a `height`, commands play at that height by default, and refuse a higher board.
         """
@@ -68,9 +72,9 @@ class Agent:
         min_p: float | None = None,
         depth: int | None = None,
     ) -> "Agent":
-        """The hybrid in which this agent's scores are logits, and `rerank` (by default `tuned`)
-        chooses among its likeliest placements, with look-ahead `depth`."""
-        return self._with(rerank or "tuned", top_p, min_p, depth)
+        """The hybrid in which this agent's scores are logits, and `rerank` (by default `tuned`, or
+        the best built-in agent for points) chooses among its likeliest placements, with look-ahead `depth`."""
+        return self._with(rerank or self._player.usual_reranker(), top_p, min_p, depth)
 
     def _with(
         self,
@@ -106,23 +110,26 @@ class Agent:
         # This refuses rules that do not exist.
         _native.Rules(self.height, self.overflow)
 
-    def score(self, boards: ArrayLike, pieces: ArrayLike) -> Floats:
-        """[n, 40] scores, where higher is better.
+    def score(self, boards: ArrayLike, pieces: ArrayLike, **seen: ArrayLike | None) -> Floats:
+        """[n, 40] scores, where higher is better, or [n, 80] with `held`.
+
+        `preview`, `held`, `hold_used` and `bag` are as an environment's `info` gives them.
 
         An action gets -inf if it loses, does not exist, or is off the agent's shortlist.
         """
         checked = as_boards(boards)
         given = as_pieces(pieces, len(checked))
-        rules = _native.Rules(*rules_of(boards, self._given, self._usual))
+        marks = rules_of(boards, self._given, self._usual)
+        queues, rules = Seen(**seen).packed(len(checked), *marks)
         try:
-            return self._player.score(checked, given, rules)
+            return self._player.score(checked, given, queues, rules)
         except BaseException:
             # An agent that has failed goes on giving that error.
             self._player = _native.Player(self._spec, self._names)
             raise
 
-    def __call__(self, boards: ArrayLike, pieces: ArrayLike) -> Floats:
-        return self.score(boards, pieces)
+    def __call__(self, boards: ArrayLike, pieces: ArrayLike, **seen: ArrayLike | None) -> Floats:
+        return self.score(boards, pieces, **seen)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_player"}

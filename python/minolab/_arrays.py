@@ -38,7 +38,7 @@ def integers(name: str, values: ArrayLike, shape: tuple[int | None, ...]) -> NDA
     return array
 
 
-def _refuse_outside(name: str, array: NDArray[Any], end: int, meaning: str) -> None:
+def refuse_outside(name: str, array: NDArray[Any], end: int, meaning: str) -> None:
     if array.size and (array.max() >= end or (array.dtype.kind == "i" and array.min() < 0)):
         index = np.argwhere((array < 0) | (array >= end))[0]
         raise ValueError(f"{name}{index.tolist()} is {array[tuple(index)]}; {meaning}")
@@ -47,13 +47,13 @@ def _refuse_outside(name: str, array: NDArray[Any], end: int, meaning: str) -> N
 def as_boards(boards: ArrayLike) -> Boards:
     array = integers("boards", boards, (None, WIDTH))
     if array.dtype != np.uint32:
-        _refuse_outside("boards", array, 1 << 24, "a column is a bitmask of at most 24 rows")
+        refuse_outside("boards", array, 1 << 24, "a column is a bitmask of at most 24 rows")
     return np.require(array, np.uint32, ["C", "A"])
 
 
 def as_pieces(pieces: ArrayLike, count: int) -> Pieces:
     array = integers("pieces", pieces, (count,))
-    _refuse_outside("pieces", array, len(PIECES), f"pieces run from 0 to 6, for {PIECES}")
+    refuse_outside("pieces", array, len(PIECES), f"pieces run from 0 to 6, for {PIECES}")
     return np.require(array, np.uint8, ["C", "A"])
 
 

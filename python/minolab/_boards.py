@@ -1,45 +1,66 @@
-"""Functions of boards."""
+"""Functions of boards.
+
+Each also takes what a player sees under other rules, as an environment's `info` gives it:
+`preview` [n, shown], `held` [n] with -1 for an empty hold, `hold_used` [n], and `bag` [n, 7], which
+says which pieces are left. With `held` there are 80 actions, of which the last 40 hold first.
+"""
 
 from numpy.typing import ArrayLike
 
 from . import _native
 from ._arrays import Boards, Bools, Floats, as_boards, as_pieces
+from ._queues import Seen
 from ._rules import rules_of, with_rules
 
 
 def encode(
-    boards: ArrayLike, pieces: ArrayLike | None, input: str = "heights-holes", height: int = 20
+    boards: ArrayLike,
+    pieces: ArrayLike | None,
+    input: str = "heights-holes",
+    height: int = 20,
+    **seen: ArrayLike | None,
 ) -> Floats:
     """A network's inputs, [n, inputs], each 0 or 1.
 
     `input` is cells, steps, heights-holes, patterns, patterns-rows, patterns-shapes or columns.
-    The last 7 are the piece; with `pieces=None` they are left out, as for a network that scores
-    afterstates.
+    After the board's come 7 for the piece, and then 7 for each piece of `preview`, for `held` and
+    for `bag`, if those are given. With `pieces=None` the piece and the preview are left out, as for
+    a network from `improve`.
     """
     checked = as_boards(boards)
     given = None if pieces is None else as_pieces(pieces, len(checked))
-    return _native.encode(checked, given, input, _native.Rules(height, "fit-first"))
+    queues, rules = Seen(**seen).packed(len(checked), height, "fit-first")
+    return _native.encode(checked, given, queues, input, rules)
 
 
 def safe_actions(
-    boards: ArrayLike, pieces: ArrayLike, height: int | None = None, overflow: str | None = None
+    boards: ArrayLike,
+    pieces: ArrayLike,
+    height: int | None = None,
+    overflow: str | None = None,
+    **seen: ArrayLike | None,
 ) -> Bools:
-    """[n, 40]: which actions are placements of the piece that do not lose.
+    """[n, 40], or [n, 80] with `held`: which actions are moves that do not lose.
 
     The rules default to those of the game that the boards came from. Otherwise they are 20 and
     fit-first, unless a game with other rules is open, in which case `height` must be given.
     """
-    checked, rules = as_boards(boards), _native.Rules(*rules_of(boards, (height, overflow)))
-    return _native.safe_actions(checked, as_pieces(pieces, len(checked)), rules)
+    checked = as_boards(boards)
+    queues, rules = Seen(**seen).packed(len(checked), *rules_of(boards, (height, overflow)))
+    return _native.safe_actions(checked, as_pieces(pieces, len(checked)), queues, rules)
 
 
 def afterstates(
-    boards: ArrayLike, pieces: ArrayLike, height: int | None = None, overflow: str | None = None
+    boards: ArrayLike,
+    pieces: ArrayLike,
+    height: int | None = None,
+    overflow: str | None = None,
+    **seen: ArrayLike | None,
 ) -> tuple[Boards, Bools]:
-    """The board that each action leaves once full rows are cleared, [n, 40, 10], and which are
-    safe, [n, 40]. An action that is not safe leaves an empty board. The rules are as for
+    """The board that each action leaves once full rows are cleared, [n, actions, 10], and which are
+    safe, [n, actions]. An action that is not safe leaves an empty board. The rules are as for
     `safe_actions`."""
-    checked, rules = as_boards(boards), rules_of(boards, (height, overflow))
-    given = as_pieces(pieces, len(checked))
-    after, safe = _native.afterstates(checked, given, _native.Rules(*rules))
-    return with_rules(after, rules), safe
+    checked, marks = as_boards(boards), rules_of(boards, (height, overflow))
+    queues, rules = Seen(**seen).packed(len(checked), *marks)
+    after, safe = _native.afterstates(checked, as_pieces(pieces, len(checked)), queues, rules)
+    return with_rules(after, marks), safe

@@ -12,20 +12,24 @@ from numpy.typing import NDArray
 from . import _native
 from ._arrays import Boards, Bools, Floats, Pieces, whole
 from ._location import Location
+from ._queues import Packed, game_rules, unpacked
 from ._rules import note_source, with_rules
 from ._warning import warn
+
+CLASSIC = {"dealer": "uniform", "preview": 0, "hold": False}
 
 
 class Batch:
     """Rows of a dataset. Each array is made when it is first read."""
 
-    def __init__(self, rows: _native.Rows, rules: tuple[int, str]) -> None:
-        self._rows, self._rules = rows, rules
-        note_source(self, rules)
+    def __init__(self, rows: _native.Rows, rules: dict[str, Any]) -> None:
+        self._rows, self._rules = rows, (rules["height"], rules["overflow"])
+        self._shown = rules.get("preview", 0)
+        note_source(self, self._rules)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds every array, so a `DataLoader`'s worker does the work of making them."""
-        names = ["_positions", "inputs", "safe", "actions", "targets"]
+        names = ["_positions", "_queues", "_shown", "inputs", "safe", "actions", "targets"]
         return {name: getattr(self, name) for name in names}
 
     @cached_property
@@ -44,13 +48,40 @@ class Batch:
         return self._positions[1]
 
     @cached_property
+    def _queues(self) -> Packed:
+        return self._rows.queues()
+
+    def _seen(self, name: str) -> NDArray[Any]:
+        return unpacked(self._queues, self._shown, [name])[name]
+
+    @property
+    def preview(self) -> Pieces:
+        """[n, shown]: the next pieces."""
+        return self._seen("preview")
+
+    @property
+    def held(self) -> NDArray[np.int8]:
+        """[n]: the held piece, or -1."""
+        return self._seen("held")
+
+    @property
+    def hold_used(self) -> Bools:
+        """[n]: whether the piece came from the first hold, and so must be placed."""
+        return self._seen("hold_used")
+
+    @property
+    def bag(self) -> Bools:
+        """[n, 7]: which pieces are left in the bag."""
+        return self._seen("bag")
+
+    @cached_property
     def inputs(self) -> Floats:
         """[n, inputs], as `encode` makes them."""
         return self._rows.inputs()
 
     @cached_property
     def safe(self) -> Bools:
-        """[n, 40]: the actions that do not lose. Leave the others out of the softmax."""
+        """[n, 40], or 80 with hold: the actions that do not lose. Leave the others out of the softmax."""
         return self._rows.safe()
 
     @cached_property
@@ -60,7 +91,7 @@ class Batch:
 
     @cached_property
     def targets(self) -> Floats:
-        """[n, 40]: the softmax of the teacher's scores, or its choice alone if it left none."""
+        """The same shape: the softmax of the teacher's scores, or its choice alone if it left none."""
         return self._rows.targets()
 
     def __len__(self) -> int:
@@ -70,14 +101,28 @@ class Batch:
 class Dataset:
     """A folder from `minolab generate`, a Parquet file, or a folder of them.
 
-    Files with no manifest need `height`, unless it is 20.
+    Files with no manifest need `height`, unless it is 20, and any `dealer`, `preview` or `hold`.
     """
 
     def __init__(
-        self, path: str | os.PathLike[str], height: int | None = None, overflow: str | None = None
+        self,
+        path: str | os.PathLike[str],
+        height: int | None = None,
+        overflow: str | None = None,
+        dealer: str | None = None,
+        preview: int | None = None,
+        hold: bool | None = None,
     ) -> None:
         self._location = Location(path)
-        self._given = (None if height is None else whole("height", height), overflow)
+        height = None if height is None else whole("height", height)
+        usual = (overflow or "fit-first", dealer or "uniform", preview or 0, hold or False)
+        # This refuses rules that do not exist, and gives each its one spelling.
+        spelt = json.loads(game_rules(20 if height is None else height, *usual).json())
+        given = {"height": height, "overflow": overflow, "dealer": dealer}
+        given |= {"preview": preview, "hold": hold}
+        self._given: dict[str, Any] = {
+            key: spelt.get(key, CLASSIC.get(key)) for key, own in given.items() if own is not None
+        }
         for warning in self._dataset.warnings():
             warn(warning)
         note_source(self, (self.height, self.overflow))
@@ -86,24 +131,29 @@ class Dataset:
     def _unfinished(path: str | os.PathLike[str]) -> "Dataset":
         """One that other shards have yet to complete. It is opened when it is first used."""
         dataset = Dataset.__new__(Dataset)
-        dataset._location, dataset._given = Location(path), (None, None)
+        dataset._location, dataset._given = Location(path), {}
         return dataset
 
     @cached_property
     def _dataset(self) -> _native.Dataset:
-        return _native.Dataset(self._location.absolute, *self._given)
+        return _native.Dataset(self._location.absolute, json.dumps(self._given))
 
     @property
     def path(self) -> str:
         return os.fspath(self._location)
 
     @property
+    def rules(self) -> dict[str, Any]:
+        """As a command's JSON gives them."""
+        return dict(json.loads(self._dataset.rules().json()))
+
+    @property
     def height(self) -> int:
-        return int(json.loads(self._dataset.rules().json())["height"])
+        return int(self.rules["height"])
 
     @property
     def overflow(self) -> str:
-        return str(json.loads(self._dataset.rules().json())["overflow"])
+        return str(self.rules["overflow"])
 
     def __fspath__(self) -> str:
         return self.path
@@ -146,7 +196,7 @@ class Dataset:
             bool(mirror),
             (worker, workers),
         )
-        rules = (self.height, self.overflow)
+        rules = self.rules
         return (Batch(rows, rules) for rows in iter(batches.next, None))
 
     def __repr__(self) -> str:
@@ -155,4 +205,5 @@ class Dataset:
         return f"Dataset({self.path!r}, height={self.height}, overflow={self.overflow!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Dataset, (self._location.absolute, self.height, self.overflow)
+        more = (self._given.get(key) for key in CLASSIC)
+        return Dataset, (self._location.absolute, self.height, self.overflow, *more)

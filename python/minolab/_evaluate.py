@@ -57,7 +57,7 @@ def evaluate(
     executor: Executor | None = None,
     **flags: Unpack[_flags.Evaluate],
 ) -> Result | list[Result]:
-    """Measures the mean lines a game of `policy`, with a 95% interval.
+    """Measures the mean lines a game of `policy`, or its points a piece, with a 95% interval.
 
     `policy` is an `Agent`, its name, or a callable as for `Agent.from_function`. A list of them
     gives a list of results. The best safe action is played. A callable runs on the calling thread,
@@ -66,8 +66,8 @@ def evaluate(
     With `rerank`, `top_p` or `min_p`, the scores are logits: the likeliest placements go to the
     agent `rerank` (by default `tuned`), which chooses with look-ahead `depth`.
 
-    It stops at the first limit that it meets, or with none at ±5% or after 60 seconds. Reasons to
-    doubt the result are raised as warnings. An `executor` shares the agents and `seeds` among its
+    It stops at the first limit that it meets, or with none at ±5% (1,000 games for points) or after
+    60 seconds. Reasons to doubt the result are raised as warnings. An `executor` shares the agents and `seeds` among its
     workers, which meet in the folder `out`.
     """
     if isinstance(height, int):

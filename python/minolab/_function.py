@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import json
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,7 @@ from . import _native
 from ._arrays import ACTIONS, PIECES, WIDTH, Boards, Floats, Pieces, to_numpy
 from ._boards import afterstates
 from ._digest import digest
+from ._queues import NAMES, Packed, Seen, unpacked
 from ._rules import note_source, with_rules
 
 # The games, and the random moves in each, on which a function's play is recognised.
@@ -53,7 +55,14 @@ class Function:
         if head not in (None, "policy", "afterstate"):
             raise ValueError(f'head must be "policy" or "afterstate", not {head!r}')
         parameters = _parameters(function)
-        needed = [own for own in parameters if own.default is own.empty]
+        optional = (*NAMES, "lines")
+        needed = [
+            own
+            for place, own in enumerate(parameters)
+            if own.default is own.empty
+            and own.kind != own.VAR_KEYWORD
+            and (place == 0 or own.name not in optional)
+        ]
         takes_boards_alone = len(needed) == 1 and needed[0].kind != needed[0].VAR_POSITIONAL
         if any(own.name in ("piece", "pieces") for own in parameters):
             takes_boards_alone = False
@@ -64,16 +73,32 @@ class Function:
             )
         self.function, self.made_for = function, made_for
         self.head = head or ("afterstate" if takes_boards_alone else "policy")
-        self.takes_preview = self.head == "policy" and "preview" in [own.name for own in parameters]
+        offered = optional if self.head == "afterstate" else NAMES
+        self.wanted = [own.name for own in parameters[1:] if own.name in offered]
         self.fingerprint = ""
 
+    def _ask(
+        self, boards: Boards, rest: tuple[Any, ...], queues: Packed | None, rules: _native.Rules
+    ) -> Any:
+        """Calls the function with `boards`, any `pieces` or `lines` in `rest`, and what it wants."""
+        own = json.loads(rules.json())
+        marks = (own["height"], own["overflow"])
+        _asking = _Asking(*marks)
+        names = [name for name in self.wanted if name in NAMES]
+        more = {} if queues is None else unpacked(queues, own.get("preview", 0), names)
+        if self.head == "afterstate":
+            more |= {"lines": rest[0]} if "lines" in self.wanted else {}
+            rest = ()
+        return self.function(with_rules(boards, marks), *rest, **more)
+
     def score_actions(
-        self, boards: Boards, pieces: Pieces, shown: Pieces, height: int, overflow: str
+        self, boards: Boards, pieces: Pieces, queues: Packed | None, rules: _native.Rules
     ) -> Floats:
-        _asking = _Asking(height, overflow)
-        more = {"preview": shown.reshape(len(boards), -1)} if self.takes_preview else {}
-        answer = self.function(with_rules(boards, (height, overflow)), pieces, **more)
-        scores = _as_floats(answer, "policy", (len(boards), ACTIONS))
+        answer, count = self._ask(boards, (pieces,), queues, rules), len(boards)
+        shapes = [(count, rules.actions), (count, ACTIONS)]
+        shapes += [(count, 2 * ACTIONS)] if "held" in self.wanted else []
+        shape = to_numpy(answer).shape
+        scores = _as_floats(answer, "policy", shape if shape in shapes else shapes[0])
         if math.isnan(scores.max()):
             row, action = np.argwhere(np.isnan(scores))[0]
             raise ValueError(
@@ -82,16 +107,17 @@ class Function:
             )
         return scores
 
-    def score_boards(self, boards: Boards, height: int, overflow: str) -> Floats:
-        _asking = _Asking(height, overflow)
-        answer = self.function(with_rules(boards, (height, overflow)))
+    def score_boards(
+        self, boards: Boards, lines: Pieces, queues: Packed | None, rules: _native.Rules
+    ) -> Floats:
+        answer = self._ask(boards, (lines,), queues, rules)
         scores = _as_floats(answer, "judge of afterstates", (len(boards),), (len(boards), 1))
         if math.isnan(scores.max()):
             board = boards[np.isnan(scores)][0].tolist()
             raise ValueError(f"the judge of afterstates gave NaN for the board {board}")
         return scores
 
-    def recognised(self, height: int, overflow: str, preview: int) -> "Function":
+    def recognised(self, height: int, overflow: str, preview: int, hold: bool) -> "Function":
         """A copy with a fingerprint, from its code and from how it ranks some placements.
 
         Code alone would miss a model's weights. Ranks, unlike scores, survive another machine's
@@ -103,12 +129,17 @@ class Function:
         for _ in range(moves):
             pieces = generator.randint(len(PIECES), size=(preview + 1, games)).astype(np.uint8)
             after, safe = afterstates(boards, pieces[0], height, overflow)
+            held, bag = np.roll(pieces[0], 1) if hold else None, np.ones((games, 7), np.bool_)
+            queues, rules = Seen(pieces[1:].T, held, bag).packed(games, height, overflow)
+            assert queues is not None
             if self.head == "policy":
-                shown = np.ascontiguousarray(pieces[1:].T)
-                scores = self.score_actions(boards.copy(), pieces[0], shown, height, overflow)
+                scores = self.score_actions(boards.copy(), pieces[0], queues, rules)
+                seen += [scores.argmax(axis=1).astype(np.uint8).tobytes()] if hold else []
+                scores = scores[:, :ACTIONS]
             else:
-                scores = np.zeros(safe.shape, np.float32)
-                scores[safe] = self.score_boards(after[safe], height, overflow)
+                scores, owners = np.zeros(safe.shape, np.float32), safe.nonzero()[0]
+                lines = (owners % 5).astype(np.uint8)
+                scores[safe] = self.score_boards(after[safe], lines, queues[owners], rules)
             finite = scores[safe & np.isfinite(scores)].astype(np.float64)
             ranks = np.where(safe, -scores, np.inf).argsort(axis=1, kind="stable")
             seen += [ranks[:, :3].astype(np.uint8).tobytes(), f"{np.abs(finite).sum():.2e}"]

@@ -1,5 +1,7 @@
 """What the single and the vector environment share."""
 
+import json
+from collections.abc import Iterable
 from typing import Any
 
 import gymnasium
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 from . import _native, _render
 from ._arrays import PIECES, WIDTH, Bools, as_boards, as_pieces, to_numpy, whole
 from ._boards import safe_actions
+from ._queues import game_rules, names_under, unpacked
 from ._rules import note_source, with_rules
 
 Frame = str | NDArray[np.uint8]
@@ -37,6 +40,10 @@ class Games:
         overflow: str = "fit-first",
         dealer: str = "uniform",
         preview: int = 0,
+        hold: bool = False,
+        objective: str | None = None,
+        points: str | Iterable[int] | None = None,
+        pieces: int | None = None,
         impossible: str = "lose",
         render_mode: str | None = None,
     ) -> None:
@@ -44,7 +51,9 @@ class Games:
             raise ValueError(f'impossible must be "raise" or "lose", not {impossible!r}')
         if render_mode not in (None, "ansi", "rgb_array"):
             raise ValueError(f'render_mode must be "ansi" or "rgb_array", not {render_mode!r}')
-        self.rules = _native.Rules(height, overflow, dealer, preview)
+        self.rules = game_rules(height, overflow, dealer, preview, hold, objective, points, pieces)
+        self.shown, self.seen = preview, names_under(self.rules)
+        self.has_points = "points" in json.loads(self.rules.json())
         self.count, self.height, self.overflow = count, height, overflow
         self.observation, self.render_mode, self.dealer = observation, render_mode, dealer
         note_source(self, (height, overflow))
@@ -110,19 +119,21 @@ class Games:
 
     def info(self, impossible: Bools | None = None) -> dict[str, Any]:
         boards, pieces = self.native.positions()
+        more = unpacked(self.native.queues(), self.shown, self.seen) if self.seen else {}
+        more |= {"points": self.native.points()} if self.has_points else {}
         return {
             "action_mask": self.native.masks(),
             "board": with_rules(boards, (self.height, self.overflow)),
             "piece": pieces,
             "lines": self.native.lines(),
             "impossible": np.zeros(self.count, np.bool_) if impossible is None else impossible,
+            **more,
         }
 
     def frames(self) -> list[Frame]:
-        (boards, pieces), lines = self.native.positions(), self.native.lines()
-        return [
-            _render.picture(board, int(piece), self.height)
-            if self.render_mode == "rgb_array"
-            else _render.text(board, [piece, *self.native.preview(lane)], lines[lane], self.height)
-            for lane, (board, piece) in enumerate(zip(boards, pieces, strict=True))
-        ]
+        info = self.info()
+        if self.render_mode == "rgb_array":
+            games = zip(info["board"], info["piece"], strict=True)
+            return [_render.picture(board, int(piece), self.height) for board, piece in games]
+        lanes = ({key: own[lane] for key, own in info.items()} for lane in range(self.count))
+        return [_render.text(game, self.height) for game in lanes]

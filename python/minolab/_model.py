@@ -10,6 +10,7 @@ from safetensors.numpy import save
 
 from . import _native
 from ._arrays import to_numpy
+from ._queues import game_rules
 
 
 def save_model(
@@ -21,14 +22,16 @@ def save_model(
     height: int,
     overflow: str = "fit-first",
     head: str = "policy",
+    **rules: Any,
 ) -> None:
     """Writes a model that `minolab eval` plays, from tensors such as `hidden.0.weight`.
 
     `tensors` may be a PyTorch `state_dict`. If they do not make an `arch` on `input`, this raises
-    an error that says why, and leaves `path` as it was.
+    an error that says why, and leaves `path` as it was. The other `rules` are named as
+    `minolab eval` names them, such as `dealer` and `hold`.
     """
-    metadata = {"format": "minolab-model", "version": 1, "arch": arch, "input": input, "head": head}
-    metadata["rules"] = json.loads(_native.Rules(height, overflow).json())
+    metadata = {"format": "minolab-model", "version": 2, "arch": arch, "input": input, "head": head}
+    metadata["rules"] = json.loads(game_rules(height, overflow, **rules).json())
     arrays = {
         name: np.ascontiguousarray(to_numpy(own), np.float32) for name, own in tensors.items()
     }

@@ -1,5 +1,7 @@
 """A game as text or as a picture."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,10 +31,13 @@ def rows(board: Boards, height: int) -> list[str]:
     return ["".join(".#"[int(cell)] for cell in row) for row in _cells(board, height)]
 
 
-def text(board: Boards, pieces: list[int], lines: int, height: int) -> str:
-    """The current piece and any that are shown after it, and then the board."""
-    names = " ".join(PIECES[piece] for piece in pieces)
-    return "\n".join([f"piece {names}, lines {lines}", *rows(board, height)]) + "\n"
+def text(game: dict[str, Any], height: int) -> str:
+    """From a game's `info`: its pieces and its score, and then the board."""
+    parts = ["piece " + " ".join(PIECES[own] for own in [game["piece"], *game.get("preview", [])])]
+    if "held" in game:
+        parts.append("held " + (PIECES + "-")[game["held"]])
+    parts += [f"{key} {game[key]}" for key in ("lines", "points") if key in game]
+    return "\n".join([", ".join(parts), *rows(game["board"], height)]) + "\n"
 
 
 def _colours(board: Boards, piece: int | None, height: int) -> NDArray[np.uint8]:

@@ -16,10 +16,13 @@ from ._dataset import Dataset
 from ._families import FAMILIES, Registered
 from ._keywords import Flag, flags_of, refuse_unknown
 from ._names import Names
+from ._queues import table_text
 
 OUR_DEVICES = re.compile(r"(auto|gpu(:\d+)?|wgpu|cpu|ndarray)(,|$)", re.IGNORECASE)
 # The flags whose agent or data gives a call its rules.
 RULING = ("teacher", "player", "data")
+# The rules that an agent or a dataset may have been given. An agent has only the first two.
+NOTED = ("height", "overflow", "dealer", "preview", "hold")
 
 
 def each(value: Any) -> list[Any]:
@@ -44,7 +47,7 @@ class Request:
         self.threads = whole("threads", given.pop("threads"), 1) if "threads" in given else None
         if (self.threads or 1) > 1024:
             raise ValueError(f"threads must be from 1 to 1024, not {self.threads}")
-        self._rules: dict[str, set[Any]] = {"height": set(), "overflow": set()}
+        self._rules: dict[str, set[Any]] = {key: set() for key in NOTED}
         self._given_families: dict[str, Registered] = {}
         self.agents = [self._agent(agent, ruling=True) for agent in agents]
         device = given.pop("device", None)
@@ -52,7 +55,7 @@ class Request:
         self.flags = [word for key, value in given.items() for word in self._words(key, value)]
         rules = {key: given[key] if key in given else self._rule(key) for key in self._rules}
         self.flags += [
-            f"--{key}={rules[key]}" for key in self._rules if rules[key] and key not in given
+            f"--{key}={str(own).lower()}" for key, own in rules.items() if own and key not in given
         ]
         self.families = self._families_named(given.get("out"))
         if self.device and (OUR_DEVICES.match(self.device) or not self.families):
@@ -66,14 +69,14 @@ class Request:
         return [self.command, *self.flags, *more, *(["--", *self.agents] if self.agents else [])]
 
     def _rule(self, key: str) -> Any:
-        """The height or the overflow rule that its agents and datasets were given."""
+        """The value of one rule that its agents and datasets were given."""
         found = sorted(self._rules[key] - {None})
         if len(found) > 1:
             raise ValueError(f"its agents or datasets differ in {key}, {found}; give one")
         return found[0] if found else None
 
-    def _note_rules(self, given: tuple[int | None, str | None]) -> None:
-        for found, value in zip(self._rules.values(), given, strict=True):
+    def _note_rules(self, given: Iterable[Any]) -> None:
+        for found, value in zip(self._rules.values(), given, strict=False):
             found.add(value)
 
     def _agent(self, value: AgentLike, ruling: bool = False) -> str:
@@ -94,9 +97,13 @@ class Request:
             return [f"--vary={axis}" for pair in pairs for axis in self._axis(*pair)]
         if key == "shard" and isinstance(value, tuple | list):
             value = "/".join(map(str, value))
-        if flag.kind == "switch" or (flag.bare and isinstance(value, bool)):
+        if key == "points":
+            value = table_text(value)
+        if flag.kind == "switch" or key == "hold" or (flag.bare and isinstance(value, bool)):
             if not isinstance(value, bool | np.bool_):
                 raise TypeError(f"{key} must be True or False, not {value!r}")
+            if "false" in flag.choices:
+                return [f"--{flag.name}={str(bool(value)).lower()}"]
             return [f"--{flag.name}"] if value else []
         values = each(value) if flag.many else [value]
         return [f"--{flag.name}={self._text(key, flag, own)}" for own in values]
@@ -134,7 +141,7 @@ class Request:
                 return value.name + (f":{value.width}" if value.width else "")
             return f"{value.name}:{value.width or 32}x{value.layers}"
         if isinstance(value, Dataset) and key in RULING:
-            self._note_rules(value._given)
+            self._note_rules(map(value._given.get, NOTED))
         if isinstance(value, str | os.PathLike):
             is_path = self.anywhere and flag.kind == "path"
             return os.path.abspath(value) if is_path else os.fspath(value)
@@ -167,6 +174,16 @@ class Request:
             usual: dict[str, Any] = {"height": 20, "overflow": "fit-first"}
             if function.made_for:
                 usual = json.loads(function.made_for.json())
-            height, overflow = (rules[key] or usual[key] for key in self._rules)
-            preview = int(given.get("preview", 0))
-            self.names.functions[name] = function.recognised(int(height), overflow, preview)
+            usual |= self._rules_of_data(given) | {key: own for key, own in rules.items() if own}
+            preview, hold = int(given.get("preview", usual.get("preview", 0))), usual.get("hold")
+            self.names.functions[name] = function.recognised(
+                int(usual["height"]), usual["overflow"], preview, bool(hold)
+            )
+
+    @staticmethod
+    def _rules_of_data(given: dict[str, Any]) -> dict[str, Any]:
+        """Those in the manifest of its first dataset, if it has one."""
+        manifests = [Path(own, "manifest.json") for own in each(given.get("data", []))]
+        if not manifests or not manifests[0].is_file():
+            return {}
+        return dict(Dataset(manifests[0].parent).rules)

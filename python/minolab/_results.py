@@ -42,12 +42,19 @@ class Result:
     adversary: str | None
     warnings: list[str]
     audit: "Result | None"
+    clears: list[int] | None = None
+    """The singles, doubles, triples and tetrises of plain play."""
+    points_per_piece: float | None = None
+    """In games for points: those, over the pieces that the games were allowed."""
+    points_ci95: tuple[float, float] | None = None
+    lost_share: float | None = None
     agrees: bool | None = None
     """In an audit, whether it agrees with the first estimate."""
     ratio_to_first: dict[str, Any] | None = None
     """In a list of results, its mean over the first one's, with an interval."""
     seeds: list[dict[str, Any]] | None = None
     game_lines: list[int | None] | None = None
+    game_points: list[int] | None = None
     split: str | None = None
     agreement: float | None = None
     """With `data`, the share of its rows on which it plays the label."""
@@ -60,6 +67,10 @@ class Result:
         return [asdict(self)]
 
     def __str__(self) -> str:
+        if self.points_ci95 is not None:
+            interval = "{:.2f} to {:.2f}".format(*self.points_ci95)
+            basis = f"played {self.games:,} games and lost {self.lost_share:.1%}"
+            return f"{self.points_per_piece:.2f} points a piece ({interval}), {basis}"
         low, high = self.ci95
         basis = f"by splitting; at least {self.at_least:,.1f} by plain play"
         if self.games is not None:
@@ -72,6 +83,7 @@ class Result:
 def result_of(found: dict[str, Any]) -> Result:
     values: dict[str, Any] = {field.name: found.get(field.name) for field in fields(Result)}
     values["ci95"] = tuple(found["ci95"])
+    values["points_ci95"] = found.get("points_ci95") and tuple(found["points_ci95"])
     values["audit"] = found.get("audit") and result_of(found["audit"])
     return Result(**values)
 
@@ -194,6 +206,7 @@ class Game:
     def __init__(self, outcome: Outcome, gif: bytes | None) -> None:
         self.summary, self._text = outcome.found, outcome.text.splitlines()[-1]
         self.lines: int = self.summary["lines"]
+        self.points: int | None = self.summary.get("points")
         self.moves: int = self.summary["moves"]
         self.gif = gif
 

@@ -1,4 +1,5 @@
-"""The game as Gymnasium environments. A step places one piece, and the reward is its lines."""
+"""The game as Gymnasium environments. A step places one piece, and the reward is its lines or
+its points."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import ACTIONS, Bools, Floats, integers, to_numpy, whole
+from ._arrays import Bools, Floats, integers, to_numpy, whole
 from ._games import Games
 
 METADATA = {"render_modes": ["ansi", "rgb_array"], "render_fps": 10}
@@ -23,13 +24,15 @@ class BlocksEnv(gymnasium.Env[Floats, np.int64]):
     Arguments, all by keyword:
         height: 4 to 24 rows.
         observation: cells, steps, heights-holes, patterns, patterns-rows, patterns-shapes or
-            columns, as `encode` makes them, followed by 7 inputs for each piece of the preview.
-        overflow, dealer, preview: as for `minolab eval`.
+            columns, as `encode` makes them from all that the rules show.
+        overflow, dealer, preview, hold, objective, points, pieces: as for `minolab eval`. With hold
+            there are 80 actions. A game for points is truncated at its last piece.
         impossible: whether an action that is no placement of the piece should "lose" or "raise".
         render_mode: ansi or rgb_array.
 
     `info` holds `action_mask`, `board`, `piece`, the game's `lines` so far, and whether an
-    `impossible` action ended it. `reset` takes the options `board` and `piece`.
+    `impossible` action ended it. Where the rules have them, it also holds `preview`, `held`,
+    `hold_used`, `bag` and the game's `points` so far. `reset` takes the options `board` and `piece`.
     """
 
     metadata = METADATA
@@ -37,7 +40,7 @@ class BlocksEnv(gymnasium.Env[Floats, np.int64]):
     def __init__(self, **arguments: Any) -> None:
         self._games = Games(1, **arguments)
         self.render_mode = self._games.render_mode
-        self.observation_space, self.action_space = self._games.space, Discrete(ACTIONS)
+        self.observation_space, self.action_space = self._games.space, Discrete(self._games.rules.actions)
 
     def _look(self, impossible: Bools | None = None) -> tuple[Floats, dict[str, Any]]:
         info = {key: values[0] for key, values in self._games.info(impossible).items()}
@@ -57,10 +60,11 @@ class BlocksEnv(gymnasium.Env[Floats, np.int64]):
         self._games.follow(self.np_random)
         lines, over, impossible = self._games.native.step(actions, self._games.strict)
         observation, info = self._look(impossible)
-        return observation, float(lines[0]), bool(over[0]), False, info
+        truncated = self._games.has_points and bool(self._games.native.truncated()[0])
+        return observation, float(lines[0]), bool(over[0]), truncated, info
 
     def action_masks(self) -> Bools:
-        """[40]: the actions that do not lose."""
+        """[40], or [80] with hold: the actions that do not lose."""
         mask: Bools = self._games.native.masks()[0]
         return mask
 
@@ -100,7 +104,7 @@ class BlocksVectorEnv(VectorEnv[Floats, NDArray[np.int64], NDArray[Any]]):
         self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
         self.render_mode = self._games.render_mode
         self.single_observation_space = self._games.space
-        self.single_action_space = Discrete(ACTIONS)
+        self.single_action_space = Discrete(self._games.rules.actions)
         self.observation_space = batch_space(self._games.space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
@@ -163,7 +167,7 @@ class BlocksVectorEnv(VectorEnv[Floats, NDArray[np.int64], NDArray[Any]]):
         return observations, info | _marked(final, ended)
 
     def action_masks(self) -> Bools:
-        """[num_envs, 40]: the actions that do not lose."""
+        """[num_envs, actions]: the actions that do not lose."""
         return self._games.native.masks()
 
     def render(self) -> Any:

@@ -15,6 +15,7 @@ use crate::{
     boards::{GameRules, Matrix, matrix, positions},
     calls::{exception, interruptible, score_in_slices},
     function::own_agent,
+    queues::Queues,
 };
 
 /// What some names stand for: the bytes of a file, or a Python function.
@@ -70,6 +71,10 @@ impl Player {
         self.0.made_for().map(GameRules)
     }
 
+    fn usual_reranker(&self) -> &'static str {
+        agent::Player::usual_teacher(self.0.usual_rules().unwrap_or_default())
+    }
+
     fn warnings(&self) -> Vec<String> {
         self.0.warnings().into()
     }
@@ -79,11 +84,12 @@ impl Player {
         py: Python<'py>,
         boards: PyReadonlyArray2<u32>,
         pieces: PyReadonlyArray1<u8>,
+        queues: Queues,
         rules: &GameRules,
     ) -> PyResult<Matrix<'py, f32>> {
         let (agent, rules) = (&*self.0, rules.0);
         self.0.check(rules).map_err(exception)?;
-        let positions = positions(rules, &boards, Some(&pieces))?;
+        let positions = positions(rules, &boards, Some(&pieces), queues)?;
         let scores = if self.0.searches() {
             // One position's search can take long, and only a call of its own can stop that.
             let each = positions
@@ -95,7 +101,12 @@ impl Player {
             py.detach(|| score_in_slices(positions.len(), agent.games_at_once(), score))?
         };
         agent.status().map_err(exception)?;
-        let rows: Vec<[f32; ACTIONS]> = scores.into_iter().map(Into::into).collect();
-        matrix(py, rows.into_flattened(), ACTIONS)
+        let mut rows: Vec<[f32; ACTIONS]> =
+            Vec::with_capacity(scores.len() * rules.actions() / ACTIONS);
+        for scores in scores {
+            rows.push(scores.into());
+            rows.extend(rules.has_hold().then(|| scores.of_holds()));
+        }
+        matrix(py, rows.into_flattened(), rules.actions())
     }
 }

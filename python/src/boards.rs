@@ -1,8 +1,8 @@
 //! Boards as arrays, and the functions of boards alone.
 
 use minolab_core::{
-    game::{ACTIONS, Board, Piece, PlacementSet, Position, Rules, WIDTH},
-    network::{Encoder, Input},
+    game::{ACTIONS, Board, Piece, PlacementSet, Position, Rules, Scoring, WIDTH},
+    network::{Encoder, Head, Input},
 };
 use numpy::{
     Element, IntoPyArray, PyArray1, PyArray2, PyArray3, PyArrayMethods, PyReadonlyArray1,
@@ -10,7 +10,10 @@ use numpy::{
 };
 use pyo3::{exceptions::PyValueError, prelude::*};
 
-use crate::calls::{choice, exception, to_json};
+use crate::{
+    calls::{choice, exception, to_json},
+    queues::{Queues, with_queue},
+};
 
 pub type Matrix<'py, T> = Bound<'py, PyArray2<T>>;
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
@@ -21,8 +24,15 @@ pub struct GameRules(pub Rules);
 #[pymethods]
 impl GameRules {
     #[new]
-    #[pyo3(signature = (height, overflow, dealer = "uniform", preview = 0))]
-    fn new(height: i64, overflow: &str, dealer: &str, preview: i64) -> PyResult<Self> {
+    #[pyo3(signature = (height, overflow, dealer = "uniform", preview = 0, hold = false, scoring = None))]
+    fn new(
+        height: i64,
+        overflow: &str,
+        dealer: &str,
+        preview: i64,
+        hold: bool,
+        scoring: Option<(String, u64)>,
+    ) -> PyResult<Self> {
         let count = |name, value: i64| {
             u32::try_from(value)
                 .map_err(|_| PyValueError::new_err(format!("{name} cannot be {value}")))
@@ -30,12 +40,27 @@ impl GameRules {
         let rules = Rules::new(count("height", height)?, choice("overflow", overflow)?)
             .map_err(exception)?;
         let (dealer, preview) = (choice("dealer", dealer)?, count("preview", preview)?);
+        let scoring = scoring.map(|(table, pieces)| Scoring::new(table.parse()?, pieces));
+        let rules = rules.with_hold(hold).with_scoring(scoring.transpose().map_err(exception)?);
         rules.with_dealer(dealer, preview as usize).map(Self).map_err(exception)
     }
 
-    fn __getnewargs__(&self) -> (u32, String, String, usize) {
+    fn __getnewargs__(&self) -> (u32, String, String, usize, bool, Option<(String, u64)>) {
         let Self(rules) = self;
-        (rules.height(), rules.overflow().to_string(), rules.dealer().to_string(), rules.preview())
+        let scoring = rules.scoring().map(|own| (own.table().to_string(), own.pieces()));
+        (
+            rules.height(),
+            rules.overflow().to_string(),
+            rules.dealer().to_string(),
+            rules.preview(),
+            rules.has_hold(),
+            scoring,
+        )
+    }
+
+    #[getter]
+    fn actions(&self) -> usize {
+        self.0.actions()
     }
 
     fn json(&self) -> PyResult<String> {
@@ -48,7 +73,10 @@ pub fn positions(
     rules: Rules,
     boards: &PyReadonlyArray2<u32>,
     pieces: Option<&PyReadonlyArray1<u8>>,
+    queues: Queues,
 ) -> PyResult<Vec<Position>> {
+    let queues =
+        queues.as_ref().map(|own| own.as_slice()).transpose()?.unwrap_or_default().as_chunks().0;
     let pieces = pieces.map(|pieces| pieces.as_slice()).transpose()?.unwrap_or_default();
     let position = |(row, &columns): (usize, &[u32; WIDTH])| {
         let board =
@@ -59,7 +87,8 @@ pub fn positions(
         let piece = Piece::ALL
             .get(number)
             .ok_or_else(|| PyValueError::new_err(format!("pieces[{row}] is {number}")))?;
-        Ok(Position::new(board, *piece))
+        let position = Position::new(board, *piece);
+        Ok(queues.get(row).map_or(position, |queue| with_queue(position, queue)))
     };
     boards.as_slice()?.as_chunks().0.iter().enumerate().map(position).collect()
 }
@@ -110,15 +139,20 @@ pub fn arrays<'py>(
     Ok((matrix(py, boards.into_flattened(), WIDTH)?, pieces.into_pyarray(py)))
 }
 
-/// A row of [`ACTIONS`] for each of `count` sets.
+/// A row of the rules' actions for each of `count` sets.
 pub fn masks(
     py: Python<'_>,
+    rules: Rules,
     count: usize,
     set: impl Fn(usize) -> PlacementSet + Send,
 ) -> PyResult<Matrix<'_, bool>> {
-    filled(py, (count, ACTIONS), move |masks: &mut [bool]| {
-        for (row, mask) in masks.as_chunks_mut().0.iter_mut().enumerate() {
-            *mask = set(row).mask();
+    filled(py, (count, rules.actions()), move |masks: &mut [bool]| {
+        for (row, halves) in
+            masks.as_chunks_mut().0.chunks_mut(rules.actions() / ACTIONS).enumerate()
+        {
+            let set = set(row);
+            halves[0] = set.mask();
+            halves[1..].fill_with(|| set.hold_mask());
         }
     })
 }
@@ -128,9 +162,7 @@ pub fn safe_masks<'py>(
     rules: Rules,
     positions: &[Position],
 ) -> PyResult<Matrix<'py, bool>> {
-    masks(py, positions.len(), |row| {
-        rules.safe_placements(&positions[row].board, positions[row].piece)
-    })
+    masks(py, rules, positions.len(), |row| rules.safe_moves(&positions[row]))
 }
 
 pub fn encoded<'py>(
@@ -155,12 +187,13 @@ pub fn encode<'py>(
     py: Python<'py>,
     boards: PyReadonlyArray2<u32>,
     pieces: Option<PyReadonlyArray1<u8>>,
+    queues: Queues,
     input: &str,
     rules: &GameRules,
 ) -> PyResult<Matrix<'py, f32>> {
     let encoder = Encoder::new(choice("the encoding", input)?, rules.0);
-    let encoder = if pieces.is_some() { encoder } else { encoder.without_pieces() };
-    encoded(py, encoder, &positions(rules.0, &boards, pieces.as_ref())?)
+    let encoder = if pieces.is_some() { encoder } else { encoder.for_head(Head::Value) };
+    encoded(py, encoder, &positions(rules.0, &boards, pieces.as_ref(), queues)?)
 }
 
 #[pyfunction]
@@ -168,9 +201,10 @@ pub fn safe_actions<'py>(
     py: Python<'py>,
     boards: PyReadonlyArray2<u32>,
     pieces: PyReadonlyArray1<u8>,
+    queues: Queues,
     rules: &GameRules,
 ) -> PyResult<Matrix<'py, bool>> {
-    safe_masks(py, rules.0, &positions(rules.0, &boards, Some(&pieces))?)
+    safe_masks(py, rules.0, &positions(rules.0, &boards, Some(&pieces), queues)?)
 }
 
 #[pyfunction]
@@ -178,21 +212,21 @@ pub fn afterstates<'py>(
     py: Python<'py>,
     boards: PyReadonlyArray2<u32>,
     pieces: PyReadonlyArray1<u8>,
+    queues: Queues,
     rules: &GameRules,
 ) -> PyResult<(Bound<'py, PyArray3<u32>>, Matrix<'py, bool>)> {
-    let (rules, positions) = (rules.0, positions(rules.0, &boards, Some(&pieces))?);
-    let after = filled(py, (positions.len(), ACTIONS * WIDTH), |after: &mut [u32]| {
-        for (Position { board, piece, .. }, after) in
-            positions.iter().zip(after.as_chunks_mut().0.chunks_mut(ACTIONS))
-        {
-            for placement in piece.placements().iter() {
-                if let Some(landing) = rules.land(board, *piece, placement) {
+    let (rules, positions) = (rules.0, positions(rules.0, &boards, Some(&pieces), queues)?);
+    let actions = rules.actions();
+    let after = filled(py, (positions.len(), actions * WIDTH), |after: &mut [u32]| {
+        for (position, after) in positions.iter().zip(after.as_chunks_mut().0.chunks_mut(actions)) {
+            for placement in rules.moves(position).iter() {
+                if let Some(landing) = rules.outcome(position, placement) {
                     after[placement.action()] = *landing.board.columns();
                 }
             }
         }
     })?;
-    Ok((after.reshape([positions.len(), ACTIONS, WIDTH])?, safe_masks(py, rules, &positions)?))
+    Ok((after.reshape([positions.len(), actions, WIDTH])?, safe_masks(py, rules, &positions)?))
 }
 
 /// The rows of a piece's first rotation, top first.

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use minolab_core::{
     Call, Shard,
     dataset::{self, Labels},
-    game::ACTIONS,
     network::Encoder,
 };
 use numpy::IntoPyArray;
-use pyo3::prelude::*;
+use pyo3::{exceptions::PyValueError, prelude::*};
 
 use crate::{
     boards::{GameRules, Matrix, Vector, arrays, encoded, matrix, safe_masks},
     calls::{choice, exception, interruptible},
+    queues::queues,
 };
 
 #[pyclass(frozen)]
@@ -21,15 +21,12 @@ pub struct Dataset(dataset::Dataset);
 
 #[pymethods]
 impl Dataset {
+    /// `rules` is the JSON of those that were given.
     #[new]
-    fn new(
-        py: Python,
-        path: PathBuf,
-        height: Option<u32>,
-        overflow: Option<&str>,
-    ) -> PyResult<Self> {
-        let overflow = overflow.map(|name| choice("overflow", name)).transpose()?;
-        interruptible(py, || dataset::Dataset::open_with(path, height, overflow)).map(Self)
+    fn new(py: Python, path: PathBuf, rules: &str) -> PyResult<Self> {
+        let rules = serde_json::from_str(rules)
+            .map_err(|cause| PyValueError::new_err(cause.to_string()))?;
+        interruptible(py, || dataset::Dataset::open_under(path, rules)).map(Self)
     }
 
     fn rules(&self) -> GameRules {
@@ -88,6 +85,10 @@ impl Rows {
         arrays(py, self.0.positions())
     }
 
+    fn queues<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, i8>> {
+        queues(py, self.0.positions())
+    }
+
     fn inputs<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, f32>> {
         encoded(py, self.1, self.0.positions())
     }
@@ -101,6 +102,6 @@ impl Rows {
     }
 
     fn targets<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, f32>> {
-        matrix(py, py.detach(|| self.0.targets(Labels::Soft)).into_flattened(), ACTIONS)
+        matrix(py, py.detach(|| self.0.all_targets(Labels::Soft)), self.0.rules().actions())
     }
 }

@@ -2,7 +2,7 @@
 
 use minolab_core::{
     env::Env,
-    game::{ACTIONS, Placement, PlacementSet},
+    game::{Placement, PlacementSet, Scoring},
     network::Encoder,
 };
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
@@ -11,6 +11,7 @@ use pyo3::{exceptions::PyValueError, prelude::*};
 use crate::{
     boards::{GameRules, Matrix, Vector, arrays, encoded, masks, positions},
     calls::{choice, exception},
+    queues::queues,
 };
 
 #[pyclass(module = "minolab._native")]
@@ -42,7 +43,7 @@ impl Games {
         self.safe.clear();
         self.safe.extend(games.map(|(position, game)| match game.is_over() {
             true => PlacementSet::EMPTY,
-            false => rules.safe_placements(&position.board, position.piece),
+            false => rules.safe_moves(position),
         }));
     }
 }
@@ -63,7 +64,11 @@ impl Games {
             input: input.into(),
             encoder,
             safe: Vec::new(),
-            most_moves: most_moves.unwrap_or(u64::MAX),
+            most_moves: most_moves
+                .into_iter()
+                .chain(rules.0.scoring().map(Scoring::pieces))
+                .min()
+                .unwrap_or(u64::MAX),
         };
         games.find_safe();
         Ok(games)
@@ -97,7 +102,7 @@ impl Games {
         boards: PyReadonlyArray2<u32>,
         pieces: PyReadonlyArray1<u8>,
     ) -> PyResult<()> {
-        let given = positions(self.env.rules(), &boards, Some(&pieces))?;
+        let given = positions(self.env.rules(), &boards, Some(&pieces), None)?;
         for (lane, at) in lanes.into_iter().zip(given).filter(|&(lane, _)| lane < self.over.len()) {
             self.env.set_position(lane, at.board, at.piece).map_err(exception)?;
         }
@@ -117,12 +122,12 @@ impl Games {
             }
             self.over[lane] = false;
             let position = self.env.positions()[lane];
-            self.safe[lane] = self.env.rules().safe_placements(&position.board, position.piece);
+            self.safe[lane] = self.env.rules().safe_moves(&position);
         }
         Ok(())
     }
 
-    /// Plays `actions`, and returns the lines that each cleared, whether its game is now over, and
+    /// Plays `actions`, and returns the lines or points that each earned, whether its game is now over, and
     /// whether it was no placement of its piece. That is an error if `strict`, and otherwise it loses.
     /// A game that had ended starts again instead.
     fn step<'py>(
@@ -131,20 +136,30 @@ impl Games {
         actions: PyReadonlyArray1<i64>,
         strict: bool,
     ) -> PyResult<(Vector<'py, f32>, Vector<'py, bool>, Vector<'py, bool>)> {
-        let (actions, positions) = (actions.as_slice()?, self.env.positions());
+        let (actions, rules, positions) =
+            (actions.as_slice()?, self.env.rules(), self.env.positions());
         let ended: Vec<_> = (0..self.over.len()).map(|lane| self.has_ended(lane)).collect();
         let mut impossible = Vec::with_capacity(positions.len());
         let mut moves = Vec::with_capacity(positions.len());
         for (lane, (&action, position)) in actions.iter().zip(positions).enumerate() {
-            let placement = usize::try_from(action).ok().and_then(Placement::from_action);
-            let exists = placement.is_some_and(|own| position.piece.placements().contains(own));
+            let placement = usize::try_from(action).ok().and_then(|action| rules.placement(action));
+            // Any action that holds will do for a first hold, which places nothing.
+            let only_holds = |own: Placement| {
+                own.holds()
+                    && rules.outcome(position, own).is_some_and(|landing| !landing.placed_a_piece())
+            };
+            let exists =
+                placement.is_some_and(|own| rules.moves(position).contains(own) || only_holds(own));
             impossible.push(!exists && !ended[lane]);
             let fault = match placement {
                 _ if ended[lane] => None,
-                None => Some(format!("actions run from 0 to {}", ACTIONS - 1)),
+                None => Some(format!("actions run from 0 to {}", rules.actions() - 1)),
+                Some(placement) if strict && placement.holds() && position.has_used_hold() => {
+                    Some("there is one hold a move".into())
+                }
                 Some(placement) if strict && !exists => Some(format!(
                     "piece {} has no rotation {} at column {}; choose from info[\"action_mask\"], or pass impossible=\"lose\"",
-                    position.piece,
+                    rules.piece_placed(position, placement).unwrap_or(position.piece),
                     placement.rotation(),
                     placement.column()
                 )),
@@ -159,7 +174,12 @@ impl Games {
         }
         let lines: Vec<_> = py
             .detach(|| {
-                let lines = self.env.step(&moves)?.iter().map(|&lines| lines as f32).collect();
+                let lines = self
+                    .env
+                    .step(&moves)?
+                    .iter()
+                    .map(|&lines| rules.reward(lines) as f32)
+                    .collect();
                 (0..moves.len())
                     .filter(|&lane| ended[lane])
                     .for_each(|lane| self.env.restart(lane));
@@ -192,7 +212,7 @@ impl Games {
 
     /// A game that is over allows action 0, so that a masked softmax has something to take.
     fn masks<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, bool>> {
-        masks(py, self.safe.len(), |lane| match self.safe[lane] {
+        masks(py, self.env.rules(), self.safe.len(), |lane| match self.safe[lane] {
             PlacementSet::EMPTY => Placement::from_action(0).into_iter().collect(),
             safe => safe,
         })
@@ -206,14 +226,17 @@ impl Games {
         self.env.games().iter().map(|game| game.lines()).collect::<Vec<_>>().into_pyarray(py)
     }
 
-    /// The pieces that game `lane` shows after its current one.
-    fn preview(&self, lane: usize) -> Vec<usize> {
+    fn points<'py>(&self, py: Python<'py>) -> Vector<'py, u64> {
+        let scoring = self.env.rules().scoring().unwrap_or_default();
         self.env
-            .positions()
-            .get(lane)
+            .games()
             .iter()
-            .flat_map(|position| position.preview())
-            .map(|piece| piece.index())
-            .collect()
+            .map(|game| scoring.total(game.clears()))
+            .collect::<Vec<_>>()
+            .into_pyarray(py)
+    }
+
+    fn queues<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, i8>> {
+        queues(py, self.env.positions())
     }
 }

@@ -21,10 +21,18 @@ use crate::{
 const ROWS_AT_ONCE: usize = 4096;
 
 /// The fields of a `minolab._families.Size`.
-pub type Size = (usize, usize, usize, usize, usize, String);
+pub type Size = (usize, usize, usize, usize, usize, String, usize);
 
 pub fn size_of(size: Dimensions) -> Size {
-    (size.width, size.layers, size.inputs, size.outputs, size.height, size.head.to_string())
+    (
+        size.width,
+        size.layers,
+        size.inputs,
+        size.outputs,
+        size.height,
+        size.head.to_string(),
+        size.piece_inputs().len(),
+    )
 }
 
 /// Makes `name` stand for `family`, a `minolab.torch.Family`.

@@ -4,37 +4,50 @@ use std::sync::{Arc, OnceLock};
 
 use minolab_core::{
     Error, Result,
-    agent::{Agent, OwnAgent, Scores},
-    game::{ACTIONS, PlacementSet, Position, Rules, WIDTH},
+    agent::{Agent, OwnAgent, Scores, Sight, score_with_hold},
+    game::{MAX_PREVIEW, PlacementSet, Position, Rules, WIDTH},
 };
-use numpy::{IntoPyArray, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::{exceptions::PyValueError, prelude::*};
 
 use crate::{
     boards::{GameRules, arrays, floats, matrix},
     caller::ask,
     calls::BOARDS_AT_ONCE,
+    queues::queues,
 };
 
 /// The agent of a `minolab._function.Function`.
 pub fn own_agent(function: &Bound<PyAny>) -> PyResult<OwnAgent> {
     let made_for: Option<Bound<GameRules>> = function.getattr("made_for")?.extract()?;
+    let (wanted, of_afterstates) = (
+        function.getattr("wanted")?.extract::<Vec<String>>()?,
+        function.getattr("head")?.eq("afterstate")?,
+    );
+    let takes = |name: &str| wanted.iter().any(|own| own == name);
     let agent = Function {
         function: Arc::new(function.clone().unbind()),
-        of_afterstates: function.getattr("head")?.eq("afterstate")?,
+        of_afterstates,
+        wants_more: !wanted.is_empty(),
         fault: OnceLock::new(),
     };
     Ok(OwnAgent {
         agent: Arc::new(agent),
         fingerprint: function.getattr("fingerprint")?.extract()?,
         made_for: made_for.map(|rules| rules.get().0),
-        uses_preview: function.getattr("takes_preview")?.extract()?,
+        sight: Sight {
+            preview: if takes("preview") { MAX_PREVIEW } else { 0 },
+            hold: takes("held") || of_afterstates,
+            bag: takes("bag"),
+        },
     })
 }
 
 struct Function {
     function: Arc<Py<PyAny>>,
     of_afterstates: bool,
+    /// Whether it takes more than boards and pieces.
+    wants_more: bool,
     fault: OnceLock<Error>,
 }
 
@@ -45,16 +58,15 @@ impl Function {
         positions: &[Position],
         allowed: &[PlacementSet],
     ) -> Result<Vec<Scores>> {
-        let (function, positions) = (self.function.clone(), positions.to_vec());
+        let (function, positions, wants_more) =
+            (self.function.clone(), positions.to_vec(), self.wants_more);
         let scores: Vec<Scores> = ask(move |py| {
             let (boards, pieces) = arrays(py, &positions)?;
-            let shown =
-                positions.iter().flat_map(Position::preview).map(|piece| piece.index() as u8);
-            let shown = shown.collect::<Vec<_>>().into_pyarray(py);
-            let arguments = (boards, pieces, shown, rules.height(), rules.overflow().to_string());
+            let more = wants_more.then(|| queues(py, &positions)).transpose()?;
+            let arguments = (boards, pieces, more, GameRules(rules));
             let answer: PyReadonlyArray2<f32> =
                 function.bind(py).call_method1("score_actions", arguments)?.extract()?;
-            let rows = positions.iter().zip(answer.as_slice()?.as_chunks().0);
+            let rows = positions.iter().zip(answer.as_slice()?.chunks(answer.shape()[1]));
             rows.map(|(position, row)| safe_scores(rules, position, row)).collect()
         })?;
         let among = |(scores, allowed): (&Scores, &PlacementSet)| {
@@ -70,21 +82,26 @@ impl Function {
         allowed: &[PlacementSet],
     ) -> Result<Vec<Scores>> {
         let (mut columns, mut owners) = (Vec::new(), Vec::new());
+        let (mut parents, mut lines) = (Vec::new(), Vec::new());
         for (index, (position, allowed)) in positions.iter().zip(allowed).enumerate() {
             for placement in allowed.iter() {
                 if let Some(landing) = rules.land(&position.board, position.piece, placement) {
                     columns.extend(landing.board.columns());
                     owners.push((index, placement));
+                    parents.extend(self.wants_more.then_some(*position));
+                    lines.push(landing.lines as u8);
                 }
             }
         }
         let (function, mut scores) = (self.function.clone(), vec![Scores::NONE; positions.len()]);
         if !owners.is_empty() {
             let values = ask(move |py| {
+                let more = (!parents.is_empty()).then(|| queues(py, &parents)).transpose()?;
                 let arguments = (
                     matrix::<u32>(py, columns, WIDTH)?,
-                    rules.height(),
-                    rules.overflow().to_string(),
+                    lines.into_pyarray(py),
+                    more,
+                    GameRules(rules),
                 );
                 floats(function.bind(py).call_method1("score_boards", arguments)?)
             })?;
@@ -97,8 +114,10 @@ impl Function {
     }
 }
 
-fn safe_scores(rules: Rules, position: &Position, row: &[f32; ACTIONS]) -> PyResult<Scores> {
-    let safe = rules.safe_placements(&position.board, position.piece);
+/// `row` may leave out the actions that hold.
+fn safe_scores(rules: Rules, position: &Position, row: &[f32]) -> PyResult<Scores> {
+    let safe: PlacementSet =
+        rules.safe_moves(position).iter().filter(|own| own.action() < row.len()).collect();
     let scores: Scores =
         safe.iter().map(|placement| (placement, row[placement.action()])).collect();
     if scores.best().is_none() && !safe.is_empty() {
@@ -113,7 +132,7 @@ fn safe_scores(rules: Rules, position: &Position, row: &[f32; ACTIONS]) -> PyRes
 
 impl Agent for Function {
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
-        let all: Vec<_> = positions.iter().map(|position| position.piece.placements()).collect();
+        let all: Vec<_> = positions.iter().map(|position| rules.moves(position)).collect();
         self.score_among(rules, positions, &all)
     }
 
@@ -123,15 +142,20 @@ impl Agent for Function {
         positions: &[Position],
         allowed: &[PlacementSet],
     ) -> Vec<Scores> {
-        if self.fault.get().is_none() && !positions.is_empty() {
-            let score =
-                if self.of_afterstates { Self::score_afterstates } else { Self::score_actions };
-            match score(self, rules, positions, allowed) {
-                Ok(scores) => return scores,
-                Err(fault) => drop(self.fault.set(fault)),
+        let score = if self.of_afterstates { Self::score_afterstates } else { Self::score_actions };
+        let unless_faulty = |positions: &[Position], allowed: &[PlacementSet]| {
+            if self.fault.get().is_none() && !positions.is_empty() {
+                match score(self, rules, positions, allowed) {
+                    Ok(scores) => return scores,
+                    Err(fault) => drop(self.fault.set(fault)),
+                }
             }
+            vec![Scores::NONE; positions.len()]
+        };
+        match self.of_afterstates {
+            true => score_with_hold(rules, positions, allowed, unless_faulty),
+            false => unless_faulty(positions, allowed),
         }
-        vec![Scores::NONE; positions.len()]
     }
 
     fn games_at_once(&self) -> usize {

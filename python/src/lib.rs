@@ -11,6 +11,7 @@ mod env;
 mod family;
 mod function;
 mod model;
+mod queues;
 mod training;
 
 /// Burn allocates every tensor afresh, which the system's allocator makes slow.

@@ -7,7 +7,10 @@ use crate::{
     Result,
     agent::{Adversary, Decision},
     error::{require, usage},
-    game::{Board, Generator, Landing, Piece, Placement, Position, Purpose, Queue, Rules, WIDTH},
+    game::{
+        Afterstate, Board, Generator, Landing, Piece, Placement, Position, Purpose, Queue, Rules,
+        WIDTH,
+    },
 };
 
 /// Games side by side, each in a *lane*. A step places one piece in each.
@@ -32,7 +35,8 @@ pub struct Game {
     number: u64,
     dealer: Generator,
     moves: u64,
-    lines: u64,
+    /// The moves that cleared 0, 1, 2, 3 and 4 lines.
+    clears: [u64; 5],
     /// The placements that passed the agent's first stage, over all moves.
     pub(crate) candidates: u64,
     over: bool,
@@ -47,7 +51,7 @@ pub(crate) struct Turn<'a> {
     /// As it was before the move.
     pub position: &'a Position,
     /// `None` if the move lost.
-    pub landing: Option<Landing>,
+    pub outcome: Option<(Landing, Afterstate)>,
 }
 
 /// The game loop, for callers that deal the pieces themselves.
@@ -77,11 +81,11 @@ impl<G> Env<G> {
             || {
                 for lane in 0..positions.len() {
                     let position = &positions[lane];
-                    let landing = match choice(lane) {
-                        Some(placement) => rules.land(&position.board, position.piece, placement),
+                    let outcome = match choice(lane) {
+                        Some(placement) => rules.play(position, placement),
                         None => None,
                     };
-                    if let Some(position) = next(Turn { lane, position, landing }, &mut games[lane])
+                    if let Some(position) = next(Turn { lane, position, outcome }, &mut games[lane])
                     {
                         positions[kept] = position;
                         if kept != lane {
@@ -184,7 +188,7 @@ impl Env {
     }
 
     /// Plays a move in each lane, and returns the lines that each cleared. `None` loses, as does a
-    /// placement that the piece does not have. A game that is over waits for [`Self::restart`].
+    /// placement that the piece does not have. A game that has ended waits for [`Self::restart`].
     pub fn step(&mut self, moves: &[Option<Placement>]) -> Result<Vec<u32>> {
         require!(
             moves.len() == self.games.len(),
@@ -213,16 +217,18 @@ impl Env {
             #[inline(always)]
             |lane| decision(lane).placement,
             #[inline(always)]
-            |Turn { lane, position, landing }, game| {
+            |Turn { lane, position, outcome }, game| {
                 let (mut next, mut lines) = (*position, 0);
-                if !game.over {
-                    game.moves += 1;
-                    game.candidates += u64::from(decision(lane).candidates);
-                    game.over = landing.is_none();
-                    if let Some(landing) = landing {
+                if !game.has_ended(rules) {
+                    game.over = outcome.is_none();
+                    if let Some((landing, left)) = outcome {
                         lines = landing.lines;
-                        game.lines += u64::from(lines);
-                        next = rules.next_position(position, landing.board, &mut game.dealer);
+                        game.clears[lines as usize] += 1;
+                        next = rules.next_position(left, &mut game.dealer);
+                    }
+                    if outcome.is_none_or(|(landing, _)| landing.placed_a_piece()) {
+                        game.moves += 1;
+                        game.candidates += u64::from(decision(lane).candidates);
                     }
                 }
                 keep(game, lines).then_some(next)
@@ -241,7 +247,16 @@ impl Game {
         let position = rules.first_position(&mut dealer);
         (
             position,
-            Self { purpose, seed, number, dealer, moves: 0, lines: 0, candidates: 0, over: false },
+            Self {
+                purpose,
+                seed,
+                number,
+                dealer,
+                moves: 0,
+                clears: [0; 5],
+                candidates: 0,
+                over: false,
+            },
         )
     }
 
@@ -250,14 +265,26 @@ impl Game {
         self.number
     }
 
-    /// The moves made, a losing one included.
+    /// The pieces played, a losing one included.
     pub fn moves(&self) -> u64 {
         self.moves
     }
 
     /// The rows cleared.
     pub fn lines(&self) -> u64 {
-        self.lines
+        (0..).zip(self.clears).map(|(lines, count)| lines * count).sum()
+    }
+
+    /// Its singles, doubles, triples and tetrises. [`Scoring::total`](crate::game::Scoring::total) gives their points.
+    pub fn clears(&self) -> [u64; 4] {
+        let [_, clears @ ..] = self.clears;
+        clears
+    }
+
+    /// Whether it is lost, or has had all the pieces of a game for points.
+    #[inline(always)]
+    pub fn has_ended(&self, rules: Rules) -> bool {
+        self.over || rules.scoring().is_some_and(|scoring| self.moves >= scoring.pieces())
     }
 
     /// Whether a move has lost it.

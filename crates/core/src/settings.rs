@@ -118,6 +118,11 @@ pub fn fraction(text: &str) -> Result<f32, String> {
     text.trim().parse().or_else(|_| share(text).map(|share| share as f32))
 }
 
+/// For a key that is left out of a file while it has its usual value.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

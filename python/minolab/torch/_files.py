@@ -30,7 +30,7 @@ class _Origin:
 
 @dataclass
 class _FirstGuess:
-    """minolab adds this to a risk head that has no kernels, so that it learns only the rest."""
+    """minolab adds this to a risk or points head with no kernels, which learns only the rest."""
 
     weights: Tensor
     bias: float
@@ -68,8 +68,8 @@ def load(model: str | os.PathLike[str] | Agent) -> nn.Module:
             operations = graph["operations"]
             module = Operations(operations, shapes) if operations else Transformer(size)
         module.load_state_dict(tensors)
-    if graph["first_risk"]:
-        weights, bias = graph["first_risk"]
+    if graph["first_guess"]:
+        weights, bias = graph["first_guess"]
         module.register_forward_hook(_FirstGuess(torch.tensor(weights), bias))
     facts = {key: metadata[key] for key in ("arch", "input", "head")} | {"height": size.height}
     vars(module).update({key: value for key, value in facts.items() if not hasattr(module, key)})

@@ -45,7 +45,7 @@ impl Adversary {
         let due: Vec<_> = due.map(|(position, _)| position).collect();
         let options: Vec<_> = due
             .iter()
-            .flat_map(|position| Piece::ALL.map(|piece| Position::new(position.board, piece)))
+            .flat_map(|position| Piece::ALL.map(|piece| Position { piece, ..**position }))
             .collect();
         for (position, best) in due.into_iter().zip(self.0.best_scores(rules, &options).chunks(7)) {
             let worst =

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::loading::player::Player;
 use crate::{
     Result,
-    game::{Placement, Position, Rules},
+    game::{Afterstate, Landing, Placement, Position, Rules},
     store::to_json,
 };
 
@@ -21,6 +21,9 @@ pub(crate) struct Explanation {
 pub(crate) struct Explained {
     #[serde(skip)]
     pub placement: Placement,
+    /// Whether it holds first. With no shape, it does nothing else.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hold: bool,
     pub shape: &'static str,
     pub rotation: usize,
     pub column: usize,
@@ -37,7 +40,6 @@ pub(crate) struct Explained {
 
 impl Player {
     pub(crate) fn explain(&self, rules: Rules, position: Position) -> Result<Explanation> {
-        let Position { board, piece, .. } = position;
         let scores = self.score(rules, &[position])[0];
         let network = self.network.as_ref().map(|(network, temperature)| {
             let scores = network.score(rules, &[position])[0];
@@ -46,9 +48,10 @@ impl Player {
         let seen =
             self.plain.as_ref().map_or(position, |heuristic| heuristic.view(rules, position));
         let explain = |placement: Placement| {
-            let landing = rules.land(&board, piece, placement);
-            let features = |landing| {
-                let values = self.features.values(rules, &landing);
+            let (landing, piece) =
+                (rules.outcome(&position, placement), rules.piece_placed(&position, placement));
+            let features = |(landing, left): (Landing, Afterstate)| {
+                let values = self.features.values_holding(left.queue.held(), rules, &landing);
                 self.features
                     .names()
                     .into_iter()
@@ -58,7 +61,8 @@ impl Player {
             };
             Explained {
                 placement,
-                shape: piece.shape(placement).text,
+                hold: placement.holds(),
+                shape: piece.map_or("", |piece| piece.drawing(placement)),
                 rotation: placement.rotation(),
                 column: placement.column(),
                 game_over: landing.is_none(),
@@ -69,15 +73,22 @@ impl Player {
                 risk: network.filter(|_| self.knows_risk).map(|(scores, _)| {
                     scores.get(placement).map_or(1.0, |score| f64::from(-score).exp().min(1.0))
                 }),
-                features: rules.land(&seen.board, piece, placement).map(features),
+                features: piece.and(rules.play(&seen, placement)).map(features),
             }
         };
-        let placements: Vec<_> = piece.placements().iter().map(explain).collect();
+        let placements: Vec<_> = rules.moves(&position).iter().map(explain).collect();
         let played = scores.best().or_else(|| self.decide(rules, &[position])[0].placement);
         self.status()?;
         Ok(Explanation {
             choice: placements.iter().position(|explained| Some(explained.placement) == played),
             placements,
         })
+    }
+}
+
+impl Explained {
+    /// Its shape, after the word `hold` if it holds first.
+    pub fn label(&self) -> String {
+        format!("{}{}", if self.hold { "hold " } else { "" }, self.shape).trim_end().into()
     }
 }

@@ -33,8 +33,8 @@ impl From<&Scores> for Decision {
     }
 }
 
-pub(super) fn every_placement(positions: &[Position]) -> Vec<PlacementSet> {
-    positions.iter().map(|position| position.piece.placements()).collect()
+pub(super) fn every_placement(rules: Rules, positions: &[Position]) -> Vec<PlacementSet> {
+    positions.iter().map(|position| rules.moves(position)).collect()
 }
 
 /// A way to play. It is asked about many positions at once, from different games, so that it can

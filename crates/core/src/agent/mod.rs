@@ -3,6 +3,7 @@
 mod adversary;
 mod composed;
 mod explain;
+mod holding;
 mod interface;
 mod loading;
 mod scores;
@@ -11,14 +12,23 @@ mod simple;
 
 pub(crate) use adversary::Adversary;
 pub(crate) use composed::{
-    filtered::{Filtered, Selection, shortlisted},
+    filtered::{Filtered, Selection},
     on_threads::judge_for,
 };
 pub(crate) use explain::{Explained, Explanation};
+pub use holding::score_with_hold;
 pub(crate) use interface::takes_one_batch;
 pub use interface::{Agent, Decision};
-pub use loading::{own::OwnAgent, player::Player, snapshot::Snapshot};
-pub(crate) use loading::{player::on_cpu, source::Source};
+pub use loading::{
+    own::{OwnAgent, Sight},
+    player::Player,
+    snapshot::Snapshot,
+};
+pub(crate) use loading::{
+    player::{POINTS_TEMPERATURE, on_cpu},
+    source::Source,
+};
+pub(crate) use scores::PerAction;
 pub use scores::Scores;
 pub(crate) use searching::plan::plan;
 pub use simple::Fallible;

@@ -4,43 +4,88 @@ use crate::game::{ACTIONS, Placement, PlacementSet};
 
 /// A score for each placement that an agent would consider. Higher is better.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Scores(pub(crate) [f32; ACTIONS]);
+pub struct Scores {
+    /// Those of the current piece's placements.
+    pub(crate) own: [f32; ACTIONS],
+    /// Those of the placements that hold, unless none has a score.
+    held: Option<[f32; ACTIONS]>,
+}
+
+/// A number for each action, with or without hold.
+pub(crate) type PerAction = [f32; 2 * ACTIONS];
+
+const UNSCORED: [f32; ACTIONS] = [f32::NEG_INFINITY; ACTIONS];
 
 impl Scores {
     /// No placement has a score.
-    pub const NONE: Self = Self([f32::NEG_INFINITY; ACTIONS]);
+    pub const NONE: Self = Self::of(UNSCORED);
+
+    /// From the score of each action that does not hold.
+    #[inline(always)]
+    pub(crate) const fn of(own: [f32; ACTIONS]) -> Self {
+        Self { own, held: None }
+    }
+
+    /// The same, where the placements that hold have the scores of `swapped`'s own.
+    #[inline]
+    pub(crate) fn with_holds(self, swapped: &Self) -> Self {
+        Self { held: Some(swapped.own).filter(|held| *held != UNSCORED), ..self }
+    }
+
+    /// The score of each of the 40 actions that hold, with −∞ where there is none.
+    #[inline]
+    pub fn of_holds(&self) -> [f32; ACTIONS] {
+        self.held.unwrap_or(UNSCORED)
+    }
+
+    #[inline(always)]
+    pub(super) fn has_holds(&self) -> bool {
+        self.held.is_some()
+    }
 
     /// The score of `placement`, if it has one.
     #[inline]
     pub fn get(&self, placement: Placement) -> Option<f32> {
-        Some(self.0[placement.action()]).filter(|&score| score > f32::NEG_INFINITY)
+        let half = if placement.holds() { self.held.as_ref()? } else { &self.own };
+        Some(half[placement.without_hold().action()]).filter(|&score| score > f32::NEG_INFINITY)
     }
 
     /// Scores `placement`. −∞ and NaN take its score away.
     #[inline]
     pub fn set(&mut self, placement: Placement, score: f32) {
-        self.0[placement.action()] =
-            if score.is_nan() { f32::NEG_INFINITY } else { score.min(f32::MAX) };
+        let score = if score.is_nan() { f32::NEG_INFINITY } else { score.min(f32::MAX) };
+        if placement.holds() {
+            self.held.get_or_insert(UNSCORED)[placement.without_hold().action()] = score;
+            self.held.take_if(|held| score == f32::NEG_INFINITY && *held == UNSCORED);
+        } else {
+            self.own[placement.action()] = score;
+        }
     }
 
     /// The placement with the highest score; the lowest action number among equals.
     #[inline]
     pub fn best(&self) -> Option<Placement> {
-        first_highest(&self.0).and_then(Placement::from_action)
+        let best = |half| first_highest(half).and_then(Placement::from_action);
+        match &self.held {
+            Some(held) if highest(held) > highest(&self.own) => {
+                best(held).map(Placement::after_hold)
+            }
+            _ => best(&self.own),
+        }
     }
 
     /// The placements that have scores, by action number.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (Placement, f32)> {
-        (0..ACTIONS)
-            .filter_map(Placement::from_action)
+        Placement::all()
+            .take(ACTIONS << u8::from(self.has_holds()))
             .filter_map(|placement| Some((placement, self.get(placement)?)))
     }
 
     /// The highest score, or −∞.
     #[inline]
     pub(crate) fn highest(&self) -> f32 {
-        highest(&self.0)
+        self.held.iter().fold(highest(&self.own), |own, held| own.max(highest(held)))
     }
 
     /// The placements that have scores, best first.
@@ -53,20 +98,22 @@ impl Scores {
     /// Takes away the scores of all but `allowed`.
     pub(crate) fn keep(&mut self, allowed: PlacementSet) {
         let all = std::mem::replace(self, Self::NONE);
-        allowed.iter().for_each(|placement| self.0[placement.action()] = all.0[placement.action()]);
+        self.extend(allowed.iter().filter_map(|placement| Some((placement, all.get(placement)?))));
     }
 
     /// The softmax of the scores over `temperature`, by action number. All 0 if there are none.
-    pub(crate) fn softmax(&self, temperature: f32) -> [f32; ACTIONS] {
+    pub(crate) fn softmax(&self, temperature: f32) -> PerAction {
         let highest = self.highest();
-        let mut shares = [0.0; ACTIONS];
+        let mut shares = [0.0; 2 * ACTIONS];
         for (placement, score) in self.iter() {
             // Shares under e⁻³⁰ count as 0, which keeps denormal numbers out of training.
             let logit = (score - highest) / temperature;
             shares[placement.action()] = if logit > -30.0 { logit.exp() } else { 0.0 };
         }
-        let total = shares.iter().sum::<f32>().max(1.0);
-        shares.map(|share| share / total)
+        let used = &mut shares[..ACTIONS << u8::from(self.has_holds())];
+        let total = used.iter().sum::<f32>().max(1.0);
+        used.iter_mut().for_each(|share| *share /= total);
+        shares
     }
 
     /// Whether `placement` is the best or ties with it, allowing for rounding.
@@ -77,10 +124,10 @@ impl Scores {
 }
 
 impl From<Scores> for [f32; ACTIONS] {
-    /// By action number, with −∞ where there is no score.
+    /// By action number, with −∞ where there is no score. [`Scores::of_holds`] has the rest.
     #[inline]
     fn from(scores: Scores) -> Self {
-        scores.0
+        scores.own
     }
 }
 
@@ -94,8 +141,15 @@ impl FromIterator<(Placement, f32)> for Scores {
     #[inline]
     fn from_iter<I: IntoIterator<Item = (Placement, f32)>>(scored: I) -> Self {
         let mut scores = Self::NONE;
-        scored.into_iter().for_each(|(placement, score)| scores.set(placement, score));
+        scores.extend(scored);
         scores
+    }
+}
+
+impl Extend<(Placement, f32)> for Scores {
+    #[inline]
+    fn extend<I: IntoIterator<Item = (Placement, f32)>>(&mut self, scored: I) {
+        scored.into_iter().for_each(|(placement, score)| self.set(placement, score));
     }
 }
 

@@ -6,7 +6,7 @@ use crate::{
     Result,
     dataset::{Corpus, DEATHS_FILE, Split},
     error::require,
-    game::{Board, Rules},
+    game::{Board, RuleChoices, Rules},
     store,
 };
 
@@ -31,7 +31,7 @@ impl HardCases {
             "--hard-cases needs the folder of a finished `minolab autopsy`, and {} is not one",
             path.display()
         );
-        let corpus = Corpus::open(std::slice::from_ref(&file), None, None)?;
+        let corpus = Corpus::open(std::slice::from_ref(&file), RuleChoices::default())?;
         let boards = Split::ALL.map(|split| corpus.boards(split, MOST_BOARDS));
         let boards = boards.into_iter().collect::<Result<Vec<_>>>()?.concat();
         let fingerprint = store::file_checksum(&file)?[..16].into();

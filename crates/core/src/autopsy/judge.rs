@@ -14,19 +14,22 @@ const HIGHEST: u32 = 20;
 /// The most rows that a piece adds.
 const PIECE_ROWS: u32 = 4;
 
-/// The judge called `name`, or else the best built-in risk network, looking one piece ahead.
+/// The judge called `name`, or else the best built-in agent for the objective, looking one piece ahead.
 pub(super) fn load(name: Option<&str>, rules: Rules) -> Result<Player> {
-    let usual = format!("{},depth=1,shortlist=6", Player::best_for(rules.height().min(HIGHEST)));
+    let lower = if rules.scoring().is_some() {
+        rules
+    } else {
+        rules.with_height(rules.height().min(HIGHEST))?
+    };
+    let usual = format!("{},depth=1,shortlist=6", Player::best_under(lower));
     let mut judge = Player::load(name.unwrap_or(&usual))?;
     require!(
         judge.scores_boards,
         "--judge needs an agent that scores boards, such as a heuristic or a network from `improve`, and {} does not",
         judge.name()
     );
-    if name.is_none() && rules.height() > HIGHEST {
-        let lower = Rules::new(HIGHEST, rules.overflow())?;
-        let rules = lower.with_dealer(rules.dealer(), rules.preview())?;
-        judge.agent = Arc::new(TopRows { judge: judge.agent, rules });
+    if name.is_none() && lower != rules {
+        judge.agent = Arc::new(TopRows { judge: judge.agent, rules: lower });
         return Ok(judge);
     }
     judge.check(rules).map(|()| judge)

@@ -74,7 +74,7 @@ impl Death {
         judge.status().and(cancel::check())?;
         let mut moves = Vec::with_capacity(positions.len());
         for ((&(position, played), all), own) in ending.moves.iter().zip(all).zip(own) {
-            let safe = rules.safe_placements(&position.board, position.piece);
+            let safe = rules.safe_moves(&position);
             let sound = |&(placement, _): &(Placement, f32)| safe.contains(placement);
             let own = own.iter().find(sound);
             let theirs = all.ranked().into_iter().find(sound);

@@ -74,7 +74,7 @@ impl Cause {
         let skew = climb.iter().filter(|(at, _)| matches!(at.piece, Piece::S | Piece::Z)).count();
         let holed = board.holes().into_iter().fold(0, |rows, column| rows | column).count_ones();
         let fits = |cause: &Self| match cause {
-            Self::NeedlessLoss => !rules.safe_placements(&last.board, last.piece).is_empty(),
+            Self::NeedlessLoss => !rules.safe_moves(&last).is_empty(),
             Self::Tower => tallest_tower(&board) >= far(rules),
             Self::DeepWell => deepest_well(&board) >= far(rules),
             Self::RunOfSAndZ => climb.len() >= SHORTEST_RUN && 2 * skew > climb.len(),

@@ -6,6 +6,7 @@ mod hard_cases;
 mod judge;
 mod judgement;
 mod kinds;
+mod lost_games;
 mod page;
 mod summary;
 mod table;
@@ -19,13 +20,16 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use self::{ancestry::Coroner, judgement::Death};
+use self::{
+    ancestry::{Coroner, Ending},
+    judgement::Death,
+};
 use crate::{
     Destination, Progress, Result, Shard,
     agent::Player,
     dataset::DEATHS_FILE,
     error::{failure, require},
-    evaluate::{self, EvalSettings, Focus, Followed, Job, Method},
+    evaluate::{self, EvalSettings, Focus, Followed, Job, Measurement, Method},
     game::{Dealer, Purpose, Rules},
     settings::within,
     store::{self, Claim, Format, Output},
@@ -95,11 +99,16 @@ impl Default for AutopsySettings {
 impl AutopsySettings {
     fn splitting(&self, rules: Rules) -> Result<EvalSettings> {
         within("--deaths", self.deaths, 16..=20_000)?;
-        let method = Method::Splitting;
+        let method = if rules.scoring().is_some() { Method::Play } else { Method::Splitting };
         let (usual, &Self { seconds, precision, moves, burn_in, replicas, boards, .. }) =
             (EvalSettings::default(), self);
-        EvalSettings { seconds, precision, moves, burn_in, replicas, boards, method, ..usual }
-            .bounded(rules)
+        let mut settings =
+            EvalSettings { seconds, precision, moves, burn_in, replicas, boards, method, ..usual };
+        // A good player for points loses few games, so it plays all that it can.
+        if rules.scoring().is_some() && !settings.has_limit() {
+            (settings.seconds, settings.games) = (Some(60.0), Some(10 * self.deaths as u64));
+        }
+        settings.bounded(rules)
     }
 }
 
@@ -174,25 +183,12 @@ fn examine(
         true => (Purpose::Report, Focus::Danger),
         false => (Purpose::Autopsy, Focus::Rarity),
     };
-    let coroner = |index: usize, replicas| {
-        let generator = Purpose::Autopsy.stream(seed, index as u64);
-        Coroner::new(rules, generator, settings.deaths.div_ceil(replicas))
+    let Deaths { mut result, met: deaths_met, replicas: count, endings } = match rules.scoring() {
+        Some(scoring) => lost_games::find(job, scoring, splitting, method.0, settings.deaths)?,
+        None => split_for_deaths(job, splitting, method, settings.deaths)?,
     };
-    let Followed { mut result, burn_in, witnesses } =
-        evaluate::follow(job, splitting, method, coroner)?;
-    result.warnings.extend(player.ignored_preview(rules));
-    let total: f64 = witnesses.iter().map(|(_, deaths)| deaths).sum();
-    if total == 0.0 {
-        return Err(failure!("no board of {} died; allow a larger budget", player.name()));
-    }
+    result.warnings.extend(player.blind_spots(rules));
 
-    let (count, deaths_met) = (witnesses.len(), witnesses.iter().map(|own| own.0.met).sum());
-    let mut endings = Vec::new();
-    for (index, (coroner, deaths)) in witnesses.into_iter().enumerate() {
-        let own = coroner.endings(burn_in, deaths / total);
-        endings.extend(own.into_iter().map(|ending| (index, ending)));
-    }
-    endings.sort_by(|a, b| b.1.weight.total_cmp(&a.1.weight));
     let done = AtomicU64::new(0);
     let deaths = endings.par_iter().map(|(replica, ending)| {
         let done = done.fetch_add(1, Ordering::Relaxed);
@@ -205,4 +201,44 @@ fn examine(
     let found =
         Autopsy { result, judge: judge.name().into(), deaths: deaths.len(), deaths_met, kinds };
     Ok((found, deaths))
+}
+
+/// A sample of an agent's deaths.
+struct Deaths {
+    /// The measurement that met them, and how many it met.
+    result: Measurement,
+    met: u64,
+    /// The independent groups that they come from.
+    replicas: usize,
+    /// Each with its group, and the heaviest first. Their weights sum to 1.
+    endings: Vec<(usize, Ending)>,
+}
+
+/// Keeps about `most` of the deaths that splitting meets.
+fn split_for_deaths(
+    job: Job,
+    settings: &EvalSettings,
+    method: (Purpose, Focus),
+    most: usize,
+) -> Result<Deaths> {
+    let coroner = |index: usize, replicas| {
+        Coroner::new(
+            job.rules,
+            Purpose::Autopsy.stream(job.seed, index as u64),
+            most.div_ceil(replicas),
+        )
+    };
+    let Followed { result, burn_in, witnesses } = evaluate::follow(job, settings, method, coroner)?;
+    let total: f64 = witnesses.iter().map(|(_, deaths)| deaths).sum();
+    if total == 0.0 {
+        return Err(failure!("no board of {} died; allow a larger budget", job.name));
+    }
+    let (replicas, met) = (witnesses.len(), witnesses.iter().map(|own| own.0.met).sum());
+    let mut endings = Vec::new();
+    for (index, (coroner, deaths)) in witnesses.into_iter().enumerate() {
+        let own = coroner.endings(burn_in, deaths / total);
+        endings.extend(own.into_iter().map(|ending| (index, ending)));
+    }
+    endings.sort_by(|a, b| b.1.weight.total_cmp(&a.1.weight));
+    Ok(Deaths { result, met, replicas, endings })
 }

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     evaluate::Measurement,
-    game::{Placement, Position},
+    game::{Position, WIDTH},
     text::percent,
 };
 
@@ -20,12 +20,13 @@ const GAMES: usize = 8;
 pub(super) fn html(autopsy: &Autopsy, deaths: &[Death], risks: bool) -> String {
     let Autopsy { result, judge, .. } = autopsy;
     let shown = |judged @ &Judged { position, played, score, .. }: &Judged| {
-        let exists = |placement: &Placement| position.piece.placements().contains(*placement);
-        let cells = |placement| position.piece.dropped(&position.board, placement);
+        let cells = |placement| result.rules.cells_filled(&position, placement);
+        let mut piece = position.piece.to_string();
+        piece.extend(position.held().map(|held| format!(", with {held} held")));
         json!({
             "board": position.board.columns(),
-            "piece": position.piece.to_string(),
-            "played": played.filter(exists).map(cells),
+            "piece": piece,
+            "played": played.map(cells).filter(|cells| *cells != [0; WIDTH]),
             "score": score,
             "better": judged.better().map(|(placement, _)| cells(placement)),
             "best": judged.best.map(|(_, score)| score),
@@ -53,6 +54,7 @@ pub(super) fn html(autopsy: &Autopsy, deaths: &[Death], risks: bool) -> String {
         let Kind { name, meaning, share, ci95, due_to_mistakes, .. } = kind;
         json!({ "name": name, "meaning": meaning, "share": share, "ci95": ci95, "mistakes": due_to_mistakes, "games": games })
     };
+    let verb = if result.points.is_some() { "It scores" } else { "A game lasts" };
     let data = json!({
         "agent": result.agent,
         "height": result.rules.height(),
@@ -61,7 +63,7 @@ pub(super) fn html(autopsy: &Autopsy, deaths: &[Death], risks: bool) -> String {
             format!("Its commonest kind of death is {}: {} of them.", kind.name, percent(kind.share))
         }),
         "summary": format!(
-            "A game lasts {result}. The rules are {}. The judge, {judge}, scored the moves that led to {} deaths.",
+            "{verb} {result}. The rules are {}. The judge, {judge}, scored the moves that led to {} deaths.",
             result.rules, autopsy.deaths
         ),
         "warnings": Measurement::all_warnings(&[(&result.agent, result)]),

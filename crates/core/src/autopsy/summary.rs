@@ -24,7 +24,7 @@ pub struct Autopsy {
     pub judge: String,
     /// The deaths that were kept and judged.
     pub deaths: usize,
-    /// The deaths that splitting met, of which those are a sample.
+    /// The deaths that were met, of which those are a sample.
     pub deaths_met: u64,
     /// The kinds that were met, commonest first.
     pub kinds: Vec<Kind>,
@@ -67,6 +67,9 @@ pub struct TurningPoint {
     pub board: String,
     /// The piece's letter.
     pub piece: String,
+    /// That of the piece in the hold, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held: Option<String>,
     /// The agent's move; `None` if it gave up.
     pub played: Option<Move>,
     /// The judge's, if it is another.
@@ -77,6 +80,9 @@ pub struct TurningPoint {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Move {
+    /// Whether it holds first.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hold: bool,
     /// Clockwise quarter turns.
     pub rotation: usize,
     /// The column of the leftmost cell, from 0.
@@ -130,6 +136,7 @@ impl TurningPoint {
     fn of(game: usize, death: &Death, rules: Rules, risks: bool) -> Self {
         let turn @ &Judged { position, played, score, .. } = &death.moves[death.turning];
         let describe = |placement: Placement, score: Option<f32>| Move {
+            hold: placement.holds(),
             rotation: placement.rotation(),
             column: placement.column(),
             score,
@@ -142,6 +149,7 @@ impl TurningPoint {
             ply: death.turning,
             board: position.board.to_string(),
             piece: position.piece.to_string(),
+            held: position.held().map(|piece| piece.to_string()),
             played: played.map(|placement| describe(placement, score)),
             better: turn.better().map(|(placement, score)| describe(placement, Some(score))),
         }
@@ -161,7 +169,13 @@ impl fmt::Display for Autopsy {
         };
         let header = ["kind of death", "share", "95% interval", "kept", "due to mistakes"];
         let Self { result, judge, .. } = self;
-        writeln!(f, "Rules: {}\n{} clears {result}.", result.rules, result.agent)?;
+        writeln!(
+            f,
+            "Rules: {}\n{} {} {result}.",
+            result.rules,
+            result.agent,
+            result.rules.objective().verb()
+        )?;
         write!(f, "{}", Table::new(&header, self.kinds.iter().map(row).collect()))?;
         let (kept, met) = (whole(self.deaths as u64), figure(self.deaths_met as f64));
         writeln!(f, "{judge} judged {kept} of the {met} deaths met.")?;

@@ -12,13 +12,13 @@ use parquet::{
 
 use super::judgement::{Death, Judged};
 use crate::{
-    dataset::put,
+    dataset::{put, put_queues, queue_fields},
     game::{Board, Placement, Rules, WIDTH},
     store::Format,
 };
 
-const FORMAT: Format = Format { name: "minolab-deaths", version: 1 };
-const SCHEMA: &str = "message row {
+const FORMAT: Format = Format { name: "minolab-deaths", version: 2 };
+const FIELDS: &str = "
     required int64 game; required int32 ply;
     required group board (LIST) { repeated group list { required int32 element; } }
     required int32 piece (INTEGER(8, false)); required int32 action (INTEGER(8, false));
@@ -26,7 +26,7 @@ const SCHEMA: &str = "message row {
     required group after (LIST) { repeated group list { required int32 element; } }
     required float action_score; required float played_score;
     required boolean turning; required binary kind (STRING); required double weight;
-}";
+";
 
 struct Row<'a> {
     game: usize,
@@ -42,7 +42,7 @@ pub(super) fn to_parquet(deaths: &[Death], rules: Rules) -> Result<Vec<u8>> {
     let mut rows = Vec::new();
     for (game, death) in deaths.iter().enumerate() {
         for (ply, judged @ Judged { position, label, .. }) in death.moves.iter().enumerate() {
-            let any = || rules.safe_placements(&position.board, position.piece).iter().next();
+            let any = || rules.safe_moves(position).iter().next();
             let action = label.or_else(any);
             rows.extend(action.map(|action| Row { game, ply, death, judged, action }));
         }
@@ -54,17 +54,20 @@ pub(super) fn to_parquet(deaths: &[Death], rules: Rules) -> Result<Vec<u8>> {
         each(&rows, |row| board(row.judged).columns().map(|column| column as i32)).concat()
     };
     let after = |&Judged { position, played, .. }: &Judged| {
-        let landing = played.and_then(|played| rules.land(&position.board, position.piece, played));
+        let landing = played.and_then(|played| rules.outcome(&position, played));
         landing.map_or(position.board, |landing| landing.board)
     };
     let score = |score: Option<f32>| score.unwrap_or(f32::NEG_INFINITY);
 
-    let stamp = FORMAT.stamp(&serde_json::json!({ "rules": rules }));
+    let stamp = FORMAT.for_rules(rules).stamp(&serde_json::json!({ "rules": rules }));
     let properties = WriterProperties::builder()
         .set_created_by("minolab".into())
         .set_key_value_metadata(Some(vec![KeyValue::new("minolab".into(), stamp.to_string())]))
         .set_compression(Compression::ZSTD(ZstdLevel::default()));
-    let schema = Arc::new(parse_message_type(SCHEMA)?);
+    let schema = Arc::new(parse_message_type(&format!(
+        "message row {{ {FIELDS} {} }}",
+        queue_fields(rules)
+    ))?);
     let mut file = SerializedFileWriter::new(Vec::new(), schema, Arc::new(properties.build()))?;
     let mut group = file.next_row_group()?;
     let out = &mut group;
@@ -81,6 +84,7 @@ pub(super) fn to_parquet(deaths: &[Death], rules: Rules) -> Result<Vec<u8>> {
     put::<BoolType>(out, &each(&rows, |row| row.ply == row.death.turning), 1)?;
     put::<ByteArrayType>(out, &each(&rows, |row| row.death.cause.name().into()), 1)?;
     put::<DoubleType>(out, &each(&rows, |row| row.death.weight), 1)?;
+    put_queues(out, rules, &each(&rows, |row| row.judged.position.queue))?;
     group.close()?;
     file.into_inner()
 }

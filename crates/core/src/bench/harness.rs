@@ -131,6 +131,6 @@ impl Bench<'_> {
             Shard::WHOLE,
             &Silent,
         )?;
-        Corpus::open(&[folder.into()], None, None)
+        Corpus::open(&[folder.into()], Default::default())
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     error::failure,
     evaluate::Method,
     game::{Rules, WIDTH},
-    text::{Table, figure},
+    text::{Table, figure, percent},
 };
 
 /// How long each agent is timed for.
@@ -42,6 +42,25 @@ struct Strength {
     flags: String,
 }
 
+/// A row of the published measurements of points.
+#[derive(Clone, Serialize, Deserialize)]
+struct Scored {
+    #[serde(skip_serializing)]
+    agent: String,
+    /// The flags that give its rules.
+    rules: String,
+    points_per_piece: f64,
+    ci95_low: f64,
+    ci95_high: f64,
+    lost_share: f64,
+}
+
+fn published<T: serde::de::DeserializeOwned>(table: &str) -> Result<Vec<T>> {
+    let rows = csv::Reader::from_reader(table.as_bytes()).into_deserialize();
+    (rows.collect::<Result<_, _>>())
+        .map_err(|cause| failure!("a built-in table of strengths is damaged: {cause}"))
+}
+
 #[derive(Serialize)]
 struct Entry {
     name: &'static str,
@@ -50,6 +69,8 @@ struct Entry {
     rules: Option<Rules>,
     /// The first on each board is the one to quote.
     strength: Vec<Strength>,
+    /// For an agent that plays for points.
+    points: Vec<Scored>,
     /// On one core of this machine.
     moves_per_second: f64,
 }
@@ -60,6 +81,8 @@ fn about(name: &str) -> &'static str {
         "tuned" => "our heuristic; the default teacher",
         "policy" => "a small imitation of tuned",
         "policy-deep" | "policy-20" => "one forward pass a move",
+        "tuned-points" => "our heuristic for points",
+        _ if name.starts_with("scorer") => "a network for points",
         "champion-20" => "a risk network with a known flaw",
         _ if name.starts_with("champion") => "a risk network",
         _ => "a published heuristic",
@@ -67,14 +90,14 @@ fn about(name: &str) -> &'static str {
 }
 
 fn speed(player: &Player) -> Result<f64> {
-    let rules = player.made_for().unwrap_or_default();
+    let rules = player.usual_rules().unwrap_or_default();
     let mut env = Env::new(rules, 0..player.games_at_once() as u64)?;
     let (start, mut moves) = (Instant::now(), 0);
     while start.elapsed() < TIMING {
         let decisions = player.decide(rules, env.positions());
         env.step(&decisions.iter().map(|decision| decision.placement).collect::<Vec<_>>())?;
         for lane in 0..decisions.len() {
-            if env.games()[lane].is_over() {
+            if env.games()[lane].has_ended(rules) {
                 env.restart(lane);
             }
         }
@@ -91,23 +114,42 @@ impl Entry {
             None => "-".into(),
         };
         let rows = self.rules.map_or("any".into(), |rules| format!("up to {}", rules.height()));
-        let speed = figure((self.moves_per_second / 1e3).round() * 1e3);
-        vec![self.name.into(), rows, lines(10), lines(20), speed, self.about.into()]
+        vec![self.name.into(), rows, lines(10), lines(20), self.speed(), self.about.into()]
+    }
+
+    /// A row for each of the rules that it was measured under. It was timed under the first.
+    fn cells_for_points(&self) -> impl Iterator<Item = Vec<String>> {
+        self.points.iter().enumerate().map(|(index, row)| {
+            let (speed, about) =
+                if index == 0 { (self.speed(), self.about) } else { ("-".into(), "") };
+            vec![
+                self.name.into(),
+                row.rules.clone(),
+                format!("{:.1}", row.points_per_piece),
+                percent(row.lost_share),
+                speed,
+                about.into(),
+            ]
+        })
+    }
+
+    fn speed(&self) -> String {
+        figure((self.moves_per_second / 1e3).round() * 1e3)
     }
 }
 
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
-        let published = csv::Reader::from_reader(Source::STRENGTHS.as_bytes()).into_deserialize();
-        let published: Vec<Strength> = (published.collect::<Result<_, _>>())
-            .map_err(|cause| failure!("the built-in table of strengths is damaged: {cause}"))?;
+        let (strengths, points): (Vec<Strength>, Vec<Scored>) =
+            (published(Source::STRENGTHS)?, published(Source::POINTS)?);
         let entry = |name| {
             let player = Player::load(name)?;
             Ok(Entry {
                 name,
                 about: about(name),
                 rules: player.made_for(),
-                strength: published.iter().filter(|row| row.agent == name).cloned().collect(),
+                strength: strengths.iter().filter(|row| row.agent == name).cloned().collect(),
+                points: points.iter().filter(|row| row.agent == name).cloned().collect(),
                 moves_per_second: speed(&player)?,
             })
         };
@@ -115,6 +157,8 @@ impl Args {
         let best =
             HEIGHTS.map(|(rows, _)| json!({ "most_rows": rows, "agent": Player::best_for(rows) }));
         console.result(&json!({ "agents": agents, "best": best }), || {
+            let (for_points, for_lines): (Vec<_>, Vec<_>) = agents.iter().partition(|entry| !entry.points.is_empty());
+            let scorers = for_points.into_iter().flat_map(Entry::cells_for_points).collect();
             let [low, high] = [10, 20].map(|rows| format!("lines on {WIDTH}×{rows}"));
             let header = ["agent", "rows", &low, &high, "moves/s", ""];
             let advice = HEIGHTS.map(|(rows, range)| format!("{} for {range}", Player::best_for(rows)));
@@ -123,9 +167,12 @@ impl Args {
                 Lines are the mean a game under fit-first, with uniform pieces and no preview. ~ marks an\n\
                 estimate, and --json gives the intervals. Speeds were just timed, roughly, on one core.\n\n\
                 The strongest: {}.\n\
-                For a fast teacher or reranker, use tuned.",
-                Table::new(&header, agents.iter().map(Entry::cells).collect()),
-                advice.join(", ")
+                For a fast teacher or reranker, use tuned.\n\n\
+                 {}\n\
+                 Points are 40, 100, 300 and 1,200 for 1 to 4 lines, in games of 1,000 pieces on {WIDTH}×20. The most is 120 a piece.",
+                Table::new(&header, for_lines.into_iter().map(Entry::cells).collect()),
+                advice.join(", "),
+                Table::new(&["agent", "rules", "points a piece", "lost", "moves/s", ""], scorers)
             )
         })
     }

@@ -4,18 +4,20 @@ use std::cell::OnceCell;
 
 use super::{
     console::Console,
-    flags::{DealerFlags, DeviceFlag, OutFlags, RuleFlags, SeedFlag, warn_about},
+    flags::{AdversaryFlag, DeviceFlag, OutFlags, SeedFlag, warn_about},
 };
 use crate::{
     Result,
+    agent::Player,
     autopsy::{AutopsySettings, REPORT_FILE, autopsy},
     device::load_player,
+    game::RuleChoices,
 };
 
 /// Show why an agent dies: the kinds of death, their shares, and the moves on which games turned
 ///
 /// It stops at the first of --seconds, --moves and --precision that it meets. With none, it stops
-/// at ±5% or after 60 seconds.
+/// at ±5% or after 60 seconds. For points it plays games, for up to 60 seconds, and explains the lost ones.
 #[derive(clap::Args)]
 #[command(
     mut_arg("adversary", |flag| flag.hide(true)),
@@ -29,9 +31,9 @@ pub(super) struct Args {
     #[command(flatten)]
     settings: AutopsySettings,
     #[command(flatten)]
-    dealer: DealerFlags,
+    adversary: AdversaryFlag,
     #[command(flatten)]
-    rules: RuleFlags,
+    rules: RuleChoices,
     #[command(flatten)]
     seed: SeedFlag,
     #[command(flatten)]
@@ -41,8 +43,8 @@ pub(super) struct Args {
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         let player = load_player(&self.agent, self.device.choice(), &OnceCell::new(), console)?;
-        let rules = self.dealer.over(self.rules.for_players(&[&player])?)?;
-        crate::agent::Adversary::for_rules(rules, self.dealer.adversary.as_deref())?;
+        let rules = Player::rules_for(&[&player], self.rules)?;
+        crate::agent::Adversary::for_rules(rules, self.adversary.adversary.as_deref())?;
         warn_about(&player, rules, console);
         let out = self.out.destination();
         let found = autopsy(&player, rules, &self.settings, self.seed.seed, &out, console)?;

@@ -6,7 +6,7 @@ use clap::{ArgMatches, parser::ValueSource};
 
 use super::{
     console::Console,
-    flags::{OutFlags, RuleFlags, SeedFlag, refuse_idle},
+    flags::{OutFlags, SeedFlag, refuse_idle},
 };
 use crate::{
     Result, Shard,
@@ -14,6 +14,7 @@ use crate::{
     dataset::Corpus,
     device::{Device, DeviceChoice},
     error::failure,
+    game::RuleChoices,
     store,
 };
 
@@ -44,7 +45,7 @@ pub(super) struct Args {
     #[command(flatten)]
     settings: CompareSettings,
     #[command(flatten)]
-    rules: RuleFlags,
+    rules: RuleChoices,
     #[command(flatten)]
     seed: SeedFlag,
 }
@@ -53,13 +54,13 @@ impl Args {
     pub fn run(self, matches: &ArgMatches, console: &Console) -> Result<()> {
         let out = self.out.destination();
         let data = if self.data.is_empty() { self.settings.first_data() } else { self.data };
-        let corpus = Corpus::open_for_run(&data, self.rules.given(), &out)?;
+        let corpus = Corpus::open_for_run(&data, self.rules, &out)?;
         let earlier = out.earlier_settings().unwrap_or_default();
         let epochs_given = matches.value_source("epochs") == Some(ValueSource::CommandLine);
         if self.settings.varies("samples-seen") {
             refuse_idle(matches, &["epochs"], "--vary samples-seen")?;
         }
-        let settings = self.settings.or_first_look(epochs_given, &earlier, console);
+        let settings = self.settings.or_first_look(corpus.rules, epochs_given, &earlier, console);
         // All of a sweep's commands must give the same --init.
         if settings.varies("init")
             || earlier["compare"]["train"]["init"] != store::to_json(&settings.train.init)

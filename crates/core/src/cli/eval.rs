@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{
     agreement::{Exam, Marks},
     console::Console,
-    flags::{DealerFlags, DeviceFlag, RuleFlags, SeedFlag, warn_about},
+    flags::{AdversaryFlag, DeviceFlag, SeedFlag, warn_about},
 };
 use crate::{
     Destination, Result, Shard,
@@ -16,7 +16,7 @@ use crate::{
     device::load_player,
     error::require,
     evaluate::{EvalSettings, Measurement, Method, Ratio},
-    game::Rules,
+    game::{RuleChoices, Rules},
     measured::{Evaluation, Gauge},
     settings::{self, within},
     text::{counted, figure, interval},
@@ -36,10 +36,10 @@ pub(super) fn strengths(results: &[(&str, &Measurement)]) -> String {
 /// Measure the strength and speed of agents
 ///
 /// It stops at the first of --games, --seconds, --moves and --precision that it meets. With none,
-/// it stops at ±5% or after 60 seconds for each agent.
+/// it stops at ±5%, or for points at 1,000 games, or after 60 seconds for each agent.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab eval tuned champion-10 --height 10\n  minolab eval bcts --method splitting --precision 10% --audit\n  minolab eval policy,rerank=dt10,top-p=0.99 --games 500\n  minolab eval champion-10 --games 30 --seeds 3 --out runs/record\n  minolab eval dt10 dt10,search=minimax,nodes=200 --height 10 --dealer worst"
+    after_help = "Examples:\n  minolab eval tuned champion-10 --height 10\n  minolab eval bcts --method splitting --precision 10% --audit\n  minolab eval policy,rerank=dt10,top-p=0.99 --games 500\n  minolab eval scorer-hold tuned-points --points 100,300,500,800\n  minolab eval champion-10 --games 30 --seeds 3 --out runs/record\n  minolab eval dt10 dt10,search=minimax,nodes=200 --height 10 --dealer worst"
 )]
 pub(super) struct Args {
     /// SOURCE[,key=value...]: a built-in name, weights file, model file or training folder, then
@@ -64,15 +64,15 @@ pub(super) struct Args {
     /// Take only this share of the measurements; I counts from 0 or from 1
     #[arg(long, value_name = "I/N", requires = "out")]
     shard: Option<Shard>,
-    /// Play, and list each game's lines in the JSON; `watch --game N --end` shows how one ended
+    /// Play, and list each game's lines, and any points, in the JSON; `watch --game N --end` shows how one ended
     #[arg(long, conflicts_with_all = ["audit", "seeds", "out"])]
     each_game: bool,
     #[command(flatten)]
     settings: EvalSettings,
     #[command(flatten)]
-    dealer: DealerFlags,
+    adversary: AdversaryFlag,
     #[command(flatten)]
-    rules: RuleFlags,
+    rules: RuleChoices,
     #[command(flatten)]
     seed: SeedFlag,
     #[command(flatten)]
@@ -87,6 +87,8 @@ struct Entry {
     #[serde(flatten)]
     marks: Marks,
     game_lines: Option<Vec<Option<u64>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    game_points: Option<Vec<u64>>,
     /// Those that were pooled, if several were asked for.
     seeds: Option<Vec<Measurement>>,
 }
@@ -101,7 +103,7 @@ struct Results {
 
 impl Args {
     pub fn run(mut self, console: &Console) -> Result<()> {
-        self.settings.adversary = self.dealer.adversary.clone();
+        self.settings.adversary = self.adversary.adversary.clone();
         within("--seeds", self.seeds, 1..=1000)?;
         if self.each_game {
             require!(
@@ -117,19 +119,28 @@ impl Args {
             .iter()
             .map(|spec| load_player(spec, self.device.choice(), &device, console))
             .collect::<Result<Vec<_>>>()?;
-        let mut rules = self.rules.for_players(&players.iter().collect::<Vec<_>>())?;
+        let mut rules = Player::rules_for(&players.iter().collect::<Vec<_>>(), self.rules)?;
         let mut exam = None;
         if !self.data.is_empty() {
             let fixed = players.iter().any(|player| player.made_for().is_some()).then_some(rules);
-            let data = Corpus::open(
-                &self.data,
-                self.rules.height.or(fixed.map(|rules| rules.height())),
-                self.rules.overflow.or(fixed.map(|rules| rules.overflow())),
-            )?;
+            let mut board = fixed.map_or(self.rules, RuleChoices::from).of_board();
+            // A hold changes what an action means, so files that record no rules follow the games in that.
+            board.hold = rules
+                .has_hold()
+                .then_some(true)
+                .filter(|_| !self.data.iter().any(|path| Corpus::records_rules(path)));
+            let data = Corpus::open(&self.data, board)?;
             data.warn(console);
-            (rules, exam) = (data.rules, Some(Exam::new(data, self.split)?));
+            let usual =
+                players.iter().find_map(|player| player.usual_rules()).unwrap_or(data.rules);
+            rules = RuleChoices {
+                height: Some(data.rules.height()),
+                overflow: Some(data.rules.overflow()),
+                ..self.rules
+            }
+            .over(usual)?;
+            exam = Some(Exam::new(data, self.split)?);
         }
-        let rules = self.dealer.over(rules)?;
         self.settings.check_for(rules)?;
         players.iter().for_each(|player| warn_about(player, rules, console));
 
@@ -164,6 +175,10 @@ impl Args {
                     .and_then(|first| measurement.ratio_to(first)),
                 marks,
                 game_lines: self.each_game.then(|| measurement.each_game()),
+                game_points: measurement
+                    .points
+                    .filter(|_| self.each_game)
+                    .map(|_| measurement.game_points.clone()),
                 seeds: (self.seeds > 1).then_some(seeds),
                 measurement,
             });
@@ -187,17 +202,24 @@ impl Args {
         }
         for entry in results {
             let (name, first) = (&entry.measurement.agent, &self.agents[0]);
+            let aim = entry.measurement.rules.objective();
             if let Some(Ratio { ratio, ci95, significant, .. }) = entry.ratio_to_first {
                 let verdict = if significant { "" } else { "; the difference is not significant" };
                 text += &format!(
-                    "{name} clears {} times the lines of {first} ({}){verdict}\n",
+                    "{name} {} {} times the {aim} of {first} ({}){verdict}\n",
+                    aim.verb(),
                     figure(ratio),
                     interval((ci95.0, Some(ci95.1)))
                 );
             }
             let games = entry.game_lines.iter().flatten().enumerate();
             let ended = games.filter_map(|(number, lines)| Some(((*lines)?, number)));
-            if let Some((lines, number)) = ended.min() {
+            if let Some((points, number)) = entry.game_points.iter().flatten().zip(0..).min() {
+                text += &format!(
+                    "{name}'s worst game is number {number}, with {}; --json lists them all\n",
+                    counted(*points, "point")
+                );
+            } else if let Some((lines, number)) = ended.min() {
                 text += &format!(
                     "{name}'s shortest game is number {number}, with {}; --json lists them all\n",
                     counted(lines, "line")

@@ -11,72 +11,24 @@ use crate::{
     device::{Device, DeviceChoice, EngineChoice},
     engine::Dtype,
     error::{require, usage},
-    game::{Dealer, Overflow, Piece, Rules},
+    game::{Piece, Rules},
     store,
 };
 
 #[derive(clap::Args)]
-pub(super) struct RuleFlags {
-    /// Rows on the board, 4 to 24 [default: what the dataset or model was made for, or else 20]
-    #[arg(long, value_name = "ROWS", value_parser = clap::value_parser!(u32).range(4..=24), help_heading = "General")]
-    pub height: Option<u32>,
-    /// When a placement above the top loses [default: as for --height, or else fit-first]
-    #[arg(long, value_enum, ignore_case = true, value_name = "RULE", help_heading = "General")]
-    pub overflow: Option<Overflow>,
-}
-
-impl RuleFlags {
-    pub fn for_players(&self, players: &[&Player]) -> Result<Rules> {
-        Player::rules_for(players, self.height, self.overflow)
-    }
-
-    pub fn given(&self) -> (Option<u32>, Option<Overflow>) {
-        (self.height, self.overflow)
-    }
-
-    /// The name of the best built-in agent for the board.
-    pub fn best_agent(&self) -> &'static str {
-        Player::best_for(self.height.unwrap_or(Rules::default().height()))
-    }
-
-    /// The rules as flagged, and otherwise as in `usual`.
-    pub fn over(&self, usual: Rules) -> Result<Rules> {
-        Rules::new(self.height.unwrap_or(usual.height()), self.overflow.unwrap_or(usual.overflow()))
-    }
-}
-
-#[derive(clap::Args)]
-pub(super) struct DealerFlags {
-    /// How pieces are chosen
-    #[arg(
-        long,
-        value_enum,
-        ignore_case = true,
-        default_value = "uniform",
-        help_heading = "Pieces"
-    )]
-    pub dealer: Dealer,
-    /// Show the agent this many of the next pieces, 0 to 5
-    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Pieces", value_parser = crate::settings::size)]
-    preview: usize,
+pub(super) struct AdversaryFlag {
     /// The agent whose scores --dealer worst goes by [default: bcts]
-    #[arg(long, value_name = "AGENT", help_heading = "Pieces")]
+    #[arg(long, value_name = "AGENT", help_heading = "Rules")]
     pub adversary: Option<String>,
 }
 
-impl DealerFlags {
-    pub fn over(&self, rules: Rules) -> Result<Rules> {
-        rules.with_dealer(self.dealer, self.preview)
-    }
-}
-
-/// Says so if `player`'s files look wrong, if it cannot use the preview, or if its beam has none.
+/// Says so if `player`'s files look wrong, if its beam has no preview, and what it cannot see.
 pub(super) fn warn_about(player: &Player, rules: Rules, progress: &dyn Progress) {
     crate::progress::warn(progress, player.warnings());
     if rules.preview() == 0 && player.has_beam {
         progress.note(&format!("{}: beam does nothing without a preview", player.name()));
     }
-    if let Some(warning) = player.ignored_preview(rules) {
+    for warning in player.blind_spots(rules) {
         progress.note(&format!("{}: {warning}", player.name()));
     }
 }

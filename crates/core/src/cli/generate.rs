@@ -4,24 +4,26 @@ use std::cell::OnceCell;
 
 use super::{
     console::Console,
-    flags::{DeviceFlag, OutFlags, RuleFlags, SeedFlag},
+    flags::{DeviceFlag, OutFlags, SeedFlag},
 };
 use crate::{
     Result, Shard,
+    agent::Player,
     dataset::{GenerateSettings, Roles, generate},
     device::load_player,
+    game::RuleChoices,
     text::whole,
 };
 
 /// Label self-play with a teacher's choices
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab generate --samples 2M --height 10 --out datasets/tuned\n  minolab generate --teacher champion-10 --samples 20M --shard 0/4 --out datasets/champion\n  minolab generate --teacher champion-10 --player runs/pupil --out datasets/mistakes"
+    after_help = "Examples:\n  minolab generate --samples 2M --height 10 --out datasets/tuned\n  minolab generate --teacher champion-10 --samples 20M --shard 0/4 --out datasets/champion\n  minolab generate --teacher champion-10 --player runs/pupil --out datasets/mistakes\n  minolab generate --objective points --dealer bag --hold --out datasets/points"
 )]
 pub(super) struct Args {
-    /// The agent whose choices are the labels
-    #[arg(long, value_name = "AGENT", default_value = "tuned")]
-    teacher: String,
+    /// The agent whose choices are the labels [default: tuned, or for points the best built-in one]
+    #[arg(long, value_name = "AGENT")]
+    teacher: Option<String>,
     /// The agent that plays the games, such as a pupil [default: the teacher]
     #[arg(long, value_name = "AGENT")]
     player: Option<String>,
@@ -33,7 +35,7 @@ pub(super) struct Args {
     #[command(flatten)]
     settings: GenerateSettings,
     #[command(flatten)]
-    rules: RuleFlags,
+    rules: RuleChoices,
     #[command(flatten)]
     seed: SeedFlag,
     #[command(flatten)]
@@ -44,10 +46,17 @@ impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         let device = OnceCell::new();
         let load = |name: &str| load_player(name, self.device.choice(), &device, console);
-        let (teacher, player) =
-            (load(&self.teacher)?, self.player.as_deref().map(load).transpose()?);
+        let player = self.player.as_deref().map(load).transpose()?;
+        let likely = Player::rules_for(&Vec::from_iter(&player), self.rules).unwrap_or_default();
+        let teacher = load(self.teacher.as_deref().unwrap_or(Player::usual_teacher(likely)))?;
         let agents: Vec<_> = [&teacher].into_iter().chain(&player).collect();
-        let rules = self.rules.for_players(&agents)?;
+        // A teacher that nobody named does not choose the rules.
+        let given = if self.teacher.is_none() && likely.scoring().is_some() {
+            likely.into()
+        } else {
+            self.rules
+        };
+        let rules = Player::rules_for(&agents, given)?;
         let done = generate(
             player.iter().fold(Roles::new(&teacher), Roles::played_by),
             &self.settings,
@@ -66,7 +75,7 @@ impl Args {
                     self.player
                         .as_ref()
                         .map_or(String::new(), |name| format!(" played by {name} and")),
-                    self.teacher
+                    teacher.name()
                 ),
                 false => format!(
                     "Shard {} of {out} is done. The dataset is complete when the other shards are.",

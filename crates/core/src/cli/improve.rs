@@ -7,21 +7,22 @@ use serde::Deserialize;
 
 use super::{
     console::Console,
-    flags::{DeviceFlag, DtypeFlag, OutFlags, RuleFlags, SeedFlag, refuse_idle, typed_over},
+    flags::{DeviceFlag, DtypeFlag, OutFlags, SeedFlag, refuse_idle, typed_over},
     train::describe,
 };
 use crate::{
     Progress, Result,
     agent::Source,
     dataset::Corpus,
+    game::RuleChoices,
     learn::{ImproveSettings, Learner, PRESET_SETTINGS, Presets, improve, improve_with_a_preset},
     text::optional,
 };
 
-/// Train a risk network by self-play, with no teacher to limit it
+/// Train a network by self-play, for lines or for points, with no teacher to limit it
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab improve --height 10 --backups 10M --out runs/risk\n  minolab improve --height 20 --keep-shortlist --out runs/tall\n  minolab improve --height 10 --preset gpu --backups 200M --out runs/long\n  minolab improve --method q-learning --height 10 --backups 2M --out runs/q"
+    after_help = "Examples:\n  minolab improve --height 10 --backups 10M --out runs/risk\n  minolab improve --height 20 --keep-shortlist --out runs/tall\n  minolab improve --height 10 --preset gpu --backups 200M --out runs/long\n  minolab improve --method q-learning --height 10 --backups 2M --out runs/q\n  minolab improve --objective points --dealer bag --hold --out runs/points"
 )]
 pub(super) struct Args {
     /// Start games from this dataset's boards
@@ -36,7 +37,7 @@ pub(super) struct Args {
     #[command(flatten)]
     settings: ImproveSettings,
     #[command(flatten)]
-    rules: RuleFlags,
+    rules: RuleChoices,
     #[command(flatten)]
     seed: SeedFlag,
     #[command(flatten)]
@@ -63,17 +64,28 @@ impl Args {
                 let made_for = self.settings.autopsies()?.first().map(|cases| cases.rules);
                 self.rules.over(made_for.unwrap_or_default())?
             }
-            None => Corpus::open(&self.data, self.rules.height, self.rules.overflow)?.rules,
+            None => self.rules.over(Corpus::open(&self.data, self.rules.of_board())?.rules)?,
         };
-        let (out, settings) = (self.out.destination(), &self.settings);
-        let gpu = || typed_over(&ImproveSettings::for_gpu(), settings, matches);
+        refuse_idle(
+            matches,
+            ImproveSettings::idle_under(rules),
+            &format!("--objective {}", rules.objective()),
+        )?;
+        let usual = ImproveSettings::for_rules(rules);
+        let settings = &if rules.scoring().is_some() {
+            typed_over(&usual, &self.settings, matches)?
+        } else {
+            self.settings
+        };
+        let out = self.out.destination();
+        let gpu = || typed_over(&usual.clone().with_large_steps(), settings, matches);
         let asks_for_gpu = matches!(self.preset, Some(Preset::Gpu));
         if asks_for_gpu { gpu()?.resolve(rules) } else { settings.resolve(rules) }?;
         crate::progress::warn(console, Source::load(&settings.heuristic)?.warnings());
         let device = self.device.open(console)?.with_dtype(self.dtype.dtype)?;
         let is_typed = |name: &&str| matches.value_source(name) == Some(ValueSource::CommandLine);
-        // The large steps were tuned for value iteration, and go badly with a part of the small ones.
-        let open = self.preset.is_none() && method == Learner::ValueIteration;
+        // The large steps were tuned for value iteration in the classic game, and go badly with a part of the small ones.
+        let open = self.preset.is_none() && method == Learner::ValueIteration && rules.is_classic();
         let typed = PRESET_SETTINGS.into_iter().find(is_typed);
         if let Some(name) = typed.filter(|_| open && device.driver.is_some()) {
             let flag = name.replace('_', "-");
@@ -94,8 +106,10 @@ impl Args {
             improve(data, settings, rules, seed, &device, &out, console)?
         };
         console.result(&trained, || {
-            let lines = optional(trained.best.get("estimated_lines").and_then(|lines| lines.as_f64()));
-            format!("{}A rough estimate, which also chose it, is {lines} lines ({rules}). Use `minolab eval` for a fair one.", describe(&trained, &self.out.out))
+            let aim = rules.objective();
+            let mean = optional(trained.best.get(&format!("estimated_{aim}")).and_then(|mean| mean.as_f64()));
+            let unit = aim.unit();
+            format!("{}A rough estimate, which also chose it, is {mean} {unit} ({rules}). Use `minolab eval` for a fair one.", describe(&trained, &self.out.out))
         })
     }
 }

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{console::Console, flags::RuleFlags};
+use super::console::Console;
 use crate::{
     Result,
     agent::Source,
     dataset::{Corpus, MANIFEST_FILE, survey},
     error::usage,
-    game::{Piece, WIDTH},
+    game::{ACTIONS, Piece, RuleChoices, WIDTH},
     heuristic::WeightsFile,
     learn::Lineage,
     network::Model,
@@ -27,7 +27,7 @@ pub(super) struct Args {
     /// A dataset, Parquet file, training folder, model, weights file or built-in agent
     path: String,
     #[command(flatten)]
-    rules: RuleFlags,
+    rules: RuleChoices,
 }
 
 impl Args {
@@ -40,10 +40,7 @@ impl Args {
         let is_data = (path.is_dir() && !Model::locate(&path).exists())
             || FileKind::of(&path) == FileKind::Parquet;
         if is_data && !Source::built_in_names().contains(&self.path.as_str()) {
-            return dataset(
-                &Corpus::open(&[path], self.rules.height, self.rules.overflow)?,
-                console,
-            );
+            return dataset(&Corpus::open(&[path], self.rules)?, console);
         }
         let source = Source::load(&self.path)?;
         crate::progress::warn(console, source.warnings());
@@ -84,9 +81,13 @@ fn dataset(corpus: &Corpus, console: &Console) -> Result<()> {
             counted(found.files as u64, "file"),
             figure(share(found.bytes, found.rows)),
         );
+        if found.rules.has_hold() {
+            let holds = found.labels.iter().flat_map(|labels| &labels[ACTIONS..]).sum();
+            text += &format!("{} of its labels hold. Each counts below for the piece that it places.\n\n", percent(share(holds, found.rows)));
+        }
         let balance = |(piece, labels): (Piece, &Vec<u64>)| {
             let rows = labels.iter().sum();
-            let rotations: Vec<_> = labels.chunks(WIDTH).map(|columns| columns.iter().sum()).filter(|&count| count > 0).map(|count| format!("{:.0}", 100.0 * share(count, rows))).collect();
+            let rotations: Vec<_> = (0..4).map(|rotation| labels.chunks(WIDTH).skip(rotation).step_by(4).flatten().sum()).filter(|&count| count > 0).map(|count| format!("{:.0}", 100.0 * share(count, rows))).collect();
             let columns = (0..WIDTH).map(|c| format!("{:.0}", 100.0 * share(labels.iter().skip(c).step_by(WIDTH).sum(), rows)));
             [piece.to_string(), percent(share(rows, found.rows)), rotations.join("/")].into_iter().chain(columns).collect()
         };

@@ -3,15 +3,11 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::{
-    board::BoardFlag,
-    console::Console,
-    flags::{Pieces, RuleFlags},
-};
+use super::{board::BoardFlag, console::Console, flags::Pieces};
 use crate::{
     Result,
     agent::plan,
-    game::{Piece, Rules},
+    game::{Overflow, Piece, Rules},
     search::{Order, Outcome},
     settings::{self, within},
     text::{Table, counted},
@@ -32,8 +28,19 @@ pub(super) struct Args {
     /// The most boards to hold, at about 130 bytes each
     #[arg(long, value_name = "N", default_value = "3M", value_parser = settings::count)]
     nodes: u64,
-    #[command(flatten)]
-    rules: RuleFlags,
+    /// Rows on the board, 4 to 24
+    #[arg(long, value_name = "ROWS", default_value_t = 20, value_parser = clap::value_parser!(u32).range(4..=24), help_heading = "Rules")]
+    height: u32,
+    /// When a placement above the top loses
+    #[arg(
+        long,
+        value_enum,
+        ignore_case = true,
+        value_name = "RULE",
+        default_value = "fit-first",
+        help_heading = "Rules"
+    )]
+    overflow: Overflow,
 }
 
 #[derive(Serialize)]
@@ -49,7 +56,7 @@ struct Step {
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         within("--nodes", self.nodes, 1..=100_000_000)?;
-        let rules = self.rules.over(Rules::default())?;
+        let rules = Rules::new(self.height, self.overflow)?;
         let mut board = self.board.read(rules, console)?;
         let order = if self.greedy { Order::Greedy } else { Order::Shortest };
         let found = plan(rules, board, &self.pieces.0, order, self.nodes as u32);

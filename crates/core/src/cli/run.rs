@@ -7,10 +7,11 @@ use serde_json::Value;
 use super::{
     console::Console,
     eval::strengths,
-    flags::{DeviceFlag, DtypeFlag, RuleFlags},
+    flags::{DeviceFlag, DtypeFlag},
 };
 use crate::{
     Destination, Result,
+    game::{Objective, RuleChoices},
     pipeline::{Config, Preset, run},
     report::REPORT_FILE,
 };
@@ -18,9 +19,9 @@ use crate::{
 /// Run the whole pipeline: evolve, label, train, improve and measure
 #[derive(clap::Args)]
 #[command(
-    mut_arg("height", |flag| flag.help("Rows on the board, 4 to 24 [default: the config file's, or else 10, or 20 with --preset full]")),
+    mut_arg("height", |flag| flag.help("Rows on the board, 4 to 24 [default: the config file's, or else 10, or 20 for points or with --preset full]")),
     mut_arg("overflow", |flag| flag.help("When a placement above the top loses [default: the config file's, or else fit-first]")),
-    after_help = "Examples:\n  minolab run\n  minolab run --preset full --out runs/tall\n  minolab run --config runs/quick/config.toml --seed 1 --out runs/again"
+    after_help = "Examples:\n  minolab run\n  minolab run --preset full --out runs/tall\n  minolab run --config runs/quick/config.toml --seed 1 --out runs/again\n  minolab run --objective points --dealer bag --hold"
 )]
 pub(super) struct Args {
     /// Settings to start from [default: the config file's, or else quick]
@@ -29,7 +30,7 @@ pub(super) struct Args {
     /// Settings that override the preset, such as the config.toml of an earlier run
     #[arg(long, value_name = "FILE.toml")]
     config: Option<PathBuf>,
-    /// Where to write; the same command goes on from what it finds there [default: runs/PRESET]
+    /// Where to write; the same command goes on from what it finds there [default: runs/PRESET, or runs/PRESET-points]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Replace what --out holds if it was made with other settings
@@ -39,7 +40,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", help_heading = "General")]
     seed: Option<u64>,
     #[command(flatten)]
-    rules: RuleFlags,
+    rules: RuleChoices,
     #[command(flatten)]
     device: DeviceFlag,
     #[command(flatten)]
@@ -48,16 +49,16 @@ pub(super) struct Args {
 
 impl Args {
     fn config(&self, begun: Option<&Value>) -> Result<Config> {
-        let mut config = Config::load(self.preset, self.config.as_deref(), begun)?;
+        let mut config = Config::load(self.preset, self.config.as_deref(), self.rules, begun)?;
         config.seed = self.seed.unwrap_or(config.seed);
-        config.height = self.rules.height.unwrap_or(config.height);
-        config.overflow = self.rules.overflow.unwrap_or(config.overflow);
+
         Ok(config)
     }
 
     pub fn run(self, console: &Console) -> Result<()> {
         let present = self.config(Some(&Value::Null))?;
-        let usual = || Path::new("runs").join(present.preset.to_string());
+        let aim = if present.objective == Objective::Points { "-points" } else { "" };
+        let usual = || Path::new("runs").join(format!("{}{aim}", present.preset));
         let out = Destination::new(self.out.clone().unwrap_or_else(usual)).force(self.force);
         // A run keeps the presets that it was begun with.
         let (earlier, begun) = (out.earlier_settings().unwrap_or_default(), out.earlier_defaults());

@@ -5,13 +5,14 @@ use std::cell::OnceCell;
 use super::{
     board::BoardFlag,
     console::Console,
-    flags::{DeviceFlag, Pieces, RuleFlags, SeedFlag, warn_about},
+    flags::{DeviceFlag, Pieces, SeedFlag, warn_about},
 };
 use crate::{
     Result,
-    agent::{Explained, Explanation},
+    agent::{Explained, Explanation, Player},
     device::load_player,
-    game::{Dealer, MAX_PREVIEW, Piece, Position, Purpose, Rules, WIDTH},
+    error::require,
+    game::{Dealer, MAX_PREVIEW, Piece, Position, Purpose, RuleChoices, Rules, WIDTH},
     settings::within,
     text::{Table, figure, percent},
 };
@@ -19,12 +20,12 @@ use crate::{
 /// Score and explain every placement of a piece
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  minolab suggest --agent champion-10 --board board.txt --piece T"
+    after_help = "Example:\n  minolab suggest --agent champion-10 --board board.txt --piece T\n  minolab suggest --agent scorer-hold --board board.txt --piece T --held I --bag SZO"
 )]
 pub(super) struct Args {
-    /// The agent to ask
-    #[arg(long, default_value = "tuned")]
-    agent: String,
+    /// The agent to ask [default: tuned, or for points the best built-in one]
+    #[arg(long)]
+    agent: Option<String>,
     #[command(flatten)]
     board: BoardFlag,
     /// I, O, T, S, Z, J or L
@@ -33,8 +34,15 @@ pub(super) struct Args {
     /// Up to 5 pieces that are known to follow, such as SZ
     #[arg(long, value_name = "LETTERS")]
     next: Option<Pieces>,
+    /// The piece in the hold; it implies --hold
+    #[arg(long, value_name = "PIECE")]
+    held: Option<Piece>,
+    /// The pieces that are left in the bag after those, such as IOT; it implies --dealer bag [default: all
+    /// but the ones in view]
+    #[arg(long, value_name = "LETTERS")]
+    bag: Option<Pieces>,
     #[command(flatten)]
-    rules: RuleFlags,
+    rules: RuleChoices,
     #[command(flatten)]
     seed: SeedFlag,
     #[command(flatten)]
@@ -43,23 +51,50 @@ pub(super) struct Args {
 
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
-        let player =
-            load_player(&self.agent, self.device.for_one_game(), &OnceCell::new(), console)?;
-        let Pieces(next) = self.next.unwrap_or_default();
+        let Pieces(mut next) = self.next.unwrap_or_default();
         within("the number of --next pieces", next.len(), 0..=MAX_PREVIEW)?;
-        let rules = self.rules.for_players(&[&player])?.with_dealer(Dealer::Uniform, next.len())?;
+        let mut given = self.rules;
+        let shown = *given.preview.get_or_insert(next.len());
+        require!(shown <= next.len(), "--preview {shown} needs that many pieces in --next");
+        next.truncate(shown);
+        given.hold = given.hold.or(self.held.map(|_| true));
+        given.dealer = given.dealer.or(self.bag.as_ref().map(|_| Dealer::Bag));
+        let name =
+            self.agent.as_deref().unwrap_or(Player::usual_teacher(given.over(Rules::default())?));
+        let player = load_player(name, self.device.for_one_game(), &OnceCell::new(), console)?;
+        let rules = Player::rules_for(&[&player], given)?;
+        require!(self.held.is_none() || rules.has_hold(), "--held cannot go with --hold=false");
+        require!(self.bag.is_none() || rules.dealer() == Dealer::Bag, "--bag needs --dealer bag");
         warn_about(&player, rules, console);
-        let mut position =
-            Position::new(self.board.read(rules, console)?, self.piece).with_preview(&next);
+        let mut position = Position::new(self.board.read(rules, console)?, self.piece)
+            .with_preview(&next)
+            .with_held(self.held);
+        match &self.bag {
+            Some(Pieces(left)) => position = position.with_bag(left),
+            None => [self.piece]
+                .iter()
+                .chain(&next)
+                .for_each(|&piece| position.queue = position.queue.without(rules, piece)),
+        }
         position.luck = Purpose::Report.seed(self.seed.seed, 0) as u32;
         let explanation = player.explain(rules, position)?;
         console.result(&explanation, || {
             let choice = explanation.choice.map(|index| &explanation.placements[index]);
             let verdict = match choice {
-                Some(choice) => format!(
-                    "{} plays {} as {} at column {}.",
-                    self.agent, self.piece, choice.shape, choice.column
-                ),
+                Some(choice) => match rules.piece_placed(&position, choice.placement) {
+                    Some(piece) => {
+                        let hold = if choice.hold {
+                            format!("holds {}, and ", self.piece)
+                        } else {
+                            String::new()
+                        };
+                        format!(
+                            "{name} {hold}plays {piece} as {} at column {}.",
+                            choice.shape, choice.column
+                        )
+                    }
+                    None => format!("{name} holds {}, to see the next piece.", self.piece),
+                },
                 None => format!("Every placement of {} loses.", self.piece),
             };
             format!(
@@ -74,10 +109,10 @@ impl Args {
 /// The board, with the chosen placement marked `@`.
 fn draw(
     rules: Rules,
-    Position { board, piece, .. }: Position,
+    position @ Position { board, .. }: Position,
     choice: Option<&Explained>,
 ) -> String {
-    let cells = choice.map_or([0; WIDTH], |choice| piece.dropped(&board, choice.placement));
+    let cells = choice.map_or([0; WIDTH], |choice| rules.cells_filled(&position, choice.placement));
     let top = (board.height() + 4)
         .min(rules.height())
         .max(cells.iter().map(|column| u32::BITS - column.leading_zeros()).max().unwrap_or(0));
@@ -122,7 +157,7 @@ fn reasons(explanation: &Explanation) -> String {
             format!(
                 "{} {}",
                 if explanation.choice == Some(index) { '*' } else { ' ' },
-                explained.shape
+                explained.label()
             ),
             explained.column.to_string(),
             explained.lines.map_or("loses".into(), |lines| lines.to_string()),

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::{
     console::Console,
-    flags::{DeviceFlag, DtypeFlag, OutFlags, RuleFlags, SeedFlag},
+    flags::{DeviceFlag, DtypeFlag, OutFlags, SeedFlag},
 };
 use crate::{
     Result,
     dataset::Corpus,
+    game::RuleChoices,
     learn::{TrainSettings, Trained, train_on},
     network::MODEL_FILE,
     store,
@@ -29,7 +30,7 @@ pub(super) struct Args {
     #[command(flatten)]
     settings: TrainSettings,
     #[command(flatten)]
-    rules: RuleFlags,
+    rules: RuleChoices,
     #[command(flatten)]
     seed: SeedFlag,
     #[command(flatten)]
@@ -41,7 +42,7 @@ pub(super) struct Args {
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         let out = self.out.destination();
-        let corpus = Corpus::open_for_run(&self.data, self.rules.given(), &out)?;
+        let corpus = Corpus::open_for_run(&self.data, self.rules, &out)?;
         let (blueprint, _) = self.settings.resolve(corpus.rules)?;
         // A run that was begun with such a flag may go on with it.
         let begun_with = out.earlier_settings().unwrap_or_default()["train"]["init"].take();

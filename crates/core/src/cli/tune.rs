@@ -6,13 +6,14 @@ use serde_json::json;
 use super::{
     console::Console,
     eval::strengths,
-    flags::{OutFlags, RuleFlags, SeedFlag, refuse_idle, typed_over},
+    flags::{OutFlags, SeedFlag, refuse_idle, typed_over},
 };
 use crate::{
     Result,
+    agent::{Player, on_cpu},
     error::require,
     evaluate::{EvalSettings, measure},
-    game::Rules,
+    game::{RuleChoices, Rules},
     text::Table,
     tune::{Fitness, TuneSettings, tune},
 };
@@ -20,7 +21,7 @@ use crate::{
 /// Evolve a heuristic's weights from random ones
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab tune --features dt --height 10 --out weights.json\n  minolab tune --preset thesis --reduced --out reduced.json\n  minolab tune --optimizer cma-es --out cma.json"
+    after_help = "Examples:\n  minolab tune --features dt --height 10 --out weights.json\n  minolab tune --preset thesis --reduced --out reduced.json\n  minolab tune --optimizer cma-es --out cma.json\n  minolab tune --objective points --dealer bag --hold --out points.json"
 )]
 pub(super) struct Args {
     #[command(flatten)]
@@ -31,7 +32,7 @@ pub(super) struct Args {
     #[command(flatten)]
     settings: TuneSettings,
     #[command(flatten)]
-    rules: RuleFlags,
+    rules: RuleChoices,
     #[command(flatten)]
     seed: SeedFlag,
 }
@@ -46,13 +47,25 @@ enum Preset {
 
 impl Args {
     pub fn run(self, matches: &ArgMatches, console: &Console) -> Result<()> {
+        let (rules, name) =
+            (self.rules.over(Rules::default())?, self.out.out.display().to_string());
         let mut settings = match self.preset {
+            Preset::Default if rules.scoring().is_some() => {
+                typed_over(&TuneSettings::for_rules(rules), &self.settings, matches)?
+            }
             Preset::Default => self.settings,
             Preset::Thesis => typed_over(&TuneSettings::thesis(), &self.settings, matches)?,
         };
         let typed = |flag| matches.value_source(flag) == Some(ValueSource::CommandLine);
         if typed("games") && !typed("fitness") {
             settings.fitness = Fitness::Games;
+        }
+        if rules.scoring().is_some() {
+            refuse_idle(matches, &["fitness_height", "steps", "game_cap"], "--objective points")?;
+            require!(
+                settings.fitness == Fitness::Games,
+                "points are measured by playing; drop --fitness splitting"
+            );
         }
         let idle = if settings.fitness == Fitness::Games { "steps" } else { "games" };
         require!(
@@ -64,11 +77,14 @@ impl Args {
             &settings.optimizer.idle_settings(),
             &format!("--optimizer {}", settings.optimizer),
         )?;
-        let (rules, name) =
-            (self.rules.over(Rules::default())?, self.out.out.display().to_string());
         let tuned = tune(&settings, rules, self.seed.seed, &self.out.destination(), console)?;
-        let budget = EvalSettings::default().limited(Some(0.07), Some(30_000_000));
-        let result = measure(&tuned.heuristic, &name, rules, &budget, self.seed.seed, console)?;
+        let (precision, moves) =
+            if rules.scoring().is_some() { (None, 1_000_000) } else { (Some(0.07), 30_000_000) };
+        // A search through a preview costs as much as many moves.
+        let budget = EvalSettings::default()
+            .limited(precision, Some(moves / (1 + 20 * rules.preview() as u64)));
+        let player = Player::of(&name, tuned.heuristic.clone().into(), &on_cpu)?;
+        let result = measure(&*player, &name, rules, &budget, self.seed.seed, console)?;
         let moves = tuned.history.last().map(|last| last.moves);
         let summary = json!({ "out": name, "heuristic": tuned.heuristic, "generations": tuned.history.len(), "moves": moves, "stopped": tuned.stopped, "result": result });
         console.result(&summary, || {

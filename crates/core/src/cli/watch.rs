@@ -8,14 +8,15 @@ use std::{
 
 use super::{
     console::Console,
-    flags::{DealerFlags, DeviceFlag, RuleFlags, SeedFlag, warn_about},
+    flags::{AdversaryFlag, DeviceFlag, SeedFlag, warn_about},
 };
 use crate::{
     Result,
-    agent::Adversary,
+    agent::{Adversary, Player},
     device::load_player,
     error::{require, usage},
     frontend::{PACES, Score, Session, record, watch},
+    game::{RuleChoices, Rules},
     settings::{self, within},
     text::counted,
 };
@@ -25,10 +26,10 @@ use crate::{
 /// Space pauses, s steps, + and - change the speed, and q quits.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  minolab watch champion-10\n  minolab watch policy,top-p=0.99 --gif hybrid.gif --moves 100\n  minolab watch policy --game 7 --end"
+    after_help = "Examples:\n  minolab watch champion-10\n  minolab watch policy,top-p=0.99 --gif hybrid.gif --moves 100\n  minolab watch policy --game 7 --end\n  minolab watch scorer-hold --preview 3"
 )]
 pub(super) struct Args {
-    /// The agent, named as for `eval` [default: the best built-in one for the height]
+    /// The agent, named as for `eval` [default: the best built-in one for the rules]
     agent: Option<String>,
     /// Start with this game, which is that game of `eval` with the same seed
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = settings::count)]
@@ -46,9 +47,9 @@ pub(super) struct Args {
     #[arg(long, value_name = "X", default_value_t = 4.0)]
     speed: f64,
     #[command(flatten)]
-    dealer: DealerFlags,
+    adversary: AdversaryFlag,
     #[command(flatten)]
-    rules: RuleFlags,
+    rules: RuleChoices,
     #[command(flatten)]
     seed: SeedFlag,
     #[command(flatten)]
@@ -59,7 +60,8 @@ impl Args {
     /// The agent's name, and the moves before the end. In `--end lee`, the flag has taken the name.
     fn agent_and_end(&self) -> Result<(&str, Option<usize>)> {
         const USUAL: Option<usize> = Some(40);
-        let named = self.agent.as_deref().unwrap_or(self.rules.best_agent());
+        let named =
+            self.agent.as_deref().unwrap_or(Player::best_under(self.rules.over(Rules::default())?));
         let Some(text) = self.end.as_deref() else { return Ok((named, None)) };
         match settings::size(text) {
             Ok(moves) => Ok((named, Some(moves))),
@@ -80,10 +82,11 @@ impl Args {
         );
         within("--speed", self.speed, PACES)?;
         let player = load_player(agent, self.device.for_one_game(), &OnceCell::new(), console)?;
-        let rules = self.dealer.over(self.rules.for_players(&[&player])?)?;
+        let rules = Player::rules_for(&[&player], self.rules)?;
         warn_about(&player, rules, console);
-        let blind = player.ignored_preview(rules).map_or("", |_| ", which it cannot use");
-        let adversary = Adversary::for_rules(rules, self.dealer.adversary.as_deref())?;
+        let blind: String =
+            player.blind_spots(rules).iter().map(|spot| format!("; {spot}")).collect();
+        let adversary = Adversary::for_rules(rules, self.adversary.adversary.as_deref())?;
         adversary.iter().for_each(|judge| crate::progress::warn(console, judge.warnings()));
         let mut session = Session::new(player, adversary, rules, self.seed.seed, self.game);
         let left = end.map(|left| session.skip_to_end(left, console)).transpose()?;
@@ -97,10 +100,12 @@ impl Args {
             watch(&mut session, self.speed)?;
         }
         let asked_for = session.last_game.filter(|last| left.is_some() && last.game == self.game);
-        let score @ Score { game, moves, lines, .. } = asked_for.unwrap_or(session.score());
+        let score @ Score { game, moves, lines, points, .. } = asked_for.unwrap_or(session.score());
         console.result(&score, || {
+            let points =
+                points.map_or(String::new(), |points| format!(" for {}", counted(points, "point")));
             format!(
-                "{text}{agent} cleared {} in {} of game {game} ({rules}{blind}).",
+                "{text}{agent} cleared {}{points} in {} of game {game} ({rules}{blind}).",
                 counted(lines, "line"),
                 counted(moves, "move")
             )

@@ -83,9 +83,10 @@ impl Comparison {
         };
         let lines = match best.alone.mean_lines {
             Some(_) => format!(
-                "{} lines a game (95% interval {})",
-                best.alone.lines(),
-                interval(best.alone.ci95)
+                "{} {} (95% interval {})",
+                best.alone.mean(),
+                if best.alone.points.is_some() { "points a piece" } else { "lines a game" },
+                interval(best.alone.estimate().ci95())
             ),
             None => format!("more than {} lines a game", figure(best.alone.ci95.0)),
         };
@@ -146,9 +147,10 @@ impl Comparison {
         let (best, lead) = self.lead(curve, |row| row.hidden_layers.to_string())?;
         let depth = counted(best.hidden_layers as u64, "hidden layer");
         Some(format!(
-            "{} peaks at {depth} ({} lines): {lead}.",
+            "{} peaks at {depth} ({} {}): {lead}.",
             self.curve_label(best),
-            best.alone.lines()
+            best.alone.mean(),
+            self.rules.objective().unit()
         ))
     }
 
@@ -156,8 +158,9 @@ impl Comparison {
         let (best, lead) = self.lead(group, |row| row.spelt(flag))?;
         let (name, value) = (self.label_without(best, flag), best.spelt(flag));
         Some(format!(
-            "For {name}, the highest mean is with {flag}={value} ({} lines): {lead}.",
-            best.alone.lines()
+            "For {name}, the highest mean is with {flag}={value} ({} {}): {lead}.",
+            best.alone.mean(),
+            self.rules.objective().unit()
         ))
     }
 
@@ -238,7 +241,7 @@ impl Comparison {
             let test = match self.rows.iter().all(|row| row.flags["data"] == first.flags["data"]) {
                 true => counted(first.seeds[0].training.test.rows, "test row"),
                 false => {
-                    "each dataset's own test rows, so only lines can be compared across datasets"
+                    "each dataset's own test rows, so only strength can be compared across datasets"
                         .into()
                 }
             };

@@ -6,6 +6,7 @@ use super::{CompareSettings, Family, vary::Choice};
 use crate::{
     Progress,
     agent::Source,
+    game::Rules,
     network::{Blueprint, Head},
 };
 
@@ -23,6 +24,7 @@ impl CompareSettings {
     /// the sweep that this is to resume or grow.
     pub fn or_first_look(
         mut self,
+        rules: Rules,
         epochs_given: bool,
         earlier: &Value,
         progress: &dyn Progress,
@@ -58,7 +60,7 @@ impl CompareSettings {
             self.no_hybrid = true;
             flags += " --no-hybrid";
         }
-        if !self.eval.has_limit() && !self.eval.must_split() {
+        if rules.scoring().is_none() && !self.eval.has_limit() && !self.eval.must_split() {
             self.eval = self.eval.limited(Some(MEASURING.0), Some(MEASURING.1));
             flags += &format!(" --precision {} --moves {}", MEASURING.0, MEASURING.1);
         }

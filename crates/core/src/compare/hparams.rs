@@ -22,6 +22,8 @@ pub(super) fn write(comparison: &Comparison, root: &Path) -> Result<()> {
             let figures = [
                 ("mean_lines", result.alone.mean_lines),
                 ("at_least", Some(result.alone.at_least)),
+                ("points_per_piece", result.alone.points.map(|own| own.points_per_piece)),
+                ("lost_share", result.alone.points.map(|own| own.lost_share)),
                 ("test_agreement", Some(result.training.test.top1)),
                 ("test_loss", Some(result.training.test.loss)),
                 ("training_seconds", Some(result.training.training_seconds)),

@@ -73,7 +73,7 @@ pub fn compare(
     out: &Destination,
     progress: &dyn Progress,
 ) -> Result<Compared> {
-    let corpus = Corpus::open_for_run(data, (None, None), out)?;
+    let corpus = Corpus::open_for_run(data, Default::default(), out)?;
     let workers = Workers { devices: &|| Ok(vec![device.clone()]), shard: Shard::WHOLE };
     let comparison = run_sweep(&corpus, settings, seed, workers, out, progress)?;
     Ok(Compared { comparison, report: out.path.join(REPORT_FILE) })

@@ -33,7 +33,7 @@ impl Ranking {
 
     /// Where a mean is 0 or only a bound is known, the two intervals must not meet.
     pub fn verdict(&self, row: &Row, best: &Row) -> Verdict {
-        let apart = row.alone.ci95.1.is_some_and(|high| high < best.alone.ci95.0);
+        let apart = row.alone.estimate().high.is_some_and(|high| high < best.alone.estimate().low);
         match self.ratio(row, best).map_or(apart, |ratio| ratio.significant) {
             _ if row.alone.one_seed || best.alone.one_seed => Verdict::OneSeed,
             true => Verdict::Weaker,
@@ -49,7 +49,7 @@ pub(super) fn strongest<'a>(rows: &[&'a Row]) -> Option<&'a Row> {
     let mut others = rows.iter().filter(|row| row.number != best.number);
     let is_below = |row: &&Row| match best.alone.mean_lines {
         Some(_) => row.alone.mean_lines.is_some(),
-        None => row.alone.ci95.1.is_some_and(|high| high < best.alone.ci95.0),
+        None => row.alone.estimate().high.is_some_and(|high| high < best.alone.estimate().low),
     };
     others.all(is_below).then_some(best)
 }

@@ -16,11 +16,7 @@ use crate::{
     game::WIDTH,
     learn::read_metrics,
     measured::gauge,
-    report::{
-        Axis, Plot, Point, Report, Series, Style,
-        charts::{self, LINES},
-        terms,
-    },
+    report::{Axis, Plot, Point, Report, Series, Style, charts, terms},
     text::{counted, listed},
 };
 
@@ -53,8 +49,10 @@ pub(super) fn build(comparison: &Comparison, root: &Path) -> Report {
     let (shown, which) = shown(comparison);
     plots.extend(learning_curves(comparison, &shown, which, root));
     plots.extend(hybrids(comparison, &shown, which));
-    let played =
-        comparison.rows.iter().filter(|row| row.seeds[0].alone.unfinished_games == Some(0));
+    let played = comparison
+        .rows
+        .iter()
+        .filter(|row| row.seeds[0].alone.unfinished_games == Some(0) && row.alone.points.is_none());
     if let Some(row) = played.max_by(|a, b| a.alone.ci95.0.total_cmp(&b.alone.ci95.0))
         && let Ok(alone) =
             gauge::read(&root.join(&row.seeds[0].training.model).with_file_name(ALONE_FILE))
@@ -70,6 +68,7 @@ pub(super) fn build(comparison: &Comparison, root: &Path) -> Report {
         tables: comparison.tables(),
         plots,
         alike: alike(comparison, &shown),
+        objective: comparison.rules.objective(),
         terms: &terms::SWEEP,
         settings: comparison.settings.clone(),
     }
@@ -130,7 +129,7 @@ fn strength_against_depth(comparison: &Comparison) -> Plot {
     // A teacher that is far out of reach would only flatten the curves.
     let strongest = rows.iter().map(|row| row.alone.rank()).fold(0.0, f64::max);
     if let Some(teacher) = comparison.reranker.as_ref().filter(|reranker| reranker.agent == TEACHER)
-        && let Some(lines) = teacher.mean_lines.filter(|&lines| lines < 10.0 * strongest)
+        && let Some(lines) = teacher.estimate().mean.filter(|&lines| lines < 10.0 * strongest)
     {
         let points = vec![Point::new(rows[0].hidden_layers as f64, lines)];
         series.push(Series { name: TEACHER.into(), style: Style::Level, points });
@@ -160,7 +159,7 @@ fn strength_against_depth(comparison: &Comparison) -> Plot {
         ),
         caption: BARS.into(),
         x: Axis::steps("hidden layers"),
-        y: Axis::log(LINES),
+        y: charts::strength_axis(comparison.rules.objective()),
         series,
     }
 }
@@ -202,7 +201,7 @@ fn against_amounts(comparison: &Comparison) -> [Plot; 2] {
             title: format!("Strength against {what}"),
             caption: BARS.into(),
             x: Axis::log(what),
-            y: Axis::log(LINES),
+            y: charts::strength_axis(comparison.rules.objective()),
             series: if names.len() < rows.len() {
                 names.into_iter().map(series).collect()
             } else {
@@ -234,7 +233,7 @@ fn against_flag(comparison: &Comparison, flag: &str) -> Plot {
         caption: BARS.into(),
         series: comparison.along(flag).into_iter().map(series).collect(),
         x: Axis::categories(flag, names),
-        y: Axis::log(LINES),
+        y: charts::strength_axis(comparison.rules.objective()),
     }
 }
 
@@ -245,7 +244,7 @@ fn against_costs(comparison: &Comparison) -> [Plot; 2] {
         title: format!("Strength against {what}"),
         caption: "Up and to the left is better. Each line runs from a family's shallowest network to its deepest, and each point shows its hidden layers.".into(),
         x: Axis::log(label),
-        y: Axis::log(LINES),
+        y: charts::strength_axis(comparison.rules.objective()),
         series: by_depth(comparison, |row| Some(Point::estimated(cost(row)?, row.alone.estimate()).labelled(row.hidden_layers))),
     }
     };
@@ -280,7 +279,7 @@ fn learning_curves(comparison: &Comparison, rows: &[&Row], which: &str, root: &P
 fn hybrids(comparison: &Comparison, rows: &[&Row], which: &str) -> Vec<Plot> {
     let costs = rows.iter().map(|row| {
         let hybrids = row.hybrids.iter().map(|hybrid| &hybrid.strength);
-        let best = hybrids.max_by(|a, b| a.ci95.0.total_cmp(&b.ci95.0));
+        let best = hybrids.max_by(|a, b| a.estimate().low.total_cmp(&b.estimate().low));
         let strengths = [(&row.alone, "")].into_iter().chain(best.map(|best| (best, "hybrid")));
         let point = |(own, label): (&Strength, _)| (own.moves_per_second, own.estimate(), label);
         (comparison.label(row), strengths.map(point).collect())
@@ -288,7 +287,8 @@ fn hybrids(comparison: &Comparison, rows: &[&Row], which: &str) -> Vec<Plot> {
     let reranker = comparison.reranker.iter().map(|reranker| {
         ("reranker".into(), vec![(reranker.moves_per_second, reranker.estimate(), "")])
     });
-    let mut plots = vec![charts::strength_against_cost(costs.chain(reranker))];
+    let mut plots =
+        vec![charts::strength_against_cost(comparison.rules.objective(), costs.chain(reranker))];
     if !comparison.cuts().is_empty() {
         plots[0].caption += " Each line joins a network alone to its best hybrid.";
     }
@@ -298,7 +298,10 @@ fn hybrids(comparison: &Comparison, rows: &[&Row], which: &str) -> Vec<Plot> {
         });
         (comparison.label(row), hybrids.collect())
     };
-    plots.extend(charts::against_p(&rows.iter().map(sweep).collect::<Vec<_>>()));
+    plots.extend(charts::against_p(
+        comparison.rules.objective(),
+        &rows.iter().map(sweep).collect::<Vec<_>>(),
+    ));
     plots.iter_mut().for_each(|plot| plot.caption += which);
     plots
 }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     dataset::{Corpus, Example, Split},
-    evaluate::{Estimate, Measurement, Method, Ratio, pooled_means},
+    evaluate::{Estimate, Measurement, Method, Points, Ratio, pooled_means},
     learn::read_metrics,
     measured::Cut,
     network::{Architecture, Blueprint, Head, Input},
@@ -81,6 +81,9 @@ pub(crate) struct Strength {
     pub ci95: (f64, Option<f64>),
     /// The mean of its seeds' lower limits from plain play.
     pub at_least: f64,
+    /// If the rules are played for points, which then rank it.
+    #[serde(flatten)]
+    pub points: Option<Points>,
     /// Whether the figures rest on one seed.
     pub one_seed: bool,
     /// Splitting if any seed's figure is an estimate.
@@ -96,13 +99,22 @@ pub(super) fn mean<T>(items: &[T], value: impl Fn(&T) -> f64) -> f64 {
 impl Strength {
     /// That of each network from the measurements of its seeds, with their variation pooled.
     pub(super) fn of_each(networks: &[Vec<&Measurement>]) -> Vec<Self> {
-        let estimates =
-            |seeds: &Vec<&Measurement>| seeds.iter().map(|seed| seed.estimate()).collect();
-        let pooled = pooled_means(&networks.iter().map(estimates).collect::<Vec<_>>());
-        let strength = |(seeds, estimate): (&Vec<&Measurement>, Estimate)| Self {
-            mean_lines: estimate.mean,
-            ci95: estimate.ci95(),
-            at_least: mean(seeds, |seed| seed.at_least).min(estimate.low),
+        let pooled = |figure: fn(&Measurement) -> Estimate| {
+            let each = |seeds: &Vec<&Measurement>| seeds.iter().map(|seed| figure(seed)).collect();
+            pooled_means(&networks.iter().map(each).collect::<Vec<_>>())
+        };
+        let lines = pooled(|seed| Estimate::new(seed.mean_lines, seed.ci95));
+        let strength = |((seeds, lines), aimed): ((&Vec<&Measurement>, Estimate), Estimate)| Self {
+            mean_lines: lines.mean,
+            ci95: lines.ci95(),
+            at_least: mean(seeds, |seed| seed.at_least).min(lines.low),
+            points: seeds[0].rules.scoring().map(|scoring| {
+                let high = aimed.high.map(|high| high.min(scoring.best_rate()));
+                Points::new(
+                    Estimate { high, ..aimed },
+                    mean(seeds, |seed| seed.points.map_or(0.0, |own| own.lost_share)),
+                )
+            }),
             one_seed: seeds.len() == 1,
             method: if seeds.iter().all(|seed| seed.method == Method::Play) {
                 Method::Play
@@ -114,16 +126,17 @@ impl Strength {
                 .mean_candidates
                 .map(|_| mean(seeds, |seed| seed.mean_candidates.unwrap_or(0.0))),
         };
-        networks.iter().zip(pooled).map(strength).collect()
+        networks.iter().zip(lines).zip(pooled(Measurement::estimate)).map(strength).collect()
     }
 
+    /// That of the objective.
     pub fn estimate(&self) -> Estimate {
-        Estimate::new(self.mean_lines, self.ci95)
+        self.points.map_or(Estimate::new(self.mean_lines, self.ci95), Points::estimate)
     }
 
     /// What networks are ranked by: the mean, or its bound if no game ended.
     pub fn rank(&self) -> f64 {
-        self.mean_lines.unwrap_or(self.ci95.0)
+        self.estimate().mean.unwrap_or(self.ci95.0)
     }
 }
 

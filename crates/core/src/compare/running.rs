@@ -56,10 +56,10 @@ pub(crate) fn run_sweep(
 ) -> Result<Comparison> {
     let (rules, mut settings) = (corpus.rules, settings.clone().with_axes_merged());
     let entries = settings.entries(rules, &corpus.fingerprint())?;
-    settings.budget().check_for(rules)?;
+    settings.budget(rules).check_for(rules)?;
     let reranker = match (&settings.rerank, corpus.heuristic()) {
         (None, Some(teacher)) => Player::of(TEACHER, Source::from(teacher), &on_cpu)?,
-        (name, _) => Player::load(name.as_deref().unwrap_or("tuned"))?,
+        (name, _) => Player::load(name.as_deref().unwrap_or(Player::usual_teacher(rules)))?,
     };
     reranker.check(rules)?;
     crate::progress::warn(progress, reranker.warnings());
@@ -71,7 +71,7 @@ pub(crate) fn run_sweep(
 
     let resolved = CompareSettings {
         rerank: Some(reranker.fingerprint.clone()),
-        eval: settings.budget(),
+        eval: settings.budget(rules),
         ..settings.clone()
     };
     let fixed = json!({ "rules": rules, "seed": seed, "data": corpus.fingerprint() });

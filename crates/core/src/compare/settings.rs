@@ -12,6 +12,7 @@ use crate::{
     Error, Result,
     error::{require, usage},
     evaluate::EvalSettings,
+    game::Rules,
     learn::Recipe,
     measured::Cut,
     network::{Architecture, Head, Input},
@@ -90,7 +91,8 @@ pub struct CompareSettings {
     #[arg(long, conflicts_with_all = ["top_p", "min_p"])]
     #[serde(default)]
     pub no_hybrid: bool,
-    /// The hybrid's reranker [default: the data's teacher if it is a heuristic, or else tuned]
+    /// The hybrid's reranker [default: the data's teacher if it is a heuristic, or else tuned, or for points
+    /// the best built-in one]
     #[arg(long, value_name = "AGENT")]
     pub rerank: Option<String>,
     /// How each is trained.
@@ -99,7 +101,7 @@ pub struct CompareSettings {
     /// How each is measured.
     #[command(
         flatten,
-        next_help_heading = "Measuring (with no limit given: --precision 7% --moves 20M)"
+        next_help_heading = "Measuring (with no limit given: --precision 7% --moves 20M, or for points --moves 300k)"
     )]
     pub eval: EvalSettings,
 }
@@ -244,9 +246,10 @@ impl CompareSettings {
     }
 
     /// Budgets count moves and not seconds, so that shards on any machine give the same figures.
-    pub(super) fn budget(&self) -> EvalSettings {
+    pub(super) fn budget(&self, rules: Rules) -> EvalSettings {
         match self.eval.has_limit() {
             true => self.eval.clone(),
+            false if rules.scoring().is_some() => self.eval.limited(None, Some(300_000)),
             false => self.eval.limited(Some(0.07), Some(20_000_000)),
         }
     }

@@ -62,7 +62,7 @@ impl<'a> Sources<'a> {
     }
 
     fn add_data(&mut self, choice: &mut Choice, out: &Destination) -> Result<String> {
-        let rules = (Some(self.usual.rules.height()), Some(self.usual.rules.overflow()));
+        let rules = self.usual.rules.into();
         let corpus = Corpus::open_for_run(&choice.paths(), rules, out)?;
         (choice.fingerprint, choice.data) = (Some(corpus.fingerprint()), corpus.descriptions());
         choice.rows = Some(corpus.rows(Split::Train));

@@ -8,29 +8,35 @@ use super::{
     vary::{LISTED, spelling},
 };
 use crate::{
-    evaluate::Method,
+    evaluate::{Estimate, Method},
+    game::Objective,
     settings::name_of,
     text::{Table, counted, figure, interval, listed, optional, percent, whole},
 };
 
 impl Strength {
     /// The mean, marked if it is an estimate.
-    pub(super) fn lines(&self) -> String {
+    pub(super) fn mean(&self) -> String {
         let mark = if self.method == Method::Splitting { "~" } else { "" };
-        format!("{mark}{}", optional(self.mean_lines))
+        format!("{mark}{}", optional(self.estimate().mean))
     }
 
-    /// The mean, the interval, the limit from plain play and the speed.
+    /// The mean, the interval, the limit from plain play or the share lost, and the speed.
     fn cells(&self) -> [String; 4] {
         let caveat = if self.one_seed { ", one seed" } else { "" };
-        let (at_least, speed) = (figure(self.at_least), figure(self.moves_per_second));
-        [self.lines(), interval(self.ci95) + caveat, at_least, speed]
+        let third = self.points.map_or(figure(self.at_least), |own| percent(own.lost_share));
+        [
+            self.mean(),
+            interval(self.estimate().ci95()) + caveat,
+            third,
+            figure(self.moves_per_second),
+        ]
     }
 
     fn unrounded(&self) -> [String; 5] {
-        let (low, high) = self.ci95;
+        let Estimate { mean, low, high } = self.estimate();
         let (method, speed) = (self.method.to_string(), self.moves_per_second.to_string());
-        [or_blank(self.mean_lines), low.to_string(), or_blank(high), method, speed]
+        [or_blank(mean), low.to_string(), or_blank(high), method, speed]
     }
 }
 
@@ -161,6 +167,9 @@ impl Comparison {
                     .collect()
             })
         });
+        let aim = self.rules.objective();
+        let (alone, third) =
+            (format!("{aim} alone"), if aim == Objective::Points { "lost" } else { "at least" });
         let mut tables = vec![
             Table::new(
                 &[
@@ -169,9 +178,9 @@ impl Comparison {
                     "test loss",
                     "agreement",
                     "on unseen",
-                    "lines alone",
+                    &alone,
                     "95% interval",
-                    "at least",
+                    third,
                     "against best",
                     "",
                 ],
@@ -195,9 +204,9 @@ impl Comparison {
                     "hybrid",
                     "selection",
                     "candidates",
-                    "lines",
+                    &aim.to_string(),
                     "95% interval",
-                    "at least",
+                    third,
                     "moves/s",
                 ],
                 hybrids.collect(),
@@ -222,8 +231,17 @@ impl Comparison {
             ("test_agreement", |row| row.test_agreement.to_string()),
             ("test_top3", |row| row.test_top3.to_string()),
         ];
-        const STRENGTH: [&str; 5] =
-            ["mean_lines", "ci95_low", "ci95_high", "method", "moves_per_second"];
+        let for_points = self.rules.scoring().is_some();
+        let strength = match for_points {
+            true => [
+                "points_per_piece",
+                "points_ci95_low",
+                "points_ci95_high",
+                "method",
+                "moves_per_second",
+            ],
+            false => ["mean_lines", "ci95_low", "ci95_high", "method", "moves_per_second"],
+        };
         const LAST: [Column; 13] = [
             ("family", |row| row.family.into()),
             ("lr", |row| row.lr.to_string()),
@@ -245,12 +263,13 @@ impl Comparison {
         ];
         let cuts = self.cuts();
         let mut header: Vec<_> =
-            FIRST.map(|column| column.0).into_iter().chain(STRENGTH).map(String::from).collect();
+            FIRST.map(|column| column.0).into_iter().chain(strength).map(String::from).collect();
         for (key, p) in cuts.iter().map(|cut| cut.parts()) {
-            let names = STRENGTH.into_iter().chain(["mean_candidates"]);
+            let names = strength.into_iter().chain(["mean_candidates"]);
             header.extend(names.map(|name| format!("{}_{p}_{name}", key.replace('-', "_"))));
         }
         header.extend(LAST.map(|column| column.0.into()));
+        header.extend(for_points.then(|| "lost_share".into()));
         header.extend(self.rows.iter().take(1).flat_map(|row| row.varied.keys().cloned()));
         let cells = |row: &Row| {
             let mut cells: Vec<_> = FIRST.map(|column| column.1(row)).into();
@@ -265,6 +284,7 @@ impl Comparison {
                 cells.push(or_blank(hybrid.and_then(|hybrid| hybrid.mean_candidates)));
             }
             cells.extend(LAST.map(|column| column.1(row)));
+            cells.extend(row.alone.points.map(|own| own.lost_share.to_string()));
             cells.extend(row.varied.values().map(spelling));
             cells
         };

@@ -120,8 +120,9 @@ fn check_flag(flag: &str) -> Result<()> {
         "seed" | "seeds" => Err(usage!(
             "every network is trained from several seeds; give their number with --seeds"
         )),
-        "height" | "overflow" => Err(usage!(
-            "lines under different rules cannot be ranked; make a sweep for each --{flag}"
+        "height" | "overflow" | "dealer" | "preview" | "hold" | "objective" | "points"
+        | "pieces" => Err(usage!(
+            "results under different rules cannot be ranked; make a sweep for each --{flag}"
         )),
         "family" | "hidden-layers" | "width" | "train-seconds" | "top-p" | "min-p" => {
             Err(usage!("--{flag} takes a list itself"))

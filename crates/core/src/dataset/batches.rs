@@ -8,13 +8,11 @@ use std::{
 
 use rand::RngExt;
 
-use super::{
-    Corpus, Labels, Shuffler, Split,
-    table::{Row, Table},
-};
+use super::{Corpus, Labels, Shuffler, Split, table::Table};
 use crate::{
     Result, Shard,
-    game::{ACTIONS, Overflow, Placement, Position, Purpose, Rules},
+    agent::PerAction,
+    game::{ACTIONS, Overflow, Placement, Position, Purpose, RuleChoices, Rules},
     settings::within,
 };
 
@@ -60,7 +58,12 @@ impl Dataset {
         height: Option<u32>,
         overflow: Option<Overflow>,
     ) -> Result<Self> {
-        let corpus = Corpus::open(&[PathBuf::from(path.as_ref())], height, overflow)?;
+        Self::open_under(path, RuleChoices { height, overflow, ..RuleChoices::default() })
+    }
+
+    /// [`Self::open`], with any of the rules given.
+    pub fn open_under(path: impl AsRef<Path>, rules: RuleChoices) -> Result<Self> {
+        let corpus = Corpus::open(&[PathBuf::from(path.as_ref())], rules)?;
         corpus.verify().map(|()| Self(Arc::new(corpus)))
     }
 
@@ -141,32 +144,33 @@ impl Iterator for Batches {
         let rows = Some(self.next_rows()).filter(|rows| !rows.is_empty())?;
         let mut table = Table::default();
         let read = self.shuffler.visit(0, rows.clone(), |picks| {
-            table.rows.extend(picks.iter().map(|&(_, own, index)| own.rows[index]));
-            table.scores.extend(picks.iter().filter_map(|&(_, own, index)| own.scores.get(index)));
+            picks.iter().for_each(|&(_, own, index)| table.push_from(own, index));
         });
         self.next = if read.is_ok() { rows.end } else { self.end() };
         let mut generator =
             Purpose::Mirror.stream(self.seed.unwrap_or(0), self.share.start + rows.start);
         let flips: Vec<_> = table.rows.iter().map(|_| self.mirror && generator.random()).collect();
-        let shown = |(row, &flip): (&Row, &bool)| match flip {
-            true => Position::new(row.board.mirrored(), row.piece.mirrored()),
-            false => Position::new(row.board, row.piece),
+        let shown = |(row, &flip): (usize, &bool)| {
+            if flip { table.position(row).mirrored() } else { table.position(row) }
         };
-        let positions = table.rows.iter().zip(&flips).map(shown).collect();
+        let positions = flips.iter().enumerate().map(shown).collect();
         Some(read.map(|()| Batch { corpus: self.corpus.clone(), table, flips, positions }))
     }
 }
 
 impl Batch {
-    /// Each row's board and piece.
+    /// Each row's position.
     pub fn positions(&self) -> &[Position] {
         &self.positions
     }
 
     /// The teacher's choices.
     pub fn actions(&self) -> impl Iterator<Item = Placement> {
-        let rows = self.table.rows.iter().zip(&self.flips);
-        rows.map(|(row, &flip)| if flip { row.piece.mirror(row.action) } else { row.action })
+        let shown = |(row, &flip): (usize, &bool)| match (self.table.rows[row].action, flip) {
+            (action, true) => self.rules().mirror(&self.table.position(row), action),
+            (action, false) => action,
+        };
+        self.flips.iter().enumerate().map(shown)
     }
 
     /// The rules that the teacher played under.
@@ -174,21 +178,36 @@ impl Batch {
         self.corpus.origins[0].rules
     }
 
-    /// For each row, the probability that training teaches for each action.
+    /// For each row, the probability that training teaches for each action that does not hold.
     pub fn targets(&self, labels: Labels) -> Vec<[f32; ACTIONS]> {
+        self.each_target(labels)
+            .map(|target| std::array::from_fn(|action| target[action]))
+            .collect()
+    }
+
+    /// The same with the actions that hold: [`Rules::actions`] for each row, end to end.
+    pub fn all_targets(&self, labels: Labels) -> Vec<f32> {
+        let (actions, mut all) = (self.rules().actions(), Vec::new());
+        all.reserve_exact(actions * self.positions.len());
+        self.each_target(labels).for_each(|target| all.extend_from_slice(&target[..actions]));
+        all
+    }
+
+    fn each_target(&self, labels: Labels) -> impl Iterator<Item = PerAction> {
         let picks: Vec<_> =
             (0..self.positions.len()).map(|index| (0, &self.table, index)).collect();
-        let shown = |(example, &flip): (super::Example, &bool)| {
-            let (target, piece) = (example.target(labels), example.position.piece);
+        let shown = move |(example, &flip): (super::Example, &bool)| {
+            let target = example.target(labels);
             if !flip {
                 return target;
             }
-            let mut mirrored = [0.0; ACTIONS];
+            let mut mirrored = [0.0; _];
             for placement in example.safe.iter() {
-                mirrored[piece.mirror(placement).action()] = target[placement.action()];
+                mirrored[self.rules().mirror(&example.position, placement).action()] =
+                    target[placement.action()];
             }
             mirrored
         };
-        self.corpus.examples(&picks).into_iter().zip(&self.flips).map(shown).collect()
+        self.corpus.examples(&picks).into_iter().zip(&self.flips).map(shown)
     }
 }

@@ -72,6 +72,12 @@ impl Column {
         })
     }
 
+    /// Whether [`Self::open`] would find a column `name`.
+    pub fn exists(path: &Path, group: &dyn RowGroupReader, name: &str) -> bool {
+        let mut columns = group.metadata().schema_descr().columns().iter();
+        columns.any(|column| column.path().parts()[0] == name) || partition(path, name).is_some()
+    }
+
     /// Whether `group` has a column `name` that holds lists of numbers.
     pub fn is_list(group: &dyn RowGroupReader, name: &str) -> bool {
         let mut columns = group.metadata().schema_descr().columns().iter();
@@ -86,6 +92,7 @@ impl Column {
         let Values::Stored(reader) = &mut self.values else { return Ok(()) };
         let skipped = match &mut **reader {
             ColumnReader::Int32ColumnReader(reader) => reader.skip_records(count),
+            ColumnReader::BoolColumnReader(reader) => reader.skip_records(count),
             ColumnReader::Int64ColumnReader(reader) => reader.skip_records(count),
             ColumnReader::FloatColumnReader(reader) => reader.skip_records(count),
             ColumnReader::DoubleColumnReader(reader) => reader.skip_records(count),
@@ -110,6 +117,9 @@ impl Column {
                 Ok(layout.read(reader, count, first)?.into_iter().map(i64::from).collect())
             }
             ColumnReader::Int64ColumnReader(reader) => layout.read(reader, count, first),
+            ColumnReader::BoolColumnReader(reader) if layout.name == "hold_used" => {
+                layout.convert(reader, count, first, |&value| Ok(value.into()))
+            }
             ColumnReader::FloatColumnReader(reader) => {
                 layout.convert(reader, count, first, |&value| layout.whole(value.into()))
             }
@@ -162,7 +172,8 @@ impl Layout {
 
     /// The number that `text` spells, or that a piece's letter stands for.
     fn spelt(&self, text: &str) -> Result<i64, String> {
-        let (text, is_piece) = (text.trim(), self.name == "piece");
+        let (text, is_piece) =
+            (text.trim(), matches!(self.name, "piece" | "held") || self.name.starts_with("next_"));
         if is_piece && let Ok(piece) = text.parse::<Piece>() {
             return Ok(piece.index() as i64);
         }

@@ -17,7 +17,7 @@ use crate::{
     Destination, Error, Progress, Result,
     agent::{Agent, Scores},
     error::require,
-    game::{Board, Position, Rules},
+    game::{Board, Position, Queue, Rules},
     store,
 };
 
@@ -88,6 +88,13 @@ impl Corpus {
         self.origins[0].teacher.as_ref()?.heuristic.clone()
     }
 
+    /// Whether a GPU's kernels can label and encode its rows by themselves.
+    pub fn suits_kernels(&self) -> bool {
+        let mut teachers =
+            self.origins.iter().filter_map(|origin| origin.teacher.as_ref()?.heuristic.as_ref());
+        self.rules.is_classic() && teachers.all(|heuristic| heuristic.classic_gains().is_some())
+    }
+
     /// For each dataset, whether its teacher is known to treat mirrored positions alike.
     pub fn symmetries(&self) -> Vec<bool> {
         self.origins.iter().map(Origin::is_symmetric).collect()
@@ -121,8 +128,10 @@ impl Corpus {
 
     /// The memory that a loaded part takes.
     pub(super) fn bytes(&self, part: &Part) -> u64 {
-        let scores = if self.origins[part.origin].stores_scores { size_of::<Scores>() } else { 0 };
-        part.rows * (size_of::<Row>() + size_of::<u64>() + scores) as u64
+        let Origin { rules, stores_scores, .. } = self.origins[part.origin];
+        let scores = if stores_scores { size_of::<f32>() * rules.actions() } else { 0 };
+        let queue = if rules.has_queue() { size_of::<Queue>() } else { 0 };
+        part.rows * (size_of::<Row>() + size_of::<u64>() + scores + queue) as u64
     }
 
     fn verify_checksum(part: &Part) -> Result<()> {
@@ -160,25 +169,21 @@ impl Corpus {
             (true, None) => Scoring::Stored,
             (true, Some(_)) => Scoring::IfThere,
         };
-        let (mut own, mut rows) = (Table::default(), 0);
+        let mut rows = 0;
         Reader { path: &part.path, rules: origin.rules, scores }.stream(part.span(), |batch| {
-            let mut batch = batch;
+            let (mut batch, mut own) = (batch, None);
             if let Some((_, rule)) = origin.files {
                 let is_own =
                     |&row: &usize| rule.split(Readings::of(batch.games[row])) == part.split;
-                let picks = || (0..batch.rows.len()).filter(is_own);
-                (own.games, own.rows) =
-                    picks().map(|row| (batch.games[row], batch.rows[row])).unzip();
-                if origin.stores_scores {
-                    own.scores = picks()
-                        .map(|row| batch.scores.get(row).copied().unwrap_or_default())
-                        .collect();
+                let own = own.insert(batch.picked((0..batch.rows.len()).filter(is_own)));
+                if origin.stores_scores && own.scores.is_empty() {
+                    own.rows.iter().for_each(|_| own.scores.push(origin.rules, &Scores::NONE));
                 }
-                batch = &own;
+                batch = own;
             }
             let first;
             if part.cut_short && rows + batch.rows.len() as u64 > part.rows {
-                first = batch.first((part.rows - rows) as usize);
+                first = batch.picked(0..(part.rows - rows) as usize);
                 batch = &first;
             }
             rows += batch.rows.len() as u64;
@@ -199,8 +204,7 @@ impl Corpus {
         table.rows.reserve_exact(room);
         table.games.reserve_exact(room);
         self.stream(part, |batch| table.append(batch))?;
-        table.rows.shrink_to_fit();
-        table.scores.shrink_to_fit();
+        table.shrink_to_fit();
         Ok(table)
     }
 
@@ -224,11 +228,13 @@ impl Corpus {
         let rows: Vec<_> = picks.iter().map(|&(_, table, index)| table.rows[index]).collect();
         let example = |(&(origin, table, index), row): (&(usize, &Table, usize), Row)| {
             let origin = &self.origins[origin];
+            let queue = table.queues.get(index).copied().unwrap_or_default();
+            let position = Position { queue, ..Position::new(row.board, row.piece) };
             Example {
-                position: Position::new(row.board, row.piece),
+                position,
                 action: row.action,
-                safe: origin.rules.safe_placements(&row.board, row.piece),
-                scores: table.scores.get(index).map(|&scores| (scores, origin.temperature)),
+                safe: origin.rules.safe_moves(&position),
+                scores: table.scores.get(index).map(|scores| (scores, origin.temperature)),
                 symmetric: origin.is_symmetric(),
             }
         };
@@ -245,7 +251,7 @@ impl Corpus {
         // A teacher that sees a reduced board can score placements that lose on the real one.
         for example in examples
             .iter_mut()
-            .filter(|example| example.safe != example.position.piece.placements())
+            .filter(|example| example.safe != self.rules.moves(&example.position))
         {
             example.scores.iter_mut().for_each(|(scores, _)| scores.keep(example.safe));
         }

@@ -12,7 +12,7 @@ use crate::{
     Result,
     agent::{Agent, Scores, takes_one_batch},
     env::{Env, Turn},
-    game::{Board, Generator, Position, Purpose, Rules, WIDTH, deal},
+    game::{Afterstate, Board, Generator, Position, Purpose, Queue, Rules, WIDTH},
     store::cancel,
 };
 
@@ -35,8 +35,7 @@ struct Episode {
     /// The most rows that it may have.
     length: usize,
     generator: Generator,
-    rows: Vec<Row>,
-    scores: Vec<Scores>,
+    table: Table,
 }
 
 impl Episodes<'_> {
@@ -51,7 +50,7 @@ impl Episodes<'_> {
         let empty = |&(_, count): &(i64, usize)| Table {
             rows: Vec::with_capacity(count),
             games: Vec::with_capacity(count),
-            scores: Vec::new(),
+            ..Table::default()
         };
         let mut tables: Vec<_> = wanted.iter().map(empty).collect();
         let (mut wanted, most) =
@@ -72,9 +71,8 @@ impl Episodes<'_> {
             }
             for (owner, episode) in owners.into_iter().zip(self.wave(&games, report)?) {
                 let table = &mut tables[owner];
-                table.games.resize(table.games.len() + episode.rows.len(), episode.game);
-                table.rows.extend(episode.rows);
-                table.scores.extend(episode.scores);
+                table.games.resize(table.games.len() + episode.table.rows.len(), episode.game);
+                table.append(&episode.table);
             }
         }
     }
@@ -101,13 +99,13 @@ impl Episodes<'_> {
             let mut generator = Purpose::Episode.stream(self.seed, game as u64);
             let rough = generator.random_bool(self.settings.rough_starts);
             let board = if rough { rough_board(self.rules, &mut generator) } else { Board::EMPTY };
-            env.push(deal(board, &mut generator), episodes.len());
+            let first = Afterstate { board, queue: Queue::start(self.rules, &mut generator) };
+            env.push(self.rules.next_position(first, &mut generator), episodes.len());
             episodes.push(Episode {
                 game,
                 length,
                 generator,
-                rows: Vec::with_capacity(length.min(1024)),
-                scores: Vec::new(),
+                table: Table { rows: Vec::with_capacity(length.min(1024)), ..Table::default() },
             });
         }
         while !env.games().is_empty() {
@@ -128,24 +126,21 @@ impl Episodes<'_> {
                 #[inline(always)]
                 |lane| choices[lane],
                 #[inline(always)]
-                |Turn { lane, position, landing }, &mut place| {
-                    let (action, landing) = choices[lane].zip(landing)?;
-                    let Episode { generator, rows, scores: kept, length, .. } =
-                        &mut episodes[place];
-                    rows.push(Row { board: position.board, piece: position.piece, action });
-                    kept.extend(scores.get(lane));
+                |Turn { lane, position, outcome }, &mut place| {
+                    let (action, (_, left)) = choices[lane].zip(outcome)?;
+                    let Episode { generator, table, length, .. } = &mut episodes[place];
+                    table.rows.push(Row { board: position.board, piece: position.piece, action });
+                    table.queues.extend(rules.has_queue().then_some(position.queue));
+                    scores.get(lane).inspect(|scores| table.scores.push(rules, scores));
                     let explore = generator.random_bool(self.settings.explore);
-                    let detour = explore.then(|| random_move(self.rules, position, generator));
-                    let board = match (detour.flatten(), &played) {
-                        (Some(board), _) => board,
-                        (None, None) => landing.board,
+                    let detour = explore.then(|| random_move(rules, position, generator));
+                    let left = match (detour.flatten(), &played) {
+                        (Some(left), _) => left,
+                        (None, None) => left,
                         // A losing move ends the game, and its row shows how not to lose.
-                        (None, Some(played)) => {
-                            let placement = played[lane].placement?;
-                            self.rules.land(&position.board, position.piece, placement)?.board
-                        }
+                        (None, Some(played)) => rules.play(position, played[lane].placement?)?.1,
                     };
-                    (rows.len() < *length).then(|| deal(board, generator))
+                    (table.rows.len() < *length).then(|| rules.next_position(left, generator))
                 },
             );
             report(choices.iter().flatten().count());
@@ -158,15 +153,15 @@ impl Episodes<'_> {
         let settings = GenerateSettings { episode_length: 40, ..GenerateSettings::default() };
         let own_play = Episodes { settings: &settings, keep_scores: true, player: None, ..*self };
         let sample = own_play.record(&[(i64::MAX / 2, 400)], &|_| {})?.remove(0);
-        Ok(temperature_of(&sample.scores))
+        Ok(temperature_of(&sample.scores.iter().collect::<Vec<_>>()))
     }
 }
 
-/// The board after a random placement that does not lose.
-fn random_move(rules: Rules, position: &Position, generator: &mut Generator) -> Option<Board> {
-    let safe = rules.safe_placements(&position.board, position.piece);
+/// What a random move that does not lose leaves.
+fn random_move(rules: Rules, position: &Position, generator: &mut Generator) -> Option<Afterstate> {
+    let safe = rules.safe_moves(position);
     let placement = safe.iter().nth(generator.random_range(0..safe.len().max(1)))?;
-    Some(rules.land(&position.board, position.piece, placement)?.board)
+    Some(rules.play(position, placement)?.1)
 }
 
 /// An uneven stack of up to about 70% of the height, with either scattered holes or one deep well.

@@ -2,8 +2,8 @@
 
 use super::Labels;
 use crate::{
-    agent::Scores,
-    game::{ACTIONS, Placement, PlacementSet, Position},
+    agent::{PerAction, Scores},
+    game::{Placement, PlacementSet, Position},
 };
 
 /// A row with all that is known of the teacher's view.
@@ -19,7 +19,7 @@ pub(crate) struct Example {
 
 impl Example {
     /// The probability to teach for each action.
-    pub fn target(&self, labels: Labels) -> [f32; ACTIONS] {
+    pub fn target(&self, labels: Labels) -> PerAction {
         match &self.scores {
             Some((scores, temperature))
                 if labels == Labels::Soft && scores.get(self.action).is_some() =>

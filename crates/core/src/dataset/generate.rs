@@ -139,12 +139,18 @@ pub fn generate<'a>(
 ) -> Result<Generated> {
     let Roles { teacher, player } = teacher.into();
     settings.check()?;
-    rules.check_plain("generate")?;
+    rules.check_fair("generate")?;
     let agents = || [teacher].into_iter().chain(player);
     for agent in agents() {
         agent.check(rules)?;
         crate::progress::warn(progress, agent.warnings());
+        agent
+            .blind_spots(rules)
+            .iter()
+            .for_each(|spot| progress.note(&format!("{}: {spot}", agent.name())));
     }
+    // A heuristic's scores are cheap to find again, unless it searches through a preview.
+    let heuristic = teacher.plain.clone().filter(|_| rules.preview() == 0);
     let mut identity = json!({ "rules": rules, "seed": seed, "teacher": teacher.fingerprint, "generate": settings });
     if let Some(player) = player {
         identity["player"] = json!(player.fingerprint);
@@ -161,7 +167,7 @@ pub fn generate<'a>(
         rules,
         seed,
         settings,
-        keep_scores: settings.scores || teacher.plain.is_none(),
+        keep_scores: settings.scores || heuristic.is_none(),
     };
     if is_complete(&output, &plan, progress)? {
         progress.note(&format!("{} is already complete", output.path().display()));
@@ -214,7 +220,7 @@ pub fn generate<'a>(
     {
         let teacher = Teacher {
             name: teacher.name().into(),
-            heuristic: teacher.plain.clone(),
+            heuristic,
             symmetric: teacher.symmetric,
             temperature: episodes.temperature()?,
         };

@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub(crate) const MANIFEST_FILE: &str = "manifest.json";
-const FORMAT: Format = Format { name: "minolab-dataset", version: 1 };
+const FORMAT: Format = Format { name: "minolab-dataset", version: 2 };
 /// The most rows in one file, ours or a user's.
 pub(super) const MAX_FILE_ROWS: u64 = 50_000_000;
 
@@ -108,6 +108,6 @@ impl Manifest {
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
-        store::write_json(&folder.join(MANIFEST_FILE), FORMAT, self)
+        store::write_json(&folder.join(MANIFEST_FILE), FORMAT.for_rules(self.rules), self)
     }
 }

@@ -14,26 +14,23 @@ use super::{
     manifest::Manifest,
     origin::Origin,
     part::Part,
+    reader::stamped_rules,
     splits::SplitRule,
     users_files::{Listing, Scan},
 };
 use crate::{
     Destination, Error, Result,
     error::{require, usage},
-    game::{Overflow, Rules},
+    game::{RuleChoices, Rules},
     store,
     text::percent,
 };
 
 impl Corpus {
     /// Opens dataset folders, Parquet files, and folders of Parquet files. Those with no manifest
-    /// take their rules from `height` and `overflow`, or else from the others, and have every row
+    /// take their rules as `given`, or else from the others, and have every row
     /// checked now.
-    pub fn open(
-        paths: &[PathBuf],
-        height: Option<u32>,
-        overflow: Option<Overflow>,
-    ) -> Result<Self> {
+    pub fn open(paths: &[PathBuf], given: RuleChoices) -> Result<Self> {
         require!(!paths.is_empty(), "no dataset is given; add --data DIR");
         let data_in = |path: &PathBuf| {
             let is_autopsy =
@@ -56,7 +53,7 @@ impl Corpus {
                 Some((path.display().to_string(), rules))
             })
             .collect();
-        let rules = Rules::shared(&made, height, overflow)?;
+        let rules = given.shared(&made)?;
 
         let mut corpus =
             Self { rules, origins: Vec::new(), parts: Vec::new(), warnings: Vec::new() };
@@ -82,12 +79,8 @@ impl Corpus {
 
     /// [`Self::open`], for a run in `out` that trains on it. If it has no validation or no test games,
     /// some training games stand in for them.
-    pub fn open_for_run(
-        paths: &[PathBuf],
-        (height, overflow): (Option<u32>, Option<Overflow>),
-        out: &Destination,
-    ) -> Result<Self> {
-        let corpus = Self::open(paths, height, overflow)?;
+    pub fn open_for_run(paths: &[PathBuf], given: RuleChoices, out: &Destination) -> Result<Self> {
+        let corpus = Self::open(paths, given)?;
         let lent = Split::ALL.map(|split| corpus.rows(split) == 0);
         let mut usual = corpus.changed(|origin| {
             if let Some((_, rule @ SplitRule::AsGenerated { .. })) = &mut origin.files {
@@ -113,6 +106,13 @@ impl Corpus {
         Ok(usual)
     }
 
+    /// Whether the data at `path` says what rules it is for.
+    pub fn records_rules(path: &Path) -> bool {
+        path.join(MANIFEST_FILE).exists()
+            || enclosing_rules(path).is_some()
+            || path.join(DEATHS_FILE).exists()
+    }
+
     /// The same, once `change` has been made to each dataset.
     fn changed(&self, change: impl Fn(&mut Origin)) -> Self {
         let mut corpus = Self { parts: Vec::new(), ..self.clone() };
@@ -134,6 +134,14 @@ impl Corpus {
             height <= self.rules.height(),
             "{} has boards of {height} rows, too high for {}; use --height {height} or more",
             folder.display(),
+            self.rules
+        );
+        let pieces = |rules: Rules| (rules.dealer(), rules.preview(), rules.has_hold());
+        require!(
+            pieces(manifest.rules) == pieces(self.rules),
+            "{} was played under {}, and its rows do not fit {}; drop --dealer, --preview and --hold, or generate data under those rules",
+            folder.display(),
+            manifest.rules,
             self.rules
         );
         let listed: HashSet<_> =
@@ -215,8 +223,7 @@ impl Corpus {
         let (unreachable, unscored) = (total(|scan| scan.unreachable), total(|scan| scan.unscored));
         if unscored > rows / 100 {
             self.warnings.push(format!(
-                "{}: {unscored} of {rows} rows have no scores that make their action best, so their labels are hard; scores are 40 numbers, by action, and higher is better",
-                path.display()
+                "{}: {unscored} of {rows} rows have no scores that make their action best, so their labels are hard; scores are {} numbers, by action, and higher is better", path.display(), self.rules.actions()
             ));
         }
         // A few are no sign of a mistake: `generate` starts some games from random boards.
@@ -244,13 +251,17 @@ impl Corpus {
     }
 }
 
-/// The rules of the dataset that `path` is a split or a shard of, or of the autopsy that it is from.
+/// The rules that `path`'s files record, or those of the dataset or the autopsy that it is part of.
 fn enclosing_rules(path: &Path) -> Option<Rules> {
     let path = path.canonicalize().ok()?;
+    let first = Listing::of(&path).ok().and_then(|listing| listing.parquet.into_iter().next());
+    if let Some(rules) = first.and_then(|file| stamped_rules(&file)) {
+        return Some(rules);
+    }
     if path.ends_with(DEATHS_FILE) {
         let settings = Destination::new(path.parent()?).earlier_settings()?;
         let rules: Rules = serde_json::from_value(settings.get("rules")?.clone()).ok()?;
-        // A dataset has no dealer.
+        // Version 1 has no columns for a preview or a bag.
         return Rules::new(rules.height(), rules.overflow()).ok();
     }
     Some(Manifest::read(&enclosing_dataset(&path)?).ok()?.rules)

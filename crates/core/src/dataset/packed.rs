@@ -55,7 +55,7 @@ impl Packed {
         words.push((row.piece.index() | row.action.action() << 8 | origin << 16) as u32);
         if let Some(scores) = table.scores.get(index) {
             // Shaders have no −∞.
-            words.extend(scores.0.map(|score| score.max(f32::MIN).to_bits()));
+            words.extend(scores.own.map(|score| score.max(f32::MIN).to_bits()));
         }
         words.resize(end, 0);
     }

@@ -7,12 +7,13 @@ use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 use super::{
     column::{Column, damaged},
     manifest::MAX_FILE_ROWS,
-    table::{Row, Table},
+    queues::QueueColumns,
+    table::{Row, StoredScores, Table},
 };
 use crate::{
     Error, Result,
     agent::Scores,
-    game::{ACTIONS, Board, Piece, Placement, Rules, WIDTH},
+    game::{Board, Piece, Placement, Position, Queue, Rules, WIDTH},
     guard,
     store::cancel,
 };
@@ -88,7 +89,8 @@ impl Reader<'_> {
             Scoring::IfThere => Column::is_list(group, "scores"),
             scoring => scoring == Scoring::Stored,
         };
-        let mut scores = scored.then(|| open("scores", ACTIONS)).transpose()?;
+        let mut scores = scored.then(|| open("scores", self.rules.actions())).transpose()?;
+        let mut queues = QueueColumns::open(self.path, group, self.rules, wanted.start - start)?;
         let mut batch = Table::default();
         for first in wanted.clone().step_by(BATCH).take_while(|_| !cancel::requested()) {
             let count = BATCH.min(wanted.end - first);
@@ -98,23 +100,27 @@ impl Reader<'_> {
                 pieces.integers(count, first)?,
                 actions.integers(count, first)?,
             );
+            batch.queues = queues.read(count, first)?;
             batch.rows.clear();
             for (i, board) in boards.as_chunks().0.iter().enumerate() {
-                let row = check_row(self.rules, board, pieces[i], actions[i]);
+                let queue = batch.queues.get(i).copied().unwrap_or_default();
+                let row = check_row(self.rules, (board, queue), pieces[i], actions[i]);
                 batch.rows.push(row.map_err(|cause| format!("row {}: {cause}", first + i))?);
             }
             if let Some(scores) = &mut scores {
-                let placements = || (0..).map_while(Placement::from_action);
-                batch.scores = (scores.floats(count)?.chunks(ACTIONS))
-                    .map(|row| placements().zip(row.iter().copied()).collect::<Scores>())
-                    .collect();
-            }
-            if self.scores == Scoring::IfThere {
-                for (scores, row) in batch.scores.iter_mut().zip(&batch.rows) {
-                    scores.keep(self.rules.safe_placements(&row.board, row.piece));
-                    if !scores.is_best(row.action) {
-                        *scores = Scores::NONE;
+                batch.scores = StoredScores::default();
+                for (row, floats) in scores.floats(count)?.chunks(self.rules.actions()).enumerate()
+                {
+                    let mut scores: Scores = Placement::all().zip(floats.iter().copied()).collect();
+                    if self.scores == Scoring::IfThere {
+                        scores.keep(self.rules.safe_moves(&batch.position(row)));
+                        scores = if scores.is_best(batch.rows[row].action) {
+                            scores
+                        } else {
+                            Scores::NONE
+                        };
                     }
+                    batch.scores.push(self.rules, &scores);
                 }
             }
             visit(&batch);
@@ -124,7 +130,12 @@ impl Reader<'_> {
 }
 
 #[inline]
-fn check_row(rules: Rules, board: &[i64; WIDTH], piece: i64, action: i64) -> Result<Row, String> {
+fn check_row(
+    rules: Rules,
+    (board, queue): (&[i64; WIDTH], Queue),
+    piece: i64,
+    action: i64,
+) -> Result<Row, String> {
     if board.iter().any(|column| column >> Board::MAX_HEIGHT != 0) {
         return Err(format!(
             "the board {board:?} is not ten bitmasks of {} rows",
@@ -138,16 +149,30 @@ fn check_row(rules: Rules, board: &[i64; WIDTH], piece: i64, action: i64) -> Res
         .ok()
         .and_then(|index| Piece::ALL.get(index))
         .ok_or_else(|| format!("piece is {piece}; it must be from 0 to 6"))?;
-    let placement = usize::try_from(action)
-        .ok()
-        .and_then(Placement::from_action)
-        .filter(|&placement| piece.placements().contains(placement));
-    let placement =
-        placement.ok_or_else(|| format!("action {action} is not a placement of {piece}"))?;
-    if board.height() + 4 > rules.height() && rules.land(&board, piece, placement).is_none() {
+    let position = Position { queue, ..Position::new(board, piece) };
+    let placement = usize::try_from(action).ok().and_then(|action| rules.placement(action));
+    let placement = placement.filter(|&placement| rules.moves(&position).contains(placement));
+    let placement = placement.ok_or_else(|| match action {
+        40..80 if !rules.has_hold() => format!("action {action} holds; give --hold"),
+        40..80 => format!("action {action} is not a placement of the piece that a hold gives"),
+        _ => format!("action {action} is not a placement of {piece}"),
+    })?;
+    if board.height() + 4 > rules.height() && rules.outcome(&position, placement).is_none() {
         return Err(format!("action {action} loses under {rules}; check --height and --overflow"));
     }
     Ok(Row { board, piece, action: placement })
+}
+
+/// The rules in the metadata of one of our own files, if it has columns that only they explain.
+pub(super) fn stamped_rules(path: &Path) -> Option<Rules> {
+    let file = File::open(path).ok()?;
+    let reader = guard::catch(|| SerializedFileReader::new(file)).ok()?.ok()?;
+    let mut keys = reader.metadata().file_metadata().key_value_metadata()?.iter();
+    let stamp: serde_json::Value =
+        serde_json::from_str(keys.find(|key| key.key == "minolab")?.value.as_ref()?).ok()?;
+    serde_json::from_value(stamp["rules"].clone())
+        .ok()
+        .filter(|_| stamp["version"].as_u64() > Some(1))
 }
 
 #[cfg(test)]

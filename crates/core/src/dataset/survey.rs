@@ -9,10 +9,7 @@ use super::{
     Corpus,
     manifest::{Counts, Teacher},
 };
-use crate::{
-    Progress, Result,
-    game::{ACTIONS, Rules},
-};
+use crate::{Progress, Result, game::Rules};
 
 #[derive(Serialize)]
 pub(crate) struct Survey {
@@ -26,7 +23,7 @@ pub(crate) struct Survey {
     pub games: u64,
     pub files: usize,
     pub bytes: u64,
-    /// For each piece, the rows labelled with each action.
+    /// For each piece, the rows labelled with each action. Under hold, a row counts for the piece that it places.
     pub labels: Vec<Vec<u64>>,
     /// The rows whose highest column has each height, from 0.
     pub heights: Vec<u64>,
@@ -51,7 +48,7 @@ pub(crate) fn survey(corpus: &Corpus, progress: &dyn Progress) -> Result<Survey>
             .filter_map(|path| path.metadata().ok())
             .map(|metadata| metadata.len())
             .sum(),
-        labels: vec![vec![0; ACTIONS]; 7],
+        labels: vec![vec![0; corpus.rules.actions()]; 7],
         heights: vec![0; corpus.rules.height() as usize + 1],
     });
     // A user's game may lie in several files, and each of ours lies in one.
@@ -62,8 +59,12 @@ pub(crate) fn survey(corpus: &Corpus, progress: &dyn Progress) -> Result<Survey>
             games.extend(batch.games.chunk_by(|a, b| a == b).map(|game| game[0]));
             let mut survey = survey.lock().expect("no holder panics");
             survey.rows += batch.rows.len() as u64;
-            for row in &batch.rows {
-                survey.labels[row.piece.index()][row.action.action()] += 1;
+            for (index, row) in batch.rows.iter().enumerate() {
+                let piece = corpus
+                    .rules
+                    .piece_placed(&batch.position(index), row.action)
+                    .unwrap_or(row.piece);
+                survey.labels[piece.index()][row.action.action()] += 1;
                 survey.heights[row.board.height() as usize] += 1;
             }
             progress.update("inspect", survey.rows, total, &|| {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     agent::{Agent, Scores},
-    game::{Board, Generator, Position, Rules, deal},
+    game::{Afterstate, Board, Generator, Position, Queue, Rules},
     heuristic::{Heuristic, published},
 };
 
@@ -24,15 +24,19 @@ impl Synthetic {
     /// `count` positions from sloppy play, which both clears rows and reaches the top.
     pub fn positions(rules: Rules, count: usize, generator: &mut Generator) -> Vec<Position> {
         let player = published("bcts").expect("it is built in");
-        let (mut positions, mut board) = (Vec::new(), Board::EMPTY);
+        let (mut positions, mut left) =
+            (Vec::new(), Afterstate { board: Board::EMPTY, queue: Queue::start(rules, generator) });
         while positions.len() < count {
-            let position = deal(board, generator);
+            let position = rules.next_position(left, generator);
             let scores = player.score(rules, &[position])[0];
             let any = scores.iter().choose(generator).map(|(placement, _)| placement);
             let played = if generator.random_bool(0.4) { any } else { scores.best() };
-            let landing = played.and_then(|played| rules.land(&board, position.piece, played));
-            positions.extend(landing.map(|_| position));
-            board = landing.map_or(Board::EMPTY, |landing| landing.board);
+            let outcome = played.and_then(|played| rules.play(&position, played));
+            positions.extend(outcome.map(|_| position));
+            left = outcome.map_or_else(
+                || Afterstate { board: Board::EMPTY, queue: Queue::start(rules, generator) },
+                |(_, left)| left,
+            );
         }
         positions
     }
@@ -56,14 +60,21 @@ impl Synthetic {
         origins.push(Origin::new(rules, None, false));
 
         let mut rows = Vec::new();
-        for &Position { board, piece, .. } in positions {
-            let (safe, origin) = (rules.safe_placements(&board, piece), rows.len() % origins.len());
+        for position @ &Position { board, piece, queue, .. } in positions {
+            let (safe, origin) = (rules.safe_moves(position), rows.len() % origins.len());
             let Some(action) = safe.iter().choose(generator) else { continue };
-            let mut table = Table { rows: vec![Row { board, piece, action }], ..Table::default() };
+            let mut table = Table {
+                rows: vec![Row { board, piece, action }],
+                queues: vec![queue],
+                ..Table::default()
+            };
             if origins[origin].stores_scores {
                 let score =
                     |placement| generator.random_bool(0.8).then(|| (placement, generator.random()));
-                table.scores.push(piece.placements().iter().filter_map(score).collect::<Scores>());
+                table.scores.push(
+                    rules,
+                    &rules.moves(position).iter().filter_map(score).collect::<Scores>(),
+                );
             }
             rows.push((origin, table));
         }

@@ -68,9 +68,9 @@ impl Scan {
                 scan.numbered.1 += u64::from(splits::looks_generated(game));
                 number += 1;
             }
-            let unscored = batch.scores.iter().filter(|&&scores| scores == Scores::NONE).count();
+            let unscored = batch.scores.iter().filter(|&scores| scores == Scores::NONE).count();
             scan.unscored += unscored as u64;
-            let usable = batch.scores.iter().filter(|&&scores| scores != Scores::NONE);
+            let usable = batch.scores.iter().filter(|&scores| scores != Scores::NONE);
             scored.extend(usable.take(SCORED_ROWS - scored.len()));
         })?;
         let temperature = (!scored.is_empty()).then(|| temperature_of(&scored));

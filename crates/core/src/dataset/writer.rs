@@ -16,11 +16,12 @@ use parquet::{
 
 use super::{
     lists::{self, Size},
+    put_queues, queue_fields,
     table::Table,
 };
 use crate::{Result, error::failure, game::Rules, store::Format};
 
-const FORMAT: Format = Format { name: "minolab-shard", version: 1 };
+const FORMAT: Format = Format { name: "minolab-shard", version: 2 };
 
 pub(super) fn to_parquet(table: &Table, rules: Rules) -> Result<Vec<u8>> {
     encode(table, rules).map_err(|cause| failure!("cannot encode a shard: {cause}"))
@@ -38,9 +39,10 @@ fn encode(table: &Table, rules: Rules) -> ParquetResult<Vec<u8>> {
         list("heights", "int32 element (INTEGER(8, false))"),
         list("holes", "int32 element (INTEGER(8, false))"),
         if table.scores.is_empty() { String::new() } else { list("scores", "float element") },
+        queue_fields(rules),
     ];
     let schema = parse_message_type(&format!("message row {{ {} }}", schema.concat()))?;
-    let stamp = FORMAT.stamp(&serde_json::json!({ "rules": rules }));
+    let stamp = FORMAT.for_rules(rules).stamp(&serde_json::json!({ "rules": rules }));
     let properties = WriterProperties::builder()
         .set_created_by("minolab".into())
         .set_key_value_metadata(Some(vec![KeyValue::new("minolab".into(), stamp.to_string())]))
@@ -92,13 +94,10 @@ fn encode(table: &Table, rules: Rules) -> ParquetResult<Vec<u8>> {
         #[inline(always)]
         |row| row.board.hole_counts(),
     )?;
-    if let Some(first) = table.scores.first() {
-        put::<FloatType>(
-            &mut group,
-            &table.scores.iter().flat_map(|scores| scores.0).collect::<Vec<_>>(),
-            first.0.len(),
-        )?;
+    if !table.scores.is_empty() {
+        put::<FloatType>(&mut group, &table.scores.floats(), rules.actions())?;
     }
+    put_queues(&mut group, rules, &table.queues)?;
     group.close()?;
     file.into_inner()
 }

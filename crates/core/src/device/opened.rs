@@ -12,6 +12,7 @@ use crate::{
     Error, Result,
     engine::{CpuEngine, Dtype, Engine, State, Traffic, own_family, start_own_engine},
     error::require,
+    game::Rules,
     guard,
     network::{self, Blueprint, Evaluator},
     settings::display_as_flag,
@@ -177,6 +178,12 @@ impl Device {
     /// Whether it runs our GPU kernels, which keep rows and games on the device.
     pub(crate) fn has_gpu_kernels(&self) -> bool {
         self.is_wgpu() && self.engine != EngineChoice::Burn
+    }
+
+    /// Whether those kernels also make and encode the placements under `rules`. The CPU does that for
+    /// all but the classic game.
+    pub(crate) fn makes_moves_under(&self, rules: Rules) -> bool {
+        self.has_gpu_kernels() && rules.is_classic()
     }
 
     /// Runs `work`, turning a fault of the device into an error.

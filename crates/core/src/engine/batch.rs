@@ -2,8 +2,12 @@
 
 use std::{collections::VecDeque, iter};
 
-use super::{Batches, Content, Update, batches::Chunk, loss::differentiate};
-use crate::{Result, error::require, network::Head};
+use super::{
+    Batches, Content, Update,
+    batches::Chunk,
+    loss::{Targets, differentiate},
+};
+use crate::{Result, error::require};
 
 /// The samples of one gradient step.
 pub struct Batch {
@@ -12,7 +16,7 @@ pub struct Batch {
 }
 
 enum Form {
-    Encoded(Head, Vec<Chunk>),
+    Encoded(Targets, Vec<Chunk>),
     /// The first step of those that a GPU is told of together.
     Opening(Batches, Vec<Update>),
     /// One of the steps that follow it.
@@ -26,7 +30,7 @@ impl Batch {
     }
 
     /// The inputs that are on, for each board. A sample is one board. For an afterstate head it is
-    /// 34, one for each placement that a piece may have, and those that it lacks have no inputs.
+    /// 34, or 68 with hold: one for each move that a position may have. Those that it lacks have no inputs.
     pub fn inputs(&self) -> impl Iterator<Item = &[u16]> {
         self.chunks().iter().flat_map(|chunk| chunk.inputs.rows())
     }
@@ -38,13 +42,13 @@ impl Batch {
     }
 
     /// Returns the mean loss of the network's `outputs`, and replaces them with its gradient. The
-    /// loss is cross-entropy, or Huber's for a risk or a value head.
+    /// loss is cross-entropy, or Huber's for any other head.
     pub fn differentiate(&self, outputs: &mut [f32]) -> Result<f64> {
         let targets: Vec<_> = self.targets().collect();
         let (given, needed) = (outputs.len(), targets.len());
         require!(given == needed, "this batch needs {needed} outputs, not {given}");
-        let Form::Encoded(head, _) = self.form else { return Ok(0.0) };
-        Ok(differentiate(head, outputs, &targets, 1.0 / self.samples as f32))
+        let Form::Encoded(kind, _) = self.form else { return Ok(0.0) };
+        Ok(differentiate(kind, outputs, &targets, 1.0 / self.samples as f32))
     }
 
     /// Takes from the target of each board, which must have one, what `guess` gives for its inputs.
@@ -55,7 +59,7 @@ impl Batch {
         }
     }
 
-    /// Only our GPU kernels are given a batch that has none.
+    /// Only our GPU kernels are given a batch that has none, when they make their own.
     pub(super) fn chunks(&self) -> &[Chunk] {
         if let Form::Encoded(_, chunks) = &self.form { chunks } else { &[] }
     }
@@ -75,7 +79,7 @@ impl Batches {
     pub fn each(self, updates: Vec<Update>) -> VecDeque<(Batch, Update)> {
         let samples = self.samples;
         let first = match self.content {
-            Content::Encoded(head, chunks) => Form::Encoded(head, chunks),
+            Content::Encoded(kind, chunks) => Form::Encoded(kind, chunks),
             Content::Raw { .. } => Form::Opening(self, updates.clone()),
         };
         let forms = iter::once(first).chain(iter::repeat_with(|| Form::Planned));

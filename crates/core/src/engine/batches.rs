@@ -1,9 +1,9 @@
 //! Batches: encoded for the CPU, or as raw rows for a device that encodes them.
 
-use super::loss::{MASKED, targets_per_sample};
+use super::loss::{MASKED, Targets};
 use crate::{
     dataset::{Example, Labels, Packed},
-    game::{Board, MAX_PLACEMENTS, Placement},
+    game::{Afterstate, Placement},
     network::{Blueprint, Head, Input, Sparse},
 };
 
@@ -20,7 +20,7 @@ pub(crate) struct Batches {
 
 pub(crate) enum Content {
     /// One step's samples.
-    Encoded(Head, Vec<Chunk>),
+    Encoded(Targets, Vec<Chunk>),
     Raw {
         /// `None` if the device already has them.
         rows: Option<Packed>,
@@ -31,17 +31,22 @@ pub(crate) enum Content {
 
 impl Batches {
     /// One step on boards with their targets, `raw` or encoded.
-    pub fn of_targets(blueprint: &Blueprint, rows: &[(Board, f32)], raw: bool) -> Self {
-        let chunk = |rows: &[(Board, f32)]| {
-            let (boards, targets): (Vec<_>, _) = rows.iter().copied().unzip();
-            Chunk { inputs: blueprint.encode_boards(&boards), targets }
+    pub fn of_targets(blueprint: &Blueprint, rows: &[(Afterstate, f32)], raw: bool) -> Self {
+        let chunk = |rows: &[(Afterstate, f32)]| Chunk {
+            inputs: blueprint.encode_afterstates(rows.iter().map(|row| row.0)),
+            targets: rows.iter().map(|row| row.1).collect(),
         };
         let content = if raw {
             let picks = (0..rows.len() as u32).collect();
-            Content::Raw { rows: Some(Packed::of_targets(rows.iter().copied())), picks }
+            Content::Raw {
+                rows: Some(Packed::of_targets(
+                    rows.iter().map(|&(left, target)| (left.board, target)),
+                )),
+                picks,
+            }
         } else {
             Content::Encoded(
-                blueprint.head,
+                Targets::of(blueprint),
                 rows.chunks(chunk_size(blueprint)).map(chunk).collect(),
             )
         };
@@ -68,16 +73,16 @@ impl Batches {
         Self {
             steps: 1,
             samples: examples.len(),
-            content: Content::Encoded(blueprint.head, chunks.collect()),
+            content: Content::Encoded(Targets::of(blueprint), chunks.collect()),
         }
     }
 }
 
 /// Samples that one thread takes through the network together.
 pub(crate) struct Chunk {
-    /// A row for each sample; for an afterstate head, a row for each of its 34 slots.
+    /// A row for each sample; for an afterstate head, a row for each of its slots.
     pub inputs: Sparse,
-    /// [`targets_per_sample`] values for each sample.
+    /// [`Blueprint::slots`] values for each sample.
     pub targets: Vec<f32>,
 }
 
@@ -89,31 +94,36 @@ impl Chunk {
         flips: &[bool],
     ) -> Self {
         let Blueprint { head, rules, .. } = *blueprint;
-        let width = targets_per_sample(head);
+        let (width, context) = (blueprint.slots(), blueprint.context());
         let (mut rows, mut targets) = (Vec::new(), vec![MASKED; examples.len() * width]);
         for ((example, &flip), targets) in examples.iter().zip(flips).zip(targets.chunks_mut(width))
         {
-            let (board, piece) = (example.position.board, example.position.piece);
-            let target = example.target(labels);
-            let shown = |board: Board| {
-                if flip { (board.mirrored(), piece.mirrored()) } else { (board, piece) }
-            };
+            let (position, target) = (&example.position, example.target(labels));
             if head == Head::Policy {
                 let slot = |placement: Placement| {
-                    if flip { piece.mirror(placement) } else { placement }.action()
+                    if flip { rules.mirror(position, placement) } else { placement }.action()
                 };
                 example
                     .safe
                     .iter()
                     .for_each(|placement| targets[slot(placement)] = target[placement.action()]);
-                rows.push(Some(shown(board)));
+                let shown = if flip { position.mirrored() } else { *position };
+                rows.push(Some((shown.board, context.of_position(&shown))));
             } else {
-                let end = rows.len() + MAX_PLACEMENTS;
-                for (slot, placement) in targets.iter_mut().zip(example.safe.iter()) {
+                let end = rows.len() + width;
+                // A move that only holds leaves no board to score.
+                let places =
+                    |&placement: &Placement| rules.piece_placed(position, placement).is_some();
+                for (slot, placement) in targets.iter_mut().zip(example.safe.iter().filter(places))
+                {
                     *slot = target[placement.action()];
-                    rows.push(
-                        rules.land(&board, piece, placement).map(|landing| shown(landing.board)),
-                    );
+                    rows.push(rules.play(position, placement).map(|(landing, left)| {
+                        let shown = if flip { left.mirrored() } else { left };
+                        (
+                            shown.board,
+                            context.of_queue(shown.queue) | context.cleared(landing.lines),
+                        )
+                    }));
                 }
                 rows.resize(end, None);
             }

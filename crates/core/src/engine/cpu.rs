@@ -2,10 +2,15 @@
 
 use rayon::prelude::*;
 
-use super::{Batch, Engine, State, Update, batches::Chunk, chunk_size, loss::differentiate};
+use super::{
+    Batch, Engine, State, Update,
+    batches::Chunk,
+    chunk_size,
+    loss::{Targets, differentiate},
+};
 use crate::{
     Result,
-    network::{Backprop, Blueprint, Head},
+    network::{Backprop, Blueprint},
 };
 
 /// The most gradient buffers. Chunks are dealt to them in a fixed way, whatever the threads.
@@ -14,7 +19,7 @@ pub(crate) const GRADIENT_BUFFERS: usize = 8;
 const STRIPE: usize = 8192;
 
 pub(crate) struct CpuEngine {
-    head: Head,
+    targets: Targets,
     network: Backprop,
     /// The parameters of the first layer, which come first.
     first_layer: usize,
@@ -28,8 +33,9 @@ impl CpuEngine {
     pub fn new(blueprint: &Blueprint, state: State<Vec<f32>>) -> Self {
         let network =
             Backprop::new(blueprint, chunk_size(blueprint) * blueprint.boards_in_sample());
-        let (head, first_layer) = (blueprint.head, blueprint.program().first_layer_size());
-        Self { head, network, first_layer, state, gradients: Vec::new(), loss: 0.0 }
+        let (targets, first_layer) =
+            (Targets::of(blueprint), blueprint.program().first_layer_size());
+        Self { targets, network, first_layer, state, gradients: Vec::new(), loss: 0.0 }
     }
 }
 
@@ -49,7 +55,7 @@ fn sum_of_squares(values: &[f32]) -> f64 {
 impl Engine for CpuEngine {
     fn step(&mut self, batch: Batch, update: Update) -> Result<()> {
         let (samples, chunks) = (batch.samples(), batch.chunks());
-        let Self { head, network, first_layer, state, gradients, loss, .. } = self;
+        let Self { targets: kind, network, first_layer, state, gradients, loss, .. } = self;
         let groups: Vec<_> = chunks.chunks(chunks.len().div_ceil(GRADIENT_BUFFERS)).collect();
         gradients.resize_with(groups.len(), || vec![0.0; state.parameters.len()]);
         let (step, share) = (network.at(&state.parameters), 1.0 / samples as f32);
@@ -57,7 +63,7 @@ impl Engine for CpuEngine {
             let add_chunk = |Chunk { inputs, targets }: &Chunk| {
                 step.add_gradient(
                     inputs,
-                    |outputs| differentiate(*head, outputs, targets, share),
+                    |outputs| differentiate(*kind, outputs, targets, share),
                     out,
                 )
             };

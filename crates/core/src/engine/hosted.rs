@@ -1,5 +1,5 @@
 //! What minolab puts around a network that has an engine of its own: a check of its outputs, and for
-//! a risk head the first guess, so that it has only the difference to learn.
+//! a risk or a points head the first guess, so that it has only the difference to learn.
 
 use super::{Batch, Engine, State, Update};
 use crate::{
@@ -19,12 +19,12 @@ pub(super) struct Playing {
     evaluator: Box<dyn Evaluator>,
     family: &'static str,
     outputs: usize,
-    first_risk: Option<Guess>,
+    first_guess: Option<Guess>,
 }
 
 impl Playing {
     pub fn new(evaluator: Box<dyn Evaluator>, family: &'static str, size: Dimensions) -> Self {
-        Self { evaluator, family, outputs: size.outputs, first_risk: size.first_risk() }
+        Self { evaluator, family, outputs: size.outputs, first_guess: size.first_guess() }
     }
 }
 
@@ -38,7 +38,7 @@ impl Evaluator for Playing {
             outputs.len(),
             self.outputs
         );
-        if let Some(first) = &self.first_risk {
+        if let Some(first) = &self.first_guess {
             outputs.iter_mut().zip(inputs.rows()).for_each(|(risk, on)| *risk += guess(first, on));
         }
         Ok(outputs)
@@ -51,18 +51,18 @@ impl Evaluator for Playing {
 
 pub(super) struct Training {
     engine: Box<dyn Engine>,
-    first_risk: Option<Guess>,
+    first_guess: Option<Guess>,
 }
 
 impl Training {
     pub fn new(engine: Box<dyn Engine>, size: Dimensions) -> Self {
-        Self { engine, first_risk: size.first_risk() }
+        Self { engine, first_guess: size.first_guess() }
     }
 }
 
 impl Engine for Training {
     fn step(&mut self, mut batch: Batch, update: Update) -> Result<()> {
-        if let Some(first) = &self.first_risk {
+        if let Some(first) = &self.first_guess {
             batch.subtract(|on| guess(first, on));
         }
         self.engine.step(batch, update)

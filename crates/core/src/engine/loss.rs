@@ -1,13 +1,14 @@
 //! The loss on the CPU. Its plain twin is in Burn's tensors, in `on_burn`.
 
-use crate::{
-    game::{ACTIONS, MAX_PLACEMENTS},
-    network::Head,
-};
+use crate::network::{Blueprint, Head};
 
 /// Returns `share` times the sum of the samples' losses, and replaces `outputs` with its gradient.
-pub(super) fn differentiate(head: Head, outputs: &mut [f32], targets: &[f32], share: f32) -> f64 {
-    let width = targets_per_sample(head);
+pub(super) fn differentiate(
+    Targets { head, width }: Targets,
+    outputs: &mut [f32],
+    targets: &[f32],
+    share: f32,
+) -> f64 {
     let loss = |(outputs, targets): (&mut [f32], &[f32])| match head.is_quantity() {
         true => huber(&mut outputs[0], targets[0], share),
         false => cross_entropy(outputs, targets, share),
@@ -49,10 +50,15 @@ fn cross_entropy(logits: &mut [f32], targets: &[f32], share: f32) -> f32 {
 /// The target of a placement that loses or does not exist. It is left out of the softmax.
 pub(crate) const MASKED: f32 = -1.0;
 
-pub(crate) fn targets_per_sample(head: Head) -> usize {
-    match head {
-        Head::Policy => ACTIONS,
-        Head::Afterstate => MAX_PLACEMENTS,
-        _ => 1,
+/// What a network's targets mean, and how many each sample has.
+#[derive(Clone, Copy)]
+pub(crate) struct Targets {
+    pub head: Head,
+    pub width: usize,
+}
+
+impl Targets {
+    pub fn of(blueprint: &Blueprint) -> Self {
+        Self { head: blueprint.head, width: blueprint.slots() }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::{EvalSettings, Games, Job, Measurement, Method, Tally, audit, play, splitting};
+use super::{
+    EvalSettings, Games, Job, Measurement, Method, Tally, audit, play, play_for_points, splitting,
+};
 use crate::{
     ErrorKind, Progress, Result,
     agent::{Adversary, Agent, takes_one_batch},
@@ -10,7 +12,8 @@ use crate::{
     game::{Purpose, Rules},
 };
 
-/// Measures the mean lines a game of `agent`, on every thread of the current rayon pool.
+/// Measures the mean lines a game of `agent`, or its points a piece if `rules` are played for those. It
+/// uses every thread of the current rayon pool.
 ///
 /// Unless `settings` stop it by the clock, the same seed gives the same figures at any thread count.
 pub fn measure(
@@ -28,6 +31,9 @@ pub fn measure(
         adversary: adversary.as_ref(),
         ..Job::new(agent, name, rules, &settings, seed, progress)
     };
+    if let Some(scoring) = rules.scoring() {
+        return Ok(play_for_points(job, scoring, &settings, Purpose::Report)?.0);
+    }
     let must_split = settings.must_split();
     let may_split =
         settings.method == Method::Auto && settings.games.is_none() && adversary.is_none();

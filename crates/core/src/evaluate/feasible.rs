@@ -8,6 +8,9 @@ use crate::{
     text::figure,
 };
 
+/// The games for points that are played unless a limit is given.
+pub(crate) const USUAL_GAMES: u64 = 1000;
+
 impl EvalSettings {
     /// The nearest settings that can be obeyed under `rules`: with none of splitting's if they ask for
     /// play, and with the moves that splitting needs if they allow too few.
@@ -34,6 +37,10 @@ impl EvalSettings {
             return Ok(());
         }
         require!(
+            rules.scoring().is_none(),
+            "points are measured by playing, so they cannot go with --method splitting, --audit, --replicas, --boards or --burn-in"
+        );
+        require!(
             rules.dealer() != Dealer::Worst,
             "splitting follows rare runs of bad luck, and --dealer worst leaves nothing to luck; use --method play, since --audit, --replicas, --boards and --burn-in are for splitting"
         );
@@ -50,7 +57,10 @@ impl EvalSettings {
     /// The same once checked, with the usual limits if it has none.
     pub(crate) fn bounded(&self, rules: Rules) -> Result<Self> {
         self.check_for(rules)?;
-        let usual = Self { seconds: Some(60.0), precision: Some(0.05), ..self.clone() };
+        let usual = match rules.scoring() {
+            Some(_) => Self { seconds: Some(60.0), games: Some(USUAL_GAMES), ..self.clone() },
+            None => Self { seconds: Some(60.0), precision: Some(0.05), ..self.clone() },
+        };
         Ok(if self.has_limit() { self.clone() } else { usual })
     }
 }

@@ -4,10 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Job, Method, Ratio, Tally};
+use super::{Job, Method, Points, Ratio, Tally};
 use crate::{
     game::Rules,
-    text::{Table, figure, interval, optional},
+    text::{Table, figure, interval, optional, percent},
 };
 
 /// An agent's strength and speed.
@@ -18,7 +18,7 @@ pub struct Measurement {
     pub agent: String,
     /// [`Method::Play`] if games were played, or [`Method::Splitting`] if the mean is an estimate.
     pub method: Method,
-    /// Mean lines a game. `None` if no game ended.
+    /// Mean lines a game. `None` if no game ended. A game for points also ends at its last piece.
     pub mean_lines: Option<f64>,
     /// The 95% interval of the mean. If no game ended, it has no upper end.
     pub ci95: (f64, Option<f64>),
@@ -30,6 +30,11 @@ pub struct Measurement {
     pub plain_lines: Option<f64>,
     /// The games lost in it.
     pub plain_deaths: Option<u64>,
+    /// Its singles, doubles, triples and tetrises. `None` if it was stored by version 0.1.0.
+    pub clears: Option<[u64; 4]>,
+    /// Its points, if the rules are played for those.
+    #[serde(flatten)]
+    pub points: Option<Points>,
     /// Games played to their end.
     pub games: Option<u64>,
     /// Games cut short by a limit. Their lines count, but not as games.
@@ -51,6 +56,9 @@ pub struct Measurement {
     /// The lines of each game that ended.
     #[serde(skip)]
     pub(crate) game_lines: Vec<u64>,
+    /// The points of each game for points.
+    #[serde(skip)]
+    pub(crate) game_points: Vec<u64>,
     /// The numbers of the games that were cut short, in order.
     #[serde(skip)]
     pub(crate) cut_games: Vec<usize>,
@@ -83,6 +91,8 @@ impl Measurement {
             at_least: estimate.low,
             plain_lines: Some(tally.lines),
             plain_deaths: Some(tally.deaths as u64),
+            clears: Some(tally.clears),
+            points: None,
             games: None,
             unfinished_games: None,
             moves: tally.moves,
@@ -94,6 +104,7 @@ impl Measurement {
             warnings: Vec::new(),
             audit: None,
             game_lines: Vec::new(),
+            game_points: Vec::new(),
             cut_games: Vec::new(),
         }
     }
@@ -118,7 +129,7 @@ impl Measurement {
         (0..self.game_lines.len() + self.cut_games.len()).map(lines).collect()
     }
 
-    /// This mean over `other`'s, if both have one above 0.
+    /// Its mean lines, or its points, over `other`'s, if both have one above 0.
     pub fn ratio_to(&self, other: &Self) -> Option<Ratio> {
         super::ratio(self.estimate(), other.estimate())
     }
@@ -134,12 +145,16 @@ impl Measurement {
         }
     }
 
+    /// That of its objective.
     pub(crate) fn estimate(&self) -> super::Estimate {
-        super::Estimate::new(self.mean_lines, self.ci95)
+        self.points.map_or(super::Estimate::new(self.mean_lines, self.ci95), Points::estimate)
     }
 
     /// Named measurements side by side, with their audits.
     pub(crate) fn table(results: &[(&str, &Self)]) -> Table {
+        if let Some(table) = Self::table_of_points(results) {
+            return table;
+        }
         let mut rows = Vec::new();
         for &(name, result) in results {
             let audit = result.audit.as_ref().map(|audit| {
@@ -160,6 +175,39 @@ impl Measurement {
         let header =
             ["agent", "mean lines", "95% interval", "at least", "moves/s", "candidates", ""];
         Table::new(&header, rows)
+    }
+
+    /// `None` unless they are all of points.
+    fn table_of_points(results: &[(&str, &Self)]) -> Option<Table> {
+        let row = |&(name, result): &(&str, &Self)| {
+            let (points, clears) = (result.points?, result.clears?);
+            let share = |size: usize| {
+                ((size as u64 + 1) * clears[size]) as f64
+                    / result.plain_lines.unwrap_or(0.0).max(1.0)
+            };
+            Some(vec![
+                name.into(),
+                format!("{:.2}", points.points_per_piece),
+                format!("{:.2} to {:.2}", points.points_ci95.0, points.points_ci95.1),
+                percent(points.lost_share),
+                [0, 1, 2, 3].map(|size| format!("{:.0}", 100.0 * share(size))).join("/"),
+                figure(result.moves_per_second),
+                optional(result.mean_candidates),
+                result.basis(),
+            ])
+        };
+        let header = [
+            "agent",
+            "points a piece",
+            "95% interval",
+            "lost",
+            "% of lines by 1/2/3/4",
+            "moves/s",
+            "candidates",
+            "",
+        ];
+        let rows: Vec<_> = results.iter().map(row).collect::<Option<_>>()?;
+        (!rows.is_empty()).then(|| Table::new(&header, rows))
     }
 
     /// The warnings of named measurements, each as a sentence.
@@ -196,6 +244,14 @@ impl Measurement {
 
 impl fmt::Display for Measurement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(Points { points_per_piece, points_ci95: (low, high), lost_share }) = self.points
+        {
+            let (basis, lost) = (self.basis(), percent(lost_share));
+            return write!(
+                f,
+                "{points_per_piece:.2} points a piece ({low:.2} to {high:.2}), {basis} and lost {lost}"
+            );
+        }
         match (self.mean_lines, self.ci95) {
             (Some(mean), (low, Some(high))) => {
                 write!(f, "{} lines ({} to {})", figure(mean), figure(low), figure(high))?

@@ -111,9 +111,9 @@ impl<'a> Games<'a> {
                 |lane| decisions[lane],
                 #[inline(always)]
                 |game, _| {
-                    let goes_on = !game.is_over() && game.moves() < self.cap;
+                    let goes_on = !game.has_ended(self.rules) && game.moves() < self.cap;
                     if !goes_on {
-                        done.push((game.number(), Tally::of(game)));
+                        done.push((game.number(), Tally::of(self.rules, game)));
                     }
                     goes_on
                 },
@@ -128,7 +128,7 @@ impl<'a> Games<'a> {
                 tick((done.len() - std::mem::replace(&mut reported, done.len())) as u64);
             }
         }
-        done.extend(env.games().iter().map(|game| (game.number(), Tally::of(game))));
+        done.extend(env.games().iter().map(|game| (game.number(), Tally::of(self.rules, game))));
         done
     }
 }

@@ -1,6 +1,6 @@
 //! Measurements of one agent on several seeds, as one.
 
-use super::{Audit, Estimate, Measurement, Method, Tally, interval};
+use super::{Audit, Estimate, Measurement, Method, Points, Tally, interval};
 
 impl Measurement {
     /// Pools measurements of one agent that were each made with another seed. `None` if there are none.
@@ -17,7 +17,18 @@ impl Measurement {
         };
         let played = seeds.iter().all(|seed| seed.method == Method::Play);
         let counted = interval::from_count(plain);
-        let estimate = if played { of_games(seeds) } else { of_rates(seeds) }.unwrap_or(counted);
+        let games = sum(|seed| seed.games.unwrap_or(0) as f64);
+        let points = first
+            .points
+            .map(|_| Points::new(of_means(seeds, Self::estimate), plain.deaths / games));
+        let estimate = match points {
+            Some(_) => of_means(seeds, |seed| Estimate::new(seed.mean_lines, seed.ci95)),
+            None if played => of_games(seeds).unwrap_or(counted),
+            None => of_rates(seeds).unwrap_or(counted),
+        };
+        let add = |sums: [u64; 4], seed: &Self| {
+            seed.clears.map(|own| std::array::from_fn(|size| sums[size] + own[size]))
+        };
 
         let moves = sum(|seed| seed.moves as f64);
         let mut warnings = Vec::new();
@@ -33,6 +44,9 @@ impl Measurement {
             at_least: if played { estimate.low } else { counted.low.min(estimate.low) },
             plain_lines: Some(plain.lines),
             plain_deaths: Some(plain.deaths as u64),
+            clears: seeds.iter().try_fold([0; 4], add),
+            points,
+            game_points: seeds.iter().flat_map(|seed| &seed.game_points).copied().collect(),
             games: seeds.iter().map(|seed| seed.games).sum(),
             unfinished_games: seeds.iter().map(|seed| seed.unfinished_games).sum(),
             moves: moves as u64,
@@ -74,6 +88,20 @@ fn of_games(seeds: &[Measurement]) -> Option<Estimate> {
     let parts: Vec<_> = seeds.iter().map(part).collect::<Option<_>>()?;
     let games: u64 = seeds.iter().filter_map(|seed| seed.games).sum();
     combined(parts.iter().map(|part| part.0).sum::<f64>() / games as f64, &parts)
+}
+
+/// The mean of a `figure` of games for points, in which each seed counts by its games.
+fn of_means(seeds: &[Measurement], figure: fn(&Measurement) -> Estimate) -> Estimate {
+    let games: u64 = seeds.iter().filter_map(|seed| seed.games).sum();
+    let (mut mean, mut down, mut up) = (0.0, 0.0f64, 0.0f64);
+    for seed in seeds {
+        let (share, own) = (seed.games.unwrap_or(0) as f64 / games as f64, figure(seed));
+        let middle = own.mean.unwrap_or(own.low);
+        mean += share * middle;
+        down = down.hypot(share * (middle - own.low));
+        up = up.hypot(share * (own.high.unwrap_or(middle) - middle));
+    }
+    Estimate::new(Some(mean), (mean - down, Some(mean + up)))
 }
 
 /// A seed that met no death adds a rate of 0.

@@ -7,7 +7,7 @@
 //! their weight, and drops any that becomes ordinary. So every board is accounted for once, and none
 //! weighs more than a plain game: a flaw is met at least as often as those games alone would meet it.
 
-use std::ops::Sub;
+use std::{array, ops::Sub};
 
 use rayon::prelude::*;
 
@@ -91,6 +91,8 @@ impl Sub for Counts {
                 deaths: now.deaths - then.deaths,
                 moves: now.moves - then.moves,
                 candidates: now.candidates - then.candidates,
+                clears: array::from_fn(|size| now.clears[size] - then.clears[size]),
+                points: None,
             },
             deaths: self.deaths - earlier.deaths,
             followed_moves: self.followed_moves - earlier.followed_moves,
@@ -231,9 +233,9 @@ impl<W: Witness> Replica<W> {
             #[inline(always)]
             |lane| moves[lane].placement,
             #[inline(always)]
-            |Turn { lane, position, landing }, &mut Lane { weight, ref past }| {
+            |Turn { lane, position, outcome }, &mut Lane { weight, ref past }| {
                 let trail = witness.moved(&past.trail, position, moves[lane].placement);
-                let Some(landing) = landing else {
+                let Some((landing, left)) = outcome else {
                     counts.deaths += weight;
                     ages.add(*steps - past.tidy_at, weight);
                     witness.died(trail, weight, *steps);
@@ -242,7 +244,7 @@ impl<W: Witness> Replica<W> {
                 let (board, profile) = (landing.board, Profile::of(&landing.board));
                 if !rules.is_tidy(&board) && !census.is_ordinary(&profile) {
                     let past = Past { tidy_at: past.tidy_at, trail };
-                    rare.walkers.push(Walker { board, queue: position.queue, weight, past });
+                    rare.walkers.push(Walker { board, queue: left.queue, weight, past });
                     rare.signs.push(Signs { profile, weight, opinion: Some(opinions[lane]) });
                 }
                 // Resampling fills the lanes anew.
@@ -259,10 +261,10 @@ impl<W: Witness> Replica<W> {
             #[inline(always)]
             |lane| moves[lane].placement,
             #[inline(always)]
-            |Turn { lane, position, landing }, Lane { weight, past }| {
+            |Turn { lane, position, outcome }, Lane { weight, past }| {
                 counts.played.candidates += u64::from(moves[lane].candidates);
                 past.trail = witness.moved(&past.trail, position, moves[lane].placement);
-                let Some(landing) = landing else {
+                let Some((landing, left)) = outcome else {
                     counts.played.deaths += 1.0;
                     counts.deaths += *weight;
                     ages.add(*steps - past.tidy_at, *weight);
@@ -271,6 +273,11 @@ impl<W: Witness> Replica<W> {
                     return Some(rules.first_position(generator));
                 };
                 counts.played.lines += f64::from(landing.lines);
+                if let Some(count) =
+                    counts.played.clears.get_mut(landing.lines.wrapping_sub(1) as usize)
+                {
+                    *count += 1;
+                }
                 let (board, profile) = (landing.board, Profile::of(&landing.board));
                 if lane < surveyed {
                     census.count(&profile);
@@ -280,12 +287,12 @@ impl<W: Witness> Replica<W> {
                 } else if census.is_ordinary(&profile) {
                     *weight = 1.0;
                 } else if *weight > 0.0 {
-                    let (queue, past) = (position.queue, past.clone());
+                    let (queue, past) = (left.queue, past.clone());
                     rare.walkers.push(Walker { board, queue, weight: 1.0, past });
                     rare.signs.push(Signs { profile, weight: 1.0, opinion: None });
                     *weight = 0.0;
                 }
-                Some(rules.next_position(position, board, generator))
+                Some(rules.next_position(left, generator))
             },
         );
     }

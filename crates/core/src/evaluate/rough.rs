@@ -8,7 +8,7 @@
 use rayon::prelude::*;
 
 use super::{
-    Bins, Estimate, Tally, interval,
+    Bins, Estimate, Games, Tally, interval, points,
     resampling::{SortKey, Walker, resample},
 };
 use crate::{
@@ -84,13 +84,13 @@ impl RoughReplica {
             #[inline(always)]
             |lane| decisions[lane].placement,
             #[inline(always)]
-            |Turn { lane, position, landing }, &mut weight| {
+            |Turn { lane, outcome, .. }, &mut weight| {
                 let counted = if *burn_in > 0 { 0.0 } else { weight };
                 tally.moves += 1;
                 tally.candidates += u64::from(decisions[lane].candidates);
-                let (board, queue) = if let Some(landing) = landing {
+                let (board, queue) = if let Some((landing, left)) = outcome {
                     tally.lines += counted * f64::from(landing.lines);
-                    (landing.board, position.queue)
+                    (left.board, left.queue)
                 } else {
                     tally.deaths += counted;
                     (Board::EMPTY, Queue::start(*rules, generator))
@@ -119,7 +119,7 @@ impl RoughReplica {
     }
 }
 
-/// A rough estimate from about `moves` moves, for choosing among models. It shares no random
+/// A rough estimate of its lines or points from about `moves` moves, for choosing among models. It shares no random
 /// numbers with any figure that is reported.
 pub(crate) fn rough_estimate(
     agent: &dyn Agent,
@@ -128,6 +128,11 @@ pub(crate) fn rough_estimate(
     moves: u64,
 ) -> Result<Option<Estimate>> {
     const REPLICAS: u64 = 6;
+    if let Some(scoring) = rules.scoring() {
+        let games = Games::new(agent, rules, Purpose::Selection, seed)
+            .play(0..(moves / scoring.pieces()).max(8), &|_| {})?;
+        return Ok(Some(points::estimate(scoring, &games)));
+    }
     let burn_in = 10 * u64::from(rules.height());
     let replica = |index| {
         RoughReplica::new(rules, Purpose::Selection.stream(seed, index), Bins::Standard, 7, burn_in)

@@ -25,7 +25,7 @@ pub enum Method {
 display_as_flag!(Method);
 
 /// How to measure, and when to stop. It stops at the first limit that it meets. With none, it stops
-/// at ±5% or after 60 seconds.
+/// at ±5%, or for points at 1,000 games, or after 60 seconds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]

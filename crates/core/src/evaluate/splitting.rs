@@ -235,6 +235,7 @@ pub(crate) fn follow<W: Witness>(
     (result.moves, result.moves_per_second) = (all.moves, all.moves as f64 / seconds);
     result.at_least = interval::from_count(reading.played).low.min(estimate.low);
     result.plain_lines = Some(reading.played.lines);
+    result.clears = Some(reading.played.clears);
     result.plain_deaths = Some(reading.played.deaths as u64);
     result.warnings = warnings;
     result.warn_if_wider_than(settings.precision);

@@ -13,7 +13,7 @@ use crate::{
     Progress, Result,
     agent::{Agent, Player, Source},
     error::failure,
-    game::{Generator, Piece, Placement, Purpose, Rules, WIDTH, deal},
+    game::{Board, Dealer, Generator, Piece, Position, Purpose, Rules, WIDTH, deal},
     heuristic::Heuristic,
 };
 
@@ -29,6 +29,8 @@ enum Message {
         hold: Option<Piece>,
         queue: VecDeque<Piece>,
         board: Vec<[Value; WIDTH]>,
+        #[serde(default)]
+        randomizer: Value,
     },
     Suggest {},
     Play {
@@ -54,6 +56,22 @@ struct Game {
     field: Field,
     hold: Option<Piece>,
     queue: VecDeque<Piece>,
+    /// What is left in the bag after the queue, if the pieces come from one.
+    bag: Option<Vec<Piece>>,
+}
+
+/// The bag that a `start` message's `randomizer` describes. Front ends give its contents two names.
+fn bag_in(randomizer: &Value) -> Option<Vec<Piece>> {
+    let contents = randomizer.get("bag").or(randomizer.get("bag_state"))?;
+    Vec::deserialize(contents).ok().filter(|_| randomizer["type"] == "seven_bag")
+}
+
+/// Takes `piece` from `bag`. If it is not there, a new bag has begun.
+fn draw(bag: &mut Vec<Piece>, piece: Piece) {
+    if !bag.contains(&piece) {
+        *bag = Piece::ALL.into();
+    }
+    bag.retain(|&other| other != piece);
 }
 
 impl Game {
@@ -92,7 +110,7 @@ pub(crate) struct Bot {
 
 impl Bot {
     pub fn new(player: Player, rules: Rules, seed: u64) -> Result<Self> {
-        let reserve = Source::heuristic("tuned", "bot")?;
+        let reserve = Source::heuristic(Source::usual_heuristic(rules), "bot")?;
         Ok(Self {
             player,
             rules,
@@ -113,7 +131,7 @@ impl Bot {
         let name = format!("minolab {}", self.player.name());
         let mut converse = || -> io::Result<()> {
             send(
-                json!({ "type": "info", "name": name, "version": env!("CARGO_PKG_VERSION"), "author": "minolab", "features": [] }),
+                json!({ "type": "info", "name": name, "version": env!("CARGO_PKG_VERSION"), "author": "minolab", "features": ["randomizer"] }),
             )?;
             let mut line = Vec::new();
             while input.by_ref().take(MAX_LINE).read_until(b'\n', &mut line)? > 0 {
@@ -160,47 +178,80 @@ impl Bot {
                     board.len()
                 ));
             }
-            Message::Start { hold, queue, board } => {
+            Message::Start { hold, queue, board, randomizer } => {
                 let row = |cells: &[Value; WIDTH]| {
                     cells.iter().rev().fold(0, |row, cell| row << 1 | u16::from(!cell.is_null()))
                 };
-                self.game =
-                    Game { field: Field { rows: board.iter().map(row).collect() }, hold, queue };
+                // A bag that is not described is taken to have begun with the pieces that are known.
+                let guess = || {
+                    let mut bag = Vec::new();
+                    hold.iter().chain(&queue).for_each(|&piece| draw(&mut bag, piece));
+                    (self.rules.dealer() == Dealer::Bag && randomizer.is_null()).then_some(bag)
+                };
+                let bag = bag_in(&randomizer).or_else(guess);
+                self.game = Game {
+                    field: Field { rows: board.iter().map(row).collect() },
+                    hold,
+                    queue,
+                    bag,
+                };
             }
             Message::Play { r#move } => self.game.play(r#move.location)?,
-            Message::NewPiece { piece } => self.game.queue.push_back(piece),
+            Message::NewPiece { piece } => {
+                self.game.queue.push_back(piece);
+                self.game.bag.iter_mut().for_each(|bag| draw(bag, piece));
+            }
             Message::Stop {} => self.game = Game::default(),
             Message::Quit {} | Message::Unknown => {}
         }
         Ok(None)
     }
 
-    /// Every hard drop of the current piece that fits the field, best first.
-    fn suggest(&mut self) -> Vec<Location> {
-        let Game { field, queue, .. } = &self.game;
-        let Some(&piece) = queue.front() else { return Vec::new() };
-        let (rules, height) = (self.rules, self.rules.height() as usize);
-        let mut board = field.top(height);
-        // A stack that is too high for the agent is shown by its top, with room for any placement.
-        if field.height() > height || rules.safe_placements(&board, piece).is_empty() {
-            board = field.top(height - 4);
-        }
-        let preview: Vec<_> = queue.iter().skip(1).take(rules.preview()).copied().collect();
-        let mut position = deal(board, &mut self.generator);
-        position.piece = piece;
-        let position = [position.with_preview(&preview)];
-        let ranked = [self.player.score(rules, &position), self.reserve.score(rules, &position)];
-        let mut order: Vec<Placement> = Vec::new();
-        for placement in ranked
-            .iter()
-            .flat_map(|scores| scores[0].ranked())
-            .map(|(placement, _)| placement)
-            .chain(piece.placements().iter())
-        {
-            if !order.contains(&placement) {
-                order.push(placement);
+    /// The rules and the position that the agent is shown, but for the board.
+    fn situation(&mut self) -> Option<(Rules, Position)> {
+        let Game { queue, hold, bag, .. } = &self.game;
+        let (piece, later) = (*queue.front()?, queue.iter().skip(1).copied());
+        // The protocol has no move that only holds, so an empty hold needs the next piece in view.
+        let shown: Vec<_> = later.clone().take(self.rules.preview()).collect();
+        let may_hold = self.rules.has_hold() && (hold.is_some() || !shown.is_empty());
+        let dealer = if bag.is_some() { Dealer::Bag } else { Dealer::Uniform };
+        let rules = self.rules.with_dealer(dealer, shown.len()).ok()?.with_hold(may_hold);
+
+        // The pieces that the agent is not shown go back into their bags.
+        let mut left = bag.clone().unwrap_or_default();
+        for unseen in later.skip(shown.len()).rev().filter(|_| bag.is_some()) {
+            if left.contains(&unseen) {
+                left.clear();
             }
+            left.push(unseen);
         }
-        order.into_iter().filter_map(|placement| field.dropped(piece, placement)).collect()
+        let position = Position { piece, ..deal(Board::EMPTY, &mut self.generator) };
+        Some((
+            rules,
+            position.with_preview(&shown).with_held(hold.filter(|_| may_hold)).with_bag(&left),
+        ))
+    }
+
+    /// Every hard drop that fits the field, of the current piece and of the one that a hold gives, best first.
+    fn suggest(&mut self) -> Vec<Location> {
+        let Some((rules, mut position)) = self.situation() else { return Vec::new() };
+        let (field, height) = (&self.game.field, rules.height() as usize);
+        position.board = field.top(height);
+        // A stack that is too high for the agent is shown by its top, with room for any placement.
+        if field.height() > height || rules.safe_moves(&position).is_empty() {
+            position.board = field.top(height - 4);
+        }
+        let ranked =
+            [self.player.score(rules, &[position]), self.reserve.score(rules, &[position])];
+        let ranked =
+            ranked.iter().flat_map(|scores| scores[0].ranked()).map(|(placement, _)| placement);
+        let mut locations = Vec::new();
+        for placement in ranked.chain(rules.moves(&position).iter()) {
+            let location = rules
+                .piece_placed(&position, placement)
+                .and_then(|piece| field.dropped(piece, placement));
+            locations.extend(location.filter(|location| !locations.contains(location)));
+        }
+        locations
     }
 }

@@ -20,6 +20,9 @@ pub(crate) struct Score {
     pub game: u64,
     pub moves: u64,
     pub lines: u64,
+    /// In a game for points.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub points: Option<u64>,
     /// The lines of the game before.
     pub last_game_lines: Option<u64>,
 }
@@ -75,7 +78,14 @@ impl Session {
 
     pub fn score(&self) -> Score {
         let (game, last_game_lines) = (&self.env.games()[0], self.last_game.map(|last| last.lines));
-        Score { game: game.number(), moves: game.moves(), lines: game.lines(), last_game_lines }
+        let points = self.rules().scoring().map(|scoring| scoring.total(game.clears()));
+        Score {
+            game: game.number(),
+            moves: game.moves(),
+            lines: game.lines(),
+            points,
+            last_game_lines,
+        }
     }
 
     pub(super) fn scene(&self) -> Result<Scene> {
@@ -100,7 +110,7 @@ impl Session {
     pub fn skip_to_end(&mut self, left: usize, progress: &dyn Progress) -> Result<u64> {
         // One copy of the game runs ahead, and this one follows with the same moves.
         let (mut ahead, mut moves) = (self.env.clone(), VecDeque::new());
-        while !ahead.games()[0].is_over() {
+        while !ahead.games()[0].has_ended(self.rules()) {
             let placement = self.player.decide(self.rules(), ahead.positions())[0].placement;
             self.player.status().and(cancel::check())?;
             ahead.step(&[placement])?;
@@ -117,23 +127,23 @@ impl Session {
         Ok(moves.len() as u64)
     }
 
-    /// Plays `placement`. If that loses, the next game begins.
+    /// Plays `placement`. If that ends the game, the next game begins.
     pub(super) fn play(&mut self, placement: Option<Placement>) -> Result<()> {
-        let Position { board, piece, .. } = self.position();
+        let (rules, position) = (self.rules(), self.position());
         self.env.step(&[placement])?;
         let game = &self.env.games()[0];
-        let Some(placement) = placement.filter(|_| !game.is_over()) else {
+        let Some(placement) = placement.filter(|_| !game.has_ended(rules)) else {
             self.last_game = Some(self.score());
             self.env.restart(0);
             self.paint.clear();
             return Ok(());
         };
         self.paint.resize(self.rules().height() as usize + 4, [None; WIDTH]);
-        for (column, cells) in piece.dropped(&board, placement).into_iter().enumerate() {
+        for (column, cells) in rules.cells_filled(&position, placement).into_iter().enumerate() {
             for (_, row) in
                 self.paint.iter_mut().enumerate().filter(|(row, _)| cells >> row & 1 == 1)
             {
-                row[column] = Some(piece);
+                row[column] = rules.piece_placed(&position, placement);
             }
         }
         self.paint.retain(|row| row.contains(&None));

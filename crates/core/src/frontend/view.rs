@@ -8,7 +8,7 @@ use ratatui::{
     widgets::Widget,
 };
 
-use super::session::Scene;
+use super::session::{Scene, Score};
 use crate::{
     agent::Explained,
     game::{Piece, WIDTH},
@@ -46,10 +46,13 @@ impl View<'_> {
     /// rows around that placement.
     fn well(&self, rows: u32) -> Text<'static> {
         let Scene { position, paint, rules, .. } = self.scene;
-        let chosen = self
+        let chosen =
+            self.scene.choice().map_or([0; WIDTH], |choice| rules.cells_filled(position, choice));
+        let placed = self
             .scene
             .choice()
-            .map_or([0; WIDTH], |choice| position.piece.dropped(&position.board, choice));
+            .and_then(|choice| rules.piece_placed(position, choice))
+            .unwrap_or(position.piece);
         let top = (u32::BITS - chosen.iter().fold(0, |rows, cells| rows | cells).leading_zeros())
             .max(rows.saturating_sub(1))
             .min(rules.height());
@@ -57,7 +60,7 @@ impl View<'_> {
             let cell = |column: usize| match paint.get(row as usize).and_then(|row| row[column]) {
                 Some(piece) => self.block(PIECES[piece.index()], "##"),
                 None if chosen[column] >> row & 1 == 1 => {
-                    Span::styled("[]", self.style(PIECES[position.piece.index()]).bold())
+                    Span::styled("[]", self.style(PIECES[placed.index()]).bold())
                 }
                 None => Span::styled(" .", self.style(WALL)),
             };
@@ -74,7 +77,9 @@ impl View<'_> {
     }
 
     fn standing(&self) -> String {
-        counted(self.scene.score.lines, "line")
+        let Score { lines, points, .. } = self.scene.score;
+        let points = points.map(|points| format!("{}, ", counted(points, "point")));
+        format!("{}{}", points.unwrap_or_default(), counted(lines, "line"))
     }
 
     fn header(&self) -> Vec<Line<'static>> {
@@ -86,17 +91,18 @@ impl View<'_> {
         if rules.preview() > 0 {
             pieces.extend([Span::from(", then")].into_iter().chain(position.preview().map(letter)));
         }
+        if rules.has_hold() {
+            pieces.extend([Span::from(", held"), position.held().map_or(" -".into(), letter)]);
+        }
         let mut game = format!("{}, {}", self.standing(), counted(score.moves, "move"));
         if let Some(lines) = score.last_game_lines {
             game += &format!("; last game {}", whole(lines));
         }
-        vec![
-            agent.clone().bold().into(),
-            rules.to_string().into(),
-            game.into(),
-            pieces,
-            Line::default(),
-        ]
+        let mut lines =
+            vec![agent.clone().bold().into(), rules.with_scoring(None).to_string().into()];
+        lines.extend(rules.scoring().map(|scoring| scoring.to_string().into()));
+        lines.extend([game.into(), pieces, Line::default()]);
+        lines
     }
 
     /// The best `count` placements, in the network's order if there is one. The one played is always there.
@@ -132,7 +138,7 @@ impl View<'_> {
                 Some(format!(
                     "{} {}",
                     if explained.placement == choice { '>' } else { ' ' },
-                    explained.shape
+                    explained.label()
                 )),
                 Some(explained.column.to_string()),
                 explained.probability.map(|share| format!("{:>6}", percent(share.into()))),

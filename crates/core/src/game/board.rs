@@ -38,6 +38,11 @@ impl Board {
         Ok(board)
     }
 
+    /// Columns that are only to be measured, and may have full rows.
+    pub(crate) fn with_full_rows(columns: [u32; WIDTH]) -> Self {
+        Self { columns }
+    }
+
     /// The columns, left to right.
     #[inline(always)]
     pub fn columns(&self) -> &[u32; WIDTH] {

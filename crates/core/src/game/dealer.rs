@@ -2,27 +2,34 @@
 
 use rand::Rng;
 
-use super::{Board, Dealer, Generator, Piece, Position, Queue, Rules};
+use super::{Afterstate, Board, Dealer, Generator, Piece, Position, Queue, Rules};
 
 impl Queue {
     /// The queue before a game's first piece.
     pub fn start(rules: Rules, generator: &mut Generator) -> Self {
         let mut bag = Self::default();
         let draw = |_| bag.draw(rules, deal(Board::EMPTY, generator).piece, generator);
-        let shown = Self::showing((0..rules.preview()).map(draw)).shown;
-        Self { shown, ..bag }
+        let shown = Self::default().showing((0..rules.preview()).map(draw));
+        bag.showing(shown.shown())
     }
 
     /// Turns `uniform`, whose piece was drawn uniformly, into the position that this queue deals.
     #[inline(always)]
     pub fn serve(mut self, rules: Rules, uniform: Position, generator: &mut Generator) -> Position {
         if rules.dealer() != Dealer::Bag && rules.preview() == 0 {
-            return uniform;
+            return Position { queue: self, ..uniform };
         }
-        let newest = self.draw(rules, uniform.piece, generator);
+        let mut wish = uniform.piece;
+        // The first hold takes a piece from the preview, so two are drawn after it.
+        if self.shown().count() < rules.preview() {
+            let piece = self.draw(rules, wish, generator);
+            (self, wish) =
+                (self.showing(self.shown().chain([piece])), deal(uniform.board, generator).piece);
+        }
+        let newest = self.draw(rules, wish, generator);
         let mut pieces = self.shown().chain([newest]);
         let piece = pieces.next().unwrap_or(newest);
-        Position { piece, queue: Self { shown: Self::showing(pieces).shown, ..self }, ..uniform }
+        Position { piece, queue: self.showing(pieces), ..uniform }
     }
 }
 
@@ -42,15 +49,14 @@ impl Rules {
         Queue::start(self, generator).serve(self, deal(Board::EMPTY, generator), generator)
     }
 
-    /// The position that follows `last`, whose move left `board`. An adversary is not consulted.
+    /// The position that follows a move. An adversary is not consulted.
     #[inline(always)]
     pub(crate) fn next_position(
         self,
-        last: &Position,
-        board: Board,
+        Afterstate { board, queue }: Afterstate,
         generator: &mut Generator,
     ) -> Position {
-        last.queue.serve(self, deal(board, generator), generator)
+        queue.serve(self, deal(board, generator), generator)
     }
 }
 
@@ -63,7 +69,7 @@ mod tests {
         let rules = Rules::default().with_dealer(dealer, preview).unwrap();
         let mut generator = Purpose::Probe.stream(0, 0);
         let first = rules.first_position(&mut generator);
-        let next = |last: &Position| Some(rules.next_position(last, Board::EMPTY, &mut generator));
+        let next = |last: &Position| Some(rules.next_position(last.afterstate(), &mut generator));
         (rules, std::iter::successors(Some(first), next).take(49_000).collect())
     }
 
@@ -77,9 +83,7 @@ mod tests {
                     let seen: Vec<_> =
                         [position.piece].into_iter().chain(position.preview()).collect();
                     assert_eq!(seen, pieces[..=preview]);
-                    assert!(
-                        position.queue.futures(rules).iter().any(|future| future.0 == pieces[1])
-                    );
+                    assert!(position.queue.futures(rules).any(|future| future.0 == pieces[1]));
                 }
             }
         }
@@ -91,7 +95,7 @@ mod tests {
         let mut counts = [[0; 7]; 7];
         for bag in positions.chunks(7) {
             assert_eq!(bag.iter().map(|position| 1 << position.piece.index()).sum::<u32>(), 0x7f);
-            assert_eq!(bag[4].queue.futures(rules).len(), 2);
+            assert_eq!(bag[4].queue.futures(rules).count(), 2);
             bag.iter()
                 .zip(&mut counts)
                 .for_each(|(position, counts)| counts[position.piece.index()] += 1);

@@ -11,7 +11,9 @@
 //! ```
 
 mod board;
+mod choices;
 mod dealer;
+mod moves;
 mod piece;
 mod placement;
 mod position;
@@ -20,15 +22,23 @@ mod random;
 mod rules;
 #[cfg(test)]
 pub(crate) mod samples;
+mod scoring;
 mod text;
+#[cfg(test)]
+mod twin;
 
 pub use board::{Board, WIDTH};
+pub use choices::RuleChoices;
 pub(crate) use dealer::deal;
+pub(crate) use moves::Hold;
 pub(crate) use piece::MAX_PLACEMENTS;
 pub use piece::Piece;
 pub use placement::{ACTIONS, Placement, PlacementSet};
+pub(crate) use position::Afterstate;
 pub use position::Position;
 pub(crate) use queue::Queue;
 pub(crate) use random::{Generator, Purpose};
 pub(crate) use rules::TIDY_ROWS;
 pub use rules::{Dealer, Landing, MAX_PREVIEW, Overflow, Rules};
+
+pub use scoring::{Objective, PointsTable, Scoring};

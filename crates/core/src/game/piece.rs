@@ -69,7 +69,7 @@ static PLACEMENTS: [PlacementSet; 7] = {
         let (piece, rotation) = (i / 4, i % 4);
         if rotation < SHAPES[piece].len() {
             let columns = WIDTH + 1 - SHAPES[piece][rotation].width;
-            sets[piece].0 |= ((1 << columns) - 1) << (rotation * WIDTH);
+            sets[piece].own |= ((1 << columns) - 1) << (rotation * WIDTH);
         }
         i += 1;
     }

@@ -2,14 +2,19 @@
 
 use super::WIDTH;
 
-/// The number of action numbers: 4 rotations × 10 columns. No piece uses them all.
+/// The number of action numbers: 4 rotations × 10 columns. No piece uses them all. Under rules
+/// with hold there are as many again, which hold first.
 pub const ACTIONS: usize = 4 * WIDTH;
 
-/// A rotation and the column of the piece's leftmost cell.
+/// A rotation and the column of the piece's leftmost cell, and whether to hold first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Placement(pub(super) u8);
 
 impl Placement {
+    /// The move that fills an empty hold while the next piece is hidden. It places nothing: the player
+    /// then sees that piece, and places it with the next move.
+    pub const HOLD: Self = Self(ACTIONS as u8);
+
     /// `None` unless `rotation` is below 4 and `column` below 10.
     pub fn new(rotation: usize, column: usize) -> Option<Self> {
         (rotation < 4 && column < WIDTH).then(|| Self((rotation * WIDTH + column) as u8))
@@ -20,7 +25,31 @@ impl Placement {
         (action < ACTIONS).then_some(Self(action as u8))
     }
 
-    /// Rotation × 10 + column.
+    /// The same rotation and column, for the piece that a hold gives.
+    #[inline(always)]
+    pub fn after_hold(self) -> Self {
+        Self(self.without_hold().0 + ACTIONS as u8)
+    }
+
+    /// The same rotation and column, for the current piece.
+    #[inline(always)]
+    pub fn without_hold(self) -> Self {
+        if self.holds() { Self(self.0 - ACTIONS as u8) } else { self }
+    }
+
+    /// Whether the current piece is held first.
+    #[inline(always)]
+    pub fn holds(self) -> bool {
+        self.action() >= ACTIONS
+    }
+
+    /// Every placement by its action number, with those that hold last.
+    #[inline(always)]
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        (0..2 * ACTIONS as u8).map(Self)
+    }
+
+    /// Rotation × 10 + column, + 40 if it holds.
     #[inline(always)]
     pub fn action(self) -> usize {
         self.0.into()
@@ -29,7 +58,7 @@ impl Placement {
     /// Clockwise quarter turns.
     #[inline(always)]
     pub fn rotation(self) -> usize {
-        self.action() / WIDTH
+        self.without_hold().action() / WIDTH
     }
 
     /// The column of the leftmost cell, from 0.
@@ -41,62 +70,89 @@ impl Placement {
 
 /// A set of placements. It iterates in the order of their action numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct PlacementSet(pub(super) u64);
+pub struct PlacementSet {
+    /// A bit for each placement of the current piece, and for each of the piece that a hold gives.
+    pub(super) own: u64,
+    held: u64,
+}
 
 impl PlacementSet {
     /// The set with nothing in it.
-    pub const EMPTY: Self = Self(0);
+    pub const EMPTY: Self = Self { own: 0, held: 0 };
 
-    /// The placements whose action numbers are the set bits of `bits`.
+    /// The placements whose action numbers, all below 40, are the set bits of `bits`.
     #[inline(always)]
     pub(crate) fn from_bits(bits: u64) -> Self {
-        Self(bits & ((1 << ACTIONS) - 1))
+        Self { own: bits & ((1 << ACTIONS) - 1), held: 0 }
     }
 
-    /// A set bit for each placement's action number.
+    /// A set bit for the action number of each placement that does not hold.
     #[inline(always)]
     pub(crate) fn bits(self) -> u64 {
-        self.0
+        self.own
+    }
+
+    /// Its placements that do not hold, and the rest as placements of the piece that the hold gives.
+    #[inline(always)]
+    pub(crate) fn halves(self) -> [Self; 2] {
+        [Self::from_bits(self.own), Self::from_bits(self.held)]
+    }
+
+    /// The inverse of [`Self::halves`].
+    #[inline(always)]
+    pub(crate) fn joined([own, held]: [Self; 2]) -> Self {
+        Self { own: own.own, held: held.own }
     }
 
     /// Whether `placement` is in the set.
     #[inline(always)]
     pub fn contains(self, placement: Placement) -> bool {
-        self.0 >> placement.0 & 1 == 1
+        let half = if placement.holds() { self.held } else { self.own };
+        half >> placement.without_hold().0 & 1 == 1
     }
 
     /// Adds `placement`.
     #[inline(always)]
     pub fn insert(&mut self, placement: Placement) {
-        self.0 |= 1 << placement.0;
+        let bit = 1 << placement.without_hold().0;
+        if placement.holds() { self.held |= bit } else { self.own |= bit }
     }
 
     /// The number of placements.
     #[inline(always)]
     pub fn len(self) -> usize {
-        self.0.count_ones() as usize
+        (self.own.count_ones() + self.held.count_ones()) as usize
     }
 
     /// Whether there are none.
     #[inline(always)]
     pub fn is_empty(self) -> bool {
-        self.0 == 0
+        self.own | self.held == 0
     }
 
-    /// For each action number, whether it is in the set.
+    /// For each action number below 40, whether it is in the set.
     #[inline]
     pub fn mask(self) -> [bool; ACTIONS] {
-        std::array::from_fn(|action| self.0 >> action & 1 == 1)
+        std::array::from_fn(|action| self.own >> action & 1 == 1)
+    }
+
+    /// The same for each action number from 40, which hold.
+    #[inline]
+    pub fn hold_mask(self) -> [bool; ACTIONS] {
+        self.halves()[1].mask()
     }
 
     /// The placements, by action number.
     #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = Placement> {
-        let mut rest = self.0;
+        let (mut rest, mut later, mut first) = (self.own, self.held, 0);
         std::iter::from_fn(move || {
+            if rest == 0 {
+                (rest, first) = (std::mem::take(&mut later), ACTIONS as u8);
+            }
             let action = (rest != 0).then(|| rest.trailing_zeros())?;
             rest &= rest - 1;
-            Some(Placement(action as u8))
+            Some(Placement(first + action as u8))
         })
     }
 }
@@ -104,6 +160,8 @@ impl PlacementSet {
 impl FromIterator<Placement> for PlacementSet {
     #[inline(always)]
     fn from_iter<I: IntoIterator<Item = Placement>>(placements: I) -> Self {
-        Self(placements.into_iter().fold(0, |bits, placement| bits | 1 << placement.0))
+        let mut set = Self::EMPTY;
+        placements.into_iter().for_each(|placement| set.insert(placement));
+        set
     }
 }

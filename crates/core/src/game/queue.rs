@@ -1,27 +1,34 @@
-//! The dealer's memory: the bag and the preview.
+//! The pieces that are not on the board: the preview, the bag and the hold.
 
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::{Dealer, Generator, MAX_PREVIEW, Piece, Rules};
 
-/// All that a dealer remembers. It travels in the spare bytes of a position, so a copy of a position
-/// goes on as the original would.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// All that a game remembers beside its board. It travels in a position, so a copy of a position goes
+/// on as the original would.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Queue {
     /// Three bits for each piece shown, holding its number + 1, with the next one lowest.
     pub shown: [u8; 2],
     /// A bit for each piece that has left the current bag.
     pub drawn: u8,
+    /// The held piece's number + 1, or 0, and [`USED`].
+    hold: u8,
 }
 
+/// Set once the present move has held, which it may do only once.
+const USED: u8 = 8;
+/// A bit for each piece.
+const WHOLE_BAG: u8 = 0x7f;
+
 impl Queue {
-    /// A queue that shows the first of `pieces`, as many as it can.
-    pub fn showing(pieces: impl IntoIterator<Item = Piece>) -> Self {
+    /// The same, showing the first of `pieces`, as many as it can.
+    pub fn showing(self, pieces: impl IntoIterator<Item = Piece>) -> Self {
         let codes = pieces.into_iter().take(MAX_PREVIEW).enumerate();
         let shown: u16 =
             codes.map(|(place, piece)| (piece.index() as u16 + 1) << (3 * place)).sum();
-        Self { shown: shown.to_le_bytes(), drawn: 0 }
+        Self { shown: shown.to_le_bytes(), ..self }
     }
 
     #[inline]
@@ -39,13 +46,79 @@ impl Queue {
         Self { shown: [0; 2], ..self }
     }
 
-    fn in_bag(self) -> impl Iterator<Item = Piece> {
+    /// The queue as it would be with no preview: the pieces shown are back in their bag.
+    pub fn without_preview(self, rules: Rules) -> Self {
+        let mut drawn = self.drawn;
+        if rules.dealer() == Dealer::Bag {
+            for place in (0..self.shown().count()).rev() {
+                let piece = self.shown().nth(place).map_or(0, |piece| 1 << piece.index());
+                drawn = if drawn == 0 { WHOLE_BAG } else { drawn } & !piece;
+            }
+        }
+        Self { drawn, ..self.past_preview() }
+    }
+
+    #[inline(always)]
+    pub fn held(self) -> Option<Piece> {
+        Piece::ALL.get(usize::from(self.hold & !USED).checked_sub(1)?).copied()
+    }
+
+    #[inline(always)]
+    pub fn with_held(self, piece: Option<Piece>) -> Self {
+        Self { hold: self.hold & USED | piece.map_or(0, |piece| piece.index() as u8 + 1), ..self }
+    }
+
+    #[inline(always)]
+    pub fn has_used_hold(self) -> bool {
+        self.hold & USED != 0
+    }
+
+    #[inline(always)]
+    pub fn with_hold_used(self, used: bool) -> Self {
+        Self { hold: self.hold & !USED | (USED * u8::from(used)), ..self }
+    }
+
+    /// A bit for each piece that is left in the bag.
+    #[inline(always)]
+    pub fn bag(self) -> u8 {
+        WHOLE_BAG & !self.drawn
+    }
+
+    /// An empty bag is a new, full one.
+    pub fn with_bag(self, left: u8) -> Self {
+        Self { drawn: if left & WHOLE_BAG == 0 { 0 } else { WHOLE_BAG & !left }, ..self }
+    }
+
+    /// Its pieces seen in a mirror.
+    #[inline]
+    pub fn mirrored(self) -> Self {
+        if self == Self::default() {
+            return self;
+        }
+        let bag = self.in_bag().map(|piece| 1 << piece.mirrored().index()).sum();
+        self.showing(self.shown().map(Piece::mirrored))
+            .with_held(self.held().map(Piece::mirrored))
+            .with_bag(bag)
+    }
+
+    /// Its bag and its hold as a number, which a float holds exactly.
+    pub fn code(self) -> u16 {
+        u16::from_le_bytes([self.drawn, self.hold])
+    }
+
+    /// The inverse of [`Self::code`], if that could have given it.
+    pub fn from_code(code: u16) -> Option<Self> {
+        let [drawn, hold] = code.to_le_bytes();
+        (drawn < WHOLE_BAG && hold < 2 * USED).then_some(Self { shown: [0; 2], drawn, hold })
+    }
+
+    pub fn in_bag(self) -> impl Iterator<Item = Piece> {
         Piece::ALL.into_iter().filter(move |piece| self.drawn >> piece.index() & 1 == 0)
     }
 
-    fn without(self, rules: Rules, piece: Piece) -> Self {
+    pub fn without(self, rules: Rules, piece: Piece) -> Self {
         let drawn = self.drawn | u8::from(rules.dealer() == Dealer::Bag) << piece.index();
-        Self { drawn: if drawn == 0x7f { 0 } else { drawn }, ..self }
+        Self { drawn: if drawn == WHOLE_BAG { 0 } else { drawn }, ..self }
     }
 
     /// Takes `wish` from the bag, or any piece left if it is gone. So if `wish` is uniform, every
@@ -60,11 +133,11 @@ impl Queue {
     }
 
     /// The pieces that may come next, as far as a player can tell, each with the queue after it.
-    pub fn futures(self, rules: Rules) -> Vec<(Piece, Self)> {
+    #[inline]
+    pub fn futures(self, rules: Rules) -> impl Iterator<Item = (Piece, Self)> {
         let mut shown = self.shown();
-        match shown.next() {
-            Some(next) => vec![(next, Self { shown: Self::showing(shown).shown, ..self })],
-            None => self.in_bag().map(|piece| (piece, self.without(rules, piece))).collect(),
-        }
+        let known = shown.next().map(|next| (next, self.showing(shown)));
+        let unknown = self.in_bag().filter(move |_| known.is_none());
+        known.into_iter().chain(unknown.map(move |piece| (piece, self.without(rules, piece))))
     }
 }

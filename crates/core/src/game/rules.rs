@@ -4,11 +4,12 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Board, Piece, Placement, PlacementSet, WIDTH};
+use super::{Board, Objective, Piece, Placement, PlacementSet, PointsTable, Scoring, WIDTH};
 use crate::{
     Error, Result,
     error::require,
-    settings::{display_as_flag, within},
+    settings::{display_as_flag, is_default, within},
+    store::Format,
 };
 
 /// The most rows that a tidy board fills.
@@ -28,8 +29,8 @@ pub enum Overflow {
 
 display_as_flag!(Overflow);
 
-/// The board's height, the overflow rule and how pieces come. The default is 10×20, `fit-first`,
-/// with uniform pieces and no preview.
+/// The board's height, the overflow rule, how pieces come and what is scored. The default is the
+/// *classic game* on 10×20 under `fit-first`: uniform pieces, no preview and no hold, played for lines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "StoredRules", into = "StoredRules")]
 pub struct Rules {
@@ -37,6 +38,8 @@ pub struct Rules {
     overflow: Overflow,
     dealer: Dealer,
     preview: u8,
+    hold: bool,
+    scoring: Option<Scoring>,
 }
 
 /// What a placement that does not lose leaves behind.
@@ -53,6 +56,18 @@ pub struct Landing {
     pub piece_height: u32,
     /// The number of the piece's own cells in the cleared rows.
     pub cleared_cells: u32,
+}
+
+impl Landing {
+    pub(super) fn of_no_piece(board: Board) -> Self {
+        Self { board, lines: 0, row: 0, piece_height: 0, cleared_cells: 0 }
+    }
+
+    /// False for the move that only [holds](Placement::HOLD).
+    #[inline(always)]
+    pub fn placed_a_piece(&self) -> bool {
+        self.piece_height > 0
+    }
 }
 
 impl Rules {
@@ -72,37 +87,67 @@ impl Rules {
         Ok(Self { dealer, preview: preview as u8, ..self })
     }
 
-    /// Refuses any but uniform pieces with no preview, which is all that `stage` plays.
-    pub(crate) fn check_plain(self, stage: &str) -> Result<()> {
+    /// The same rules, with or without hold.
+    pub fn with_hold(self, hold: bool) -> Self {
+        Self { hold, ..self }
+    }
+
+    /// The same rules, played for points, or with `None` for lines.
+    pub fn with_scoring(self, scoring: Option<Scoring>) -> Self {
+        Self { scoring, ..self }
+    }
+
+    /// The same rules on a board of `height` rows.
+    pub(crate) fn with_height(self, height: u32) -> Result<Self> {
+        Self::new(height, self.overflow).map(|_| Self { height, ..self })
+    }
+
+    /// The same rules with no preview.
+    pub(crate) fn without_preview(self) -> Self {
+        Self { preview: 0, ..self }
+    }
+
+    /// Whether a position is more than its board and its piece.
+    #[inline(always)]
+    pub(crate) fn has_queue(self) -> bool {
+        self.dealer == Dealer::Bag || self.preview > 0 || self.hold
+    }
+
+    /// Whether they have uniform pieces, no preview and no hold, and are played for lines.
+    pub fn is_classic(self) -> bool {
+        self.dealer == Dealer::Uniform && !self.has_queue() && self.scoring.is_none()
+    }
+
+    /// Refuses an adversary, which `stage` cannot play against.
+    pub(crate) fn check_fair(self, stage: &str) -> Result<()> {
         require!(
-            (self.dealer, self.preview) == (Dealer::Uniform, 0),
-            "{stage} needs uniform pieces and no preview, and the rules are {self}"
+            self.dealer != Dealer::Worst,
+            "{stage} needs --dealer uniform or bag; worst is only for measuring and watching"
         );
         Ok(())
     }
 
-    /// The rules as given, or else those that the named things were all `made` for, or the default.
-    pub(crate) fn shared(
-        made: &[(String, Self)],
-        height: Option<u32>,
-        overflow: Option<Overflow>,
-    ) -> Result<Self> {
-        let (first, usual) = made.first().cloned().unwrap_or_default();
-        for (other, rules) in made {
-            require!(
-                height.is_some() || rules.height == usual.height,
-                "{first} was made for height {} and {other} for {}; choose one with --height",
-                usual.height,
-                rules.height
-            );
-            require!(
-                overflow.is_some() || rules.overflow == usual.overflow,
-                "{first} was made for {} and {other} for {}; choose one with --overflow",
-                usual.overflow,
-                rules.overflow
-            );
-        }
-        Self::new(height.unwrap_or(usual.height), overflow.unwrap_or(usual.overflow))
+    /// Whether a move may hold.
+    #[inline(always)]
+    pub fn has_hold(self) -> bool {
+        self.hold
+    }
+
+    /// How points are scored, if the game is played for them.
+    #[inline(always)]
+    pub fn scoring(self) -> Option<Scoring> {
+        self.scoring
+    }
+
+    /// What is maximised.
+    pub fn objective(self) -> Objective {
+        if self.scoring.is_some() { Objective::Points } else { Objective::Lines }
+    }
+
+    /// What clearing `lines` at once is worth: its points, or else that many lines.
+    #[inline(always)]
+    pub fn reward(self, lines: u32) -> u32 {
+        self.scoring.map_or(lines, |scoring| scoring.points(lines))
     }
 
     /// The number of rows.
@@ -195,9 +240,9 @@ impl Rules {
                 rows[..WIDTH].iter().rfold(0, |bits, &row| bits << 1 | u64::from(row <= highest));
             fitting |= columns << (rotation * WIDTH);
         }
-        let mut safe = PlacementSet(all.0 & fitting);
+        let mut safe = PlacementSet::from_bits(all.bits() & fitting);
         if self.overflow == Overflow::ClearFirst {
-            let saved = PlacementSet(all.0 & !fitting)
+            let saved = PlacementSet::from_bits(all.bits() & !fitting)
                 .iter()
                 .filter(|&placement| self.land(board, piece, placement).is_some());
             saved.for_each(|placement| safe.insert(placement));
@@ -219,7 +264,14 @@ impl Rules {
 
 impl Default for Rules {
     fn default() -> Self {
-        Self { height: 20, overflow: Overflow::FitFirst, dealer: Dealer::Uniform, preview: 0 }
+        Self {
+            height: 20,
+            overflow: Overflow::FitFirst,
+            dealer: Dealer::Uniform,
+            preview: 0,
+            hold: false,
+            scoring: None,
+        }
     }
 }
 
@@ -234,7 +286,11 @@ impl fmt::Display for Rules {
         match self.preview {
             0 => f.write_str("no preview"),
             shown => write!(f, "preview of {shown}"),
+        }?;
+        if self.hold {
+            f.write_str(", hold")?;
         }
+        self.scoring.map_or(Ok(()), |scoring| write!(f, ", {scoring}"))
     }
 }
 
@@ -247,15 +303,30 @@ struct StoredRules {
     dealer: Dealer,
     #[serde(default, skip_serializing_if = "is_default")]
     preview: u8,
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
+    #[serde(default, skip_serializing_if = "is_default")]
+    hold: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    objective: Objective,
+    #[serde(default, skip_serializing_if = "is_default")]
+    points: Option<PointsTable>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pieces: Option<u64>,
 }
 
 impl From<Rules> for StoredRules {
-    fn from(Rules { height, overflow, dealer, preview }: Rules) -> Self {
-        Self { width: WIDTH, height, overflow, dealer, preview }
+    fn from(rules @ Rules { height, overflow, dealer, preview, hold, scoring }: Rules) -> Self {
+        let (points, pieces) = (scoring.map(Scoring::table), scoring.map(Scoring::pieces));
+        Self {
+            width: WIDTH,
+            height,
+            overflow,
+            dealer,
+            preview,
+            hold,
+            objective: rules.objective(),
+            points,
+            pieces,
+        }
     }
 }
 
@@ -264,7 +335,17 @@ impl TryFrom<StoredRules> for Rules {
 
     fn try_from(stored: StoredRules) -> Result<Self> {
         require!(stored.width == WIDTH, "the width must be {WIDTH}, not {}", stored.width);
-        Self::new(stored.height, stored.overflow)?.with_dealer(stored.dealer, stored.preview.into())
+        let usual = Scoring::default();
+        let scoring = || {
+            Scoring::new(
+                stored.points.unwrap_or(usual.table()),
+                stored.pieces.unwrap_or(usual.pieces()),
+            )
+        };
+        Ok(Self::new(stored.height, stored.overflow)?
+            .with_dealer(stored.dealer, stored.preview.into())?
+            .with_hold(stored.hold)
+            .with_scoring((stored.objective == Objective::Points).then(scoring).transpose()?))
     }
 }
 
@@ -287,6 +368,14 @@ pub enum Dealer {
 }
 
 display_as_flag!(Dealer);
+
+impl Format {
+    /// The version to write for `rules`. Version 2 added all but the classic game's, whose files stay
+    /// readable by a release that knows only version 1.
+    pub(crate) fn for_rules(self, rules: Rules) -> Self {
+        Self { version: if rules.is_classic() { 1 } else { self.version }, ..self }
+    }
+}
 
 #[cfg(test)]
 mod tests {

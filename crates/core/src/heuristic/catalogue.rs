@@ -4,18 +4,19 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{dt, thesis};
+use super::{dt, scoring, thesis};
 use crate::{
-    game::{Board, Landing, Rules},
+    game::{Board, Landing, Piece, Rules},
     settings::display_as_flag,
 };
 
 /// The number of features. A feature's place among them is its *slot*.
-pub(super) const LEN: usize = 27;
+pub(super) const LEN: usize = 40;
 pub(super) const DT: Range<usize> = 0..9;
 pub(super) const THESIS: Range<usize> = 9..24;
-/// The features that belong to neither family.
-pub(super) const OTHERS: Range<usize> = 24..LEN;
+/// The features that belong to no family.
+pub(super) const OTHERS: Range<usize> = 24..27;
+pub(super) const SCORING: Range<usize> = 27..LEN;
 pub(super) const HOLES: usize = 4;
 /// The thesis's `holes`, which is divided by the board's area.
 const SCALED_HOLES: usize = 15;
@@ -30,6 +31,7 @@ pub(super) fn name(slot: usize) -> &'static str {
         BUMPINESS => "bumpiness",
         SCALED_HOLES => "scaled_holes",
         _ if DT.contains(&slot) => dt::NAMES[slot],
+        _ if SCORING.contains(&slot) => scoring::NAMES[slot - SCORING.start],
         _ => thesis::NAMES[slot - THESIS.start],
     }
 }
@@ -61,15 +63,20 @@ pub enum FeatureSet {
     Lee,
     /// The 6 features of Islam El-Ashi.
     ElTetris,
-    /// All 27 features.
+    /// The 27 features of all those sets.
     All,
+    /// 19 features with which it can keep a well open, to score points.
+    Scoring,
+    /// All 40 features.
+    AllScoring,
 }
 
 display_as_flag!(FeatureSet);
 
 impl FeatureSet {
-    /// The sets with signed weights, from the smallest.
-    pub(super) const SIGNED: [Self; 4] = [Self::Lee, Self::ElTetris, Self::Dt, Self::All];
+    /// The sets with signed weights, in the order that a file with no set is fitted to them.
+    pub(super) const SIGNED: [Self; 6] =
+        [Self::Lee, Self::ElTetris, Self::Dt, Self::All, Self::Scoring, Self::AllScoring];
 
     /// The features' names, in the order of their weights.
     pub fn names(self) -> Vec<&'static str> {
@@ -87,16 +94,29 @@ impl FeatureSet {
             Self::Thesis15 => THESIS.collect(),
             Self::Lee => vec![AGGREGATE_HEIGHT, ROWS_CLEARED, HOLES, BUMPINESS],
             Self::ElTetris => vec![0, ROWS_CLEARED, 2, 3, HOLES, 5],
-            Self::All => (0..LEN).collect(),
+            Self::All => (0..OTHERS.end).collect(),
+            Self::Scoring => [0, 3, HOLES, 6, 7, 8].into_iter().chain(SCORING).collect(),
+            Self::AllScoring => (0..LEN).collect(),
         }
     }
 
     /// The features' values for a move.
     pub fn values(self, rules: Rules, landing: &Landing) -> Vec<f32> {
+        self.values_holding(None, rules, landing)
+    }
+
+    /// The same for a move that leaves a piece `held`.
+    pub(crate) fn values_holding(
+        self,
+        held: Option<Piece>,
+        rules: Rules,
+        landing: &Landing,
+    ) -> Vec<f32> {
         let all = [
             &dt::features(rules, landing)[..],
             &thesis::features(rules, &landing.board),
             &others(landing),
+            &scoring::features(rules, landing, held),
         ]
         .concat();
         self.slots().into_iter().map(|slot| all[slot]).collect()

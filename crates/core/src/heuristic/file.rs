@@ -158,9 +158,9 @@ mod tests {
             r#"{"features": "dt", "weights": {"holes": -1, "scaled_holes": -2, "bumpiness": -3}}"#;
         let mut expected = [0.0; 27];
         (expected[4], expected[15], expected[26]) = (-1.0, -2.0, -3.0);
-        assert_eq!(read(mixed).heuristic.catalogue_gains(), expected);
+        assert_eq!(read(mixed).heuristic.gains, expected);
         let cost = read(r#"{"features": "thesis11", "weights": {"holes": 2}}"#).heuristic;
-        assert_eq!((cost.catalogue_gains()[4], cost.catalogue_gains()[15]), (0.0, -2.0));
+        assert_eq!((cost.gains[4], cost.gains[15]), (0.0, -2.0));
     }
 
     #[test]

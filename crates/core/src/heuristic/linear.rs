@@ -2,8 +2,8 @@
 
 use super::{
     FeatureSet,
-    catalogue::{self, DT, OTHERS, ROWS_CLEARED, THESIS, any_gain},
-    dt, thesis,
+    catalogue::{self, DT, OTHERS, ROWS_CLEARED, SCORING, THESIS, any_gain},
+    dt, scoring, thesis,
 };
 use crate::{
     Result,
@@ -57,11 +57,10 @@ impl Heuristic {
         self.features.slots().iter().map(|&slot| self.gains[slot] * self.features.sign()).collect()
     }
 
-    /// The gain of every feature: signed so that higher is better, and 0 for those it does not use.
-    /// The 9 `dt` features come first, then the thesis's 15, `rows_cleared`, `aggregate_height` and
-    /// `bumpiness`.
-    pub(crate) fn catalogue_gains(&self) -> [f32; 27] {
-        self.gains
+    /// The gains that a GPU's kernels take, unless it uses features that they lack. They are signed so
+    /// that higher is better: the 9 of `dt`, the thesis's 15, `rows_cleared`, `aggregate_height` and `bumpiness`.
+    pub(crate) fn classic_gains(&self) -> Option<&[f32]> {
+        (!any_gain(&self.gains[SCORING])).then_some(&self.gains[..OTHERS.end])
     }
 
     pub(crate) fn is_reduced(&self) -> bool {
@@ -80,16 +79,26 @@ impl Heuristic {
     }
 
     /// The part of a score that belongs to the move and not to the board that it leaves.
-    pub(crate) fn move_score(&self, landing: &Landing) -> f32 {
-        dot(&self.gains, &dt::move_features(landing))
-            + self.gains[ROWS_CLEARED] * landing.lines as f32
+    pub(crate) fn move_score(&self, rules: Rules, landing: &Landing) -> f32 {
+        let score = dot(&self.gains, &dt::move_features(landing))
+            + self.gains[ROWS_CLEARED] * landing.lines as f32;
+        match landing.lines > 0 && any_gain(&self.gains[SCORING]) {
+            true => {
+                score
+                    + dot(
+                        &self.gains[SCORING][..scoring::OF_MOVE],
+                        &scoring::features(rules, landing, None),
+                    )
+            }
+            false => score,
+        }
     }
 
     /// A score far below any that play meets, to stand for a lost game in a mean.
     pub(crate) fn loss_score(&self) -> f32 {
         let size = |gains: &[f32]| gains.iter().map(|gain| gain.abs()).sum::<f32>();
         // The thesis's features are scaled to about 1, and the rest are counts.
-        -(500.0 * (size(&self.gains[DT]) + size(&self.gains[OTHERS]))
+        -(500.0 * (size(&self.gains[DT]) + size(&self.gains[OTHERS.start..]))
             + 10.0 * size(&self.gains[THESIS]))
     }
 
@@ -97,9 +106,9 @@ impl Heuristic {
     pub(crate) fn plain_scores(&self, rules: Rules, position: Position) -> [f32; MAX_PLACEMENTS] {
         let Position { board, piece, .. } = self.view(rules, position);
         let mut scores = [f32::NEG_INFINITY; MAX_PLACEMENTS];
-        let gains = self.catalogue_gains();
-        let [uses_dt, uses_thesis, uses_others] =
-            [DT, THESIS, OTHERS].map(|family| any_gain(&gains[family]));
+        let gains = self.gains;
+        let [uses_dt, uses_thesis, uses_others, uses_scoring] =
+            [DT, THESIS, OTHERS, SCORING].map(|family| any_gain(&gains[family]));
         crate::simd::natively(
             #[inline(always)]
             || {
@@ -114,6 +123,12 @@ impl Heuristic {
                         }
                         if uses_others {
                             *score += dot(&gains[OTHERS], &catalogue::others(&landing));
+                        }
+                        if uses_scoring {
+                            *score += dot(
+                                &gains[SCORING],
+                                &scoring::features(rules, &landing, position.held()),
+                            );
                         }
                     }
                 }

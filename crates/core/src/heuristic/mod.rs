@@ -8,6 +8,7 @@ mod linear;
 mod published;
 #[cfg(test)]
 mod reference;
+mod scoring;
 mod signs;
 mod thesis;
 

@@ -12,14 +12,14 @@ const OF_HOLES: [&str; 7] = [
     "weighted_holes",
     "hole_cover",
 ];
-/// The only features of which more is better.
+/// The only features of which more is better, apart from those for scoring, which may go either way.
 const WANTED: [&str; 3] = ["eroded_cells", "diversity", "rows_cleared"];
 
 impl Heuristic {
     /// A warning if, on balance, it seeks holes or all that is bad. One feature alone says little:
     /// `dt10` favours `holes`, and makes up for it with `rows_with_holes`.
     pub(super) fn sign_warning(&self) -> Option<String> {
-        let gains = || (0..catalogue::LEN).map(catalogue::name).zip(self.gains);
+        let gains = || (0..catalogue::OTHERS.end).map(catalogue::name).zip(self.gains);
         let for_holes =
             || gains().filter(|(name, _)| OF_HOLES.contains(name)).map(|(_, gain)| gain);
         let for_harm = gains().filter(|(name, _)| !WANTED.contains(name)).map(|(_, gain)| gain);

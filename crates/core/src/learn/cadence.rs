@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use super::plan::Plan;
-use crate::{device::Device, game::MAX_PLACEMENTS, network::Head};
+use crate::device::Device;
 
 /// About how far apart records are, at most, on two cores.
 const INTERVAL: Duration = Duration::from_secs(2);
@@ -59,7 +59,7 @@ fn longest(steps: u64) -> u64 {
 
 fn every(plan: &Plan) -> u64 {
     let blueprint = &plan.model.blueprint;
-    let boards = if blueprint.head == Head::Afterstate { MAX_PLACEMENTS } else { 1 };
+    let boards = blueprint.boards_in_sample();
     let board = SAMPLE_SECONDS.0 + SAMPLE_SECONDS.1 * blueprint.work() as f64;
     let steps = INTERVAL.as_secs_f64() / (board * (boards * plan.batch_size) as f64);
     (steps as u64).min(longest(plan.steps)).max(plan.steps.div_ceil(RECORDS.1))

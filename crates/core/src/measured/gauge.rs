@@ -72,7 +72,7 @@ impl Gauge<'_> {
     pub fn take(self, player: &Player) -> Result<Measurement> {
         let Self { rules, settings, seed, progress, .. } = self;
         let mut result = measure(&**player, player.name(), rules, settings, seed, progress)?;
-        result.warnings.extend(player.ignored_preview(rules));
+        result.warnings.extend(player.blind_spots(rules));
         Ok(result)
     }
 

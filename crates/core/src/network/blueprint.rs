@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::{
     Dimensions, Head, Program,
     arch::{Architecture, Body, Builder},
-    encoding::{Input, Sparse, layout::Layout},
+    encoding::{Context, Input, Sparse, each_bit, layout::Layout},
 };
 use crate::{
     ErrorKind, Result,
     error::{require, usage},
-    game::{ACTIONS, Board, MAX_PLACEMENTS, Piece, Position, Rules, WIDTH},
+    game::{Afterstate, Board, Dealer, Position, Rules, WIDTH},
 };
 
 pub(super) const MAX_PARAMETERS: usize = 100_000_000;
@@ -36,7 +36,7 @@ impl Blueprint {
     /// The same, for a network that its family may fail to build.
     pub fn unchecked(arch: Architecture, input: Option<Input>, head: Head, rules: Rules) -> Self {
         let input = input.or(arch.only_input()).unwrap_or(match head {
-            Head::Risk | Head::Value => Input::Patterns,
+            Head::Risk | Head::Value | Head::Points => Input::Patterns,
             _ => Input::HeightsHoles,
         });
         Self { arch, input, head, rules }
@@ -44,7 +44,11 @@ impl Blueprint {
 
     pub fn check(&self) -> Result<()> {
         let Self { arch, input, .. } = self;
-        self.rules.check_plain("a network's training")?;
+        self.rules.check_fair("a network's training")?;
+        require!(
+            self.head != Head::Points || self.rules.scoring().is_some(),
+            "a points head needs rules whose objective is points"
+        );
         let only = arch.only_input().unwrap_or(*input);
         require!(
             only == *input,
@@ -71,10 +75,14 @@ impl Blueprint {
         self.rules.height() as usize
     }
 
-    /// The number of inputs: the board's, then one for each piece if the head is a policy.
+    /// The inputs that follow the board's.
+    #[inline(always)]
+    pub fn context(&self) -> Context {
+        Context::of(self.head, self.rules)
+    }
+
     pub fn inputs(&self) -> usize {
-        self.input.width(self.rules.height())
-            + if self.head == Head::Policy { Piece::ALL.len() } else { 0 }
+        self.input.width(self.rules.height()) + self.context().width()
     }
 
     pub fn dimensions(&self) -> Dimensions {
@@ -91,11 +99,16 @@ impl Blueprint {
 
     /// The boards that go through the network for one sample of training.
     pub fn boards_in_sample(&self) -> usize {
-        if self.head == Head::Afterstate { MAX_PLACEMENTS } else { 1 }
+        if self.head == Head::Afterstate { self.rules.most_moves() } else { 1 }
+    }
+
+    /// The targets of one sample.
+    pub fn slots(&self) -> usize {
+        self.boards_in_sample() * self.outputs()
     }
 
     pub fn outputs(&self) -> usize {
-        if self.head == Head::Policy { ACTIONS } else { 1 }
+        if self.head == Head::Policy { self.rules.actions() } else { 1 }
     }
 
     /// Its operations and layers. Its family must [have kernels](Architecture::has_kernels).
@@ -134,20 +147,18 @@ impl Blueprint {
         builder.multiply_adds(self.dimensions()).unwrap_or_else(|| WIDTH * self.parameter_count())
     }
 
-    /// One row for each board, with its piece if the head is a policy. `None` leaves a row empty.
+    /// One row for each board and the inputs of its [`Context`]. `None` leaves a row empty.
     #[inline]
-    pub fn encode(&self, rows: impl Iterator<Item = Option<(Board, Piece)>>) -> Sparse {
+    pub fn encode(&self, rows: impl Iterator<Item = Option<(Board, u64)>>) -> Sparse {
         let height = self.rules.height();
-        let pieces = (self.head == Head::Policy).then(|| self.input.width(height));
+        let first = self.input.width(height);
         let mut out = Sparse::with_capacity(rows.size_hint().0);
         let layout = Layout::new(height);
         fearless_simd::dispatch!(crate::simd::level(), simd => {
             for row in rows {
-                if let Some((board, piece)) = row {
+                if let Some((board, context)) = row {
                     self.input.encode(simd, layout, &board, &mut out);
-                    if let Some(start) = pieces {
-                        out.turn_on((start + piece.index()) as u32);
-                    }
+                    each_bit(context, |input| out.turn_on((first + input) as u32));
                 }
                 out.end_row();
             }
@@ -157,12 +168,16 @@ impl Blueprint {
 
     /// One row for each position.
     pub fn encode_positions(&self, positions: &[Position]) -> Sparse {
-        self.encode(positions.iter().map(|position| Some((position.board, position.piece))))
+        let context = self.context();
+        self.encode(
+            positions.iter().map(|position| Some((position.board, context.of_position(position)))),
+        )
     }
 
-    /// One row for each board, for a head that does not see the piece.
-    pub fn encode_boards(&self, boards: &[Board]) -> Sparse {
-        self.encode(boards.iter().map(|&board| Some((board, Piece::I))))
+    /// One row for each afterstate, for a head that learns a quantity.
+    pub fn encode_afterstates(&self, all: impl Iterator<Item = Afterstate>) -> Sparse {
+        let context = self.context();
+        self.encode(all.map(|left| Some((left.board, context.of_queue(left.queue)))))
     }
 }
 
@@ -175,6 +190,17 @@ impl fmt::Display for Blueprint {
             self.input,
             self.head,
             self.height()
-        )
+        )?;
+        let Self { rules, .. } = self;
+        if rules.dealer() == Dealer::Bag {
+            f.write_str(", 7-bag")?;
+        }
+        if rules.preview() > 0 {
+            write!(f, ", preview of {}", rules.preview())?;
+        }
+        if rules.has_hold() {
+            f.write_str(", hold")?;
+        }
+        rules.scoring().map_or(Ok(()), |scoring| write!(f, ", {scoring}"))
     }
 }

@@ -12,9 +12,9 @@ pub struct Dimensions {
     pub width: usize,
     /// The 2 of `gru:32x2`.
     pub layers: usize,
-    /// The inputs for one board. For a policy head, the last 7 are the piece.
+    /// The inputs for one board. The last are the [pieces'](Self::piece_inputs).
     pub inputs: usize,
-    /// 40 for a policy head, and otherwise 1.
+    /// 40 for a policy head, or 80 with hold, and otherwise 1.
     pub outputs: usize,
     /// The board's rows.
     pub height: usize,
@@ -25,8 +25,9 @@ pub struct Dimensions {
 }
 
 impl Dimensions {
-    /// The inputs that give the piece.
-    pub(crate) fn piece_inputs(self) -> Range<usize> {
+    /// The inputs that follow the board's: a policy's piece, and the preview, the held piece and the bag
+    /// where the rules have them.
+    pub fn piece_inputs(self) -> Range<usize> {
         self.input.width(self.height as u32)..self.inputs
     }
 }

@@ -6,7 +6,9 @@ use crate::{Result, game::Board};
 /// The boards that placements leave, with the boards that they were made on.
 pub struct Afterstates {
     pub(super) parents: Vec<Board>,
-    pub(crate) boards: Vec<Board>,
+    pub(super) boards: Vec<Board>,
+    /// For each of `boards`, the inputs that are on after its own.
+    pub(super) contexts: Vec<u64>,
     /// For each of `boards`, its index in `parents`. These never fall.
     pub(super) parent_of: Vec<u32>,
 }
@@ -16,8 +18,13 @@ impl Afterstates {
         Self {
             parents: Vec::new(),
             boards: Vec::with_capacity(boards),
+            contexts: Vec::with_capacity(boards),
             parent_of: Vec::with_capacity(boards),
         }
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = (Board, u64)> {
+        self.boards.iter().copied().zip(self.contexts.iter().copied())
     }
 
     /// Makes `board` the parent of those pushed next.
@@ -29,8 +36,9 @@ impl Afterstates {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, board: Board) {
+    pub fn push(&mut self, board: Board, context: u64) {
         self.boards.push(board);
+        self.contexts.push(context);
         self.parent_of.push(self.parents.len() as u32 - 1);
     }
 }

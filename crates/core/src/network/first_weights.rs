@@ -44,7 +44,14 @@ impl Model {
             }
             None => blueprint.first_parameters(scaling, seed),
         };
-        Ok(Self { blueprint, risk: None, shortlist: None, provenance: Value::Null, parameters })
+        Ok(Self {
+            blueprint,
+            risk: None,
+            worth: None,
+            shortlist: None,
+            provenance: Value::Null,
+            parameters,
+        })
     }
 }
 
@@ -65,7 +72,7 @@ impl Blueprint {
                 lean_to_identity(layer, weights);
             }
         }
-        if let Some((weights, bias)) = self.dimensions().first_risk() {
+        if let Some((weights, bias)) = self.dimensions().first_guess() {
             for layer in program.layers {
                 match layer.name.as_str() {
                     "output" => parameters[layer.bias].fill(bias),
@@ -79,18 +86,25 @@ impl Blueprint {
 }
 
 impl Dimensions {
-    /// For a risk head, the weight of each input and the bias that start the log risk near
-    /// −(H + 1 − mean height). From 0, safety spreads far too slowly.
-    pub(crate) fn first_risk(self) -> Option<(Vec<f32>, f32)> {
+    /// The weight of each input and the bias that a risk or a points head starts from. A log risk starts
+    /// near −(H + 1 − mean height): from 0, safety spreads far too slowly. Points start with small costs
+    /// for height and holes, so that the first games last long enough to clear lines.
+    pub(crate) fn first_guess(self) -> Option<(Vec<f32>, f32)> {
+        let (by_height, by_hole, bias) = match self.head {
+            Head::Risk => (1.0, 0.0, -(self.height as f32 + 1.0)),
+            Head::Points => (-0.1, -0.15, 0.0),
+            _ => return None,
+        };
+        let (height, mut weights) = (self.height as u32, vec![0.0; self.inputs]);
         // Cells stand in for heights; steps say nothing of them.
-        let each = if self.input == Input::Cells { 0.1 } else { 0.0 };
-        let mut weights = (self.head == Head::Risk).then(|| vec![each; self.inputs])?;
-        for (i, input) in
-            self.input.height_block(self.height as u32).into_iter().flatten().enumerate()
-        {
-            weights[input] = (i / WIDTH) as f32 / WIDTH as f32;
+        if self.input == Input::Cells {
+            weights[..self.piece_inputs().start].fill(0.1 * by_height);
         }
-        Some((weights, -(self.height as f32 + 1.0)))
+        for (i, input) in self.input.height_block(height).into_iter().flatten().enumerate() {
+            weights[input] = by_height * (i / WIDTH) as f32 / WIDTH as f32;
+        }
+        weights[self.input.hole_block(height)].fill(by_hole);
+        Some((weights, bias))
     }
 }
 

@@ -44,15 +44,14 @@ impl Network {
         self.blueprint.rules
     }
 
-    /// The outputs for one position: 40 for a policy, and otherwise 1.
+    /// The outputs for one position: 40 for a policy, or 80 with hold, and otherwise 1.
     pub fn outputs(&self) -> usize {
         self.blueprint.outputs()
     }
 
     /// What makes its inputs, as its ONNX export takes them.
     pub fn encoder(&self) -> Encoder {
-        let encoder = Encoder::new(self.input(), self.rules());
-        if self.head() == Head::Policy { encoder } else { encoder.without_pieces() }
+        Encoder::new(self.input(), self.rules()).for_head(self.head())
     }
 
     /// Its raw outputs for each position, end to end. Only a policy looks at the piece, and it does

@@ -31,7 +31,7 @@ pub use head::Head;
 pub(crate) use io::MODEL_FILE;
 pub use loaded::Network;
 pub use model::Model;
-pub(crate) use model::Risk;
+pub(crate) use model::{Risk, Worth};
 pub(crate) use mover::{Move, Mover, Shortlist};
 pub(crate) use program::{Layer, LayerKind, NORM_EPSILON, Op, Plane, Program, Shape, Value};
 pub(crate) use stages::{Stage, Work};

@@ -20,6 +20,9 @@ pub struct Model {
     /// The quantity that a risk head predicts; `None` for other heads.
     #[serde(default)]
     pub(crate) risk: Option<Risk>,
+    /// The quantity that a points head predicts; `None` for other heads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) worth: Option<Worth>,
     /// The shortlist that it plays with unless told otherwise.
     #[serde(default)]
     pub(crate) shortlist: Option<Shortlist>,
@@ -106,6 +109,28 @@ impl Risk {
         let ceiling =
             if self.ceiling > 0.0 { (-f64::from(self.ceiling) * headroom).exp() } else { 0.0 };
         (kept * mean + ceiling).max(f64::MIN_POSITIVE).ln() as f32
+    }
+}
+
+/// The definition of the points to come, in [units](crate::game::Scoring::rewards) of ten perfect pieces.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Worth {
+    /// The discount for each move.
+    pub gamma: f32,
+    /// What a lost game costs, beyond the points that it would have gone on to score.
+    pub loss_cost: f32,
+}
+
+impl Worth {
+    pub fn check(self) -> Result<()> {
+        within("--gamma", self.gamma, 0.01..=0.9999)?;
+        within("--loss-cost", self.loss_cost, 0.0..=1000.0)
+    }
+
+    /// The worth of a board before its piece is known, from each possible piece's best score.
+    pub fn backup(self, best_scores: &[f32]) -> f32 {
+        let sum: f32 = best_scores.iter().map(|score| score.max(-self.loss_cost)).sum();
+        self.gamma * sum / best_scores.len() as f32
     }
 }
 

@@ -1,7 +1,7 @@
 //! An earlier model's parameters as the start of training, on another height, more inputs or a
 //! larger MLP.
 
-use super::{Blueprint, LayerKind, Model, arch::Architecture, encoding::Input};
+use super::{Blueprint, LayerKind, Model, arch::Architecture};
 use crate::{Result, error::require};
 
 /// A neuron is spent if its weights in, times its weights out, are under this share of its layer's
@@ -25,6 +25,9 @@ impl Model {
         require!(
             blueprint.input.starts_with(own.input)
                 && own.head == blueprint.head
+                && own.outputs() == blueprint.outputs()
+                && (own.context() == blueprint.context()
+                    || (own.arch.has_kernels() && !own.arch.is_convolutional()))
                 && (same_inputs || own.arch.has_kernels())
                 && (own.arch == blueprint.arch || can_grow(&own.arch, &blueprint.arch))
                 && (own.height() == blueprint.height() || !own.arch.is_convolutional()),
@@ -33,7 +36,7 @@ impl Model {
         if !own.arch.has_kernels() {
             return Ok(self.parameters.clone());
         }
-        let parameters = self.for_inputs(blueprint.input, blueprint.rules.height());
+        let parameters = self.for_inputs(blueprint);
         if own.arch == blueprint.arch {
             return Ok(parameters);
         }
@@ -43,8 +46,8 @@ impl Model {
 
     /// Each row of the new board takes the weights of the old row at the same share of the height.
     /// Blocks of inputs that are new start at 0.
-    fn for_inputs(&self, input: Input, height: u32) -> Vec<f32> {
-        let own = &self.blueprint;
+    fn for_inputs(&self, new: &Blueprint) -> Vec<f32> {
+        let (own, input, height) = (&self.blueprint, new.input, new.rules.height());
         let mut sources = Vec::new();
         let mut start = 0;
         for (old, new) in own.input.blocks(own.rules.height()).iter().zip(input.blocks(height)) {
@@ -55,7 +58,9 @@ impl Model {
             start += old.levels * old.stride;
         }
         sources.resize(input.width(height), None);
-        sources.extend((start as usize..own.inputs()).map(Some));
+        for (mut old, new) in own.context().groups().into_iter().zip(new.context().groups()) {
+            sources.extend(new.map(|_| old.next().map(|input| (start + input) as usize)));
+        }
 
         let mut parameters = Vec::new();
         for layer in &own.program().layers {

@@ -10,10 +10,10 @@ use crate::{
     dataset::GenerateSettings,
     error::{failure, usage},
     evaluate::EvalSettings,
-    game::{Overflow, Rules},
+    game::{Dealer, Objective, Overflow, PointsTable, RuleChoices, Rules},
     learn::{ImproveSettings, PLAIN_ARCH, TrainSettings},
     network::{FirstWeights, Model},
-    settings::{display_as_flag, within},
+    settings::{display_as_flag, is_default, within},
     store,
     tune::TuneSettings,
 };
@@ -22,6 +22,8 @@ const VERSION: u64 = 1;
 /// The key that marks a saved file whose `replicas`, `boards` and `burn_in` were all asked for.
 /// Version 0.1.0 saved its defaults for them, and they now ask for splitting.
 const ESTIMATOR: &str = "estimator";
+/// The keys that a saved file leaves out for the classic game.
+const RULE_KEYS: [&str; 6] = ["dealer", "preview", "hold", "objective", "points", "pieces"];
 /// As `improve.heuristic`, this names the run's own heuristic.
 pub(super) const EVOLVED: &str = "evolved";
 
@@ -43,6 +45,14 @@ impl Preset {
             Self::Full => include_str!("full.toml"),
         }
     }
+
+    /// What it changes in a game for points.
+    fn for_points(self) -> &'static str {
+        match self {
+            Self::Quick => include_str!("quick-points.toml"),
+            Self::Full => include_str!("full-points.toml"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +62,18 @@ pub(crate) struct Config {
     pub seed: u64,
     pub height: u32,
     pub overflow: Overflow,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dealer: Dealer,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub preview: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hold: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub objective: Objective,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub points: Option<PointsTable>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pieces: Option<u64>,
     /// The hybrid's top-p.
     pub top_p: f32,
     /// Other values of top-p, measured roughly for the report.
@@ -64,28 +86,31 @@ pub(crate) struct Config {
 }
 
 impl Config {
-    /// The file at `path`, if any, over its preset. `preset` overrides the one that the file names.
+    /// The file at `path`, if any, over its preset. `preset` overrides the one that the file names,
+    /// and the `given` rules override its own.
     /// If it is to resume a run, `begun` says where that run's defaults differed from today's.
     pub fn load(
         preset: Option<Preset>,
         path: Option<&Path>,
+        given: RuleChoices,
         begun: Option<&Value>,
     ) -> Result<Self> {
         let text =
             path.map(|path| store::read_text(path, 1 << 20)).transpose()?.unwrap_or_default();
-        Self::parse_with(preset, &text, begun).map_err(|cause| {
+        Self::parse_with(preset, &text, given, begun).map_err(|cause| {
             usage!("{}: {cause}", path.unwrap_or(Path::new("the preset")).display())
         })
     }
 
     #[cfg(test)]
     pub fn parse(preset: Option<Preset>, text: &str) -> Result<Self, String> {
-        Self::parse_with(preset, text, Some(&Value::Null))
+        Self::parse_with(preset, text, RuleChoices::default(), Some(&Value::Null))
     }
 
     fn parse_with(
         preset: Option<Preset>,
         text: &str,
+        given: RuleChoices,
         begun: Option<&Value>,
     ) -> Result<Self, String> {
         let read = |text| {
@@ -110,6 +135,12 @@ impl Config {
             seed: 0,
             height: 10,
             overflow: Overflow::FitFirst,
+            dealer: Dealer::Uniform,
+            preview: 0,
+            hold: false,
+            objective: Objective::Lines,
+            points: None,
+            pieces: None,
             top_p: 0.99,
             top_p_sweep: Vec::new(),
             tune: Default::default(),
@@ -120,7 +151,20 @@ impl Config {
         };
         // A file that `run` saved has every key, and replays with the defaults of its day.
         let saved = file.get("version").and(file["train"].get("memory_limit")).is_some();
-        let mut defaults = read(preset.text())?;
+        // The objective decides what the rest of the file is set over.
+        let mut ruled = config.clone();
+        let mut rule_keys = file.clone();
+        rule_keys
+            .as_object_mut()
+            .into_iter()
+            .for_each(|keys| keys.retain(|key, _| RULE_KEYS.contains(&&*key.to_lowercase())));
+        ruled.apply(&mut Vec::new(), &rule_keys)?;
+        let rules =
+            ruled.rules().and_then(|rules| given.over(rules)).map_err(|cause| cause.to_string())?;
+        let mut defaults =
+            read(if rules.scoring().is_some() { preset.for_points() } else { preset.text() })?;
+        (config.tune, config.improve) =
+            (TuneSettings::for_rules(rules), ImproveSettings::for_rules(rules));
         let of_its_day = (saved && file["train"]["init"].is_null()).then(|| {
             store::migrations::defaults("run", &json!({ "preset": preset, "train": file["train"] }))
         });
@@ -130,6 +174,12 @@ impl Config {
         config.apply(&mut Vec::new(), &defaults)?;
         let preset_arch = config.train.arch.take().filter(|_| !saved);
         config.apply(&mut Vec::new(), &file)?;
+        (config.dealer, config.preview, config.hold) =
+            (rules.dealer(), rules.preview(), rules.has_hold());
+        let RuleChoices { points, pieces, .. } = rules.into();
+        (config.objective, config.points, config.pieces) = (rules.objective(), points, pieces);
+        config.height = given.height.unwrap_or(config.height);
+        config.overflow = given.overflow.unwrap_or(config.overflow);
         // A file that says anything of the network does not get the preset's.
         if let TrainSettings { arch: None, input: None, head: None, from: None, .. } = config.train
         {
@@ -151,7 +201,7 @@ impl Config {
 
     /// Sets the key at `path`, or each key of the table there. Going key by key lets errors name theirs.
     fn apply(&mut self, path: &mut Vec<String>, value: &Value) -> Result<(), String> {
-        let mut whole = store::to_json(self);
+        let mut whole = self.with_every_key();
         let slot = path.iter().fold(&mut whole, |table, key| &mut table[key]);
         if let (Some(known), Some(given)) = (slot.as_object(), value.as_object()) {
             let mut seen = Vec::new();
@@ -190,10 +240,27 @@ impl Config {
             return Err(not_finite());
         }
         *self = read.map_err(|cause| format!("{} cannot be {value}: {cause}", path.join(".")))?;
-        if has_null(path.iter().fold(&store::to_json(self), |table, key| &table[key])) {
+        if has_null(path.iter().fold(&self.with_every_key(), |table, key| &table[key])) {
             return Err(not_finite());
         }
         Ok(())
+    }
+
+    /// Itself as JSON, with the keys that a saved file may leave out.
+    fn with_every_key(&self) -> Value {
+        let mut whole = store::to_json(self);
+        let Self { dealer, preview, hold, objective, points, pieces, .. } = self;
+        let values = [
+            json!(dealer),
+            json!(preview),
+            json!(hold),
+            json!(objective),
+            json!(points),
+            json!(pieces),
+        ];
+        RULE_KEYS.into_iter().zip(values).for_each(|(key, value)| whole[key] = value);
+        whole["improve"]["loss_cost"] = store::to_json(&self.improve.loss_cost);
+        whole
     }
 
     /// The settings of the `train` stage.
@@ -222,7 +289,11 @@ impl Config {
     }
 
     pub fn rules(&self) -> Result<Rules> {
-        Rules::new(self.height, self.overflow)
+        let Self { dealer, preview, hold, objective, points, pieces, .. } = *self;
+        let objective = Some(objective).filter(|&objective| objective == Objective::Points);
+        let (dealer, preview, hold) = (Some(dealer), Some(preview), Some(hold));
+        RuleChoices { dealer, preview, hold, objective, points, pieces, ..RuleChoices::default() }
+            .over(Rules::new(self.height, self.overflow)?)
     }
 
     /// The models, the autopsies and the heuristic that it names, if those are files.
@@ -311,6 +382,7 @@ fn spellings(value: &Value) -> Vec<Value> {
     let all = [
         crate::settings::bytes(&text).ok().map(Value::from),
         crate::settings::share(&text).ok().map(Value::from),
+        text.parse::<PointsTable>().ok().map(|table| json!(table)),
         value.is_string().then(|| text.into()),
     ];
     all.into_iter().flatten().collect()

@@ -135,7 +135,7 @@ pub(crate) fn run(
         rules,
         seed,
         device,
-        &stage(5, "training a risk network by self-play", CHAMPION),
+        &stage(5, "training a network by self-play", CHAMPION),
         progress,
     )?;
     let player = trained_player(&path_of(CHAMPION), &output.join(CHAMPION), device)?;

@@ -6,13 +6,10 @@ use super::summary::{CHAMPION, NETWORK, Summary};
 use crate::{
     Result,
     evaluate::Measurement,
+    game::Objective,
     learn::read_metrics,
     measured::Cut,
-    report::{
-        Axis, Plot, Point, Report, Series, Style,
-        charts::{self, LINES},
-        terms,
-    },
+    report::{Axis, Plot, Point, Report, Series, Style, charts, terms},
     store,
     text::figure,
     tune::{Generation, Tuned},
@@ -27,7 +24,7 @@ pub(super) fn build(
     hybrids: &[(Cut, Measurement)],
     folder: &Path,
 ) -> Result<Report> {
-    let results = summary.results();
+    let (results, aim) = (summary.results(), summary.rules.objective());
     let (imitation, improvement) =
         (read_metrics(&folder.join(NETWORK))?, read_metrics(&folder.join(CHAMPION))?);
     let losses = [
@@ -39,10 +36,13 @@ pub(super) fn build(
         .map(|(cut, result)| (*cut, result.mean_candidates.unwrap_or(0.0), result.estimate()));
 
     let mut plots = vec![
-        strengths(&results),
-        charts::strength_against_cost(results.iter().map(|&(name, result)| {
-            (name.into(), vec![(result.moves_per_second, result.estimate(), "")])
-        })),
+        strengths(&results, aim),
+        charts::strength_against_cost(
+            aim,
+            results.iter().map(|&(name, result)| {
+                (name.into(), vec![(result.moves_per_second, result.estimate(), "")])
+            }),
+        ),
         evolution(tuned, summary)?,
         weights(tuned),
         charts::learning_curves(
@@ -52,14 +52,21 @@ pub(super) fn build(
         Plot {
             name: "champion-progress".into(),
             title: "The champion's progress".into(),
-            caption: "Rough splitting estimates, made during training, with 95% intervals.".into(),
+            caption: "Rough estimates, made during training, with 95% intervals.".into(),
             x: Axis::linear("backups"),
-            y: Axis::log(LINES),
-            series: vec![charts::curve("champion", &improvement, "backups", "estimated_lines")],
+            y: charts::strength_axis(aim),
+            series: vec![charts::curve(
+                "champion",
+                &improvement,
+                "backups",
+                &format!("estimated_{aim}"),
+            )],
         },
     ];
-    plots.extend(charts::against_p(&[("hybrid".into(), sweep.collect())]));
-    let whole_games = results.iter().find(|(_, result)| result.unfinished_games == Some(0));
+    plots.extend(charts::against_p(aim, &[("hybrid".into(), sweep.collect())]));
+    let whole_games = results
+        .iter()
+        .find(|(_, result)| result.unfinished_games == Some(0) && result.points.is_none());
     plots
         .extend(whole_games.map(|(name, result)| {
             charts::game_lengths(&format!("the {name}"), &result.game_lines)
@@ -77,6 +84,7 @@ pub(super) fn build(
         notes,
         tables: vec![Measurement::table(&results)],
         plots,
+        objective: aim,
         alike: Vec::new(),
         terms: &terms::PIPELINE,
         settings: store::to_json(&summary.settings),
@@ -86,7 +94,8 @@ pub(super) fn build(
 /// The agent with the highest mean, and how the others compare with the heuristic.
 fn answer(summary: &Summary) -> Vec<String> {
     let results = summary.results();
-    let rank = |result: &Measurement| result.mean_lines.unwrap_or(result.ci95.0);
+    let rank = |result: &Measurement| result.estimate().mean.unwrap_or(result.ci95.0);
+    let (aim, verb) = (summary.rules.objective(), summary.rules.objective().verb());
     let best = results.into_iter().max_by(|a, b| rank(a.1).total_cmp(&rank(b.1)));
     let opening =
         best.map(|(name, result)| match results.iter().all(|own| own.1.mean_lines.is_some()) {
@@ -96,16 +105,16 @@ fn answer(summary: &Summary) -> Vec<String> {
     let against =
         results[1..].iter().map(|(name, result)| match result.ratio_to(&summary.heuristic) {
             Some(ratio) => format!(
-                "The {name} clears {} times the heuristic's lines{}.",
+                "The {name} {verb} {} times the heuristic's {aim}{}.",
                 figure(ratio.ratio),
                 if ratio.significant { "" } else { ", which is not a significant difference" }
             ),
-            None => format!("The {name} clears {result}."),
+            None => format!("The {name} {verb} {result}."),
         });
     opening.into_iter().chain([against.collect::<Vec<_>>().join(" ")]).collect()
 }
 
-fn strengths(results: &[(&str, &Measurement)]) -> Plot {
+fn strengths(results: &[(&str, &Measurement)], aim: Objective) -> Plot {
     let points = results
         .iter()
         .enumerate()
@@ -117,7 +126,7 @@ fn strengths(results: &[(&str, &Measurement)]) -> Plot {
             "Bars are 95% intervals. The table says which figures were played and which estimated."
                 .into(),
         x: Axis::categories("agent", results.iter().map(|&(name, _)| name.into()).collect()),
-        y: Axis::log(LINES),
+        y: charts::strength_axis(aim),
         series: vec![Series {
             name: "strength".into(),
             style: Style::Points,
@@ -141,7 +150,11 @@ fn evolution(tuned: &Tuned, summary: &Summary) -> Result<Plot> {
             summary.settings.tune.fitness_rules(summary.rules)?.height()
         ),
         x: Axis::linear("generation"),
-        y: Axis::linear("fitness, in lines a game"),
+        y: Axis::linear(if summary.rules.scoring().is_some() {
+            "fitness, in points a piece"
+        } else {
+            "fitness, in lines a game"
+        }),
         series: vec![
             series("best", |generation| generation.best),
             series("mean", |generation| generation.mean),

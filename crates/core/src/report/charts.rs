@@ -3,9 +3,14 @@
 use serde_json::Value;
 
 use super::{Axis, Plot, Point, Series, Style};
-use crate::{evaluate::Estimate, learn::Record, measured::Cut};
+use crate::{evaluate::Estimate, game::Objective, learn::Record, measured::Cut};
 
-pub(crate) const LINES: &str = "mean lines a game";
+pub(crate) fn strength_axis(aim: Objective) -> Axis {
+    match aim {
+        Objective::Lines => Axis::log("mean lines a game"),
+        Objective::Points => Axis::linear("points a piece"),
+    }
+}
 /// The names of the plots made here.
 pub(super) const NAMES: [&str; 7] = [
     "learning-curves",
@@ -60,7 +65,10 @@ pub(crate) fn learning_curves(series: Vec<Series>, caption: &str) -> Plot {
 pub(crate) type Cost = (f64, Estimate, &'static str);
 
 /// A line for each name.
-pub(crate) fn strength_against_cost(agents: impl Iterator<Item = (String, Vec<Cost>)>) -> Plot {
+pub(crate) fn strength_against_cost(
+    aim: Objective,
+    agents: impl Iterator<Item = (String, Vec<Cost>)>,
+) -> Plot {
     let series = |(name, points): (String, Vec<Cost>)| {
         let point =
             |(speed, lines, label): Cost| Point::estimated(1e6 / speed, lines).labelled(label);
@@ -72,7 +80,7 @@ pub(crate) fn strength_against_cost(agents: impl Iterator<Item = (String, Vec<Co
         title: "Strength against cost".into(),
         caption: "Up and to the left is better. Cost is wall time over all threads, and includes the estimator's own work. Bars are 95% intervals.".into(),
         x: Axis::log("microseconds a decision"),
-        y: Axis::log(LINES),
+        y: strength_axis(aim),
         series: agents.map(series).collect(),
     }
 }
@@ -81,7 +89,7 @@ pub(crate) fn strength_against_cost(agents: impl Iterator<Item = (String, Vec<Co
 pub(crate) type Sweep = (String, Vec<(Cut, f64, Estimate)>);
 
 /// Lines and candidates against p, for each selection method.
-pub(crate) fn against_p(sweeps: &[Sweep]) -> Vec<Plot> {
+pub(crate) fn against_p(aim: Objective, sweeps: &[Sweep]) -> Vec<Plot> {
     let mut plots = Vec::new();
     for (key, names) in [
         ("top-p", ["lines-against-top-p", "candidates-against-top-p"]),
@@ -111,10 +119,10 @@ pub(crate) fn against_p(sweeps: &[Sweep]) -> Vec<Plot> {
         let x = Axis::categories(key, values.iter().map(f32::to_string).collect());
         plots.push(Plot {
             name: names[0].into(),
-            title: format!("The hybrid's lines against {key}"),
+            title: format!("The hybrid's {aim} against {key}"),
             caption: "The network proposes candidates and the heuristic chooses among them. Bars are 95% intervals.".into(),
             x: x.clone(),
-            y: Axis::log(LINES),
+            y: strength_axis(aim),
             series: series(&|x, _, lines| Point::estimated(x, lines)),
         });
         plots.push(Plot {

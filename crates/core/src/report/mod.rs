@@ -19,7 +19,7 @@ use self::{
     picture::{Picture, Screen},
     terms::Term,
 };
-use crate::{Result, store, text::Table};
+use crate::{Result, game::Objective, store, text::Table};
 
 pub(crate) const REPORT_FILE: &str = "report.html";
 pub(crate) const PLOTS_FOLDER: &str = "plots";
@@ -44,6 +44,7 @@ pub(crate) struct Report {
     pub plots: Vec<Plot>,
     /// Pairs of names of series, of which the first is to look like the second.
     pub alike: Vec<(String, String)>,
+    pub objective: Objective,
     /// Beside those that every report defines.
     pub terms: &'static [Term],
     pub settings: serde_json::Value,
@@ -101,7 +102,7 @@ impl Report {
             notes = paragraphs(&self.notes, "note"),
             tables = self.tables.iter().map(html).collect::<String>(),
             figures = figures,
-            terms = (self.terms.iter().chain(&terms::COMMON))
+            terms = (self.terms.iter().chain(terms::of(self.objective)).chain(&terms::COMMON))
                 .map(|(term, meaning)| format!("<dt>{term}</dt><dd>{meaning}</dd>\n"))
                 .collect::<String>(),
             settings = encode_text(&format!("{:#}", self.settings)),

@@ -1,12 +1,28 @@
 //! The words that a report defines for a reader who has no docs at hand.
 
+use crate::game::Objective;
+
 /// A term and its meaning.
 pub(crate) type Term = (&'static str, &'static str);
 
-/// Those that every report uses.
-pub(super) const COMMON: [Term; 7] = [
+/// Those of a report on `aim`.
+pub(super) fn of(aim: Objective) -> &'static [Term] {
+    match aim {
+        Objective::Lines => &LINES,
+        Objective::Points => &POINTS,
+    }
+}
+
+const POINTS: [Term; 2] = [
+    (
+        "Points a piece",
+        "An agent's points, over the pieces that its games were allowed. A lost game forfeits the rest of its pieces.",
+    ),
+    ("Lost", "The share of games that ended before their last piece."),
+];
+
+const LINES: [Term; 3] = [
     ("Lines", "The rows that an agent clears in a game before it loses, on average."),
-    ("95% interval", "The range that holds the true mean in 95 of 100 such measurements."),
     (
         "At least",
         "The lower 95% limit from plain play alone. It holds even if the agent has a rare flaw that an estimate never met.",
@@ -15,6 +31,11 @@ pub(super) const COMMON: [Term; 7] = [
         "Splitting, or ~",
         "An estimate for games that are too long to play. It follows dangerous boards more often than they occur, and weights them to make up for that.",
     ),
+];
+
+/// Those that every report uses.
+pub(super) const COMMON: [Term; 4] = [
+    ("95% interval", "The range that holds the true mean in 95 of 100 such measurements."),
     (
         "Agreement",
         "The share of held-out positions where a network plays its teacher's move. The teacher is the agent whose choices it was trained on. An unseen position is one that no training row has.",

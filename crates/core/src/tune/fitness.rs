@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     Progress, Result,
+    agent::{Agent, Player, on_cpu},
     evaluate::{Bins, Games, RoughReplica, Tally},
     game::{Purpose, Rules},
     heuristic::Heuristic,
@@ -41,10 +42,17 @@ impl<'a> Examiner<'a> {
     /// One generation's worth of play, on the pieces of `purpose` and `round`.
     fn trial(&self, genes: &[f32], purpose: Purpose, round: u64) -> Result<Tally> {
         let heuristic = self.heuristic(genes)?;
+        // Only a player searches through a preview.
+        let searcher = (self.rules.preview() > 0)
+            .then(|| Player::of("", heuristic.clone().into(), &on_cpu))
+            .transpose()?;
+        let agent: &dyn Agent = searcher.as_deref().unwrap_or(&heuristic);
+        let fitness =
+            if self.rules.scoring().is_some() { Fitness::Games } else { self.settings.fitness };
         let TuneSettings { games, game_cap, steps, .. } = *self.settings;
-        let tally = match self.settings.fitness {
+        let tally = match fitness {
             Fitness::Games => {
-                Games { cap: game_cap, ..Games::new(&heuristic, self.rules, purpose, self.seed) }
+                Games { cap: game_cap, ..Games::new(agent, self.rules, purpose, self.seed) }
                     .play_here(round * games..(round + 1) * games)
             }
             Fitness::Splitting => {
@@ -58,7 +66,7 @@ impl<'a> Examiner<'a> {
                 );
                 (0..burn_in + steps)
                     .take_while(|_| !cancel::requested())
-                    .for_each(|_| replica.step(&heuristic));
+                    .for_each(|_| replica.step(agent));
                 replica.tally
             }
         };

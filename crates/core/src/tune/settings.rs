@@ -75,7 +75,7 @@ pub enum Fitness {
 #[serde(default)]
 #[non_exhaustive]
 pub struct TuneSettings {
-    /// The features to weigh
+    /// The features to weigh; for points the default is scoring
     #[cfg_attr(feature = "clap", arg(long, value_enum, ignore_case = true, default_value = "dt"))]
     pub features: FeatureSet,
     /// Choose on the thesis's reconstruction of the board from its clamped steps
@@ -84,7 +84,7 @@ pub struct TuneSettings {
     /// The search method
     #[cfg_attr(feature = "clap", arg(long, value_enum, ignore_case = true, default_value = "ga"))]
     pub optimizer: Optimizer,
-    /// The most generations
+    /// The most generations; for points the default is 80
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value = "40", value_parser = crate::settings::count))]
     pub generations: u64,
     /// Stop once mean fitness is no better than this many generations ago
@@ -97,7 +97,7 @@ pub struct TuneSettings {
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 48, value_parser = crate::settings::size))]
     pub population: usize,
 
-    /// How mean lines are measured; --games alone implies games
+    /// How mean lines are measured; --games alone implies games, and so do points
     #[cfg_attr(
         feature = "clap",
         arg(
@@ -115,7 +115,7 @@ pub struct TuneSettings {
         arg(long, value_name = "ROWS", default_value_t = 10, help_heading = "Fitness")
     )]
     pub fitness_height: u32,
-    /// Games that each candidate plays in a generation
+    /// Games that each candidate plays in a generation; for points the default makes 12,000 pieces
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value = "64", value_parser = crate::settings::count, help_heading = "Fitness"))]
     pub games: u64,
     /// The most moves in one game
@@ -248,6 +248,18 @@ impl Default for TuneSettings {
 }
 
 impl TuneSettings {
+    /// The defaults under `rules`. For points, candidates weigh the `scoring` features and play games.
+    pub fn for_rules(rules: Rules) -> Self {
+        let Some(scoring) = rules.scoring() else { return Self::default() };
+        Self {
+            features: FeatureSet::Scoring,
+            generations: 80,
+            fitness: Fitness::Games,
+            games: 12_000u64.div_ceil(scoring.pieces()),
+            ..Self::default()
+        }
+    }
+
     /// The settings of Larrodera's thesis.
     pub fn thesis() -> Self {
         Self {
@@ -270,7 +282,7 @@ impl TuneSettings {
     }
 
     pub(crate) fn check(&self, rules: Rules) -> Result<()> {
-        rules.check_plain("tune")?;
+        rules.check_fair("tune")?;
         within("--generations", self.generations, 1..=100_000)?;
         within("--patience", self.patience.unwrap_or(1), 1..=100_000)?;
         within("--population", self.population, 4..=10_000)?;
@@ -290,7 +302,11 @@ impl TuneSettings {
     }
 
     pub(crate) fn fitness_rules(&self, rules: Rules) -> Result<Rules> {
-        Rules::new(rules.height().min(self.fitness_height), rules.overflow())
+        // The rows that a well needs are the same on any board.
+        if rules.scoring().is_some() {
+            return Ok(rules);
+        }
+        rules.with_height(rules.height().min(self.fitness_height))
     }
 
     pub(super) fn patience_of_climb(&self) -> usize {

@@ -26,6 +26,14 @@ impl Selection {
     pub fn select(self, scores: &Scores) -> PlacementSet {
         let mut chosen = PlacementSet::EMPTY;
         match self {
+            Self::Best(count) if scores.has_holds() => {
+                return scores
+                    .ranked()
+                    .into_iter()
+                    .take(count)
+                    .map(|(placement, _)| placement)
+                    .collect();
+            }
             Self::Best(count) => return best_few(scores, count),
             // Rounding must not drop a placement when the user asks for them all.
             Self::TopP { p: 1.0.., .. } | Self::MinP { p: ..=0.0, .. } => {
@@ -59,10 +67,10 @@ impl Selection {
 fn best_few(scores: &Scores, count: usize) -> PlacementSet {
     let mut chosen = PlacementSet::from_bits(dispatch!(crate::simd::level(), simd => {
         let mut bits = 0;
-        for (group, own) in scores.0.as_chunks().0.iter().enumerate() {
+        for (group, own) in scores.own.as_chunks().0.iter().enumerate() {
             let own = f32x8::load_array_ref(simd, own);
             let mut betters = i32x8::splat(simd, 0);
-            for &theirs in &scores.0 {
+            for &theirs in &scores.own {
                 betters -= own.simd_lt(theirs).to_vector();
             }
             bits |= (betters.simd_lt(count as i32) & own.simd_gt(f32::NEG_INFINITY)).to_bitmask() << (8 * group);
@@ -72,7 +80,7 @@ fn best_few(scores: &Scores, count: usize) -> PlacementSet {
     // Ties for the last place let in too many. The higher action numbers give way.
     while chosen.len() > count {
         let worse = |a: Placement, b: Placement| {
-            if scores.0[a.action()] < scores.0[b.action()] { a } else { b }
+            if scores.own[a.action()] < scores.own[b.action()] { a } else { b }
         };
         let worst = chosen.iter().reduce(worse);
         chosen = chosen.iter().filter(|&placement| Some(placement) != worst).collect();

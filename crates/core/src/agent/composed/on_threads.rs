@@ -21,7 +21,7 @@ struct OnThreads(Arc<dyn Agent>);
 
 impl Agent for OnThreads {
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
-        self.score_among(rules, positions, &every_placement(positions))
+        self.score_among(rules, positions, &every_placement(rules, positions))
     }
 
     fn score_among(

@@ -22,7 +22,7 @@ use crate::{
     },
     error::require,
     game::MAX_PLACEMENTS,
-    network::{Head, Shortlist},
+    network::{Head, Model, Shortlist},
 };
 
 /// UCB1's constant, in typical gaps between the two best placements.
@@ -35,6 +35,9 @@ impl Source {
             Self::Random | Self::Own(_) => None,
             Self::Heuristic(file) => Some(Scale::Linear(file.heuristic.clone())),
             Self::Model(model) if model.blueprint.head == Head::Value => Some(Scale::Lines),
+            Self::Model(Model { worth: Some(worth), blueprint, .. }) => {
+                Some(Scale::Points(*worth, blueprint.rules.scoring()?.rewards()))
+            }
             Self::Model(model) => model.risk.map(Scale::Risk),
         }
     }
@@ -50,7 +53,10 @@ impl Source {
         let heuristic = match own {
             _ if size == 0 => return Ok(None),
             Some(own) => own.heuristic,
-            None => Self::heuristic("tuned", "a shortlist")?,
+            None => Self::heuristic(
+                Self::usual_heuristic(self.usual_rules().unwrap_or_default()),
+                "a shortlist",
+            )?,
         };
         Ok(Some(Shortlist { size, heuristic }))
     }

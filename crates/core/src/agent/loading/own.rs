@@ -15,6 +15,22 @@ pub struct OwnAgent {
     pub fingerprint: String,
     /// Its usual rules, if it cannot play on a higher board.
     pub made_for: Option<Rules>,
-    /// Whether it heeds the pieces that a preview shows.
-    pub uses_preview: bool,
+    /// What it heeds beside the board and the piece.
+    pub sight: Sight,
+}
+
+/// What an agent heeds beside the board and the piece. Its results say what it could not see.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sight {
+    /// The most pieces of a preview that it uses.
+    pub preview: usize,
+    /// Whether it knows what a hold gives.
+    pub hold: bool,
+    /// False if what is left in the bag could help it, and it is not shown that.
+    pub bag: bool,
+}
+
+impl Sight {
+    /// It misses nothing.
+    pub const WHOLE: Self = Self { preview: crate::game::MAX_PREVIEW, hold: true, bag: true };
 }

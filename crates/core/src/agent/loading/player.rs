@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{
     deepen::deepen,
-    own::OwnAgent,
+    own::{OwnAgent, Sight},
     source::Source,
     spec::{Search, Spec},
 };
@@ -21,7 +21,7 @@ use crate::{
         simple::{network::NetworkAgent, random::Random},
     },
     error::{require, usage},
-    game::{Overflow, Rules, WIDTH},
+    game::{Dealer, MAX_PREVIEW, RuleChoices, Rules, WIDTH},
     heuristic::{FeatureSet, Heuristic},
     network::{self, Evaluator, Footprint, Head, Model},
 };
@@ -31,6 +31,9 @@ const RISK_TEMPERATURE: f32 = 0.2;
 
 /// The same for a value network, in lines.
 const VALUE_TEMPERATURE: f32 = 0.05;
+
+/// The same for a network that learns points, where a tetris is 1.
+pub(crate) const POINTS_TEMPERATURE: f32 = 0.02;
 
 /// Makes the evaluator that runs a model.
 pub(crate) type Backend<'a> = &'a dyn Fn(&Model) -> Result<Box<dyn Evaluator>>;
@@ -61,6 +64,8 @@ pub struct Player {
     pub(crate) agent: Arc<dyn Agent>,
     /// The rules that its networks were made for, the lowest if they differ.
     made_for: Option<Rules>,
+    /// The rules that it plays under by default, if it has any.
+    usual: Option<Rules>,
     /// The heuristic, if the agent is that and nothing more.
     pub(crate) plain: Option<Heuristic>,
     /// The features that explain its scores.
@@ -71,8 +76,7 @@ pub struct Player {
     pub(crate) knows_risk: bool,
     /// Whether its scores can be compared across positions.
     pub(crate) scores_boards: bool,
-    /// Whether it heeds the pieces that a preview shows.
-    pub(crate) uses_preview: bool,
+    sight: Sight,
     /// Whether it looks at later pieces, which can take long.
     pub(crate) searches: bool,
     /// Whether its spec sets the width of the beam.
@@ -102,7 +106,6 @@ impl Player {
         Self {
             agent: Arc::new(agent),
             symmetric: false,
-            uses_preview: true,
             fingerprint: format!("own {name}"),
             ..Self::random(name)
         }
@@ -112,8 +115,12 @@ impl Player {
     /// those that follow a network's name, such as `rerank=dt10,top-p=0.99`.
     pub fn hybrid(name: &str, logits: impl Agent + 'static, options: &str) -> Result<Self> {
         let fingerprint = format!("own {name}");
-        let own =
-            OwnAgent { agent: Arc::new(logits), fingerprint, made_for: None, uses_preview: false };
+        let own = OwnAgent {
+            agent: Arc::new(logits),
+            fingerprint,
+            made_for: None,
+            sight: Sight { preview: 0, ..Sight::WHOLE },
+        };
         let loader = Loader::from_files(&on_cpu);
         let text = format!("policy,{}", options.trim_start_matches(','));
         let mut hybrid = Self::bare(name, &Source::Own(own), loader.backend)?;
@@ -137,6 +144,29 @@ impl Player {
             ..=10 => "champion-10-shapes",
             11..=20 => "champion-20-rows",
             _ => "dt20",
+        }
+    }
+
+    /// The name of the strongest built-in agent under `rules`.
+    pub fn best_under(rules: Rules) -> &'static str {
+        match rules.scoring() {
+            None => Self::best_for(rules.height()),
+            // The networks know only their own height, where a heuristic's features follow the board's.
+            Some(_) if rules.height() != Rules::default().height() => {
+                Source::usual_heuristic(rules)
+            }
+            Some(_) if rules.dealer() != Dealer::Bag => "scorer",
+            Some(_) if rules.has_hold() => "scorer-hold",
+            Some(_) => "scorer-bag",
+        }
+    }
+
+    /// The name of the agent that teaches and reranks under `rules`, unless another is given.
+    pub fn usual_teacher(rules: Rules) -> &'static str {
+        if rules.scoring().is_some() {
+            Self::best_under(rules)
+        } else {
+            Source::usual_heuristic(rules)
         }
     }
 
@@ -171,6 +201,7 @@ impl Player {
             name: name.into(),
             agent: Arc::new(Random),
             made_for: None,
+            usual: None,
             plain: None,
             features: FeatureSet::Dt,
             network: None,
@@ -178,7 +209,7 @@ impl Player {
             searches: false,
             has_beam: false,
             scores_boards: false,
-            uses_preview: false,
+            sight: Sight::WHOLE,
             symmetric: true,
             fingerprint: String::new(),
             files: Vec::new(),
@@ -191,13 +222,13 @@ impl Player {
     fn bare(name: &str, source: &Source, backend: Backend) -> Result<Self> {
         let mut player = Self {
             scores_boards: source.scale().is_some(),
-            uses_preview: source.scale().is_some(),
+            usual: source.usual_rules(),
             fingerprint: source.fingerprint(),
             warnings: source.warnings().into(),
             ..Self::random(name)
         };
         match source {
-            Source::Random => {}
+            Source::Random => player.sight.preview = 0,
             Source::Heuristic(file) => {
                 player.agent = Arc::new(file.heuristic.clone());
                 player.features = file.heuristic.features();
@@ -206,17 +237,24 @@ impl Player {
             }
             Source::Model(model) => {
                 player.agent = Arc::new(NetworkAgent::new(&model.blueprint, backend(model)?));
-                player.made_for = Some(model.blueprint.rules);
+                let rules = model.rules();
+                player.made_for = Some(rules);
+                player.sight = Sight {
+                    preview: if player.scores_boards { MAX_PREVIEW } else { rules.preview() },
+                    hold: rules.has_hold() || model.blueprint.head != Head::Policy,
+                    bag: rules.dealer() == Dealer::Bag,
+                };
                 player.footprint =
                     Footprint::deserialize(&model.provenance["lineage"]["footprint"]).ok();
                 let mut data = model.provenance["lineage"]["data"].as_array().into_iter().flatten();
                 player.saw_users_files =
-                    model.risk.is_none() && data.any(|own| own["teacher"].is_null());
+                    !model.blueprint.head.is_quantity() && data.any(|own| own["teacher"].is_null());
                 player.knows_risk = model.risk.is_some();
                 player.symmetric = player.scores_boards || model.provenance["mirrored"] == true;
                 let temperature = match model.blueprint.head {
                     Head::Risk => RISK_TEMPERATURE,
                     Head::Value => VALUE_TEMPERATURE,
+                    Head::Points => POINTS_TEMPERATURE,
                     Head::Policy | Head::Afterstate => 1.0,
                 };
                 player.network = Some((player.agent.clone(), temperature));
@@ -225,7 +263,7 @@ impl Player {
             Source::Own(own) => {
                 player.agent = own.agent.clone();
                 player.network = Some((own.agent.clone(), 1.0));
-                (player.made_for, player.uses_preview) = (own.made_for, own.uses_preview);
+                (player.made_for, player.sight) = (own.made_for, own.sight);
                 (player.scores_boards, player.symmetric) = (true, false);
             }
         }
@@ -264,7 +302,8 @@ impl Player {
                 spec.source
             ));
         };
-        let source = (loader.source)(spec.rerank.as_deref().unwrap_or("tuned"))?;
+        let usual = Self::usual_teacher(self.usual.unwrap_or_default());
+        let source = (loader.source)(spec.rerank.as_deref().unwrap_or(usual))?;
         let mut judge = Self::bare(&self.name, &source, loader.backend)?;
         judge.deepen(spec, &source, self.network.clone(), loader)?;
         let selection = match spec.min_p {
@@ -273,7 +312,8 @@ impl Player {
         };
         self.depend_on(&judge);
         (self.features, self.scores_boards) = (judge.features, judge.scores_boards);
-        self.uses_preview = judge.uses_preview;
+        self.sight.preview = self.sight.preview.max(judge.sight.preview);
+        self.usual = self.usual.or(judge.usual);
         let judge = judge_for(&*proposer, judge.agent);
         self.agent = Arc::new(Filtered { proposer, selection, judge });
         Ok(())
@@ -283,6 +323,12 @@ impl Player {
     fn depend_on(&mut self, other: &Self) {
         self.made_for =
             self.made_for.into_iter().chain(other.made_for).min_by_key(|rules| rules.height());
+        if let Some(lowest) = self.made_for {
+            self.usual = self
+                .usual
+                .and_then(|usual| usual.with_height(lowest.height()).ok())
+                .or(Some(lowest));
+        }
         self.symmetric &= other.symmetric;
         self.warnings.extend_from_slice(&other.warnings);
         self.fingerprint = format!("{}+{}", self.fingerprint, other.fingerprint);
@@ -310,7 +356,7 @@ impl Player {
 
     /// Whether it heeds the pieces that a preview shows.
     pub fn uses_preview(&self) -> bool {
-        self.uses_preview
+        self.sight.preview > 0
     }
 
     /// The rules that its network was trained under. It can also play on any lower board.
@@ -318,12 +364,54 @@ impl Player {
         self.made_for
     }
 
-    /// A warning for its results, if `rules` show a preview that it does not use.
-    pub(crate) fn ignored_preview(&self, rules: Rules) -> Option<String> {
-        let mend = if self.network.is_some() { "; add rerank=tuned to use it" } else { "" };
-        (rules.preview() > 0 && !self.uses_preview).then(|| {
-            format!("it cannot use the preview, so this is its play with no preview{mend}")
-        })
+    /// The rules that it plays under by default: its network's, or those that `tune` made it for, unless
+    /// those are the classic game's.
+    pub fn usual_rules(&self) -> Option<Rules> {
+        self.usual
+    }
+
+    /// Warnings for its results: what `rules` offer that it cannot use, and where they differ from its own.
+    pub(crate) fn blind_spots(&self, rules: Rules) -> Vec<String> {
+        let (Sight { preview, hold, bag }, own) = (self.sight, self.usual.unwrap_or(rules));
+        let mend = match self.network {
+            Some(_) => format!("; add rerank={} to use it", Self::usual_teacher(rules)),
+            None => String::new(),
+        };
+        let aim = |rules: Rules| {
+            rules.scoring().map_or("lines".into(), |own| format!("points {}", own.table()))
+        };
+        let all = [
+            (
+                preview == 0 && rules.preview() > 0,
+                format!("it cannot use the preview, so this is its play with no preview{mend}"),
+            ),
+            (
+                preview > 0 && rules.preview() > preview,
+                format!("it sees only the first {preview} of the preview"),
+            ),
+            (
+                !self.scores_boards && rules.preview() < own.preview(),
+                format!("it was trained with a preview of {}, and is shown less", own.preview()),
+            ),
+            (
+                rules.has_hold() && !hold,
+                "it was not made for hold, and cannot see the held piece".into(),
+            ),
+            (
+                !rules.has_hold() && own.has_hold(),
+                "it was made for a game with hold, and plays without".into(),
+            ),
+            (rules.dealer() == Dealer::Bag && !bag, "it cannot see what is left in the bag".into()),
+            (
+                rules.dealer() != Dealer::Bag && own.dealer() == Dealer::Bag,
+                "it was made for a 7-bag, and its pieces come from none".into(),
+            ),
+            (
+                aim(own) != aim(rules),
+                format!("it was made for {}, and plays for {}", aim(own), aim(rules)),
+            ),
+        ];
+        all.into_iter().filter_map(|(applies, warning)| applies.then_some(warning)).collect()
     }
 
     /// Fails if the board is higher than its network can see.
@@ -339,16 +427,12 @@ impl Player {
     }
 
     /// The rules for `players`: as given, or else those that their networks share, or the default.
-    pub(crate) fn rules_for(
-        players: &[&Self],
-        height: Option<u32>,
-        overflow: Option<Overflow>,
-    ) -> Result<Rules> {
+    pub(crate) fn rules_for(players: &[&Self], given: RuleChoices) -> Result<Rules> {
         let made: Vec<_> = players
             .iter()
-            .filter_map(|player| Some((player.name.clone(), player.made_for?)))
+            .filter_map(|player| Some((player.name.clone(), player.usual?)))
             .collect();
-        let rules = Rules::shared(&made, height, overflow)?;
+        let rules = given.shared(&made)?;
         players.iter().try_for_each(|player| player.check(rules))?;
         Ok(rules)
     }

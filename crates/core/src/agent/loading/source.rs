@@ -2,12 +2,13 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use minolab_models::{NETWORKS, RETIRED, TUNED};
+use minolab_models::{HEURISTICS, NETWORKS, RETIRED};
 
 use super::own::OwnAgent;
 use crate::{
     Error, Result,
     error::{failure, usage},
+    game::Rules,
     heuristic::{Heuristic, NAMES as PUBLISHED, WeightsFile, published},
     network::{Model, Network},
     store::{self, FileKind},
@@ -27,13 +28,15 @@ pub(super) type Names = BTreeMap<String, Source>;
 impl Source {
     /// The measured strength of each built-in agent, as CSV.
     pub const STRENGTHS: &str = minolab_models::STRENGTHS;
+    /// The same for those that play for points.
+    pub const POINTS: &str = minolab_models::POINTS;
 
     /// The names that work from any folder.
     pub fn built_in_names() -> Vec<&'static str> {
         ["random"]
             .into_iter()
             .chain(PUBLISHED)
-            .chain(["tuned"])
+            .chain(HEURISTICS.map(|(name, _)| name))
             .chain(NETWORKS.map(|(name, _)| name))
             .collect()
     }
@@ -51,8 +54,8 @@ impl Source {
             Ok(Self::Random)
         } else if let Some(heuristic) = published(&lower) {
             Ok(Self::from(heuristic))
-        } else if lower == "tuned" {
-            WeightsFile::parse(TUNED).map(Self::Heuristic).map_err(damaged)
+        } else if let Some((_, text)) = HEURISTICS.iter().find(|(name, _)| *name == lower) {
+            WeightsFile::parse(text).map(Self::Heuristic).map_err(damaged)
         } else if let Some((_, bytes)) = NETWORKS.iter().find(|(name, _)| *name == lower) {
             Model::from_bytes(bytes).map(Self::Model).map_err(damaged)
         } else if let Some((_, better)) =
@@ -81,6 +84,22 @@ impl Source {
                     ),
                 )),
             }
+        }
+    }
+
+    /// The name of our built-in heuristic for the objective of `rules`.
+    pub fn usual_heuristic(rules: Rules) -> &'static str {
+        if rules.scoring().is_some() { "tuned-points" } else { "tuned" }
+    }
+
+    /// The rules that it plays under by default. A heuristic for the classic game has none, since it suits
+    /// any height.
+    pub fn usual_rules(&self) -> Option<Rules> {
+        match self {
+            Self::Random => None,
+            Self::Heuristic(file) => file.rules.filter(|rules| !rules.is_classic()),
+            Self::Model(model) => Some(model.rules()),
+            Self::Own(own) => own.made_for,
         }
     }
 

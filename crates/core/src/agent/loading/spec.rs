@@ -86,7 +86,9 @@ impl Spec {
     fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let repeated = match key {
             "depth" => self.depth.replace(count(key, value, 0..=2)?).is_some(),
-            "shortlist" => self.shortlist.replace(count(key, value, 0..=MAX_PLACEMENTS)?).is_some(),
+            "shortlist" => {
+                self.shortlist.replace(count(key, value, 0..=2 * MAX_PLACEMENTS)?).is_some()
+            }
             "rerank" => self.rerank.replace(value.into()).is_some(),
             "top-p" => self.top_p.replace(share(key, value, 1e-6..=1.0)?).is_some(),
             "min-p" => self.min_p.replace(share(key, value, 0.0..=1.0)?).is_some(),

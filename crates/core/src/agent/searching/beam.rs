@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use super::scale::Judge;
 use crate::{
     agent::{Agent, Decision, Scores},
-    game::{Board, Piece, Placement, PlacementSet, Position, Queue, Rules},
+    game::{Placement, PlacementSet, Position, Rules},
     store::cancel,
 };
 
@@ -22,9 +22,9 @@ pub(in crate::agent) struct Beam {
 /// A way to place the pieces so far.
 #[derive(Clone, Copy)]
 struct Line {
-    /// Its first placement; `None` until that is made.
-    first: Option<Placement>,
-    board: Board,
+    first: Placement,
+    /// The position that it has reached.
+    position: Position,
     /// The sum of its move scores.
     carried: f32,
     /// The same, with the score of its board.
@@ -35,13 +35,13 @@ fn is_blind(positions: &[Position]) -> bool {
     positions.iter().all(|position| position.preview().next().is_none())
 }
 
-fn positions(lines: &[Line], piece: Piece, queue: Queue) -> Vec<Position> {
-    lines.iter().map(|line| Position { queue, ..Position::new(line.board, piece) }).collect()
+fn positions(lines: &[Line]) -> Vec<Position> {
+    lines.iter().map(|line| line.position).collect()
 }
 
 impl Beam {
-    /// The best ways to go on from `lines` with `piece`, each to a different board.
-    fn extend(&self, rules: Rules, lines: &[Line], piece: Piece, scores: &[Scores]) -> Vec<Line> {
+    /// The best ways to go on from `lines`, each to a different position. From the `root`, each is its own first.
+    fn extend(&self, rules: Rules, lines: &[Line], scores: &[Scores], root: bool) -> Vec<Line> {
         let mut moves = Vec::new();
         for (line, scores) in lines.iter().zip(scores) {
             moves.extend(
@@ -49,19 +49,20 @@ impl Beam {
             );
         }
         moves.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let (mut kept, mut boards) = (Vec::new(), HashSet::with_capacity(self.width));
+        let (mut kept, mut met) = (Vec::new(), HashSet::with_capacity(self.width));
         for (score, line, placement) in moves {
             if kept.len() == self.width {
                 break;
             }
-            if let Some(landing) = rules.land(&line.board, piece, placement)
-                && boards.insert(landing.board)
+            if let Some((landing, left)) = rules.play(&line.position, placement)
+                && met.insert(left)
+                && let Some(next) = left.futures(rules).next()
             {
-                let carried = line.carried + self.judge.scale.move_score(&landing);
                 kept.push(Line {
-                    first: line.first.or(Some(placement)),
-                    board: landing.board,
-                    carried,
+                    first: if root { placement } else { line.first },
+                    // A later first hold would take a piece that the other lines still have to place.
+                    position: next.with_hold_used(rules.has_hold() && next.held().is_none()),
+                    carried: line.carried + self.judge.scale.move_score(rules, &landing),
                     score,
                 });
             }
@@ -71,23 +72,24 @@ impl Beam {
 
     /// If every line loses to some piece, the lines that got furthest are scored as they stand.
     fn search(&self, rules: Rules, position: &Position, allowed: PlacementSet) -> Scores {
-        let mut pieces: Vec<_> = position.preview().collect();
-        let Some(last) = pieces.pop() else {
+        // The first hold takes one of the pieces shown, and all lines must place equally many.
+        let may_draw = rules.has_hold() && position.held().is_none() && !position.has_used_hold();
+        let depth = position.preview().count().saturating_sub(may_draw.into());
+        if depth == 0 {
             return self.last.score_among(rules, &[*position], &[allowed])[0];
-        };
-        let queue = position.queue.past_preview();
-        let start = Line { first: None, board: position.board, carried: 0.0, score: 0.0 };
+        }
+        let start = Line { first: Placement::HOLD, position: *position, carried: 0.0, score: 0.0 };
         let scores = self.judge.agent.score_among(rules, &[*position], &[allowed]);
-        let mut lines = self.extend(rules, &[start], position.piece, &scores);
-        for piece in pieces {
-            let scores = self.judge.agent.score(rules, &positions(&lines, piece, queue));
-            let longer = self.extend(rules, &lines, piece, &scores);
+        let mut lines = self.extend(rules, &[start], &scores, true);
+        for _ in 1..depth {
+            let scores = self.judge.agent.score(rules, &positions(&lines));
+            let longer = self.extend(rules, &lines, &scores, false);
             if longer.is_empty() || cancel::requested() {
                 return best_by_first(&lines);
             }
             lines = longer;
         }
-        let best = self.last.best_scores(rules, &positions(&lines, last, queue));
+        let best = self.last.best_scores(rules, &positions(&lines));
         if best.iter().any(|&score| score > f32::NEG_INFINITY) {
             lines.iter_mut().zip(best).for_each(|(line, best)| line.score = line.carried + best);
         }
@@ -97,7 +99,7 @@ impl Beam {
 
 fn best_by_first(lines: &[Line]) -> Scores {
     let mut scores = Scores::NONE;
-    for (first, score) in lines.iter().filter_map(|line| Some((line.first?, line.score))) {
+    for &Line { first, score, .. } in lines {
         scores.set(first, scores.get(first).map_or(score, |other| other.max(score)));
     }
     scores
@@ -110,7 +112,7 @@ impl Agent for Beam {
         }
         positions
             .iter()
-            .map(|position| self.search(rules, position, position.piece.placements()))
+            .map(|position| self.search(rules, position, rules.moves(position)))
             .collect()
     }
 

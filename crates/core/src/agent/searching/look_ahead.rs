@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::scale::Scale;
 use crate::{
-    agent::{Agent, Scores, interface::every_placement},
-    game::{Landing, Piece, PlacementSet, Position, Rules},
+    agent::{Agent, Scores, interface::every_placement, score_with_hold},
+    game::{Piece, PlacementSet, Position, Rules},
     store::cancel,
 };
 
@@ -18,9 +18,47 @@ pub(in crate::agent) struct LookAhead {
     pub scale: Scale,
 }
 
+impl LookAhead {
+    /// The scores of the current piece's `allowed` placements.
+    fn score_own(
+        &self,
+        rules: Rules,
+        positions: &[Position],
+        allowed: &[PlacementSet],
+    ) -> Vec<Scores> {
+        let mut moves = Vec::new();
+        for (index, (position, allowed)) in positions.iter().zip(allowed).enumerate() {
+            moves.extend(allowed.iter().filter_map(|placement| {
+                Some((index, placement, rules.play(position, placement)?))
+            }));
+        }
+        let mut scores = vec![Scores::NONE; positions.len()];
+        // Deep searches are slow enough to hold up Ctrl-C. Every caller drops its work once cancelled.
+        for block in moves
+            .chunks(BLOCK * self.next.games_at_once().div_ceil(64))
+            .take_while(|_| !cancel::requested())
+        {
+            let (mut futures, mut ends) =
+                (Vec::with_capacity(block.len() * Piece::ALL.len()), vec![0]);
+            for &(_, _, (_, left)) in block {
+                left.futures(rules).for_each(|future| futures.push(future));
+                ends.push(futures.len());
+            }
+            let best = self.next.best_scores(rules, &futures);
+            for (&(index, placement, (landing, _)), &[start, end]) in
+                block.iter().zip(ends.array_windows())
+            {
+                let expected = self.scale.expected(rules, &landing.board, &best[start..end]);
+                scores[index].set(placement, self.scale.move_score(rules, &landing) + expected);
+            }
+        }
+        scores
+    }
+}
+
 impl Agent for LookAhead {
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
-        self.score_among(rules, positions, &every_placement(positions))
+        self.score_among(rules, positions, &every_placement(rules, positions))
     }
 
     fn score_among(
@@ -29,37 +67,9 @@ impl Agent for LookAhead {
         positions: &[Position],
         allowed: &[PlacementSet],
     ) -> Vec<Scores> {
-        let mut moves = Vec::new();
-        for (index, (&Position { board, piece, .. }, allowed)) in
-            positions.iter().zip(allowed).enumerate()
-        {
-            moves.extend(allowed.iter().filter_map(|placement| {
-                Some((index, placement, rules.land(&board, piece, placement)?))
-            }));
-        }
-        let pieces: Vec<_> =
-            positions.iter().map(|position| position.queue.futures(rules)).collect();
-        let mut scores = vec![Scores::NONE; positions.len()];
-        // Deep searches are slow enough to hold up Ctrl-C. Every caller drops its work once cancelled.
-        for block in moves
-            .chunks(BLOCK * self.next.games_at_once().div_ceil(64))
-            .take_while(|_| !cancel::requested())
-        {
-            let mut futures = Vec::with_capacity(block.len() * Piece::ALL.len());
-            for &(index, _, Landing { board, .. }) in block {
-                let deal = |&(piece, queue)| Position { queue, ..Position::new(board, piece) };
-                futures.extend(pieces[index].iter().map(deal));
-            }
-            let best = self.next.best_scores(rules, &futures);
-            let mut rest = best.as_slice();
-            for &(index, placement, landing) in block {
-                let best;
-                (best, rest) = rest.split_at(pieces[index].len());
-                let expected = self.scale.expected(rules, &landing.board, best);
-                scores[index].set(placement, self.scale.move_score(&landing) + expected);
-            }
-        }
-        scores
+        score_with_hold(rules, positions, allowed, |asked, among| {
+            self.score_own(rules, asked, among)
+        })
     }
 
     fn games_at_once(&self) -> usize {

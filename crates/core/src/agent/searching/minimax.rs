@@ -56,26 +56,29 @@ impl Duel for Game<'_> {
 
     fn children(&mut self, state: &State) -> Vec<State> {
         let Phase::Dealt(piece, allowed) = state.phase else {
-            let mut futures = state.queue.futures(self.rules);
+            let mut futures: Vec<_> = state.queue.futures(self.rules).collect();
             futures.sort_by_key(|future| WORST_FIRST.iter().position(|&piece| piece == future.0));
             let deal = |(piece, queue): (Piece, _)| State {
                 queue,
-                phase: Phase::Dealt(piece, piece.placements()),
+                phase: Phase::Dealt(
+                    piece,
+                    self.rules.moves(&Position { queue, ..Position::new(state.board, piece) }),
+                ),
                 ..*state
             };
             return futures.into_iter().map(deal).collect();
         };
         self.purse.spend(1);
-        let position = Position::new(state.board, piece);
+        let position = Position { queue: state.queue, ..Position::new(state.board, piece) };
         let scores = self.judge.agent.score_among(self.rules, &[position], &[allowed])[0];
         let place = |(placement, score)| {
-            let landing = self.rules.land(&state.board, piece, placement)?;
+            let (landing, left) = self.rules.play(&position, placement)?;
             Some(State {
                 board: landing.board,
-                carried: state.carried + self.judge.scale.move_score(&landing),
+                queue: left.queue,
+                carried: state.carried + self.judge.scale.move_score(self.rules, &landing),
                 placed: state.placed + 1,
                 phase: Phase::Placed(placement, state.carried + score),
-                ..*state
             })
         };
         scores.iter().filter_map(place).collect()
@@ -119,7 +122,7 @@ impl Minimax {
 
 impl Agent for Minimax {
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
-        self.score_among(rules, positions, &every_placement(positions))
+        self.score_among(rules, positions, &every_placement(rules, positions))
     }
 
     fn score_among(
@@ -160,7 +163,7 @@ mod tests {
             let (heuristic, Position { board, piece, .. }) = (published("dt10").unwrap(), positions[0]);
             let worst_case = |landing: crate::game::Landing| {
                 let best = heuristic.best_scores(rules, &Piece::ALL.map(|next| Position::new(landing.board, next)));
-                heuristic.move_score(&landing) + best.into_iter().fold(f32::INFINITY, f32::min)
+                heuristic.move_score(rules, &landing) + best.into_iter().fold(f32::INFINITY, f32::min)
             };
             let landings = piece.placements().iter().filter_map(|placement| rules.land(&board, piece, placement));
             let plain = landings.map(worst_case).fold(f32::NEG_INFINITY, f32::max);

@@ -6,7 +6,7 @@ use crate::{
     agent::Agent,
     game::{Board, Landing, Rules},
     heuristic::Heuristic,
-    network::Risk,
+    network::{Risk, Worth},
 };
 
 #[derive(Clone)]
@@ -16,6 +16,8 @@ pub(in crate::agent) enum Scale {
     Risk(Risk),
     /// The lines to come.
     Lines,
+    /// The points to come, with the reward for each size of clear.
+    Points(Worth, [f32; 5]),
 }
 
 /// An agent whose scores can be compared across positions, so that a search can use it.
@@ -27,9 +29,11 @@ pub(in crate::agent) struct Judge {
 
 impl Scale {
     /// The part of a move's score that later boards do not show. It adds up along a path.
-    pub fn move_score(&self, landing: &Landing) -> f32 {
+    pub fn move_score(&self, rules: Rules, landing: &Landing) -> f32 {
         match self {
-            Self::Linear(heuristic) => heuristic.move_score(landing),
+            _ if !landing.placed_a_piece() => 0.0,
+            Self::Linear(heuristic) => heuristic.move_score(rules, landing),
+            Self::Points(_, rewards) => rewards[landing.lines as usize],
             Self::Risk(_) => 0.0,
             Self::Lines => landing.lines as f32,
         }
@@ -40,13 +44,16 @@ impl Scale {
         match self {
             Self::Linear(heuristic) => heuristic.loss_score(),
             Self::Risk(_) | Self::Lines => -1.0,
+            Self::Points(worth, _) => -worth.loss_cost.max(1.0),
         }
     }
 
     /// The score of `board` before its piece is known, from each possible piece's best score on it.
     pub fn expected(&self, rules: Rules, board: &Board, best_scores: &[f32]) -> f32 {
-        if let Self::Risk(risk) = self {
-            return -risk.backup(rules, board, best_scores);
+        match self {
+            Self::Risk(risk) => return -risk.backup(rules, board, best_scores),
+            Self::Points(worth, _) => return worth.backup(best_scores),
+            Self::Linear(_) | Self::Lines => {}
         }
         let loss = self.loss_score();
         best_scores
@@ -64,6 +71,7 @@ impl Scale {
             Self::Linear(heuristic) => -2000.0 * lead / heuristic.loss_score(),
             Self::Risk(_) => -3.0 * (-lead).exp_m1(),
             Self::Lines => 10.0 * lead,
+            Self::Points(..) => 20.0 * lead,
         };
         utility.max(FLOOR)
     }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     agent::{Agent, Scores, interface::every_placement},
-    game::{Board, Piece, Placement, PlacementSet, Position, Queue, Rules},
+    game::{Afterstate, Board, Piece, Placement, PlacementSet, Position, Queue, Rules},
     search::{Branch, Opened, Tree, Turn, mcts},
 };
 
@@ -54,21 +54,22 @@ impl Game<'_> {
     }
 
     fn placements(&self, state: &State, piece: Piece, scores: &Scores) -> Vec<Branch<State>> {
-        let mut shares = None;
+        let (position, mut shares) =
+            (Position { queue: state.queue, ..Position::new(state.board, piece) }, None);
         if let Some((network, temperature)) = &self.search.prior {
             let scored = scores.iter().map(|(placement, _)| placement).collect();
-            let logits =
-                network.score_among(self.rules, &[Position::new(state.board, piece)], &[scored]);
+            let logits = network.score_among(self.rules, &[position], &[scored]);
             shares = Some(logits[0].softmax(*temperature));
         }
         let even = 1.0 / scores.iter().count() as f32;
         let place = |(placement, score): (Placement, f32)| {
-            let landing = self.rules.land(&state.board, piece, placement)?;
-            let carried = state.carried + self.search.judge.scale.move_score(&landing) - self.toll;
+            let (landing, left) = self.rules.play(&position, placement)?;
+            let carried = state.carried + self.search.judge.scale.move_score(self.rules, &landing)
+                - self.toll;
             Some(Branch {
                 state: State {
                     board: landing.board,
-                    queue: state.queue,
+                    queue: left.queue,
                     carried,
                     phase: Phase::Placed(placement),
                 },
@@ -84,17 +85,16 @@ impl Game<'_> {
     /// Every piece is scored at once: pieces differ by far more than placements do, so a sample of
     /// them would say little.
     fn pieces(&mut self, state: &State) -> Vec<Branch<State>> {
-        let futures = state.queue.futures(self.rules);
         let positions: Vec<_> =
-            futures.iter().map(|&(piece, _)| Position::new(state.board, piece)).collect();
+            Afterstate { board: state.board, queue: state.queue }.futures(self.rules).collect();
         self.purse.spend(positions.len());
-        let deal = |((piece, queue), scores): (_, Scores)| Branch {
+        let deal = |(&Position { piece, queue, .. }, scores): (&Position, Scores)| Branch {
             prior: 1.0 / positions.len() as f32,
             guess: Some(self.worth(state, scores.highest())),
             state: State { queue, phase: Phase::Dealt(piece, Box::new(scores)), ..*state },
         };
-        futures
-            .into_iter()
+        positions
+            .iter()
             .zip(self.search.judge.agent.score(self.rules, &positions))
             .map(deal)
             .collect()
@@ -127,10 +127,10 @@ impl Tree for Game<'_> {
 impl TreeSearch {
     fn search(&self, rules: Rules, position: &Position, scores: Scores) -> Scores {
         let Position { board, piece, queue, .. } = *position;
-        let Some(best) = scores.best().and_then(|best| rules.land(&board, piece, best)) else {
+        let Some(best) = scores.best().and_then(|best| rules.outcome(position, best)) else {
             return scores;
         };
-        let toll = self.judge.scale.move_score(&best);
+        let toll = self.judge.scale.move_score(rules, &best);
         let mut game = Game {
             search: self,
             rules,
@@ -153,7 +153,7 @@ impl TreeSearch {
 
 impl Agent for TreeSearch {
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
-        self.score_among(rules, positions, &every_placement(positions))
+        self.score_among(rules, positions, &every_placement(rules, positions))
     }
 
     fn score_among(

@@ -1,10 +1,10 @@
-//! A network as an agent. Its scores are logits, minus the log risk, or the lines to come.
+//! A network as an agent. Its scores are logits, minus the log risk, or the lines or points to come.
 
 use std::sync::{Arc, OnceLock};
 
 use crate::{
     Error, Result,
-    agent::{Agent, Decision, Scores, interface::every_placement},
+    agent::{Agent, Decision, Scores, interface::every_placement, score_with_hold},
     game::{PlacementSet, Position, Rules},
     network::{Afterstates, Blueprint, Evaluator, Head, Move, Mover, Shortlist},
 };
@@ -31,10 +31,10 @@ impl NetworkAgent {
         })
     }
 
-    /// The mover's moves, if there is one.
+    /// The mover's moves, if there is one. It cannot choose a hold.
     fn moves(&self, rules: Rules, positions: &[Position]) -> Option<Vec<Move>> {
         let none = Move { placement: None, score: f32::NEG_INFINITY, candidates: 0 };
-        let moves = self.mover.as_ref()?.moves(rules, positions);
+        let moves = self.mover.as_ref().filter(|_| !rules.has_hold())?.moves(rules, positions);
         Some(self.unless_faulty(moves, none, positions.len()))
     }
 
@@ -44,16 +44,17 @@ impl NetworkAgent {
         positions: &[Position],
         allowed: &[PlacementSet],
     ) -> Result<Vec<Scores>> {
-        let inputs = self
-            .blueprint
-            .encode(positions.iter().map(|position| Some((position.board, position.piece))));
+        let inputs = self.blueprint.encode_positions(positions);
         let logits = self.evaluator.forward(&inputs)?;
         let rows = positions.iter().zip(allowed).zip(logits.chunks(self.blueprint.outputs()));
         Ok(rows
             .map(|((position, allowed), logits)| {
-                let safe = rules.safe_placements(&position.board, position.piece);
-                let open = safe.iter().filter(|&placement| allowed.contains(placement));
-                open.map(|placement| (placement, logits[placement.action()])).collect()
+                let open = rules
+                    .safe_moves(position)
+                    .iter()
+                    .filter(|&placement| allowed.contains(placement));
+                open.filter_map(|placement| Some((placement, *logits.get(placement.action())?)))
+                    .collect()
             })
             .collect())
     }
@@ -64,7 +65,7 @@ impl NetworkAgent {
         positions: &[Position],
         allowed: &[PlacementSet],
     ) -> Result<Vec<Scores>> {
-        let count = allowed.iter().map(|set| set.len()).sum();
+        let (count, sight) = (allowed.iter().map(|set| set.len()).sum(), self.blueprint.context());
         let (mut boards, mut owners) =
             (Afterstates::with_capacity(count), Vec::with_capacity(count));
         crate::simd::natively(
@@ -72,11 +73,12 @@ impl NetworkAgent {
             || {
                 for (index, (position, allowed)) in positions.iter().zip(allowed).enumerate() {
                     boards.branch_from(&position.board);
+                    let context = sight.after(rules, position.queue);
                     for placement in allowed.iter() {
                         if let Some(landing) =
                             rules.land(&position.board, position.piece, placement)
                         {
-                            boards.push(landing.board);
+                            boards.push(landing.board, context | sight.cleared(landing.lines));
                             owners.push((index, placement, landing.lines));
                         }
                     }
@@ -84,13 +86,15 @@ impl NetworkAgent {
             },
         );
 
-        let encoded = || self.evaluator.forward(&self.blueprint.encode_boards(&boards.boards));
+        let encoded = || self.evaluator.forward(&self.blueprint.encode(boards.rows().map(Some)));
         let outputs = self.evaluator.forward_afterstates(&boards).map_or_else(encoded, Ok)?;
         let mut scores = vec![Scores::NONE; positions.len()];
+        let rewards = self.blueprint.rules.scoring().unwrap_or_default().rewards();
         for ((index, placement, lines), output) in owners.into_iter().zip(outputs) {
             let score = match self.blueprint.head {
                 Head::Risk => -output,
                 Head::Value => output + lines as f32,
+                Head::Points => output + rewards[lines as usize],
                 Head::Policy | Head::Afterstate => output,
             };
             scores[index].set(placement, score);
@@ -101,7 +105,7 @@ impl NetworkAgent {
 
 impl Agent for NetworkAgent {
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
-        self.score_among(rules, positions, &every_placement(positions))
+        self.score_among(rules, positions, &every_placement(rules, positions))
     }
 
     fn score_among(
@@ -110,14 +114,22 @@ impl Agent for NetworkAgent {
         positions: &[Position],
         allowed: &[PlacementSet],
     ) -> Vec<Scores> {
-        let scores = match (&self.mover, self.blueprint.head) {
-            (Some(mover), _) => mover
-                .scores(rules, positions, allowed)
-                .map(|all| all.into_iter().map(Scores).collect()),
-            (None, Head::Policy) => self.score_actions(rules, positions, allowed),
-            (None, _) => self.score_afterstates(rules, positions, allowed),
+        let is_policy = self.blueprint.head == Head::Policy;
+        let score = |positions: &[Position], allowed: &[PlacementSet]| {
+            let scores = match &self.mover {
+                Some(mover) => mover
+                    .scores(rules, positions, allowed)
+                    .map(|all| all.into_iter().map(Scores::of).collect()),
+                None if is_policy => self.score_actions(rules, positions, allowed),
+                None => self.score_afterstates(rules, positions, allowed),
+            };
+            self.unless_faulty(scores, Scores::NONE, positions.len())
         };
-        self.unless_faulty(scores, Scores::NONE, positions.len())
+        if is_policy {
+            score(positions, allowed)
+        } else {
+            score_with_hold(rules, positions, allowed, score)
+        }
     }
 
     fn decide(&self, rules: Rules, positions: &[Position]) -> Vec<Decision> {
@@ -144,6 +156,7 @@ impl Agent for NetworkAgent {
     }
 
     fn with_own_shortlist(&self, shortlist: &Shortlist) -> Option<Arc<dyn Agent>> {
+        shortlist.heuristic.classic_gains()?;
         let mover = Some(self.mover.as_ref()?.shortlisted(shortlist));
         let (blueprint, evaluator) = (self.blueprint.clone(), self.evaluator.clone());
         Some(Arc::new(Self { blueprint, evaluator, mover, fault: OnceLock::new() }))

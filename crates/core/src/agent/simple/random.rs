@@ -13,7 +13,7 @@ impl Agent for Random {
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
         let score = |position: &Position| {
             let mut generator = Purpose::Probe.stream(position.luck.into(), 0);
-            let safe = rules.safe_placements(&position.board, position.piece);
+            let safe = rules.safe_moves(position);
             safe.iter().map(|placement| (placement, generator.random())).collect()
         };
         positions.iter().map(score).collect()

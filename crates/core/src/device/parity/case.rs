@@ -6,7 +6,7 @@ use crate::{
     Result,
     dataset::{Example, Labels, Synthetic},
     engine::{Batches, Content, Descent, Engine, MIRRORED, Optimizer, Schedule, State},
-    game::{Board, Purpose},
+    game::{Afterstate, Purpose},
     heuristic::published,
     network::{Blueprint, Head, Model},
 };
@@ -31,7 +31,7 @@ pub(crate) struct Case {
     pub examples: Vec<Example>,
     pub labels: Labels,
     /// For a head that fits a quantity.
-    targets: Vec<(Board, f32)>,
+    targets: Vec<(Afterstate, f32)>,
 }
 
 impl Case {
@@ -56,7 +56,7 @@ impl Case {
         }
         let examples = data.examples();
         let target =
-            |example: &Example| (example.position.board, generator.random_range(-1.0..3.0));
+            |example: &Example| (example.position.afterstate(), generator.random_range(-1.0..3.0));
         let targets = examples.iter().map(target).collect();
         Self {
             blueprint: blueprint.clone(),

@@ -2,8 +2,8 @@
 
 use crate::{
     Result,
-    agent::{Agent, Scores},
-    game::{ACTIONS, Position, Rules},
+    agent::Agent,
+    game::{Position, Rules},
     network::Blueprint,
 };
 
@@ -18,7 +18,8 @@ pub(crate) fn score_error(
         agent
             .score(rules, positions)
             .into_iter()
-            .flat_map(<[f32; ACTIONS] as From<Scores>>::from)
+            .flat_map(|scores| [scores.own, scores.of_holds()])
+            .flatten()
             .collect()
     };
     let pairs = scores(expected).into_iter().zip(scores(found));

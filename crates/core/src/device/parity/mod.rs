@@ -15,7 +15,7 @@ use crate::{
     dataset::Synthetic,
     engine::{CpuEngine, Descent, Dtype},
     error::failure,
-    game::{Overflow, Purpose, Rules},
+    game::{Dealer, Overflow, Purpose, Rules},
     network::{self, Architecture, Blueprint, Head, Model},
 };
 
@@ -41,7 +41,8 @@ pub(crate) struct Parity {
     pub matches: bool,
 }
 
-/// Compares a network of each family, and an MLP with each other kind of head, at odd widths.
+/// Compares a network of each family, an MLP with each other kind of head, and a policy for a game
+/// with hold, at odd widths.
 /// `backup_error` checks what self-play does with one.
 pub(crate) fn check_parity(
     device: &Device,
@@ -55,14 +56,17 @@ pub(crate) fn check_parity(
     let mlp = "mlp:70,13".parse::<Architecture>()?;
     let networks = Architecture::of_each_family(9, 2).map(|arch| (arch, Head::Policy));
     let networks = networks.chain([(mlp.clone(), Head::Afterstate), (mlp, Head::Risk)]);
-    let check = |(arch, head)| {
-        let blueprint = small(arch, head)?;
+    let mut blueprints =
+        networks.map(|(arch, head)| small(arch, head)).collect::<Result<Vec<_>>>()?;
+    let rules = blueprints[0].rules.with_dealer(Dealer::Bag, 1)?.with_hold(true);
+    blueprints.push(Blueprint::new("columns:9x2".parse()?, None, Head::Policy, rules)?);
+    let check = |blueprint| {
         let (parity, backup_error) =
             (compare(device, &blueprint, 37, 0)?, backup_error(device, &blueprint)?);
         let matches = parity.matches && backup_error.is_none_or(|error| error < TOLERANCE);
         Ok(Parity { backup_error, matches, ..parity })
     };
-    networks.map(check).collect()
+    blueprints.into_iter().map(check).collect()
 }
 
 /// The quick check by which `auto` passes over a faulty card.
@@ -104,7 +108,8 @@ pub(crate) fn check_run(
         // Only the whole batch's gradient may be clipped.
         let expected = case.first_moment(&expected, descent);
         let mut engine = device.start(blueprint, case.state())?;
-        let found = case.gradient(&mut *engine, batch, device.has_gpu_kernels(), descent)?;
+        let found =
+            case.gradient(&mut *engine, batch, device.makes_moves_under(blueprint.rules), descent)?;
         let tolerance = if device.dtype == Dtype::F16 { HALF_TOLERANCE } else { LOOSE_TOLERANCE };
         Ok(gradient_error(blueprint, &expected, &found) < tolerance)
     };
@@ -153,9 +158,9 @@ pub(crate) fn compare(
     let device =
         &to_check(device).ok_or_else(|| failure!("this build has no Burn to check it against"))?;
     let case = Case::new(blueprint, 3 * samples + 1, seed);
-    let rows =
-        case.examples.iter().map(|example| Some((example.position.board, example.position.piece)));
-    let inputs = blueprint.encode(rows);
+    let inputs = blueprint.encode_positions(
+        &case.examples.iter().map(|example| example.position).collect::<Vec<_>>(),
+    );
     device.run(|| {
         let (ours, theirs) = (
             network::on_cpu(blueprint, &case.parameters),
@@ -167,7 +172,7 @@ pub(crate) fn compare(
         let output_error = output_error.max(score_error(&ours, &theirs, blueprint.rules, &few)?);
         let mut other = device.start(blueprint, case.state())?;
         let expected = case.train(&mut CpuEngine::new(blueprint, case.state()), samples, false)?;
-        let found = case.train(&mut *other, samples, device.has_gpu_kernels())?;
+        let found = case.train(&mut *other, samples, device.makes_moves_under(blueprint.rules))?;
         let gradient_error = gradient_error(blueprint, &expected[0], &found[0]);
         let steps_error = error(&expected[1], &found[1]).max(error(&expected[2], &found[2]));
         let (gradients, steps) = match device.dtype {

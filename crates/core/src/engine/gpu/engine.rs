@@ -53,6 +53,8 @@ struct Start {
 struct Block {
     samples: usize,
     rows: Option<Packed>,
+    /// The words of a batch that the host has encoded.
+    encoded: Option<Vec<u32>>,
     picks: Vec<u32>,
     updates: Vec<Update>,
 }
@@ -154,7 +156,7 @@ impl GpuEngine {
     }
 
     /// Tells the device of the next steps.
-    fn load(&mut self, Block { samples, rows, picks, updates }: &Block) -> Result<()> {
+    fn load(&mut self, Block { samples, rows, encoded, picks, updates }: &Block) -> Result<()> {
         let fits = |step: &Step| {
             step.room >= updates.len()
                 && rows.as_ref().is_none_or(
@@ -174,6 +176,7 @@ impl GpuEngine {
                     let feed = (rows.as_ref())
                         .map(|packed| Feed::Rows(Rows::sized_for(gpu, packed).into()))
                         .or(earlier.map(|step| step.feed))
+                        .or_else(|| Some(Feed::Encoded(gpu.dedicated(encoded.as_ref()?.len()))))
                         .or_else(|| supplier().map(Feed::Supplied));
                     let feed = feed.expect("the first batches bring rows");
                     Step::new(network, feed, *samples, updates)?
@@ -181,6 +184,9 @@ impl GpuEngine {
             };
             if let (Feed::Rows(own), Some(packed)) = (&step.feed, rows) {
                 own.write(gpu, packed)?;
+            }
+            if let (Feed::Encoded(own), Some(words)) = (&step.feed, encoded) {
+                gpu.write(own, 0, words.clone());
             }
             if let Some((scale, start)) = network.scale.as_ref().zip(self.start.as_ref()) {
                 gpu.write(scale, 0, start.scale.clone().unwrap_or_else(|| first_scale(*samples)));
@@ -209,13 +215,24 @@ impl Block {
         let Content::Raw { rows, picks } = batches.content else {
             unreachable!("a task gives a wgpu device raw rows");
         };
-        Self { samples: batches.samples, rows, picks, updates }
+        Self { samples: batches.samples, rows, encoded: None, picks, updates }
+    }
+
+    /// What the device must be told before it takes the step of `batch`, if anything.
+    fn before(batch: Batch, update: Update, network: &Network) -> Option<Self> {
+        if batch.chunks().is_empty() {
+            return batch.into_plan().map(|(batches, updates)| Self::of(batches, updates));
+        }
+        let mut words = network.encoding.pack(batch.inputs());
+        words.extend(batch.targets().map(f32::to_bits));
+        let (samples, updates) = (batch.samples(), vec![update]);
+        Some(Self { samples, rows: None, encoded: Some(words), picks: Vec::new(), updates })
     }
 }
 
 impl Engine for GpuEngine {
-    fn step(&mut self, batch: Batch, _: Update) -> Result<()> {
-        let block = batch.into_plan().map(|(batches, updates)| Block::of(batches, updates));
+    fn step(&mut self, batch: Batch, update: Update) -> Result<()> {
+        let block = Block::before(batch, update, &self.network);
         while let Err(fault) = self.try_step(block.as_ref()) {
             if !self.start_again() {
                 return Err(fault);

@@ -16,13 +16,18 @@ use crate::{
 /// Games whose moves make one batch. Their placements are enough to fill any card.
 const GAMES: usize = 16_384;
 
-pub(crate) struct GpuEvaluator(Arc<Movable<Placed>>);
+pub(crate) struct GpuEvaluator {
+    placed: Arc<Movable<Placed>>,
+    /// Whether the kernels can make and encode its placements, as they can for the classic game.
+    makes_moves: bool,
+}
 
 impl GpuEvaluator {
     pub fn new(gpu: Arc<Gpu>, blueprint: &Blueprint, parameters: &[f32]) -> Self {
+        let makes_moves = blueprint.rules.is_classic();
         let (blueprint, parameters) = (blueprint.clone(), parameters.to_vec());
         let place = move |gpu| Ok(Placed::new(Network::new(gpu, &blueprint), &parameters));
-        Self(Arc::new(Movable::new(gpu, place)))
+        Self { placed: Arc::new(Movable::new(gpu, place)), makes_moves }
     }
 }
 
@@ -32,15 +37,13 @@ fn outputs(Placed { network, parameters, .. }: &Placed, inputs: &Sparse) -> Resu
     let mut out = Vec::with_capacity(inputs.len() * outputs);
     for first in (0..inputs.len()).step_by(most) {
         let boards = most.min(inputs.len() - first);
-        let mut bits = vec![0u32; boards * encoding.words];
-        for (row, bits) in (first..).zip(bits.chunks_mut(encoding.words)) {
-            inputs.row(row).iter().for_each(|&on| bits[usize::from(on / 32)] |= 1 << (on % 32));
-        }
+        let bits = encoding.pack((first..first + boards).map(|row| inputs.row(row)));
         let answer = gpu
             .enter(|| gpu.read(network.forward(parameters, &gpu.upload(bits), boards).outputs()));
         for row in answer()?.chunks(outputs.next_multiple_of(4)) {
             out.extend(
-                (0..outputs).map(|own| row[place_of_action(own, network.outputs.by_column)]),
+                (0..outputs)
+                    .map(|own| row[place_of_action(own, outputs, network.outputs.by_column)]),
             );
         }
     }
@@ -49,7 +52,7 @@ fn outputs(Placed { network, parameters, .. }: &Placed, inputs: &Sparse) -> Resu
 
 impl Evaluator for GpuEvaluator {
     fn forward(&self, inputs: &Sparse) -> Result<Vec<f32>> {
-        self.0.run(|placed| outputs(placed, inputs))
+        self.placed.run(|placed| outputs(placed, inputs))
     }
 
     fn games_at_once(&self) -> usize {
@@ -57,6 +60,7 @@ impl Evaluator for GpuEvaluator {
     }
 
     fn mover(&self) -> Option<Box<dyn Mover>> {
-        Some(Box::new(GpuMover { placed: self.0.clone(), shortlist: None }))
+        let mover = GpuMover { placed: self.placed.clone(), shortlist: None };
+        self.makes_moves.then(|| Box::new(mover) as _)
     }
 }

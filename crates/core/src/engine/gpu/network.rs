@@ -117,7 +117,7 @@ impl Network {
             encoding: Encoding::of(blueprint),
             body: Body::of(blueprint, &program, dtype),
             skip: sparse.nth(1),
-            outputs: Outputs::of(blueprint.head, by_column),
+            outputs: Outputs::of(blueprint, by_column),
             scale: (dtype == Dtype::F16).then(|| gpu.enter(|| gpu.upload(first_scale(1)))),
             gpu,
             program,

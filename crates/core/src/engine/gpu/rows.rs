@@ -11,9 +11,7 @@ use super::{
         teacher::teacher_table,
     },
 };
-use crate::{
-    Result, dataset::Packed, engine::loss::targets_per_sample, game::Overflow, network::Head,
-};
+use crate::{Result, dataset::Packed, game::Overflow, network::Head};
 
 /// The most words that are on their way to the device at a time.
 const WORDS_AT_ONCE: usize = 1 << 25;
@@ -76,8 +74,7 @@ impl Rows {
             Picks::InOrder(first) => (gpu.empty(1), first, 0, true),
         };
         let bits = gpu.empty(count * network.boards_in_sample() * encoding.words);
-        let targets =
-            gpu.empty(count * targets_per_sample(blueprint.head) * (1 + usize::from(validating)));
+        let targets = gpu.empty(count * blueprint.slots() * (1 + usize::from(validating)));
         if let Some([placements, teachers]) = &self.tables {
             let kernel = Label {
                 encoding: *encoding,

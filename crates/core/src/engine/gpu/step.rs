@@ -10,11 +10,12 @@ use super::{
     context::Recording,
     groups,
     kernels::{
-        WIDE_GROUP,
+        GROUP, WIDE_GROUP,
         halves::{Rescale, STEPS_TO_GROW},
         loss::Loss,
         optimizer::{CLIP_NORM, Descend, LATER, LOSSES, Measure, PULL, STEP_WORDS, STEPS},
         round::ROUND_WORDS,
+        samples::Fetch,
     },
     parts::Parts,
     rows::{Picks, Rows},
@@ -31,6 +32,8 @@ pub(super) const HELD_LOSSES: usize = 256;
 pub(super) enum Feed {
     /// Rows that the host sends, and picks from.
     Rows(Box<Rows>),
+    /// One batch at a time, which the host encodes: all its inputs, and then all its targets.
+    Encoded(Handle),
     /// Samples that the device makes.
     Supplied(Arc<dyn Supplier>),
 }
@@ -166,6 +169,25 @@ impl Step {
                 Feed::Rows(rows) => {
                     let picks = Picks::Scheduled { schedule, first: picks + first, batch: *batch };
                     rows.batch(network, picks, count)
+                }
+                Feed::Encoded(encoded) => {
+                    let (words, slots) = (
+                        network.boards_in_sample() * network.encoding.words,
+                        network.blueprint.slots(),
+                    );
+                    let (bits, targets) = (gpu.empty(count * words), gpu.empty(count * slots));
+                    gpu.launch(
+                        "",
+                        (Fetch, groups((count * words.max(slots)).div_ceil(GROUP))),
+                        [encoded, schedule, &bits, &targets],
+                        [
+                            first * words,
+                            count * words,
+                            batch * words + first * slots,
+                            count * slots,
+                        ],
+                    );
+                    (bits, targets)
                 }
                 Feed::Supplied(supplier) => {
                     supplier.batch(network, (schedule, picks), first, count)

@@ -14,7 +14,7 @@ impl Dimensions {
     }
 
     /// Inputs of [`Input::Columns`](crate::network::Input::Columns) as `[boards, 10, features]`. Each column has its own inputs, its
-    /// place, and for a policy head the piece.
+    /// place, and all the [pieces](Self::piece_inputs).
     pub fn by_column(self, inputs: Tensor<2>) -> Tensor<3> {
         let ([boards, _], pieces) = (inputs.dims(), self.piece_inputs().len());
         let own = self.inputs - pieces;

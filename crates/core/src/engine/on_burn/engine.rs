@@ -20,7 +20,7 @@ use crate::{
     engine::{
         Batch, Engine, Rule, State, Update,
         batches::Chunk,
-        loss::MASKED,
+        loss::{MASKED, Targets},
         optimizer::{BETA1, BETA2, EPSILON},
     },
     error::require,
@@ -101,7 +101,7 @@ impl BurnEngine {
             let latest = indices(latest.collect(), &outputs.device());
             outputs = outputs.select(0, latest);
         }
-        let loss = loss(head, outputs, targets).mul_scalar(share);
+        let loss = loss(Targets::of(&self.blueprint), outputs, targets).mul_scalar(share);
         let gradients = self.network.module.read(Reading::Gradient(&loss.backward()));
         let of = |Trained { place, copies }: &Trained| {
             let parts = copies.iter().filter_map(|&copy| gradients[copy].clone());

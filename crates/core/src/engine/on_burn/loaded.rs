@@ -19,7 +19,7 @@ pub(crate) struct Loaded {
     pub(super) dimensions: Dimensions,
     /// The weights and the bias of a fixed linear map that is added to a module's log risk. Families
     /// that have kernels start from the same map, and go on to train it.
-    first_risk: Option<(Tensor<2>, f32)>,
+    first_guess: Option<(Tensor<2>, f32)>,
 }
 
 impl Loaded {
@@ -30,9 +30,9 @@ impl Loaded {
         device: &Device,
     ) -> Self {
         module.write(Writing::Saved(vector(parameters.into(), device)));
-        let first_risk = dimensions.first_risk();
-        let first_risk = first_risk.map(|(weights, bias)| (matrix(weights, 1, device), bias));
-        Self { module, family, dimensions, first_risk }
+        let first_guess = dimensions.first_guess();
+        let first_guess = first_guess.map(|(weights, bias)| (matrix(weights, 1, device), bias));
+        Self { module, family, dimensions, first_guess }
     }
 
     /// A network of a family that has kernels.
@@ -43,11 +43,11 @@ impl Loaded {
     ) -> Self {
         let module = Box::new(Operations::new(blueprint.program(), device));
         let kind = (blueprint.arch.family_name(), blueprint.dimensions());
-        Self { first_risk: None, ..Self::of_module(module, kind, parameters, device) }
+        Self { first_guess: None, ..Self::of_module(module, kind, parameters, device) }
     }
 
     pub(super) fn for_play(&self) -> Self {
-        Self { module: self.module.for_play(), first_risk: self.first_risk.clone(), ..*self }
+        Self { module: self.module.for_play(), first_guess: self.first_guess.clone(), ..*self }
     }
 
     pub(super) fn forward(&self, inputs: Tensor<2>) -> Result<Tensor<2>> {
@@ -60,7 +60,7 @@ impl Loaded {
             outputs.dims(),
             self.dimensions.head
         );
-        Ok(match &self.first_risk {
+        Ok(match &self.first_guess {
             Some((weights, bias)) => outputs + inputs.matmul(weights.clone()).add_scalar(*bias),
             None => outputs,
         })

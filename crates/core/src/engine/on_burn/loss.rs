@@ -3,11 +3,15 @@
 use burn::tensor::Tensor;
 
 use super::backend::matrix;
-use crate::{engine::loss::targets_per_sample, network::Head};
+use crate::engine::loss::Targets;
 
 /// The sum of the samples' losses: Huber's for a quantity, and otherwise masked cross-entropy.
-pub(super) fn loss(head: Head, outputs: Tensor<2>, targets: Vec<f32>) -> Tensor<1> {
-    let targets = matrix(targets, targets_per_sample(head), &outputs.device());
+pub(super) fn loss(
+    Targets { head, width }: Targets,
+    outputs: Tensor<2>,
+    targets: Vec<f32>,
+) -> Tensor<1> {
+    let targets = matrix(targets, width, &outputs.device());
     if head.is_quantity() {
         // With the clamped error held constant, this has Huber's value and gradient.
         let error = outputs - targets;

@@ -54,7 +54,7 @@ pub(super) fn score<S: Simd, V: Lanes<S>>(
 
 /// Sinks every well cell through the empty cells below it, counting it at each row.
 #[inline(always)]
-fn wells<S: Simd, V: Lanes<S>>(simd: S, columns: &[V; WIDTH]) -> V {
+pub(super) fn wells<S: Simd, V: Lanes<S>>(simd: S, columns: &[V; WIDTH]) -> V {
     let zero = V::of(simd, 0);
     let mut cells = [zero; WIDTH];
     for c in 0..WIDTH {

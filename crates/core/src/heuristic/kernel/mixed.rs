@@ -6,12 +6,13 @@ use super::{
     dt,
     lanes::{Floats, Lanes},
     pool::Moves,
-    thesis,
+    scoring, thesis,
 };
 use crate::{
     game::Rules,
     heuristic::catalogue::{
-        AGGREGATE_HEIGHT, BUMPINESS, DT, HOLES, LEN, ROWS_CLEARED, THESIS, any_gain,
+        AGGREGATE_HEIGHT, BUMPINESS, DT, HOLES, LEN, OTHERS, ROWS_CLEARED, SCORING, THESIS,
+        any_gain,
     },
 };
 
@@ -30,7 +31,7 @@ pub(super) fn score<S: Simd, V: Lanes<S>>(
     if counts_dt {
         score = dt::score(simd, &gains[DT], rules, moves);
     }
-    if !counts_dt || any_gain(&gains[AGGREGATE_HEIGHT..]) {
+    if !counts_dt || any_gain(&gains[AGGREGATE_HEIGHT..OTHERS.end]) {
         let zero = V::of(simd, 0);
         let (mut total, mut bumpiness, mut left, mut cells) =
             (zero, zero, zero, u8x32::splat(simd, 0));
@@ -53,5 +54,8 @@ pub(super) fn score<S: Simd, V: Lanes<S>>(
         score.add(1.0, thesis::score(simd, &gains[THESIS], rules, moves));
     }
     score.add(1.0, others);
+    if any_gain(&gains[SCORING]) {
+        score.add(1.0, scoring::score(simd, &gains[SCORING], rules, moves));
+    }
     score
 }

@@ -12,6 +12,7 @@ mod dt;
 mod lanes;
 mod mixed;
 mod pool;
+mod scoring;
 mod table;
 mod thesis;
 
@@ -20,9 +21,10 @@ use fearless_simd::{Level, Simd, dispatch, u16x16, u32x8};
 use self::{lanes::Lanes, pool::Pool};
 use super::{
     FeatureSet, Heuristic,
-    catalogue::{DT, THESIS},
+    catalogue::{DT, SCORING, THESIS},
+    scoring::HOLDS_I,
 };
-use crate::game::{Position, Rules};
+use crate::game::{MAX_PLACEMENTS, Piece, Position, Rules};
 
 impl Heuristic {
     /// Calls `visit` with each position's index and the scores of its piece's placements, in their
@@ -39,7 +41,16 @@ impl Heuristic {
             views = positions.iter().map(|&position| self.view(rules, position)).collect();
             positions = &views;
         }
-        visit_scores(crate::simd::level(), self, rules, positions, visit);
+        let bonus = self.gains[SCORING][HOLDS_I];
+        if bonus == 0.0 {
+            return visit_scores(crate::simd::level(), self, rules, positions, visit);
+        }
+        let mut raised = [0.0; MAX_PLACEMENTS];
+        visit_scores(crate::simd::level(), self, rules, positions, &mut |index, scores| {
+            let bonus = if positions[index].held() == Some(Piece::I) { bonus } else { 0.0 };
+            raised.iter_mut().zip(scores).for_each(|(raised, score)| *raised = score + bonus);
+            visit(index, &raised[..scores.len()]);
+        });
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{
     dataset::{Corpus, Overlap, Split},
     device::Device,
     engine::Descent,
-    game::Rules,
+    game::{RuleChoices, Rules},
     learn::{
         Lineage, Trained, memory,
         plan::{Plan, files_read},
@@ -39,8 +39,7 @@ pub fn train(
     out: &Destination,
     progress: &dyn Progress,
 ) -> Result<Trained> {
-    let shape = (rules.map(Rules::height), rules.map(Rules::overflow));
-    let corpus = Corpus::open_for_run(data, shape, out)?;
+    let corpus = Corpus::open_for_run(data, rules.map(RuleChoices::from).unwrap_or_default(), out)?;
     corpus.warn(progress);
     corpus.verify()?;
     train_on(&corpus, settings, seed, device, out, progress)

@@ -72,7 +72,11 @@ impl<'a> Imitation<'a> {
         let (limit, rows) = (recipe.memory_limit, corpus.rows(Split::Train));
         let (mut shuffler, row_bytes) =
             (Shuffler::new(corpus, seed, limit), corpus.packed_row_bytes() as u64);
-        let supply = match device.largest_buffer().map(|bytes| limit.min(bytes as u64)) {
+        let supply = match device
+            .largest_buffer()
+            .filter(|_| corpus.suits_kernels())
+            .map(|bytes| limit.min(bytes as u64))
+        {
             None => Supply::Encoded,
             Some(room) if shuffler.is_whole() && rows * row_bytes <= room => {
                 Supply::Resident { sent: false }

@@ -53,7 +53,7 @@ impl<'a> Validation<'a> {
         parameters: &[f32],
     ) -> Result<Agreement> {
         #[cfg(feature = "wgpu")]
-        if let Some(gpu) = device.gpu()? {
+        if let Some(gpu) = device.gpu()?.filter(|_| self.corpus.suits_kernels()) {
             if let Some(kept) = &self.kept {
                 return Ok(kept.sums(parameters)?.mean());
             }

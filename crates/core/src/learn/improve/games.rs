@@ -3,28 +3,25 @@
 use super::Walk;
 use crate::{
     Result,
-    game::{Board, WIDTH},
+    error::usage,
+    game::{Afterstate, Board, Queue, Rules, WIDTH},
     learn::checkpoint::Arrays,
 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Games {
-    pub walkers: Vec<Board>,
+    pub walkers: Vec<Afterstate>,
     /// The latest backups. Backup n is at n modulo the buffer's size.
-    pub buffer: Vec<(Board, f32)>,
+    pub buffer: Vec<(Afterstate, f32)>,
     /// The moving average of the weights.
     pub average: Vec<f32>,
 }
 
 impl Games {
-    pub(super) fn save(&self, arrays: &mut Arrays) {
-        let columns = |board: &Board| board.columns().map(|column| column as f32);
+    pub(super) fn save(&self, rules: Rules, arrays: &mut Arrays) {
         arrays.put("averaged_parameters", self.average.clone());
-        arrays.put("walkers", self.walkers.iter().flat_map(columns).collect());
-        arrays.put(
-            "buffer_boards",
-            self.buffer.iter().flat_map(|(board, _)| columns(board)).collect(),
-        );
+        put(rules, arrays, "walkers", self.walkers.iter().copied());
+        put(rules, arrays, "buffer_boards", self.buffer.iter().map(|&(left, _)| left));
         arrays.put("buffer_targets", self.buffer.iter().map(|&(_, target)| target).collect());
     }
 
@@ -37,8 +34,8 @@ impl Games {
     ) -> Result<(), String> {
         let backups = walk.backups_in_buffer(steps);
         self.average = arrays.take("averaged_parameters", self.average.len())?;
-        self.walkers = boards_from(walk, arrays, "walkers", self.walkers.len())?;
-        self.buffer = boards_from(walk, arrays, "buffer_boards", backups)?
+        self.walkers = take(walk, arrays, "walkers", self.walkers.len())?;
+        self.buffer = take(walk, arrays, "buffer_boards", backups)?
             .into_iter()
             .zip(arrays.take("buffer_targets", backups)?)
             .collect();
@@ -46,22 +43,38 @@ impl Games {
     }
 }
 
-fn boards_from(
+fn put(
+    rules: Rules,
+    arrays: &mut Arrays,
+    name: &str,
+    all: impl Iterator<Item = Afterstate> + Clone,
+) {
+    arrays.put(
+        name,
+        all.clone().flat_map(|left| left.board.columns().map(|column| column as f32)).collect(),
+    );
+    if rules.has_queue() {
+        arrays.put(&format!("{name}_queues"), all.map(|left| left.queue.code().into()).collect());
+    }
+}
+
+fn take(
     walk: &Walk,
     arrays: &mut Arrays,
     name: &str,
     count: usize,
-) -> Result<Vec<Board>, String> {
-    let board = |columns: &[f32; WIDTH]| {
-        let board = Board::from_columns(columns.map(|column| column as u32))?;
-        walk.rules.check(&board).map(|()| board)
+) -> Result<Vec<Afterstate>, String> {
+    let codes = match walk.rules.has_queue() {
+        true => arrays.take(&format!("{name}_queues"), count)?,
+        false => vec![0.0; count],
     };
-    arrays
-        .take(name, count * WIDTH)?
-        .as_chunks()
-        .0
-        .iter()
-        .map(board)
-        .collect::<Result<_>>()
+    let afterstate = |(columns, code): (&[f32; WIDTH], f32)| {
+        let board = Board::from_columns(columns.map(|column| column as u32))?;
+        let queue =
+            Queue::from_code(code as u16).ok_or_else(|| usage!("{code} is no bag and hold"))?;
+        walk.rules.check(&board).map(|()| Afterstate { board, queue })
+    };
+    let columns = arrays.take(name, count * WIDTH)?;
+    (columns.as_chunks().0.iter().zip(codes).map(afterstate).collect::<Result<_>>())
         .map_err(|cause| format!("in its {name}, {cause}"))
 }

@@ -11,7 +11,7 @@ use crate::{
     dataset::{Corpus, Split},
     device::Device,
     engine::{Descent, Optimizer, Schedule},
-    game::{Board, Rules},
+    game::{Board, RuleChoices, Rules},
     heuristic::Heuristic,
     learn::{
         Lineage, Trained, memory,
@@ -19,7 +19,7 @@ use crate::{
         task::TaskContext,
         trainer,
     },
-    network::{FirstWeights, Model, Shortlist},
+    network::{FirstWeights, Head, Model, Shortlist},
     store,
 };
 
@@ -36,7 +36,7 @@ pub(super) fn open_starts(
     if data.is_empty() {
         return Ok(None);
     }
-    let corpus = Corpus::open_for_run(data, (Some(rules.height()), Some(rules.overflow())), out)?;
+    let corpus = Corpus::open_for_run(data, RuleChoices::from(rules).of_board(), out)?;
     corpus.warn(progress);
     corpus.verify()?;
     corpus.check_before_replacing(out)?;
@@ -61,7 +61,7 @@ impl<'a> Job<'a> {
         seed: u64,
     ) -> Result<Self> {
         let (blueprint, from) = settings.resolve(rules)?;
-        let heuristic = Source::heuristic(&settings.heuristic, "--heuristic")?;
+        let heuristic = settings.shortlister(rules)?;
         let autopsies = settings.autopsies()?;
         let digests: Vec<_> = autopsies.iter().map(|cases| cases.fingerprint.clone()).collect();
         memory::check(&blueprint, settings.batch_size)?;
@@ -69,7 +69,8 @@ impl<'a> Job<'a> {
         if let Some(from) = &from {
             model.parameters = from.parameters_for(&blueprint)?;
         }
-        model.risk = (settings.learner() == Learner::ValueIteration).then(|| settings.risk(rules));
+        model.risk = (blueprint.head == Head::Risk).then(|| settings.risk(rules));
+        model.worth = settings.worth(rules);
         model.shortlist = settings
             .keep_shortlist
             .then(|| Shortlist { size: settings.shortlist, heuristic: heuristic.clone() });
@@ -77,7 +78,8 @@ impl<'a> Job<'a> {
             arch: Some(blueprint.arch.clone()),
             input: Some(blueprint.input),
             method: settings.method.filter(|&method| method != Learner::default()),
-            gamma: Some(settings.discount()),
+            gamma: Some(settings.discount(rules)),
+            loss_cost: model.worth.map(|worth| worth.loss_cost),
             ceiling: Some(settings.risk(rules).ceiling),
             forgive: settings.risk(rules).forgive,
             contrast: settings.contrast.filter(|&share| share != 0.0),
@@ -132,7 +134,8 @@ impl<'a> Job<'a> {
             .map(|corpus| corpus.boards(Split::Train, count))
             .transpose()?
             .unwrap_or_default();
-        let (rules, heuristic) = (plan.model.blueprint.rules, self.heuristic.clone());
+        let (rules, heuristic) =
+            (plan.model.blueprint.rules.without_preview(), self.heuristic.clone());
         SelfPlay::new(
             Walk {
                 settings,

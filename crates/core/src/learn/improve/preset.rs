@@ -27,16 +27,19 @@ impl ImproveSettings {
     /// The defaults, but with steps that are large enough to fill a GPU, and with the backups that
     /// those need for the same strength. They work on any device.
     pub fn for_gpu() -> Self {
-        let usual = Self::default();
+        Self::default().with_large_steps()
+    }
+
+    pub(crate) fn with_large_steps(self) -> Self {
         Self {
-            backups: (COST * usual.backups as f64) as u64,
-            lr: 0.008,
+            backups: (COST * self.backups as f64) as u64,
+            lr: 2.0 * self.lr,
             batch_size: 4 * LARGE_STEP,
             backups_per_step: LARGE_STEP,
             buffer: 50_000,
             averaging: 0.2,
             boards: Some(2 * LARGE_STEP),
-            ..usual
+            ..self
         }
     }
 }

@@ -15,7 +15,7 @@ use super::on_gpu::{Resident, largest_error};
 use super::{Games, Walk, settings::LARGE_STEP};
 use crate::{
     Result,
-    agent::{self, Agent, NetworkAgent},
+    agent::{Agent, NetworkAgent, Player, Source},
     device::{Device, parity},
     engine::{Batches, Engine},
     evaluate,
@@ -42,6 +42,8 @@ const REVIEW_MOVES: u64 = 2_000_000;
 pub(super) struct SelfPlay {
     walk: Arc<Walk>,
     blueprint: Blueprint,
+    /// The run's model, with no parameters.
+    model: Model,
     device: Device,
     batch_size: usize,
     /// On a wgpu device, only as they were when its engine took them over.
@@ -59,6 +61,7 @@ impl SelfPlay {
         let mut task = Self {
             walk: Arc::new(walk),
             blueprint: model.blueprint.clone(),
+            model: Model { parameters: Vec::new(), ..model.clone() },
             device: context.device.clone(),
             batch_size: context.batch_size,
             games: Games { walkers, buffer: Vec::new(), average: model.parameters.clone() },
@@ -68,6 +71,11 @@ impl SelfPlay {
         };
         task.back_up(0)?;
         Ok(task)
+    }
+
+    /// Whether its games are on the device. A GPU may also take only the gradient steps.
+    fn plays_on_gpu(&self) -> bool {
+        self.device.has_gpu_kernels() && self.walk.suits_kernels()
     }
 
     /// The games as they stand after `steps` steps, wherever they are played.
@@ -131,7 +139,9 @@ impl SelfPlay {
 #[cfg_attr(not(feature = "wgpu"), allow(unused_variables))]
 pub(crate) fn backup_error(device: &Device, blueprint: &Blueprint) -> Result<Option<f32>> {
     #[cfg(feature = "wgpu")]
-    if let Some(gpu) = device.gpu()?.filter(|_| blueprint.head == Head::Risk) {
+    if let Some(gpu) =
+        device.gpu()?.filter(|_| blueprint.head == Head::Risk && blueprint.rules.is_classic())
+    {
         return device.run(|| largest_error(gpu, blueprint)).map(Some);
     }
     Ok(None)
@@ -145,7 +155,9 @@ impl Task for SelfPlay {
         state: State,
         steps: u64,
     ) -> Result<Box<dyn Engine>> {
-        let Some(gpu) = device.gpu()? else { return device.start(blueprint, state) };
+        let Some(gpu) = device.gpu()?.filter(|_| self.plays_on_gpu()) else {
+            return device.start(blueprint, state);
+        };
         let engine = GpuEngine::new(gpu, blueprint, state, device.dtype);
         let (engine, resident) =
             Resident::start(engine, self.walk.clone(), self.games.clone(), steps);
@@ -163,7 +175,7 @@ impl Task for SelfPlay {
     }
 
     fn batches(&mut self, step: u64, most: u64) -> Result<Batches> {
-        if self.device.has_gpu_kernels() {
+        if self.plays_on_gpu() {
             return Ok(Batches::made_on_device(most.min(PLANNED_STEPS), self.batch_size));
         }
         let (buffer, mut generator) =
@@ -177,13 +189,11 @@ impl Task for SelfPlay {
     }
 
     fn advance(&mut self, step: u64) -> Result<()> {
-        if self.device.has_gpu_kernels() { Ok(()) } else { self.back_up(step + 1) }
+        if self.plays_on_gpu() { Ok(()) } else { self.back_up(step + 1) }
     }
 
     fn observe(&mut self, steps: u64, engine: &dyn Engine) -> Result<()> {
-        if let Some(share) =
-            self.walk.averaging_share(steps).filter(|_| !self.device.has_gpu_kernels())
-        {
+        if let Some(share) = self.walk.averaging_share(steps).filter(|_| !self.plays_on_gpu()) {
             (self.games.average.iter_mut().zip(engine.parameters()?))
                 .for_each(|(average, latest)| *average += share * (latest - *average));
             self.network.take();
@@ -195,23 +205,29 @@ impl Task for SelfPlay {
     fn review(&mut self, steps: u64, _: &dyn Engine) -> Result<Review> {
         let average = self.games_after(steps)?.average.clone();
         let parameters = self.quantized(average);
-        let Walk { ref settings, rules, seed, ref heuristic, .. } = *self.walk;
-        let mut agent: Arc<dyn Agent> = self.agent(&parameters)?;
-        if settings.keep_shortlist {
-            let shortlist = Shortlist { size: settings.shortlist, heuristic: heuristic.clone() };
-            agent = agent::shortlisted(agent, &shortlist);
-        }
+        let (Walk { settings, seed, heuristic, .. }, rules) = (&*self.walk, self.blueprint.rules);
+        let shortlist = settings
+            .keep_shortlist
+            .then(|| Shortlist { size: settings.shortlist, heuristic: heuristic.clone() });
+        let model = Model { parameters: parameters.clone(), shortlist, ..self.model.clone() };
+        let backend = |model: &Model| {
+            self.device.likely_fastest_evaluator(&model.blueprint, &model.parameters)
+        };
+        let agent = Player::of("review", Source::Model(model), &backend)?;
         // The reviews of a run play at most one move between them for every 4 backups.
         let most = if settings.backups_per_step < LARGE_STEP { u64::MAX } else { REVIEW_MOVES };
         let moves = most.min(settings.backups / settings.reviews / 4);
+        // A search through a preview costs as much as many moves.
+        let moves = moves / (1 + 20 * rules.preview() as u64);
         let estimate =
-            evaluate::rough_estimate(&*agent, rules, Purpose::Selection.seed(seed, steps), moves)?;
+            evaluate::rough_estimate(&*agent, rules, Purpose::Selection.seed(*seed, steps), moves)?;
         let evaluate::Estimate { mean, low, high } = estimate.unwrap_or_default();
+        let aim = rules.objective();
         let figures = Record::from_iter([
             ("backups".into(), (steps * settings.backups_per_step as u64).into()),
-            ("estimated_lines".into(), mean.into()),
-            ("estimated_lines_low".into(), mean.map(|_| low).into()),
-            ("estimated_lines_high".into(), high.into()),
+            (format!("estimated_{aim}"), mean.into()),
+            (format!("estimated_{aim}_low"), mean.map(|_| low).into()),
+            (format!("estimated_{aim}_high"), high.into()),
         ]);
         Ok(Review {
             parameters,
@@ -222,18 +238,16 @@ impl Task for SelfPlay {
     }
 
     fn describe(&self, record: &Record) -> String {
-        let figure = |name| record.get(name).and_then(Value::as_f64).map_or("?".into(), figure);
-        format!(
-            "about {} lines ({} to {}) after {} backups",
-            figure("estimated_lines"),
-            figure("estimated_lines_low"),
-            figure("estimated_lines_high"),
-            figure("backups")
-        )
+        let figure =
+            |name: &str| record.get(name).and_then(Value::as_f64).map_or("?".into(), figure);
+        let aim = self.blueprint.rules.objective();
+        let [mean, low, high] =
+            ["", "_low", "_high"].map(|end| figure(&format!("estimated_{aim}{end}")));
+        format!("about {mean} {} ({low} to {high}) after {} backups", aim.unit(), figure("backups"))
     }
 
     fn save(&self, steps: u64, arrays: &mut Arrays) -> Result<()> {
-        self.games_after(steps)?.save(arrays);
+        self.games_after(steps)?.save(self.walk.rules, arrays);
         Ok(())
     }
 

@@ -7,8 +7,9 @@ use crate::{
     agent::Source,
     autopsy::HardCases,
     error::require,
-    game::{MAX_PLACEMENTS, Rules},
-    network::{Architecture, Blueprint, Head, Input, Model, Risk},
+    game::Rules,
+    heuristic::Heuristic,
+    network::{Architecture, Blueprint, Head, Input, Model, Risk, Worth},
     settings::{self, at_least, display_as_flag, within},
 };
 
@@ -22,20 +23,24 @@ const LEAST_MOVES: u64 = 100;
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Learner {
-    /// Fitted value iteration on the risk of losing.
+    /// Fitted value iteration on the risk of losing, or on the points to come.
     #[default]
     ValueIteration,
-    /// A baseline that learns the lines to come under the best moves.
+    /// A baseline that learns the lines or points to come under the best moves.
     QLearning,
-    /// A baseline that learns the lines to come under the ε-greedy moves that it plays.
+    /// A baseline that learns the lines or points to come under the ε-greedy moves that it plays.
     Sarsa,
 }
 
 display_as_flag!(Learner);
 
 impl Learner {
-    fn head(self) -> Head {
-        if self == Self::ValueIteration { Head::Risk } else { Head::Value }
+    fn head(self, rules: Rules) -> Head {
+        match self {
+            _ if rules.scoring().is_some() => Head::Points,
+            Self::ValueIteration => Head::Risk,
+            _ => Head::Value,
+        }
     }
 
     /// The settings that it does not read.
@@ -66,7 +71,7 @@ pub struct ImproveSettings {
     #[arg(long, value_enum, ignore_case = true)]
     pub method: Option<Learner>,
     /// Targets to compute, each from all 7 pieces on one board; for q-learning and sarsa, from one.
-    /// With --preset gpu the default is 15M
+    /// For points the default is 4M, and --preset gpu takes half as many again
     #[arg(long, value_name = "N", default_value = "10M", value_parser = settings::count)]
     pub backups: u64,
     /// The hidden layers [default: mlp:128,32]
@@ -82,10 +87,10 @@ pub struct ImproveSettings {
     /// to them
     #[arg(long, value_name = "DIR", num_args = 1..)]
     pub hard_cases: Option<Vec<String>>,
-    /// Score only the heuristic's best K placements in a backup; 0 scores them all
+    /// Score only the heuristic's best K placements in a backup; 0 scores them all, and is the default for points
     #[arg(long, value_name = "K", default_value_t = 6, value_parser = settings::size)]
     pub shortlist: usize,
-    /// The heuristic that shortlists
+    /// The heuristic that shortlists; for points, tuned stands for tuned-points
     #[arg(long, value_name = "AGENT", default_value = "tuned")]
     pub heuristic: String,
     /// Make the shortlist the model's default in play; otherwise it plays alone
@@ -95,9 +100,14 @@ pub struct ImproveSettings {
     #[arg(long, value_name = "N", default_value_t = 6, value_parser = settings::count)]
     pub reviews: u64,
 
-    /// The discount for each move [default: 0.995, or 0.95 for q-learning and sarsa]
+    /// The discount for each move [default: 0.995; 0.95 for q-learning and sarsa; 0.98 for points]
     #[arg(long, value_name = "X", help_heading = "Risk")]
     pub gamma: Option<f32>,
+    /// For points: what a lost game costs beyond the points that it forgoes, where 1 is the most that
+    /// ten pieces can score [default: 3]
+    #[arg(long, value_name = "X", help_heading = "Risk")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss_cost: Option<f32>,
     /// λ of the soft ceiling, which adds exp(−λ(H + 3 − highest column)) to the risk; 0 for none
     /// [default: 0 up to 12 rows, where deaths are signal enough, and 1.6 above]
     #[arg(long, value_name = "X", help_heading = "Risk")]
@@ -118,17 +128,17 @@ pub struct ImproveSettings {
     /// draw. Boards then spend less of the run in safety [default: 0]
     #[arg(long, value_name = "SHARE", value_parser = settings::fraction, help_heading = "Self-play")]
     pub contrast: Option<f32>,
-    /// The share of boards that are instead spread evenly over the bins of splitting
+    /// The share of boards that are instead spread evenly over the bins of splitting; for points the default is 0.1
     #[arg(long, value_name = "SHARE", default_value = "0.25", value_parser = settings::share, help_heading = "Self-play")]
     pub cover: f64,
-    /// The share of moves chosen with Gumbel noise on the log risk; for q-learning and sarsa, at random
+    /// The share of moves chosen with Gumbel noise on their scores; for q-learning and sarsa, at random
     #[arg(long, value_name = "SHARE", default_value = "0.05", value_parser = settings::share, help_heading = "Self-play")]
     pub explore: f64,
     /// The share of backups that ignore the shortlist, which finds blind spots outside it
     #[arg(long, value_name = "SHARE", default_value = "0.1", value_parser = settings::share, help_heading = "Self-play")]
     pub unlisted: f64,
 
-    /// The first learning rate; it falls to 0 in a line
+    /// The first learning rate; it falls to 0 in a line. For points the default is 0.002
     #[arg(long, value_name = "X", default_value_t = 0.004, help_heading = "Gradient steps")]
     pub lr: f32,
     /// The share of --lr that the layers after the first take; at the whole rate, many of their
@@ -166,6 +176,7 @@ impl Default for ImproveSettings {
             keep_shortlist: false,
             reviews: 6,
             gamma: None,
+            loss_cost: None,
             ceiling: None,
             forgive: None,
             boards: None,
@@ -190,8 +201,48 @@ impl ImproveSettings {
         self.method.unwrap_or_default()
     }
 
-    pub(super) fn discount(&self) -> f32 {
-        self.gamma.unwrap_or(if self.learner() == Learner::ValueIteration { 0.995 } else { 0.95 })
+    /// The defaults under `rules`.
+    pub fn for_rules(rules: Rules) -> Self {
+        match rules.scoring() {
+            None => Self::default(),
+            Some(_) => {
+                Self { backups: 4_000_000, shortlist: 0, lr: 0.002, cover: 0.1, ..Self::default() }
+            }
+        }
+    }
+
+    /// The settings that do nothing for the objective of `rules`.
+    pub(crate) fn idle_under(rules: Rules) -> &'static [&'static str] {
+        if rules.scoring().is_some() {
+            &["ceiling", "forgive", "beta", "contrast"]
+        } else {
+            &["loss_cost"]
+        }
+    }
+
+    pub(super) fn discount(&self, rules: Rules) -> f32 {
+        self.gamma.unwrap_or(match self.learner().head(rules) {
+            Head::Risk => 0.995,
+            Head::Points => 0.98,
+            _ => 0.95,
+        })
+    }
+
+    /// What it learns, if `rules` are played for points.
+    pub(super) fn worth(&self, rules: Rules) -> Option<Worth> {
+        rules.scoring().map(|_| Worth {
+            gamma: self.discount(rules),
+            loss_cost: self.loss_cost.unwrap_or(3.0),
+        })
+    }
+
+    /// The heuristic that shortlists.
+    pub(super) fn shortlister(&self, rules: Rules) -> Result<Heuristic> {
+        let is_usual = self.heuristic == Self::default().heuristic;
+        Source::heuristic(
+            if is_usual { Source::usual_heuristic(rules) } else { &self.heuristic },
+            "--heuristic",
+        )
     }
 
     pub(super) fn steps(&self) -> u64 {
@@ -206,7 +257,7 @@ impl ImproveSettings {
     pub(crate) fn risk(&self, rules: Rules) -> Risk {
         let usual = if rules.height() <= 12 { 0.0 } else { 1.6 };
         Risk {
-            gamma: self.discount(),
+            gamma: self.discount(rules),
             ceiling: self.ceiling.unwrap_or(usual),
             forgive: self.forgive.filter(|&share| share != 0.0),
         }
@@ -214,14 +265,7 @@ impl ImproveSettings {
 
     /// The model that it starts from, if any.
     pub(crate) fn earlier(&self) -> Result<Option<Model>> {
-        let from = self.from.as_deref().map(|name| Source::model(name, "--from")).transpose()?;
-        require!(
-            from.as_ref().is_none_or(|model| model.blueprint.head == self.learner().head()),
-            "--from needs a {} network, as --method {} trains; this one predicts something else",
-            self.learner().head(),
-            self.learner()
-        );
-        Ok(from)
+        self.from.as_deref().map(|name| Source::model(name, "--from")).transpose()
     }
 
     /// Those of `--hard-cases`.
@@ -232,8 +276,9 @@ impl ImproveSettings {
     /// Checks the settings, and returns the network that they describe and the model it starts from.
     pub(crate) fn resolve(&self, rules: Rules) -> Result<(Blueprint, Option<Model>)> {
         self.risk(rules).check()?;
+        self.worth(rules).map_or(Ok(()), Worth::check)?;
         at_least("--backups", self.backups, 1)?;
-        within("--shortlist", self.shortlist, 0..=MAX_PLACEMENTS)?;
+        within("--shortlist", self.shortlist, 0..=rules.most_moves())?;
         within("--reviews", self.reviews, 1..=10_000)?;
         within("--boards", self.boards.unwrap_or(1), 1..=1_000_000)?;
         let usual = BOARDS.max(self.backups_per_step.saturating_mul(3));
@@ -268,7 +313,7 @@ impl ImproveSettings {
             "--method {} uses no shortlist; drop --keep-shortlist",
             self.learner()
         );
-        Source::heuristic(&self.heuristic, "--heuristic")?;
+        self.shortlister(rules)?;
         for HardCases { rules: made_for, file, .. } in self.autopsies()? {
             require!(
                 made_for.height() == rules.height(),
@@ -278,19 +323,21 @@ impl ImproveSettings {
                 rules.height()
             );
         }
-        let from = self.earlier()?;
+        let (from, head) = (self.earlier()?, self.learner().head(rules));
+        require!(
+            from.as_ref().is_none_or(|model| model.blueprint.head == head),
+            "--from needs a {head} network, as --method {} trains for {}; this one predicts something else",
+            self.learner(),
+            rules.objective()
+        );
         let earlier = from.as_ref().map(|model| &model.blueprint);
         let arch = self
             .arch
             .clone()
             .or(earlier.map(|earlier| earlier.arch.clone()))
             .map_or("mlp:128,32".parse(), Ok)?;
-        let blueprint = Blueprint::new(
-            arch,
-            self.input.or(earlier.map(|earlier| earlier.input)),
-            self.learner().head(),
-            rules,
-        )?;
+        let blueprint =
+            Blueprint::new(arch, self.input.or(earlier.map(|earlier| earlier.input)), head, rules)?;
         if let Some(from) = &from {
             from.parameters_for(&blueprint)?;
         }

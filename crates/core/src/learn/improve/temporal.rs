@@ -1,4 +1,4 @@
-//! Q-learning and SARSA, with lines as the reward.
+//! Q-learning and SARSA, with lines or points as the reward.
 //!
 //! A placement's outcome is certain, so Q(position, placement) = its lines + V(the board left), and
 //! the network learns V. Each backup deals one piece, and moves the board on ε-greedily.
@@ -6,24 +6,21 @@
 use rand::{RngExt, seq::IteratorRandom};
 
 use super::{Learner, Walk};
-use crate::{
-    agent::Agent,
-    game::{Board, deal},
-};
+use crate::{agent::Agent, game::Afterstate};
 
 impl Walk {
     /// As [`Walk::back_up`], from one sampled move of each board.
     pub fn sample_moves(
         &self,
         network: &dyn Agent,
-        boards: &mut [Board],
+        boards: &mut [Afterstate],
         first: u64,
-    ) -> Vec<(Board, f32)> {
+    ) -> Vec<(Afterstate, f32)> {
         let mut generators = self.generators(first, boards.len());
         let positions: Vec<_> = boards
             .iter()
             .zip(&mut generators)
-            .map(|(&board, generator)| deal(board, generator))
+            .map(|(&left, generator)| self.rules.next_position(left, generator))
             .collect();
         let (mut backups, mut moves) = (Vec::with_capacity(boards.len()), Vec::new());
         for (i, scores) in network.score(self.rules, &positions).iter().enumerate() {
@@ -35,9 +32,13 @@ impl Walk {
             // The methods differ only here: SARSA learns of the move played, Q-learning of the best.
             let judged =
                 if self.settings.learner() == Learner::Sarsa { played } else { scores.best() };
-            let lines = judged.and_then(|placement| scores.get(placement)).unwrap_or(0.0);
-            backups.push((boards[i], self.settings.discount() * lines));
-            moves.push((positions[i].piece, played));
+            let score = judged.and_then(|placement| scores.get(placement));
+            let target = match self.settings.worth(self.rules) {
+                Some(worth) => worth.backup(&[score.unwrap_or(f32::NEG_INFINITY)]),
+                None => self.settings.discount(self.rules) * score.unwrap_or(0.0),
+            };
+            backups.push((boards[i], target));
+            moves.push((positions[i], played));
         }
         self.move_on(boards, &moves, generators);
         backups

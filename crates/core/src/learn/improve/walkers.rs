@@ -2,7 +2,9 @@
 //!
 //! A good player almost never nears the top, so plain self-play would say nothing of the boards
 //! that decide its strength. Some walkers therefore draw dangerous pieces more often, and the rest
-//! are spread evenly over the bins of splitting.
+//! are spread evenly over the bins of splitting. For points, the first kind draw their pieces fairly.
+//!
+//! Walkers have no preview. A network uses one in play by searching through it.
 
 use rand::{
     RngExt,
@@ -12,10 +14,10 @@ use rand_distr::Gumbel;
 
 use super::{ImproveSettings, Learner};
 use crate::{
-    agent::{Agent, Scores, Selection},
+    agent::{Agent, POINTS_TEMPERATURE, Scores, Selection},
     env::{Env, Turn},
     evaluate::Bins,
-    game::{Board, Generator, Piece, Placement, Position, Purpose, Rules},
+    game::{Afterstate, Board, Generator, Piece, Placement, Position, Purpose, Rules},
     heuristic::Heuristic,
 };
 
@@ -24,6 +26,12 @@ const REFRESH: u64 = 4;
 
 /// One walker in this many returns to the hard cases, with this chance after each move.
 pub(crate) const RETURNING: (usize, f32) = (8, 0.25);
+
+/// Under points, a walker starts a new game once in about this many moves, so that openings are learnt too.
+const LIFE: f64 = 500.0;
+
+/// The scale of the noise on a move that explores, under points.
+const EXPLORING_POINTS: f32 = 5.0 * POINTS_TEMPERATURE;
 
 /// The fixed part of a walk.
 pub(crate) struct Walk {
@@ -43,15 +51,17 @@ fn spread(index: usize) -> f64 {
 }
 
 /// From each piece's log risk, a weight ∝ (its risk − `contrast` × the lowest risk)^β.
-fn piece_weights(risks: [f32; 7], beta: f32, contrast: f32) -> [f32; 7] {
-    let highest = risks.into_iter().fold(f32::MIN, f32::max);
-    let lowest = risks.into_iter().fold(f32::MAX, f32::min);
-    risks
-        .map(|risk| (beta * (risk - highest + (1.0 - contrast * (lowest - risk).exp()).ln())).exp())
+fn piece_weights(risks: &[f32], beta: f32, contrast: f32) -> [f32; 7] {
+    let highest = risks.iter().copied().fold(f32::MIN, f32::max);
+    let lowest = risks.iter().copied().fold(f32::MAX, f32::min);
+    let weight = |risk: &f32| {
+        (beta * (risk - highest + (1.0 - contrast * (lowest - risk).exp()).ln())).exp()
+    };
+    std::array::from_fn(|piece| risks.get(piece).map_or(0.0, weight))
 }
 
 impl Walk {
-    /// Whether a backup takes all 7 pieces, as value iteration's does.
+    /// Whether a backup takes every piece that may come, as value iteration's does.
     pub fn is_exact(&self) -> bool {
         self.settings.learner() == Learner::ValueIteration
     }
@@ -74,8 +84,13 @@ impl Walk {
         steps.is_multiple_of(REFRESH).then_some(pull)
     }
 
-    pub fn start(&self, generator: &mut Generator) -> Board {
-        self.starts.choose(generator).copied().unwrap_or(Board::EMPTY)
+    pub fn start(&self, generator: &mut Generator) -> Afterstate {
+        self.starts.choose(generator).copied().unwrap_or(Board::EMPTY).into()
+    }
+
+    /// Whether a GPU's kernels can make its backups.
+    pub fn suits_kernels(&self) -> bool {
+        self.rules.is_classic() && self.heuristic.classic_gains().is_some()
     }
 
     /// A random stream for each of `count` backups from number `first`.
@@ -100,46 +115,58 @@ impl Walk {
     pub fn back_up(
         &self,
         network: &dyn Agent,
-        boards: &mut [Board],
+        boards: &mut [Afterstate],
         first: u64,
-    ) -> Vec<(Board, f32)> {
-        let ImproveSettings { shortlist, unlisted, .. } = self.settings;
+    ) -> Vec<(Afterstate, f32)> {
+        let (rules, ImproveSettings { shortlist, unlisted, .. }) = (self.rules, &self.settings);
         let mut generators = self.generators(first, boards.len());
-        let positions: Vec<_> = boards
-            .iter()
-            .flat_map(|&board| Piece::ALL.map(|piece| Position::new(board, piece)))
-            .collect();
-        let mut allowed: Vec<_> =
-            positions.iter().map(|position| position.piece.placements()).collect();
-        if shortlist > 0 {
-            let proposed = self.heuristic.score(self.rules, &positions);
-            for ((allowed, proposed), generator) in
-                allowed.chunks_mut(7).zip(proposed.chunks(7)).zip(&mut generators)
-            {
-                if !generator.random_bool(unlisted) {
-                    allowed.iter_mut().zip(proposed).for_each(|(allowed, scores)| {
-                        *allowed = Selection::Best(shortlist).select(scores)
+        // Each board's run of the positions.
+        let (mut positions, mut runs) =
+            (Vec::with_capacity(Piece::ALL.len() * boards.len()), Vec::new());
+        for left in &*boards {
+            let start = positions.len();
+            left.futures(rules).for_each(|future| positions.push(future));
+            runs.push(start..positions.len());
+        }
+        let mut allowed: Vec<_> = positions.iter().map(|position| rules.moves(position)).collect();
+        if *shortlist > 0 {
+            let proposed = self.heuristic.score(rules, &positions);
+            for (run, generator) in runs.iter().zip(&mut generators) {
+                if !generator.random_bool(*unlisted) {
+                    run.clone().for_each(|own| {
+                        allowed[own] = Selection::Best(*shortlist).select(&proposed[own])
                     });
                 }
             }
         }
-        let scores = network.score_among(self.rules, &positions, &allowed);
-
+        let scores = network.score_among(rules, &positions, &allowed);
+        let best: Vec<_> = scores.iter().map(Scores::highest).collect();
         let (mut backups, mut moves) = (Vec::with_capacity(boards.len()), Vec::new());
-        for (i, ((board, scores), generator)) in
-            boards.iter().zip(scores.as_chunks::<7>().0).zip(&mut generators).enumerate()
+        let (risk, worth) = (self.settings.risk(rules), self.settings.worth(rules));
+        for (i, ((left, run), generator)) in
+            boards.iter().zip(runs).zip(&mut generators).enumerate()
         {
-            let best = scores.each_ref().map(Scores::highest);
-            backups.push((*board, self.settings.risk(self.rules).backup(self.rules, board, &best)));
+            let best = &best[run.clone()];
+            backups.push((
+                *left,
+                worth.map_or_else(
+                    || risk.backup(rules, &left.board, best),
+                    |worth| worth.backup(best),
+                ),
+            ));
             let beta = self.beta((first as usize + i) % self.settings.walkers()).unwrap_or(0.0);
-            let (piece, placement) = self.next_move(scores, best, beta, generator).unzip();
-            moves.push((piece.unwrap_or(Piece::I), placement));
+            let (drawn, placement) =
+                self.next_move(&scores[run.clone()], best, beta, generator).unzip();
+            moves.push((positions[run.start + drawn.unwrap_or(0)], placement));
         }
         let walkers = (first as usize..).map(|backup| backup % self.settings.walkers());
         let returns: Vec<_> =
             walkers.zip(&mut generators).map(|(walker, own)| self.hard_case(walker, own)).collect();
         self.move_on(boards, &moves, generators);
-        boards.iter_mut().zip(returns).for_each(|(board, hard)| *board = hard.unwrap_or(*board));
+        boards
+            .iter_mut()
+            .zip(returns)
+            .for_each(|(left, hard)| left.board = hard.unwrap_or(left.board));
         backups
     }
 
@@ -153,53 +180,61 @@ impl Walk {
     /// Plays a move on each board. One that loses starts again.
     pub fn move_on(
         &self,
-        boards: &mut [Board],
-        moves: &[(Piece, Option<Placement>)],
+        boards: &mut [Afterstate],
+        moves: &[(Position, Option<Placement>)],
         generators: Vec<Generator>,
     ) {
         let mut env = Env::empty(self.rules);
-        for ((&board, &(piece, _)), generator) in boards.iter().zip(moves).zip(generators) {
-            env.push(Position::new(board, piece), generator);
+        for (&(position, _), generator) in moves.iter().zip(generators) {
+            env.push(position, generator);
         }
         // A board's next piece is drawn at its next backup, so no lane is kept.
         env.advance(
             |lane| moves[lane].1,
-            |Turn { lane, landing, .. }, generator| {
-                boards[lane] =
-                    landing.map_or_else(|| self.start(generator), |landing| landing.board);
+            |Turn { lane, outcome, .. }, generator| {
+                let ends = self.rules.scoring().is_some() && generator.random_bool(1.0 / LIFE);
+                let left = outcome.filter(|_| !ends).map(|(_, left)| left);
+                boards[lane] = left.unwrap_or_else(|| self.start(generator));
                 None
             },
         );
     }
 
-    /// Draws a piece by its [weight](piece_weights), and chooses its placement. `None` if all lose.
+    /// Draws one of a board's positions by its [weight](piece_weights), and chooses its move. `None` if
+    /// all of those lose.
     fn next_move(
         &self,
-        scores: &[Scores; 7],
-        best: [f32; 7],
+        scores: &[Scores],
+        best: &[f32],
         beta: f32,
         generator: &mut Generator,
-    ) -> Option<(Piece, Placement)> {
-        let risks = best.map(|score| self.settings.risk(self.rules).given_piece(score));
-        let weights = piece_weights(risks, beta, self.settings.contrast.unwrap_or(0.0));
-        let piece = *Piece::ALL.choose_weighted(generator, |piece| weights[piece.index()]).ok()?;
-        let mut scores = scores[piece.index()];
+    ) -> Option<(usize, Placement)> {
+        let (drawn, spread) = if self.rules.scoring().is_some() {
+            (generator.random_range(0..best.len()), EXPLORING_POINTS)
+        } else {
+            let (risk, mut risks) = (self.settings.risk(self.rules), [0.0; 7]);
+            risks.iter_mut().zip(best).for_each(|(own, &score)| *own = risk.given_piece(score));
+            let weights =
+                piece_weights(&risks[..best.len()], beta, self.settings.contrast.unwrap_or(0.0));
+            (*[0, 1, 2, 3, 4, 5, 6].choose_weighted(generator, |&own| weights[own]).ok()?, 1.0)
+        };
+        let mut scores = scores[drawn];
         if generator.random_bool(self.settings.explore) {
-            let noise = Gumbel::new(0.0, 1.0).ok()?;
+            let noise = Gumbel::new(0.0, spread).ok()?;
             scores = scores
                 .iter()
                 .map(|(placement, score)| (placement, score + generator.sample::<f32, _>(noise)))
                 .collect();
         }
-        Some((piece, scores.best()?))
+        Some((drawn, scores.best()?))
     }
 
     /// Redeals the covering walkers evenly among the bins that they are in.
-    pub fn cover(&self, boards: &mut [Board], generator: &mut Generator) {
+    pub fn cover(&self, boards: &mut [Afterstate], generator: &mut Generator) {
         let covering: Vec<_> = self.covering().collect();
         let mut binned: Vec<_> = covering
             .iter()
-            .map(|&index| (Bins::Standard.place(&boards[index]).0, boards[index]))
+            .map(|&index| (Bins::Standard.place(&boards[index].board).0, boards[index]))
             .collect();
         binned.shuffle(generator);
         binned.sort_by_key(|&(bin, _)| bin);

@@ -3,7 +3,7 @@
 use super::{Body, Family, family::Rate, output::OUTPUT};
 use crate::{
     game::WIDTH,
-    network::{Dimensions, Plane, Program, encoding::Input, program::Init},
+    network::{Dimensions, Head, Plane, Program, encoding::Input, program::Init},
 };
 
 /// The width of the dense layer.
@@ -29,7 +29,7 @@ fn write(size: Dimensions, widths: &[usize], program: &mut Program, residual: bo
     let mut maps = program.planes(size.height, WIDTH, |row, column| {
         let inputs = [row * WIDTH + column].into_iter().chain(size.piece_inputs());
         // With no piece, a plane of ones shows where the walls are.
-        let ones = size.piece_inputs().is_empty().then_some(Plane::Constant(true));
+        let ones = (size.head != Head::Policy).then_some(Plane::Constant(true));
         inputs.map(Plane::Input).chain(ones).collect()
     });
     for (i, &channels) in widths.iter().enumerate() {

@@ -7,7 +7,7 @@ use super::{
     output::{OUTPUT, linear_path},
 };
 use crate::{
-    game::{ACTIONS, WIDTH},
+    game::WIDTH,
     network::{
         Dimensions, Head, Plane, Program, Shape, Value,
         encoding::{Input, layout::Features},
@@ -97,7 +97,7 @@ fn convolve(size: Dimensions, program: &mut Program, planes: Value) {
     if size.head == Head::Policy {
         // A column gives the logit of each rotation whose leftmost cell is there.
         let columns = if rows > 1 { program.mean(read, WIDTH) } else { read };
-        let logits = program.convolution("output", columns, (1, 1), ACTIONS / WIDTH, OUTPUT);
+        let logits = program.convolution("output", columns, (1, 1), size.outputs / WIDTH, OUTPUT);
         program.flatten(logits);
     } else {
         let mean = program.mean(read, 1);

@@ -5,10 +5,10 @@ use crate::network::{Dimensions, Head, Program, Value, program::Init};
 /// An output layer starts small, so that the first predictions are nearly even.
 pub(super) const OUTPUT: Init = Init::Gain(0.1);
 
-/// Adds a linear path from the input to a risk head's `output`: a log risk is nearly linear in the
-/// heights.
+/// Adds a linear path from the input to the `output` of a risk or a points head. Both are nearly
+/// linear in the heights and the holes.
 pub(super) fn linear_path(size: Dimensions, program: &mut Program, output: Value) {
-    if size.head == Head::Risk {
+    if matches!(size.head, Head::Risk | Head::Points) {
         let skip = program.sparse_linear("skip", 1, Init::Variance(0.0));
         program.drop_bias();
         program.add(output, skip);

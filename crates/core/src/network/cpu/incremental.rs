@@ -212,17 +212,19 @@ impl Evaluator for Incremental {
     }
 
     fn forward_afterstates(&self, afterstates: &Afterstates) -> Option<Vec<f32>> {
-        let (Afterstates { parents, boards, parent_of }, layout) = (afterstates, self.layout);
+        let (Afterstates { parents, boards, contexts, parent_of }, layout) =
+            (afterstates, self.layout);
         let mut whole = Sparse::with_capacity(2 * parents.len());
         let mut changes = Sparse::with_capacity(boards.len());
         dispatch!(crate::simd::level(), simd => {
             let [nothing, mut before, mut after] = [(); 3].map(|()| Seen::nothing(self.input, layout));
-            let mut families = boards.iter().zip(parent_of).peekable();
+            let mut families = boards.iter().zip(contexts).zip(parent_of).peekable();
             for (number, parent) in (0..).zip(parents) {
-                before.read(simd, parent);
+                // Its first afterstate's pieces are likely to be those of the next few.
+                before.read(simd, parent, families.peek().map_or(0, |&((_, &context), _)| context));
                 before.list_changes(simd, &nothing, &mut whole);
-                while let Some((board, _)) = families.next_if(|&(_, &parent)| parent == number) {
-                    after.read(simd, board);
+                while let Some(((board, &context), _)) = families.next_if(|&(_, &parent)| parent == number) {
+                    after.read(simd, board, context);
                     after.list_changes(simd, &before, &mut changes);
                 }
             }

@@ -12,6 +12,9 @@ pub(in crate::network) struct Seen {
     patterns: Patterns,
     rows: RowInputs,
     shapes: Shapes,
+    /// The inputs that follow the board's, and the number of the first of them.
+    context: u64,
+    first_of_context: u32,
 }
 
 impl Seen {
@@ -23,12 +26,15 @@ impl Seen {
             patterns: layout.blank(),
             rows: RowInputs::NONE,
             shapes: Shapes::NONE,
+            context: 0,
+            first_of_context: input.width(layout.height) as u32,
         }
     }
 
     /// Replaces the inputs with those of `board`.
     #[inline(always)]
-    pub fn read<S: Simd>(&mut self, simd: S, board: &Board) {
+    pub fn read<S: Simd>(&mut self, simd: S, board: &Board, context: u64) {
+        self.context = context;
         self.patterns = self.layout.read(simd, board);
         if self.input != Input::Patterns {
             self.rows = RowInputs::of(board);
@@ -48,7 +54,24 @@ impl Seen {
             self.rows.list_changes(&before.rows, layout.end, layout.none, out);
         }
         if self.input == Input::PatternsShapes {
-            self.shapes.list_changes(simd, &before.shapes, layout.first_shape(), out);
+            self.shapes.list_changes(
+                simd,
+                &before.shapes,
+                (layout.first_shape(), layout.none),
+                out,
+            );
+        }
+        let (mut on, mut off) = (self.context & !before.context, before.context & !self.context);
+        while on | off != 0 {
+            let first = |bits: u64| {
+                if bits == 0 {
+                    layout.none.into()
+                } else {
+                    self.first_of_context + bits.trailing_zeros()
+                }
+            };
+            out.exchange(first(on), first(off));
+            (on, off) = (on & on.wrapping_sub(1), off & off.wrapping_sub(1));
         }
         out.end_row();
     }

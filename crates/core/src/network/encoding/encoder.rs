@@ -1,14 +1,15 @@
 //! Inputs as floats, for other programs' networks.
 
-use super::{Input, Sparse, layout::Layout};
+use super::{Context, Input, Sparse, layout::Layout, sparse::each_bit};
 use crate::{
     Result,
     error::require,
-    game::{Piece, Position, Rules},
+    game::{Position, Rules},
+    network::Head,
 };
 
-/// Turns positions into rows of 0 and 1: the board's inputs, 7 for the piece, and 7 for each piece
-/// of the rules' preview. docs/formats.md gives the indices.
+/// Turns positions into rows of 0 and 1: the board's inputs, and then 7 each for the piece, each
+/// piece of the preview, the held piece and the bag, as far as the rules have those. docs/formats.md gives the indices.
 ///
 /// ```
 /// use minolab_core::{game::*, network::{Encoder, Input}};
@@ -23,23 +24,34 @@ pub struct Encoder {
     input: Input,
     rules: Rules,
     board_width: usize,
-    pieces: usize,
+    context: Context,
 }
 
 impl Encoder {
     /// The inputs of a policy.
     pub fn new(input: Input, rules: Rules) -> Self {
-        Self { input, rules, board_width: input.width(rules.height()), pieces: 1 + rules.preview() }
+        Self {
+            input,
+            rules,
+            board_width: input.width(rules.height()),
+            context: Context::of(Head::Policy, rules),
+        }
     }
 
     /// The inputs of a network that sees the board alone.
     pub fn without_pieces(self) -> Self {
-        Self { pieces: 0, ..self }
+        Self { context: Context::default(), ..self }
+    }
+
+    /// The inputs of a network with `head`. For any but a policy, a position stands for what a move has
+    /// left, and the inputs for a clear stay 0.
+    pub fn for_head(self, head: Head) -> Self {
+        Self { context: Context::of(head, self.rules), ..self }
     }
 
     /// The inputs in a row.
     pub fn width(self) -> usize {
-        self.board_width + self.pieces * Piece::ALL.len()
+        self.board_width + self.context.width()
     }
 
     /// A row for each position, end to end. Fails on a board that is higher than the rules allow.
@@ -59,10 +71,7 @@ impl Encoder {
                 on.indices.clear();
                 self.input.encode(simd, layout, &position.board, &mut on);
                 on.indices.iter().for_each(|&input| row[usize::from(input)] = 1.0);
-                let pieces = [position.piece].into_iter().chain(position.preview());
-                for (piece, inputs) in pieces.zip(row[self.board_width..].chunks_exact_mut(Piece::ALL.len())) {
-                    inputs[piece.index()] = 1.0;
-                }
+                each_bit(self.context.of_position(position), |input| row[self.board_width + input] = 1.0);
             }
             Ok(())
         })

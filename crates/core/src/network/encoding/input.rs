@@ -87,6 +87,18 @@ impl Input {
         Some(start..start + WIDTH * (height as usize + 1))
     }
 
+    /// The inputs of which one is on for each hole. Not every encoding has them.
+    pub(crate) fn hole_block(self, height: u32) -> std::ops::Range<usize> {
+        let start = match self {
+            Self::Patterns | Self::PatternsRows | Self::PatternsShapes => {
+                Layout::new(height).hole_cells.into()
+            }
+            Self::Columns => Features::input(Features::new(height).holes, 0),
+            Self::Cells | Self::Steps | Self::HeightsHoles => return 0..0,
+        };
+        start..start + WIDTH * height as usize
+    }
+
     /// Adds `board`, which is no higher than `layout` allows, to the open row of `out`.
     #[inline(always)]
     pub(crate) fn encode<S: Simd>(self, simd: S, layout: Layout, board: &Board, out: &mut Sparse) {

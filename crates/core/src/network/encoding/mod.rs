@@ -3,6 +3,7 @@
 
 pub(super) mod changes;
 mod columns;
+mod context;
 mod encoder;
 mod input;
 pub(crate) mod layout;
@@ -11,6 +12,8 @@ mod rows;
 mod shapes;
 mod sparse;
 
+pub(crate) use context::Context;
 pub use encoder::Encoder;
 pub use input::Input;
 pub use sparse::Sparse;
+pub(crate) use sparse::each_bit;

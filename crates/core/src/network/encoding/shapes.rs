@@ -109,14 +109,21 @@ impl Shapes {
     }
 
     /// Adds pairs to the open row of `out`, numbered from `first`: an input to add to `before`'s,
-    /// then one to take away. Either may be one past the last input, which means none.
+    /// then one to take away. Either may be `none`.
     #[inline(always)]
-    pub fn list_changes<S: Simd>(&self, simd: S, before: &Self, first: u32, out: &mut Sparse) {
+    pub fn list_changes<S: Simd>(
+        &self,
+        simd: S,
+        before: &Self,
+        (first, none): (u32, u16),
+        out: &mut Sparse,
+    ) {
+        let number = |input| if input == NONE as u32 { none.into() } else { first + input };
         self.each_difference(
             simd,
             before,
             #[inline(always)]
-            |own, earlier| out.exchange(first + own, first + earlier),
+            |own, earlier| out.exchange(number(own), number(earlier)),
         );
     }
 }

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use crate::network::{Model, NORM_EPSILON, Op, Program, Shape};
 
 impl Model {
-    /// `operations` is null unless its family has kernels. `first_risk` holds the weights and the bias
+    /// `operations` is null unless its family has kernels. `first_guess` holds the weights and the bias
     /// that are added to the output of any other family's risk head.
     #[doc(hidden)]
     pub fn graph(&self) -> Value {
         let program = self.blueprint.arch.has_kernels().then(|| self.blueprint.program());
         json!({
             "operations": program.as_ref().map(operations),
-            "first_risk": self.dimensions().first_risk().filter(|_| program.is_none()),
+            "first_guess": self.dimensions().first_guess().filter(|_| program.is_none()),
         })
     }
 }

@@ -18,7 +18,7 @@ use crate::{
 
 /// The model's name in a training folder.
 pub(crate) const MODEL_FILE: &str = "model.safetensors";
-const FORMAT: Format = Format { name: "minolab-model", version: 1 };
+const FORMAT: Format = Format { name: "minolab-model", version: 2 };
 /// One key holds all our metadata, as JSON: safetensors writes several in no fixed order.
 const METADATA_KEY: &str = "minolab";
 const MAX_HEADER_BYTES: u64 = 1 << 20;
@@ -118,7 +118,10 @@ impl Model {
                     .expect("the data fits the shape"),
             )
         });
-        let metadata = HashMap::from([(METADATA_KEY.into(), FORMAT.stamp(self).to_string())]);
+        let metadata = HashMap::from([(
+            METADATA_KEY.into(),
+            FORMAT.for_rules(self.rules()).stamp(self).to_string(),
+        )]);
         safetensors::serialize(views, Some(metadata)).expect("the tensors are well formed")
     }
 
@@ -200,9 +203,13 @@ impl Model {
         self.blueprint
             .check()
             .and(self.risk.map_or(Ok(()), |risk| risk.check()))
+            .and(self.worth.map_or(Ok(()), |worth| worth.check()))
             .map_err(|cause| cause.to_string())?;
         if self.risk.is_some() != (self.blueprint.head == Head::Risk) {
             return Err("bad metadata: a risk head, and no other, needs \"risk\" with \"gamma\" and \"ceiling\"".into());
+        }
+        if self.worth.is_some() != (self.blueprint.head == Head::Points) {
+            return Err("bad metadata: a points head, and no other, needs \"worth\" with \"gamma\" and \"loss_cost\"".into());
         }
         if self.shortlist.as_ref().is_some_and(|shortlist| shortlist.size == 0) {
             return Err("bad metadata: a shortlist's size must be at least 1".into());

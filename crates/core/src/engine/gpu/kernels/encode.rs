@@ -38,6 +38,17 @@ impl Encoding {
         let (width, has_piece) = (input.width(height) as u32, blueprint.head == Head::Policy);
         Self { input, height, width, has_piece, words }
     }
+
+    /// Rows of inputs that the host has made, as the kernels take them.
+    pub fn pack<'a>(self, rows: impl Iterator<Item = &'a [u16]>) -> Vec<u32> {
+        let mut bits = Vec::with_capacity(rows.size_hint().0 * self.words);
+        for row in rows {
+            let start = bits.len();
+            bits.resize(start + self.words, 0);
+            row.iter().for_each(|&on| bits[start + usize::from(on / 32)] |= 1 << (on % 32));
+        }
+        bits
+    }
 }
 
 /// Writes the row at `start`: the inputs of `board` if it is `shown`, and a policy's `piece`. The

@@ -1,5 +1,5 @@
 //! A heuristic's score on the device. `gains` holds its weights from `first` on, in the order of
-//! [`Heuristic::catalogue_gains`](crate::heuristic::Heuristic::catalogue_gains).
+//! [`Heuristic::classic_gains`](crate::heuristic::Heuristic::classic_gains).
 
 use super::{
     game::{Landing, holes, solid, step_after, top},

@@ -2,9 +2,8 @@
 
 use super::{optimizer::first_loss, *};
 use crate::{
-    engine::loss::targets_per_sample,
-    game::{ACTIONS, WIDTH},
-    network::Head,
+    game::WIDTH,
+    network::{Blueprint, Head},
 };
 
 /// Where a sample's outputs lie.
@@ -13,26 +12,30 @@ pub struct Outputs {
     slots: usize,
     /// Floats from one to the next. An output that has a row to itself is padded to a quad.
     pitch: usize,
-    /// Whether each column's four rotations lie together, as a convolution gives them.
+    /// Whether each column's actions lie together, as a convolution gives them.
     pub by_column: bool,
 }
 
 impl Outputs {
-    pub fn of(head: Head, by_column: bool) -> Self {
-        let pitch = if head == Head::Policy { 1 } else { 4 };
-        Self { slots: targets_per_sample(head), pitch, by_column }
+    pub fn of(blueprint: &Blueprint, by_column: bool) -> Self {
+        let pitch = if blueprint.head == Head::Policy { 1 } else { 4 };
+        Self { slots: blueprint.slots(), pitch, by_column }
     }
 }
 
-/// Where a policy's output for `action` lies among those of its board.
+/// Where a policy's output for `action` lies among the `actions` of its board.
 #[cube]
-pub fn place_of_action(action: usize, #[comptime] by_column: bool) -> usize {
-    if by_column { action % WIDTH * comptime![ACTIONS / WIDTH] + action / WIDTH } else { action }
+pub fn place_of_action(
+    action: usize,
+    #[comptime] actions: usize,
+    #[comptime] by_column: bool,
+) -> usize {
+    if by_column { action % WIDTH * comptime![actions / WIDTH] + action / WIDTH } else { action }
 }
 
 #[cube]
 fn place_of(sample: usize, slot: usize, #[comptime] layout: Outputs) -> usize {
-    (sample * layout.slots + place_of_action(slot, layout.by_column)) * layout.pitch
+    (sample * layout.slots + place_of_action(slot, layout.slots, layout.by_column)) * layout.pitch
 }
 
 /// Huber's loss for one output, and otherwise the cross-entropy over the slots that are not masked.

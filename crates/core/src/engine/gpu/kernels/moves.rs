@@ -104,7 +104,7 @@ pub fn make_placements(
         let row = request.first_row + rank;
         let mut output = 4 * row;
         if encoding.has_piece {
-            output = request.first_row * ACTIONS + place_of_action(action, by_column);
+            output = request.first_row * ACTIONS + place_of_action(action, ACTIONS, by_column);
             if action == 0 {
                 let (board, piece) = (read_board(boards, request.board), request.piece as u32);
                 let start = request.first_row * encoding.words;

@@ -46,10 +46,18 @@ pub struct Unpack {
 
 impl Workgroup for Unpack {}
 
+/// Copies a part's inputs and targets from a batch that the host has encoded, with a thread for each word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Fetch;
+
+impl Workgroup for Fetch {}
+
 kernel!(Label => label(
     rows: u32, placements: u32, teachers: f32; schedule: u32, bits: u32, targets: f32;
     stride, picks, batch, count
 ));
+kernel!(Fetch => fetch(
+    batch: u32; schedule: u32, bits: u32, targets: f32; first_word, words, first_target, count));
 kernel!(Unpack => unpack(
     rows: u32; schedule: u32, bits: u32, targets: f32; stride, picks, pitch, first, count
 ));
@@ -199,5 +207,28 @@ fn unpack(
         }
         write_inputs(&board, true, 0u32, bits, sample * spec.encoding.words, spec.encoding);
         targets[sample] = f32::reinterpret(rows[start + WIDTH]);
+    }
+}
+
+#[cube]
+#[allow(clippy::too_many_arguments)]
+fn fetch(
+    batch: &[u32],
+    schedule: &mut [u32],
+    bits: &mut [u32],
+    targets: &mut [f32],
+    first_word: usize,
+    words: usize,
+    first_target: usize,
+    count: usize,
+    #[comptime] _spec: Fetch,
+) {
+    begin_step(schedule);
+    let index = thread();
+    if index < words {
+        bits[index] = batch[first_word + index];
+    }
+    if index < count {
+        targets[index] = f32::reinterpret(batch[first_target + index]);
     }
 }

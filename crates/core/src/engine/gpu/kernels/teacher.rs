@@ -33,11 +33,11 @@ pub fn teacher_table(teachers: &[Labeller], labels: Labels) -> Vec<f32> {
         floats[SOFT] = f32::from(labels == Labels::Soft);
         floats[STORED] = f32::from(*stores_scores);
         if let Some(heuristic) = heuristic {
-            let gains = heuristic.catalogue_gains();
+            let gains = heuristic.classic_gains().expect("any other is left to the CPU");
             floats[LINEAR] = 1.0;
             floats[REDUCED] = f32::from(heuristic.is_reduced());
             floats[BEYOND_DT] = f32::from(gains[THESIS..].iter().any(|&gain| gain != 0.0));
-            floats[GAINS..].copy_from_slice(&gains);
+            floats[GAINS..].copy_from_slice(gains);
         }
         floats
     };

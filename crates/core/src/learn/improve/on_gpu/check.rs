@@ -12,7 +12,7 @@ use crate::{
         Batches, Dtype, Engine, State,
         gpu::{Gpu, GpuEngine},
     },
-    game::{Board, Piece, Position, Purpose},
+    game::{Afterstate, Board, Piece, Position, Purpose},
     heuristic::Heuristic,
     learn::improve::{Games, ImproveSettings, Walk},
     network::{self, Blueprint, Model},
@@ -60,11 +60,14 @@ pub(super) fn error_between(
     });
     let positions = Synthetic::positions(rules, 200 * BOARDS, &mut Purpose::Probe.stream(0, 0));
     let boards = positions.iter().step_by(5).map(|position| position.board);
-    let mut walkers: Vec<_> =
-        boards.filter(|&own| !has_near_tie(&walk, own)).take(BOARDS).collect();
-    walkers.resize(BOARDS, walkers.first().copied().unwrap_or(Board::EMPTY));
+    let mut walkers: Vec<_> = boards
+        .filter(|&own| !has_near_tie(&walk, own))
+        .take(BOARDS)
+        .map(Afterstate::from)
+        .collect();
+    walkers.resize(BOARDS, walkers.first().copied().unwrap_or_default());
 
-    let buffer = vec![(Board::EMPTY, 0.0); BOARDS];
+    let buffer = vec![Default::default(); BOARDS];
     let games = Games { walkers: walkers.clone(), buffer, average: model.parameters.clone() };
     let state = State::new(model.parameters.clone());
     let (mut engine, resident) =
@@ -76,7 +79,7 @@ pub(super) fn error_between(
 
     let agent = NetworkAgent::new(blueprint, network::on_cpu(blueprint, &model.parameters));
     let pairs = walk.back_up(&agent, &mut walkers, 0).into_iter().zip(found);
-    let error = |(ours, theirs): ((Board, f32), (Board, f32))| {
+    let error = |(ours, theirs): ((Afterstate, f32), (Afterstate, f32))| {
         // The minimum turns NaN into a number.
         if ours.0 == theirs.0 { (ours.1 - theirs.1).abs().min(f32::MAX) } else { f32::MAX }
     };

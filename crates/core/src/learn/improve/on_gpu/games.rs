@@ -23,7 +23,7 @@ use crate::{
             teacher::heuristic_table,
         },
     },
-    game::{ACTIONS, Board, MAX_PLACEMENTS, Overflow, Piece, Purpose, WIDTH},
+    game::{ACTIONS, Afterstate, Board, MAX_PLACEMENTS, Overflow, Piece, Purpose, WIDTH},
     learn::improve::{Games, Learner, Walk},
 };
 
@@ -54,8 +54,8 @@ impl DeviceGames {
     pub fn new(network: &Arc<Network>, walk: Arc<Walk>, games: &Games) -> Self {
         let (gpu, settings) = (&network.gpu, &walk.settings);
         let buffer = gpu.dedicated(walk.most_held() * BACKUP_WORDS);
-        let words = |(board, target): &(Board, f32)| {
-            (*board.columns()).into_iter().chain([target.to_bits()])
+        let words = |(left, target): &(Afterstate, f32)| {
+            (*left.board.columns()).into_iter().chain([target.to_bits()])
         };
         gpu.write(&buffer, 0, games.buffer.iter().flat_map(words).collect());
 
@@ -68,7 +68,7 @@ impl DeviceGames {
         let covering: Vec<_> = walk.covering().map(|walker| walker as u32).collect();
         let starts = if walk.starts.is_empty() { &[Board::EMPTY][..] } else { &walk.starts };
         Self {
-            walkers: gpu.upload(columns(&games.walkers)),
+            walkers: gpu.upload(columns(games.walkers.iter().map(|left| &left.board))),
             buffer,
             average: network.upload(&games.average),
             placements: gpu.upload(placement_table()),
@@ -90,7 +90,9 @@ impl DeviceGames {
         let (network, gpu) = (&self.network, &self.network.gpu);
         let board = |words: &[f32]| {
             let board = Board::from_columns(std::array::from_fn(|c| words[c].to_bits()));
-            gpu.checked(board.and_then(|board| self.walk.rules.check(&board).map(|()| board)))
+            gpu.checked(
+                board.and_then(|board| self.walk.rules.check(&board).map(|()| board.into())),
+            )
         };
         let (walkers, buffer) = (gpu.read(&self.walkers)()?, gpu.read(&self.buffer)()?);
         let backups = buffer.chunks(BACKUP_WORDS).take(self.walk.backups_in_buffer(steps));
