@@ -15,7 +15,7 @@ pub const STRENGTHS: &str = include_str!("../strengths.csv");
 pub const POINTS: &str = include_str!("../points.csv");
 
 /// Each network's name and model file.
-pub static NETWORKS: [(&str, &[u8]); 7] = [
+pub static NETWORKS: [(&str, &[u8]); 10] = [
     ("policy", include_bytes!("../policy.safetensors")),
     ("policy-deep", include_bytes!("../policy-deep.safetensors")),
     ("policy-20", include_bytes!("../policy-20.safetensors")),
@@ -23,6 +23,9 @@ pub static NETWORKS: [(&str, &[u8]); 7] = [
     ("champion-10-shapes", include_bytes!("../champion-10-shapes.safetensors")),
     ("champion-20", include_bytes!("../champion-20.safetensors")),
     ("champion-20-rows", include_bytes!("../champion-20-rows.safetensors")),
+    ("scorer", include_bytes!("../scorer.safetensors")),
+    ("scorer-bag", include_bytes!("../scorer-bag.safetensors")),
+    ("scorer-hold", include_bytes!("../scorer-hold.safetensors")),
 ];
 
 /// The networks that version 0.1.0 shipped and this one does not, each with the one that beats it.

@@ -193,7 +193,7 @@ fn manifests_and_parquet_files() {
     let teacher = Player::load("dt10").unwrap();
     let reads = |file: &str, data: &str, split, bytes: &[u8]| {
         std::fs::write(folder.path().join(file), bytes).unwrap();
-        let Ok(corpus) = Corpus::open(&[folder.path().join(data)], None, None) else {
+        let Ok(corpus) = Corpus::open(&[folder.path().join(data)], Default::default()) else {
             return false;
         };
         let agreement = corpus.agreement(split, &*teacher, Labels::Soft);

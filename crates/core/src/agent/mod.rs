@@ -11,6 +11,8 @@ mod searching;
 mod simple;
 
 pub(crate) use adversary::Adversary;
+#[cfg(test)]
+pub(crate) use composed::filtered::shortlisted;
 pub(crate) use composed::{
     filtered::{Filtered, Selection},
     on_threads::judge_for,

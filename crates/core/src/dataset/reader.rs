@@ -185,13 +185,14 @@ mod tests {
     proptest! {
         #![proptest_config(samples::config(20))]
         #[test]
-        fn tables_round_trip_from_any_row((rules, positions) in samples::positions(300), with_scores: bool, cut in 0..300usize) {
+        fn tables_round_trip_from_any_row((rules, positions) in samples::under_any_rules(300), with_scores: bool, cut in 0..300usize) {
             let mut table = Table::default();
             for (position, scores) in positions.iter().zip(published("bcts").unwrap().score(rules, &positions)) {
                 if let Some(action) = scores.best() {
                     table.games.push(table.rows.len() as i64 / 7);
                     table.rows.push(Row { board: position.board, piece: position.piece, action });
-                    table.scores.extend(with_scores.then_some(scores));
+                    if with_scores { table.scores.push(rules, &scores); }
+                    table.queues.extend(rules.has_queue().then_some(position.queue));
                 }
             }
             let file = tempfile::NamedTempFile::new().unwrap();

@@ -226,7 +226,7 @@ mod tests {
             &Silent,
         )
         .unwrap();
-        let corpus = Corpus::open(&[folder.path().into()], None, None).unwrap();
+        let corpus = Corpus::open(&[folder.path().into()], Default::default()).unwrap();
         let keys = |shuffler: &mut Shuffler<&Corpus>, epoch, rows| -> Vec<_> {
             let key = |example: &Example| {
                 (*example.position.board.columns(), example.position.piece.index())
@@ -261,7 +261,11 @@ mod tests {
         }
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, crate::dataset::writer::to_parquet(&table, rules).unwrap()).unwrap();
-        let corpus = Corpus::open(&[file.path().into()], Some(24), None).unwrap();
+        let corpus = Corpus::open(
+            &[file.path().into()],
+            crate::game::RuleChoices { height: Some(24), ..Default::default() },
+        )
+        .unwrap();
         let [streamed, whole] = [200_000, u64::MAX].map(|limit| {
             let (mut shuffler, mut keys) = (Shuffler::new(&corpus, 0, limit), Vec::new());
             for row in 0..corpus.rows(Split::Train) {

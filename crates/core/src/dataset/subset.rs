@@ -70,7 +70,7 @@ mod tests {
         let (teacher, out) = (Player::load("bcts").unwrap(), Destination::new(folder.path()));
         generate(&teacher, &settings, Rules::default(), 0, &out, Shard::WHOLE, &Silent).unwrap();
         let paths = [folder.path().into(), folder.path().join("train")];
-        let corpus = Corpus::open(&paths, None, None).unwrap();
+        let corpus = Corpus::open(&paths, Default::default()).unwrap();
         let boards = |corpus: &Corpus, limit| -> Vec<_> {
             let mut rows = Shuffler::over(corpus, Split::Train, None, limit);
             let examples = rows.examples(0, 0..corpus.rows(Split::Train)).unwrap();

@@ -122,6 +122,7 @@ mod tests {
         device::parity::{Case, SGD},
         engine::Descent,
         game::Rules,
+        network::Head,
     };
 
     #[test]

@@ -3,7 +3,10 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 use rand::RngExt;
 
-use super::{Board, Generator, Position, Purpose, Rules, WIDTH, deal};
+use super::{
+    Board, Dealer, Generator, MAX_PREVIEW, Overflow, PointsTable, Position, Purpose, Rules,
+    Scoring, WIDTH, deal,
+};
 
 pub(crate) fn config(cases: u32) -> ProptestConfig {
     ProptestConfig {
@@ -44,11 +47,39 @@ pub(crate) fn seeded(rules: Rules, count: usize, seed: u64) -> Vec<Position> {
 /// Any rules, with 1 to `most` positions under them.
 pub(crate) fn positions(most: usize) -> impl Strategy<Value = (Rules, Vec<Position>)> {
     (4..=24u32, any::<bool>(), 1..=most, any::<u64>()).prop_map(|(height, fit, count, seed)| {
-        let rules = Rules::new(
-            height,
-            if fit { super::Overflow::FitFirst } else { super::Overflow::ClearFirst },
-        )
-        .unwrap();
+        let rules = Rules::new(height, if fit { Overflow::FitFirst } else { Overflow::ClearFirst })
+            .unwrap();
         (rules, seeded(rules, count, seed))
     })
+}
+
+/// Any dealer but the adversary, and any preview, hold and table of points.
+pub(crate) fn rules_for_points() -> impl Strategy<Value = Rules> {
+    (6..=24u32, any::<bool>(), 0..=MAX_PREVIEW, any::<bool>(), prop::array::uniform4(1..2000u32))
+        .prop_map(|(height, bag, preview, hold, table)| {
+            let dealer = if bag { Dealer::Bag } else { Dealer::Uniform };
+            let rules = Rules::new(height, Overflow::FitFirst)
+                .unwrap()
+                .with_dealer(dealer, preview)
+                .unwrap();
+            rules.with_hold(hold).with_scoring(Scoring::new(PointsTable(table), 120).ok())
+        })
+}
+
+/// As [`positions`], where the rules may also have a bag, a preview, hold and points.
+pub(crate) fn under_any_rules(most: usize) -> impl Strategy<Value = (Rules, Vec<Position>)> {
+    let with_queues = (rules_for_points(), any::<bool>(), 1..=most, any::<u64>()).prop_map(
+        |(rules, for_points, count, seed)| {
+            let rules = rules.with_scoring(rules.scoring().filter(|_| for_points));
+            let mut generator = Purpose::Probe.stream(seed, 0);
+            let mut positions = crate::dataset::Synthetic::positions(rules, count, &mut generator);
+            // Boards that play seldom reaches, with many rows that are ready to clear.
+            positions
+                .iter_mut()
+                .step_by(2)
+                .for_each(|position| position.board = board(rules, &mut generator));
+            (rules, positions)
+        },
+    );
+    prop_oneof![1 => positions(most), 2 => with_queues]
 }

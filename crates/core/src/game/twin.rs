@@ -76,22 +76,10 @@ fn pieces_of(dealer: Dealer, seed: u64, count: usize) -> VecDeque<Piece> {
     std::iter::successors(Some(first), next).take(count).map(|position| position.piece).collect()
 }
 
-fn any_rules() -> impl Strategy<Value = Rules> {
-    (6..=24u32, any::<bool>(), 0..=MAX_PREVIEW, any::<bool>(), prop::array::uniform4(1..2000u32))
-        .prop_map(|(height, bag, preview, hold, table)| {
-            let dealer = if bag { Dealer::Bag } else { Dealer::Uniform };
-            let rules = Rules::new(height, Overflow::FitFirst)
-                .unwrap()
-                .with_dealer(dealer, preview)
-                .unwrap();
-            rules.with_hold(hold).with_scoring(Scoring::new(PointsTable(table), 120).ok())
-        })
-}
-
 proptest! {
     #![proptest_config(samples::config(96))]
     #[test]
-    fn a_game_follows_its_plain_twin(rules in any_rules(), seed: u64) {
+    fn a_game_follows_its_plain_twin(rules in samples::rules_for_points(), seed: u64) {
         let (scoring, player) = (rules.scoring().unwrap(), Player::load("tuned-points").unwrap());
         let (mut env, mut generator) = (Env::new(rules, [seed]).unwrap(), Purpose::Probe.stream(seed, 0));
         let pieces = pieces_of(rules.dealer(), seed, 140);
@@ -127,7 +115,7 @@ proptest! {
     }
 
     #[test]
-    fn a_mirrored_move_leaves_the_mirrored_board_hold_and_bag(rules in any_rules(), seed: u64) {
+    fn a_mirrored_move_leaves_the_mirrored_board_hold_and_bag(rules in samples::rules_for_points(), seed: u64) {
         for position in crate::dataset::Synthetic::positions(rules, 12, &mut Purpose::Probe.stream(seed, 0)) {
             for placement in rules.moves(&position).iter() {
                 let left = |position: &Position, placement| rules.play(position, placement).map(|(_, left)| left);

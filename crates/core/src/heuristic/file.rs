@@ -156,7 +156,7 @@ mod tests {
         assert_eq!(Some(read(lee).heuristic), published("lee"));
         let mixed =
             r#"{"features": "dt", "weights": {"holes": -1, "scaled_holes": -2, "bumpiness": -3}}"#;
-        let mut expected = [0.0; 27];
+        let mut expected = [0.0; 40];
         (expected[4], expected[15], expected[26]) = (-1.0, -2.0, -3.0);
         assert_eq!(read(mixed).heuristic.gains, expected);
         let cost = read(r#"{"features": "thesis11", "weights": {"holes": 2}}"#).heuristic;

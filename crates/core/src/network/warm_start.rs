@@ -132,6 +132,7 @@ fn grown(small: &Blueprint, old: &[f32], large: &Blueprint) -> Vec<f32> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::network::Input;
     use crate::{
         dataset::Synthetic,
         game::{Purpose, Rules},

@@ -442,7 +442,9 @@ mod tests {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/data/v1/full-preset");
         let out = crate::Destination::new(&folder);
         let (earlier, begun) = (out.earlier_settings().unwrap(), out.earlier_defaults());
-        let load = |path, begun| Config::load(Some(Preset::Full), path, begun).unwrap();
+        let load = |path, begun| {
+            Config::load(Some(Preset::Full), path, RuleChoices::default(), begun).unwrap()
+        };
         assert!(load(None, None).as_stored(&earlier).is_none());
         let saved = folder.join("config.toml");
         for config in [load(None, Some(&begun)), load(Some(&saved), None)] {

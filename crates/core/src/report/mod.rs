@@ -174,6 +174,7 @@ mod tests {
             plots: vec![plot],
             alike: Vec::new(),
             terms: &[],
+            objective: Objective::Lines,
             settings: hostile.into(),
         }
         .write(folder.path())

@@ -162,7 +162,7 @@ mod tests {
     use super::*;
     use crate::{
         agent::loading::player::Player,
-        game::samples,
+        game::{Board, Piece, samples},
         heuristic::{Heuristic, published},
     };
 
@@ -178,7 +178,8 @@ mod tests {
         let landings =
             piece.placements().iter().filter_map(|placement| rules.land(&board, piece, placement));
         let value = |landing| {
-            heuristic.move_score(&landing) + plain_best(heuristic, rules, landing.board, rest)
+            heuristic.move_score(rules, &landing)
+                + plain_best(heuristic, rules, landing.board, rest)
         };
         landings.map(value).fold(f32::NEG_INFINITY, f32::max)
     }

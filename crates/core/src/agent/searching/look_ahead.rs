@@ -111,11 +111,11 @@ mod tests {
             .placements()
             .iter()
             .filter_map(|placement| rules.land(&position.board, position.piece, placement));
-        let value = |landing: Landing| {
+        let value = |landing: crate::game::Landing| {
             let next = Piece::ALL.map(|piece| {
                 plain_best(heuristic, rules, Position::new(landing.board, piece), depth - 1)
             });
-            heuristic.move_score(&landing)
+            heuristic.move_score(rules, &landing)
                 + next.iter().map(|best| best.unwrap_or(heuristic.loss_score())).sum::<f32>() / 7.0
         };
         landings.map(value).reduce(f32::max)

@@ -168,6 +168,12 @@ mod tests {
         }
 
         #[test]
+        fn scoring_features_equal_their_twin((rules, positions) in samples::under_any_rules(70), weights in prop::collection::vec(-1f32..1.0, 40)) {
+            agrees(FeatureSet::Scoring, &weights[..19], rules, &positions, 2e-4);
+            agrees(FeatureSet::AllScoring, &weights, rules, &positions, 5e-4);
+        }
+
+        #[test]
         fn thesis_equals_its_twin((rules, positions) in samples::positions(70), weights in prop::array::uniform15(0f32..1.0)) {
             agrees(FeatureSet::Thesis15, &weights, rules, &positions, 1e-4);
             agrees(FeatureSet::Thesis11, &weights[..11], rules, &positions, 1e-4);

@@ -237,7 +237,7 @@ mod tests {
         let (out, teacher) = (Destination::new(folder.path()), Player::load("dt10").unwrap());
         let settings = GenerateSettings { samples: 600_000, ..Default::default() };
         generate(&teacher, &settings, rules.unwrap(), 0, &out, Shard::WHOLE, &Silent).unwrap();
-        let corpus = Corpus::open(&[folder.path().into()], None, None).unwrap();
+        let corpus = Corpus::open(&[folder.path().into()], Default::default()).unwrap();
         for (memory_limit, is_resident) in [(1 << 30, true), (1 << 24, false)] {
             let mut settings = TrainSettings::default();
             settings.recipe.memory_limit = memory_limit;

@@ -100,11 +100,11 @@ pub struct ImproveSettings {
     #[arg(long, value_name = "N", default_value_t = 6, value_parser = settings::count)]
     pub reviews: u64,
 
-    /// The discount for each move [default: 0.995; 0.95 for q-learning and sarsa; 0.98 for points]
+    /// The discount for each move [default: 0.995, or 0.95 for q-learning and sarsa on lines]
     #[arg(long, value_name = "X", help_heading = "Risk")]
     pub gamma: Option<f32>,
     /// For points: what a lost game costs beyond the points that it forgoes, where 1 is the most that
-    /// ten pieces can score [default: 3]
+    /// ten pieces can score [default: 10]
     #[arg(long, value_name = "X", help_heading = "Risk")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub loss_cost: Option<f32>,
@@ -222,8 +222,7 @@ impl ImproveSettings {
 
     pub(super) fn discount(&self, rules: Rules) -> f32 {
         self.gamma.unwrap_or(match self.learner().head(rules) {
-            Head::Risk => 0.995,
-            Head::Points => 0.98,
+            Head::Risk | Head::Points => 0.995,
             _ => 0.95,
         })
     }
@@ -232,7 +231,7 @@ impl ImproveSettings {
     pub(super) fn worth(&self, rules: Rules) -> Option<Worth> {
         rules.scoring().map(|_| Worth {
             gamma: self.discount(rules),
-            loss_cost: self.loss_cost.unwrap_or(3.0),
+            loss_cost: self.loss_cost.unwrap_or(10.0),
         })
     }
 

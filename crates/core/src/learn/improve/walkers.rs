@@ -255,7 +255,7 @@ mod tests {
     fn contrast_takes_a_share_of_the_lowest_risk_from_every_piece() {
         let risks = [2.0f32, 2.0, 3.0, 4.0, 5.0, 6.0, 10.0].map(|risk| (risk / 1e6).ln());
         let percents = |beta, contrast| {
-            piece_weights(risks, beta, contrast).map(|weight| (100.0 * weight).round() as u32)
+            piece_weights(&risks, beta, contrast).map(|weight| (100.0 * weight).round() as u32)
         };
         assert_eq!(percents(1.0, 0.0), [20, 20, 30, 40, 50, 60, 100]);
         assert_eq!(percents(1.0, 0.5), [10, 10, 20, 30, 40, 50, 90]);

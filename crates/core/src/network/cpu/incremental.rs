@@ -253,12 +253,12 @@ mod tests {
         #![proptest_config(samples::config(24))]
         #[test]
         fn it_equals_the_plain_pass(
-            (rules, positions) in samples::positions(9),
+            (rules, positions) in samples::under_any_rules(9),
             arch in prop::sample::select(vec!["mlp:5", "mlp:128,32", "mlp:150,7,9", "mlp:20,100,48"]),
             input in prop::sample::select(vec![Input::Patterns, Input::PatternsRows, Input::PatternsShapes]),
             extreme: bool,
         ) {
-            let blueprint = Blueprint::new(arch.parse().unwrap(), Some(input), Head::Risk, rules).unwrap();
+            let blueprint = Blueprint::new(arch.parse().unwrap(), Some(input), if rules.scoring().is_some() { Head::Points } else { Head::Risk }, rules).unwrap();
             let mut parameters = Model::random(blueprint.clone(), 1).parameters;
             prop_assert!(Incremental::new(&blueprint, &parameters).is_none());
             if extreme {
@@ -270,11 +270,11 @@ mod tests {
             let plain = Runner::new(&blueprint.program(), &parameters);
             let close = |a: &[f32], b: &[f32]| a.iter().zip(b).all(|(a, b)| a == b || (a - b).abs() < 1e-4);
 
-            let inputs = blueprint.encode(positions.iter().map(|position| Some((position.board, position.piece))));
+            let inputs = blueprint.encode_afterstates(positions.iter().map(|position| position.afterstate()));
             prop_assert!(close(&fast.forward(&inputs).unwrap(), &plain.forward(&inputs).unwrap()));
             let score = |evaluator| NetworkAgent::new(&blueprint, evaluator).score(rules, &positions);
             for (fast, plain) in score(Box::new(fast)).iter().zip(score(Box::new(plain))) {
-                prop_assert!(close(&fast.0, &plain.0));
+                prop_assert!(close(&fast.own, &plain.own) && close(&fast.of_holds(), &plain.of_holds()));
             }
         }
     }

@@ -204,7 +204,7 @@ mod tests {
             let mut out = Sparse::default();
             dispatch!(crate::simd::level(), simd => {
                 let [before, after] = [first, last].map(|board| Shapes::of(simd, &board, &RowInputs::of(&board)));
-                after.list_changes(simd, &before, 0, &mut out);
+                after.list_changes(simd, &before, (0, NONE as u16), &mut out);
             });
             let (mut gained, mut lost) = (plain(&first), plain(&last));
             for &[on, off] in out.indices.as_chunks().0 {

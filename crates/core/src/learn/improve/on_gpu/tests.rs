@@ -23,7 +23,7 @@ use crate::{
         },
     },
     evaluate::Bins,
-    game::{Board, Overflow, Purpose, Rules, samples},
+    game::{Afterstate, Board, Overflow, Purpose, Rules, samples},
     heuristic::{FeatureSet, Heuristic, published},
     learn::improve::{Games, ImproveSettings, Learner, Walk},
     network::{self, Architecture, Blueprint, Head, Model},
@@ -36,6 +36,11 @@ struct Scene {
     games: Games,
 }
 
+fn boards_of(targets: Vec<(Afterstate, f32)>, next: Vec<Afterstate>) -> Vec<((Board, f32), Board)> {
+    let pairs = targets.into_iter().zip(next);
+    pairs.map(|((left, target), next)| ((left.board, target), next.board)).collect()
+}
+
 impl Scene {
     fn new(blueprint: &Blueprint, settings: ImproveSettings, walkers: Vec<Board>) -> Self {
         let (count, model) = (walkers.len(), Model::random(blueprint.clone(), 0));
@@ -46,6 +51,7 @@ impl Scene {
         let hard_cases = settings.hard_cases.iter().flatten().map(|board| board.parse().unwrap());
         let (hard_cases, rules) = (hard_cases.collect(), blueprint.rules);
         let walk = Arc::new(Walk { settings, rules, seed: 0, heuristic, starts, hard_cases });
+        let walkers: Vec<_> = walkers.into_iter().map(Afterstate::from).collect();
         let buffer = (0..).zip(&walkers).map(|(i, &board)| (board, -(i % 9) as f32)).collect();
         Self { games: Games { walkers, buffer, average: model.parameters.clone() }, model, walk }
     }
@@ -67,7 +73,7 @@ impl Scene {
     fn on_device(&self, gpu: &Arc<Gpu>) -> Vec<((Board, f32), Board)> {
         let Games { walkers, mut buffer, .. } = self.stepped(gpu, 1, 4).1;
         assert_eq!(buffer[..walkers.len()], self.games.buffer);
-        buffer.split_off(walkers.len()).into_iter().zip(walkers).collect()
+        boards_of(buffer.split_off(walkers.len()), walkers)
     }
 
     fn on_cpu(&self) -> Vec<((Board, f32), Board)> {
@@ -75,7 +81,7 @@ impl Scene {
         let agent = NetworkAgent::new(blueprint, network::on_cpu(blueprint, parameters));
         let back_up = if self.walk.is_exact() { Walk::back_up } else { Walk::sample_moves };
         let mut walkers = self.games.walkers.clone();
-        back_up(&self.walk, &agent, &mut walkers, 0).into_iter().zip(walkers).collect()
+        boards_of(back_up(&self.walk, &agent, &mut walkers, 0), walkers)
     }
 
     fn assert_backups_agree(&self, gpu: &Arc<Gpu>) {
@@ -193,7 +199,8 @@ fn covering_walkers_are_spread_evenly_over_their_bins() {
         let settings = ImproveSettings { cover: 0.6, shortlist: 1, ..plain() };
         let scene = Scene::new(&blueprint, settings, boards(blueprint.rules, count, 0));
         let (walk, before) = (&scene.walk, &scene.games.walkers);
-        let found: Vec<_> = scene.on_device(&gpu).iter().map(|((board, _), _)| *board).collect();
+        let found: Vec<_> =
+            scene.on_device(&gpu).iter().map(|((board, _), _)| Afterstate::from(*board)).collect();
         let sources: HashSet<_> = walk.covering().map(|walker| before[walker]).collect();
         for (walker, board) in found.iter().enumerate() {
             let kept = walk.beta(walker).is_some();
@@ -205,7 +212,7 @@ fn covering_walkers_are_spread_evenly_over_their_bins() {
         let [before, expected, found] = [before, &expected, &found].map(|boards| {
             let mut bins = HashMap::<_, usize>::new();
             walk.covering().for_each(|walker| {
-                *bins.entry(Bins::Standard.place(&boards[walker]).0).or_default() += 1
+                *bins.entry(Bins::Standard.place(&boards[walker].board).0).or_default() += 1
             });
             let mut sizes: Vec<_> = bins.into_values().collect();
             sizes.sort_unstable();
@@ -225,7 +232,8 @@ fn a_batch_is_drawn_evenly_from_the_buffer_and_half_mirrored() {
         let walkers =
             boards(blueprint.rules, 99, 0).into_iter().filter(|&board| board != board.mirrored());
         let scene = Scene::new(&blueprint, plain(), walkers.take(held).collect());
-        let both = |&(board, target): &(Board, f32)| [(board, target), (board.mirrored(), target)];
+        let both =
+            |&(left, target): &(Afterstate, f32)| [(left, target), (left.mirrored(), target)];
         let rows: Vec<_> = scene.games.buffer.iter().flat_map(both).collect();
         let mut host = CpuEngine::new(&blueprint, State::new(scene.model.parameters.clone()));
         for (batch, update) in
