@@ -109,14 +109,17 @@ impl FrontEnd {
             && cells.iter().any(|&(x, y)| !self.is_free((x, y - 1)))
     }
 
-    /// The bot's moves, each of which must be a different hard drop of the current piece.
+    /// The bot's moves, each of which must be a different hard drop of the current piece, or of the one that a hold gives.
     fn suggest(&mut self) -> Vec<Value> {
         self.send(json!({ "type": "suggest" }));
         let moves = list(&self.receive()["moves"]).clone();
         for (i, suggested) in moves.iter().enumerate() {
             let location = &suggested["location"];
             assert!(
-                location["type"] == self.queue[0] && self.is_hard_drop(location),
+                [self.queue[0], self.hold.unwrap_or(self.queue[1])]
+                    .iter()
+                    .any(|piece| location["type"] == *piece)
+                    && self.is_hard_drop(location),
                 "{suggested}"
             );
             assert!(suggested["spin"] == "none" && !moves[..i].contains(suggested));
@@ -186,6 +189,25 @@ fn it_survives_10000_pieces_with_holds_spins_and_garbage() {
     }
     assert!(front.lines > 4000);
     assert_eq!(front.quit(), "");
+}
+
+#[test]
+fn it_holds_and_keeps_a_well_for_points_unless_told_not_to() {
+    let lab = Lab::new();
+    for (flags, holds) in [
+        ("--agent scorer-hold --preview 0", true),
+        ("--agent scorer-hold", true),
+        ("--agent scorer-bag --hold=false", false),
+    ] {
+        let (mut front, mut tetrises) = (FrontEnd::new(&lab, &format!("bot {flags}")), 0);
+        for _ in 0..200 {
+            let (best, before) = (front.suggest()[0].clone(), front.lines);
+            front.play(&best);
+            tetrises += usize::from(front.lines == before + 4);
+        }
+        assert!(tetrises >= 16 && front.hold.is_some() == holds, "{flags}: {tetrises}");
+        assert_eq!(front.quit(), "");
+    }
 }
 
 #[test]

@@ -6,8 +6,16 @@ use crate::support::{Lab, files, first_review, number};
 
 /// A lab holding copies of the files of format version 1, and the sample dataset as `data`.
 fn version_1() -> Lab {
+    copies(&[("tests/data/v1", ""), ("datasets/sample", "data")])
+}
+
+fn version_2() -> Lab {
+    copies(&[("tests/data/v2", "")])
+}
+
+fn copies(folders: &[(&str, &str)]) -> Lab {
     let lab = Lab::new();
-    for (source, target) in [("tests/data/v1", ""), ("datasets/sample", "data")] {
+    for (source, target) in folders {
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(source);
         for file in files(&source) {
             let copy = lab.path(target).join(file.strip_prefix(&source).unwrap());
@@ -58,11 +66,46 @@ fn a_version_1_autopsy_is_read_back_and_trained_on() {
 }
 
 #[test]
-fn version_1_checkpoints_resume() {
-    let lab = version_1();
-    for line in lab.text("resume.txt").lines() {
-        assert!(lab.ok(line).contains("resuming"), "{line}");
+fn stored_checkpoints_resume() {
+    for lab in [version_1(), version_2()] {
+        for line in lab.text("resume.txt").lines() {
+            assert!(lab.ok(line).contains("resuming"), "{line}");
+        }
     }
+}
+
+#[test]
+fn version_2_agents_give_their_stored_scores() {
+    let lab = version_2();
+    lab.write("board.txt", "#........./##.##...../#.####.###");
+    let expected = lab.read_json("scores.json");
+    assert_eq!(expected.as_object().unwrap().len(), 3);
+    for (agent, scores) in expected.as_object().unwrap() {
+        let found = lab.json(&format!(
+            "suggest --agent {agent} --board board.txt --piece L --held I --bag OT"
+        ));
+        for (index, score) in [(3, &scores[0]), (40, &scores[1])] {
+            assert!(
+                (number(&found["placements"][index]["score"]) - number(score)).abs() < 1e-4,
+                "{agent}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_version_2_dataset_and_autopsy_open_whole() {
+    let lab = version_2();
+    let found = lab.json("inspect data");
+    assert!(
+        found["rows"] == 120 && found["rules"]["preview"] == 2 && found["rules"]["hold"] == true,
+        "{found}"
+    );
+    let teacher = lab.json(
+        "eval tuned-points,beam=2 --data data --split train --height 8 --preview 2 --games 1",
+    );
+    assert_eq!(teacher["results"][0]["agreement"], 1.0);
+    lab.ok("improve --from points.safetensors --backups 1k --reviews 1 --hard-cases autopsy --out more");
 }
 
 #[test]

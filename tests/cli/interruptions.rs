@@ -116,6 +116,16 @@ fn improve_survives() {
 }
 
 #[test]
+fn improve_for_points_survives() {
+    survives(
+        &Lab::new(),
+        "improve --objective points --dealer bag --hold --height 8 --pieces 50 --arch mlp:16,8 --backups 40k --buffer 5k --reviews 8 --boards 300",
+        3,
+        &["model.safetensors", "metrics.jsonl"],
+    );
+}
+
+#[test]
 fn compare_survives() {
     let lab = Lab::with_data();
     survives(

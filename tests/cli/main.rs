@@ -21,6 +21,7 @@ mod interruptions;
 mod kept;
 mod learners;
 mod pipeline;
+mod points;
 mod search;
 #[cfg(unix)]
 mod slurm;

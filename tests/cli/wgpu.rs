@@ -67,6 +67,34 @@ fn the_check_passes() {
 }
 
 #[test]
+fn networks_for_points_train_and_play_as_on_the_cpu() {
+    let Some(lab) = GpuLab::new() else { return };
+    let rules = "--height 6 --dealer bag --hold --objective points --pieces 30";
+    lab.0.ok(&format!("generate {rules} --preview 1 --samples 3k --out held"));
+    for (i, network) in ["columns:8x1", "mlp:8 --head afterstate"].iter().enumerate() {
+        lab.trains_as_the_cpu(
+            &format!(
+                "--data held --arch {network} --epochs 3 --batch-size 128 --lr 0.02 --mirror on"
+            ),
+            &i.to_string(),
+        );
+    }
+    let [ours, reference] = ["wgpu", "cpu"].map(|device| {
+        lab.json(&format!(
+            "improve {rules} --arch mlp:8 --backups 2k --reviews 1 --device {device} --out {device}"
+        ));
+        let found =
+            lab.json(&format!("suggest --agent {device} --piece T --held I --device {device}"));
+        list(&found["placements"]).iter().map(|own| number(&own["score"])).collect::<Vec<_>>()
+    });
+    assert_eq!(ours.len(), 34 + 17);
+    assert!(
+        ours.iter().zip(&reference).all(|(a, b)| (a - b).abs() < 0.02),
+        "{ours:?} against {reference:?}"
+    );
+}
+
+#[test]
 fn networks_train_and_play_as_on_the_cpu() {
     let Some(lab) = GpuLab::new() else { return };
     for (i, network) in ["mlp:32", "cnn:4x1", "mlp:8 --head afterstate"].iter().enumerate() {

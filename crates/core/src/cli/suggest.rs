@@ -70,7 +70,15 @@ impl Args {
             .with_preview(&next)
             .with_held(self.held);
         match &self.bag {
-            Some(Pieces(left)) => position = position.with_bag(left),
+            Some(Pieces(left)) => {
+                position = position.with_bag(left);
+                let (last, left) =
+                    (*next.last().unwrap_or(&self.piece), Vec::from_iter(position.bag()));
+                require!(
+                    left.len() == 7 || !left.contains(&last),
+                    "{last} was the last piece dealt, so it cannot be left in the bag; take it out of --bag"
+                );
+            }
             None => [self.piece]
                 .iter()
                 .chain(&next)

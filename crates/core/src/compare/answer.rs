@@ -268,11 +268,13 @@ impl Comparison {
                 ends.join(" to ")
             ));
         }
-        notes.extend(
-            self.reranker
-                .iter()
-                .map(|reranker| format!("The reranker, {}, clears {reranker}.", reranker.agent)),
-        );
+        notes.extend(self.reranker.iter().map(|reranker| {
+            format!(
+                "The reranker, {}, {} {reranker}.",
+                reranker.agent,
+                reranker.rules.objective().verb()
+            )
+        }));
         notes
     }
 

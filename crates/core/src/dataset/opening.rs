@@ -21,7 +21,7 @@ use super::{
 use crate::{
     Destination, Error, Result,
     error::{require, usage},
-    game::{RuleChoices, Rules},
+    game::{Dealer, RuleChoices, Rules},
     store,
     text::percent,
 };
@@ -53,6 +53,12 @@ impl Corpus {
                 Some((path.display().to_string(), rules))
             })
             .collect();
+        for [(first, usual), (other, own)] in made.array_windows() {
+            require!(
+                pieces(*usual) == pieces(*own),
+                "{first} and {other} cannot be mixed, since their rows show other things: one was played under {usual}, and the other under {own}"
+            );
+        }
         let rules = given.shared(&made)?;
 
         let mut corpus =
@@ -136,7 +142,7 @@ impl Corpus {
             folder.display(),
             self.rules
         );
-        let pieces = |rules: Rules| (rules.dealer(), rules.preview(), rules.has_hold());
+
         require!(
             pieces(manifest.rules) == pieces(self.rules),
             "{} was played under {}, and its rows do not fit {}; drop --dealer, --preview and --hold, or generate data under those rules",
@@ -273,4 +279,9 @@ fn enclosing_dataset(path: &Path) -> Option<PathBuf> {
     let split = if path.is_dir() { &path } else { path.parent()? };
     Split::ALL.iter().find(|name| split.ends_with(name.to_string()))?;
     split.parent().filter(|folder| folder.join(MANIFEST_FILE).exists()).map(Into::into)
+}
+
+/// The rules that decide which columns a row has.
+fn pieces(rules: Rules) -> (Dealer, usize, bool) {
+    (rules.dealer(), rules.preview(), rules.has_hold())
 }
