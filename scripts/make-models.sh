@@ -12,6 +12,21 @@ case ${1:-} in
   tuned)
     "$minolab" tune --height 10 --steps 900 --generations 70 --seed 1 --out "$out/tuned.json"
     ;;
+  tuned-points)
+    "$minolab" tune --objective points --dealer bag --hold --out "$out/tuned-points.json"
+    ;;
+  scorer | scorer-bag | scorer-hold)
+    case $1 in
+      scorer) own=(--backups 14M --gamma 0.997 --loss-cost 6) ;;
+      scorer-bag) own=(--dealer bag --backups 20M --gamma 0.997 --loss-cost 8) ;;
+      scorer-hold) own=(--dealer bag --hold --backups 4M --gamma 0.98 --loss-cost 3) ;;
+    esac
+    "$minolab" improve --objective points "${own[@]}" --input patterns-rows --arch mlp:128,64 \
+      --shortlist 10 --unlisted 0.05 --explore 0.02 --cover 0.05 --backups-per-step 256 --batch-size 1024 \
+      --buffer 100k --averaging 0.1 --lr 0.003 --later-rate 0.3 --weight-decay 0.02 --reviews 1 \
+      --device cpu --out "$out/$1"
+    "$minolab" export "$out/$1" --compact "$out/$1.safetensors"
+    ;;
   policy)
     # The model is the strongest row of these two sweeps: the afterstate head.
     "$minolab" generate --teacher tuned --height 10 --samples 3M --out "$out/data"
@@ -85,7 +100,7 @@ case ${1:-} in
       --reviews 2 --seed 3 --out "$out/champion-20-rows"
     ;;
   *)
-    echo "usage: $0 tuned|policy|policy-deep|policy-20|champion-10[-shapes]|champion-20[-rows] [OUT]" >&2
+    echo "usage: $0 tuned[-points]|policy[-deep|-20]|champion-10[-shapes]|champion-20[-rows]|scorer[-bag|-hold] [OUT]" >&2
     exit 2
     ;;
 esac

@@ -43,10 +43,10 @@ class Agent:
     ) -> "Agent":
         """Makes `function` an agent for every command.
 
-        A `policy` takes boards [n, 10] and pieces [n], and returns scores [n, 40], or [n, 80] to hold.
-        An `afterstate` head takes the boards that placements leave, and returns a score for each,
-        [n]. Higher is better. With no `head`, a function of one argument is taken for the second
-        kind.
+        A `policy` takes boards [n, 10] and pieces [n], and returns scores [n, 40], or [n, 80] to
+        hold. An `afterstate` head takes the boards that placements leave, and returns a score for
+        each, [n]. Higher is better. With no `head`, a function of one argument is taken for the
+        second kind.
 
         Either is also given `preview`, `held`, `hold_used` and `bag`, if it has parameters with
         those names. An `afterstate` head can also take `lines`, which each placement cleared.
@@ -73,7 +73,8 @@ class Agent:
         depth: int | None = None,
     ) -> "Agent":
         """The hybrid in which this agent's scores are logits, and `rerank` (by default `tuned`, or
-        the best built-in agent for points) chooses among its likeliest placements, with look-ahead `depth`."""
+        the best built-in agent for points) chooses among its likeliest placements, with
+        look-ahead `depth`."""
         return self._with(rerank or self._player.usual_reranker(), top_p, min_p, depth)
 
     def _with(

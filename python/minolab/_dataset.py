@@ -81,7 +81,7 @@ class Batch:
 
     @cached_property
     def safe(self) -> Bools:
-        """[n, 40], or 80 with hold: the actions that do not lose. Leave the others out of the softmax."""
+        """[n, actions]: those that do not lose. Leave the others out of the softmax."""
         return self._rows.safe()
 
     @cached_property
@@ -91,7 +91,7 @@ class Batch:
 
     @cached_property
     def targets(self) -> Floats:
-        """The same shape: the softmax of the teacher's scores, or its choice alone if it left none."""
+        """[n, actions]: the softmax of the teacher's scores, or with none its choice alone."""
         return self._rows.targets()
 
     def __len__(self) -> int:

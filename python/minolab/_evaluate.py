@@ -67,8 +67,8 @@ def evaluate(
     agent `rerank` (by default `tuned`), which chooses with look-ahead `depth`.
 
     It stops at the first limit that it meets, or with none at ±5% (1,000 games for points) or after
-    60 seconds. Reasons to doubt the result are raised as warnings. An `executor` shares the agents and `seeds` among its
-    workers, which meet in the folder `out`.
+    60 seconds. Reasons to doubt the result are raised as warnings. An `executor` shares the agents
+    and `seeds` among its workers, which meet in the folder `out`.
     """
     if isinstance(height, int):
         _native.Rules(height, "fit-first")

@@ -22,8 +22,6 @@ class Size(NamedTuple):
     outputs: int
     height: int
     head: str
-    piece_inputs: int
-    """The last of its inputs, which give pieces and belong to no column."""
 
 
 class Revision(NamedTuple):

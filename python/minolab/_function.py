@@ -80,7 +80,7 @@ class Function:
     def _ask(
         self, boards: Boards, rest: tuple[Any, ...], queues: Packed | None, rules: _native.Rules
     ) -> Any:
-        """Calls the function with `boards`, any `pieces` or `lines` in `rest`, and what it wants."""
+        """Calls it with `boards`, the `pieces` or `lines` in `rest`, and all else that it wants."""
         own = json.loads(rules.json())
         marks = (own["height"], own["overflow"])
         _asking = _Asking(*marks)

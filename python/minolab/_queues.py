@@ -1,4 +1,4 @@
-"""The preview, the hold and the bag: as users give and get them, and as the native half packs them."""
+"""The preview, the hold and the bag: as users see them, and as the native half packs them."""
 
 import json
 from collections.abc import Iterable

@@ -32,7 +32,8 @@ class BlocksEnv(gymnasium.Env[Floats, np.int64]):
 
     `info` holds `action_mask`, `board`, `piece`, the game's `lines` so far, and whether an
     `impossible` action ended it. Where the rules have them, it also holds `preview`, `held`,
-    `hold_used`, `bag` and the game's `points` so far. `reset` takes the options `board` and `piece`.
+    `hold_used`, `bag` and the game's `points` so far. `reset` takes the options `board` and
+    `piece`.
     """
 
     metadata = METADATA
@@ -40,7 +41,10 @@ class BlocksEnv(gymnasium.Env[Floats, np.int64]):
     def __init__(self, **arguments: Any) -> None:
         self._games = Games(1, **arguments)
         self.render_mode = self._games.render_mode
-        self.observation_space, self.action_space = self._games.space, Discrete(self._games.rules.actions)
+        self.observation_space, self.action_space = (
+            self._games.space,
+            Discrete(self._games.rules.actions),
+        )
 
     def _look(self, impossible: Bools | None = None) -> tuple[Floats, dict[str, Any]]:
         info = {key: values[0] for key, values in self._games.info(impossible).items()}

@@ -21,18 +21,10 @@ use crate::{
 const ROWS_AT_ONCE: usize = 4096;
 
 /// The fields of a `minolab._families.Size`.
-pub type Size = (usize, usize, usize, usize, usize, String, usize);
+pub type Size = (usize, usize, usize, usize, usize, String);
 
 pub fn size_of(size: Dimensions) -> Size {
-    (
-        size.width,
-        size.layers,
-        size.inputs,
-        size.outputs,
-        size.height,
-        size.head.to_string(),
-        size.piece_inputs().len(),
-    )
+    (size.width, size.layers, size.inputs, size.outputs, size.height, size.head.to_string())
 }
 
 /// Makes `name` stand for `family`, a `minolab.torch.Family`.

@@ -1,10 +1,8 @@
 //! The preview, the hold and the bag of many positions, as one array that `minolab._queues` reads.
 
 use minolab_core::game::{MAX_PREVIEW, Piece, Position};
-use numpy::PyReadonlyArray2;
+use numpy::{IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray2};
 use pyo3::prelude::*;
-
-use crate::boards::{Matrix, matrix};
 
 /// A position's row: the pieces shown and the held one, with −1 for none, whether the hold has been
 /// used, and a bit for each piece left in the bag.
@@ -20,7 +18,7 @@ pub fn with_queue(position: Position, &[ref shown @ .., held, used, bag]: &Row) 
     position.with_preview(&shown).with_held(piece(held)).with_hold_used(used != 0).with_bag(&left)
 }
 
-pub fn queues<'py>(py: Python<'py>, positions: &[Position]) -> PyResult<Matrix<'py, i8>> {
+pub fn queues<'py>(py: Python<'py>, positions: &[Position]) -> PyResult<Bound<'py, PyArray2<i8>>> {
     let row = |position: &Position| {
         let mut row: Row = [-1; _];
         let [shown @ .., held, used, bag] = &mut row;
@@ -33,5 +31,6 @@ pub fn queues<'py>(py: Python<'py>, positions: &[Position]) -> PyResult<Matrix<'
         *bag = position.bag().map(|piece| 1 << piece.index()).sum();
         row
     };
-    matrix(py, positions.iter().map(row).collect::<Vec<_>>().into_flattened(), size_of::<Row>())
+    let values = positions.iter().map(row).collect::<Vec<_>>().into_flattened();
+    values.into_pyarray(py).reshape([positions.len(), size_of::<Row>()])
 }

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .._arrays import WIDTH
 from .._families import Size
 from ._columns import by_column, column_features, join_columns
 
@@ -124,7 +125,7 @@ class Transformer(nn.Module):
         layers = nn.Sequential(*(_Block(size.width) for _ in range(size.layers)))
         self.encoder = nn.ModuleDict({"layers": layers})
         self.norm = _Norm(size.width)
-        self.output = _Linear(size.width, 4 if size.head == "policy" else 1)
+        self.output = _Linear(size.width, max(size.outputs // WIDTH, 1))
 
     def forward(self, inputs: Tensor) -> Tensor:
         columns = self.encoder["layers"](self.embed(by_column(inputs)))

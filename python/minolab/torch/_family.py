@@ -17,8 +17,8 @@ class Family(Registered):
     """Makes `name` a family for every command of this process, as `mlp` is.
 
     `build(width, layers)` returns a module that maps [n, inputs] to [n, 40] logits (80 with
-    hold), or to [n, 1] for any head but a policy. It is also given `inputs`, `outputs`, `height`,
-    `head` and `piece_inputs`, if it has parameters with those names.
+    hold), or to [n, 1] for any head but a policy. It is also given `inputs`, `outputs`, `height`
+    and `head`, if it has parameters with those names.
 
     `input` is the one encoding that it takes; with None it takes any. `width` and `layers` are its
     size as an `arch`, and a sweep by `family` takes only the width. `lr` is AdamW's default rate,

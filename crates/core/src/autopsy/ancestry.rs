@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rand::RngExt;
 
 use crate::{
-    evaluate::Witness,
+    evaluate::{Measurement, Witness},
     game::{Generator, Placement, Position, Rules},
 };
 
@@ -108,6 +108,17 @@ impl Witness for Coroner {
             self.trim(4 * self.room);
         }
     }
+}
+
+/// A sample of an agent's deaths.
+pub(super) struct Deaths {
+    /// The measurement that met them, and how many it met.
+    pub result: Measurement,
+    pub met: u64,
+    /// The independent groups that they come from.
+    pub replicas: usize,
+    /// Each with its group, and the heaviest first. Their weights sum to 1.
+    pub endings: Vec<(usize, Ending)>,
 }
 
 #[cfg(test)]

@@ -3,10 +3,7 @@
 
 use rayon::prelude::*;
 
-use super::{
-    Deaths,
-    ancestry::{Ending, LONGEST},
-};
+use super::ancestry::{Deaths, Ending, LONGEST};
 use crate::{
     Result,
     env::Env,

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use self::{
-    ancestry::{Coroner, Ending},
+    ancestry::{Coroner, Deaths},
     judgement::Death,
 };
 use crate::{
@@ -29,7 +29,7 @@ use crate::{
     agent::Player,
     dataset::DEATHS_FILE,
     error::{failure, require},
-    evaluate::{self, EvalSettings, Focus, Followed, Job, Measurement, Method},
+    evaluate::{self, EvalSettings, Focus, Followed, Job, Method},
     game::{Dealer, Purpose, Rules},
     settings::within,
     store::{self, Claim, Format, Output},
@@ -201,17 +201,6 @@ fn examine(
     let found =
         Autopsy { result, judge: judge.name().into(), deaths: deaths.len(), deaths_met, kinds };
     Ok((found, deaths))
-}
-
-/// A sample of an agent's deaths.
-struct Deaths {
-    /// The measurement that met them, and how many it met.
-    result: Measurement,
-    met: u64,
-    /// The independent groups that they come from.
-    replicas: usize,
-    /// Each with its group, and the heaviest first. Their weights sum to 1.
-    endings: Vec<(usize, Ending)>,
 }
 
 /// Keeps about `most` of the deaths that splitting meets.

@@ -16,6 +16,7 @@ mod origin;
 mod overlap;
 mod packed;
 mod part;
+mod put;
 mod queues;
 mod reader;
 mod settings;
@@ -38,13 +39,13 @@ pub use labels::Labels;
 pub(crate) use manifest::MANIFEST_FILE;
 pub(crate) use overlap::Overlap;
 pub(crate) use packed::{Labeller, Packed};
+pub(crate) use put::put;
 pub(crate) use queues::{put_queues, queue_fields};
 pub use settings::GenerateSettings;
 pub(crate) use shuffle::Shuffler;
 pub use splits::Split;
 pub(crate) use survey::survey;
 pub(crate) use synthetic::Synthetic;
-pub(crate) use writer::put;
 
 /// The dataset in an autopsy's folder.
 pub(crate) const DEATHS_FILE: &str = "deaths.parquet";

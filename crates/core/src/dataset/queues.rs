@@ -8,7 +8,7 @@ use parquet::{
     file::{reader::RowGroupReader, writer::SerializedRowGroupWriter},
 };
 
-use super::{column::Column, writer::put};
+use super::{column::Column, put::put};
 use crate::game::{Dealer, Piece, Queue, Rules};
 
 /// One number a row.

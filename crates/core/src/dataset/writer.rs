@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use parquet::{
     basic::{Compression, Encoding, ZstdLevel},
-    data_type::{DataType, FloatType, Int32Type, Int64Type},
-    errors::{ParquetError, Result as ParquetResult},
+    data_type::{FloatType, Int32Type, Int64Type},
+    errors::Result as ParquetResult,
     file::{
         metadata::KeyValue,
         properties::{EnabledStatistics, WriterProperties},
-        writer::{SerializedFileWriter, SerializedRowGroupWriter},
+        writer::SerializedFileWriter,
     },
     schema::parser::parse_message_type,
 };
 
 use super::{
     lists::{self, Size},
+    put::put,
     put_queues, queue_fields,
     table::Table,
 };
@@ -100,30 +101,4 @@ fn encode(table: &Table, rules: Rules) -> ParquetResult<Vec<u8>> {
     put_queues(&mut group, rules, &table.queues)?;
     group.close()?;
     file.into_inner()
-}
-
-/// Writes the next column: plain values if `length` is 1, and otherwise lists of that length.
-pub(crate) fn put<T: DataType>(
-    group: &mut SerializedRowGroupWriter<Vec<u8>>,
-    values: &[T::T],
-    length: usize,
-) -> ParquetResult<()> {
-    const LISTS: usize = 1024;
-    let mut column = group
-        .next_column()?
-        .ok_or(ParquetError::General("more columns than the schema has".into()))?;
-    if length == 1 {
-        column.typed::<T>().write_batch(values, None, None)?;
-    } else {
-        let defined = vec![1; LISTS * length];
-        let repeated: Vec<_> = (0..LISTS * length).map(|i| i16::from(i % length != 0)).collect();
-        for values in values.chunks(LISTS * length) {
-            column.typed::<T>().write_batch(
-                values,
-                Some(&defined[..values.len()]),
-                Some(&repeated[..values.len()]),
-            )?;
-        }
-    }
-    column.close()
 }

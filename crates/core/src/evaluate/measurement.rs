@@ -4,11 +4,38 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Job, Method, Points, Ratio, Tally};
+use super::{Estimate, Job, Method, Ratio, Tally};
 use crate::{
     game::Rules,
     text::{Table, figure, interval, optional, percent},
 };
+
+/// An agent's strength in games for points.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Points {
+    /// Its points over the pieces that its games were allowed, so a lost game forfeits the rest.
+    pub points_per_piece: f64,
+    /// The 95% interval of that.
+    pub points_ci95: (f64, f64),
+    /// The share of games that it lost before their last piece.
+    pub lost_share: f64,
+}
+
+impl Points {
+    pub(crate) fn new(estimate: Estimate, lost_share: f64) -> Self {
+        let mean = estimate.mean.unwrap_or(estimate.low);
+        Self {
+            points_per_piece: mean,
+            points_ci95: (estimate.low, estimate.high.unwrap_or(mean)),
+            lost_share,
+        }
+    }
+
+    pub(crate) fn estimate(self) -> Estimate {
+        Estimate::new(Some(self.points_per_piece), (self.points_ci95.0, Some(self.points_ci95.1)))
+    }
+}
 
 /// An agent's strength and speed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,7 +108,7 @@ impl Measurement {
         method: Method,
         tally: Tally,
         seconds: f64,
-        estimate: super::Estimate,
+        estimate: Estimate,
     ) -> Self {
         Self {
             agent: job.name.into(),
@@ -146,8 +173,8 @@ impl Measurement {
     }
 
     /// That of its objective.
-    pub(crate) fn estimate(&self) -> super::Estimate {
-        self.points.map_or(super::Estimate::new(self.mean_lines, self.ci95), Points::estimate)
+    pub(crate) fn estimate(&self) -> Estimate {
+        self.points.map_or(Estimate::new(self.mean_lines, self.ci95), Points::estimate)
     }
 
     /// Named measurements side by side, with their audits.

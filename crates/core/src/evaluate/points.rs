@@ -2,9 +2,7 @@
 
 use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Estimate, EvalSettings, Games, Job, Measurement, Method, Tally, interval};
+use super::{Estimate, EvalSettings, Games, Job, Measurement, Method, Points, Tally, interval};
 use crate::{
     Result,
     error::failure,
@@ -17,33 +15,6 @@ const FIRST_GAMES: u64 = 16;
 const LEAST_FOR_PRECISION: u64 = 100;
 /// Games kept in memory when only the clock or the moves limit them.
 const MOST_GAMES: u64 = 2_000_000;
-
-/// An agent's strength in games for points.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Points {
-    /// Its points over the pieces that its games were allowed, so a lost game forfeits the rest.
-    pub points_per_piece: f64,
-    /// The 95% interval of that.
-    pub points_ci95: (f64, f64),
-    /// The share of games that it lost before their last piece.
-    pub lost_share: f64,
-}
-
-impl Points {
-    pub(crate) fn new(estimate: Estimate, lost_share: f64) -> Self {
-        let mean = estimate.mean.unwrap_or(estimate.low);
-        Self {
-            points_per_piece: mean,
-            points_ci95: (estimate.low, estimate.high.unwrap_or(mean)),
-            lost_share,
-        }
-    }
-
-    pub(crate) fn estimate(self) -> Estimate {
-        Estimate::new(Some(self.points_per_piece), (self.points_ci95.0, Some(self.points_ci95.1)))
-    }
-}
 
 /// The mean of a figure that each game gives, which lies between 0 and `most`.
 ///
