@@ -195,8 +195,8 @@ fn it_survives_10000_pieces_with_holds_spins_and_garbage() {
 fn it_holds_and_keeps_a_well_for_points_unless_told_not_to() {
     let lab = Lab::new();
     for (flags, holds) in [
+        ("--objective points", true),
         ("--agent scorer-hold --preview 0", true),
-        ("--agent scorer-hold", true),
         ("--agent scorer-bag --hold=false", false),
     ] {
         let (mut front, mut tetrises) = (FrontEnd::new(&lab, &format!("bot {flags}")), 0);

@@ -33,7 +33,7 @@ fn each_cell_is_the_run_that_train_makes_with_those_flags() {
         page.contains("For mlp:8x1 weight-decay=0, the highest mean is with data=data"),
         "{page}"
     );
-    assert!(page.contains("only lines can be compared across datasets"));
+    assert!(page.contains("only strength can be compared across datasets"));
     assert_eq!(lab.text("sweep/plots/strength-against-data.csv").lines().count(), 7);
     assert!(
         lab.text("sweep/plots/strength-against-weight-decay.csv").contains("mlp:8x1 data=noise,1,")
@@ -86,8 +86,24 @@ fn every_flag_of_train_can_be_an_axis_or_says_why_not() {
         "engine=auto,kernels",
         "dtype=f32",
     ];
-    let fixed =
-        ["data", "out", "force", "height", "overflow", "seed", "threads", "json", "quiet", "help"];
+    let fixed = [
+        "data",
+        "out",
+        "force",
+        "height",
+        "overflow",
+        "dealer",
+        "preview",
+        "hold",
+        "objective",
+        "points",
+        "pieces",
+        "seed",
+        "threads",
+        "json",
+        "quiet",
+        "help",
+    ];
     let help = lab.ok("train -h");
     let flags = help.lines().filter(|line| line.starts_with("      --") || line.starts_with("  -"));
     assert_eq!(flags.count(), axes.len() + fixed.len(), "train has a flag that is not tried here");

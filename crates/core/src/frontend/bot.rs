@@ -13,7 +13,9 @@ use crate::{
     Progress, Result,
     agent::{Agent, Player, Source},
     error::failure,
-    game::{Board, Dealer, Generator, Piece, Position, Purpose, Rules, WIDTH, deal},
+    game::{
+        Board, Dealer, Generator, Hold, Piece, Placement, Position, Purpose, Rules, WIDTH, deal,
+    },
     heuristic::Heuristic,
 };
 
@@ -211,9 +213,8 @@ impl Bot {
     fn situation(&mut self) -> Option<(Rules, Position)> {
         let Game { queue, hold, bag, .. } = &self.game;
         let (piece, later) = (*queue.front()?, queue.iter().skip(1).copied());
-        // The protocol has no move that only holds, so an empty hold needs the next piece in view.
         let shown: Vec<_> = later.clone().take(self.rules.preview()).collect();
-        let may_hold = self.rules.has_hold() && (hold.is_some() || !shown.is_empty());
+        let may_hold = self.rules.has_hold() && (hold.is_some() || queue.len() > 1);
         let dealer = if bag.is_some() { Dealer::Bag } else { Dealer::Uniform };
         let rules = self.rules.with_dealer(dealer, shown.len()).ok()?.with_hold(may_hold);
 
@@ -232,6 +233,14 @@ impl Bot {
         ))
     }
 
+    /// Every move at least once: in the agent's order, then the reserve's, and then any that lose.
+    fn ranked(&self, rules: Rules, position: Position) -> impl Iterator<Item = Placement> {
+        let scores =
+            [self.player.score(rules, &[position]), self.reserve.score(rules, &[position])];
+        let ranked = scores.into_iter().flat_map(|scores| scores[0].ranked());
+        ranked.map(|(placement, _)| placement).chain(rules.moves(&position).iter())
+    }
+
     /// Every hard drop that fits the field, of the current piece and of the one that a hold gives, best first.
     fn suggest(&mut self) -> Vec<Location> {
         let Some((rules, mut position)) = self.situation() else { return Vec::new() };
@@ -241,16 +250,28 @@ impl Bot {
         if field.height() > height || rules.safe_moves(&position).is_empty() {
             position.board = field.top(height - 4);
         }
-        let ranked =
-            [self.player.score(rules, &[position]), self.reserve.score(rules, &[position])];
-        let ranked =
-            ranked.iter().flat_map(|scores| scores[0].ranked()).map(|(placement, _)| placement);
+        // The protocol has no move that only holds, so the move that follows such a hold stands for it.
+        let drawn = match (rules.hold(&position), self.game.queue.get(1)) {
+            (Hold::Draws(left), Some(&piece)) => {
+                Some(Position { piece, queue: left.queue.without(rules, piece), ..position })
+            }
+            _ => None,
+        };
+        let mut drops = Vec::new();
+        for placement in self.ranked(rules, position) {
+            match (rules.piece_placed(&position, placement), drawn) {
+                (Some(piece), _) => drops.push((piece, placement)),
+                (None, Some(drawn)) => {
+                    drops.extend(self.ranked(rules, drawn).map(|own| (drawn.piece, own)))
+                }
+                (None, None) => {}
+            }
+        }
         let mut locations = Vec::new();
-        for placement in ranked.chain(rules.moves(&position).iter()) {
-            let location = rules
-                .piece_placed(&position, placement)
-                .and_then(|piece| field.dropped(piece, placement));
-            locations.extend(location.filter(|location| !locations.contains(location)));
+        for (piece, placement) in drops {
+            locations.extend(
+                field.dropped(piece, placement).filter(|location| !locations.contains(location)),
+            );
         }
         locations
     }

@@ -41,12 +41,23 @@ impl Heuristic {
             views = positions.iter().map(|&position| self.view(rules, position)).collect();
             positions = &views;
         }
+        self.visit_scores_at(crate::simd::level(), rules, positions, visit);
+    }
+
+    /// The same with the instructions of `level`, for positions as this heuristic sees them.
+    fn visit_scores_at(
+        &self,
+        level: Level,
+        rules: Rules,
+        positions: &[Position],
+        visit: &mut dyn FnMut(usize, &[f32]),
+    ) {
         let bonus = self.gains[SCORING][HOLDS_I];
         if bonus == 0.0 {
-            return visit_scores(crate::simd::level(), self, rules, positions, visit);
+            return visit_scores(level, self, rules, positions, visit);
         }
         let mut raised = [0.0; MAX_PLACEMENTS];
-        visit_scores(crate::simd::level(), self, rules, positions, &mut |index, scores| {
+        visit_scores(level, self, rules, positions, &mut |index, scores| {
             let bonus = if positions[index].held() == Some(Piece::I) { bonus } else { 0.0 };
             raised.iter_mut().zip(scores).for_each(|(raised, score)| *raised = score + bonus);
             visit(index, &raised[..scores.len()]);
@@ -135,7 +146,7 @@ mod tests {
         let heuristic = Heuristic::new(features, weights).unwrap();
         for level in [crate::simd::level(), Level::baseline()] {
             let mut visits = vec![0; positions.len()];
-            visit_scores(level, &heuristic, rules, positions, &mut |index, fast| {
+            heuristic.visit_scores_at(level, rules, positions, &mut |index, fast| {
                 visits[index] += 1;
                 assert_eq!(fast.len(), positions[index].piece.placements().len());
                 for (&fast, plain) in
