@@ -12,7 +12,7 @@ from ._families import Registered
 class Tune(TypedDict, total=False):
     force: bool | None
     preset: Literal["default", "thesis"] | str | None
-    features: Literal["dt", "thesis11", "thesis15", "lee", "el-tetris", "all"] | str | None
+    features: Literal["dt", "thesis11", "thesis15", "lee", "el-tetris", "all", "scoring", "all-scoring"] | str | None
     reduced: bool | None
     optimizer: Literal["ga", "hill-climbing", "annealing", "beam", "cross-entropy", "cma-es"] | str | None
     generations: float | str | None
@@ -39,6 +39,12 @@ class Tune(TypedDict, total=False):
     elite: float | str | None
     height: float | str | None
     overflow: Literal["fit-first", "clear-first"] | str | None
+    dealer: Literal["uniform", "bag", "worst"] | str | None
+    preview: float | str | None
+    hold: bool | None
+    objective: Literal["lines", "points"] | str | None
+    points: str | Iterable[int] | None
+    pieces: float | str | None
     seed: float | str | None
     threads: float | str | None
     quiet: bool | None
@@ -54,6 +60,12 @@ class Generate(TypedDict, total=False):
     scores: bool | None
     height: float | str | None
     overflow: Literal["fit-first", "clear-first"] | str | None
+    dealer: Literal["uniform", "bag", "worst"] | str | None
+    preview: float | str | None
+    hold: bool | None
+    objective: Literal["lines", "points"] | str | None
+    points: str | Iterable[int] | None
+    pieces: float | str | None
     seed: float | str | None
     device: Any | None
     engine: Literal["auto", "kernels", "burn"] | str | None
@@ -83,6 +95,12 @@ class Train(TypedDict, total=False):
     memory_limit: float | str | None
     height: float | str | None
     overflow: Literal["fit-first", "clear-first"] | str | None
+    dealer: Literal["uniform", "bag", "worst"] | str | None
+    preview: float | str | None
+    hold: bool | None
+    objective: Literal["lines", "points"] | str | None
+    points: str | Iterable[int] | None
+    pieces: float | str | None
     seed: float | str | None
     device: Any | None
     engine: Literal["auto", "kernels", "burn"] | str | None
@@ -104,6 +122,7 @@ class Improve(TypedDict, total=False):
     keep_shortlist: bool | None
     reviews: float | str | None
     gamma: float | str | None
+    loss_cost: float | str | None
     ceiling: float | str | None
     forgive: float | str | None
     boards: float | str | None
@@ -121,6 +140,12 @@ class Improve(TypedDict, total=False):
     averaging: float | str | None
     height: float | str | None
     overflow: Literal["fit-first", "clear-first"] | str | None
+    dealer: Literal["uniform", "bag", "worst"] | str | None
+    preview: float | str | None
+    hold: bool | None
+    objective: Literal["lines", "points"] | str | None
+    points: str | Iterable[int] | None
+    pieces: float | str | None
     seed: float | str | None
     device: Any | None
     engine: Literal["auto", "kernels", "burn"] | str | None
@@ -175,6 +200,12 @@ class Compare(TypedDict, total=False):
     burn_in: float | str | None
     height: float | str | None
     overflow: Literal["fit-first", "clear-first"] | str | None
+    dealer: Literal["uniform", "bag", "worst"] | str | None
+    preview: float | str | None
+    hold: bool | None
+    objective: Literal["lines", "points"] | str | None
+    points: str | Iterable[int] | None
+    pieces: float | str | None
     seed: float | str | None
     threads: float | str | None
     quiet: bool | None
@@ -196,10 +227,14 @@ class Evaluate(TypedDict, total=False):
     replicas: float | str | None
     boards: float | str | None
     burn_in: float | str | None
-    dealer: Literal["uniform", "bag", "worst"] | str | None
-    preview: float | str | None
     adversary: AgentLike | None
     overflow: Literal["fit-first", "clear-first"] | str | None
+    dealer: Literal["uniform", "bag", "worst"] | str | None
+    preview: float | str | None
+    hold: bool | None
+    objective: Literal["lines", "points"] | str | None
+    points: str | Iterable[int] | None
+    pieces: float | str | None
     seed: float | str | None
     device: Any | None
     engine: Literal["auto", "kernels", "burn"] | str | None
@@ -217,10 +252,14 @@ class Autopsy(TypedDict, total=False):
     replicas: float | str | None
     boards: float | str | None
     burn_in: float | str | None
-    dealer: Literal["uniform", "bag", "worst"] | str | None
-    preview: float | str | None
     height: float | str | None
     overflow: Literal["fit-first", "clear-first"] | str | None
+    dealer: Literal["uniform", "bag", "worst"] | str | None
+    preview: float | str | None
+    hold: bool | None
+    objective: Literal["lines", "points"] | str | None
+    points: str | Iterable[int] | None
+    pieces: float | str | None
     seed: float | str | None
     device: Any | None
     engine: Literal["auto", "kernels", "burn"] | str | None
@@ -234,11 +273,15 @@ class Watch(TypedDict, total=False):
     gif: str | PathLike[str] | None
     moves: float | str | None
     speed: float | str | None
-    dealer: Literal["uniform", "bag", "worst"] | str | None
-    preview: float | str | None
     adversary: AgentLike | None
     height: float | str | None
     overflow: Literal["fit-first", "clear-first"] | str | None
+    dealer: Literal["uniform", "bag", "worst"] | str | None
+    preview: float | str | None
+    hold: bool | None
+    objective: Literal["lines", "points"] | str | None
+    points: str | Iterable[int] | None
+    pieces: float | str | None
     seed: float | str | None
     device: Any | None
     engine: Literal["auto", "kernels", "burn"] | str | None

@@ -77,7 +77,8 @@ def test_a_seed_fixes_the_pieces_whatever_is_played():
         seen = []
         for _ in range(7):
             seen.append(int(info["piece"]))
-            shown = observation[-7:].argmax()
+            shown = observation[-14:-7].argmax()
+            assert [shown] == info["preview"] and (observation[-7:] == info["bag"]).all()
             observation, _, _, _, info = env.step(action)
             assert info["piece"] == shown
         return seen

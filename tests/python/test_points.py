@@ -108,7 +108,7 @@ def test_a_function_that_takes_the_hold_plays_as_its_agent():
 
 
 def test_a_result_says_what_a_function_could_not_see():
-    with pytest.warns(UserWarning):
+    with pytest.warns(RuntimeWarning):
         result = minolab.evaluate(
             lambda boards, pieces: minolab.Agent("dt10")(boards, pieces),
             games=2,
@@ -138,7 +138,7 @@ class Columns(nn.Module):
 
 
 def test_a_module_learns_from_a_dataset_and_by_self_play(held, tmp_path):
-    family = Family("by-column", Columns, input="columns", width=16, layers=1, lr=0.02)
+    family = Family("by_column", Columns, input="columns", width=16, layers=1, lr=0.02)
     run = minolab.train(held, arch=family, epochs=4, batch_size=64, out=tmp_path / "a")
     assert run.summary["validation_agreement"] > 0.2
     assert minolab.evaluate(run.agent, games=2).rules == held.rules
@@ -189,4 +189,4 @@ def test_a_users_own_file_needs_the_columns_of_its_rules(held, tmp_path):
 )
 def test_what_no_game_could_show_is_refused(seen, message):
     with pytest.raises(ValueError, match=message):
-        minolab.safe_actions(np.zeros((1, 10), np.uint32), [0], **seen)
+        minolab.safe_actions(np.zeros((1, 10), np.uint32), [0], 20, **seen)

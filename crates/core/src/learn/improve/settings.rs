@@ -276,6 +276,10 @@ impl ImproveSettings {
     pub(crate) fn resolve(&self, rules: Rules) -> Result<(Blueprint, Option<Model>)> {
         self.risk(rules).check()?;
         self.worth(rules).map_or(Ok(()), Worth::check)?;
+        require!(
+            self.loss_cost.is_none() || rules.scoring().is_some(),
+            "--loss-cost is for --objective points"
+        );
         at_least("--backups", self.backups, 1)?;
         within("--shortlist", self.shortlist, 0..=rules.most_moves())?;
         within("--reviews", self.reviews, 1..=10_000)?;
