@@ -79,21 +79,27 @@ impl<G> Env<G> {
         crate::simd::natively(
             #[inline(always)]
             || {
-                for lane in 0..positions.len() {
-                    let position = &positions[lane];
-                    let outcome = match choice(lane) {
-                        Some(placement) => rules.play(position, placement),
-                        None => None,
-                    };
-                    if let Some(position) = next(Turn { lane, position, outcome }, &mut games[lane])
-                    {
-                        positions[kept] = position;
-                        if kept != lane {
-                            games.swap(kept, lane);
+                rules.with_hold_known(
+                    #[inline(always)]
+                    |rules: Rules| {
+                        for lane in 0..positions.len() {
+                            let position = &positions[lane];
+                            let outcome = match choice(lane) {
+                                Some(placement) => rules.play(position, placement),
+                                None => None,
+                            };
+                            if let Some(position) =
+                                next(Turn { lane, position, outcome }, &mut games[lane])
+                            {
+                                positions[kept] = position;
+                                if kept != lane {
+                                    games.swap(kept, lane);
+                                }
+                                kept += 1;
+                            }
                         }
-                        kept += 1;
-                    }
-                }
+                    },
+                )
             },
         );
         positions.truncate(kept);

@@ -16,6 +16,9 @@ impl Queue {
     /// Turns `uniform`, whose piece was drawn uniformly, into the position that this queue deals.
     #[inline(always)]
     pub fn serve(mut self, rules: Rules, uniform: Position, generator: &mut Generator) -> Position {
+        if !rules.has_queue() {
+            return uniform;
+        }
         if rules.dealer() != Dealer::Bag && rules.preview() == 0 {
             return Position { queue: self, ..uniform };
         }

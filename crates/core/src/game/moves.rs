@@ -30,6 +30,12 @@ impl Rules {
         (action < self.actions()).then_some(Placement(action as u8))
     }
 
+    /// Compiles `work` twice, so that rules with no hold run none of its code.
+    #[inline(always)]
+    pub(crate) fn with_hold_known(self, mut work: impl FnMut(Self)) {
+        if self.has_hold() { work(self.with_hold(true)) } else { work(self.with_hold(false)) }
+    }
+
     /// The most moves that any position has.
     pub(crate) fn most_moves(self) -> usize {
         MAX_PLACEMENTS << u8::from(self.has_hold())

@@ -88,6 +88,7 @@ impl Rules {
     }
 
     /// The same rules, with or without hold.
+    #[inline(always)]
     pub fn with_hold(self, hold: bool) -> Self {
         Self { hold, ..self }
     }

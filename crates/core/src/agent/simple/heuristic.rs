@@ -45,10 +45,10 @@ impl Agent for Heuristic {
         if rules.has_hold() {
             return self.score(rules, positions).iter().map(Decision::from).collect();
         }
-        let mut all = vec![Decision::default(); positions.len()];
+        let (mut all, placements) = (vec![Decision::default(); positions.len()], &*PLACEMENTS);
         self.visit_scores(rules, positions, &mut |index, scores| {
             all[index].placement =
-                first_highest(scores).map(|best| PLACEMENTS[positions[index].piece.index()][best]);
+                first_highest(scores).map(|best| placements[positions[index].piece.index()][best]);
         });
         all
     }
