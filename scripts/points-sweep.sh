@@ -7,5 +7,8 @@ out=${1:-runs/points-sweep}
 
 "$minolab" generate --teacher scorer-hold --objective points --dealer bag --hold --samples 1.2M --seed 1 \
   --out "$out/data"
-"$minolab" compare --data "$out/data" --family mlp:128,resmlp:128,columns:32 --hidden-layers 1,2,4,8 \
-  --seeds 2 --epochs 1 --games 200 --no-hybrid --seed 1 --device "${DEVICE:-cpu}" --out "$out/sweep"
+sweep=("$minolab" compare --data "$out/data" --hidden-layers 1,2,4,8 --seeds 3 --epochs 1 --games 200
+  --no-hybrid --seed 1 --device "${DEVICE:-cpu}" --out "$out/sweep")
+"${sweep[@]}" --family mlp:128,resmlp:128,columns:32
+# The control: an MLP that sees what `columns` sees.
+"${sweep[@]}" --family mlp:128 --input columns
