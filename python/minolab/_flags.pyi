@@ -21,6 +21,7 @@ class Tune(TypedDict, total=False):
     population: float | str | None
     fitness: Literal["games", "splitting"] | str | None
     fitness_height: float | str | None
+    fitness_preview: float | str | None
     games: float | str | None
     game_cap: float | str | None
     steps: float | str | None

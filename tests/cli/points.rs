@@ -66,6 +66,7 @@ fn under_other_rules_a_result_says_what_its_agent_could_not_see() {
         ("policy-20 --preview 1", "cannot use the preview"),
         ("scorer-hold --hold=false", "made for a game with hold"),
         ("scorer-bag --dealer uniform", "made for a 7-bag"),
+        ("dt10", "not tuned for points"),
         ("scorer --points 1,2,3,4", "made for points 40,100,300,1200"),
     ] {
         let warnings =
@@ -82,6 +83,24 @@ fn a_users_own_table_gives_a_network_that_beats_its_tuned_heuristic() {
     let [heuristic, network] =
         ["tuned.json", "network"].map(|agent| points(&lab, &format!("eval {agent} --games 300")));
     assert!(network > heuristic && heuristic > 30.0, "{network} against {heuristic}");
+}
+
+#[test]
+fn tuning_searches_a_preview_only_when_asked() {
+    let lab = Lab::new();
+    let weights = |flags: &str| {
+        let line = "tune --height 4 --pieces 20 --games 2 --generations 2 --population 8 --force --out w.json";
+        lab.json(&format!("{line} {flags}"))["heuristic"].clone()
+    };
+    assert_eq!(weights("--preview 1"), weights(""));
+    assert_ne!(weights("--preview 1 --fitness-preview 1"), weights(""));
+}
+
+#[test]
+fn a_table_of_few_points_is_shown_with_more_decimals() {
+    let lab = Lab::new();
+    let line = "eval tuned --points 1,0,0,0 --pieces 50 --games 4";
+    assert!(lab.ok(line).contains(&format!(" {:.4} ", points(&lab, line))));
 }
 
 #[test]
@@ -168,7 +187,7 @@ fn rules_that_cannot_hold_are_refused_with_the_cause() {
         ("eval tuned --points 0,0,0,0", "gives nothing for any clear"),
         ("eval tuned --pieces 0", "--pieces must be from"),
         ("eval tuned --objective lines --pieces 100", "are for --objective points"),
-        ("eval scorer --method splitting", "measured by playing"),
+        ("eval scorer --method splitting --games 4", "measured by playing"),
         ("eval scorer scorer-hold", "choose one with --dealer"),
         ("suggest --piece T --bag TO", "cannot be left in the bag"),
         ("suggest --piece T --held I --hold=false", "--held cannot go with"),

@@ -56,10 +56,10 @@ pub struct AutopsySettings {
     /// Deaths to keep and judge, rounded up to a multiple of the replicas
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 800, value_parser = crate::settings::size))]
     pub deaths: usize,
-    /// Stop splitting after this long; judging comes after it
+    /// Stop looking for deaths after this long; judging comes after it
     #[cfg_attr(feature = "clap", arg(long, value_name = "S"))]
     pub seconds: Option<f64>,
-    /// Stop when the 95% interval of the mean lines is within this share of it, such as 5%
+    /// Stop when the 95% interval of its strength is within this share of it, such as 5%
     #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE", value_parser = crate::settings::share))]
     pub precision: Option<f64>,
     /// Stop after about this many moves; unlike --seconds, it gives the same result every time

@@ -263,8 +263,13 @@ impl Comparison {
                     .flatten()
                     .map(|&moves| whole(moves)),
             );
+            let method = if self.rules.scoring().is_some() {
+                ""
+            } else {
+                "Figures marked ~ are splitting estimates; the rest were played. "
+            };
             notes.push(format!(
-                "Measuring budget: each seed of a network took {} moves. Figures marked ~ are splitting estimates; the rest were played. Intervals pool the spread between seeds over all networks, and 95% holds for all comparisons together.",
+                "Measuring budget: each seed of a network took {} moves. {method}Intervals pool the spread between seeds over all networks, and 95% holds for all comparisons together.",
                 ends.join(" to ")
             ));
         }

@@ -32,14 +32,14 @@ impl EvalSettings {
 
     /// Checks them, and that they can be obeyed under `rules`.
     pub(crate) fn check_for(&self, rules: Rules) -> Result<()> {
+        require!(
+            !self.must_split() || rules.scoring().is_none(),
+            "points are measured by playing, so they cannot go with --method splitting, --audit, --replicas, --boards or --burn-in"
+        );
         self.check()?;
         if !self.must_split() {
             return Ok(());
         }
-        require!(
-            rules.scoring().is_none(),
-            "points are measured by playing, so they cannot go with --method splitting, --audit, --replicas, --boards or --burn-in"
-        );
         require!(
             rules.dealer() != Dealer::Worst,
             "splitting follows rare runs of bad luck, and --dealer worst leaves nothing to luck; use --method play, since --audit, --replicas, --boards and --burn-in are for splitting"

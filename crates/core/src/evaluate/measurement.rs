@@ -214,8 +214,10 @@ impl Measurement {
             };
             Some(vec![
                 name.into(),
-                format!("{:.2}", points.points_per_piece),
-                format!("{:.2} to {:.2}", points.points_ci95.0, points.points_ci95.1),
+                result.rate(points.points_per_piece),
+                [points.points_ci95.0, points.points_ci95.1]
+                    .map(|end| result.rate(end))
+                    .join(" to "),
                 percent(points.lost_share),
                 [0, 1, 2, 3].map(|size| format!("{:.0}", 100.0 * share(size))).join("/"),
                 figure(result.moves_per_second),
@@ -257,9 +259,17 @@ impl Measurement {
         results.iter().flat_map(own).collect()
     }
 
+    /// Points a piece as text, with more decimals for a table of few points.
+    fn rate(&self, points: f64) -> String {
+        let most = self.rules.scoring().unwrap_or_default().best_rate();
+        let decimals = (3.0 - most.log10().floor()).max(2.0) as usize;
+        format!("{points:.decimals$}")
+    }
+
     /// How the mean was found, such as `played 800 games` or `estimated by splitting`.
     pub(crate) fn basis(&self) -> String {
         match (self.games, self.unfinished_games) {
+            (Some(1), Some(0)) => "played 1 game".into(),
             (Some(games), Some(0)) => format!("played {} games", figure(games as f64)),
             (Some(games), Some(cut)) => {
                 format!("played {} games, {cut} more cut short", figure(games as f64))
@@ -274,10 +284,8 @@ impl fmt::Display for Measurement {
         if let Some(Points { points_per_piece, points_ci95: (low, high), lost_share }) = self.points
         {
             let (basis, lost) = (self.basis(), percent(lost_share));
-            return write!(
-                f,
-                "{points_per_piece:.2} points a piece ({low:.2} to {high:.2}), {basis} and lost {lost}"
-            );
+            let [mean, low, high] = [points_per_piece, low, high].map(|own| self.rate(own));
+            return write!(f, "{mean} points a piece ({low} to {high}), {basis} and lost {lost}");
         }
         match (self.mean_lines, self.ci95) {
             (Some(mean), (low, Some(high))) => {

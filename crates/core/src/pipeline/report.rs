@@ -122,9 +122,10 @@ fn strengths(results: &[(&str, &Measurement)], aim: Objective) -> Plot {
     Plot {
         name: "strength".into(),
         title: "Strength".into(),
-        caption:
-            "Bars are 95% intervals. The table says which figures were played and which estimated."
-                .into(),
+        caption: match aim {
+            Objective::Lines => "Bars are 95% intervals. The table says which figures were played and which estimated.",
+            Objective::Points => "Bars are 95% intervals.",
+        }.into(),
         x: Axis::categories("agent", results.iter().map(|&(name, _)| name.into()).collect()),
         y: charts::strength_axis(aim),
         series: vec![Series {

@@ -58,9 +58,12 @@ pub(crate) const PIPELINE: [Term; 4] = [
     ("Network", "A neural network that was trained to imitate the heuristic."),
     (
         "Champion",
-        "A second network, trained by its own play to predict risk: how near a board is to losing. It plays the move that leaves the least risk.",
+        "A second network, trained by its own play to judge boards: by their risk of losing or, in a game for points, by the points to come. It plays the move that it judges best.",
     ),
-    ("Backup", "One update of a board's risk from the risks of the boards that can follow it."),
+    (
+        "Backup",
+        "One update of that judgement of a board, from those of the boards that can follow it.",
+    ),
 ];
 
 pub(crate) const SWEEP: [Term; 4] = [

@@ -97,7 +97,7 @@ pub struct TuneSettings {
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 48, value_parser = crate::settings::size))]
     pub population: usize,
 
-    /// How mean lines are measured; --games alone implies games, and so do points
+    /// How fitness is measured. With --games, or for points, the default is games
     #[cfg_attr(
         feature = "clap",
         arg(
@@ -115,6 +115,10 @@ pub struct TuneSettings {
         arg(long, value_name = "ROWS", default_value_t = 10, help_heading = "Fitness")
     )]
     pub fitness_height: u32,
+    /// Measure fitness with at most this much of the preview. Searching it takes tens of times as long [default: 0]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Fitness"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fitness_preview: Option<usize>,
     /// Games that each candidate plays in a generation; for points the default makes 12,000 pieces
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value = "64", value_parser = crate::settings::count, help_heading = "Fitness"))]
     pub games: u64,
@@ -227,6 +231,7 @@ impl Default for TuneSettings {
             population: 48,
             fitness: Fitness::Splitting,
             fitness_height: 10,
+            fitness_preview: None,
             games: 64,
             game_cap: 1_000_000,
             steps: 400,
@@ -283,6 +288,8 @@ impl TuneSettings {
 
     pub(crate) fn check(&self, rules: Rules) -> Result<()> {
         rules.check_fair("tune")?;
+        let shown = rules.preview().min(self.fitness_preview.unwrap_or(0));
+        let rules = rules.with_dealer(rules.dealer(), shown)?;
         within("--generations", self.generations, 1..=100_000)?;
         within("--patience", self.patience.unwrap_or(1), 1..=100_000)?;
         within("--population", self.population, 4..=10_000)?;

@@ -404,7 +404,13 @@ impl Player {
             (rules.dealer() == Dealer::Bag && !bag, "it cannot see what is left in the bag".into()),
             (
                 rules.dealer() != Dealer::Bag && own.dealer() == Dealer::Bag,
-                "it was made for a 7-bag, and its pieces come from none".into(),
+                "it was made for a 7-bag, and plays without one".into(),
+            ),
+            (
+                rules.scoring().is_some()
+                    && self.usual.is_none()
+                    && self.plain.as_ref().is_some_and(|own| own.classic_gains().is_some()),
+                "it was not tuned for points".into(),
             ),
             (
                 aim(own) != aim(rules),

@@ -329,7 +329,7 @@ impl ImproveSettings {
         let (from, head) = (self.earlier()?, self.learner().head(rules));
         require!(
             from.as_ref().is_none_or(|model| model.blueprint.head == head),
-            "--from needs a {head} network, as --method {} trains for {}; this one predicts something else",
+            "--from needs a {head} network, as --method {} trains for {}; this one has another head",
             self.learner(),
             rules.objective()
         );
