@@ -187,7 +187,7 @@ fn rules_that_cannot_hold_are_refused_with_the_cause() {
         ("eval tuned --points 0,0,0,0", "gives nothing for any clear"),
         ("eval tuned --pieces 0", "--pieces must be from"),
         ("eval tuned --objective lines --pieces 100", "are for --objective points"),
-        ("eval scorer --method splitting --games 4", "measured by playing"),
+        ("eval scorer --method splitting", "measured by playing"),
         ("eval scorer scorer-hold", "choose one with --dealer"),
         ("suggest --piece T --bag TO", "cannot be left in the bag"),
         ("suggest --piece T --held I --hold=false", "--held cannot go with"),
