@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Crossover, Generation, Initialisation, Mutation, Replacement, Selection};
 use crate::{
     Result,
-    game::Rules,
+    game::{MAX_PREVIEW, Rules},
     heuristic::FeatureSet,
     settings::{at_least, display_as_flag, within},
 };
@@ -288,8 +288,7 @@ impl TuneSettings {
 
     pub(crate) fn check(&self, rules: Rules) -> Result<()> {
         rules.check_fair("tune")?;
-        let shown = rules.preview().min(self.fitness_preview.unwrap_or(0));
-        let rules = rules.with_dealer(rules.dealer(), shown)?;
+        within("--fitness-preview", self.fitness_preview.unwrap_or(0), 0..=MAX_PREVIEW)?;
         within("--generations", self.generations, 1..=100_000)?;
         within("--patience", self.patience.unwrap_or(1), 1..=100_000)?;
         within("--population", self.population, 4..=10_000)?;
@@ -309,6 +308,8 @@ impl TuneSettings {
     }
 
     pub(crate) fn fitness_rules(&self, rules: Rules) -> Result<Rules> {
+        let shown = rules.preview().min(self.fitness_preview.unwrap_or(0));
+        let rules = rules.with_dealer(rules.dealer(), shown)?;
         // The rows that a well needs are the same on any board.
         if rules.scoring().is_some() {
             return Ok(rules);
