@@ -116,7 +116,7 @@ pub struct TuneSettings {
     )]
     pub fitness_height: u32,
     /// Measure fitness with at most this much of the preview. Searching it takes tens of times as long [default: 0]
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Fitness"))]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::size, help_heading = "Fitness"))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fitness_preview: Option<usize>,
     /// Games that each candidate plays in a generation; for points the default makes 12,000 pieces

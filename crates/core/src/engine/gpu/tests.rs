@@ -107,7 +107,10 @@ fn any_board_is_encoded_labelled_and_validated_as_on_the_cpu() {
                 let weights: Vec<_> =
                     set.names().iter().map(|_| generator.random_range(-1.0..1.0)).collect();
                 let teacher = Heuristic::new(set, &weights).unwrap();
-                teachers.extend([teacher.clone().reduced(true), teacher]);
+                // The CPU labels the rows of a teacher with scoring features.
+                if teacher.classic_gains().is_some() {
+                    teachers.extend([teacher.clone().reduced(true), teacher]);
+                }
             }
             let data =
                 Synthetic::new(rules, &samples::seeded(rules, 600, 2), &teachers, &mut generator);
