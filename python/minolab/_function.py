@@ -35,7 +35,7 @@ def _as_floats(answer: Any, what: str, *shapes: tuple[int, ...]) -> Floats:
         raise ValueError(f"the {what} must return scores of shape {list(shapes[0])}, not {found}")
     if not np.can_cast(scores.dtype, np.float64, "same_kind"):
         raise TypeError(f"the {what} must return real numbers, not {scores.dtype}")
-    floats: Floats = np.require(scores, np.float32, ["C", "A"]).reshape(shapes[0])
+    floats: Floats = np.require(scores, np.float32, ["C", "A"])
     return floats
 
 
@@ -97,8 +97,7 @@ class Function:
         answer, count = self._ask(boards, (pieces,), queues, rules), len(boards)
         shapes = [(count, rules.actions), (count, ACTIONS)]
         shapes += [(count, 2 * ACTIONS)] if "held" in self.wanted else []
-        shape = to_numpy(answer).shape
-        scores = _as_floats(answer, "policy", shape if shape in shapes else shapes[0])
+        scores = _as_floats(answer, "policy", *shapes)
         if math.isnan(scores.max()):
             row, action = np.argwhere(np.isnan(scores))[0]
             raise ValueError(
@@ -112,6 +111,7 @@ class Function:
     ) -> Floats:
         answer = self._ask(boards, (lines,), queues, rules)
         scores = _as_floats(answer, "judge of afterstates", (len(boards),), (len(boards), 1))
+        scores = scores.reshape(len(boards))
         if math.isnan(scores.max()):
             board = boards[np.isnan(scores)][0].tolist()
             raise ValueError(f"the judge of afterstates gave NaN for the board {board}")

@@ -58,7 +58,7 @@ pub(super) fn html(autopsy: &Autopsy, deaths: &[Death], risks: bool) -> String {
     let data = json!({
         "agent": result.agent,
         "height": result.rules.height(),
-    "played": result.rules.scoring().is_some(),
+        "played": result.rules.scoring().is_some(),
         "risks": risks,
         "answer": autopsy.kinds.first().map(|kind| {
             format!("Its commonest kind of death is {}: {} of them.", kind.name, percent(kind.share))

@@ -80,9 +80,8 @@ impl Args {
         let tuned = tune(&settings, rules, self.seed.seed, &self.out.destination(), console)?;
         let (precision, moves) =
             if rules.scoring().is_some() { (None, 1_000_000) } else { (Some(0.07), 30_000_000) };
-        // A search through a preview costs as much as many moves.
-        let budget = EvalSettings::default()
-            .limited(precision, Some(moves / (1 + 20 * rules.preview() as u64)));
+        let budget =
+            EvalSettings::default().limited(precision, Some(rules.moves_for_budget(moves)));
         let player = Player::of(&name, tuned.heuristic.clone().into(), &on_cpu)?;
         let result = measure(&*player, &name, rules, &budget, self.seed.seed, console)?;
         let moves = tuned.history.last().map(|last| last.moves);

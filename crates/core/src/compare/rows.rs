@@ -103,7 +103,7 @@ impl Strength {
             let each = |seeds: &Vec<&Measurement>| seeds.iter().map(|seed| figure(seed)).collect();
             pooled_means(&networks.iter().map(each).collect::<Vec<_>>())
         };
-        let lines = pooled(|seed| Estimate::new(seed.mean_lines, seed.ci95));
+        let lines = pooled(Measurement::estimate_of_lines);
         let strength = |((seeds, lines), aimed): ((&Vec<&Measurement>, Estimate), Estimate)| Self {
             mean_lines: lines.mean,
             ci95: lines.ci95(),

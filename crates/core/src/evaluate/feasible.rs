@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// The games for points that are played unless a limit is given.
-pub(crate) const USUAL_GAMES: u64 = 1000;
+const USUAL_GAMES: u64 = 1000;
 
 impl EvalSettings {
     /// The nearest settings that can be obeyed under `rules`: with none of splitting's if they ask for

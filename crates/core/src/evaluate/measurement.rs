@@ -174,7 +174,11 @@ impl Measurement {
 
     /// That of its objective.
     pub(crate) fn estimate(&self) -> Estimate {
-        self.points.map_or(Estimate::new(self.mean_lines, self.ci95), Points::estimate)
+        self.points.map_or(self.estimate_of_lines(), Points::estimate)
+    }
+
+    pub(crate) fn estimate_of_lines(&self) -> Estimate {
+        Estimate::new(self.mean_lines, self.ci95)
     }
 
     /// Named measurements side by side, with their audits.

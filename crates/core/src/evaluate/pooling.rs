@@ -22,7 +22,7 @@ impl Measurement {
             .points
             .map(|_| Points::new(of_means(seeds, Self::estimate), plain.deaths / games));
         let estimate = match points {
-            Some(_) => of_means(seeds, |seed| Estimate::new(seed.mean_lines, seed.ci95)),
+            Some(_) => of_means(seeds, Self::estimate_of_lines),
             None if played => of_games(seeds).unwrap_or(counted),
             None => of_rates(seeds).unwrap_or(counted),
         };

@@ -251,7 +251,7 @@ impl Bot {
             position.board = field.top(height - 4);
         }
         // The protocol has no move that only holds, so the move that follows such a hold stands for it.
-        let drawn = match (rules.hold(&position), self.game.queue.get(1)) {
+        let mut drawn = match (rules.hold(&position), self.game.queue.get(1)) {
             (Hold::Draws(left), Some(&piece)) => {
                 Some(Position { piece, queue: left.queue.without(rules, piece), ..position })
             }
@@ -259,12 +259,10 @@ impl Bot {
         };
         let mut drops = Vec::new();
         for placement in self.ranked(rules, position) {
-            match (rules.piece_placed(&position, placement), drawn) {
-                (Some(piece), _) => drops.push((piece, placement)),
-                (None, Some(drawn)) => {
-                    drops.extend(self.ranked(rules, drawn).map(|own| (drawn.piece, own)))
-                }
-                (None, None) => {}
+            if let Some(piece) = rules.piece_placed(&position, placement) {
+                drops.push((piece, placement));
+            } else if let Some(drawn) = drawn.take() {
+                drops.extend(self.ranked(rules, drawn).map(|own| (drawn.piece, own)));
             }
         }
         let mut locations = Vec::new();

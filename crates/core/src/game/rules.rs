@@ -108,6 +108,11 @@ impl Rules {
         Self { preview: 0, ..self }
     }
 
+    /// The moves that cost about as much as `moves` would with no preview, which an agent searches.
+    pub(crate) fn moves_for_budget(self, moves: u64) -> u64 {
+        moves / (1 + 20 * u64::from(self.preview))
+    }
+
     /// Whether a position is more than its board and its piece.
     #[inline(always)]
     pub(crate) fn has_queue(self) -> bool {

@@ -41,7 +41,6 @@ const REVIEW_MOVES: u64 = 2_000_000;
 
 pub(super) struct SelfPlay {
     walk: Arc<Walk>,
-    blueprint: Blueprint,
     /// The run's model, with no parameters.
     model: Model,
     device: Device,
@@ -60,7 +59,6 @@ impl SelfPlay {
         let walkers = (0..walk.settings.walkers()).map(|_| walk.start(&mut generator)).collect();
         let mut task = Self {
             walk: Arc::new(walk),
-            blueprint: model.blueprint.clone(),
             model: Model { parameters: Vec::new(), ..model.clone() },
             device: context.device.clone(),
             batch_size: context.batch_size,
@@ -92,13 +90,13 @@ impl SelfPlay {
 
     /// Averaged parameters as they play and are kept.
     fn quantized(&self, mut parameters: Vec<f32>) -> Vec<f32> {
-        network::quantize(&self.blueprint, &mut parameters);
+        network::quantize(&self.model.blueprint, &mut parameters);
         parameters
     }
 
     fn agent(&self, parameters: &[f32]) -> Result<Arc<NetworkAgent>> {
-        let evaluator = self.device.likely_fastest_evaluator(&self.blueprint, parameters)?;
-        Ok(Arc::new(NetworkAgent::new(&self.blueprint, evaluator)))
+        let evaluator = self.device.likely_fastest_evaluator(&self.model.blueprint, parameters)?;
+        Ok(Arc::new(NetworkAgent::new(&self.model.blueprint, evaluator)))
     }
 
     fn network(&self) -> Result<Arc<NetworkAgent>> {
@@ -185,7 +183,7 @@ impl Task for SelfPlay {
             (if i.is_multiple_of(2) { board } else { board.mirrored() }, target)
         };
         let rows: Vec<_> = (0..self.batch_size).map(draw).collect();
-        Ok(Batches::of_targets(&self.blueprint, &rows, false))
+        Ok(Batches::of_targets(&self.model.blueprint, &rows, false))
     }
 
     fn advance(&mut self, step: u64) -> Result<()> {
@@ -205,7 +203,8 @@ impl Task for SelfPlay {
     fn review(&mut self, steps: u64, _: &dyn Engine) -> Result<Review> {
         let average = self.games_after(steps)?.average.clone();
         let parameters = self.quantized(average);
-        let (Walk { settings, seed, heuristic, .. }, rules) = (&*self.walk, self.blueprint.rules);
+        let (Walk { settings, seed, heuristic, .. }, rules) =
+            (&*self.walk, self.model.blueprint.rules);
         let shortlist = settings
             .keep_shortlist
             .then(|| Shortlist { size: settings.shortlist, heuristic: heuristic.clone() });
@@ -217,8 +216,7 @@ impl Task for SelfPlay {
         // The reviews of a run play at most one move between them for every 4 backups.
         let most = if settings.backups_per_step < LARGE_STEP { u64::MAX } else { REVIEW_MOVES };
         let moves = most.min(settings.backups / settings.reviews / 4);
-        // A search through a preview costs as much as many moves.
-        let moves = moves / (1 + 20 * rules.preview() as u64);
+        let moves = rules.moves_for_budget(moves);
         let estimate =
             evaluate::rough_estimate(&*agent, rules, Purpose::Selection.seed(*seed, steps), moves)?;
         let evaluate::Estimate { mean, low, high } = estimate.unwrap_or_default();
@@ -240,7 +238,7 @@ impl Task for SelfPlay {
     fn describe(&self, record: &Record) -> String {
         let figure =
             |name: &str| record.get(name).and_then(Value::as_f64).map_or("?".into(), figure);
-        let aim = self.blueprint.rules.objective();
+        let aim = self.model.blueprint.rules.objective();
         let [mean, low, high] =
             ["", "_low", "_high"].map(|end| figure(&format!("estimated_{aim}{end}")));
         format!("about {mean} {} ({low} to {high}) after {} backups", aim.unit(), figure("backups"))
