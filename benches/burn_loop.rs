@@ -7,17 +7,16 @@
 use std::time::Instant;
 
 use minolab::{
-    Destination, Result, Shard, Silent,
-    agent::Player,
+    Result, Setup, Silent,
     burn::{
         self,
         optim::{AdamWConfig, GradientsParams, grad_clipping::GradientClippingConfig},
         prelude::*,
         tensor::activation::{log_softmax, relu},
     },
-    dataset::{Batch, Dataset, GenerateSettings, Labels, Split, generate},
-    game::{ACTIONS, Overflow, Rules},
-    learn::{self, BurnFamily, Dimensions, TrainSettings},
+    dataset::{Batch, Dataset, GenerateOptions, Labels, Split},
+    game::ACTIONS,
+    learn::{self, BurnFamily, DeviceChoice, Dimensions, TrainOptions},
     network::{Encoder, Model},
 };
 
@@ -78,31 +77,22 @@ fn bare_loop(dataset: &Dataset, size: Dimensions, made_beforehand: bool) -> Resu
 fn main() -> Result<()> {
     learn::register::<Dense>()?;
     let folder = tempfile::tempdir().expect("there is a folder for temporary files");
-    let (data, rules) = (folder.path().join("data"), Rules::new(10, Overflow::FitFirst)?);
-    let mut labelling = GenerateSettings::default();
-    labelling.samples = (2 * STEPS * BATCH) as u64;
-    generate(
-        &Player::load("tuned")?,
-        &labelling,
-        rules,
-        0,
-        &Destination::new(&data),
-        Shard::WHOLE,
-        &Silent,
-    )?;
+    let (data, out) = (folder.path().join("data"), folder.path().join("run"));
+    let (mut labelling, mut setup) = (GenerateOptions::default(), Setup::new(&data));
+    (labelling.samples, setup.rules.height) = (Some((2 * STEPS * BATCH) as u64), Some(10));
+    minolab::generate(&labelling, &setup, &Silent)?;
+    (setup.out, setup.force, setup.devices) = (Some(out.clone()), true, vec![DeviceChoice::Cpu]);
 
     for arch in ["dense:64x2", "dense:256x2", "dense:256x8"] {
-        let mut settings = TrainSettings::default();
-        (settings.arch, settings.recipe.batch_size) = (Some(arch.parse()?), BATCH);
-        settings.samples_seen = Some((STEPS * BATCH) as u64);
+        let mut options = TrainOptions::default();
+        (options.data, options.arch) = (vec![data.clone()], Some(arch.parse()?));
+        (options.recipe.batch_size, options.samples_seen) =
+            (Some(BATCH), Some((STEPS * BATCH) as u64));
         let (mut ours, mut bare, mut ready) = (0f64, 0f64, 0f64);
         for seed in 0..ROUNDS as u64 {
-            let out = Destination::new(folder.path().join("run")).force(true);
-            let data = std::slice::from_ref(&data);
-            let trained =
-                learn::train(data, &settings, None, seed, &learn::Device::cpu(), &out, &Silent)?;
-            ours = ours.max(trained.samples_per_second);
-            let (dataset, size) = (Dataset::open(&data[0])?, Model::read(&out.path)?.dimensions());
+            setup.seed = Some(seed);
+            ours = ours.max(minolab::train(&options, &setup, &Silent)?.samples_per_second);
+            let (dataset, size) = (Dataset::open(&data)?, Model::read(&out)?.dimensions());
             bare = bare.max(bare_loop(&dataset, size, false)?);
             ready = ready.max(bare_loop(&dataset, size, true)?);
         }

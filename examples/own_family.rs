@@ -5,13 +5,11 @@
 use std::path::PathBuf;
 
 use minolab::{
-    Destination, Shard, Silent,
-    agent::Player,
+    Setup, Silent,
     burn::{self, nn::gru, prelude::*},
-    compare::{CompareSettings, compare},
-    dataset::{GenerateSettings, generate},
-    game::{Overflow, Rules},
-    learn::{self, BurnFamily, Dimensions},
+    compare::CompareOptions,
+    dataset::GenerateOptions,
+    learn::{self, BurnFamily, DeviceChoice, Dimensions},
     network::Input,
 };
 
@@ -55,17 +53,19 @@ fn main() -> minolab::Result<()> {
     learn::register::<Gru>()?;
     let out = PathBuf::from(std::env::args_os().nth(1).unwrap_or("runs/own-family".into()));
 
-    let (data, rules) = (Destination::new(out.join("data")), Rules::new(8, Overflow::FitFirst)?);
-    let mut labelling = GenerateSettings::default();
-    labelling.samples = 60_000;
-    generate(&Player::load("tuned")?, &labelling, rules, 0, &data, Shard::WHOLE, &Silent)?;
+    let (mut labelling, mut setup) = (GenerateOptions::default(), Setup::new(out.join("data")));
+    (labelling.samples, setup.rules.height) = (Some(60_000), Some(8));
+    minolab::generate(&labelling, &setup, &Silent)?;
 
-    let mut sweep = CompareSettings::default();
-    sweep.family = vec!["gru:16".parse()?, "columns:16".parse()?];
-    (sweep.hidden_layers, sweep.seeds, sweep.no_hybrid) = (vec![1, 2, 4], 2, true);
-    (sweep.train.epochs, sweep.train.batch_size, sweep.eval.games) = (1, 256, Some(100));
-    let (device, folder) = (learn::Device::cpu(), Destination::new(out.join("sweep")));
-    let compared = compare(&[out.join("data")], &sweep, 0, &device, &folder, &Silent)?;
+    let (mut sweep, mut setup) = (CompareOptions::default(), Setup::new(out.join("sweep")));
+    sweep.data = vec![out.join("data")];
+    sweep.family = Some(vec!["gru:16".parse()?, "columns:16".parse()?]);
+    (sweep.hidden_layers, sweep.seeds, sweep.no_hybrid) =
+        (Some(vec![1, 2, 4]), Some(2), Some(true));
+    (sweep.train.epochs, sweep.train.batch_size, sweep.eval.games) =
+        (Some(1), Some(256), Some(100));
+    setup.devices = vec![DeviceChoice::Cpu];
+    let compared = minolab::compare(&sweep, &setup, &Silent)?;
     assert_eq!(compared.failures().next(), None);
     println!("{}\nReport: {}", compared.conclusion().join("\n"), compared.report().display());
     Ok(())

@@ -3,12 +3,11 @@
 //! `cargo run --release --example own_teacher`
 
 use minolab::{
-    Destination, Shard, Silent,
+    EvaluateOptions, Setup, Silent,
     agent::{Agent, Player, Scores},
-    dataset::{GenerateSettings, generate},
-    evaluate::{EvalSettings, measure},
-    game::{Overflow, Position, Rules},
-    learn::{Device, TrainSettings, train},
+    dataset::GenerateOptions,
+    game::{Position, Rules},
+    learn::TrainOptions,
 };
 
 /// Keeps the stack low and free of holes.
@@ -29,23 +28,27 @@ impl Agent for Tidy {
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let (folder, rules) = (tempfile::tempdir()?, Rules::new(8, Overflow::FitFirst)?);
+    let folder = tempfile::tempdir()?;
     let (data, model) = (folder.path().join("data"), folder.path().join("model"));
 
     let teacher = Player::new("tidy", Tidy);
-    let mut labelling = GenerateSettings::default();
-    labelling.samples = 100_000;
-    generate(&teacher, &labelling, rules, 0, &Destination::new(&data), Shard::WHOLE, &Silent)?;
+    let (mut labelling, mut setup) = (GenerateOptions::default(), Setup::new(&data));
+    (labelling.teacher, labelling.samples) = (Some(teacher.clone().into()), Some(100_000));
+    setup.rules.height = Some(8);
+    minolab::generate(&labelling, &setup, &Silent)?;
 
-    let mut training = TrainSettings::default();
-    (training.arch, training.recipe.batch_size) = (Some("mlp:128".parse()?), 256);
-    train(&[data], &training, None, 0, &Device::cpu(), &Destination::new(&model), &Silent)?;
+    // Later stages take their rules from the data and the model.
+    let mut training = TrainOptions::default();
+    (training.data, training.arch) = (vec![data], Some("mlp:128".parse()?));
+    training.recipe.batch_size = Some(256);
+    minolab::train(&training, &Setup::new(&model), &Silent)?;
 
-    let mut measuring = EvalSettings::default();
-    measuring.games = Some(500);
-    for (name, player) in [("teacher", teacher), ("pupil", Player::load(&model.to_string_lossy())?)]
-    {
-        println!("{name}: {}", measure(&*player, name, rules, &measuring, 0, &Silent)?);
+    let mut measuring = EvaluateOptions::default();
+    measuring.agents = vec![teacher.into(), model.to_string_lossy().as_ref().into()];
+    measuring.eval.games = Some(500);
+    let found = minolab::evaluate(&measuring, &Setup::default(), &Silent)?;
+    for (name, result) in ["teacher", "pupil"].into_iter().zip(found.results) {
+        println!("{name}: {}", result.measurement);
     }
     Ok(())
 }

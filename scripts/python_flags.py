@@ -31,7 +31,6 @@ SPECIAL = {
     "family": "str | Registered",
     "device": "Any",
     "lr": "float | str",
-    "hold": "bool",
     "points": "str | Iterable[int]",
     "end": "int | bool",
     "shard": "str | tuple[int, int]",

@@ -1,8 +1,9 @@
 //! Evolve, train and measure players of the falling-blocks game.
 //!
-//! [`tune`](tune::tune) evolves a heuristic, [`generate`](dataset::generate) labels its self-play,
-//! [`train`](learn::train) teaches a network those labels, [`improve`](learn::improve) trains a risk
-//! network that needs no teacher, and [`measure`](evaluate::measure) says how strong any of them is.
+//! [`tune()`] evolves a heuristic, [`generate()`] labels its self-play, [`train()`] teaches a network those
+//! labels, [`improve()`] trains a network that needs no teacher, [`compare()`] sweeps networks,
+//! [`evaluate()`] and [`autopsy()`] say how strong an agent is and why it dies, and [`run()`] is the whole
+//! pipeline. Each takes its own options and a [`Setup`], which are the flags of its command.
 //! Work runs on the current rayon pool, or in a [`Call`] that can be cancelled. The `examples`
 //! folder has whole programs.
 //!

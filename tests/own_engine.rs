@@ -3,14 +3,14 @@
 use std::{fs, path::Path};
 
 use minolab::{
-    Call, Destination, Error, Progress, Result, Shard, Silent,
+    Call, Error, Progress, Result, Setup, Silent,
     agent::Player,
-    compare::{CompareSettings, compare},
-    dataset::{GenerateSettings, generate},
+    compare::CompareOptions,
+    dataset::GenerateOptions,
     engine::{Batch, Engine, Family, State, Update, register_family},
     evaluate::{EvalSettings, measure},
     game::{Overflow, Rules},
-    learn::{self, Device, ImproveSettings, TrainSettings},
+    learn::{DeviceChoice, ImproveOptions, TrainOptions},
     network::{Dimensions, Evaluator, Head, Model, Sparse},
 };
 
@@ -111,41 +111,44 @@ fn lines(player: &Player, rules: Rules) -> f64 {
 fn a_family_with_its_own_engine_trains_resumes_plays_and_is_swept() {
     register_family(Linear).unwrap();
     let folder = tempfile::tempdir().unwrap();
-    let at = |name: &str| Destination::new(folder.path().join(name));
-    let (rules, data, cpu) =
-        (Rules::new(6, Overflow::FitFirst).unwrap(), [at("data").path], Device::cpu());
-    let mut labelling = GenerateSettings::default();
-    labelling.samples = 8000;
-    let teacher = Player::load("tuned").unwrap();
-    generate(&teacher, &labelling, rules, 0, &at("data"), Shard::WHOLE, &Silent).unwrap();
-
-    let mut settings = TrainSettings::default();
-    (settings.arch, settings.head) = ("linear:1".parse().ok(), Some(Head::Afterstate));
-    (settings.recipe.epochs, settings.recipe.batch_size) = (1, 64);
-    let train = |out, progress: &dyn Progress| {
-        learn::train(&data, &settings, None, 0, &cpu, &at(out), progress)
+    let (rules, path) =
+        (Rules::new(6, Overflow::FitFirst).unwrap(), |name| folder.path().join(name));
+    let at = |name| {
+        let mut setup = Setup::new(path(name));
+        (setup.rules, setup.devices) = (rules.into(), vec![DeviceChoice::Cpu]);
+        setup
     };
+    let mut labelling = GenerateOptions::default();
+    labelling.samples = Some(8000);
+    minolab::generate(&labelling, &at("data"), &Silent).unwrap();
+
+    let mut options = TrainOptions::default();
+    (options.arch, options.head) = ("linear:1".parse().ok(), Some(Head::Afterstate));
+    (options.data, options.recipe.epochs, options.recipe.batch_size) =
+        (vec![path("data")], Some(1), Some(64));
+    let train = |out, progress: &dyn Progress| minolab::train(&options, &at(out), progress);
     let whole = train("whole", &Silent).unwrap();
     assert!(whole.validation_agreement > Some(0.5) && whole.engine.is_none(), "{whole:?}");
     let stopper = Stopper(Call::new());
     assert!(matches!(stopper.0.run(|| train("resumed", &stopper)), Err(Error::Interrupted)));
     assert!(train("resumed", &Silent).unwrap().resumed_from_step >= Some(50));
     let file = |run: &Path| fs::read(run.join("model.safetensors")).unwrap();
-    assert!(file(&at("whole").path) == file(&at("resumed").path));
-    assert_eq!(Model::read(&at("whole").path).unwrap().dimensions().outputs, 1);
+    assert!(file(&path("whole")) == file(&path("resumed")));
+    assert_eq!(Model::read(&path("whole")).unwrap().dimensions().outputs, 1);
 
-    let load = |run| Player::load(at(run).path.to_str().unwrap()).unwrap();
+    let load = |run| Player::load(path(run).to_str().unwrap()).unwrap();
     assert!(lines(&load("whole"), rules) > 10.0);
 
-    let mut self_play = ImproveSettings::default();
-    (self_play.arch, self_play.backups, self_play.reviews) = (settings.arch.clone(), 20_000, 1);
-    learn::improve(&[], &self_play, rules, 0, &cpu, &at("risk"), &Silent).unwrap();
+    let mut self_play = ImproveOptions::default();
+    (self_play.arch, self_play.backups, self_play.reviews) =
+        (options.arch.clone(), Some(20_000), Some(1));
+    minolab::improve(&self_play, &at("risk"), &Silent).unwrap();
     assert!(lines(&load("risk"), rules) > 10.0 * lines(&Player::load("random").unwrap(), rules));
 
-    let mut sweep = CompareSettings::default();
-    sweep.arch = vec!["linear:1".into(), "mlp:8".into()];
-    (sweep.seeds, sweep.train.epochs, sweep.eval.games) = (1, 1, Some(20));
-    let compared = compare(&data, &sweep, 0, &cpu, &at("sweep"), &Silent).unwrap();
+    let mut sweep = CompareOptions::default();
+    (sweep.data, sweep.arch) = (vec![path("data")], Some(vec!["linear:1".into(), "mlp:8".into()]));
+    (sweep.seeds, sweep.train.epochs, sweep.eval.games) = (Some(1), Some(1), Some(20));
+    let compared = minolab::compare(&sweep, &at("sweep"), &Silent).unwrap();
     assert_eq!(compared.failures().next(), None);
     assert!(fs::read_to_string(compared.report()).unwrap().contains("linear:1x1"));
 }

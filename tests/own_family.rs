@@ -3,12 +3,12 @@
 use std::{fs, path::Path};
 
 use minolab::{
-    Call, Destination, Error, Progress, Result, Shard, Silent,
+    Call, Error, Progress, Result, Setup, Silent,
     agent::Player,
     burn::{self, prelude::*},
-    dataset::{GenerateSettings, generate},
+    dataset::GenerateOptions,
     game::{Overflow, Piece, Position, Rules},
-    learn::{self, BurnFamily, Dimensions, TrainSettings, Trained},
+    learn::{self, BurnFamily, DeviceChoice, Dimensions, TrainOptions, Trained},
     network::Network,
 };
 
@@ -69,21 +69,20 @@ fn train(
     out: &str,
     progress: &dyn Progress,
 ) -> Result<Trained> {
-    let mut settings = TrainSettings::default();
-    (settings.arch, settings.recipe.epochs, settings.recipe.batch_size) =
-        (Some(arch.parse()?), epochs, 64);
-    let (data, out) = ([root.join("data")], Destination::new(root.join(out)));
-    learn::train(&data, &settings, None, 0, &learn::Device::cpu(), &out, progress)
+    let (mut options, mut setup) = (TrainOptions::default(), Setup::new(root.join(out)));
+    (options.data, options.arch) = (vec![root.join("data")], Some(arch.parse()?));
+    (options.recipe.epochs, options.recipe.batch_size) = (Some(epochs), Some(64));
+    setup.devices = vec![DeviceChoice::Cpu];
+    minolab::train(&options, &setup, progress)
 }
 
 #[test]
 fn a_module_trains_resumes_saves_and_plays() {
     let folder = tempfile::tempdir().unwrap();
     let (root, rules) = (folder.path(), Rules::new(6, Overflow::FitFirst).unwrap());
-    let (mut labelling, data) = (GenerateSettings::default(), Destination::new(root.join("data")));
-    labelling.samples = 8000;
-    generate(&Player::load("tuned").unwrap(), &labelling, rules, 0, &data, Shard::WHOLE, &Silent)
-        .unwrap();
+    let (mut labelling, mut data) = (GenerateOptions::default(), Setup::new(root.join("data")));
+    (labelling.samples, data.rules) = (Some(8000), rules.into());
+    minolab::generate(&labelling, &data, &Silent).unwrap();
     let refusal = |arch| train(root, arch, 1, arch, &Silent).unwrap_err().to_string();
     assert!(refusal("awkward:32").contains("transformer"));
     learn::register::<Awkward>().unwrap();

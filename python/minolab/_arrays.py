@@ -25,6 +25,11 @@ def to_numpy(values: Any) -> NDArray[Any]:
     return np.asarray(values)
 
 
+def plain(value: Any) -> Any:
+    """`value`, or the number that it holds if it is an array or a tensor with no dimensions."""
+    return to_numpy(value)[()] if getattr(value, "ndim", None) == 0 else value
+
+
 def integers(name: str, values: ArrayLike, shape: tuple[int | None, ...]) -> NDArray[Any]:
     """`values`, which must be whole numbers of `shape`, where None is any length."""
     array = to_numpy(values)
@@ -59,7 +64,8 @@ def as_pieces(pieces: ArrayLike, count: int) -> Pieces:
 
 def whole(name: str, value: Any, least: int = 0) -> int:
     """A count or a seed. Floats such as 1e6 are taken if they are whole."""
-    if isinstance(value, float) and value.is_integer():
+    value = plain(value)
+    if isinstance(value, float | np.floating) and value.is_integer():
         value = int(value)
     if not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be a whole number, not {value!r}")

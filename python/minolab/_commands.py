@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ._agent import AgentLike
 from ._dataset import Dataset
 from ._keywords import takes_flags
+from ._location import Location
 from ._news import News, OnMetrics, in_notebook
 from ._request import Request
 from ._results import Autopsy, Game, PathLike, Run, Sweep
@@ -46,7 +47,7 @@ def tune(
 
     `on_metrics` gets a record of each generation.
     """
-    return Run(out, _run("tune", {"out": out, **flags}, on_metrics))
+    return Run(Location(out), _run("tune", {"out": out, **flags}, on_metrics))
 
 
 @takes_flags("generate")
@@ -58,6 +59,7 @@ def generate(
     **flags: Unpack[_flags.Generate],
 ) -> Dataset:
     """Labels self-play with a teacher's choices. An `executor` shares out the files."""
+    out = Location(out)
     given = {"teacher": teacher, "out": out, **flags}
     if executor is None:
         outcome = _run("generate", given)
@@ -80,7 +82,7 @@ def train(
 
     `on_metrics` gets each record as it is written. It can raise `Stop` to end the run.
     """
-    return Run(out, _run("train", {"data": data, "out": out, **flags}, on_metrics))
+    return Run(Location(out), _run("train", {"data": data, "out": out, **flags}, on_metrics))
 
 
 @takes_flags("improve")
@@ -92,7 +94,7 @@ def improve(
     **flags: Unpack[_flags.Improve],
 ) -> Run:
     """Trains a network by self-play. `arch` and `on_metrics` are as for `train`."""
-    return Run(out, _run("improve", {"data": data, "out": out, **flags}, on_metrics))
+    return Run(Location(out), _run("improve", {"data": data, "out": out, **flags}, on_metrics))
 
 
 @takes_flags("compare")
@@ -109,6 +111,7 @@ def compare(
     An exception fails only its cell, and is kept in the result's `failures`. If every cell fails,
     the first is raised. An `executor` shares the cells among its workers.
     """
+    out = Location(out)
     given = {"data": data, "out": out, **flags}
     here = Request("compare", given)
     news = News(on_metrics, here.quiet)
@@ -132,7 +135,7 @@ def compare(
 @takes_flags("autopsy")
 def autopsy(agent: AgentLike, *, out: PathLike, **flags: Unpack[_flags.Autopsy]) -> Autopsy:
     """Finds why an agent dies: the kinds of death, and the moves on which games turned."""
-    return Autopsy(out, _run("autopsy", {"out": out, **flags}, agents=[agent]))
+    return Autopsy(Location(out), _run("autopsy", {"out": out, **flags}, agents=[agent]))
 
 
 @takes_flags("watch")
@@ -143,5 +146,5 @@ def watch(agent: AgentLike | None = None, **flags: Unpack[_flags.Watch]) -> Game
     if is_live and gif is None and flags.get("moves") is None:
         return Game(_run("watch", flags, agents=agents), None)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "game.gif") if gif is None else Path(gif)
+        path = Path(folder, "game.gif") if gif is None else Path(gif).absolute()
         return Game(_run("watch", {**flags, "gif": path}, agents=agents), path.read_bytes())

@@ -22,8 +22,6 @@ class Flag:
     many: bool
     bare: bool
     """Whether it can be given with no value."""
-    required: bool
-    default: str | None
     help: str | None
 
     @property
@@ -72,10 +70,7 @@ def takes_flags(command: str) -> Callable[[Command], Command]:
             refuse_unknown(function.__name__, keywords, [one.name for one in own + added])
             return function(*arguments, **keywords)
 
-        lines = [
-            f"{key}: {flag.help}" + (f" [default: {flag.default}]" if flag.default else "")
-            for key, flag in flags.items()
-        ]
+        lines = [f"{key}: {flag.help}" for key, flag in flags.items()]
         heading = f"The keywords are the flags of `minolab {command}`:"
         checked.__doc__ = "\n".join([inspect.getdoc(function) or "", "", heading, "", *lines])
         vars(checked)["__signature__"] = signature.replace(parameters=own + added)

@@ -8,5 +8,5 @@ class Location:
         self._given, self.absolute = os.fspath(path), os.path.abspath(path)
 
     def __fspath__(self) -> str:
-        """As it was given while that still leads there, since stored files record such names."""
+        """As it was given while that still leads there, since messages show it."""
         return self._given if os.path.abspath(self._given) == self.absolute else self.absolute

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ._agent import AgentLike, as_agent
-from ._arrays import whole
+from ._arrays import plain, whole
 from ._dataset import Dataset
 from ._families import FAMILIES, Registered
 from ._keywords import Flag, flags_of, refuse_unknown
@@ -21,14 +21,17 @@ from ._queues import table_text
 OUR_DEVICES = re.compile(r"(auto|gpu(:\d+)?|wgpu|cpu|ndarray)(,|$)", re.IGNORECASE)
 # The flags whose agent or data gives a call its rules.
 RULING = ("teacher", "player", "data")
+# The flags that size every family of a sweep.
+SIZES = ("width", "total_neurons", "total_parameters")
 # The rules that an agent or a dataset may have been given. An agent has only the first two.
 NOTED = ("height", "overflow", "dealer", "preview", "hold")
 
 
 def each(value: Any) -> list[Any]:
     """The items of a list, a range or an array, or else the one value."""
+    value = plain(value)
     is_one = isinstance(value, str | os.PathLike | Mapping) or callable(value)
-    return [value] if is_one or not isinstance(value, Iterable) else list(value)
+    return [value] if is_one or not isinstance(value, Iterable) else list(map(plain, value))
 
 
 class Request:
@@ -41,7 +44,7 @@ class Request:
         agents: Iterable[AgentLike] = (),
         anywhere: bool = False,
     ) -> None:
-        given = {key: value for key, value in flags.items() if value is not None}
+        given = {key: plain(value) for key, value in flags.items() if value is not None}
         self.command, self.anywhere, self.names = command, anywhere, Names()
         self.quiet, self.force = bool(given.pop("quiet", False)), bool(given.pop("force", False))
         self.threads = whole("threads", given.pop("threads"), 1) if "threads" in given else None
@@ -49,6 +52,7 @@ class Request:
             raise ValueError(f"threads must be from 1 to 1024, not {self.threads}")
         self._rules: dict[str, set[Any]] = {key: set() for key in NOTED}
         self._given_families: dict[str, Registered] = {}
+        self._has_size = any(key in given for key in SIZES)
         self.agents = [self._agent(agent, ruling=True) for agent in agents]
         device = given.pop("device", None)
         self.device = None if device is None else ",".join(map(str, each(device)))
@@ -99,11 +103,11 @@ class Request:
             value = "/".join(map(str, value))
         if key == "points":
             value = table_text(value)
-        if flag.kind == "switch" or key == "hold" or (flag.bare and isinstance(value, bool)):
+        if flag.kind == "switch":
             if not isinstance(value, bool | np.bool_):
                 raise TypeError(f"{key} must be True or False, not {value!r}")
-            if "false" in flag.choices:
-                return [f"--{flag.name}={str(bool(value)).lower()}"]
+            return [f"--{flag.name}={value}"]
+        if flag.bare and isinstance(value, bool):
             return [f"--{flag.name}"] if value else []
         values = each(value) if flag.many else [value]
         return [f"--{flag.name}={self._text(key, flag, own)}" for own in values]
@@ -125,7 +129,8 @@ class Request:
                 return "none"
             if key == "data" and isinstance(value, str) and not os.path.exists(value):
                 value = value.split("+")
-            value = flag.default if value is None else value
+            if value is None:
+                return "default"
             return "+".join(self._text(key, flag, own) for own in each(value))
 
         return [f"{flag.name}={text(value)}" for value in each(values)] or [f"{flag.name}="]
@@ -138,7 +143,9 @@ class Request:
                 raise ValueError(f"two families are called {value.name}; give each its own name")
             value._register()
             if key == "family":
-                return value.name + (f":{value.width}" if value.width else "")
+                return value.name + (
+                    f":{value.width}" if value.width and not self._has_size else ""
+                )
             return f"{value.name}:{value.width or 32}x{value.layers}"
         if isinstance(value, Dataset) and key in RULING:
             self._note_rules(map(value._given.get, NOTED))

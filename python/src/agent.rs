@@ -72,7 +72,7 @@ impl Player {
     }
 
     fn usual_reranker(&self) -> &'static str {
-        agent::Player::usual_teacher(self.0.usual_rules().unwrap_or_default())
+        agent::usual::teacher(self.0.usual_rules().unwrap_or_default())
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -64,6 +64,32 @@ fn asking_for_more_epochs_gives_flags_that_go_on() {
 }
 
 #[test]
+fn going_on_takes_the_rows_that_one_longer_run_would() {
+    let lab = Lab::with_data();
+    // With a rate too small to change a weight, a run's mean loss tells which rows it met.
+    let total_loss = |flags: &str, out: &str| {
+        lab.ok(&format!(
+            "train --data data --arch mlp:4 --lr 1e-30 --batch-size 100 {flags} --out {out}"
+        ));
+        let (mut total, mut before) = (0.0, 0.0);
+        for record in records(&lab, out).iter().filter(|record| record["step"] != 0) {
+            total += number(&record["train_loss"]) * (number(&record["step"]) - before);
+            before = number(&record["step"]);
+        }
+        total
+    };
+    let parts = [
+        ("--samples-seen 3k", "a"),
+        ("--from a --samples-seen 3k", "b"),
+        ("--from b --epochs 1", "c"),
+    ]
+    .map(|(flags, out)| total_loss(flags, out));
+    assert!((parts[0] - parts[1]).abs() > 0.01, "{parts:?}");
+    let whole = total_loss("--samples-seen 24k", "whole");
+    assert!((parts.iter().sum::<f64>() - whole).abs() < 1e-3, "{parts:?} {whole}");
+}
+
+#[test]
 fn a_run_that_ends_worse_than_its_parent_says_so_and_inspect_names_both() {
     let lab = Lab::with_data();
     lab.ok("train --data data --arch mlp:32 --batch-size 128 --lr 0.02 --out parent");

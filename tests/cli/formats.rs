@@ -211,3 +211,20 @@ fn an_older_run_resumes_though_its_budget_would_now_be_refused() {
         assert_eq!(lab.json(&format!("{run} pipeline"))["network"]["method"], "splitting");
     }
 }
+
+#[test]
+fn runs_of_the_second_release_end_as_that_release_ended_them() {
+    let lab = version_2();
+    let train =
+        "train --data data --from parent.safetensors --batch-size 4 --epochs 3000 --patience 0";
+    assert!(lab.ok(&format!("{train} --out child")).contains("resuming"));
+    let last: serde_json::Value =
+        serde_json::from_str(lab.text("child/metrics.jsonl").lines().last().unwrap()).unwrap();
+    assert!((number(&last["train_loss"]) - 2.191_740).abs() < 1e-3, "{last}");
+
+    for (config, out) in [("pipeline.toml", "pipeline"), ("pipeline/config.toml", "replayed")] {
+        lab.ok(&format!("run --config {config} --out {out}"));
+        let best = &lab.read_json(&format!("{out}/network/summary.json"))["best"];
+        assert!((number(&best["validation_loss"]) - 1.888_343).abs() < 1e-4, "{best}");
+    }
+}

@@ -18,6 +18,7 @@ mod generate;
 mod heuristics;
 #[cfg(unix)]
 mod interruptions;
+mod jobs;
 mod kept;
 mod learners;
 mod pipeline;

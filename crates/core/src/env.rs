@@ -127,7 +127,7 @@ impl<G> Env<G> {
 impl Env {
     /// A lane for each seed, at the start of its game 0. The `worst` dealer goes by `bcts`.
     pub fn new(rules: Rules, seeds: impl IntoIterator<Item = u64>) -> Result<Self> {
-        let mut env = Self::against(rules, Adversary::for_rules(rules, None)?);
+        let mut env = Self::against(rules, Adversary::for_rules(rules, None, &crate::Silent)?);
         seeds.into_iter().for_each(|seed| env.open(Purpose::Environment, seed, 0));
         Ok(env)
     }

@@ -2,6 +2,8 @@
 
 use std::{fmt, io, path::Path, sync::Arc};
 
+use crate::paths::Shown;
+
 /// Another library's error, or a user's.
 pub type Source = Box<dyn std::error::Error + Send + Sync>;
 
@@ -101,7 +103,7 @@ impl Error {
 
     /// Something is wrong with what `path` holds.
     pub(crate) fn in_file(path: &Path, cause: impl std::fmt::Display) -> Self {
-        Self::of_kind(ErrorKind::Data, format!("{}: {cause}", path.display()), None)
+        Self::of_kind(ErrorKind::Data, format!("{}: {cause}", path.shown()), None)
     }
 
     /// For `map_err`: the system refused to `action` `path`.
@@ -115,7 +117,7 @@ impl Error {
                 io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => "; check the path",
                 _ => "",
             };
-            let message = format!("cannot {action} {}: {cause}{mend}", path.display());
+            let message = format!("cannot {action} {}: {cause}{mend}", path.shown());
             Self::of_kind(ErrorKind::Io, message, Some(cause.into()))
         }
     }

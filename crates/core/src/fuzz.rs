@@ -127,9 +127,11 @@ fn counts_and_shares() {
 #[test]
 fn configs() {
     fuzz_text("seed = 7\ntop_p_sweep = ['50%']\n[train]\nlr = 0.001\nbatch-size = '1k'", |text| {
-        let Ok(config) = Config::parse(None, text) else { return false };
-        let saved = config.to_toml().unwrap();
-        assert_eq!(Config::parse(None, &saved), Ok(config));
+        let parse = |text: &str| Config::parse(None, text, Default::default(), &Default::default());
+        let Some(config) = parse(text).ok().filter(|own| own.check_new().is_ok()) else {
+            return false;
+        };
+        assert_eq!(parse(&config.to_toml().unwrap()), Ok(config));
         true
     });
 }

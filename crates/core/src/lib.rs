@@ -28,10 +28,13 @@
 
 mod error;
 mod guard;
+mod options;
+mod paths;
 mod progress;
 mod search;
 mod settings;
 mod simd;
+mod stage;
 mod store;
 mod text;
 
@@ -64,11 +67,13 @@ pub mod learn;
 #[cfg(feature = "lab")]
 mod measured;
 #[cfg(feature = "lab")]
-mod pipeline;
+pub mod pipeline;
 #[cfg(feature = "lab")]
 mod report;
 #[cfg(feature = "lab")]
 mod tensorboard;
+#[cfg(feature = "lab")]
+mod words;
 
 /// The version of Burn that a [family of your own](learn::BurnFamily) is written in.
 #[cfg(feature = "burn")]
@@ -79,4 +84,6 @@ pub use guard::silence_caught_panics;
 pub use progress::{Progress, Silent};
 #[doc(hidden)]
 pub use settings::named;
-pub use store::{Destination, Shard, cancel::Call};
+pub use stage::*;
+pub(crate) use store::Destination;
+pub use store::{Shard, cancel::Call};

@@ -1,10 +1,4 @@
-//! What all settings structs share.
-//!
-//! A stage's settings are one struct, which is at once its flags, its section of a config file and
-//! its part of a run's identity. A test holds its flags' defaults to its `Default`.
-//!
-//! A setting that is added later must be an `Option`. An identity counts a missing key as null, so
-//! runs that were stored without it still resume.
+//! Reading and checking the values of settings.
 
 use std::{fmt::Display, ops::RangeInclusive};
 
@@ -96,6 +90,17 @@ pub fn count(text: &str) -> Result<u64, String> {
 /// Reads a count, as [`count`] does, for a setting that is a size in memory.
 pub fn size(text: &str) -> Result<usize, String> {
     usize::try_from(count(text)?).map_err(|_| "too large for this platform".into())
+}
+
+/// Reads a seed, which may be larger than any [`count`].
+pub fn seed(text: &str) -> Result<u64, String> {
+    text.parse().or_else(|_| count(text)).map_err(|_| "expected a whole number below 2^64".into())
+}
+
+/// Reads a board's height.
+pub fn rows(text: &str) -> Result<u32, String> {
+    let rows = count(text).ok().filter(|rows| (4..=24).contains(rows));
+    rows.map(|rows| rows as u32).ok_or_else(|| "expected a whole number from 4 to 24".into())
 }
 
 /// Reads a number of bytes such as `500M` or `2GB`, in powers of ten.

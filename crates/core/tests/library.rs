@@ -10,9 +10,9 @@ use std::{
 };
 
 use minolab_core::{
-    Call, Destination, Error, ErrorKind, Shard, Silent,
+    Call, Error, ErrorKind, Setup, Silent,
     agent::{Agent, Fallible, Player, Scores},
-    dataset::{Dataset, GenerateSettings, Labels, Split, generate},
+    dataset::{Dataset, GenerateOptions, Labels, Split},
     evaluate::{EvalSettings, Measurement, Method, measure},
     game::{Overflow, Position, Rules},
     network::Network,
@@ -29,10 +29,10 @@ fn measured(agent: &dyn Agent, method: Method) -> minolab_core::Result<Measureme
 }
 
 fn label(teacher: &Player, folder: &std::path::Path) -> minolab_core::Result<()> {
-    let mut settings = GenerateSettings::default();
-    settings.samples = 4000;
-    generate(teacher, &settings, rules(), 0, &Destination::new(folder), Shard::WHOLE, &Silent)
-        .map(drop)
+    let (mut options, mut setup) = (GenerateOptions::default(), Setup::new(folder));
+    (options.teacher, options.samples, setup.rules) =
+        (Some(teacher.clone().into()), Some(4000), rules().into());
+    minolab_core::generate(&options, &setup, &Silent).map(drop)
 }
 
 /// `bcts`, until its `calls`-th call.

@@ -1,9 +1,9 @@
 //! An agent with a known, rare way to lose, which estimates and autopsies must find.
 
 use minolab_core::{
-    Destination, Silent,
+    Setup, Silent,
     agent::{Agent, Player, Scores},
-    autopsy::{Autopsy, AutopsySettings, Kind, autopsy},
+    autopsy::{Autopsy, AutopsyOptions, Kind},
     env::Env,
     evaluate::{EvalSettings, measure},
     game::{Board, Overflow, Position, Rules},
@@ -64,10 +64,11 @@ fn played(hump: u32, rules: Rules, moves: u64) -> [f64; 3] {
 
 /// The autopsy, and the kind in it that is the flaw.
 fn examined(hump: u32, rules: Rules, moves: u64) -> (Autopsy, Kind) {
-    let (folder, mut settings) = (tempfile::tempdir().unwrap(), AutopsySettings::default());
-    (settings.moves, settings.judge) = (Some(moves), Some("dt20".into()));
-    let out = Destination::new(folder.path());
-    let found = autopsy(&flawed(hump), rules, &settings, 0, &out, &Silent).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let (mut options, mut setup) = (AutopsyOptions::default(), Setup::new(folder.path()));
+    (options.agent, setup.rules) = (Some(flawed(hump).into()), rules.into());
+    (options.moves, options.judge) = (Some(moves), Some("dt20".into()));
+    let found = minolab_core::autopsy(&options, &setup, &Silent).unwrap();
     let kind = found.kinds.iter().find(|kind| kind.name == "a needless loss").unwrap().clone();
     let turn = &kind.turning_point;
     assert!(has_hump(&turn.board.parse().unwrap(), hump));

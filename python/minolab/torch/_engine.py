@@ -13,11 +13,10 @@ from torch.optim.adamw import adamw
 from .._arrays import Floats
 from ._design import Design, flattened
 from ._devices import seeded
+from ._losses import LOSSES
 
 Inputs = NDArray[np.uint8]
 
-# The logit of a placement that is left out of the softmax.
-MASKED = -1e30
 FUSED_DEVICES = ("cpu", "cuda", "xpu")
 ADAM: dict[str, Any] = dict(beta1=0.9, beta2=0.999, eps=1e-8, amsgrad=False, maximize=False)
 
@@ -55,8 +54,11 @@ class Update(NamedTuple):
 
 
 class Engine(Network):
-    def __init__(self, design: Design, state: list[Floats], device: torch.device) -> None:
+    def __init__(
+        self, design: Design, state: list[Floats], loss: str, device: torch.device
+    ) -> None:
         super().__init__(design, state[0], device)
+        self.differentiate = LOSSES[loss]
         self.module.train()
         self.stored = design.stored(self.module)
         self.trained = [own for own in self.stored if own.requires_grad]
@@ -84,28 +86,11 @@ class Engine(Network):
         # Dropout then depends on the run's seed and the step, and not on when it was resumed.
         seed = zlib.crc32(inputs[:4].tobytes()) << 32 | update.step % 2**32
         with torch.inference_mode(False), torch.enable_grad(), seeded(seed, self.device):
-            self._differentiate(self.forward(inputs), torch.from_numpy(targets).to(self.device))
+            outputs = self.forward(inputs)
+            self.losses.append(
+                self.differentiate(outputs, torch.from_numpy(targets).to(self.device))
+            )
             self._descend(update)
-
-    def _differentiate(self, outputs: Tensor, targets: Tensor) -> None:
-        """Notes the mean loss, and gives each parameter its gradient."""
-        head = self.design.size.head
-        if head in ("risk", "value"):
-            loss = nn.functional.huber_loss(outputs, targets)
-            self.losses.append(loss.detach())
-            torch.autograd.backward(loss)
-            return
-        # Cross-entropy's gradient is known, and this is quicker than autograd's way to it.
-        counted, shares = targets >= 0, targets.clamp_min(0) / len(targets)
-        if head == "afterstate":
-            logits = torch.full_like(targets, MASKED).masked_scatter(counted, outputs.detach())
-        else:
-            logits = outputs.detach().where(counted, MASKED)
-        self.losses.append(-(logits.log_softmax(1) * shares).sum())
-        gradient = logits.softmax(1) * shares.sum(1, keepdim=True) - shares
-        torch.autograd.backward(
-            outputs, gradient[counted, None] if head == "afterstate" else gradient
-        )
 
     def _descend(self, update: Update) -> None:
         for own in self.trained:

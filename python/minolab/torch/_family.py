@@ -84,5 +84,5 @@ class Family(Registered):
     def _network(self, fields: tuple[Any, ...], parameters: Floats) -> Network:
         return Network(self._design(fields), parameters, self._device())
 
-    def _engine(self, fields: tuple[Any, ...], state: list[Floats]) -> Engine:
-        return Engine(self._design(fields), state, self._device())
+    def _engine(self, fields: tuple[Any, ...], state: list[Floats], loss: str) -> Engine:
+        return Engine(self._design(fields), state, loss, self._device())

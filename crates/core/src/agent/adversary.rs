@@ -2,7 +2,7 @@
 
 use super::loading::player::Player;
 use crate::{
-    Result,
+    Progress, Result,
     error::require,
     game::{Dealer, Piece, Position, Rules},
 };
@@ -16,22 +16,25 @@ pub(crate) struct Adversary(std::sync::Arc<Player>);
 
 impl Adversary {
     /// The adversary that `rules` call for, if any. It judges placements as `judge` does, or `bcts`.
-    pub fn for_rules(rules: Rules, judge: Option<&str>) -> Result<Option<Self>> {
+    pub fn for_rules(
+        rules: Rules,
+        name: Option<&str>,
+        progress: &dyn Progress,
+    ) -> Result<Option<Self>> {
         if rules.dealer() != Dealer::Worst {
-            require!(judge.is_none(), "--adversary needs --dealer worst");
+            require!(name.is_none(), "--adversary needs --dealer worst");
             return Ok(None);
         }
-        let judge = Player::load(judge.unwrap_or("bcts"))?;
+        let judge = Player::load(name.unwrap_or("bcts"))?.under(rules)?;
         require!(
             judge.scores_boards,
             "--adversary must compare one piece with another, and the scores of {} do not; give a heuristic or a network from `improve`",
             judge.name()
         );
-        judge.check(rules).map(|()| Some(Self(judge.into())))
-    }
-
-    pub fn warnings(&self) -> &[String] {
-        self.0.warnings()
+        if name.is_some() {
+            judge.warn_in_role("--adversary", rules, progress);
+        }
+        Ok(Some(Self(judge.into())))
     }
 
     pub fn name(&self) -> &str {
@@ -47,7 +50,9 @@ impl Adversary {
             .iter()
             .flat_map(|position| Piece::ALL.map(|piece| Position { piece, ..**position }))
             .collect();
-        for (position, best) in due.into_iter().zip(self.0.best_scores(rules, &options).chunks(7)) {
+        for (position, best) in
+            due.into_iter().zip(self.0.agent.best_scores(rules, &options).chunks(7))
+        {
             let worst =
                 Piece::ALL.into_iter().min_by(|a, b| best[a.index()].total_cmp(&best[b.index()]));
             position.piece = worst.unwrap_or(position.piece);
@@ -67,11 +72,11 @@ mod tests {
         #[test]
         fn no_piece_scores_lower_than_the_one_dealt((rules, mut positions) in samples::positions(4)) {
             let rules = rules.with_dealer(Dealer::Worst, 0).unwrap();
-            let (adversary, first) = (Adversary::for_rules(rules, None).unwrap().unwrap(), positions[0]);
+            let (adversary, first) = (Adversary::for_rules(rules, None, &crate::Silent).unwrap().unwrap(), positions[0]);
             adversary.deal(rules, &mut positions, OPENING - 1..);
             prop_assert_eq!(positions[0], first);
             for dealt in &positions[1..] {
-                let best = |piece| adversary.0.score(rules, &[Position::new(dealt.board, piece)])[0].highest();
+                let best = |piece| adversary.0.agent.score(rules, &[Position::new(dealt.board, piece)])[0].highest();
                 prop_assert!(Piece::ALL.into_iter().all(|piece| best(piece) >= best(dealt.piece)));
             }
         }

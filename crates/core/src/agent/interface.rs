@@ -85,4 +85,11 @@ pub trait Agent: Send + Sync {
     fn with_own_shortlist(&self, _shortlist: &Shortlist) -> Option<Arc<dyn Agent>> {
         None
     }
+
+    /// For a `Player`: what it is under `rules`, and the warnings for its results there.
+    #[doc(hidden)]
+    #[allow(clippy::type_complexity)]
+    fn fitted_to(&self, _rules: Rules) -> Result<Option<(Arc<dyn Agent>, Vec<String>)>> {
+        Ok(None)
+    }
 }

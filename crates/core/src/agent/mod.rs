@@ -22,14 +22,13 @@ pub use holding::score_with_hold;
 pub(crate) use interface::takes_one_batch;
 pub use interface::{Agent, Decision};
 pub use loading::{
+    choice::AgentChoice,
     own::{OwnAgent, Sight},
     player::Player,
     snapshot::Snapshot,
+    usual,
 };
-pub(crate) use loading::{
-    player::{POINTS_TEMPERATURE, on_cpu},
-    source::Source,
-};
+pub(crate) use loading::{player::on_cpu, source::Source};
 pub(crate) use scores::PerAction;
 pub use scores::Scores;
 pub(crate) use searching::plan::plan;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use crate::{
     Result,
-    agent::{Agent, Player, Scores},
+    agent::{Agent, Player, Scores, usual},
     error::require,
-    game::{Board, PlacementSet, Position, Rules},
+    game::{Board, Objective, PlacementSet, Position, Rules},
 };
 
 /// The highest board that a built-in risk network was made for.
@@ -16,12 +16,11 @@ const PIECE_ROWS: u32 = 4;
 
 /// The judge called `name`, or else the best built-in agent for the objective, looking one piece ahead.
 pub(super) fn load(name: Option<&str>, rules: Rules) -> Result<Player> {
-    let lower = if rules.scoring().is_some() {
-        rules
-    } else {
-        rules.with_height(rules.height().min(HIGHEST))?
+    let lower = match rules.objective() {
+        Objective::Lines => rules.with_height(rules.height().min(HIGHEST))?,
+        Objective::Points => rules,
     };
-    let usual = format!("{},depth=1,shortlist=6", Player::best_under(lower));
+    let usual = format!("{},depth=1,shortlist=6", usual::player(lower));
     let mut judge = Player::load(name.unwrap_or(&usual))?;
     require!(
         judge.scores_boards,
@@ -32,7 +31,7 @@ pub(super) fn load(name: Option<&str>, rules: Rules) -> Result<Player> {
         judge.agent = Arc::new(TopRows { judge: judge.agent, rules: lower });
         return Ok(judge);
     }
-    judge.check(rules).map(|()| judge)
+    judge.under(rules)
 }
 
 /// A judge for lower `rules`, which is shown a high stack without its lowest rows. A heuristic could

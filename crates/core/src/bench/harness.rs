@@ -8,7 +8,7 @@ use super::Workloads;
 use crate::{
     Destination, Progress, Result, Shard, Silent,
     agent::{Agent, Player, Scores},
-    dataset::{Corpus, GenerateSettings, generate},
+    dataset::Corpus,
     device::Device,
     engine::{Profile, StepTraffic},
     error::failure,
@@ -121,16 +121,6 @@ impl Bench<'_> {
     }
 
     pub(super) fn dataset(&self, folder: &Path, samples: u64) -> Result<Corpus> {
-        let settings = GenerateSettings { samples: samples.max(100), ..Default::default() };
-        generate(
-            &Player::load("bcts")?,
-            &settings,
-            Rules::default(),
-            self.seed,
-            &Destination::new(folder),
-            Shard::WHOLE,
-            &Silent,
-        )?;
-        Corpus::open(&[folder.into()], Default::default())
+        Corpus::generated("bcts", (Rules::default(), self.seed), samples.max(100), folder)
     }
 }

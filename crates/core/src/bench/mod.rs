@@ -19,9 +19,9 @@ use crate::{
     evaluate::{Games, Tally},
     game::{Board, Overflow, Position, Purpose, Rules, deal},
     heuristic::Heuristic,
-    learn::{ImproveSettings, improve},
+    learn::{ImproveJob, ImproveSettings},
     text::figure,
-    tune::{TuneSettings, tune},
+    tune::{self, TuneSettings},
 };
 
 /// A stage that can be timed.
@@ -145,15 +145,8 @@ impl Bench<'_> {
             keep_shortlist: true,
             ..Default::default()
         };
-        improve(
-            &[],
-            &settings,
-            Rules::default(),
-            self.seed,
-            &Device::cpu(),
-            &Destination::new(&folder),
-            &Silent,
-        )?;
+        let job = ImproveJob::new(None, settings, Rules::default(), self.seed)?;
+        job.run(&Device::cpu(), &Destination::new(&folder), &Silent)?;
         let spec = format!("{},shortlist=0", folder.display());
         let twin = Player::load_on(&spec, &burn_twin)?;
         Ok(vec![self.decisions(
@@ -179,7 +172,7 @@ impl Bench<'_> {
         let mut settings = TuneSettings::default();
         (settings.generations, settings.steps) = (self.scaled(4.0), 100);
         self.scaling("tune", "generations", |run| {
-            let tuned = tune(
+            let tuned = tune::run(
                 &settings,
                 Rules::new(8, Overflow::FitFirst)?,
                 self.seed,

@@ -16,7 +16,7 @@ use crate::{
     device::Device,
     evaluate::{Games, Tally},
     game::{Overflow, Purpose, Rules},
-    learn::{ImproveSettings, improve, time_self_play},
+    learn::{ImproveJob, ImproveSettings, time_self_play},
     measured::trained_player,
     network::{Blueprint, Head, Model},
 };
@@ -35,7 +35,11 @@ impl Bench<'_> {
             let (folder, rules) =
                 (scratch.join(format!("improve-{run}")), Rules::new(10, Overflow::FitFirst)?);
             let out = Destination::new(&folder);
-            let trained = improve(&[], &settings, rules, self.seed, self.device, &out, &Silent)?;
+            let trained = ImproveJob::new(None, settings.clone(), rules, self.seed)?.run(
+                self.device,
+                &out,
+                &Silent,
+            )?;
             traffic.get_or_init(|| trained.traffic);
             Ok((
                 settings.backups,
@@ -66,10 +70,13 @@ impl Bench<'_> {
                 profile: pace.profile,
             })
         };
-        [("cpu", ImproveSettings::default()), ("gpu", ImproveSettings::for_gpu())]
-            .into_iter()
-            .map(time)
-            .collect()
+        [
+            ("cpu", ImproveSettings::default()),
+            ("gpu", ImproveSettings::default().with_large_steps()),
+        ]
+        .into_iter()
+        .map(time)
+        .collect()
     }
 
     /// Games on 10×10 as `eval` plays them, by `champion-10` and by an untrained policy of each

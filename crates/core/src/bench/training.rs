@@ -8,7 +8,8 @@ use super::{
 };
 use crate::{
     Destination, Result, Silent,
-    learn::{TrainSettings, time_steps, train},
+    dataset::Corpus,
+    learn::{TrainJob, TrainSettings, time_steps},
     network::Architecture,
     text::percent,
 };
@@ -25,11 +26,9 @@ impl Bench<'_> {
             self.dataset(&data, self.scaled(samples).max(20 * batch_size as u64))?;
             let out = Destination::new(data.join("model"));
             let (trained, seconds) = timed(threads, || {
-                train(
-                    std::slice::from_ref(&data),
-                    &settings,
-                    None,
-                    self.seed,
+                let corpus = Corpus::open(std::slice::from_ref(&data), Default::default())?;
+                corpus.verify()?;
+                TrainJob::new(&corpus, |_| settings.clone(), self.seed, &out)?.run(
                     self.device,
                     &out,
                     &Silent,

@@ -154,14 +154,15 @@ impl Args {
             })
         };
         let agents = Source::built_in_names().into_iter().map(entry).collect::<Result<Vec<_>>>()?;
-        let best =
-            HEIGHTS.map(|(rows, _)| json!({ "most_rows": rows, "agent": Player::best_for(rows) }));
+        let best_for =
+            |rows| Rules::default().with_height(rows).map_or("", crate::agent::usual::player);
+        let best = HEIGHTS.map(|(rows, _)| json!({ "most_rows": rows, "agent": best_for(rows) }));
         console.result(&json!({ "agents": agents, "best": best }), || {
             let (for_points, for_lines): (Vec<_>, Vec<_>) = agents.iter().partition(|entry| !entry.points.is_empty());
             let scorers = for_points.into_iter().flat_map(Entry::cells_for_points).collect();
             let [low, high] = [10, 20].map(|rows| format!("lines on {WIDTH}×{rows}"));
             let header = ["agent", "rows", &low, &high, "moves/s", ""];
-            let advice = HEIGHTS.map(|(rows, range)| format!("{} for {range}", Player::best_for(rows)));
+            let advice = HEIGHTS.map(|(rows, range)| format!("{} for {range}", best_for(rows)));
             format!(
                 "{}\n\
                 Lines are the mean a game under fit-first, with uniform pieces and no preview. ~ marks an\n\

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{
     console::Console,
-    flags::{DeviceFlag, DtypeFlag, SeedFlag},
+    flags::{SeedFlag, TrainingFlags},
 };
 use crate::{
     Result,
@@ -32,15 +32,13 @@ pub(super) struct Args {
     #[command(flatten)]
     seed: SeedFlag,
     #[command(flatten)]
-    device: DeviceFlag,
-    #[command(flatten)]
-    dtype: DtypeFlag,
+    device: TrainingFlags,
 }
 
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         within("--scale", self.scale, 0.001..=1000.0)?;
-        let device = self.device.open(console)?.with_dtype(self.dtype.dtype)?;
+        let device = self.device.added_to(Default::default()).open_device(console)?;
         let stages: Vec<_> = Stage::value_variants()
             .iter()
             .copied()
@@ -52,7 +50,7 @@ impl Args {
             .collect();
         let timings = Bench {
             scale: self.scale,
-            seed: self.seed.seed,
+            seed: self.seed.seed.unwrap_or(0),
             device: &device,
             workloads: &self.workloads,
             progress: console,

@@ -1,6 +1,6 @@
 //! The commands, and the flags that they all take.
 
-use clap::{ArgMatches, CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use super::{
     agents, autopsy, bench, bot, compare, completions, console::Console, devices, eval, export,
@@ -30,6 +30,13 @@ pub(super) struct Cli {
     pub quiet: bool,
 }
 
+impl Cli {
+    /// `words` start with the program's name.
+    pub fn read(words: impl IntoIterator<Item = std::ffi::OsString>) -> Result<Self, clap::Error> {
+        Self::try_parse_from(crate::words::respelt(&Self::command(), words))
+    }
+}
+
 #[derive(Subcommand)]
 pub(super) enum Command {
     Run(run::Args),
@@ -53,14 +60,14 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub fn run(self, matches: &ArgMatches, console: &Console) -> Result<()> {
+    pub fn run(self, console: &Console) -> Result<()> {
         match self {
             Self::Run(args) => args.run(console),
-            Self::Compare(args) => args.run(matches, console),
-            Self::Tune(args) => args.run(matches, console),
+            Self::Compare(args) => args.run(console),
+            Self::Tune(args) => args.run(console),
             Self::Generate(args) => args.run(console),
             Self::Train(args) => args.run(console),
-            Self::Improve(args) => args.run(matches, console),
+            Self::Improve(args) => args.run(console),
             Self::Eval(args) => args.run(console),
             Self::Agents(args) => args.run(console),
             Self::Autopsy(args) => args.run(console),
@@ -116,19 +123,6 @@ mod tests {
             }
         }
         assert!(checked > 100);
-    }
-
-    #[test]
-    fn the_flags_defaults_are_the_librarys() {
-        fn check<T: clap::Args + Default + PartialEq + std::fmt::Debug>() {
-            let matches = T::augment_args(clap::Command::new("")).get_matches_from([""]);
-            assert_eq!(T::from_arg_matches(&matches).unwrap(), T::default());
-        }
-        check::<crate::tune::TuneSettings>();
-        check::<crate::dataset::GenerateSettings>();
-        check::<crate::learn::TrainSettings>();
-        check::<crate::learn::ImproveSettings>();
-        check::<crate::evaluate::EvalSettings>();
     }
 
     #[test]

@@ -1,21 +1,15 @@
 //! `minolab compare`.
 
-use std::path::PathBuf;
-
-use clap::{ArgMatches, parser::ValueSource};
-
 use super::{
     console::Console,
-    flags::{OutFlags, SeedFlag, refuse_idle},
+    flags::{DtypeFlag, EngineFlag, GameFlags, OutFlags, ShardFlag},
 };
 use crate::{
-    Result, Shard,
-    compare::{CompareSettings, Workers, run_sweep},
-    dataset::Corpus,
-    device::{Device, DeviceChoice},
+    Result, Setup,
+    compare::{CompareOptions, Compared},
+    device::DeviceChoice,
     error::failure,
-    game::RuleChoices,
-    store,
+    paths::Shown,
 };
 
 /// Train and measure a sweep of networks, over several seeds; a later command can add to it
@@ -27,57 +21,39 @@ use crate::{
     after_help = "Examples:\n  minolab compare --data datasets/tuned --out runs/first\n  minolab compare --data datasets/tuned --hidden-layers 1,2,3,4 --width 256 --seeds 3 --out runs/depth\n  minolab compare --data datasets/tuned --family mlp:128,resnet:32 --hidden-layers 1,4,16 --lr auto --out runs/depth\n  minolab compare --data datasets/tuned --family mlp,cnn --train-seconds 60 --out runs/time\n  minolab compare --data datasets/tuned --arch mlp:256x2 cnn:32x2 --top-p 0.5,0.9,0.99 --out runs/kinds\n  minolab compare --vary data=datasets/a,datasets/b --vary weight-decay=0,0.1 --out runs/decay"
 )]
 pub(super) struct Args {
-    /// A dataset, a Parquet file or a folder of them; give several to mix them
-    #[arg(long, value_name = "DIR", required_unless_present = "vary", num_args = 1..)]
-    data: Vec<PathBuf>,
+    #[command(flatten)]
+    options: CompareOptions,
     #[command(flatten)]
     out: OutFlags,
-    /// Run only this share of the cells; I counts from 0 or from 1
-    #[arg(long, value_name = "I/N", default_value = "0/1")]
-    shard: Shard,
+    #[command(flatten)]
+    shard: ShardFlag,
+    #[command(flatten)]
+    game: GameFlags,
     /// Devices to spread the cells over, such as gpu:0,gpu:1
-    #[arg(long, value_name = "DEVICE,...", value_delimiter = ',', default_value = "auto")]
+    #[arg(
+        long,
+        value_name = "DEVICE,...",
+        value_delimiter = ',',
+        default_value = "auto",
+        help_heading = "General"
+    )]
     device: Vec<DeviceChoice>,
     #[command(flatten)]
-    engine: super::flags::EngineFlag,
+    engine: EngineFlag,
     #[command(flatten)]
-    dtype: super::flags::DtypeFlag,
-    #[command(flatten)]
-    settings: CompareSettings,
-    #[command(flatten)]
-    rules: RuleChoices,
-    #[command(flatten)]
-    seed: SeedFlag,
+    dtype: DtypeFlag,
 }
 
 impl Args {
-    pub fn run(self, matches: &ArgMatches, console: &Console) -> Result<()> {
-        let out = self.out.destination();
-        let data = if self.data.is_empty() { self.settings.first_data() } else { self.data };
-        let corpus = Corpus::open_for_run(&data, self.rules, &out)?;
-        let earlier = out.earlier_settings().unwrap_or_default();
-        let epochs_given = matches.value_source("epochs") == Some(ValueSource::CommandLine);
-        if self.settings.varies("samples-seen") {
-            refuse_idle(matches, &["epochs"], "--vary samples-seen")?;
-        }
-        let settings = self.settings.or_first_look(corpus.rules, epochs_given, &earlier, console);
-        // All of a sweep's commands must give the same --init.
-        if settings.varies("init")
-            || earlier["compare"]["train"]["init"] != store::to_json(&settings.train.init)
-        {
-            settings.refuse_idle_init(corpus.rules)?;
-        }
-        let devices = || {
-            self.device
-                .iter()
-                .map(|&choice| {
-                    Device::open_with(choice, self.engine.engine, console)?
-                        .with_dtype(self.dtype.dtype)
-                })
-                .collect()
+    pub fn run(self, console: &Console) -> Result<()> {
+        let setup = Setup {
+            shard: self.shard.shard,
+            devices: self.device,
+            engine: self.engine.engine,
+            dtype: self.dtype.dtype,
+            ..self.out.setup(&self.game)
         };
-        let workers = Workers { devices: &devices, shard: self.shard };
-        let comparison = run_sweep(&corpus, &settings, self.seed.seed, workers, &out, console)?;
+        let Compared { comparison, report } = crate::compare(&self.options, &setup, console)?;
         console.result(&comparison, || {
             let tables: String =
                 comparison.tables().iter().map(|table| format!("{table}\n")).collect();
@@ -88,7 +64,7 @@ impl Args {
                 "{tables}{}\n\n{}\nReport: {}",
                 comparison.notes().join("\n"),
                 verdict.join("\n"),
-                self.out.out.join("report.html").display()
+                report.shown()
             )
         })?;
         match comparison.own_failures {

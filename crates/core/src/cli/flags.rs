@@ -2,17 +2,12 @@
 
 use std::{path::PathBuf, str::FromStr};
 
-use clap::{ArgMatches, parser::ValueSource};
-use serde::{Serialize, de::DeserializeOwned};
-
 use crate::{
-    Destination, Error, Progress, Result,
+    Error, Progress, Result, Setup, Shard,
     agent::Player,
-    device::{Device, DeviceChoice, EngineChoice},
+    device::{DeviceChoice, EngineChoice},
     engine::Dtype,
-    error::{require, usage},
-    game::{Piece, Rules},
-    store,
+    game::{Piece, RuleChoices, Rules},
 };
 
 #[derive(clap::Args)]
@@ -20,17 +15,6 @@ pub(super) struct AdversaryFlag {
     /// The agent whose scores --dealer worst goes by [default: bcts]
     #[arg(long, value_name = "AGENT", help_heading = "Rules")]
     pub adversary: Option<String>,
-}
-
-/// Says so if `player`'s files look wrong, if its beam has no preview, and what it cannot see.
-pub(super) fn warn_about(player: &Player, rules: Rules, progress: &dyn Progress) {
-    crate::progress::warn(progress, player.warnings());
-    if rules.preview() == 0 && player.has_beam {
-        progress.note(&format!("{}: beam does nothing without a preview", player.name()));
-    }
-    for warning in player.blind_spots(rules) {
-        progress.note(&format!("{}: {warning}", player.name()));
-    }
 }
 
 /// Pieces as letters, such as `IOT` or `i, o, t`.
@@ -48,9 +32,24 @@ impl FromStr for Pieces {
 
 #[derive(clap::Args)]
 pub(super) struct SeedFlag {
-    /// Fixes every random choice
-    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "General")]
-    pub seed: u64,
+    /// Fixes every random choice [default: 0]
+    #[arg(long, value_name = "N", value_parser = crate::settings::seed, help_heading = "General")]
+    pub seed: Option<u64>,
+}
+
+/// The rules and the seed.
+#[derive(clap::Args)]
+pub(super) struct GameFlags {
+    #[command(flatten)]
+    pub rules: RuleChoices,
+    #[command(flatten)]
+    seed: SeedFlag,
+}
+
+impl GameFlags {
+    pub fn setup(&self) -> Setup {
+        Setup { rules: self.rules, seed: self.seed.seed, ..Setup::default() }
+    }
 }
 
 #[derive(clap::Args)]
@@ -63,20 +62,51 @@ pub(super) struct DeviceFlag {
 }
 
 impl DeviceFlag {
-    pub fn choice(&self) -> (DeviceChoice, EngineChoice) {
-        (self.device, self.engine.engine)
+    pub fn added_to(&self, setup: Setup) -> Setup {
+        Setup { devices: vec![self.device], engine: self.engine.engine, ..setup }
     }
 
-    /// One game's batches are too small for a GPU to gain on.
-    pub fn for_one_game(&self) -> (DeviceChoice, EngineChoice) {
-        let device =
-            if self.device == DeviceChoice::Auto { DeviceChoice::Cpu } else { self.device };
-        (device, self.engine.engine)
+    /// Loads the agent of one game, whose batches are too small for a GPU to gain on.
+    pub fn load(&self, name: &str, progress: &dyn Progress) -> Result<Player> {
+        let mut setup = self.added_to(Setup::default());
+        if self.device == DeviceChoice::Auto {
+            setup.devices = vec![DeviceChoice::Cpu];
+        }
+        Ok(setup.players([&name.into()], progress)?.remove(0))
     }
+}
 
-    pub fn open(&self, progress: &dyn Progress) -> Result<Device> {
-        Device::open_with(self.device, self.engine.engine, progress)
+/// The rules that `player` is to play under. It becomes what it is under those, and any warnings are given.
+pub(super) fn rules_for(
+    player: &mut Player,
+    given: RuleChoices,
+    progress: &dyn Progress,
+) -> Result<Rules> {
+    let rules = Player::settle_rules(std::slice::from_mut(player), given)?;
+    player.warn(rules, progress);
+    Ok(rules)
+}
+
+/// Where a network is trained.
+#[derive(clap::Args)]
+pub(super) struct TrainingFlags {
+    #[command(flatten)]
+    device: DeviceFlag,
+    #[command(flatten)]
+    dtype: DtypeFlag,
+}
+
+impl TrainingFlags {
+    pub fn added_to(&self, setup: Setup) -> Setup {
+        Setup { dtype: self.dtype.dtype, ..self.device.added_to(setup) }
     }
+}
+
+#[derive(clap::Args)]
+pub(super) struct ShardFlag {
+    /// Do only this share of the work; I counts from 0 or from 1
+    #[arg(long, value_name = "I/N", help_heading = "Output")]
+    pub shard: Option<Shard>,
 }
 
 #[derive(clap::Args)]
@@ -96,45 +126,20 @@ pub(super) struct DtypeFlag {
 #[derive(clap::Args)]
 pub(super) struct OutFlags {
     /// Where to write; the same command goes on from what it finds there
-    #[arg(long, value_name = "PATH")]
-    pub out: PathBuf,
+    #[arg(long, value_name = "PATH", required = true, help_heading = "Output")]
+    pub out: Option<PathBuf>,
     /// Replace what --out holds if it was made with other settings
-    #[arg(long)]
-    pub force: bool,
+    #[arg(long, help_heading = "Output")]
+    force: bool,
 }
 
 impl OutFlags {
-    pub fn destination(&self) -> Destination {
-        Destination::new(&self.out).force(self.force)
+    pub fn setup(&self, game: &GameFlags) -> Setup {
+        Setup { out: self.out.clone(), force: self.force, ..game.setup() }
     }
-}
 
-/// Refuses any of the `idle` settings that the user typed, since `choice` would ignore it.
-pub(super) fn refuse_idle(matches: &ArgMatches, idle: &[&str], choice: &str) -> Result<()> {
-    for name in idle {
-        require!(
-            matches.value_source(name) != Some(ValueSource::CommandLine),
-            "--{} does nothing with {choice}; drop it",
-            name.replace('_', "-")
-        );
+    /// Where it leads now, to be shown once the work is done.
+    pub fn path(&self) -> PathBuf {
+        crate::paths::absolute(self.out.clone().unwrap_or_default())
     }
-    Ok(())
-}
-
-/// `preset`, but for the settings that the user typed, which come from `parsed`.
-pub(super) fn typed_over<T: Serialize + DeserializeOwned>(
-    preset: &T,
-    parsed: &T,
-    matches: &ArgMatches,
-) -> Result<T> {
-    let (mut merged, parsed) = (store::to_json(preset), store::to_json(parsed));
-    for (key, value) in parsed.as_object().into_iter().flatten() {
-        if matches.value_source(key) == Some(ValueSource::CommandLine) {
-            // JSON has no NaN or infinity, and the null in their place would mean the default.
-            require!(!value.is_null(), "--{} must be a finite number", key.replace('_', "-"));
-            merged[key] = value.clone();
-        }
-    }
-    serde_json::from_value(merged)
-        .map_err(|cause| usage!("a setting is not a finite number: {cause}"))
 }

@@ -1,8 +1,8 @@
 //! The command inside another program, such as Python.
 
-use std::{any::TypeId, ffi::OsString, path::PathBuf};
+use std::{any::TypeId, ffi::OsString, path::PathBuf, sync::LazyLock};
 
-use clap::{Arg, CommandFactory, FromArgMatches};
+use clap::{Arg, CommandFactory};
 use serde_json::{Value, json};
 
 use super::{
@@ -22,10 +22,9 @@ use crate::{Error, ErrorKind, Progress, Result};
 /// ```
 pub fn call(words: impl IntoIterator<Item = OsString>, progress: &dyn Progress) -> Result<Outcome> {
     let words = ["minolab".into()].into_iter().chain(words);
-    let matches = Cli::command().try_get_matches_from(words).map_err(Error::of_flags)?;
-    let cli = Cli::from_arg_matches(&matches).map_err(Error::of_flags)?;
+    let cli = Cli::read(words).map_err(Error::of_flags)?;
     let console = Console::hosted(progress);
-    let ended = cli.command.run(matches.subcommand().map_or(&matches, |(_, own)| own), &console);
+    let ended = cli.command.run(&console);
     match (ended, console.outcome.into_inner()) {
         (Err(error), outcome) if outcome.is_none() || error.kind() == ErrorKind::Interrupted => {
             Err(error)
@@ -37,12 +36,14 @@ pub fn call(words: impl IntoIterator<Item = OsString>, progress: &dyn Progress) 
 /// Each flag of `command`, from which the Python package makes its keywords.
 #[doc(hidden)]
 pub fn flags_of(command: &str) -> Vec<Value> {
-    let mut cli = Cli::command();
-    cli.build();
+    static BUILT: LazyLock<clap::Command> = LazyLock::new(|| {
+        let mut cli = Cli::command();
+        cli.build();
+        cli
+    });
     let describe = |flag: &Arg| {
         let choices = flag.get_possible_values();
         let choices = choices.iter().filter(|choice| !choice.is_hide_set());
-        let defaults = flag.get_default_values().iter().map(|value| value.to_string_lossy());
         Some(json!({
             "name": flag.get_long().filter(|name| !["help", "json"].contains(name))?,
             "kind": kind_of(flag),
@@ -50,18 +51,19 @@ pub fn flags_of(command: &str) -> Vec<Value> {
             "choices": choices.map(|choice| choice.get_name()).collect::<Vec<_>>(),
             "many": matches!(flag.get_action(), clap::ArgAction::Append),
             "bare": flag.get_num_args().is_some_and(|count| count.min_values() == 0),
-            "required": flag.is_required_set(),
-            "default": defaults.into_iter().next(),
-            "help": flag.get_help().map(ToString::to_string),
+            "help": flag.get_help().map(|help| match flag.get_default_values() {
+                [default] if flag.get_action().takes_values() => format!("{help} [default: {}]", default.display()),
+                _ => help.to_string(),
+            }),
         }))
     };
-    let flags = cli.find_subcommand(command).into_iter().flat_map(clap::Command::get_arguments);
+    let flags = BUILT.find_subcommand(command).into_iter().flat_map(clap::Command::get_arguments);
     flags.filter_map(describe).collect()
 }
 
 fn kind_of(flag: &Arg) -> &'static str {
     let is = |types: &[TypeId]| types.iter().any(|&id| flag.get_value_parser().type_id() == id);
-    if !flag.get_action().takes_values() {
+    if is(&[TypeId::of::<bool>()]) {
         "switch"
     } else if is(&[TypeId::of::<u64>(), TypeId::of::<u32>(), TypeId::of::<usize>()]) {
         "count"

@@ -2,7 +2,6 @@
 //! or that runs one command at a time with [`call`].
 
 mod agents;
-mod agreement;
 mod autopsy;
 mod bench;
 mod board;

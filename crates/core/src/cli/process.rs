@@ -2,8 +2,6 @@
 
 use std::{ffi::OsString, process::ExitCode};
 
-use clap::{ArgMatches, CommandFactory, FromArgMatches};
-
 use super::{
     commands::{Cli, Command},
     console::Console,
@@ -25,11 +23,10 @@ pub fn main() -> ExitCode {
 pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     silence_wayland();
     guard::silence_caught_panics();
-    let matches = Cli::command().get_matches_from(arguments);
-    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let cli = Cli::read(arguments).unwrap_or_else(|error| error.exit());
     let console = Console::new(cli.json, cli.quiet);
     let resumes = !matches!(cli.command, Command::Watch(_) | Command::Bench(_));
-    let outcome = start(cli, matches.subcommand().map_or(&matches, |(_, own)| own), &console);
+    let outcome = start(cli, &console);
     console.clear();
     let Err(error) = outcome else { return 0 };
     if resumes || !matches!(error, Error::Interrupted) {
@@ -54,7 +51,7 @@ fn silence_wayland() {
     }
 }
 
-fn start(cli: Cli, matches: &ArgMatches, console: &Console) -> Result<()> {
+fn start(cli: Cli, console: &Console) -> Result<()> {
     within("--threads", cli.threads.unwrap_or(1), 1..=1024)?;
     let call = Call::new();
     let pool = call.pool(cli.threads.unwrap_or(0));
@@ -69,5 +66,5 @@ fn start(cli: Cli, matches: &ArgMatches, console: &Console) -> Result<()> {
     };
     signals::on_request_to_stop(stop)?;
     // Running inside the pool spares every parallel step a hand-over from an outside thread.
-    rayon::scope(|_| cli.command.run(matches, console))
+    rayon::scope(|_| cli.command.run(console))
 }

@@ -1,18 +1,15 @@
 //! `minolab suggest`.
 
-use std::cell::OnceCell;
-
 use super::{
     board::BoardFlag,
     console::Console,
-    flags::{DeviceFlag, Pieces, SeedFlag, warn_about},
+    flags::{DeviceFlag, GameFlags, Pieces, rules_for},
 };
 use crate::{
     Result,
-    agent::{Explained, Explanation, Player},
-    device::load_player,
+    agent::{Explained, Explanation, usual},
     error::require,
-    game::{Dealer, MAX_PREVIEW, Piece, Position, Purpose, RuleChoices, Rules, WIDTH},
+    game::{Dealer, MAX_PREVIEW, Piece, Position, Purpose, Rules, WIDTH},
     settings::within,
     text::{Table, figure, percent},
 };
@@ -42,9 +39,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "LETTERS")]
     bag: Option<Pieces>,
     #[command(flatten)]
-    rules: RuleChoices,
-    #[command(flatten)]
-    seed: SeedFlag,
+    game_flags: GameFlags,
     #[command(flatten)]
     device: DeviceFlag,
 }
@@ -53,19 +48,17 @@ impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         let Pieces(mut next) = self.next.unwrap_or_default();
         within("the number of --next pieces", next.len(), 0..=MAX_PREVIEW)?;
-        let mut given = self.rules;
+        let mut given = self.game_flags.rules;
         let shown = *given.preview.get_or_insert(next.len());
         require!(shown <= next.len(), "--preview {shown} needs that many pieces in --next");
         next.truncate(shown);
         given.hold = given.hold.or(self.held.map(|_| true));
         given.dealer = given.dealer.or(self.bag.as_ref().map(|_| Dealer::Bag));
-        let name =
-            self.agent.as_deref().unwrap_or(Player::usual_teacher(given.over(Rules::default())?));
-        let player = load_player(name, self.device.for_one_game(), &OnceCell::new(), console)?;
-        let rules = Player::rules_for(&[&player], given)?;
+        let name = self.agent.as_deref().unwrap_or(usual::teacher(given.over(Rules::default())?));
+        let mut player = self.device.load(name, console)?;
+        let rules = rules_for(&mut player, given, console)?;
         require!(self.held.is_none() || rules.has_hold(), "--held cannot go with --hold=false");
         require!(self.bag.is_none() || rules.dealer() == Dealer::Bag, "--bag needs --dealer bag");
-        warn_about(&player, rules, console);
         let mut position = Position::new(self.board.read(rules, console)?, self.piece)
             .with_preview(&next)
             .with_held(self.held);
@@ -84,7 +77,7 @@ impl Args {
                 .chain(&next)
                 .for_each(|&piece| position.queue = position.queue.without(rules, piece)),
         }
-        position.luck = Purpose::Report.seed(self.seed.seed, 0) as u32;
+        position.luck = Purpose::Report.seed(self.game_flags.setup().seed(), 0) as u32;
         let explanation = player.explain(rules, position)?;
         console.result(&explanation, || {
             let choice = explanation.choice.map(|index| &explanation.placements[index]);

@@ -1,22 +1,21 @@
 //! `minolab watch`.
 
 use std::{
-    cell::OnceCell,
     io::{self, IsTerminal},
     path::PathBuf,
 };
 
 use super::{
     console::Console,
-    flags::{AdversaryFlag, DeviceFlag, SeedFlag, warn_about},
+    flags::{AdversaryFlag, DeviceFlag, GameFlags, rules_for},
 };
 use crate::{
     Result,
-    agent::{Adversary, Player},
-    device::load_player,
+    agent::{Adversary, usual},
     error::{require, usage},
     frontend::{PACES, Score, Session, record, watch},
     game::{RuleChoices, Rules},
+    paths::Shown,
     settings::{self, within},
     text::counted,
 };
@@ -49,9 +48,7 @@ pub(super) struct Args {
     #[command(flatten)]
     adversary: AdversaryFlag,
     #[command(flatten)]
-    rules: RuleChoices,
-    #[command(flatten)]
-    seed: SeedFlag,
+    game_flags: GameFlags,
     #[command(flatten)]
     device: DeviceFlag,
 }
@@ -60,8 +57,10 @@ impl Args {
     /// The agent's name, and the moves before the end. In `--end lee`, the flag has taken the name.
     fn agent_and_end(&self) -> Result<(&str, Option<usize>)> {
         const USUAL: Option<usize> = Some(40);
-        let named =
-            self.agent.as_deref().unwrap_or(Player::best_under(self.rules.over(Rules::default())?));
+        let named = self
+            .agent
+            .as_deref()
+            .unwrap_or(usual::player(self.game_flags.rules.over(Rules::default())?));
         let Some(text) = self.end.as_deref() else { return Ok((named, None)) };
         match settings::size(text) {
             Ok(moves) => Ok((named, Some(moves))),
@@ -80,22 +79,22 @@ impl Args {
             self.gif.is_some() || (io::stdin().is_terminal() && io::stdout().is_terminal()),
             "watch needs a terminal; add --gif FILE to record without one"
         );
+        let gif = self.gif.as_ref().map(crate::paths::absolute);
         within("--speed", self.speed, PACES)?;
-        let player = load_player(agent, self.device.for_one_game(), &OnceCell::new(), console)?;
-        let rules = Player::rules_for(&[&player], self.rules)?;
-        warn_about(&player, rules, console);
+        let mut player = self.device.load(agent, console)?;
+        let rules = rules_for(&mut player, self.game_flags.rules, console)?;
         let blind: String =
             player.blind_spots(rules).iter().map(|spot| format!("; {spot}")).collect();
-        let adversary = Adversary::for_rules(rules, self.adversary.adversary.as_deref())?;
-        adversary.iter().for_each(|judge| crate::progress::warn(console, judge.warnings()));
-        let mut session = Session::new(player, adversary, rules, self.seed.seed, self.game);
+        let adversary = Adversary::for_rules(rules, self.adversary.adversary.as_deref(), console)?;
+        let mut session =
+            Session::new(player, adversary, rules, self.game_flags.setup().seed(), self.game);
         let left = end.map(|left| session.skip_to_end(left, console)).transpose()?;
         let moves = self.moves.or(left).unwrap_or(200);
         console.clear();
         let mut text = String::new();
-        if let Some(path) = &self.gif {
+        if let Some(path) = &gif {
             record(&mut session, path, moves, self.speed, console)?;
-            text = format!("{} shows {}.\n", path.display(), counted(moves, "move"));
+            text = format!("{} shows {}.\n", path.shown(), counted(moves, "move"));
         } else {
             watch(&mut session, self.speed)?;
         }

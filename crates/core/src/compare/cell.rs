@@ -18,8 +18,8 @@ use crate::{
     dataset::{Agreement, Split},
     device::Device,
     evaluate::{EvalSettings, Measurement, Method},
-    learn::{Lineage, TrainSettings, Trained, UNSEEN_SAMPLE, samples_in, train_on},
-    measured::{Cut, Gauge, trained_player},
+    learn::{Lineage, TrainJob, TrainSettings, Trained, UNSEEN_SAMPLE, samples_in},
+    measured::{Cut, MeasurementCache, trained_player},
     network::Model,
     store::{self, CELL_RESULT, CELL_RESULT_FILE, Format},
 };
@@ -45,30 +45,18 @@ pub(crate) struct CellResult {
     pub training: Training,
     pub alone: Measurement,
     pub hybrids: Vec<HybridResult>,
-    /// What the latest command asked of its measurements; `None` from before sweeps could grow.
+    /// What the latest command asked of its measurements, if that was recorded.
     pub eval: Option<EvalSettings>,
-    /// That of the model which all this describes. Version 0.1.0 did not store it.
+    /// That of the model which all this describes, if it was recorded.
     pub fingerprint: Option<String>,
 }
 
-/// Version 0.1.0 made its estimates with no plain play, so they may have missed a flaw.
-fn is_former_estimate(measured: &Measurement) -> bool {
+/// Whether it is an estimate with no plain play behind it, which may have missed a flaw.
+fn is_unchecked_estimate(measured: &Measurement) -> bool {
     measured.method != Method::Play && measured.plain_lines.is_none()
 }
 
 impl CellResult {
-    fn migrated(mut self) -> Self {
-        if self.fingerprint.is_none() {
-            self.eval = self.eval.map(EvalSettings::migrated);
-            for result in
-                self.hybrids.iter_mut().map(|own| &mut own.result).chain([&mut self.alone])
-            {
-                *result = result.clone().migrated();
-            }
-        }
-        self
-    }
-
     /// Whether it describes the model that its folder now holds, or that has been tidied away.
     pub(super) fn is_current(&self, root: &Path) -> bool {
         let folder = root.join(&self.training.model);
@@ -79,7 +67,7 @@ impl CellResult {
     }
 }
 
-/// The run that made a cell's model. What is optional was not stored before sweeps could grow.
+/// The run that made a cell's model. What is optional may not have been recorded.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Training {
     /// The training folder of the chosen learning rate, from the sweep's folder.
@@ -150,9 +138,7 @@ impl<'a> Cell<'a> {
 
     pub fn result(&self, root: &Path) -> Result<Option<CellResult>> {
         let path = root.join(self.folder()).join(CELL_RESULT_FILE);
-        path.exists()
-            .then(|| store::read_json(&path, CELL_RESULT).map(CellResult::migrated))
-            .transpose()
+        path.exists().then(|| store::read_json(&path, CELL_RESULT)).transpose()
     }
 
     pub fn failure(&self, root: &Path) -> Option<Failure> {
@@ -163,7 +149,7 @@ impl<'a> Cell<'a> {
     pub fn is_finished(&self, sweep: &Sweep) -> bool {
         let Ok(Some(result)) = self.result(sweep.root) else { return false };
         let will_do = |measured: &Measurement| {
-            !is_former_estimate(measured) && sweep.gauge.accepts(measured, result.eval.as_ref())
+            !is_unchecked_estimate(measured) && sweep.cache.accepts(measured, result.eval.as_ref())
         };
         let has =
             |cut| result.hybrids.iter().any(|hybrid| hybrid.cut == cut && will_do(&hybrid.result));
@@ -173,11 +159,11 @@ impl<'a> Cell<'a> {
             && self.failure(sweep.root).is_none()
     }
 
-    /// Whether its result holds an estimate from version 0.1.0, and no new one has failed.
-    pub fn has_former_estimate(&self, sweep: &Sweep) -> bool {
+    /// Whether its result holds an estimate with no plain play behind it, and no new one has failed.
+    pub fn has_unchecked_estimate(&self, sweep: &Sweep) -> bool {
         let Ok(Some(result)) = self.result(sweep.root) else { return false };
         let mut all = result.hybrids.iter().map(|hybrid| &hybrid.result).chain([&result.alone]);
-        all.any(is_former_estimate) && self.failure(sweep.root).is_none()
+        all.any(is_unchecked_estimate) && self.failure(sweep.root).is_none()
     }
 
     /// Does the cell's work, and records its result or its failure.
@@ -222,14 +208,14 @@ impl<'a> Cell<'a> {
         let network = trained_player(&name, &sweep.root.join(&training.model), device)?;
         (training.test, training.unseen_agreement) = self.test(&network, sweep)?;
         // Each seed meets other games, so that the spread between seeds holds the error of measuring.
-        let gauge = Gauge { seed: self.seed, ..sweep.gauge };
-        let alone = gauge.measure(&folder.join(ALONE_FILE), &network)?;
+        let cache = MeasurementCache { seed: self.seed, ..sweep.cache };
+        let alone = cache.measure(&folder.join(ALONE_FILE), &network)?;
         // Hybrids that earlier commands asked for are kept up to the same standard.
         let cuts =
             distinct(hybrids.drain(..).map(|hybrid| hybrid.cut).chain(sweep.settings.cuts()));
         for cut in cuts {
             let hybrid = cut.hybrid(&format!("{name},{cut}"), &network, sweep.reranker);
-            let result = gauge.measure(&folder.join(cut.file()), &hybrid)?;
+            let result = cache.measure(&folder.join(cut.file()), &hybrid)?;
             hybrids.push(HybridResult { cut, result });
         }
         Ok(CellResult {
@@ -237,7 +223,7 @@ impl<'a> Cell<'a> {
             training,
             alone,
             hybrids,
-            eval: Some(gauge.settings.clone()),
+            eval: Some(cache.settings.clone()),
             fingerprint: Some(network.fingerprint),
         })
     }
@@ -286,8 +272,8 @@ impl<'a> Cell<'a> {
             let out = Destination::nested(
                 sweep.root.join(self.folder()).join(training_folder(&settings)),
             );
-            let trained =
-                train_on(sweep.corpus, &settings, self.seed, device, &out, sweep.progress)?;
+            let job = TrainJob::new(sweep.corpus, |_| settings.clone(), self.seed, &out)?;
+            let trained = job.run(device, &out, sweep.progress)?;
             Ok::<_, Error>((settings, trained))
         };
         if sweep.settings.has_auto_rate() {

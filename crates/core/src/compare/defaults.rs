@@ -1,13 +1,14 @@
-//! What a sweep compares when it is not told.
+//! From a sweep's options to its settings: what it compares when it is not told.
 
-use serde_json::Value;
-
-use super::{CompareSettings, Family, vary::Choice};
+use super::{CompareOptions, CompareSettings, SweptFamily, vary::Choice};
 use crate::{
-    Progress,
+    Destination, Progress, Result,
     agent::Source,
-    game::Rules,
+    error::require,
+    game::{Objective, Rules},
     network::{Blueprint, Head},
+    options::{refuse_idle, refuse_together},
+    store,
 };
 
 /// The plain MLP, and beside it the two cheapest families that gain from depth.
@@ -17,28 +18,76 @@ const SAMPLES: u64 = 1_800_000;
 /// The precision and the moves at which measuring stops.
 const MEASURING: (f64, u64) = (0.15, 3_000_000);
 
-impl CompareSettings {
-    /// Fills in a sweep that gives an answer in minutes, if no family or size is named. Without `--vary`,
-    /// it must also be for policy heads, and name no input.
-    /// `epochs_given` says whether the number of epochs was chosen, and `earlier` is the identity of
-    /// the sweep that this is to resume or grow.
-    pub fn or_first_look(
-        mut self,
+impl CompareOptions {
+    /// The settings of the command that is to make or grow the sweep in `out`.
+    pub(super) fn resolve(
+        &self,
         rules: Rules,
-        epochs_given: bool,
-        earlier: &Value,
+        out: &Destination,
         progress: &dyn Progress,
-    ) -> Self {
-        self = self.with_axes_merged();
-        let sizes = [&self.width, &self.total_neurons, &self.total_parameters];
-        let is_usual = self.input.is_empty() && self.head == [Head::Policy];
-        let named = !(self.family.is_empty() && self.arch.is_empty())
-            || sizes.iter().any(|sizes| !sizes.is_empty())
-            || (!is_usual && self.vary.is_empty());
-        let later = earlier["grown_by"].as_array().into_iter().flatten();
-        if named || later.chain([&earlier["compare"]]).any(names_no_network) {
-            return self;
+    ) -> Result<CompareSettings> {
+        let mut settings = self.over(CompareSettings::default());
+        let mut given = [self.given(), self.train.given()].concat();
+        given.retain(|&name| name != "no_hybrid" || settings.no_hybrid);
+        refuse_together(&given, "width", &["total_neurons", "total_parameters"])?;
+        refuse_together(&given, "total_neurons", &["total_parameters"])?;
+        refuse_together(&given, "samples_seen", &["epochs", "train_seconds"])?;
+        refuse_together(&given, "train_seconds", &["epochs"])?;
+        refuse_together(&given, "no_hybrid", &["top_p", "min_p"])?;
+        if settings.varies("samples-seen") {
+            refuse_idle(&given, &["epochs"], "--vary samples-seen")?;
         }
+        settings = settings.with_axes_merged();
+        if settings.names_no_network() && out.earlier_defaults()["first_look"] != false {
+            let flags =
+                settings.take_first_look(rules, &[self.given(), self.train.given()].concat());
+            progress.note(&format!(
+                "taking a first look, as with {flags}; to add other networks on the same terms, give those flags with another --family"
+            ));
+        }
+        settings.eval = settings.eval.or_budget(rules, (0.07, 20_000_000), 300_000);
+        settings.eval.check_for(rules)?;
+
+        // All of a sweep's commands must give the same --init.
+        let begun_with = &out.earlier_settings().unwrap_or_default()["compare"]["train"]["init"];
+        let sets_init = self.train.init.is_some_and(|init| *begun_with != store::to_json(&init));
+        require!(
+            !(sets_init || settings.varies("init"))
+                || settings
+                    .entries(rules, "")?
+                    .iter()
+                    .any(|entry| !entry.network.arch.is_residual()),
+            "--init is for mlp and cnn, and the sweep has neither; drop it"
+        );
+        if !(settings.total_neurons.is_empty() && settings.total_parameters.is_empty()) {
+            for SweptFamily { name, width } in &settings.family {
+                let warning = width.map(|width| {
+                    format!("{name}:{width} keeps that width, whatever its size; give {name} alone for the same size as the others")
+                });
+                crate::progress::warn(progress, warning.as_slice());
+            }
+        }
+        Ok(settings)
+    }
+}
+
+impl CompareSettings {
+    fn has_usual_input_and_head(&self) -> bool {
+        self.input.is_empty() && self.head == [Head::Policy]
+    }
+
+    /// Whether it has no family or size. Without `--vary`, it must also be for policy heads, and name no input.
+    fn names_no_network(&self) -> bool {
+        let sizes = [&self.width, &self.total_neurons, &self.total_parameters];
+        (self.family.is_empty() && self.arch.is_empty())
+            && sizes.iter().all(|sizes| sizes.is_empty())
+            && (self.has_usual_input_and_head() || !self.vary.is_empty())
+    }
+
+    /// Fills in a sweep that gives an answer in minutes, around the `given` settings. Returns the flags
+    /// that would do so.
+    fn take_first_look(&mut self, rules: Rules, given: &[&str]) -> String {
+        let is_usual = self.has_usual_input_and_head();
         let mut flags = match self.first_model() {
             Some(network) if self.hidden_layers.is_empty() && is_usual => {
                 (self.arch, self.input, self.head) =
@@ -48,32 +97,28 @@ impl CompareSettings {
             _ if self.vary.is_empty() => self.sweep(&FAMILIES, &DEPTHS),
             _ => self.sweep(&[if is_usual { ("columns", 32) } else { ("mlp", 64) }], &[2]),
         };
-        if self.counts_epochs() && !epochs_given && !self.varies("epochs") {
+        if self.counts_epochs() && !given.contains(&"epochs") && !self.varies("epochs") {
             self.samples_seen = vec![SAMPLES];
             flags += &format!(" --samples-seen {SAMPLES}");
         }
-        if !self.no_hybrid
-            && self.top_p.is_empty()
-            && self.min_p.is_empty()
-            && self.rerank.is_none()
-        {
+        if !["no_hybrid", "top_p", "min_p", "rerank"].iter().any(|name| given.contains(name)) {
             self.no_hybrid = true;
             flags += " --no-hybrid";
         }
-        if rules.scoring().is_none() && !self.eval.has_limit() && !self.eval.must_split() {
+        if rules.objective() == Objective::Lines
+            && !self.eval.has_limit()
+            && !self.eval.must_split()
+        {
             self.eval = self.eval.limited(Some(MEASURING.0), Some(MEASURING.1));
             flags += &format!(" --precision {} --moves {}", MEASURING.0, MEASURING.1);
         }
-        progress.note(&format!(
-            "taking a first look, as with {flags}; to add other networks on the same terms, give those flags with another --family"
-        ));
-        self
+        flags
     }
 
     /// Sweeps `families`, at `depths` unless it has its own. Returns the flags that would do so.
     fn sweep(&mut self, families: &[(&str, usize)], depths: &[usize]) -> String {
         let family =
-            |&(name, width): &(&str, usize)| Family { name: name.into(), width: Some(width) };
+            |&(name, width): &(&str, usize)| SweptFamily { name: name.into(), width: Some(width) };
         self.family = families.iter().map(family).collect();
         let families: Vec<_> =
             families.iter().map(|(name, width)| format!("{name}:{width}")).collect();
@@ -91,13 +136,4 @@ impl CompareSettings {
         let load = |choice: &&Choice| Source::model(&choice.text, "").ok();
         self.choices("from").iter().find_map(load).map(|model| model.blueprint)
     }
-}
-
-/// Whether a stored `command` is one in which version 0.1.0 swept plain MLPs by default.
-fn names_no_network(command: &Value) -> bool {
-    let is_empty = |key: &str| command[key].as_array().is_none_or(Vec::is_empty);
-    let keys = ["family", "arch", "input", "width", "total_neurons", "total_parameters"];
-    command.is_object()
-        && keys.into_iter().all(is_empty)
-        && (is_empty("head") || command["head"] == crate::store::to_json(&[Head::Policy]))
 }

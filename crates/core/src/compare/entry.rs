@@ -126,9 +126,8 @@ impl Entry {
         defaults: &TrainSettings,
         lr: Option<f32>,
     ) -> TrainSettings {
-        let recipe = settings.train.clone().or(&defaults.recipe).spelt_out();
-        let mut changed =
-            TrainSettings { lr: lr.or(defaults.lr), recipe, ..TrainSettings::default() };
+        let (lr, recipe) = (lr.or(defaults.lr), settings.train.clone());
+        let mut changed = TrainSettings { lr, recipe, ..TrainSettings::default() };
         if !self.changes.is_empty() {
             let mut flags = store::to_json(&changed);
             self.changes.iter().for_each(|(flag, choice)| flags[key(flag)] = choice.value.clone());

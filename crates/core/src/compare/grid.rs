@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{
-    CompareSettings, Family,
+    CompareSettings, SweptFamily,
     distinct::distinct,
     entry::{Entry, Length},
     vary::{Choice, LISTED, NO_MODEL, architectures, key},
@@ -153,7 +153,7 @@ impl CompareSettings {
     /// Each combination of the varied flags that have no list of their own. A value that the sweep
     /// would have had anyway is left out, so that a sweep which gains an axis keeps its cells.
     fn combinations(&self, data: &str) -> Result<Vec<Vec<(String, Choice)>>> {
-        let usual = store::to_json(&self.train.clone().spelt_out());
+        let usual = store::to_json(&self.train);
         let mut all = vec![Vec::new()];
         for axis in self.vary.iter().filter(|axis| !LISTED.contains(&&*axis.flag)) {
             check_cells(&[all.len(), axis.choices.len()])?;
@@ -174,17 +174,6 @@ impl CompareSettings {
         Ok(all)
     }
 
-    /// Refuses first weights that were asked for and that no network of the sweep would start from.
-    pub(crate) fn refuse_idle_init(&self, rules: Rules) -> Result<()> {
-        let is_plain = |entry: &Entry| !entry.network.arch.is_residual();
-        require!(
-            (self.train.init.is_none() && !self.varies("init"))
-                || self.entries(rules, "")?.iter().any(is_plain),
-            "--init is for mlp and cnn, and the sweep has neither; drop it"
-        );
-        Ok(())
-    }
-
     /// Each family at each size and depth.
     fn swept(&self) -> Result<Vec<(String, Size, usize)>> {
         let sizes: Vec<_> = (self.width.iter().copied().map(Size::Width))
@@ -199,14 +188,14 @@ impl CompareSettings {
         } else {
             &self.hidden_layers[..]
         };
-        let mlp = [Family { name: "mlp".into(), width: None }];
+        let mlp = [SweptFamily { name: "mlp".into(), width: None }];
         let families = if self.family.is_empty() { &mlp } else { &self.family[..] };
         require!(
             sizes.is_empty() || families.iter().any(|family| family.width.is_none()),
             "every --family has its own width, so --width, --total-neurons and --total-parameters would do nothing; drop one or the other"
         );
         let mut swept = Vec::new();
-        for Family { name, width } in families {
+        for SweptFamily { name, width } in families {
             let usual = if smallest(name)?.is_convolutional() { 32 } else { 256 };
             let own = width.or(sizes.is_empty().then_some(usual)).map(|width| [Size::Width(width)]);
             for &size in own.as_ref().map_or(&sizes[..], |own| own) {

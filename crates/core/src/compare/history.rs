@@ -11,8 +11,12 @@ use serde_json::{Value, json};
 use super::{CompareSettings, distinct::distinct, entry::Entry, grid::check_cells};
 use crate::{
     Destination, Result,
+    error::failure,
+    evaluate::EvalSettings,
     game::Rules,
-    learn::{Recipe, TrainSettings},
+    learn::{Recipe, RecipeOptions, TrainSettings},
+    options::patched,
+    paths::Shown,
     store,
 };
 
@@ -29,25 +33,42 @@ pub(super) struct History {
 }
 
 pub(super) struct Command {
-    /// With nothing left to the defaults. Each measurement keeps its own settings, so `eval` serves
+    /// Each measurement keeps its own settings, so `eval` serves
     /// only to tell one command from another.
     pub settings: CompareSettings,
     pub entries: Vec<Entry>,
 }
 
 impl Command {
-    fn new(
-        settings: &CompareSettings,
-        defaults: &TrainSettings,
-        rules: Rules,
-        identity: &Value,
-    ) -> Result<Self> {
-        let train = settings.train.clone().or(&defaults.recipe).spelt_out();
-        let settings =
-            CompareSettings { train, eval: settings.eval.clone().migrated(), ..settings.clone() };
-        Ok(Self {
-            entries: settings.entries(rules, identity["data"].as_str().unwrap_or_default())?,
-            settings,
+    fn new(settings: CompareSettings, rules: Rules, identity: &Value) -> Result<Self> {
+        let entries = settings.entries(rules, identity["data"].as_str().unwrap_or_default())?;
+        Ok(Self { settings, entries })
+    }
+
+    /// Whether the two differ at most in the size of splitting's population.
+    fn repeats(&self, other: &Self) -> bool {
+        let plain = |Self { settings, .. }: &Self| {
+            let eval = EvalSettings {
+                replicas: None,
+                boards: None,
+                burn_in: None,
+                ..settings.eval.clone()
+            };
+            CompareSettings { eval, ..settings.clone() }
+        };
+        plain(self) == plain(other)
+    }
+
+    /// The name of a dataset or a model that both vary, if it stands for other contents in each.
+    fn name_in_dispute(&self, other: &Self) -> Option<String> {
+        ["data", "from"].into_iter().find_map(|flag| {
+            let theirs = other.settings.choices(flag);
+            let disputed = self.settings.choices(flag).into_iter().find(|own| {
+                theirs
+                    .iter()
+                    .any(|its| its.value == own.value && its.fingerprint != own.fingerprint)
+            });
+            disputed.map(|choice| format!("{flag}={}", super::vary::spelling(&choice.value)))
         })
     }
 
@@ -64,19 +85,22 @@ impl Command {
 
 impl History {
     /// The sweep that `out` will hold once `settings` are run there. `fixed` is the part of an
-    /// identity that no command may change, and `earlier` the identity of the sweep that is there.
+    /// identity that no command may change, and `earlier` the identity of the sweep that is there, whose
+    /// defaults fill in the `recipe`.
     pub fn after(
-        settings: &CompareSettings,
+        (settings, recipe): (&CompareSettings, &RecipeOptions),
         (rules, fixed): (Rules, &Value),
         earlier: Option<&Value>,
         out: &Destination,
     ) -> Result<Self> {
-        if let Some(mut history) = earlier
-            .and_then(|identity| Self::read(identity, TrainSettings::defaults_in(out), rules))
+        let defaults = patched(TrainSettings::default(), &out.earlier_defaults()["train"]);
+        if let Some(mut history) =
+            earlier.and_then(|identity| Self::read(identity, defaults, rules))
         {
-            let command = Command::new(settings, &history.defaults, rules, fixed)?;
-            let known =
-                history.commands.iter().position(|known| known.settings == command.settings);
+            let train = recipe.over(history.defaults.recipe.clone());
+            let command =
+                Command::new(CompareSettings { train, ..settings.clone() }, rules, fixed)?;
+            let known = history.commands.iter().position(|known| known.repeats(&command));
             let fits = history.check(&command, fixed, &out.path);
             if !out.force || (fits.is_ok() && known.is_some()) {
                 fits?;
@@ -93,7 +117,7 @@ impl History {
             }
         }
         let (defaults, mut identity) = (TrainSettings::default(), fixed.clone());
-        let command = Command::new(settings, &defaults, rules, fixed)?;
+        let command = Command::new(settings.clone(), rules, fixed)?;
         identity["compare"] = store::to_json(&command.settings);
         Ok(Self { identity, defaults, commands: vec![command], present: 0, grows: false })
     }
@@ -102,10 +126,8 @@ impl History {
     fn read(identity: &Value, defaults: TrainSettings, rules: Rules) -> Option<Self> {
         let later =
             identity.get("grown_by").map_or(Some(&[][..]), |later| Some(later.as_array()?))?;
-        let command = |stored| {
-            Command::new(&CompareSettings::deserialize(stored).ok()?, &defaults, rules, identity)
-                .ok()
-        };
+        let command =
+            |stored| Command::new(CompareSettings::deserialize(stored).ok()?, rules, identity).ok();
         let commands =
             [&identity["compare"]].into_iter().chain(later).map(command).collect::<Option<_>>()?;
         Some(Self { identity: identity.clone(), defaults, commands, present: 0, grows: true })
@@ -115,6 +137,12 @@ impl History {
         let keys = fixed.as_object().into_iter().flat_map(|keys| keys.keys());
         let was: Value = keys.map(|key| (key.clone(), self.identity[key].clone())).collect();
         store::check_identity(folder, &was, fixed)?;
+        if let Some(name) = self.commands.iter().find_map(|known| known.name_in_dispute(command)) {
+            return Err(failure!(
+                "{} has results for {name}, which held something else then; give the new one another name, choose another --out, or add --force to replace the sweep",
+                folder.shown()
+            ));
+        }
         self.commands.iter().try_for_each(|known| {
             store::check_identity(folder, &known.shared_with(command), &command.shared_with(known))
         })

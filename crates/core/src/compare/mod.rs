@@ -26,24 +26,21 @@ mod vary;
 
 pub(crate) use comparison::Comparison;
 pub(crate) use running::{Workers, run_sweep};
-pub use settings::{CompareSettings, Family, Rate};
+pub(crate) use settings::CompareSettings;
+pub use settings::{CompareOptions, Rate, SweptFamily};
 pub use vary::Vary;
 
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::{
-    Destination, Progress, Result, Shard, dataset::Corpus, device::Device, report::REPORT_FILE,
-};
-
 /// A sweep's results. It serialises as the contents of `results.json`.
 #[derive(Serialize)]
 pub struct Compared {
     #[serde(flatten)]
-    comparison: Comparison,
+    pub(crate) comparison: Comparison,
     #[serde(skip)]
-    report: PathBuf,
+    pub(crate) report: PathBuf,
 }
 
 impl Compared {
@@ -61,20 +58,4 @@ impl Compared {
     pub fn report(&self) -> &Path {
         &self.report
     }
-}
-
-/// Trains and measures each network that `settings` name on the datasets at `data`, and writes the
-/// results and a report in `out`. Finished cells in `out` are kept.
-pub fn compare(
-    data: &[PathBuf],
-    settings: &CompareSettings,
-    seed: u64,
-    device: &Device,
-    out: &Destination,
-    progress: &dyn Progress,
-) -> Result<Compared> {
-    let corpus = Corpus::open_for_run(data, Default::default(), out)?;
-    let workers = Workers { devices: &|| Ok(vec![device.clone()]), shard: Shard::WHOLE };
-    let comparison = run_sweep(&corpus, settings, seed, workers, out, progress)?;
-    Ok(Compared { comparison, report: out.path.join(REPORT_FILE) })
 }

@@ -57,7 +57,7 @@ pub(super) fn choose(
         }
         let short = TrainSettings { lr: Some(lr), samples_seen, ..training.clone() };
         let loss =
-            loss_after_training(sweep.corpus, &short, sweep.gauge.seed, device, sweep.progress)?;
+            loss_after_training(sweep.corpus, &short, sweep.cache.seed, device, sweep.progress)?;
         let outcome = loss.map_or("diverged".into(), |loss| format!("validation loss {loss:.4}"));
         sweep.progress.note(&format!("trial of {} at rate {lr}: {outcome}", entry.network.arch));
         kept.trials.push(Trial { lr, validation_loss: loss });

@@ -15,7 +15,7 @@ use crate::{
     evaluate::Estimate,
     game::WIDTH,
     learn::read_metrics,
-    measured::gauge,
+    measured::cache,
     report::{Axis, Plot, Point, Report, Series, Style, charts, terms},
     text::{counted, listed},
 };
@@ -55,7 +55,7 @@ pub(super) fn build(comparison: &Comparison, root: &Path) -> Report {
         .filter(|row| row.seeds[0].alone.unfinished_games == Some(0) && row.alone.points.is_none());
     if let Some(row) = played.max_by(|a, b| a.alone.ci95.0.total_cmp(&b.alone.ci95.0))
         && let Ok(alone) =
-            gauge::read(&root.join(&row.seeds[0].training.model).with_file_name(ALONE_FILE))
+            cache::read(&root.join(&row.seeds[0].training.model).with_file_name(ALONE_FILE))
     {
         plots.push(charts::game_lengths(&comparison.label(row), &alone.game_lines));
     }

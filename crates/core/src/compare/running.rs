@@ -12,7 +12,7 @@ use std::{
 use serde_json::json;
 
 use super::{
-    CompareSettings, Comparison, axes,
+    CompareOptions, CompareSettings, Comparison, axes,
     cell::{CELLS, Cell},
     history::{self, History},
     hparams,
@@ -23,10 +23,12 @@ use super::{
 };
 use crate::{
     Call, Destination, Error, Progress, Result, Shard, Silent,
-    agent::{Player, Source, on_cpu},
+    agent::{Player, Source, on_cpu, usual},
     dataset::Corpus,
     device::Device,
-    measured::{Gauge, gauge},
+    game::RuleChoices,
+    measured::{MeasurementCache, cache},
+    paths::Shown,
     report::{PLOTS_FOLDER, REPORT_FILE, csv, plot_files},
     store::{self, Claim, Format, Output},
 };
@@ -44,47 +46,56 @@ pub(crate) struct Workers<'a> {
     pub shard: Shard,
 }
 
+/// The reranker called `name`, or else the data's own heuristic, or else the usual one.
+fn reranker(name: Option<&str>, corpus: &Corpus, progress: &dyn Progress) -> Result<Player> {
+    let player = match (name, corpus.heuristic()) {
+        (None, Some(teacher)) => Player::of(TEACHER, Source::from(teacher), &on_cpu)?,
+        _ => Player::load(name.unwrap_or(usual::teacher(corpus.rules)))?.under(corpus.rules)?,
+    };
+    if name.is_some() {
+        player.warn_in_role("--rerank", corpus.rules, progress);
+    }
+    Ok(player)
+}
+
 /// Runs the shard's unfinished cells, then writes the results of all that are finished, among them
 /// those of earlier commands in `out`.
 pub(crate) fn run_sweep(
-    corpus: &Corpus,
-    settings: &CompareSettings,
-    seed: u64,
+    options: &CompareOptions,
+    (rules, seed): (RuleChoices, u64),
     workers: Workers,
     out: &Destination,
     progress: &dyn Progress,
 ) -> Result<Comparison> {
-    let (rules, mut settings) = (corpus.rules, settings.clone().with_axes_merged());
+    let corpus = &options.open_data(rules, out)?;
+    let (rules, mut settings) = (corpus.rules, options.resolve(corpus.rules, out, progress)?);
     let entries = settings.entries(rules, &corpus.fingerprint())?;
-    settings.budget(rules).check_for(rules)?;
-    let reranker = match (&settings.rerank, corpus.heuristic()) {
-        (None, Some(teacher)) => Player::of(TEACHER, Source::from(teacher), &on_cpu)?,
-        (name, _) => Player::load(name.as_deref().unwrap_or(Player::usual_teacher(rules)))?,
-    };
-    reranker.check(rules)?;
-    crate::progress::warn(progress, reranker.warnings());
+    let reranker = reranker(settings.rerank.as_deref(), corpus, progress)?;
     let sources = &Sources::open(corpus, &mut settings, out, progress)?;
-    let devices = (workers.devices)()?;
-    entries.iter().try_for_each(|entry| {
+    // A shard with no cells only gathers results, and opens no device.
+    let has_cells = (0..entries.len() * settings.seeds).any(|number| workers.shard.owns(number));
+    let devices = if has_cells { (workers.devices)()? } else { vec![Device::cpu()] };
+    entries.iter().filter(|_| has_cells).try_for_each(|entry| {
         entry.device(&devices[0], &Silent)?.for_network(&entry.network).map(drop)
     })?;
 
-    let resolved = CompareSettings {
-        rerank: Some(reranker.fingerprint.clone()),
-        eval: settings.budget(rules),
-        ..settings.clone()
-    };
+    let resolved = CompareSettings { rerank: Some(reranker.fingerprint.clone()), ..settings };
     let fixed = json!({ "rules": rules, "seed": seed, "data": corpus.fingerprint() });
     let mut history = None;
     let output = Output::claim_with(out, workers.shard, |command, earlier| {
         let earlier = (command == COMMAND).then_some(earlier);
-        let history = history.insert(History::after(&resolved, (rules, &fixed), earlier, out)?);
+        let history = history.insert(History::after(
+            (&resolved, &options.train),
+            (rules, &fixed),
+            earlier,
+            out,
+        )?);
         Ok(claim(history, seed).reading([sources.files(), reranker.files.clone()].concat()))
     })?;
     let (history, root) = (history.expect("the claim has made it"), output.path());
     let (present, first) = (history.present(), &history.commands[0]);
     let (settings, unrecorded) = (&present.settings, Some(&first.settings.eval));
-    let gauge = Gauge { rules, settings: &resolved.eval, unrecorded, seed, progress };
+    let cache = MeasurementCache { rules, settings: &resolved.eval, unrecorded, seed, progress };
     let reranker = &reranker;
     let sweep = Sweep {
         root,
@@ -93,7 +104,7 @@ pub(crate) fn run_sweep(
         settings,
         defaults: &history.defaults,
         reranker,
-        gauge,
+        cache,
         progress,
     };
 
@@ -104,13 +115,13 @@ pub(crate) fn run_sweep(
     if !finished.is_empty() {
         progress.note(&format!(
             "resuming {}: skipping {} finished cells of {}",
-            root.display(),
+            root.shown(),
             finished.len(),
             finished.len() + left.len()
         ));
     }
     if workers.shard.owns(0) {
-        gauge.measure(&root.join(RERANKER_FILE), reranker)?;
+        cache.measure(&root.join(RERANKER_FILE), reranker)?;
     }
     // Every network gets its first seed before any gets a second, in case the sweep is stopped.
     left.sort_by_key(|cell| cell.seed.wrapping_sub(seed));
@@ -122,7 +133,7 @@ pub(crate) fn run_sweep(
     // Ctrl-C has cancelled this call, and the cells that did finish still get their report.
     let comparison = Call::new().enter(|| {
         let _turn = output.turn()?;
-        let reranker = gauge::read(&root.join(RERANKER_FILE)).ok();
+        let reranker = cache::read(&root.join(RERANKER_FILE)).ok();
         let comparison = Comparison::gather(&history, seed, corpus, reranker, root)?;
         store::write_json(&root.join(JSON_FILE), RESULTS, &comparison)?;
         store::write(&root.join(CSV_FILE), &csv(&comparison.flat_table()))?;
@@ -130,12 +141,12 @@ pub(crate) fn run_sweep(
         report::build(&comparison, root).write(root).map(|()| comparison)
     });
     if outcome.is_err() && comparison.as_ref().is_ok_and(|done| !done.rows.is_empty()) {
-        progress.note(&format!("{} has the finished cells", root.join(REPORT_FILE).display()));
+        progress.note(&format!("{} has the finished cells", root.join(REPORT_FILE).shown()));
     }
     outcome.and(comparison)
 }
 
-/// Measures again the earlier commands' cells that hold an estimate from version 0.1.0, so that all
+/// Measures again the earlier commands' cells that hold an estimate with no plain play behind it, so that all
 /// networks are ranked by one estimator.
 fn renew_estimates(
     history: &History,
@@ -144,12 +155,16 @@ fn renew_estimates(
     devices: &[Device],
 ) -> Result<()> {
     history.commands.iter().try_for_each(|history::Command { settings, entries }| {
-        let eval = settings.eval.clone().made_feasible(sweep.gauge.rules);
-        let sweep = Sweep { settings, gauge: Gauge { settings: &eval, ..sweep.gauge }, ..*sweep };
+        let eval = settings.eval.clone().made_feasible(sweep.cache.rules);
+        let sweep = Sweep {
+            settings,
+            cache: MeasurementCache { settings: &eval, ..sweep.cache },
+            ..*sweep
+        };
         let cells =
-            entries.iter().flat_map(|entry| Cell::of(entry, sweep.gauge.seed, settings.seeds));
+            entries.iter().flat_map(|entry| Cell::of(entry, sweep.cache.seed, settings.seeds));
         let own = cells.enumerate().filter(|&(number, _)| shard.owns(number)).map(|(_, cell)| cell);
-        let old: Vec<_> = own.filter(|cell| cell.has_former_estimate(&sweep)).collect();
+        let old: Vec<_> = own.filter(|cell| cell.has_unchecked_estimate(&sweep)).collect();
         run_cells(&old, &sweep, devices)
     })
 }
@@ -173,8 +188,11 @@ fn claim(history: &History, seed: u64) -> Claim {
 
 fn run_cells(cells: &[Cell], sweep: &Sweep, devices: &[Device]) -> Result<()> {
     let (next, pace) = (AtomicUsize::new(0), Pace::new(cells, sweep.progress));
-    let sweep =
-        &Sweep { progress: &pace, gauge: Gauge { progress: &pace, ..sweep.gauge }, ..*sweep };
+    let sweep = &Sweep {
+        progress: &pace,
+        cache: MeasurementCache { progress: &pace, ..sweep.cache },
+        ..*sweep
+    };
     let work = |device: &Device| {
         loop {
             let number = next.fetch_add(1, Ordering::Relaxed);

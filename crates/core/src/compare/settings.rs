@@ -12,116 +12,98 @@ use crate::{
     Error, Result,
     error::{require, usage},
     evaluate::EvalSettings,
-    game::Rules,
-    learn::Recipe,
+    learn::{Recipe, RecipeOptions},
     measured::Cut,
     network::{Architecture, Head, Input},
+    options::options,
     settings::{self, within},
 };
 
-/// What a sweep varies, and how it trains and measures.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
-#[non_exhaustive]
-pub struct CompareSettings {
-    /// Families to sweep by depth, each with its own width if you like, as in mlp:256,columns:48
-    /// [default: mlp:64,resmlp:64,columns:16; or mlp if a size, an input or a head is given]
-    #[arg(long, value_name = "NAME[:WIDTH],...", value_delimiter = ',')]
-    #[serde(default)]
-    pub family: Vec<Family>,
-    /// Their numbers of hidden layers [default: 1,2,4 for the default families, and
-    /// otherwise 1,2,3,4 unless only --arch is given]
-    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::size)]
-    pub hidden_layers: Vec<usize>,
-    /// Neurons or channels in each of those layers [default: 256 neurons, or 32 channels]
-    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::size, group = "size")]
-    pub width: Vec<usize>,
-    /// Instead, share this many neurons among the layers
-    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::size, group = "size", alias = "neurons")]
-    pub total_neurons: Vec<usize>,
-    /// Instead, take the width that comes nearest to this many parameters
-    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::size, group = "size", alias = "parameters")]
-    pub total_parameters: Vec<usize>,
-    /// Architectures to compare, such as mlp:512,128 cnn:32x2
-    #[arg(long, num_args = 1..)]
-    pub arch: Vec<String>,
-    /// Inputs to try with each network that can take them [default: each family's own]
-    #[arg(long, value_enum, ignore_case = true, value_name = "ENC,...", value_delimiter = ',')]
-    pub input: Vec<Input>,
-    /// Heads to try with each
-    #[arg(
-        long,
-        value_enum,
-        ignore_case = true,
-        value_name = "HEAD,...",
-        value_delimiter = ',',
-        default_value = "policy"
-    )]
-    pub head: Vec<Head>,
-    /// Train each on this many samples in all, in place of --epochs
-    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::count, conflicts_with_all = ["epochs", "train_seconds"])]
-    #[serde(default)]
-    pub samples_seen: Vec<u64>,
-    /// Instead, give each about this long for its gradient steps, so that slow networks see fewer samples
-    #[arg(long, value_name = "S,...", value_delimiter = ',', conflicts_with = "epochs")]
-    #[serde(default)]
-    pub train_seconds: Vec<f64>,
-    /// Train each on only this many of the data's training rows [default: all]
-    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::count)]
-    #[serde(default)]
-    pub train_rows: Vec<u64>,
-    /// Make an axis of one of train's flags, as in weight-decay=0,0.1 or data=a,b,a+b; give several
-    /// for every combination
-    #[arg(long, value_name = "FLAG=A,B,...")]
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub vary: Vec<Vary>,
-    /// Training seeds for each network, counting up from --seed
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = settings::size)]
-    pub seeds: usize,
-    /// Learning rates to try in each cell, where the lowest validation loss wins; or auto, to choose
-    /// one for each network by short trials [default: train's]
-    #[arg(long, value_name = "X,...|auto", value_delimiter = ',')]
-    pub lr: Vec<Rate>,
-    /// Values of top-p for the hybrid [default: 0.99 unless --min-p is given]
-    #[arg(long, value_name = "P,...", value_delimiter = ',', value_parser = settings::fraction)]
-    pub top_p: Vec<f32>,
-    /// Values of the threshold for the hybrid
-    #[arg(long, value_name = "P,...", value_delimiter = ',', value_parser = settings::fraction)]
-    pub min_p: Vec<f32>,
-    /// Measure each network alone, which is much quicker
-    #[arg(long, conflicts_with_all = ["top_p", "min_p"])]
-    #[serde(default)]
-    pub no_hybrid: bool,
-    /// The hybrid's reranker [default: the data's teacher if it is a heuristic, or else tuned, or for points
-    /// the best built-in one]
-    #[arg(long, value_name = "AGENT")]
-    pub rerank: Option<String>,
-    /// How each is trained.
-    #[command(flatten, next_help_heading = "Training")]
-    pub train: Recipe,
-    /// How each is measured.
-    #[command(
-        flatten,
-        next_help_heading = "Measuring (with no limit given: --precision 7% --moves 20M, or for points --moves 300k)"
-    )]
-    pub eval: EvalSettings,
-}
-
-impl Default for CompareSettings {
-    fn default() -> Self {
-        use clap::{Args, FromArgMatches};
-        let no_flags = Self::augment_args(clap::Command::new("")).get_matches_from([""]);
-        Self::from_arg_matches(&no_flags).expect("every flag has a default")
+options! {
+    /// What a sweep varies, and how it trains and measures.
+    pub struct CompareOptions {
+        /// A dataset, a Parquet file or a folder of them; give several to mix them
+        #[arg(long, value_name = "DIR", num_args = 1..)]
+        pub data: Vec<PathBuf>,
+    }
+    struct CompareSettings {
+        /// Families to sweep by depth, each with its own width if you like, as in mlp:256,columns:48
+        /// [default: mlp:64,resmlp:64,columns:16; or mlp if a size, an input or a head is given]
+        #[arg(list("NAME[:WIDTH],..."))]
+        family: Vec<SweptFamily> = Vec::new(),
+        /// Their numbers of hidden layers [default: 1,2,4 for the default families, and
+        /// otherwise 1,2,3,4 unless only --arch is given]
+        #[arg(list("N,..."))]
+        hidden_layers: Vec<usize> = Vec::new(),
+        /// Neurons or channels in each of those layers [default: 256 neurons, or 32 channels]
+        #[arg(list("N,..."))]
+        width: Vec<usize> = Vec::new(),
+        /// Instead, share this many neurons among the layers
+        #[arg(list("N,..."), alias = "neurons")]
+        total_neurons: Vec<usize> = Vec::new(),
+        /// Instead, take the width that comes nearest to this many parameters
+        #[arg(list("N,..."), alias = "parameters")]
+        total_parameters: Vec<usize> = Vec::new(),
+        /// Architectures to compare, such as mlp:512,128 cnn:32x2
+        #[arg(num_args = 1..)]
+        arch: Vec<String> = Vec::new(),
+        /// Inputs to try with each network that can take them [default: each family's own]
+        #[arg(list("ENC,..."))]
+        input: Vec<Input> = Vec::new(),
+        /// Heads to try with each [default: policy]
+        #[arg(list("HEAD,..."))]
+        head: Vec<Head> = vec![Head::Policy],
+        /// Train each on this many samples in all, in place of --epochs
+        #[arg(list("N,..."))]
+        samples_seen: Vec<u64> = Vec::new(),
+        /// Instead, give each about this long for its gradient steps, so that slow networks see fewer samples
+        #[arg(list("S,..."))]
+        train_seconds: Vec<f64> = Vec::new(),
+        /// Train each on only this many of the data's training rows [default: all]
+        #[arg(list("N,..."))]
+        train_rows: Vec<u64> = Vec::new(),
+        /// Make an axis of one of train's flags, as in weight-decay=0,0.1 or data=a,b,a+b; give several
+        /// for every combination
+        #[arg(value_name = "FLAG=A,B,...")]
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        vary: Vec<Vary> = Vec::new(),
+        /// Training seeds for each network, counting up from --seed
+        seeds: usize = 3,
+        /// Learning rates to try in each cell, where the lowest validation loss wins; or auto, to choose
+        /// one for each network by short trials [default: train's]
+        #[arg(list("X,...|auto"))]
+        lr: Vec<Rate> = Vec::new(),
+        /// Values of top-p for the hybrid [default: 0.99 unless --min-p is given]
+        #[arg(list("P,..."), value_parser(settings::fraction))]
+        top_p: Vec<f32> = Vec::new(),
+        /// Values of the threshold for the hybrid
+        #[arg(list("P,..."), value_parser(settings::fraction))]
+        min_p: Vec<f32> = Vec::new(),
+        /// Measure each network alone, which is much quicker
+        no_hybrid: bool = false,
+        /// The hybrid's reranker [default: the data's teacher if it is a heuristic for this objective, or
+        /// else tuned, or for points the best built-in one]
+        #[arg(value_name = "AGENT")]
+        rerank: String,
+    }
+    including {
+        /// How each is trained.
+        #[command(next_help_heading = "Training")]
+        train: RecipeOptions => Recipe,
+        /// How each is measured.
+        #[command(next_help_heading = "Measuring (with no limit given: --precision 7% --moves 20M, or for points --moves 300k)")]
+        eval: EvalSettings => EvalSettings,
     }
 }
 
 /// A family to sweep, parsed from text such as `columns` or `columns:48`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Family {
+pub struct SweptFamily {
     pub(super) name: String,
     pub(super) width: Option<usize>,
 }
 
-impl FromStr for Family {
+impl FromStr for SweptFamily {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -194,11 +176,6 @@ impl CompareSettings {
         !self.choices(flag).is_empty()
     }
 
-    /// The first datasets that `--vary` names.
-    pub(crate) fn first_data(&self) -> Vec<PathBuf> {
-        self.choices("data").first().map_or(Vec::new(), |choice| choice.paths())
-    }
-
     /// The same, with one axis for each varied flag. Where it has a list of its own for that flag, the
     /// values are added to that.
     pub(super) fn with_axes_merged(self) -> Self {
@@ -243,14 +220,5 @@ impl CompareSettings {
             .chain(self.min_p.iter().copied().map(Cut::MinP));
         let cuts = distinct(given);
         if cuts.is_empty() && !self.no_hybrid { vec![Cut::TopP(0.99)] } else { cuts }
-    }
-
-    /// Budgets count moves and not seconds, so that shards on any machine give the same figures.
-    pub(super) fn budget(&self, rules: Rules) -> EvalSettings {
-        match self.eval.has_limit() {
-            true => self.eval.clone(),
-            false if rules.scoring().is_some() => self.eval.limited(None, Some(300_000)),
-            false => self.eval.limited(Some(0.07), Some(20_000_000)),
-        }
     }
 }

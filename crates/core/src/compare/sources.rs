@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{
-    CompareSettings,
+    CompareOptions, CompareSettings,
     distinct::distinct,
     vary::{Choice, NO_MODEL},
 };
@@ -11,6 +11,7 @@ use crate::{
     Destination, Progress, Result,
     agent::Source,
     dataset::{Corpus, Split},
+    game::RuleChoices,
     network::Model,
 };
 
@@ -76,6 +77,7 @@ impl<'a> Sources<'a> {
     fn add_model(&mut self, choice: &mut Choice) -> Result<String> {
         if choice.text != NO_MODEL {
             choice.fingerprint = Some(Source::model(&choice.text, "--vary from")?.fingerprint());
+            choice.text = Source::anchored(&choice.text);
             self.models.push(Model::locate(choice.text.as_ref()));
         }
         Ok(PathBuf::from(&choice.text).file_name().unwrap_or_default().to_string_lossy().into())
@@ -93,6 +95,25 @@ impl<'a> Sources<'a> {
 
     pub fn files(&self) -> Vec<PathBuf> {
         self.datasets().flat_map(Corpus::files).chain(self.models.clone()).collect()
+    }
+}
+
+impl CompareOptions {
+    /// The data of `--data`, or else the first that `--vary` names. Its rules are as `given`, or else those
+    /// that all the sweep's data share.
+    pub(super) fn open_data(&self, given: RuleChoices, out: &Destination) -> Result<Corpus> {
+        let axes = self.vary.iter().flatten().filter(|axis| axis.flag == "data");
+        let varied: Vec<_> = axes.flat_map(|axis| &axis.choices).map(Choice::paths).collect();
+        let Some(first) = varied.first() else {
+            return Corpus::open_for_run(&self.data, given, out);
+        };
+        let all = distinct(self.data.iter().chain(varied.iter().flatten()).cloned());
+        let rules = Corpus::open(&all, given)?.rules;
+        Corpus::open_for_run(
+            if self.data.is_empty() { first } else { &self.data },
+            rules.into(),
+            out,
+        )
     }
 }
 

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use super::{CompareSettings, sources::Sources};
-use crate::{Progress, agent::Player, dataset::Corpus, learn::TrainSettings, measured::Gauge};
+use crate::{
+    Progress, agent::Player, dataset::Corpus, learn::TrainSettings, measured::MeasurementCache,
+};
 
 /// The reranker's name, where it is the data's own heuristic.
 pub(super) const TEACHER: &str = "the teacher";
@@ -19,6 +21,6 @@ pub(super) struct Sweep<'a> {
     pub settings: &'a CompareSettings,
     pub defaults: &'a TrainSettings,
     pub reranker: &'a Player,
-    pub gauge: Gauge<'a>,
+    pub cache: MeasurementCache<'a>,
     pub progress: &'a dyn Progress,
 }

@@ -16,7 +16,7 @@ use crate::{
     device::{DeviceChoice, EngineChoice},
     engine::Dtype,
     error::{require, usage},
-    learn::TrainSettings,
+    learn::{TrainOptions, TrainSettings},
     network::Architecture,
     settings::named,
     store,
@@ -24,7 +24,7 @@ use crate::{
 
 /// The flags that `compare` also takes as lists of its own.
 pub(super) const LISTED: [&str; 5] = ["arch", "input", "head", "samples-seen", "train-rows"];
-/// The flags that `train` has beside those of [`TrainSettings`], and that can be varied.
+/// The flags that `train` has beside those of its settings, and that can be varied.
 pub(super) const OTHERS: [&str; 4] = ["data", "device", "engine", "dtype"];
 /// The value of `from` that stands for random first weights.
 pub(super) const NO_MODEL: &str = "none";
@@ -107,14 +107,13 @@ pub(super) fn architectures(text: &str) -> Result<Vec<Architecture>> {
 }
 
 fn train_flags() -> clap::Command {
-    TrainSettings::augment_args(clap::Command::new(""))
+    TrainOptions::augment_args(clap::Command::new(""))
 }
 
 /// Refuses a flag that cannot be an axis, with the reason.
 fn check_flag(flag: &str) -> Result<()> {
     let command = train_flags();
-    let known: Vec<_> =
-        command.get_arguments().filter_map(clap::Arg::get_long).chain(OTHERS).collect();
+    let known = distinct(command.get_arguments().filter_map(clap::Arg::get_long).chain(OTHERS));
     match flag {
         _ if known.contains(&flag) => Ok(()),
         "seed" | "seeds" => Err(usage!(
@@ -141,9 +140,16 @@ fn parse(flag: &str, text: &str) -> Result<Value> {
         "engine" => store::to_json(&named::<EngineChoice>(text).map_err(refused)?),
         "dtype" => store::to_json(&named::<Dtype>(text).map_err(refused)?),
         _ => {
-            let matches = train_flags().try_get_matches_from(["", &format!("--{flag}={text}")]);
-            let parsed = matches.and_then(|matches| TrainSettings::from_arg_matches(&matches));
-            let value = store::to_json(&parsed.map_err(Error::of_flags)?)[key(flag)].take();
+            let word = (text != "default").then(|| format!("--{flag}={text}"));
+            let matches =
+                train_flags().try_get_matches_from([String::new()].into_iter().chain(word));
+            let given = matches.and_then(|matches| TrainOptions::from_arg_matches(&matches));
+            let settings = given.map_err(Error::of_flags)?.over(TrainSettings::default());
+            let value = store::to_json(&settings)[key(flag)].take();
+            require!(
+                !value.is_null() || text != "default",
+                "{flag} has no one default; give its value"
+            );
             require!(!value.is_null(), "{flag} must be a finite number, not {text}");
             value
         }

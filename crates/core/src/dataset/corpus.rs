@@ -83,9 +83,11 @@ impl Corpus {
         Ok(())
     }
 
-    /// The first teacher, if it is a plain heuristic.
+    /// The first teacher, if it is a plain heuristic that played for the present objective.
     pub fn heuristic(&self) -> Option<crate::heuristic::Heuristic> {
-        self.origins[0].teacher.as_ref()?.heuristic.clone()
+        let first =
+            self.origins.first().filter(|own| own.rules.objective() == self.rules.objective())?;
+        first.teacher.as_ref()?.heuristic.clone()
     }
 
     /// Whether a GPU's kernels can label and encode its rows by themselves.

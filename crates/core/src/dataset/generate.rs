@@ -1,14 +1,17 @@
 //! Writing a dataset. Each file is a function of the settings and its own number, so threads,
 //! shards and restarts all give the same bytes.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::{
+    path::Path,
+    sync::atomic::{AtomicU64, Ordering},
+};
 
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::json;
 
 use super::{
-    GenerateSettings, MANIFEST_FILE, Split,
+    Corpus, GenerateSettings, MANIFEST_FILE, Split,
     episodes::Episodes,
     manifest::{Counts, FileEntry, Manifest, Teacher},
     splits,
@@ -16,9 +19,10 @@ use super::{
     writer,
 };
 use crate::{
-    Destination, Progress, Result, Shard,
+    Destination, Progress, Result, Shard, Silent,
     agent::Player,
     game::Rules,
+    paths::Shown,
     store::{self, Claim, Format, Output},
 };
 
@@ -86,7 +90,7 @@ impl PlannedFile {
     }
 }
 
-/// What [`generate`] did.
+/// What [`generate`](crate::generate) did.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Generated {
@@ -96,151 +100,160 @@ pub struct Generated {
     pub samples: u64,
     /// False while other shards have files to write.
     pub complete: bool,
+    /// The teacher's name.
+    #[serde(skip)]
+    pub teacher: String,
+    /// The rules that its games are played under.
+    #[serde(skip)]
+    pub rules: Rules,
 }
 
-/// Who labels a dataset's positions, and who plays its games.
-#[derive(Clone, Copy)]
-pub struct Roles<'a> {
-    teacher: &'a Player,
-    player: Option<&'a Player>,
+/// A dataset that is to be written.
+pub(crate) struct GenerateJob {
+    pub teacher: Player,
+    /// The agent that makes the moves, if the teacher does not.
+    pub player: Option<Player>,
+    pub settings: GenerateSettings,
+    pub rules: Rules,
+    pub seed: u64,
 }
 
-impl<'a> Roles<'a> {
-    /// `teacher` does both.
-    pub fn new(teacher: &'a Player) -> Self {
-        Self { teacher, player: None }
-    }
-
-    /// Lets `player` make the moves. A pupil then learns what its teacher would do on the boards
-    /// that its own mistakes lead to.
-    pub fn played_by(self, player: &'a Player) -> Self {
-        Self { player: Some(player), ..self }
-    }
-}
-
-impl<'a> From<&'a Player> for Roles<'a> {
-    fn from(teacher: &'a Player) -> Self {
-        Self::new(teacher)
-    }
-}
-
-/// Writes `shard`'s part of a dataset of `teacher`'s choices. The last shard to finish writes the
-/// manifest. Files that an earlier call with the same settings finished are kept.
-///
-/// `teacher` is a [`Player`], or [`Roles`] if another agent is to play the games.
-pub fn generate<'a>(
-    teacher: impl Into<Roles<'a>>,
-    settings: &GenerateSettings,
-    rules: Rules,
-    seed: u64,
-    out: &Destination,
-    shard: Shard,
-    progress: &dyn Progress,
-) -> Result<Generated> {
-    let Roles { teacher, player } = teacher.into();
-    settings.check()?;
-    rules.check_fair("generate")?;
-    let agents = || [teacher].into_iter().chain(player);
-    for agent in agents() {
-        agent.check(rules)?;
-        crate::progress::warn(progress, agent.warnings());
-        agent
-            .blind_spots(rules)
-            .iter()
-            .for_each(|spot| progress.note(&format!("{}: {spot}", agent.name())));
-    }
-    // A heuristic's scores are cheap to find again, unless it searches through a preview.
-    let heuristic = teacher.plain.clone().filter(|_| rules.preview() == 0);
-    let mut identity = json!({ "rules": rules, "seed": seed, "teacher": teacher.fingerprint, "generate": settings });
-    if let Some(player) = player {
-        identity["player"] = json!(player.fingerprint);
-    }
-    let plan = settings.plan();
-    let claim =
-        Claim::new("generate", &identity, &[MANIFEST_FILE, PARTS, "train", "validation", "test"])
-            .writing_inside(plan.iter().flat_map(|file| [file.name(), file.record_name()]))
-            .reading(agents().flat_map(|agent| agent.files.clone()).collect());
-    let output = Output::claim(out, &claim, shard)?;
-    let episodes = Episodes {
-        teacher: &**teacher,
-        player: player.map(|player| &**player),
-        rules,
-        seed,
-        settings,
-        keep_scores: settings.scores || heuristic.is_none(),
-    };
-    if is_complete(&output, &plan, progress)? {
-        progress.note(&format!("{} is already complete", output.path().display()));
-        return Ok(Generated { rows_written: 0, samples: settings.samples, complete: true });
-    }
-
-    let own =
-        plan.iter().enumerate().filter(|&(number, _)| shard.owns(number)).map(|(_, file)| file);
-    let (kept, missing): (Vec<_>, Vec<_>) = own.partition(|file| file.finished(&output).is_some());
-    if !kept.is_empty() {
-        progress.note(&format!(
-            "resuming {}: {} of {} files are done",
-            output.path().display(),
-            kept.len(),
-            kept.len() + missing.len()
-        ));
-    }
-    let (total, done) = (missing.iter().map(|file| file.rows).sum(), AtomicU64::new(0));
-    let write = |files: &[&PlannedFile]| {
-        let wanted: Vec<_> = files
-            .iter()
-            .map(|file| (splits::first_game(file.split, file.index), file.rows as usize))
-            .collect();
-        let pending = std::cell::Cell::new(0);
-        let tables = episodes.record(&wanted, &|rows| {
-            pending.set(pending.get() + rows as u64);
-            if pending.get() * 20 >= files[0].rows {
-                let rows = pending.take();
-                progress.update(
-                    "generate",
-                    done.fetch_add(rows, Ordering::Relaxed) + rows,
-                    total,
-                    &|| format!("{} rows", crate::text::whole(total)),
-                );
-            }
-        })?;
-        files
-            .par_iter()
-            .zip(tables)
-            .try_for_each(|(file, table)| file.write(&table, rules, &output))
-    };
-    if episodes.takes_one_batch() {
-        missing.chunks(ROWS_TOGETHER.div_ceil(plan[0].rows) as usize).try_for_each(write)?;
-    } else {
-        missing.par_chunks(1).with_max_len(1).try_for_each(write)?;
-    }
-
-    let _turn = output.turn()?;
-    if let Some(files) = plan.iter().map(|file| file.finished(&output)).collect::<Option<Vec<_>>>()
-    {
-        let teacher = Teacher {
-            name: teacher.name().into(),
-            heuristic,
-            symmetric: teacher.symmetric,
-            temperature: episodes.temperature()?,
-        };
-        let settings = claim.settings().clone();
-        Manifest {
+impl GenerateJob {
+    /// Writes `shard`'s part of the dataset. The last shard to finish writes the manifest. Files that an
+    /// earlier call with the same settings finished are kept.
+    pub fn run(
+        &self,
+        out: &Destination,
+        shard: Shard,
+        progress: &dyn Progress,
+    ) -> Result<Generated> {
+        let Self { teacher, player, settings, .. } = self;
+        let (player, rules, seed) = (player.as_ref(), self.rules, self.seed);
+        settings.check()?;
+        rules.check_fair("generate")?;
+        let agents = || [teacher].into_iter().chain(player);
+        agents().for_each(|agent| agent.warn(rules, progress));
+        let generated = |rows_written, complete| Generated {
+            rows_written,
+            samples: settings.samples,
+            complete,
+            teacher: teacher.name().into(),
             rules,
-            teacher,
-            player: player.map(|player| player.name().into()),
-            scores: episodes.keep_scores,
-            settings,
-            counts: Counts::of(&files),
-            files,
+        };
+        // A heuristic's scores are cheap to find again, unless it searches through a preview.
+        let heuristic = teacher.plain.clone().filter(|_| rules.preview() == 0);
+        let mut identity = json!({ "rules": rules, "seed": seed, "teacher": teacher.fingerprint, "generate": settings });
+        if let Some(player) = player {
+            identity["player"] = json!(player.fingerprint);
         }
-        .write(output.path())?;
+        let plan = settings.plan();
+        let claim = Claim::new(
+            "generate",
+            &identity,
+            &[MANIFEST_FILE, PARTS, "train", "validation", "test"],
+        )
+        .writing_inside(plan.iter().flat_map(|file| [file.name(), file.record_name()]))
+        .reading(agents().flat_map(|agent| agent.files.clone()).collect());
+        let output = Output::claim(out, &claim, shard)?;
+        let episodes = Episodes {
+            teacher: &**teacher,
+            player: player.map(|player| &**player),
+            rules,
+            seed,
+            settings,
+            keep_scores: settings.scores || heuristic.is_none(),
+        };
+        if is_complete(&output, &plan, progress)? {
+            progress.note(&format!("{} is already complete", output.path().shown()));
+            return Ok(generated(0, true));
+        }
+
+        let own =
+            plan.iter().enumerate().filter(|&(number, _)| shard.owns(number)).map(|(_, file)| file);
+        let (kept, missing): (Vec<_>, Vec<_>) =
+            own.partition(|file| file.finished(&output).is_some());
+        if !kept.is_empty() {
+            progress.note(&format!(
+                "resuming {}: {} of {} files are done",
+                output.path().shown(),
+                kept.len(),
+                kept.len() + missing.len()
+            ));
+        }
+        let (total, done) = (missing.iter().map(|file| file.rows).sum(), AtomicU64::new(0));
+        let write = |files: &[&PlannedFile]| {
+            let wanted: Vec<_> = files
+                .iter()
+                .map(|file| (splits::first_game(file.split, file.index), file.rows as usize))
+                .collect();
+            let pending = std::cell::Cell::new(0);
+            let tables = episodes.record(&wanted, &|rows| {
+                pending.set(pending.get() + rows as u64);
+                if pending.get() * 20 >= files[0].rows {
+                    let rows = pending.take();
+                    progress.update(
+                        "generate",
+                        done.fetch_add(rows, Ordering::Relaxed) + rows,
+                        total,
+                        &|| format!("{} rows", crate::text::whole(total)),
+                    );
+                }
+            })?;
+            files
+                .par_iter()
+                .zip(tables)
+                .try_for_each(|(file, table)| file.write(&table, rules, &output))
+        };
+        if episodes.takes_one_batch() {
+            missing.chunks(ROWS_TOGETHER.div_ceil(plan[0].rows) as usize).try_for_each(write)?;
+        } else {
+            missing.par_chunks(1).with_max_len(1).try_for_each(write)?;
+        }
+
+        let _turn = output.turn()?;
+        if let Some(files) =
+            plan.iter().map(|file| file.finished(&output)).collect::<Option<Vec<_>>>()
+        {
+            let teacher = Teacher {
+                name: teacher.name().into(),
+                heuristic,
+                symmetric: teacher.symmetric,
+                temperature: episodes.temperature()?,
+            };
+            let settings = claim.settings().clone();
+            Manifest {
+                rules,
+                teacher,
+                player: player.map(|player| player.name().into()),
+                scores: episodes.keep_scores,
+                settings,
+                counts: Counts::of(&files),
+                files,
+            }
+            .write(output.path())?;
+        }
+        let complete = output.join(MANIFEST_FILE).exists();
+        if complete {
+            remove_records(&output, &plan)?;
+        }
+        Ok(generated(total, complete))
     }
-    let complete = output.join(MANIFEST_FILE).exists();
-    if complete {
-        remove_records(&output, &plan)?;
+}
+
+impl Corpus {
+    /// A small dataset of `teacher`'s, written in `folder`, for a benchmark or a test.
+    pub(crate) fn generated(
+        teacher: &str,
+        (rules, seed): (Rules, u64),
+        samples: u64,
+        folder: &Path,
+    ) -> Result<Self> {
+        let (teacher, settings) =
+            (Player::load(teacher)?, GenerateSettings { samples, ..Default::default() });
+        let job = GenerateJob { teacher, player: None, settings, rules, seed };
+        job.run(&Destination::new(folder), Shard::WHOLE, &Silent)?;
+        Self::open(&[folder.into()], Default::default())
     }
-    Ok(Generated { rows_written: total, samples: settings.samples, complete })
 }
 
 fn remove_records(output: &Output, plan: &[PlannedFile]) -> Result<()> {
@@ -272,7 +285,7 @@ fn is_complete(output: &Output, plan: &[PlannedFile], progress: &dyn Progress) -
     progress.note(&format!(
         "writing {} of {} again, as missing or altered",
         crate::text::counted((plan.len() - whole.len()) as u64, "file"),
-        output.path().display()
+        output.path().shown()
     ));
     for (planned, entry) in whole {
         store::write_json(&output.join(planned.record_name()), PART, &entry)?;

@@ -205,28 +205,12 @@ impl<C: Deref<Target = Corpus> + Clone + Sync> Shuffler<C> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        Destination, Shard, Silent,
-        agent::Player,
-        dataset::{GenerateSettings, generate, table::Row},
-        game::Rules,
-    };
+    use crate::{Destination, Shard, Silent, agent::Player, dataset::table::Row, game::Rules};
 
     #[test]
     fn every_epoch_holds_each_row_once_under_any_limit() {
         let folder = tempfile::tempdir().unwrap();
-        let settings = GenerateSettings { samples: 6000, ..Default::default() };
-        generate(
-            &Player::load("bcts").unwrap(),
-            &settings,
-            Rules::default(),
-            0,
-            &Destination::new(folder.path()),
-            Shard::WHOLE,
-            &Silent,
-        )
-        .unwrap();
-        let corpus = Corpus::open(&[folder.path().into()], Default::default()).unwrap();
+        let corpus = Corpus::generated("bcts", (Rules::default(), 0), 6000, folder.path()).unwrap();
         let keys = |shuffler: &mut Shuffler<&Corpus>, epoch, rows| -> Vec<_> {
             let key = |example: &Example| {
                 (*example.position.board.columns(), example.position.piece.index())

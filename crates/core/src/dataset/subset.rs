@@ -56,19 +56,12 @@ impl Corpus {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        Destination, Shard, Silent,
-        agent::Player,
-        dataset::{GenerateSettings, Shuffler, generate},
-        game::Rules,
-    };
+    use crate::{Destination, Shard, Silent, agent::Player, dataset::Shuffler, game::Rules};
 
     #[test]
     fn fewer_rows_are_the_first_of_each_dataset_whoever_wrote_it() {
         let folder = tempfile::tempdir().unwrap();
-        let settings = GenerateSettings { samples: 6000, ..Default::default() };
-        let (teacher, out) = (Player::load("bcts").unwrap(), Destination::new(folder.path()));
-        generate(&teacher, &settings, Rules::default(), 0, &out, Shard::WHOLE, &Silent).unwrap();
+        Corpus::generated("bcts", (Rules::default(), 0), 6000, folder.path()).unwrap();
         let paths = [folder.path().into(), folder.path().join("train")];
         let corpus = Corpus::open(&paths, Default::default()).unwrap();
         let boards = |corpus: &Corpus, limit| -> Vec<_> {

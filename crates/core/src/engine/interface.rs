@@ -21,12 +21,12 @@ pub trait Engine: Send {
     }
 
     /// A few more numbers that a checkpoint should hold, such as a loss scale.
-    fn notes(&self) -> Result<Vec<f32>> {
+    fn extra_state(&self) -> Result<Vec<f32>> {
         Ok(Vec::new())
     }
 
-    /// Is given a checkpoint's [notes](Self::notes) before its first step. They may be another engine's.
-    fn take_up(&mut self, _notes: Vec<f32>) {}
+    /// Is given a checkpoint's [extra state](Self::extra_state) before its first step. It may be another engine's.
+    fn restore_extra_state(&mut self, _state: Vec<f32>) {}
 
     /// Waits until its device has finished.
     fn wait(&self) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The loss on the CPU. Its plain twin is in Burn's tensors, in `on_burn`.
 
-use crate::network::{Blueprint, Head};
+use crate::network::{Blueprint, Head, Loss};
 
 /// Returns `share` times the sum of the samples' losses, and replaces `outputs` with its gradient.
 pub(super) fn differentiate(
@@ -9,9 +9,9 @@ pub(super) fn differentiate(
     targets: &[f32],
     share: f32,
 ) -> f64 {
-    let loss = |(outputs, targets): (&mut [f32], &[f32])| match head.is_quantity() {
-        true => huber(&mut outputs[0], targets[0], share),
-        false => cross_entropy(outputs, targets, share),
+    let loss = |(outputs, targets): (&mut [f32], &[f32])| match head.loss() {
+        Loss::Huber => huber(&mut outputs[0], targets[0], share),
+        Loss::CrossEntropy => cross_entropy(outputs, targets, share),
     };
     let samples = outputs.chunks_mut(width).zip(targets.chunks(width));
     f64::from(share) * samples.map(loss).map(f64::from).sum::<f64>()

@@ -15,7 +15,8 @@ use crate::{
 /// Measures the mean lines a game of `agent`, or its points a piece if `rules` are played for those. It
 /// uses every thread of the current rayon pool.
 ///
-/// Unless `settings` stop it by the clock, the same seed gives the same figures at any thread count.
+/// Unless `settings` stop it by the clock, the same seed gives the same figures at any thread count. A
+/// [`Player`](crate::agent::Player) is refused on a board that is too high for it, and gets the warnings of `eval`.
 pub fn measure(
     agent: &dyn Agent,
     name: &str,
@@ -25,30 +26,34 @@ pub fn measure(
     progress: &dyn Progress,
 ) -> Result<Measurement> {
     let settings = settings.bounded(rules)?;
-    let adversary = Adversary::for_rules(rules, settings.adversary.as_deref())?;
-    adversary.iter().for_each(|judge| crate::progress::warn(progress, judge.warnings()));
-    let job = Job {
-        adversary: adversary.as_ref(),
-        ..Job::new(agent, name, rules, &settings, seed, progress)
-    };
+    let (fitted, warnings) = agent.fitted_to(rules)?.unzip();
+    let adversary = Adversary::for_rules(rules, settings.adversary.as_deref(), progress)?;
+    let job = Job::new(fitted.as_deref().unwrap_or(agent), name, rules, &settings, seed, progress);
+    let mut result = by_best_method(Job { adversary: adversary.as_ref(), ..job }, &settings)?;
+    result.warnings.extend(warnings.into_iter().flatten());
+    Ok(result)
+}
+
+fn by_best_method(job: Job, settings: &EvalSettings) -> Result<Measurement> {
+    let Job { rules, adversary, .. } = job;
     if let Some(scoring) = rules.scoring() {
-        return Ok(play_for_points(job, scoring, &settings, Purpose::Report)?.0);
+        return Ok(play_for_points(job, scoring, settings, Purpose::Report)?.0);
     }
     let must_split = settings.must_split();
     let may_split =
         settings.method == Method::Auto && settings.games.is_none() && adversary.is_none();
-    let split = must_split || (may_split && prefers_splitting(job, &settings)?);
+    let split = must_split || (may_split && prefers_splitting(job, settings)?);
     if !split {
-        return play::measure(job, &settings);
+        return play::measure(job, settings);
     }
     if settings.audit {
-        return audit::measure(job, &settings);
+        return audit::measure(job, settings);
     }
-    match (splitting::measure(job, &settings), settings.seconds) {
+    match (splitting::measure(job, settings), settings.seconds) {
         // The pilot misjudged the time that splitting needs. A little play still gives a bound.
         (Err(error), Some(seconds)) if error.kind() == ErrorKind::Other && !must_split => {
             let deadline = Some(Instant::now() + Duration::from_secs_f64(seconds / 5.0));
-            let mut result = play::measure(Job { deadline, ..job }, &settings)?;
+            let mut result = play::measure(Job { deadline, ..job }, settings)?;
             result
                 .warnings
                 .push("there was too little time for splitting; allow more --seconds".into());

@@ -4,12 +4,9 @@ use super::{EvalSettings, Method, audit, splitting};
 use crate::{
     Result,
     error::{require, usage},
-    game::{Dealer, Rules, WIDTH},
+    game::{Dealer, Objective, Rules, WIDTH},
     text::figure,
 };
-
-/// The games for points that are played unless a limit is given.
-const USUAL_GAMES: u64 = 1000;
 
 impl EvalSettings {
     /// The nearest settings that can be obeyed under `rules`: with none of splitting's if they ask for
@@ -54,12 +51,23 @@ impl EvalSettings {
         ))
     }
 
+    /// The same, with a budget of moves if it has no limit: a precision and the most moves for `lines`,
+    /// or the moves for `points`. Unlike seconds, moves give the same figures on any machine.
+    pub(crate) fn or_budget(&self, rules: Rules, lines: (f64, u64), points: u64) -> Self {
+        match rules.objective() {
+            _ if self.has_limit() => self.clone(),
+            Objective::Lines => self.limited(Some(lines.0), Some(lines.1)),
+            Objective::Points => self.limited(None, Some(points)),
+        }
+    }
+
     /// The same once checked, with the usual limits if it has none.
     pub(crate) fn bounded(&self, rules: Rules) -> Result<Self> {
         self.check_for(rules)?;
-        let usual = match rules.scoring() {
-            Some(_) => Self { seconds: Some(60.0), games: Some(USUAL_GAMES), ..self.clone() },
-            None => Self { seconds: Some(60.0), precision: Some(0.05), ..self.clone() },
+        let timed = Self { seconds: Some(60.0), ..self.clone() };
+        let usual = match rules.objective() {
+            Objective::Lines => Self { precision: Some(0.05), ..timed },
+            Objective::Points => Self { games: Some(1000), ..timed },
         };
         Ok(if self.has_limit() { self.clone() } else { usual })
     }

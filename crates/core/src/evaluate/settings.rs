@@ -9,12 +9,13 @@ use crate::{
 };
 
 /// How strength is found.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Method {
     /// Play if enough games would end within the budget, and split otherwise.
+    #[default]
     Auto,
     /// Play games.
     Play,
@@ -26,7 +27,7 @@ display_as_flag!(Method);
 
 /// How to measure, and when to stop. It stops at the first limit that it meets. With none, it stops
 /// at ±5%, or for points at 1,000 games, or after 60 seconds.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 #[serde(default)]
 #[non_exhaustive]
@@ -63,30 +64,18 @@ pub struct EvalSettings {
     /// settle]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::count))]
     pub burn_in: Option<u64>,
-    /// The agent whose scores the `worst` dealer goes by, if not `bcts`
+    /// The agent whose scores --dealer worst goes by [default: bcts]
     #[cfg_attr(feature = "clap", arg(skip))]
     #[serde(skip)]
-    pub(crate) adversary: Option<String>,
-}
-
-impl Default for EvalSettings {
-    fn default() -> Self {
-        Self {
-            method: Method::Auto,
-            games: None,
-            seconds: None,
-            precision: None,
-            moves: None,
-            audit: false,
-            replicas: None,
-            boards: None,
-            burn_in: None,
-            adversary: None,
-        }
-    }
+    pub adversary: Option<String>,
 }
 
 impl EvalSettings {
+    /// The same, with the limits of `usual` where it has none of that kind.
+    pub(crate) fn over(&self, usual: Self) -> Self {
+        self.limited(self.precision.or(usual.precision), self.moves.or(usual.moves))
+    }
+
     /// The same, with these limits on precision and moves.
     pub(crate) fn limited(&self, precision: Option<f64>, moves: Option<u64>) -> Self {
         Self { precision, moves, ..self.clone() }
@@ -102,18 +91,6 @@ impl EvalSettings {
             || self.moves.is_some()
             || self.seconds.is_some()
             || self.precision.is_some()
-    }
-
-    /// These settings, as version 0.1.0 stored them. It wrote 16 replicas and 14 boards where none
-    /// were given, and kept splitting's settings even where it played.
-    pub(crate) fn migrated(self) -> Self {
-        let splits = self.games.is_none() && self.method != Method::Play;
-        Self {
-            replicas: self.replicas.filter(|&replicas| splits && replicas != 16),
-            boards: self.boards.filter(|&boards| splits && boards != 14),
-            burn_in: self.burn_in.filter(|_| splits),
-            ..self
-        }
     }
 
     /// Whether they rule out playing.

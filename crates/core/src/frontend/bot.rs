@@ -112,7 +112,7 @@ pub(crate) struct Bot {
 
 impl Bot {
     pub fn new(player: Player, rules: Rules, seed: u64) -> Result<Self> {
-        let reserve = Source::heuristic(Source::usual_heuristic(rules), "bot")?;
+        let reserve = Source::heuristic(crate::agent::usual::heuristic(rules), "bot")?;
         Ok(Self {
             player,
             rules,

@@ -164,8 +164,10 @@ mod tests {
         for (dealer, preview) in [(Dealer::Uniform, 0), (Dealer::Bag, 1), (Dealer::Worst, 0)] {
             let rules =
                 Rules::new(5, Overflow::ClearFirst).unwrap().with_dealer(dealer, preview).unwrap();
-            let (load, adversary) =
-                (|| Player::load("thesis").unwrap(), || Adversary::for_rules(rules, None).unwrap());
+            let (load, adversary) = (
+                || Player::load("thesis").unwrap(),
+                || Adversary::for_rules(rules, None, &crate::Silent).unwrap(),
+            );
             let mut session = Session::new(load(), adversary(), rules, 3, 0);
             while session.score().game < 2 {
                 session.play(session.decide().unwrap()).unwrap();

@@ -5,46 +5,39 @@ use std::fmt::Display;
 use serde::{Deserialize, Serialize};
 
 use super::{Dealer, Objective, Overflow, PointsTable, Rules, Scoring};
+#[cfg(feature = "clap")]
+use crate::options::Flag as _;
 use crate::{Result, error::require};
 
 /// The rules that were asked for. Each that is `None` is left open.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "clap", derive(clap::Args))]
+#[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Rules"))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct RuleChoices {
-    /// Rows on the board, 4 to 24 [default: what the dataset or model was made for, or else 20]
-    #[cfg_attr(feature = "clap", arg(long, value_name = "ROWS", value_parser = clap::value_parser!(u32).range(4..=24), help_heading = "Rules"))]
+    /// Rows on the board, 4 to 24 [default: the model's or the dataset's, or else 20]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "ROWS", value_parser = crate::settings::rows))]
     pub height: Option<u32>,
-    /// When a placement above the top loses [default: as for --height, or else fit-first]
-    #[cfg_attr(
-        feature = "clap",
-        arg(long, value_enum, ignore_case = true, value_name = "RULE", help_heading = "Rules")
-    )]
+    /// When a placement above the top loses [default: the model's or the dataset's, or else fit-first]
+    #[cfg_attr(feature = "clap", arg(long, ignore_case = true, value_name = "RULE"))]
     pub overflow: Option<Overflow>,
-    /// How pieces are chosen [default: as for --height, or else uniform]
-    #[cfg_attr(
-        feature = "clap",
-        arg(long, value_enum, ignore_case = true, help_heading = "Rules")
-    )]
+    /// How pieces are chosen [default: the model's or the dataset's, or else uniform]
+    #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub dealer: Option<Dealer>,
-    /// Show this many of the next pieces, 0 to 5 [default: as for --height, or else 0]
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::size, help_heading = "Rules"))]
+    /// Show this many of the next pieces, 0 to 5 [default: the model's or the dataset's, or else 0]
+    #[cfg_attr(feature = "clap", arg(long, read_by_type()))]
     pub preview: Option<usize>,
-    /// Let each move hold its piece and place the held one [default: as for --height, or else false]
-    #[cfg_attr(feature = "clap", arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", ignore_case = true, help_heading = "Rules"))]
+    /// Let each move hold its piece and place the held one [default: the model's or the dataset's, or else false]
+    #[cfg_attr(feature = "clap", arg(long, read_by_type()))]
     pub hold: Option<bool>,
-    /// What is maximised [default: points with --points or --pieces; as for --height, or else lines]
-    #[cfg_attr(
-        feature = "clap",
-        arg(long, value_enum, ignore_case = true, help_heading = "Rules")
-    )]
+    /// What is maximised; --points and --pieces imply points [default: the model's or the dataset's, or else lines]
+    #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub objective: Option<Objective>,
-    /// The points for 1, 2, 3 and 4 lines [default: as for --height, or else 40,100,300,1200]
-    #[cfg_attr(feature = "clap", arg(long, value_name = "A,B,C,D", help_heading = "Rules"))]
+    /// The points for 1, 2, 3 and 4 lines [default: the model's or the dataset's, or else 40,100,300,1200]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "A,B,C,D"))]
     pub points: Option<PointsTable>,
-    /// The pieces in a game for points [default: as for --height, or else 1000]
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::count, help_heading = "Rules"))]
+    /// The pieces in a game for points [default: the model's or the dataset's, or else 1000]
+    #[cfg_attr(feature = "clap", arg(long, read_by_type()))]
     pub pieces: Option<u64>,
 }
 

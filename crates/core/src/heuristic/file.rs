@@ -14,8 +14,10 @@ use crate::{
 };
 
 const FORMAT: Format = Format { name: "minolab-heuristic", version: 1 };
-const KEYS: [&str; 8] =
-    ["format", "version", "features", "reduced", "weights", "rules", "settings", "outcome"];
+const KEYS: [&str; 9] = [
+    "format", "version", "release", "features", "reduced", "weights", "rules", "settings",
+    "outcome",
+];
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredHeuristic {

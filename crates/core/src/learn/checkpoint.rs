@@ -37,8 +37,8 @@ pub(super) struct RunStatus {
     /// All time spent.
     pub seconds: f64,
     /// The engine's, such as a loss scale.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<f32>,
+    #[serde(default, rename = "notes", skip_serializing_if = "Vec::is_empty")]
+    pub extra_state: Vec<f32>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -80,7 +80,7 @@ pub(super) fn write(path: &Path, status: &RunStatus, arrays: &Arrays) -> Result<
                 .expect("the data fits the shape"),
         )
     });
-    let metadata = HashMap::from([("minolab".into(), FORMAT.stamp(status).to_string())]);
+    let metadata = HashMap::from([("minolab".into(), FORMAT.signed(status).to_string())]);
     store::write(
         path,
         &safetensors::serialize(views, Some(metadata))
@@ -101,8 +101,7 @@ pub(super) fn read<T>(
             .as_ref()
             .and_then(|keys| keys.get("minolab"))
             .ok_or("it has no metadata")?;
-        let mut status: RunStatus = store::from_json(metadata, FORMAT)?;
-        status.records = status.records.into_iter().map(super::metrics::with_sample_tags).collect();
+        let status: RunStatus = store::from_json(metadata, FORMAT)?;
         if status.recorded_step > status.step {
             return Err("its metrics do not fit its step".into());
         }

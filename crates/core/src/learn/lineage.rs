@@ -81,7 +81,7 @@ impl Lineage {
     pub fn identity(model: &Model) -> Value {
         let mut identity = model.provenance.clone();
         identity.as_object_mut().map(|keys| keys.shift_remove(KEY));
-        identity.get_mut("train").map(store::migrations::spell_out);
+        identity.get_mut("train").map(store::migrations::spell_out_training);
         identity
     }
 

@@ -30,21 +30,8 @@ pub(crate) fn read_metrics(folder: &Path) -> Result<Vec<Record>> {
     // A line that a crash cut short has no end.
     (text.split_inclusive('\n').filter(|line| line.ends_with('\n')))
         .map(|line| serde_json::from_str(line).map_err(|cause| Error::in_file(&path, cause)))
-        .map(|record| record.map(with_sample_tags))
+        .map(|record| record.map(store::migrations::record))
         .collect()
-}
-
-/// `record`, where figures from a sample of the validation rows have tags of their own, such as
-/// `validation_sample_loss`. Version 0.1.0 stored them under the tags of the whole split.
-pub(super) fn with_sample_tags(record: Record) -> Record {
-    let sampled = record.contains_key("validation_rows");
-    let retag = |(tag, value): (String, Value)| match tag.strip_prefix("validation_") {
-        Some(name @ ("loss" | "agreement" | "top3")) if sampled => {
-            (format!("validation_sample_{name}"), value)
-        }
-        _ => (tag, value),
-    };
-    record.into_iter().map(retag).collect()
 }
 
 /// The pattern of the event files in a training folder.

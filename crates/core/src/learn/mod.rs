@@ -1,4 +1,4 @@
-//! The training loop, and its two uses: [`train`] and [`improve`].
+//! The training loop, and its two uses: [`train`](crate::train) and [`improve`](crate::improve).
 
 mod cadence;
 mod checkpoint;
@@ -16,18 +16,16 @@ mod trial;
 #[cfg(feature = "burn")]
 pub use crate::engine::on_burn::{BurnFamily, register};
 pub use crate::{
-    device::{Device, DeviceChoice, EngineChoice},
+    device::{DeviceChoice, EngineChoice},
     engine::{Optimizer, Schedule},
     network::Dimensions,
 };
-pub use imitation::{Mirror, Recipe, TrainSettings, train};
+pub use imitation::{Mirror, RecipeOptions, TrainOptions};
 pub(crate) use imitation::{
-    PLAIN_ARCH, UNSEEN_SAMPLE, loss_after_training, samples_in, time_steps, train_on,
+    Recipe, TrainJob, TrainSettings, UNSEEN_SAMPLE, loss_after_training, samples_in, time_steps,
 };
-pub use improve::{ImproveSettings, Learner, improve};
-pub(crate) use improve::{
-    PRESET_SETTINGS, Presets, backup_error, improve_with_a_preset, time_self_play,
-};
+pub(crate) use improve::{ImproveJob, ImproveSettings, backup_error, time_self_play};
+pub use improve::{ImproveOptions, ImprovePreset, Learner};
 pub(crate) use lineage::Lineage;
 pub(crate) use metrics::{Record, read_metrics};
 pub use trained::Trained;

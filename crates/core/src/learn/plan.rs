@@ -16,6 +16,8 @@ pub(super) struct Plan {
     pub review_every: u64,
     /// Stop after this many reviews with no better model; 0 never does.
     pub patience: u64,
+    /// How far into the shuffled epochs of its rows it starts.
+    pub first_row: u64,
 }
 
 impl Plan {

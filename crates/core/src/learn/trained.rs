@@ -9,7 +9,9 @@ use crate::{
     device::EngineChoice,
     engine::{Dtype, StepTraffic},
     error::failure,
+    game::Rules,
     network::{MODEL_FILE, Model},
+    paths::Shown,
     store::{self, Format, Output},
     text::percent,
 };
@@ -23,7 +25,7 @@ pub(super) const SUMMARY: Format = Format { name: "minolab-training", version: 1
 pub struct Trained {
     /// The device that took the last steps.
     pub device: String,
-    /// The engine that took them. `None` for a family's own, and in version 0.1.0.
+    /// The engine that took them. `None` for a family's own, or if it was not recorded.
     #[serde(default)]
     pub engine: Option<EngineChoice>,
     /// What it multiplied in.
@@ -57,6 +59,9 @@ pub struct Trained {
     /// Reasons to doubt the kept model.
     #[serde(default)]
     pub warnings: Vec<String>,
+    /// The rules that it was trained under.
+    #[serde(skip)]
+    pub rules: Rules,
     /// On a wgpu device, for the steps that this call timed.
     #[serde(skip)]
     pub(crate) traffic: Option<StepTraffic>,
@@ -78,7 +83,7 @@ impl Trained {
 pub(super) struct Summary {
     #[serde(flatten)]
     pub trained: Trained,
-    /// That of the model that it describes. Version 0.1.0 did not store it.
+    /// That of the model that it describes, if that was recorded.
     pub fingerprint: Option<String>,
 }
 
@@ -100,7 +105,7 @@ pub(super) fn finished(plan: &Plan, output: &Output, force: bool) -> Result<Opti
         true => Ok(is_own.then_some(trained)),
         false => Err(failure!(
             "{} is not the model that this run trained; move it, or add --force to train it again",
-            output.join(MODEL_FILE).display()
+            output.join(MODEL_FILE).shown()
         )),
     }
 }

@@ -19,6 +19,7 @@ use crate::{
     device::{Device, DeviceKind},
     engine::{State, Traffic},
     network::{MODEL_FILE, Model},
+    paths::Shown,
     store::{self, Claim, Output, cancel},
     text::figure,
 };
@@ -46,9 +47,13 @@ pub(super) fn run<C: Task>(
         Shard::WHOLE,
     )?;
     if let Some(trained) = finished(plan, &output, out.force)? {
-        progress.note(&format!("{} is already trained", output.path().display()));
+        progress.note(&format!("{} is already trained", output.path().shown()));
         store::remove(&output.join(CHECKPOINT_FILE))?;
-        return Ok(Trained { resumed_from_step: Some(trained.steps), ..trained });
+        return Ok(Trained {
+            resumed_from_step: Some(trained.steps),
+            rules: plan.model.rules(),
+            ..trained
+        });
     }
     // A summary whose model is lost must not vouch for the next one.
     store::remove(&output.join(SUMMARY_FILE))?;
@@ -61,13 +66,13 @@ pub(super) fn run<C: Task>(
         if let Some(step) = resumed_from_step {
             progress.note(&format!(
                 "resuming {} from step {step} of {}",
-                output.path().display(),
+                output.path().shown(),
                 plan.steps
             ));
         }
         let (network, steps) = ((device, &plan.model.blueprint), (status.step, plan.steps));
         let mut stepper = Stepper::new(task, network, state, plan.descent, steps)?;
-        stepper.engine.take_up(status.notes.clone());
+        stepper.engine.restore_extra_state(status.extra_state.clone());
         let mut run = Run {
             plan,
             stepper,
@@ -305,7 +310,7 @@ impl<C: Task> Run<'_, C> {
                 .flatten()
                 .all(|value| value.is_finite()),
         )?;
-        self.status.notes = self.stepper.engine.notes()?;
+        self.status.extra_state = self.stepper.engine.extra_state()?;
         arrays.put("parameters", state.parameters);
         arrays.put("first_moments", state.first);
         arrays.put("second_moments", state.second);
@@ -354,6 +359,7 @@ impl<C: Task> Run<'_, C> {
         let model = Model::read(self.output.path())?;
         let best = self.status.best.clone().map(|best| best.record).unwrap_or_default();
         let trained = Trained {
+            rules: model.rules(),
             device: self.device.to_string(),
             engine: (self.device.kind != DeviceKind::Own).then(|| self.device.engine()),
             dtype: self.device.dtype,

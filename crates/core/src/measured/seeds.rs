@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::Gauge;
+use super::MeasurementCache;
 use crate::{
     Destination, Result, Shard,
     agent::Player,
@@ -19,21 +19,21 @@ const MEASUREMENTS: &str = "measurements";
 pub(crate) struct Evaluation<'a> {
     players: &'a [Player],
     /// Its seed is the first.
-    gauge: Gauge<'a>,
+    cache: MeasurementCache<'a>,
     seeds: usize,
     /// The folder that keeps the measurements, and this process's share of them.
     kept: Option<(Output, Shard)>,
 }
 
 impl<'a> Evaluation<'a> {
-    pub fn new(players: &'a [Player], gauge: Gauge<'a>, seeds: usize) -> Self {
-        Self { players, gauge, seeds, kept: None }
+    pub fn new(players: &'a [Player], cache: MeasurementCache<'a>, seeds: usize) -> Self {
+        Self { players, cache, seeds, kept: None }
     }
 
     /// Keeps each measurement in `out`, and takes only those that `shard` owns. Any agents and seeds may
     /// share a folder.
     pub fn kept_in(self, out: &Destination, shard: Shard) -> Result<Self> {
-        let Gauge { rules, settings, .. } = self.gauge;
+        let MeasurementCache { rules, settings, .. } = self.cache;
         let adversary = settings.adversary.as_deref().map(Player::load).transpose()?;
         let adversary = adversary.map(|judge| judge.fingerprint);
         let identity =
@@ -44,11 +44,11 @@ impl<'a> Evaluation<'a> {
         Ok(Self { kept: Some((Output::claim(out, &claim, shard)?, shard)), ..self })
     }
 
-    /// Each agent and the gauge for each of its seeds, in the order that shards count them.
-    fn parts(&self) -> impl Iterator<Item = (&Player, Gauge<'a>)> {
-        let seeds = (0..self.seeds as u64).map(|offset| self.gauge.seed.wrapping_add(offset));
-        let gauges = seeds.map(|seed| Gauge { seed, ..self.gauge });
-        self.players.iter().flat_map(move |player| gauges.clone().map(move |gauge| (player, gauge)))
+    /// Each agent with each of its seeds, in the order that shards count them.
+    fn parts(&self) -> impl Iterator<Item = (&Player, MeasurementCache<'a>)> {
+        let seeds = (0..self.seeds as u64).map(|offset| self.cache.seed.wrapping_add(offset));
+        let caches = seeds.map(|seed| MeasurementCache { seed, ..self.cache });
+        self.players.iter().flat_map(move |player| caches.clone().map(move |cache| (player, cache)))
     }
 
     /// Takes the measurements that are missing, and hands `conclude` each agent's. Those that other
@@ -61,19 +61,19 @@ impl<'a> Evaluation<'a> {
             all.chunks(self.seeds).map(|own| own.iter().flatten().cloned().collect()).collect()
         };
         let Some((output, shard)) = &self.kept else {
-            let take = |(player, gauge): (&Player, Gauge)| gauge.take(player).map(Some);
+            let take = |(player, cache): (&Player, MeasurementCache)| cache.take(player).map(Some);
             return conclude(by_agent(self.parts().map(take).collect::<Result<_>>()?));
         };
         // A file is named after the agent's weights, so it is never taken for another's.
-        let file = |player: &Player, gauge: Gauge| {
+        let file = |player: &Player, cache: MeasurementCache| {
             let digest = &store::checksum(player.fingerprint.as_bytes())[..16];
-            output.join(format!("{MEASUREMENTS}/agent-{digest}-seed-{}.json", gauge.seed))
+            output.join(format!("{MEASUREMENTS}/agent-{digest}-seed-{}.json", cache.seed))
         };
-        for (_, (player, gauge)) in self.parts().enumerate().filter(|(at, _)| shard.owns(*at)) {
-            gauge.measure(&file(player, gauge), player)?;
+        for (_, (player, cache)) in self.parts().enumerate().filter(|(at, _)| shard.owns(*at)) {
+            cache.measure(&file(player, cache), player)?;
         }
         let _turn = output.turn()?;
-        let all = self.parts().map(|(player, gauge)| gauge.kept(&file(player, gauge), player));
+        let all = self.parts().map(|(player, cache)| cache.kept(&file(player, cache), player));
         let results = conclude(by_agent(all.collect::<Result<_>>()?))?;
         store::write_json(&output.join(RESULTS_FILE), RESULTS, &results).map(|()| results)
     }

@@ -27,9 +27,42 @@ pub enum Head {
 
 display_as_flag!(Head);
 
+/// What training minimises.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Loss {
+    /// Cross-entropy over a sample's placements, leaving out those whose targets are negative.
+    CrossEntropy,
+    /// Huber's loss on a board's one output, with a threshold of 1.
+    Huber,
+}
+
+display_as_flag!(Loss);
+
 impl Head {
+    /// What it is trained by.
+    pub fn loss(self) -> Loss {
+        match self {
+            Self::Policy | Self::Afterstate => Loss::CrossEntropy,
+            Self::Risk | Self::Value | Self::Points => Loss::Huber,
+        }
+    }
+
     /// Whether its one output is a quantity to be fitted, and not a logit.
     pub(crate) fn is_quantity(self) -> bool {
-        matches!(self, Self::Risk | Self::Value | Self::Points)
+        self.loss() == Loss::Huber
+    }
+
+    /// What its scores are divided by to make logits.
+    pub(crate) const fn temperature(self) -> f32 {
+        match self {
+            Self::Policy | Self::Afterstate => 1.0,
+            // Half the risk is 32 times as likely.
+            Self::Risk => 0.2,
+            // In lines.
+            Self::Value => 0.05,
+            // Where a tetris is 1.
+            Self::Points => 0.02,
+        }
     }
 }

@@ -27,7 +27,7 @@ pub(crate) use evaluator::Afterstates;
 pub use evaluator::Evaluator;
 pub use first_weights::FirstWeights;
 pub(crate) use footprint::Footprint;
-pub use head::Head;
+pub use head::{Head, Loss};
 pub(crate) use io::MODEL_FILE;
 pub use loaded::Network;
 pub use model::Model;

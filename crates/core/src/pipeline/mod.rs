@@ -2,22 +2,28 @@
 
 mod config;
 mod report;
+mod section;
 mod summary;
 
-pub(crate) use config::{Config, Preset};
+pub(crate) use config::Config;
+pub use config::{RunOptions, RunPreset};
+pub use summary::Summary;
 
-use self::summary::{CHAMPION, NETWORK, Summary};
+use std::path::Path;
+
+use self::summary::{CHAMPION, NETWORK};
 use crate::{
     Destination, Progress, Result, Shard,
     agent::{Player, Source, on_cpu},
-    dataset::generate,
+    dataset::{Corpus, GenerateJob},
     device::Device,
     evaluate::EvalSettings,
-    learn::{ImproveSettings, improve, train},
-    measured::{Cut, Gauge, trained_player},
+    learn::{ImproveJob, TrainJob},
+    measured::{Cut, MeasurementCache, trained_player},
+    paths::Shown,
     report::{PLOTS_FOLDER, REPORT_FILE, plot_files},
     store::{self, Claim, Format, Output},
-    tune::tune,
+    tune,
 };
 
 const SUMMARY: Format = Format { name: "minolab-run", version: 1 };
@@ -31,25 +37,25 @@ fn measurement_file(name: &str) -> String {
     format!("{MEASUREMENTS}/{name}.json")
 }
 
+/// `name` is what results call the folder `out`.
 pub(crate) fn run(
     config: &Config,
     device: &Device,
-    out: &Destination,
+    (out, name): (&Destination, &Path),
     progress: &dyn Progress,
 ) -> Result<Summary> {
-    let (rules, seed) = (config.rules()?, config.seed);
-    let earlier = out.earlier_settings().unwrap_or_default();
-    let stored = config.as_stored(&earlier);
-    let mut obeyed = config.clone();
-    // An older release may have begun it with settings that would now be refused.
-    if stored.is_some() {
-        obeyed.eval = obeyed.eval.made_feasible(rules);
+    let (rules, seed, mut job) = (config.rules, config.seed, config.clone());
+    // A run that has begun goes on, even with a budget that a new one would be refused.
+    job.eval = job.eval.made_feasible(rules);
+    job.check()?;
+    job.train.from = job.train.from.as_deref().map(Source::anchored);
+    job.improve = job.improve.anchored();
+    if config.improve.heuristic == config::EVOLVED {
+        job.improve.heuristic = out.path.join(HEURISTIC).to_string_lossy().into();
+    } else {
+        Player::load(&config.improve.heuristic)?.warn_in_role("improve.heuristic", rules, progress);
     }
-    obeyed.check()?;
-    let eval = &obeyed.eval;
-    if config.improve.heuristic != config::EVOLVED {
-        crate::progress::warn(progress, Source::load(&config.improve.heuristic)?.warnings());
-    }
+    let eval = &job.eval;
     let checkpoint = format!(".{HEURISTIC}.checkpoint");
     let writes = [
         SUMMARY_FILE,
@@ -68,80 +74,63 @@ pub(crate) fn run(
     let measurements = (["heuristic", "network", "champion"].map(String::from).into_iter())
         .chain(cuts.iter().map(Cut::to_string))
         .map(|name| measurement_file(&name));
-    let identity = stored.cloned().unwrap_or_else(|| config.identity_after(&earlier));
-    let claim = Claim::new("run", &identity, &writes)
+    let claim = Claim::new("run", config, &writes)
         .writing_inside(measurements.chain(plot_files(&report::PLOTS)))
         .reading(config.files_read());
     let output = Output::claim(out, &claim, Shard::WHOLE)?;
     if output.join(CONFIG_FILE).exists() {
-        progress.note(&format!("resuming {}; finished stages are kept", output.path().display()));
+        progress.note(&format!("resuming {}; finished stages are kept", output.path().shown()));
     }
     store::write(&output.join(CONFIG_FILE), config.to_toml()?.as_bytes())?;
     let stage = |number: usize, what: &str, name: &str| {
         progress.note(&format!("[{number}/5] {what}"));
         Destination::nested(output.join(name)).force(out.force)
     };
-    let path_of = |name: &str| output.join(name).display().to_string();
+    let path_of = |file: &str| name.join(file).display().to_string();
     let kept = |name: &str| output.join(measurement_file(name));
-    let gauge = Gauge { rules, settings: eval, unrecorded: None, seed, progress };
+    let cache = MeasurementCache { rules, settings: eval, unrecorded: None, seed, progress };
 
-    let tuned =
-        tune(&config.tune, rules, seed, &stage(1, "evolving a heuristic", HEURISTIC), progress)?;
+    let out = stage(1, "evolving a heuristic", HEURISTIC);
+    let tuned = tune::run(&job.tune, rules, seed, &out, progress)?;
+
+    let out = stage(2, "labelling its self-play", DATA);
     let teacher = Player::of(HEURISTIC, Source::from(tuned.heuristic.clone()), &on_cpu)?;
-    generate(
-        &teacher,
-        &config.generate,
-        rules,
-        seed,
-        &stage(2, "labelling its self-play", DATA),
+    GenerateJob { teacher, player: None, settings: job.generate.clone(), rules, seed }.run(
+        &out,
         Shard::WHOLE,
         progress,
     )?;
-    let trained = train(
-        &[output.join(DATA)],
-        &config.training(),
-        None,
-        seed,
-        device,
-        &stage(3, "training a network", NETWORK),
-        progress,
-    )?;
+
+    let out = stage(3, "training a network", NETWORK);
+    let corpus = Corpus::open_for_run(&[output.join(DATA)], rules.into(), &out)?;
+    corpus.verify()?;
+    let trained =
+        TrainJob::new(&corpus, |_| job.train.clone(), seed, &out)?.run(device, &out, progress)?;
 
     stage(4, "measuring the heuristic, the network and the hybrid", MEASUREMENTS);
     let evolved = Player::of(&path_of(HEURISTIC), Source::from(tuned.heuristic.clone()), &on_cpu)?;
-    let heuristic = gauge.measure(&kept("heuristic"), &evolved)?;
+    let heuristic = cache.measure(&kept("heuristic"), &evolved)?;
     let pupil = trained_player(&path_of(NETWORK), &output.join(NETWORK), device)?;
-    let network = gauge.measure(&kept("network"), &pupil)?;
+    let network = cache.measure(&kept("network"), &pupil)?;
     let EvalSettings { precision, moves, .. } = *eval;
     let rough = eval.limited(precision.map(|_| 0.15), moves.map(|moves| (moves / 8).max(1000)));
     let rough = rough.made_feasible(rules);
     let mut hybrids = Vec::new();
     for &cut in &cuts {
-        let gauge = if cut == cuts[0] { gauge } else { Gauge { settings: &rough, ..gauge } };
+        let cache =
+            if cut == cuts[0] { cache } else { MeasurementCache { settings: &rough, ..cache } };
         let name = format!("{},rerank={},{cut}", pupil.name(), evolved.name());
         let hybrid = cut.hybrid(&name, &pupil, &evolved);
-        hybrids.push((cut, gauge.measure(&kept(&cut.to_string()), &hybrid)?));
+        hybrids.push((cut, cache.measure(&kept(&cut.to_string()), &hybrid)?));
     }
 
-    let shortlister = if config.improve.heuristic == config::EVOLVED {
-        path_of(HEURISTIC)
-    } else {
-        config.improve.heuristic.clone()
-    };
-    let settings = ImproveSettings { heuristic: shortlister, ..config.improve.clone() };
-    improve(
-        &[],
-        &settings,
-        rules,
-        seed,
-        device,
-        &stage(5, "training a network by self-play", CHAMPION),
-        progress,
-    )?;
+    let out = stage(5, "training a network by self-play", CHAMPION);
+    ImproveJob::new(None, job.improve.clone(), rules, seed)?.run(device, &out, progress)?;
     let player = trained_player(&path_of(CHAMPION), &output.join(CHAMPION), device)?;
     // Its decisions cost ten times the heuristic's, and its lead needs no fine measurement.
     let looser = eval.limited(precision.map(|precision| precision.max(0.07)), moves);
-    let champion = Gauge { settings: &looser, ..gauge }.measure(&kept("champion"), &player)?;
+    let champion =
+        MeasurementCache { settings: &looser, ..cache }.measure(&kept("champion"), &player)?;
 
     let hybrid = hybrids[0].1.clone();
     let summary = Summary {
@@ -155,6 +144,7 @@ pub(crate) fn run(
         hybrid,
         champion,
         settings: config.clone(),
+        report: output.join(REPORT_FILE),
     };
     report::build(&summary, &tuned, &hybrids, output.path())?.write(output.path())?;
     store::write_json(&output.join(SUMMARY_FILE), SUMMARY, &summary)?;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Format, LOCKS, migrations, pattern, read_json, write_json};
-use crate::{Result, error::failure};
+use crate::{Result, error::failure, paths::Shown};
 
 const FORMAT: Format = Format { name: "minolab-identity", version: 1 };
 pub(crate) const IDENTITY_FILE: &str = "identity.json";
@@ -24,18 +24,20 @@ pub struct Claim {
     settings: Value,
     /// The files and folders that the command writes directly in the output folder.
     writes: Vec<String>,
-    /// The files that it writes inside those folders, as [`pattern`]s. `None` only until an older
-    /// claim has been migrated.
-    writes_inside: Option<Vec<String>>,
+    /// The files that it writes inside those folders, as [`pattern`]s.
+    writes_inside: Vec<String>,
+    /// The defaults that the run was begun with, where they differ from today's.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub(super) defaults: Value,
+    /// JSON pointers to those of its settings that were not recorded as they are today.
+    #[serde(default, skip_serializing)]
+    unrecorded: Vec<String>,
     /// The files that the command reads, which `--force` must not remove.
     #[serde(skip)]
     reads: Vec<PathBuf>,
     /// Whether it adds to the run that is there, whatever that run's settings.
     #[serde(skip)]
     pub(super) grows: bool,
-    /// For one that was read, the [defaults](migrations::defaults) of its day.
-    #[serde(skip)]
-    pub(super) defaults: Value,
 }
 
 impl Claim {
@@ -44,7 +46,8 @@ impl Claim {
             command: command.into(),
             settings: super::to_json(settings),
             writes: writes.iter().map(|&name| name.into()).collect(),
-            writes_inside: Some(Vec::new()),
+            writes_inside: Vec::new(),
+            unrecorded: Vec::new(),
             reads: Vec::new(),
             grows: false,
             defaults: Value::Null,
@@ -54,7 +57,7 @@ impl Claim {
     /// Lists what it writes inside its folders. A folder that is listed here or in [`Self::new`]
     /// stands for no files, unless it holds a run with a claim of its own.
     pub fn writing_inside(self, files: impl IntoIterator<Item = String>) -> Self {
-        Self { writes_inside: Some(files.into_iter().collect()), ..self }
+        Self { writes_inside: files.into_iter().collect(), ..self }
     }
 
     pub fn reading(self, reads: Vec<PathBuf>) -> Self {
@@ -70,9 +73,9 @@ impl Claim {
         if !self.grows || self.command != earlier.command {
             return self;
         }
-        let both = self.writes_inside.iter().chain(&earlier.writes_inside).flatten();
+        let both = self.writes_inside.iter().chain(&earlier.writes_inside);
         let both: BTreeSet<_> = both.cloned().collect();
-        self.writing_inside(both)
+        Self { defaults: earlier.defaults.clone(), ..self }.writing_inside(both)
     }
 
     /// Whether the two would be stored alike.
@@ -85,18 +88,26 @@ impl Claim {
         &self.settings
     }
 
+    /// Its settings, to be compared with those of `now`.
+    pub(super) fn settings_beside(&self, now: &Value) -> Value {
+        let mut settings = self.settings.clone();
+        for pointer in &self.unrecorded {
+            if let Some((own, other)) = settings.pointer_mut(pointer).zip(now.pointer(pointer)) {
+                *own = other.clone();
+            }
+        }
+        settings
+    }
+
     /// The claim that `folder` holds, if any.
     pub(super) fn read(folder: &Path) -> Result<Option<Self>> {
         let path = folder.join(IDENTITY_FILE);
-        path.exists().then(|| read_json(&path, FORMAT).map(Self::migrated)).transpose()
-    }
-
-    fn migrated(mut self) -> Self {
-        let Self { command, settings, writes_inside, defaults, .. } = &mut self;
-        writes_inside.get_or_insert_with(|| migrations::writes_inside(command, settings));
-        *defaults = migrations::defaults(command, settings);
-        settings.get_mut("train").map(migrations::spell_out);
-        self
+        let mut claim: Option<Self> =
+            path.exists().then(|| read_json(&path, FORMAT)).transpose()?;
+        if let Some(claim) = claim.as_mut().filter(|claim| claim.command == "autopsy") {
+            claim.defaults = migrations::defaults_of_autopsy(folder);
+        }
+        Ok(claim)
     }
 
     pub(super) fn write(&self, folder: &Path) -> Result<()> {
@@ -105,7 +116,7 @@ impl Claim {
 
     /// The files and folders that it names and that exist in `folder`.
     fn found(&self, folder: &Path) -> Vec<PathBuf> {
-        let names = self.writes.iter().chain(self.writes_inside.iter().flatten());
+        let names = self.writes.iter().chain(&self.writes_inside);
         names.flat_map(|name| pattern::find(folder, name)).collect()
     }
 
@@ -129,8 +140,7 @@ impl Claim {
 
     /// The folders, `folder` among them, in which it may have begun to write a file.
     pub(super) fn folders(&self, folder: &Path) -> BTreeSet<PathBuf> {
-        let inside = self.writes_inside.iter().flatten();
-        let parents = inside.filter_map(|name| Some(name.rsplit_once('/')?.0));
+        let parents = self.writes_inside.iter().filter_map(|name| Some(name.rsplit_once('/')?.0));
         let names: BTreeSet<_> = self.writes.iter().map(String::as_str).chain(parents).collect();
         let found = names.into_iter().flat_map(|name| pattern::find(folder, name));
         found.filter(|path| path.is_dir()).chain([folder.into()]).collect()
@@ -146,7 +156,7 @@ impl Claim {
         if let Some(input) = old.iter().find(is_input) {
             return Err(failure!(
                 "this command reads {}, so it cannot replace it; choose another --out",
-                input.display()
+                input.shown()
             ));
         }
         self.check_files(folder, &old).map(|()| old)
@@ -189,7 +199,7 @@ pub fn contents(folder: &Path) -> Option<&'static str> {
 fn in_the_way(folder: &Path, path: &Path) -> crate::Error {
     failure!(
         "{} already holds {}, which may not be minolab's; move it, or choose another --out",
-        folder.display(),
+        folder.shown(),
         path.strip_prefix(folder).unwrap_or(path).display()
     )
 }

@@ -16,6 +16,8 @@ use crate::{Error, Result};
 
 /// The largest JSON file read: room for the manifest of ten billion rows.
 pub(crate) const MAX_JSON_BYTES: u64 = 64 << 20;
+/// This release of minolab.
+pub(crate) const RELEASE: &str = env!("CARGO_PKG_VERSION");
 /// Marks a file that is still being written.
 const UNFINISHED: &str = ".unfinished-";
 
@@ -38,6 +40,16 @@ impl Format {
         }
         to_json(&Stamped { format: self.name, version: self.version, body })
     }
+
+    /// The same, with the release that wrote it. Parquet files go without, since a dataset is known by
+    /// their checksums; the JSON beside them names the release.
+    pub fn signed(self, body: &impl Serialize) -> Value {
+        let mut document = self.stamp(body);
+        if let Some(keys) = document.as_object_mut() {
+            keys.shift_insert(2, "release".into(), RELEASE.into());
+        }
+        document
+    }
 }
 
 /// Going through text keeps an f32 short: 0.1 and not 0.10000000149011612.
@@ -45,6 +57,16 @@ pub fn to_json(value: &impl Serialize) -> Value {
     serde_json::to_string(value)
         .and_then(|text| serde_json::from_str(&text))
         .expect("stored structs have string keys")
+}
+
+/// Sets in `table` the keys of `patch`, and in the same way those of the tables inside it.
+pub(crate) fn merge(table: &mut Value, patch: &Value) {
+    for (key, value) in patch.as_object().into_iter().flatten() {
+        match (&mut table[key], value) {
+            (inner @ Value::Object(_), Value::Object(_)) => merge(inner, value),
+            (slot, _) => *slot = value.clone(),
+        }
+    }
 }
 
 /// Checks that `document` is of `format`, in a version that this build can read.
@@ -67,9 +89,10 @@ pub(crate) fn check_format(document: &Value, format: Format) -> Result<(), Strin
 
 /// Parses a stamped JSON document.
 pub fn from_json<T: DeserializeOwned>(text: &str, format: Format) -> Result<T, String> {
-    let document: Value =
+    let mut document: Value =
         serde_json::from_str(text).map_err(|cause| format!("not valid JSON: {cause}"))?;
     check_format(&document, format)?;
+    super::migrations::update(format.name, &mut document);
     serde_json::from_value(document).map_err(|cause| cause.to_string())
 }
 
@@ -205,7 +228,7 @@ pub fn remove_unfinished_files(folder: &Path) {
 }
 
 pub fn write_json(path: &Path, format: Format, body: &impl Serialize) -> Result<()> {
-    write(path, format!("{:#}\n", format.stamp(body)).as_bytes())
+    write(path, format!("{:#}\n", format.signed(body)).as_bytes())
 }
 
 /// Removes a file, if it is there.

@@ -20,10 +20,12 @@ pub use file::{
     Format, checksum, file_checksum, from_json, is_newer, read, read_json, read_text, remove,
     remove_unfinished_files, text_from, to_json, write, write_json,
 };
-pub(crate) use file::{MAX_JSON_BYTES, check_format, create_folder, folder_of, remove_if_empty};
+pub(crate) use file::{
+    MAX_JSON_BYTES, RELEASE, check_format, create_folder, folder_of, merge, remove_if_empty,
+};
 pub use kind::FileKind;
 pub use lock::Lock;
-pub use output::{Destination, Output, check_identity};
+pub(crate) use output::{Destination, Output, check_identity};
 pub use shard::Shard;
 pub(crate) use typed::typed_object;
 

@@ -7,12 +7,16 @@ use serde_json::Value;
 use super::{
     Claim, LOCKS, Lock, Shard, create_folder, remove, remove_if_empty, remove_unfinished_files,
 };
-use crate::{Error, Result, error::failure};
+use crate::{
+    Error, Result,
+    error::failure,
+    paths::{Shown, absolute},
+};
 
 /// Where an operation writes.
 #[derive(Clone, Debug)]
-pub struct Destination {
-    /// A folder, or for `tune` a file.
+pub(crate) struct Destination {
+    /// A folder, or for `tune` a file. It is absolute.
     pub path: PathBuf,
     /// Whether to replace earlier work that had other settings.
     pub force: bool,
@@ -23,8 +27,8 @@ pub struct Destination {
 impl Destination {
     /// Writes to `path`. Earlier work there is resumed if it had the same settings, and is an error
     /// otherwise.
-    pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), force: false, nested: false }
+    pub fn new(path: impl AsRef<Path>) -> Self {
+        Self { path: absolute(path), force: false, nested: false }
     }
 
     /// The place of a run that is one stage of another.
@@ -42,20 +46,38 @@ impl Destination {
         Claim::read(&self.path).ok()?.map(|claim| claim.settings().clone())
     }
 
-    /// Where the defaults of the run that is already there differ from today's.
+    /// The defaults that the run there was begun with, where they differ from today's.
     pub(crate) fn earlier_defaults(&self) -> Value {
         Claim::read(&self.path).ok().flatten().map_or(Value::Null, |claim| claim.defaults)
     }
 
-    /// Whether the run that is already there has these settings.
-    pub(crate) fn holds(&self, settings: &Value) -> bool {
-        let same = |earlier| check_identity(&self.path, &earlier, settings).is_ok();
-        self.earlier_settings().is_some_and(same)
+    /// Whether the run that is already there has this `identity`.
+    pub(crate) fn holds(&self, identity: &Value) -> bool {
+        let same =
+            |claim: Claim| check_identity(&self.path, &claim.settings_beside(identity), identity);
+        Claim::read(&self.path).ok().flatten().is_some_and(|claim| same(claim).is_ok())
+    }
+
+    /// The job to do here. `resolve` makes it from a user's options, given any defaults that are to take
+    /// the place of today's. A run that has begun keeps its own defaults, unless it is being replaced.
+    pub(crate) fn job<J>(
+        &self,
+        resolve: impl Fn(&Value) -> Result<J>,
+        identity: impl Fn(&J) -> Value,
+    ) -> Result<J> {
+        let defaults = self.earlier_defaults();
+        let begun = match (!defaults.is_null()).then(|| resolve(&defaults)) {
+            Some(Ok(job)) if self.holds(&identity(&job)) => return Ok(job),
+            // A refusal should name only the settings that the user changed.
+            other => other.and_then(Result::ok).filter(|_| !self.force),
+        };
+        let job = resolve(&Value::Null)?;
+        Ok(begun.filter(|_| !self.holds(&identity(&job))).unwrap_or(job))
     }
 }
 
 /// An output folder that this process may write.
-pub struct Output {
+pub(crate) struct Output {
     path: PathBuf,
     _locks: Vec<Lock>,
 }
@@ -89,7 +111,10 @@ impl Output {
         let conflict =
             earlier.as_ref().and_then(|earlier| match earlier.command == claim.command {
                 true if claim.grows => None,
-                true => check_identity(path, earlier.settings(), claim.settings()).err(),
+                true => {
+                    let now = claim.settings();
+                    check_identity(path, &earlier.settings_beside(now), now).err()
+                }
                 false => Some(refusal(path, &format!("the output of `{}`", earlier.command))),
             });
         let fresh = earlier.is_none() || conflict.is_some();
@@ -116,7 +141,7 @@ impl Output {
         if shard == Shard::WHOLE {
             claim.folders(path).iter().for_each(|folder| remove_unfinished_files(folder));
         } else {
-            let name = format!("shard {shard} of {}", path.display());
+            let name = format!("shard {shard} of {}", path.shown());
             held.push(Lock::take(&locks.join(shard.lock_name()), Path::new(&name), false)?);
         }
         if fresh {
@@ -156,7 +181,7 @@ fn clear(root: &Path, files: &[PathBuf]) -> Result<()> {
 fn refusal(path: &Path, holds: &str) -> Error {
     failure!(
         "{} already holds {holds}; choose another --out, or add --force to replace it",
-        path.display()
+        path.shown()
     )
 }
 

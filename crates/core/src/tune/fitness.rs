@@ -21,14 +21,14 @@ const FINALISTS: usize = 7;
 /// Rounds of the final. The worse half drops out after each, and the rest play twice as much.
 const ROUNDS: u64 = 3;
 
-pub(super) struct Examiner<'a> {
+pub(super) struct FitnessEvaluator<'a> {
     pub settings: &'a TuneSettings,
     pub space: Space,
     pub seed: u64,
     rules: Rules,
 }
 
-impl<'a> Examiner<'a> {
+impl<'a> FitnessEvaluator<'a> {
     pub fn new(settings: &'a TuneSettings, rules: Rules, seed: u64) -> Result<Self> {
         let space =
             Space { len: settings.features.names().len(), signed: !settings.features.is_cost() };
@@ -73,11 +73,11 @@ impl<'a> Examiner<'a> {
         cancel::check().map(|()| tally)
     }
 
-    pub fn examine(&self, all: Vec<Genes>, generation: u64) -> Result<Vec<Candidate>> {
-        let examine = |genes: Genes| {
+    pub fn evaluate(&self, all: Vec<Genes>, generation: u64) -> Result<Vec<Candidate>> {
+        let evaluate = |genes: Genes| {
             Ok(Candidate { tally: self.trial(&genes, Purpose::Fitness, generation)?, genes })
         };
-        all.into_par_iter().with_max_len(1).map(examine).collect()
+        all.into_par_iter().with_max_len(1).map(evaluate).collect()
     }
 
     /// Picks the winner on fresh games: a fitness that won a place by luck says little.

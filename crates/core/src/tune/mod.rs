@@ -16,7 +16,8 @@ mod state;
 
 pub use generation::Generation;
 pub use operators::{Crossover, Initialisation, Mutation, Replacement, Selection};
-pub use settings::{Fitness, Optimizer, TuneSettings};
+pub(crate) use settings::TuneSettings;
+pub use settings::{Fitness, SearchMethod, TuneOptions, TunePreset};
 
 use std::{
     ops::ControlFlow,
@@ -26,11 +27,12 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use self::{fitness::Examiner, search::Context, state::State};
+use self::{fitness::FitnessEvaluator, search::Context, state::State};
 use crate::{
     Destination, Error, Progress, Result,
     game::{Purpose, Rules},
     heuristic::{Heuristic, WeightsFile},
+    paths::Shown,
     store::{self, Format, Lock},
     text::figure,
 };
@@ -59,7 +61,7 @@ struct Checkpoint {
 /// Evolves weights from random ones and writes them to the file `out`.
 ///
 /// If it is stopped, the same call goes on from the last generation saved.
-pub fn tune(
+pub(crate) fn run(
     settings: &TuneSettings,
     rules: Rules,
     seed: u64,
@@ -71,7 +73,7 @@ pub fn tune(
     crate::error::require!(
         !path.is_dir() && path.file_name().is_some(),
         "{} is a folder; tune writes a file, such as weights.json",
-        path.display()
+        path.shown()
     );
     store::create_folder(store::folder_of(path))?;
     let _lock = Lock::take(&beside(path, "lock"), path, false)?;
@@ -99,7 +101,7 @@ fn tune_locked(
         match finished(path, &identity) {
             Ok(Tuned { stopped: true, .. }) => {}
             Ok(tuned) => {
-                progress.note(&format!("{} is already tuned with these settings", path.display()));
+                progress.note(&format!("{} is already tuned with these settings", path.shown()));
                 return Ok(tuned);
             }
             Err(refusal) if !out.force => return Err(refusal),
@@ -119,7 +121,7 @@ fn tune_locked(
             Ok(earlier) => {
                 progress.note(&format!(
                     "resuming {} from generation {}",
-                    path.display(),
+                    path.shown(),
                     earlier.history.len()
                 ));
                 checkpoint = earlier;
@@ -129,10 +131,10 @@ fn tune_locked(
         }
     }
 
-    let examiner = Examiner::new(settings, rules, seed)?;
-    evolve(&mut checkpoint, &checkpoint_path, &examiner, progress)?;
+    let evaluator = FitnessEvaluator::new(settings, rules, seed)?;
+    evolve(&mut checkpoint, &checkpoint_path, &evaluator, progress)?;
     let stopped = !settings.is_done(&checkpoint.history);
-    let heuristic = examiner.choose(checkpoint.state.search().standing(), progress)?;
+    let heuristic = evaluator.choose(checkpoint.state.search().standing(), progress)?;
     let mut outcome = json!({ "history": store::to_json(&checkpoint.history) });
     if stopped {
         outcome["stopped"] = true.into();
@@ -154,23 +156,23 @@ fn tune_locked(
 fn evolve(
     checkpoint: &mut Checkpoint,
     path: &Path,
-    examiner: &Examiner,
+    evaluator: &FitnessEvaluator,
     progress: &dyn Progress,
 ) -> Result<()> {
-    let settings = examiner.settings;
+    let settings = evaluator.settings;
     let mut flow = Ok(ControlFlow::Continue(()));
     while !settings.is_done(&checkpoint.history) && matches!(flow, Ok(ControlFlow::Continue(()))) {
         store::write_json(path, CHECKPOINT, checkpoint)?;
         let generation = checkpoint.history.len() as u64;
-        let generator = Purpose::Breeding.stream(examiner.seed, generation);
+        let generator = Purpose::Breeding.stream(evaluator.seed, generation);
         let mut context = Context {
             settings,
-            space: examiner.space,
+            space: evaluator.space,
             generator,
             done: settings.share_done(&checkpoint.history),
         };
         let search = checkpoint.state.search();
-        let results = examiner.examine(search.ask(&mut context), generation)?;
+        let results = evaluator.evaluate(search.ask(&mut context), generation)?;
         let moves = checkpoint.history.last().map_or(0, |last| last.moves)
             + results.iter().map(|result| result.tally.moves).sum::<u64>();
         search.tell(&mut context, results);

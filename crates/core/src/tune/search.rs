@@ -80,12 +80,12 @@ mod tests {
     use super::*;
     use crate::{
         game::Purpose,
-        tune::{Optimizer, state::State},
+        tune::{SearchMethod, state::State},
     };
 
     /// The distance from a known summit that `optimizer` ends at. If `saving`, its state goes
     /// through a checkpoint at every generation.
-    fn miss(optimizer: Optimizer, space: Space, saving: bool) -> f32 {
+    fn miss(optimizer: SearchMethod, space: Space, saving: bool) -> f32 {
         let summit = space
             .normalised((0..space.len).map(|i| space.lowest() * 2.0 + 1.0 + i as f32).collect());
         let distance =
@@ -95,11 +95,11 @@ mod tests {
             let generator = Purpose::Probe.stream(0, generation);
             let mut context =
                 Context { settings: &settings, space, generator, done: generation as f64 / 60.0 };
-            let examine = |genes| {
+            let evaluate = |genes| {
                 let lines = f64::from(-10.0 * distance(&genes)).exp();
                 Candidate { genes, tally: Tally { lines, deaths: 1.0, ..Tally::default() } }
             };
-            let results = state.search().ask(&mut context).into_iter().map(examine).collect();
+            let results = state.search().ask(&mut context).into_iter().map(evaluate).collect();
             state.search().tell(&mut context, results);
             if saving {
                 state = serde_json::from_value(crate::store::to_json(&state)).unwrap();
@@ -110,13 +110,13 @@ mod tests {
 
     #[test]
     fn every_optimiser_finds_a_known_summit_with_or_without_checkpoints() {
-        use Optimizer::*;
+        use SearchMethod::*;
         for optimizer in [Ga, HillClimbing, Annealing, Beam, CrossEntropy, CmaEs] {
             for signed in [true, false] {
                 let space = Space { len: 9, signed };
                 let found = miss(optimizer, space, false);
                 // A random point is about 1 away, and a fixed step cannot come much nearer than 0.1.
-                let limit = if optimizer == Optimizer::CmaEs { 0.02 } else { 0.15 };
+                let limit = if optimizer == SearchMethod::CmaEs { 0.02 } else { 0.15 };
                 assert!(found < limit, "{optimizer} is {found} away");
                 assert_eq!(miss(optimizer, space, true), found, "{optimizer}");
             }

@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::{Crossover, Generation, Initialisation, Mutation, Replacement, Selection};
 use crate::{
     Result,
-    game::{MAX_PREVIEW, Rules},
+    error::require,
+    game::{MAX_PREVIEW, Objective, Rules},
     heuristic::FeatureSet,
+    options::{options, refuse_idle},
     settings::{at_least, display_as_flag, within},
 };
 
@@ -15,7 +17,7 @@ use crate::{
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
-pub enum Optimizer {
+pub enum SearchMethod {
     /// The real-coded genetic algorithm.
     Ga,
     /// Steepest-ascent hill climbing, with restarts.
@@ -30,11 +32,11 @@ pub enum Optimizer {
     CmaEs,
 }
 
-display_as_flag!(Optimizer);
+display_as_flag!(SearchMethod);
 
-impl Optimizer {
+impl SearchMethod {
     /// The settings that only other optimisers read.
-    pub(crate) fn idle_settings(self) -> Vec<&'static str> {
+    fn idle_settings(self) -> Vec<&'static str> {
         let genetic = [
             "children",
             "initialisation",
@@ -69,204 +71,133 @@ pub enum Fitness {
     Splitting,
 }
 
-/// How to tune.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "clap", derive(clap::Args))]
-#[serde(default)]
+/// Settings for `tune` to start from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[non_exhaustive]
-pub struct TuneSettings {
-    /// The features to weigh; for points the default is scoring
-    #[cfg_attr(feature = "clap", arg(long, value_enum, ignore_case = true, default_value = "dt"))]
-    pub features: FeatureSet,
-    /// Choose on the thesis's reconstruction of the board from its clamped steps
-    #[cfg_attr(feature = "clap", arg(long))]
-    pub reduced: bool,
-    /// The search method
-    #[cfg_attr(feature = "clap", arg(long, value_enum, ignore_case = true, default_value = "ga"))]
-    pub optimizer: Optimizer,
-    /// The most generations; for points the default is 80
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value = "40", value_parser = crate::settings::count))]
-    pub generations: u64,
-    /// Stop once mean fitness is no better than this many generations ago
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::size))]
-    pub patience: Option<usize>,
-    /// Stop once this many moves have been played
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::count))]
-    pub moves: Option<u64>,
-    /// Candidates kept by the genetic algorithm, or tried in a generation by any other
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 48, value_parser = crate::settings::size))]
-    pub population: usize,
-
-    /// How fitness is measured. With --games, or for points, the default is games
-    #[cfg_attr(
-        feature = "clap",
-        arg(
-            long,
-            value_enum,
-            ignore_case = true,
-            default_value = "splitting",
-            help_heading = "Fitness"
-        )
-    )]
-    pub fitness: Fitness,
-    /// Measure fitness on a board of at most this height, where it costs less
-    #[cfg_attr(
-        feature = "clap",
-        arg(long, value_name = "ROWS", default_value_t = 10, help_heading = "Fitness")
-    )]
-    pub fitness_height: u32,
-    /// Measure fitness with at most this much of the preview. Searching it takes tens of times as long [default: 0]
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::size, help_heading = "Fitness"))]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub fitness_preview: Option<usize>,
-    /// Games that each candidate plays in a generation; for points the default makes 12,000 pieces
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value = "64", value_parser = crate::settings::count, help_heading = "Fitness"))]
-    pub games: u64,
-    /// The most moves in one game
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value = "1M", value_parser = crate::settings::count, help_heading = "Fitness"))]
-    pub game_cap: u64,
-    /// Steps of splitting that each candidate takes in a generation
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value = "400", value_parser = crate::settings::count, help_heading = "Fitness"))]
-    pub steps: u64,
-
-    /// Children in a generation; generational replacement always breeds a whole population
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 48, help_heading = "Genetic algorithm", value_parser = crate::settings::size))]
-    pub children: usize,
-    /// How the first population is drawn
-    #[cfg_attr(
-        feature = "clap",
-        arg(
-            long,
-            value_enum,
-            ignore_case = true,
-            default_value = "opposition",
-            help_heading = "Genetic algorithm"
-        )
-    )]
-    pub initialisation: Initialisation,
-    /// How parents are picked
-    #[cfg_attr(
-        feature = "clap",
-        arg(
-            long,
-            value_enum,
-            ignore_case = true,
-            default_value = "tournament",
-            help_heading = "Genetic algorithm"
-        )
-    )]
-    pub selection: Selection,
-    /// Candidates in a tournament
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = 12, help_heading = "Genetic algorithm", value_parser = crate::settings::size))]
-    pub tournament_size: usize,
-    /// How parents make children
-    #[cfg_attr(
-        feature = "clap",
-        arg(
-            long,
-            value_enum,
-            ignore_case = true,
-            default_value = "blx",
-            help_heading = "Genetic algorithm"
-        )
-    )]
-    pub crossover: Crossover,
-    /// How far BLX-α reaches beyond the parents
-    #[cfg_attr(
-        feature = "clap",
-        arg(long, value_name = "X", default_value_t = 0.8, help_heading = "Genetic algorithm")
-    )]
-    pub alpha: f32,
-    /// How a gene mutates
-    #[cfg_attr(
-        feature = "clap",
-        arg(
-            long,
-            value_enum,
-            ignore_case = true,
-            default_value = "gaussian",
-            help_heading = "Genetic algorithm"
-        )
-    )]
-    pub mutation: Mutation,
-    /// The chance that a gene mutates
-    #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE", default_value = "0.1", value_parser = crate::settings::share, help_heading = "Genetic algorithm"))]
-    pub mutation_rate: f64,
-    /// The deviation of a Gaussian step, in mean gene sizes
-    #[cfg_attr(feature = "clap", arg(long, value_name = "X", default_value_t = 0.3))]
-    pub sigma: f32,
-    /// Who survives a generation
-    #[cfg_attr(
-        feature = "clap",
-        arg(
-            long,
-            value_enum,
-            ignore_case = true,
-            default_value = "generational",
-            help_heading = "Genetic algorithm"
-        )
-    )]
-    pub replacement: Replacement,
-
-    /// hill-climbing: start again after this many generations with no gain [default: 10]
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Other optimisers", value_parser = crate::settings::size))]
-    pub restart_after: Option<usize>,
-    /// annealing: at first, a step that divides fitness by e^X is taken with chance 1/e [default: 0.3]
-    #[cfg_attr(feature = "clap", arg(long, value_name = "X", help_heading = "Other optimisers"))]
-    pub temperature: Option<f64>,
-    /// beam, cross-entropy: the share of a generation that is kept [default: 15%]
-    #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE", value_parser = crate::settings::share, help_heading = "Other optimisers"))]
-    pub elite: Option<f64>,
+pub enum TunePreset {
+    /// The defaults shown here.
+    Default,
+    /// The genetic algorithm of Larrodera's thesis.
+    Thesis,
 }
 
-impl Default for TuneSettings {
-    fn default() -> Self {
-        Self {
-            features: FeatureSet::Dt,
-            reduced: false,
-            optimizer: Optimizer::Ga,
-            generations: 40,
-            patience: None,
-            moves: None,
-            population: 48,
-            fitness: Fitness::Splitting,
-            fitness_height: 10,
-            fitness_preview: None,
-            games: 64,
-            game_cap: 1_000_000,
-            steps: 400,
-            children: 48,
-            initialisation: Initialisation::Opposition,
-            selection: Selection::Tournament,
-            tournament_size: 12,
-            crossover: Crossover::Blx,
-            alpha: 0.8,
-            mutation: Mutation::Gaussian,
-            mutation_rate: 0.1,
-            sigma: 0.3,
-            replacement: Replacement::Generational,
-            restart_after: None,
-            temperature: None,
-            elite: None,
-        }
+const FITNESS: &str = "Fitness";
+const GENETIC: &str = "Genetic algorithm";
+const OTHERS: &str = "Other optimisers";
+
+options! {
+    /// How to tune.
+    pub struct TuneOptions {
+        /// Settings to start from; other flags override them
+        #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
+        pub preset: Option<TunePreset>,
+    }
+    struct TuneSettings {
+        /// The features to weigh [default: dt, or scoring for points]
+        features: FeatureSet = FeatureSet::Dt,
+        /// Choose on the thesis's reconstruction of the board from its clamped steps
+        reduced: bool = false,
+        /// The search method
+        optimizer: SearchMethod = SearchMethod::Ga,
+        /// The most generations [default: 40, or 80 for points]
+        generations: u64 = 40,
+        /// Stop once mean fitness is no better than this many generations ago
+        patience: usize,
+        /// Stop once this many moves have been played
+        moves: u64,
+        /// Candidates kept by the genetic algorithm, or tried in a generation by any other
+        population: usize = 48,
+
+        /// How fitness is measured [default: splitting; or games, with --games or for points]
+        #[arg(help_heading = FITNESS)]
+        fitness: Fitness = Fitness::Splitting,
+        /// Measure fitness on a board of at most this height, where it costs less
+        #[arg(value_name = "ROWS", value_parser(crate::settings::rows), help_heading = FITNESS)]
+        fitness_height: u32 = 10,
+        /// Measure fitness with at most this much of the preview. Searching it takes tens of times as long [default: 0]
+        #[arg(help_heading = FITNESS)]
+        #[serde(skip_serializing_if = "Option::is_none")]
+        fitness_preview: usize,
+        /// Games that each candidate plays in a generation [default: 64, or for points enough for 12,000 pieces]
+        #[arg(help_heading = FITNESS)]
+        games: u64 = 64,
+        /// The most moves in one game
+        #[arg(help_heading = FITNESS)]
+        game_cap: u64 = 1_000_000,
+        /// Steps of splitting that each candidate takes in a generation
+        #[arg(help_heading = FITNESS)]
+        steps: u64 = 400,
+
+        /// Children in a generation; generational replacement always breeds a whole population
+        #[arg(help_heading = GENETIC)]
+        children: usize = 48,
+        /// How the first population is drawn
+        #[arg(help_heading = GENETIC)]
+        initialisation: Initialisation = Initialisation::Opposition,
+        /// How parents are picked
+        #[arg(help_heading = GENETIC)]
+        selection: Selection = Selection::Tournament,
+        /// Candidates in a tournament
+        #[arg(help_heading = GENETIC)]
+        tournament_size: usize = 12,
+        /// How parents make children
+        #[arg(help_heading = GENETIC)]
+        crossover: Crossover = Crossover::Blx,
+        /// How far BLX-α reaches beyond the parents
+        #[arg(help_heading = GENETIC)]
+        alpha: f32 = 0.8,
+        /// How a gene mutates
+        #[arg(help_heading = GENETIC)]
+        mutation: Mutation = Mutation::Gaussian,
+        /// The chance that a gene mutates
+        #[arg(share(), help_heading = GENETIC)]
+        mutation_rate: f64 = 0.1,
+        /// The deviation of a Gaussian step, in mean gene sizes
+        sigma: f32 = 0.3,
+        /// Who survives a generation
+        #[arg(help_heading = GENETIC)]
+        replacement: Replacement = Replacement::Generational,
+
+        /// hill-climbing: start again after this many generations with no gain [default: 10]
+        #[arg(help_heading = OTHERS)]
+        restart_after: usize,
+        /// annealing: at first, a step that divides fitness by e^X is taken with chance 1/e [default: 0.3]
+        #[arg(help_heading = OTHERS)]
+        temperature: f64,
+        /// beam, cross-entropy: the share of a generation that is kept [default: 15%]
+        #[arg(share(), help_heading = OTHERS)]
+        elite: f64,
+    }
+}
+
+impl TuneOptions {
+    /// The settings as given, and otherwise as its preset has them, or else `usual`.
+    pub(crate) fn resolve(&self, usual: TuneSettings) -> TuneSettings {
+        let usual =
+            if self.preset == Some(TunePreset::Thesis) { TuneSettings::thesis() } else { usual };
+        let fitness = self.games.map_or(usual.fitness, |_| Fitness::Games);
+        self.over(TuneSettings { fitness, ..usual })
     }
 }
 
 impl TuneSettings {
-    /// The defaults under `rules`. For points, candidates weigh the `scoring` features and play games.
+    /// The defaults under `rules`.
     pub fn for_rules(rules: Rules) -> Self {
-        let Some(scoring) = rules.scoring() else { return Self::default() };
-        Self {
-            features: FeatureSet::Scoring,
-            generations: 80,
-            fitness: Fitness::Games,
-            games: 12_000u64.div_ceil(scoring.pieces()),
-            ..Self::default()
+        match rules.objective() {
+            Objective::Lines => Self::default(),
+            Objective::Points => Self {
+                features: FeatureSet::Scoring,
+                generations: 80,
+                fitness: Fitness::Games,
+                games: 12_000u64.div_ceil(rules.scoring().unwrap_or_default().pieces()),
+                ..Self::default()
+            },
         }
     }
 
     /// The settings of Larrodera's thesis.
-    pub fn thesis() -> Self {
+    fn thesis() -> Self {
         Self {
             features: FeatureSet::Thesis11,
             generations: 10_000,
@@ -284,6 +215,24 @@ impl TuneSettings {
             replacement: Replacement::Elitist,
             ..Self::default()
         }
+    }
+
+    /// Refuses those of the `given` settings that would do nothing.
+    pub(crate) fn refuse_idle(&self, given: &[&str], rules: Rules) -> Result<()> {
+        if rules.objective() == Objective::Points {
+            refuse_idle(given, &["fitness_height", "steps", "game_cap"], "--objective points")?;
+            require!(
+                self.fitness == Fitness::Games,
+                "points are measured by playing; drop --fitness splitting"
+            );
+        }
+        let (idle, fitness) = match self.fitness {
+            Fitness::Games => ("steps", "--fitness games"),
+            Fitness::Splitting => ("games", "--fitness splitting"),
+        };
+        refuse_idle(given, &[idle], fitness)?;
+        let method = self.optimizer;
+        refuse_idle(given, &method.idle_settings(), format_args!("--optimizer {method}"))
     }
 
     pub(crate) fn check(&self, rules: Rules) -> Result<()> {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Optimizer, annealing::Annealing, beam::Beam, cma_es::CmaEs, cross_entropy::CrossEntropy,
+    SearchMethod, annealing::Annealing, beam::Beam, cma_es::CmaEs, cross_entropy::CrossEntropy,
     genetic::Genetic, hill_climbing::HillClimbing, search::Search,
 };
 
@@ -20,14 +20,14 @@ pub(super) enum State {
 }
 
 impl State {
-    pub fn new(optimizer: Optimizer) -> Self {
+    pub fn new(optimizer: SearchMethod) -> Self {
         match optimizer {
-            Optimizer::Ga => Self::Ga(Default::default()),
-            Optimizer::HillClimbing => Self::HillClimbing(Default::default()),
-            Optimizer::Annealing => Self::Annealing(Default::default()),
-            Optimizer::Beam => Self::Beam(Default::default()),
-            Optimizer::CrossEntropy => Self::CrossEntropy(Default::default()),
-            Optimizer::CmaEs => Self::CmaEs(Default::default()),
+            SearchMethod::Ga => Self::Ga(Default::default()),
+            SearchMethod::HillClimbing => Self::HillClimbing(Default::default()),
+            SearchMethod::Annealing => Self::Annealing(Default::default()),
+            SearchMethod::Beam => Self::Beam(Default::default()),
+            SearchMethod::CrossEntropy => Self::CrossEntropy(Default::default()),
+            SearchMethod::CmaEs => Self::CmaEs(Default::default()),
         }
     }
 

@@ -21,7 +21,7 @@ use crate::{
         },
     },
     error::require,
-    game::MAX_PLACEMENTS,
+    game::{MAX_PLACEMENTS, Rules},
     network::{Head, Model, Shortlist},
 };
 
@@ -43,7 +43,7 @@ impl Source {
     }
 
     /// The shortlist that it plays with, given the `size` in its spec.
-    fn shortlist(&self, size: Option<usize>) -> Result<Option<Shortlist>> {
+    fn shortlist(&self, size: Option<usize>, rules: Rules) -> Result<Option<Shortlist>> {
         let own = match self {
             Self::Random | Self::Own(_) => None,
             Self::Heuristic(file) => Some(Shortlist { size: 0, heuristic: file.heuristic.clone() }),
@@ -53,10 +53,7 @@ impl Source {
         let heuristic = match own {
             _ if size == 0 => return Ok(None),
             Some(own) => own.heuristic,
-            None => Self::heuristic(
-                Self::usual_heuristic(self.usual_rules().unwrap_or_default()),
-                "a shortlist",
-            )?,
+            None => Self::heuristic(super::usual::heuristic(rules), "a shortlist")?,
         };
         Ok(Some(Shortlist { size, heuristic }))
     }
@@ -68,7 +65,7 @@ pub(in crate::agent) fn deepen(
     name: &str,
     mut agent: Arc<dyn Agent>,
     source: &Source,
-    spec: &Spec,
+    (spec, rules): (&Spec, Rules),
     prior: Option<(Arc<dyn Agent>, f32)>,
 ) -> Result<Arc<dyn Agent>> {
     if let Source::Heuristic(file) = source
@@ -79,11 +76,11 @@ pub(in crate::agent) fn deepen(
             name,
             Arc::new(full.clone()),
             &full.into(),
-            spec,
+            (spec, rules),
             prior,
         )?)));
     }
-    let shortlist = source.shortlist(spec.shortlist)?;
+    let shortlist = source.shortlist(spec.shortlist, rules)?;
     let shortlisted = |judge| match &shortlist {
         Some(shortlist) => shortlisted(judge, shortlist),
         None => judge,

@@ -1,6 +1,6 @@
 //! Building an agent from the text that names it.
 
-use std::{ops::Deref, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
 use serde::Deserialize;
 
@@ -9,6 +9,7 @@ use super::{
     own::{OwnAgent, Sight},
     source::Source,
     spec::{Search, Spec},
+    usual,
 };
 use crate::{
     Result,
@@ -26,14 +27,8 @@ use crate::{
     network::{self, Evaluator, Footprint, Head, Model},
 };
 
-/// Turns a risk network's scores into probabilities: half the risk is 32 times as likely.
-const RISK_TEMPERATURE: f32 = 0.2;
-
-/// The same for a value network, in lines.
-const VALUE_TEMPERATURE: f32 = 0.05;
-
-/// The same for a network that learns points, where a tetris is 1.
-pub(crate) const POINTS_TEMPERATURE: f32 = 0.02;
+/// That of a hybrid, unless it is given.
+const TOP_P: f32 = 0.99;
 
 /// Makes the evaluator that runs a model.
 pub(crate) type Backend<'a> = &'a dyn Fn(&Model) -> Result<Box<dyn Evaluator>>;
@@ -59,6 +54,7 @@ impl<'a> Loader<'a> {
 
 /// An agent named as on the command line, such as `bcts,depth=1` or `runs/a,rerank=dt10,top-p=0.99`.
 /// It dereferences to the [`Agent`].
+#[derive(Clone)]
 pub struct Player {
     name: String,
     pub(crate) agent: Arc<dyn Agent>,
@@ -66,6 +62,12 @@ pub struct Player {
     made_for: Option<Rules>,
     /// The rules that it plays under by default, if it has any.
     usual: Option<Rules>,
+    /// What its own weights were made for, whatever agents it defers to.
+    pub(super) purpose: MadeFor,
+    /// Its reranker and its prior, each with that role.
+    pub(super) helpers: Vec<(&'static str, Player)>,
+    /// How to make it again, if it leaves its reranker or its shortlist to the rules.
+    parts: Option<Arc<Parts>>,
     /// The heuristic, if the agent is that and nothing more.
     pub(crate) plain: Option<Heuristic>,
     /// The features that explain its scores.
@@ -76,7 +78,7 @@ pub struct Player {
     pub(crate) knows_risk: bool,
     /// Whether its scores can be compared across positions.
     pub(crate) scores_boards: bool,
-    sight: Sight,
+    pub(super) sight: Sight,
     /// Whether it looks at later pieces, which can take long.
     pub(crate) searches: bool,
     /// Whether its spec sets the width of the beam.
@@ -94,13 +96,31 @@ pub struct Player {
     warnings: Vec<String>,
 }
 
+/// What a player is made from, and the rules that chose the agents which its spec does not name.
+#[derive(Clone)]
+struct Parts {
+    bare: Player,
+    source: Source,
+    spec: Spec,
+    rules: Rules,
+}
+
+/// The game that some weights were made for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum MadeFor {
+    Unknown,
+    /// Lines, under any rules.
+    Lines,
+    Rules(Rules),
+}
+
 impl Player {
     /// Loads an agent that runs on the CPU.
     pub fn load(spec: &str) -> Result<Self> {
         Self::load_on(spec, &on_cpu)
     }
 
-    /// An agent of your own, for example to [teach](crate::dataset::generate). `name` stands for all
+    /// An agent of your own, for example to [teach](crate::generate). `name` stands for all
     /// that decides its play, so a dataset that was begun under it is resumed under it.
     pub fn new(name: &str, agent: impl Agent + 'static) -> Self {
         Self {
@@ -123,9 +143,10 @@ impl Player {
         };
         let loader = Loader::from_files(&on_cpu);
         let text = format!("policy,{}", options.trim_start_matches(','));
-        let mut hybrid = Self::bare(name, &Source::Own(own), loader.backend)?;
-        hybrid.make_hybrid(&Spec::parse(text.trim_end_matches(','))?, loader)?;
-        hybrid.fingerprint += options;
+        let mut spec = Spec::parse(text.trim_end_matches(','))?;
+        spec.top_p = spec.top_p.or((!spec.is_hybrid()).then_some(TOP_P));
+        let mut hybrid = Self::build(name, &spec, Source::Own(own), loader)?;
+        hybrid.fingerprint = hybrid.fingerprint.replace(&spec.options(), "") + options;
         Ok(hybrid)
     }
 
@@ -138,51 +159,28 @@ impl Player {
         Self::build(text, &spec, (loader.source)(&spec.source)?, loader)
     }
 
-    /// The name of the strongest built-in agent that has no known flaw, for a board of `height` rows.
-    pub fn best_for(height: u32) -> &'static str {
-        match height {
-            ..=10 => "champion-10-shapes",
-            11..=20 => "champion-20-rows",
-            _ => "dt20",
-        }
-    }
-
-    /// The name of the strongest built-in agent under `rules`.
-    pub fn best_under(rules: Rules) -> &'static str {
-        match rules.scoring() {
-            None => Self::best_for(rules.height()),
-            // The networks know only their own height, where a heuristic's features follow the board's.
-            Some(_) if rules.height() != Rules::default().height() => {
-                Source::usual_heuristic(rules)
-            }
-            Some(_) if rules.dealer() != Dealer::Bag => "scorer",
-            Some(_) if rules.has_hold() => "scorer-hold",
-            Some(_) => "scorer-bag",
-        }
-    }
-
-    /// The name of the agent that teaches and reranks under `rules`, unless another is given.
-    pub fn usual_teacher(rules: Rules) -> &'static str {
-        if rules.scoring().is_some() {
-            Self::best_under(rules)
-        } else {
-            Source::usual_heuristic(rules)
-        }
-    }
-
     /// A heuristic or a model that is already in memory, playing as it does by default.
     pub(crate) fn of(name: &str, source: Source, backend: Backend) -> Result<Self> {
         Self::build(name, &Spec::default(), source, Loader::from_files(backend))
     }
 
     fn build(name: &str, spec: &Spec, source: Source, loader: Loader) -> Result<Self> {
-        let mut player = Self::bare(name, &source, loader.backend)?;
+        let bare = Self::bare(name, &source, loader.backend)?;
+        Self::assemble(
+            Parts { rules: bare.usual.unwrap_or_default(), bare, source, spec: spec.clone() },
+            loader,
+        )
+    }
+
+    fn assemble(parts: Parts, loader: Loader) -> Result<Self> {
+        let (Parts { source, spec, rules, .. }, mut player) = (&parts, parts.bare.clone());
         // A network that cannot judge boards can still guide a search that a heuristic judges.
         let guides = spec.search.is_some() && player.network.is_some() && source.scale().is_none();
-        if spec.is_hybrid() || guides {
-            player.make_hybrid(spec, loader)?;
+        let is_hybrid = spec.is_hybrid() || guides;
+        if is_hybrid {
+            player.make_hybrid(spec, *rules, loader)?;
         } else {
-            player.deepen(spec, &source, None, loader)?;
+            player.deepen((spec, *rules), source, None, loader)?;
         }
         player.searches = spec.depth.unwrap_or(0) > 0 || spec.search.is_some();
         player.has_beam = spec.beam.is_some();
@@ -193,6 +191,8 @@ impl Player {
             .chain(&spec.prior)
             .map(|name| Model::locate(name.as_ref()))
             .collect();
+        let follows_rules = (is_hybrid && spec.rerank.is_none()) || spec.shortlist > Some(0);
+        player.parts = follows_rules.then(|| Arc::new(parts));
         Ok(player)
     }
 
@@ -202,6 +202,9 @@ impl Player {
             agent: Arc::new(Random),
             made_for: None,
             usual: None,
+            purpose: MadeFor::Unknown,
+            helpers: Vec::new(),
+            parts: None,
             plain: None,
             features: FeatureSet::Dt,
             network: None,
@@ -223,6 +226,7 @@ impl Player {
         let mut player = Self {
             scores_boards: source.scale().is_some(),
             usual: source.usual_rules(),
+            purpose: source.usual_rules().map_or(MadeFor::Unknown, MadeFor::Rules),
             fingerprint: source.fingerprint(),
             warnings: source.warnings().into(),
             ..Self::random(name)
@@ -234,6 +238,9 @@ impl Player {
                 player.features = file.heuristic.features();
                 player.symmetric = file.heuristic.is_symmetric();
                 player.plain = Some(file.heuristic.clone());
+                if player.usual.is_none() && file.heuristic.classic_gains().is_some() {
+                    player.purpose = MadeFor::Lines;
+                }
             }
             Source::Model(model) => {
                 player.agent = Arc::new(NetworkAgent::new(&model.blueprint, backend(model)?));
@@ -251,13 +258,7 @@ impl Player {
                     !model.blueprint.head.is_quantity() && data.any(|own| own["teacher"].is_null());
                 player.knows_risk = model.risk.is_some();
                 player.symmetric = player.scores_boards || model.provenance["mirrored"] == true;
-                let temperature = match model.blueprint.head {
-                    Head::Risk => RISK_TEMPERATURE,
-                    Head::Value => VALUE_TEMPERATURE,
-                    Head::Points => POINTS_TEMPERATURE,
-                    Head::Policy | Head::Afterstate => 1.0,
-                };
-                player.network = Some((player.agent.clone(), temperature));
+                player.network = Some((player.agent.clone(), model.blueprint.head.temperature()));
                 player.warnings.extend(model.revised_since());
             }
             Source::Own(own) => {
@@ -273,7 +274,7 @@ impl Player {
     /// Adds what `spec` asks for to the agent of `source`. `proposer` is a hybrid's network.
     fn deepen(
         &mut self,
-        spec: &Spec,
+        (spec, rules): (&Spec, Rules),
         source: &Source,
         proposer: Option<(Arc<dyn Agent>, f32)>,
         loader: Loader,
@@ -282,10 +283,10 @@ impl Player {
         if let Some(name) = &spec.prior {
             let model = (loader.source)(name)?.into_model(name, "prior")?;
             let network = Self::bare(name, &Source::Model(model), loader.backend)?;
-            self.depend_on(&network);
+            self.depend_on("prior", &network);
             prior = network.network;
         }
-        self.agent = deepen(&self.name, self.agent.clone(), source, spec, prior)?;
+        self.agent = deepen(&self.name, self.agent.clone(), source, (spec, rules), prior)?;
         self.scores_boards &= spec.search != Some(Search::Mcts);
         if spec.depth.unwrap_or(0) > 0 || spec.shortlist.unwrap_or(0) > 0 || spec.search.is_some() {
             self.plain = None;
@@ -293,8 +294,9 @@ impl Player {
         Ok(())
     }
 
-    /// Lets the network propose, and the reranker, with `spec`'s other options, choose.
-    fn make_hybrid(&mut self, spec: &Spec, loader: Loader) -> Result<()> {
+    /// Lets the network propose, and the reranker, with `spec`'s other options, choose. If `spec` names
+    /// none, it is the usual one for `rules`.
+    fn make_hybrid(&mut self, spec: &Spec, rules: Rules, loader: Loader) -> Result<()> {
         let Some((proposer, temperature)) = self.network.clone() else {
             return Err(usage!(
                 "{}: rerank, top-p and min-p need a network's probabilities, and {} is not a network",
@@ -302,15 +304,16 @@ impl Player {
                 spec.source
             ));
         };
-        let usual = Self::usual_teacher(self.usual.unwrap_or_default());
-        let source = (loader.source)(spec.rerank.as_deref().unwrap_or(usual))?;
+        let name = spec.rerank.as_deref().unwrap_or(usual::teacher(rules));
+        let source = (loader.source)(name)?;
         let mut judge = Self::bare(&self.name, &source, loader.backend)?;
-        judge.deepen(spec, &source, self.network.clone(), loader)?;
+        judge.deepen((spec, rules), &source, self.network.clone(), loader)?;
         let selection = match spec.min_p {
             Some(p) => Selection::MinP { p, temperature },
-            None => Selection::TopP { p: spec.top_p.unwrap_or(0.99), temperature },
+            None => Selection::TopP { p: spec.top_p.unwrap_or(TOP_P), temperature },
         };
-        self.depend_on(&judge);
+        judge.name = name.into();
+        self.depend_on("reranker", &judge);
         (self.features, self.scores_boards) = (judge.features, judge.scores_boards);
         self.sight.preview = self.sight.preview.max(judge.sight.preview);
         self.usual = self.usual.or(judge.usual);
@@ -320,7 +323,8 @@ impl Player {
     }
 
     /// Notes that its play also rests on `other`.
-    fn depend_on(&mut self, other: &Self) {
+    fn depend_on(&mut self, role: &'static str, other: &Self) {
+        self.helpers.push((role, other.clone()));
         self.made_for =
             self.made_for.into_iter().chain(other.made_for).min_by_key(|rules| rules.height());
         if let Some(lowest) = self.made_for {
@@ -370,56 +374,6 @@ impl Player {
         self.usual
     }
 
-    /// Warnings for its results: what `rules` offer that it cannot use, and where they differ from its own.
-    pub(crate) fn blind_spots(&self, rules: Rules) -> Vec<String> {
-        let (Sight { preview, hold, bag }, own) = (self.sight, self.usual.unwrap_or(rules));
-        let mend = match self.network {
-            Some(_) => format!("; add rerank={} to use it", Self::usual_teacher(rules)),
-            None => String::new(),
-        };
-        let aim = |rules: Rules| {
-            rules.scoring().map_or("lines".into(), |own| format!("points {}", own.table()))
-        };
-        let all = [
-            (
-                preview == 0 && rules.preview() > 0,
-                format!("it cannot use the preview, so this is its play with no preview{mend}"),
-            ),
-            (
-                preview > 0 && rules.preview() > preview,
-                format!("it sees only the first {preview} of the preview"),
-            ),
-            (
-                !self.scores_boards && rules.preview() < own.preview(),
-                format!("it was trained with a preview of {}, and is shown less", own.preview()),
-            ),
-            (
-                rules.has_hold() && !hold,
-                "it was not made for hold, and cannot see the held piece".into(),
-            ),
-            (
-                !rules.has_hold() && own.has_hold(),
-                "it was made for a game with hold, and plays without".into(),
-            ),
-            (rules.dealer() == Dealer::Bag && !bag, "it cannot see what is left in the bag".into()),
-            (
-                rules.dealer() != Dealer::Bag && own.dealer() == Dealer::Bag,
-                "it was made for a 7-bag, and plays without one".into(),
-            ),
-            (
-                rules.scoring().is_some()
-                    && self.usual.is_none()
-                    && self.plain.as_ref().is_some_and(|own| own.classic_gains().is_some()),
-                "it was not tuned for points".into(),
-            ),
-            (
-                aim(own) != aim(rules),
-                format!("it was made for {}, and plays for {}", aim(own), aim(rules)),
-            ),
-        ];
-        all.into_iter().filter_map(|(applies, warning)| applies.then_some(warning)).collect()
-    }
-
     /// Fails if the board is higher than its network can see.
     pub fn check(&self, rules: Rules) -> Result<()> {
         let most = self.made_for.map_or(rules.height(), Rules::height);
@@ -432,22 +386,29 @@ impl Player {
         Ok(())
     }
 
-    /// The rules for `players`: as given, or else those that their networks share, or the default.
-    pub(crate) fn rules_for(players: &[&Self], given: RuleChoices) -> Result<Rules> {
+    /// Itself as it plays under `rules`, which choose any reranker or shortlist that was not named. It fails
+    /// if it cannot play under them.
+    pub(crate) fn under(&self, rules: Rules) -> Result<Self> {
+        let player = match self.parts.as_deref() {
+            Some(parts) if usual::teacher(parts.rules) != usual::teacher(rules) => {
+                Self::assemble(Parts { rules, ..parts.clone() }, Loader::from_files(&on_cpu))?
+            }
+            _ => self.clone(),
+        };
+        player.check(rules).map(|()| player)
+    }
+
+    /// The rules for `players`: as given, or else those that their networks share, or the default. Each
+    /// becomes what it is [under](Self::under) those.
+    pub(crate) fn settle_rules(players: &mut [Self], given: RuleChoices) -> Result<Rules> {
         let made: Vec<_> = players
             .iter()
             .filter_map(|player| Some((player.name.clone(), player.usual?)))
             .collect();
         let rules = given.shared(&made)?;
-        players.iter().try_for_each(|player| player.check(rules))?;
+        for player in players {
+            *player = player.under(rules)?;
+        }
         Ok(rules)
-    }
-}
-
-impl Deref for Player {
-    type Target = dyn Agent;
-
-    fn deref(&self) -> &Self::Target {
-        &*self.agent
     }
 }

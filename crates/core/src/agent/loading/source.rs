@@ -87,9 +87,18 @@ impl Source {
         }
     }
 
-    /// The name of our built-in heuristic for the objective of `rules`.
-    pub fn usual_heuristic(rules: Rules) -> &'static str {
-        if rules.scoring().is_some() { "tuned-points" } else { "tuned" }
+    /// A name for what `name` now stands for, which a change of the current folder does not alter.
+    pub fn anchored(name: &str) -> String {
+        let call = store::cancel::current();
+        let is_given = call
+            .is_some_and(|call| call.context::<Names>().is_some_and(|all| all.contains_key(name)));
+        let is_path =
+            Path::new(name).exists() && !Self::built_in_names().contains(&&*name.to_lowercase());
+        if is_path && !is_given {
+            crate::paths::absolute(name).to_string_lossy().into()
+        } else {
+            name.into()
+        }
     }
 
     /// The rules that it plays under by default. A heuristic for the classic game has none, since it suits

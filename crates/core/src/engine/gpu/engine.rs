@@ -270,7 +270,7 @@ impl Engine for GpuEngine {
         })
     }
 
-    fn notes(&self) -> Result<Vec<f32>> {
+    fn extra_state(&self) -> Result<Vec<f32>> {
         let gpu = &self.network.gpu;
         match (&self.network.scale, &self.start) {
             (Some(scale), None) => gpu.enter(|| gpu.read(scale))(),
@@ -279,7 +279,7 @@ impl Engine for GpuEngine {
         }
     }
 
-    fn take_up(&mut self, notes: Vec<f32>) {
+    fn restore_extra_state(&mut self, notes: Vec<f32>) {
         if let Some(start) = &mut self.start {
             start.scale = Some(notes).filter(|notes| notes.len() == first_scale(1).len());
         }

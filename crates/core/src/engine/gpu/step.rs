@@ -13,7 +13,9 @@ use super::{
         GROUP, WIDE_GROUP,
         halves::{Rescale, STEPS_TO_GROW},
         loss::Loss,
-        optimizer::{CLIP_NORM, Descend, LATER, LOSSES, Measure, PULL, STEP_WORDS, STEPS},
+        optimizer::{
+            AVERAGING_SHARE, CLIP_NORM, Descend, LATER, LOSSES, Measure, STEP_WORDS, STEPS,
+        },
         round::ROUND_WORDS,
         samples::Fetch,
     },
@@ -92,7 +94,7 @@ impl Step {
             own[LOSSES] = (row * self.losses_in_step) as u32;
             own[CLIP_NORM] = update.clip_norm.unwrap_or_default().to_bits();
             if let Feed::Supplied(supplier) = &self.feed {
-                own[PULL] = supplier.averaging_share(step + 1).to_bits();
+                own[AVERAGING_SHARE] = supplier.averaging_share(step + 1).to_bits();
                 rounds.extend(supplier.round(step));
             }
             words.extend(own);

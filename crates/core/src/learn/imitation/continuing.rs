@@ -1,10 +1,34 @@
-//! Telling a user who asks for a longer run in the same folder how to get one.
+//! Going on from a run with `--from`.
 
 use std::path::Path;
 
+use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Result, error::failure, learn::trained::SUMMARY_FILE, store, text::shell_word};
+use super::{
+    TrainSettings,
+    length::{Length, steps_before},
+};
+use crate::{
+    Result, error::failure, learn::trained::SUMMARY_FILE, paths::Shown, store, text::shell_word,
+};
+
+/// How far the run with the identity `parent` got through its shuffled epochs of `rows`, if the run
+/// with the identity `own` has the same epochs.
+pub(super) fn rows_seen(parent: &Value, own: &Value, rows: u64) -> Option<u64> {
+    let same =
+        |key| parent.pointer(key).unwrap_or_default() == own.pointer(key).unwrap_or_default();
+    if !["/data", "/seed", "/train/train_rows"].into_iter().all(same) {
+        return None;
+    }
+    let Length { batch_size, steps_per_epoch, steps } =
+        Length::of(&TrainSettings::deserialize(parent.get("train")?).ok()?, rows);
+    let first = steps_before(parent["first_row"].as_u64().unwrap_or(0), rows, batch_size);
+    let last = first.checked_add(steps)?;
+    (last / steps_per_epoch)
+        .checked_mul(rows)?
+        .checked_add(last % steps_per_epoch * batch_size as u64)
+}
 
 /// Fails with the flags that go on from the run in `folder`, if the identity `now` differs from its
 /// `earlier` one only in being longer.
@@ -24,7 +48,7 @@ pub(super) fn refuse_longer(folder: &Path, earlier: &Value, now: &Value) -> Resu
             true => String::new(),
             false => format!("finish it with {flag} {was}, and then "),
         };
-        let path = folder.components().as_path().display().to_string();
+        let path = folder.components().as_path().shown();
         return Err(failure!(
             "{path} already holds a run with other settings (train.{key} was {was}, now {asked}), and its learning rate was laid out for {was}. To go on from it, {first}give these in place of {flag}, --out and any --from:\n  --from {} {flag} {} --out {}\nTo train all {asked} from the start, choose another --out, or add --force to replace it",
             // A bare name could be a built-in agent's.

@@ -1,6 +1,7 @@
 //! `train`: teaching a network a dataset's labels.
 
 mod continuing;
+mod length;
 mod planning;
 mod recipe;
 mod rehearsal;
@@ -8,9 +9,9 @@ mod settings;
 mod supply;
 mod validation;
 
-pub use planning::train;
-pub(crate) use planning::{UNSEEN_SAMPLE, train_on};
-pub use recipe::{Mirror, Recipe};
+pub(crate) use planning::{TrainJob, UNSEEN_SAMPLE};
+pub(crate) use recipe::Recipe;
+pub use recipe::{Mirror, RecipeOptions};
 pub(crate) use rehearsal::{loss_after_training, samples_in, time_steps};
-pub(crate) use settings::PLAIN_ARCH;
-pub use settings::TrainSettings;
+pub use settings::TrainOptions;
+pub(crate) use settings::TrainSettings;

@@ -1,23 +1,23 @@
 //! Planning a run of `train`, and starting it.
 
-use std::{borrow::Cow, path::PathBuf};
+use std::borrow::Cow;
 
 use serde_json::{Value, json};
 
-use super::{Mirror, Recipe, TrainSettings, continuing, supply::Imitation};
+use super::{Mirror, Recipe, TrainSettings, continuing, length::Length, supply::Imitation};
 use crate::{
     Destination, Progress, Result,
     dataset::{Corpus, Overlap, Split},
     device::Device,
     engine::Descent,
-    game::{RuleChoices, Rules},
     learn::{
         Lineage, Trained, memory,
         plan::{Plan, files_read},
         task::TaskContext,
         trainer,
     },
-    network::{FirstWeights, Model},
+    network::Model,
+    options::patched,
     store,
 };
 
@@ -26,74 +26,55 @@ const REVIEWS: u64 = 50;
 /// The most held-out rows that are searched for among the training rows.
 pub(crate) const UNSEEN_SAMPLE: u64 = 20_000;
 
-/// Trains a network on the datasets at `data`, and writes `model.safetensors` and `metrics.jsonl`
-/// in `out`. `rules` default to the datasets'.
-///
-/// If it is stopped, the same call goes on from the last checkpoint.
-pub fn train(
-    data: &[PathBuf],
-    settings: &TrainSettings,
-    rules: Option<Rules>,
+/// A run of `train` whose settings have been checked.
+pub(crate) struct TrainJob<'a> {
+    corpus: &'a Corpus,
+    pub settings: TrainSettings,
     seed: u64,
-    device: &Device,
-    out: &Destination,
-    progress: &dyn Progress,
-) -> Result<Trained> {
-    let corpus = Corpus::open_for_run(data, rules.map(RuleChoices::from).unwrap_or_default(), out)?;
-    corpus.warn(progress);
-    corpus.verify()?;
-    train_on(&corpus, settings, seed, device, out, progress)
+    plan: Plan,
 }
 
-/// [`train`], on data that has been opened and verified.
-pub(crate) fn train_on(
-    corpus: &Corpus,
-    settings: &TrainSettings,
-    seed: u64,
-    device: &Device,
-    out: &Destination,
-    progress: &dyn Progress,
-) -> Result<Trained> {
-    let earlier = out.earlier_settings().unwrap_or_default();
-    let mut plan = match begun_plan(corpus, settings, seed, &earlier, out)? {
-        Some(plan) => plan,
-        None => plan(corpus, settings, seed)?,
-    };
-    corpus.check_before_replacing(out)?;
-    let rows = rows_used(corpus, settings)?;
-    let Overlap { unseen, footprint } = rows.overlap(Split::Validation, UNSEEN_SAMPLE)?;
-    Lineage::add_footprint(&mut plan.model, footprint);
-    let task = |context: TaskContext| {
-        let task = Imitation::new(&rows, &plan, &settings.recipe, seed, context);
-        Ok(task.with_unseen(&unseen))
-    };
-    trainer::run(&plan, task, device, out, progress)
-}
+impl<'a> TrainJob<'a> {
+    /// The job to do in `out`. `settings` gives them from the defaults that hold there.
+    pub fn new(
+        corpus: &'a Corpus,
+        settings: impl Fn(TrainSettings) -> TrainSettings,
+        seed: u64,
+        out: &Destination,
+    ) -> Result<Self> {
+        let resolve = |defaults: &Value| {
+            let settings = settings(patched(TrainSettings::default(), &defaults["train"]));
+            let plan = plan(corpus, &settings, seed, defaults["repeats_rows"] != true)?;
+            Ok(Self { corpus, settings, seed, plan })
+        };
+        out.job(resolve, Self::identity)
+    }
 
-/// The plan of the run in `out`, with the defaults that it was begun with, if `settings` describe it.
-/// If they do not and it may not be replaced, the plan that the refusal should be about.
-fn begun_plan(
-    corpus: &Corpus,
-    settings: &TrainSettings,
-    seed: u64,
-    earlier: &Value,
-    out: &Destination,
-) -> Result<Option<Plan>> {
-    if earlier["train"].is_null() {
-        return Ok(None);
+    pub fn identity(&self) -> Value {
+        Lineage::identity(&self.plan.model)
     }
-    let mut plan = plan(corpus, &settings.clone().or(&TrainSettings::defaults_in(out)), seed)?;
-    // Version 0.1.0 recorded `false` where only some datasets were mirrored.
-    if earlier["mirrored"] == false && plan.model.provenance["mirrored"].is_array() {
-        plan.model.provenance["mirrored"] = false.into();
+
+    /// Writes `model.safetensors` and `metrics.jsonl` in `out`, going on from any checkpoint there.
+    pub fn run(
+        self,
+        device: &Device,
+        out: &Destination,
+        progress: &dyn Progress,
+    ) -> Result<Trained> {
+        if let Some(earlier) = out.earlier_settings().filter(|_| !out.force) {
+            continuing::refuse_longer(&out.path, &earlier, &self.identity())?;
+        }
+        let Self { corpus, settings, seed, mut plan } = self;
+        corpus.check_before_replacing(out)?;
+        let rows = rows_used(corpus, &settings)?;
+        let Overlap { unseen, footprint } = rows.overlap(Split::Validation, UNSEEN_SAMPLE)?;
+        Lineage::add_footprint(&mut plan.model, footprint);
+        let task = |context: TaskContext| {
+            let task = Imitation::new(&rows, &plan, &settings.recipe, seed, context);
+            Ok(task.with_unseen(&unseen))
+        };
+        trainer::run(&plan, task, device, out, progress)
     }
-    let identity = Lineage::identity(&plan.model);
-    if store::check_identity(&out.path, earlier, &identity).is_ok() {
-        return Ok(Some(plan));
-    } else if out.force {
-        return Ok(None);
-    }
-    continuing::refuse_longer(&out.path, earlier, &identity).map(|()| Some(plan))
 }
 
 /// `corpus`, less the training rows that `settings` leave out.
@@ -105,21 +86,26 @@ pub(super) fn rows_used<'a>(
     Ok(fewer.map_or(Cow::Borrowed(corpus), Cow::Owned))
 }
 
-pub(super) fn plan(corpus: &Corpus, settings: &TrainSettings, seed: u64) -> Result<Plan> {
+/// With `goes_on`, a run that has its parent's rows and seed starts where that one stopped.
+pub(super) fn plan(
+    corpus: &Corpus,
+    settings: &TrainSettings,
+    seed: u64,
+    goes_on: bool,
+) -> Result<Plan> {
     let (blueprint, from) = settings.resolve(corpus.rules)?;
     let recipe = &settings.recipe;
     corpus.need(Split::Train).and(corpus.need(Split::Validation))?;
-    let resolved = TrainSettings {
+    let mut resolved = TrainSettings {
         arch: Some(blueprint.arch.clone()),
         input: Some(blueprint.input),
         head: Some(blueprint.head),
         from: from.as_ref().map(Model::fingerprint),
         ..settings.clone()
-    }
-    .into_recorded();
-    let scaling = resolved.recipe.init.unwrap_or(FirstWeights::He);
+    };
+    resolved.lr = Some(resolved.rate());
     memory::check(&blueprint, recipe.batch_size)?;
-    let mut model = Model::untrained(blueprint.clone(), scaling, seed)?;
+    let mut model = Model::untrained(blueprint.clone(), recipe.init, seed)?;
     if let Some(from) = &from {
         model.parameters = from.parameters_for(&blueprint)?;
     }
@@ -134,19 +120,20 @@ pub(super) fn plan(corpus: &Corpus, settings: &TrainSettings, seed: u64) -> Resu
         .mirroring(mixed.unwrap_or_default())
         .add_to(&mut model);
 
-    // Rows that do not fill a last batch are left out, so that shapes are fixed. They differ each epoch.
     let rows = rows_used(corpus, settings)?.rows(Split::Train);
-    let batch_size = recipe.batch_size.min(rows as usize);
-    let steps_per_epoch = rows / batch_size as u64;
-    let (steps, review_every) = match settings.samples_seen {
-        None => (steps_per_epoch * recipe.epochs, steps_per_epoch),
-        Some(samples) => {
-            let steps = samples.div_ceil(batch_size as u64);
-            (steps, steps.div_ceil(REVIEWS).next_multiple_of(steps_per_epoch))
-        }
+    let Length { batch_size, steps_per_epoch, steps } = Length::of(settings, rows);
+    let review_every = match settings.samples_seen {
+        None => steps_per_epoch,
+        Some(_) => steps.div_ceil(REVIEWS).next_multiple_of(steps_per_epoch),
     };
+    let parent = from.as_ref().filter(|_| goes_on).map(Lineage::identity);
+    let first_row =
+        parent.and_then(|parent| continuing::rows_seen(&parent, &model.provenance, rows));
+    if let Some(row) = first_row {
+        model.provenance["first_row"] = row.into();
+    }
     let Recipe { optimizer, schedule, momentum, weight_decay, patience, .. } = *recipe;
-    let (rate, clip_norm) = (resolved.rate(), resolved.recipe.clip_norm.filter(|&norm| norm > 0.0));
+    let (rate, clip_norm) = (resolved.rate(), Some(recipe.clip_norm).filter(|&norm| norm > 0.0));
     let descent =
         Descent { optimizer, schedule, rate, later_share: 1.0, momentum, weight_decay, clip_norm };
     Ok(Plan {
@@ -158,5 +145,6 @@ pub(super) fn plan(corpus: &Corpus, settings: &TrainSettings, seed: u64) -> Resu
         batch_size,
         review_every,
         patience,
+        first_row: first_row.unwrap_or(0),
     })
 }

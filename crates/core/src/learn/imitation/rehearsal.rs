@@ -32,7 +32,7 @@ pub(crate) fn time_steps(
     device: &Device,
     duration: Duration,
 ) -> Result<Pace> {
-    let (plan, rows) = (plan(corpus, settings, seed)?, rows_used(corpus, settings)?);
+    let (plan, rows) = (plan(corpus, settings, seed, true)?, rows_used(corpus, settings)?);
     let device = &device.for_network(&plan.model.blueprint)?;
     // Burn, which the CPU is checked against, would take long over a large batch.
     let checked = if device.is_wgpu() { plan.batch_size } else { plan.batch_size.min(32) };
@@ -51,7 +51,7 @@ pub(crate) fn samples_in(
     progress: &dyn Progress,
 ) -> Result<u64> {
     let endless = TrainSettings { samples_seen: Some(MAX_SAMPLES), ..settings.clone() };
-    let (plan, rows) = (plan(corpus, &endless, 0)?, rows_used(corpus, settings)?);
+    let (plan, rows) = (plan(corpus, &endless, 0, true)?, rows_used(corpus, settings)?);
     let task =
         |context: TaskContext| Ok(Imitation::new(&rows, &plan, &settings.recipe, 0, context));
     let device = &trial::settle(device, &plan, &task, progress)?;
@@ -69,7 +69,7 @@ pub(crate) fn loss_after_training(
     device: &Device,
     progress: &dyn Progress,
 ) -> Result<Option<f64>> {
-    let (plan, rows) = (plan(corpus, settings, seed)?, rows_used(corpus, settings)?);
+    let (plan, rows) = (plan(corpus, settings, seed, true)?, rows_used(corpus, settings)?);
     let task =
         |context: TaskContext| Ok(Imitation::new(&rows, &plan, &settings.recipe, seed, context));
     let device = &trial::settle(device, &plan, &task, progress)?;

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{
     Mirror, Recipe,
+    length::steps_before,
     validation::{self, Validation},
 };
 use crate::{
@@ -16,7 +17,7 @@ use crate::{
     engine::{Batches, Content, Engine, MIRRORED},
     game::Purpose,
     learn::{
-        Record, cadence, metrics,
+        Record, cadence,
         plan::Plan,
         task::{Review, Task, TaskContext},
     },
@@ -40,6 +41,8 @@ pub(super) struct Imitation<'a> {
     seed: u64,
     batch_size: usize,
     steps_per_epoch: u64,
+    /// The steps over these rows that the model had taken before this run.
+    earlier_steps: u64,
     supply: Supply,
     /// The validation rows behind the figures between reviews.
     sample_rows: u64,
@@ -100,6 +103,7 @@ impl<'a> Imitation<'a> {
             seed,
             batch_size,
             steps_per_epoch: rows / batch_size as u64,
+            earlier_steps: steps_before(plan.first_row, rows, batch_size),
             supply,
             sample_rows: cadence::sample_rows(plan),
             unseen: &[],
@@ -112,13 +116,15 @@ impl<'a> Imitation<'a> {
 
     /// A step's epoch, and its place among that epoch's rows.
     fn rows_of(&self, step: u64) -> (u64, Range<u64>) {
+        let step = self.earlier_steps + step;
         let start = step % self.steps_per_epoch * self.batch_size as u64;
         (step / self.steps_per_epoch, start..start + self.batch_size as u64)
     }
 
     /// Says in turn whether each sample of `step` is mirrored, given whether its teacher is symmetric.
     fn flipper(&self, step: u64) -> impl FnMut(bool) -> bool + use<> {
-        let (mut generator, mirror) = (Purpose::Mirror.stream(self.seed, step), self.recipe.mirror);
+        let mut generator = Purpose::Mirror.stream(self.seed, self.earlier_steps + step);
+        let mirror = self.recipe.mirror;
         move |symmetric| {
             generator.random::<bool>()
                 && (mirror == Mirror::On || (mirror == Mirror::Auto && symmetric))
@@ -172,7 +178,7 @@ impl Task for Imitation<'_> {
         let agreement = self.validation.agreement(&self.device, self.blueprint, &parameters)?;
         let mut figures =
             Record::from_iter([("epoch".into(), steps.div_ceil(self.steps_per_epoch).into())]);
-        figures.extend(validation_figures(agreement));
+        figures.extend(figures_of("validation", agreement));
         Ok(Review {
             parameters,
             figures,
@@ -185,9 +191,9 @@ impl Task for Imitation<'_> {
         let (rows, parameters) = (self.sample_rows, engine.parameters()?);
         let agreement =
             self.validation.on_sample(rows, &self.device, self.blueprint, &parameters)?;
-        let mut figures = validation_figures(agreement);
+        let mut figures = figures_of("validation_sample", agreement);
         figures.insert("validation_rows".into(), agreement.rows.into());
-        Ok(metrics::with_sample_tags(figures))
+        Ok(figures)
     }
 
     fn unseen_agreement(&self, parameters: &[f32]) -> Result<Option<f64>> {
@@ -210,21 +216,15 @@ impl Task for Imitation<'_> {
     }
 }
 
-fn validation_figures(agreement: Agreement) -> Record {
-    Record::from_iter([
-        ("validation_loss".into(), agreement.loss.into()),
-        ("validation_agreement".into(), agreement.top1.into()),
-        ("validation_top3".into(), agreement.top3.into()),
-    ])
+fn figures_of(rows: &str, Agreement { loss, top1, top3, .. }: Agreement) -> Record {
+    let figures = [("loss", loss), ("agreement", top1), ("top3", top3)];
+    figures.into_iter().map(|(name, figure)| (format!("{rows}_{name}"), figure.into())).collect()
 }
 
 #[cfg(all(test, feature = "wgpu"))]
 mod tests {
     use super::*;
     use crate::{
-        Destination, Shard, Silent,
-        agent::Player,
-        dataset::{GenerateSettings, generate},
         engine::gpu::tests::device,
         game::{Overflow, Rules},
         learn::{TrainSettings, imitation::planning::plan},
@@ -234,14 +234,12 @@ mod tests {
     fn a_trial_supplies_fewer_rows_in_the_way_that_the_run_will() {
         let Some(device) = &device() else { return };
         let (folder, rules) = (tempfile::tempdir().unwrap(), Rules::new(4, Overflow::FitFirst));
-        let (out, teacher) = (Destination::new(folder.path()), Player::load("dt10").unwrap());
-        let settings = GenerateSettings { samples: 600_000, ..Default::default() };
-        generate(&teacher, &settings, rules.unwrap(), 0, &out, Shard::WHOLE, &Silent).unwrap();
-        let corpus = Corpus::open(&[folder.path().into()], Default::default()).unwrap();
+        let corpus =
+            Corpus::generated("dt10", (rules.unwrap(), 0), 600_000, folder.path()).unwrap();
         for (memory_limit, is_resident) in [(1 << 30, true), (1 << 24, false)] {
             let mut settings = TrainSettings::default();
             settings.recipe.memory_limit = memory_limit;
-            let plan = plan(&corpus, &settings, 0).unwrap();
+            let plan = plan(&corpus, &settings, 0, true).unwrap();
             let [run, trial] = [false, true].map(|trial| {
                 let context = TaskContext { device, batch_size: 64, trial };
                 Imitation::new(&corpus, &plan, &settings.recipe, 0, context)

@@ -1,8 +1,6 @@
 //! A run of `improve` whose settings have been checked.
 
-use std::path::PathBuf;
-
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{ImproveSettings, Learner, Walk, self_play::SelfPlay, settings};
 use crate::{
@@ -11,7 +9,7 @@ use crate::{
     dataset::{Corpus, Split},
     device::Device,
     engine::{Descent, Optimizer, Schedule},
-    game::{Board, RuleChoices, Rules},
+    game::{Board, Rules},
     heuristic::Heuristic,
     learn::{
         Lineage, Trained, memory,
@@ -26,37 +24,21 @@ use crate::{
 /// The most of a dataset's boards that serve as starts.
 const STARTS: usize = 1_000_000;
 
-/// The datasets whose boards games start from, if there are any.
-pub(super) fn open_starts(
-    data: &[PathBuf],
-    rules: Rules,
-    out: &Destination,
-    progress: &dyn Progress,
-) -> Result<Option<Corpus>> {
-    if data.is_empty() {
-        return Ok(None);
-    }
-    let corpus = Corpus::open_for_run(data, RuleChoices::from(rules).of_board(), out)?;
-    corpus.warn(progress);
-    corpus.verify()?;
-    corpus.check_before_replacing(out)?;
-    Ok(Some(corpus))
-}
-
 /// A run whose settings have been checked.
-pub(super) struct Job<'a> {
-    pub plan: Plan,
+pub(crate) struct ImproveJob<'a> {
+    pub(super) plan: Plan,
+    /// The data whose boards games start from.
     corpus: Option<&'a Corpus>,
-    settings: &'a ImproveSettings,
+    pub settings: ImproveSettings,
     heuristic: Heuristic,
     hard_cases: Vec<Board>,
-    pub seed: u64,
+    seed: u64,
 }
 
-impl<'a> Job<'a> {
-    pub(super) fn new(
+impl<'a> ImproveJob<'a> {
+    pub fn new(
         corpus: Option<&'a Corpus>,
-        settings: &'a ImproveSettings,
+        settings: ImproveSettings,
         rules: Rules,
         seed: u64,
     ) -> Result<Self> {
@@ -118,6 +100,7 @@ impl<'a> Job<'a> {
             batch_size: settings.batch_size,
             review_every: steps.div_ceil(settings.reviews),
             patience: 0,
+            first_row: 0,
         };
         Ok(Self { plan, corpus, settings, heuristic, hard_cases, seed })
     }
@@ -150,7 +133,12 @@ impl<'a> Job<'a> {
         )
     }
 
-    pub(super) fn run(
+    pub fn identity(&self) -> Value {
+        Lineage::identity(&self.plan.model)
+    }
+
+    /// Writes `model.safetensors` and `metrics.jsonl` in `out`, going on from any checkpoint there.
+    pub fn run(
         &self,
         device: &Device,
         out: &Destination,

@@ -1,22 +1,22 @@
 //! Small steps for a CPU and large ones for a GPU, and which of them a run takes.
 
-use std::path::PathBuf;
+use serde_json::Value;
 
 use super::{
-    ImproveSettings,
-    job::{Job, open_starts},
-    settings::LARGE_STEP,
+    ImproveJob, ImproveOptions, ImprovePreset, ImproveSettings, Learner, settings::LARGE_STEP,
 };
 use crate::{
     Destination, Progress, Result,
+    dataset::Corpus,
     device::Device,
     game::Rules,
-    learn::{Lineage, Trained, task::TaskContext, trial},
+    learn::{task::TaskContext, trial},
+    options::patched,
     text::whole,
 };
 
 /// The settings that depend on one another, and so make up a preset.
-pub(crate) const PRESET_SETTINGS: [&str; 6] =
+const PRESET_SETTINGS: [&str; 6] =
     ["lr", "batch_size", "backups_per_step", "buffer", "averaging", "boards"];
 /// With fewer backups, large steps are too few to learn from.
 const LEAST_BACKUPS: u64 = 2_000_000;
@@ -24,12 +24,8 @@ const LEAST_BACKUPS: u64 = 2_000_000;
 const COST: f64 = 1.5;
 
 impl ImproveSettings {
-    /// The defaults, but with steps that are large enough to fill a GPU, and with the backups that
-    /// those need for the same strength. They work on any device.
-    pub fn for_gpu() -> Self {
-        Self::default().with_large_steps()
-    }
-
+    /// The same, with steps that are large enough to fill a GPU, and with the backups that those need for
+    /// the same strength. They work on any device.
     pub(crate) fn with_large_steps(self) -> Self {
         Self {
             backups: (COST * self.backups as f64) as u64,
@@ -44,62 +40,79 @@ impl ImproveSettings {
     }
 }
 
-/// What a user's flags make of each preset.
-pub(crate) struct Presets {
-    /// `None` if the user asked for the other.
-    pub cpu: Option<ImproveSettings>,
-    pub gpu: ImproveSettings,
-    /// Of `gpu` as it was when the run in the folder began, if that differs.
-    pub begun: Option<ImproveSettings>,
-}
-
-/// [`improve`](super::improve), with one of `presets`. A run that is already in `out` keeps its own.
-/// A new one takes large steps if a GPU gains by them.
-pub(crate) fn improve_with_a_preset(
-    data: &[PathBuf],
-    presets: &Presets,
-    rules: Rules,
-    seed: u64,
-    device: &Device,
-    out: &Destination,
-    progress: &dyn Progress,
-) -> Result<Trained> {
-    let corpus = open_starts(data, rules, out, progress)?;
-    let job = |settings| Job::new(corpus.as_ref(), settings, rules, seed);
-    // `--force` keeps a run that has the same settings, and replaces any other.
-    let same = |job: &Job| out.holds(&Lineage::identity(&job.plan.model));
-    if let Some(begun) = presets.begun.as_ref().and_then(|own| job(own).ok()).filter(same) {
-        return begun.run(device, out, progress);
+impl ImproveOptions {
+    /// The settings as given, and otherwise as its preset makes them of `usual`.
+    pub(crate) fn resolve(&self, usual: ImproveSettings) -> ImproveSettings {
+        self.over(if self.preset == Some(ImprovePreset::Gpu) {
+            usual.with_large_steps()
+        } else {
+            usual
+        })
     }
-    let large = job(&presets.gpu)?;
-    let Some(small) = presets.cpu.as_ref().map(job).transpose()? else {
-        return large.run(device, out, progress);
-    };
-    let earlier = out.earlier_settings().filter(|_| !out.force || same(&small) || same(&large));
 
-    let mut device = device.for_network(&small.plan.model.blueprint)?;
-    let is_large = match earlier {
-        Some(earlier) => earlier["improve"]["backups_per_step"].as_u64() >= Some(LARGE_STEP as u64),
-        None if !device.has_gpu_kernels() => false,
-        None if presets.gpu.backups < LEAST_BACKUPS => {
-            progress.note(&format!(
-                "taking --preset cpu: under {} backups are too few for a GPU's large steps",
-                whole(LEAST_BACKUPS)
-            ));
-            false
+    /// The job to do in `out`, and the device for it, which is opened once the options are known to be
+    /// sound. With no preset, a run that has begun keeps its own, and a new one takes large steps if a
+    /// GPU gains by them.
+    pub(crate) fn job<'a>(
+        &self,
+        (corpus, rules, seed): (Option<&'a Corpus>, Rules, u64),
+        open_device: impl FnOnce() -> Result<Device>,
+        out: &Destination,
+        progress: &dyn Progress,
+    ) -> Result<(ImproveJob<'a>, Device)> {
+        let usual = ImproveSettings::for_rules(rules);
+        let job =
+            |settings: ImproveSettings| ImproveJob::new(corpus, settings.anchored(), rules, seed);
+        let with_defaults = |defaults: &Value| match defaults.get("improve") {
+            Some(own) => job(self.over(patched(usual.clone(), own))),
+            None => job(self.resolve(usual.clone())),
+        };
+        let given = self.given();
+        self.over(usual.clone()).refuse_idle(&given, rules)?;
+        let small = out.job(with_defaults, ImproveJob::identity)?;
+        let mut device = open_device()?;
+        // The large steps were tuned for value iteration in the classic game, and go badly with a part of the small ones.
+        let is_open = self.preset.is_none()
+            && small.settings.learner() == Learner::ValueIteration
+            && rules.is_classic();
+        if !is_open || out.holds(&small.identity()) {
+            return Ok((small, device));
+        } else if let Some(name) = PRESET_SETTINGS.iter().find(|name| given.contains(name)) {
+            if device.is_wgpu() {
+                let flag = name.replace('_', "-");
+                progress.note(&format!(
+                    "with --{flag}, the other settings are the CPU's; --preset gpu fills a card"
+                ));
+            }
+            return Ok((small, device));
         }
-        None if device.provisional => {
-            let task = |context: TaskContext| large.task(context);
-            device = trial::settle_by(COST, &device, &large.plan, &task, progress)?;
-            device.has_gpu_kernels()
+
+        let large = job(self.over(usual.clone().with_large_steps()))?;
+        let earlier = out.earlier_settings().filter(|_| !out.force || out.holds(&large.identity()));
+        let has_kernels = device.for_network(&large.plan.model.blueprint)?.has_gpu_kernels();
+        let is_large = match earlier {
+            Some(earlier) => earlier["improve"]["backups_per_step"] == LARGE_STEP,
+            None if !has_kernels => false,
+            None if large.settings.backups < LEAST_BACKUPS => {
+                progress.note(&format!(
+                    "taking --preset cpu: under {} backups are too few for a GPU's large steps",
+                    whole(LEAST_BACKUPS)
+                ));
+                false
+            }
+            None if device.provisional => {
+                let task = |context: TaskContext| large.task(context);
+                device = trial::settle_by(COST, &device, &large.plan, &task, progress)?;
+                device.has_gpu_kernels()
+            }
+            None => true,
+        };
+        if is_large {
+            let [all, each] = [large.settings.backups, LARGE_STEP as u64].map(whole);
+            progress.note(&format!("taking --preset gpu: {all} backups, {each} in each step"));
         }
-        None => true,
-    };
-    if is_large {
-        let [all, each] = [presets.gpu.backups, LARGE_STEP as u64].map(whole);
-        progress.note(&format!("taking --preset gpu: {all} backups, {each} in each step"));
+        Ok((if is_large { large } else { small }, device))
     }
-    if is_large { large } else { small }.run(&device, out, progress)
 }
 
 #[cfg(test)]
@@ -110,7 +123,8 @@ mod tests {
     #[test]
     fn the_presets_differ_only_in_the_listed_settings() {
         let [small, large] =
-            [ImproveSettings::default(), ImproveSettings::for_gpu()].map(|all| to_json(&all));
+            [ImproveSettings::default(), ImproveSettings::default().with_large_steps()]
+                .map(|all| to_json(&all));
         assert!(PRESET_SETTINGS.iter().all(|name| small.get(name).is_some()));
         for (name, value) in small.as_object().unwrap() {
             let may_differ = name == "backups" || PRESET_SETTINGS.contains(&name.as_str());

@@ -1,15 +1,18 @@
 //! The settings of `improve`.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Result,
-    agent::Source,
+    agent::{Source, usual},
     autopsy::HardCases,
     error::require,
-    game::Rules,
+    game::{Objective, Rules},
     heuristic::Heuristic,
     network::{Architecture, Blueprint, Head, Input, Model, Risk, Worth},
+    options::{options, refuse_idle},
     settings::{self, at_least, display_as_flag, within},
 };
 
@@ -36,163 +39,129 @@ display_as_flag!(Learner);
 
 impl Learner {
     fn head(self, rules: Rules) -> Head {
-        match self {
-            _ if rules.scoring().is_some() => Head::Points,
-            Self::ValueIteration => Head::Risk,
-            _ => Head::Value,
-        }
-    }
-
-    /// The settings that it does not read.
-    pub(crate) fn idle_settings(self) -> &'static [&'static str] {
-        match self {
-            Self::ValueIteration => &[],
-            _ => &[
-                "shortlist",
-                "heuristic",
-                "ceiling",
-                "forgive",
-                "beta",
-                "contrast",
-                "cover",
-                "unlisted",
-                "hard_cases",
-            ],
+        match (rules.objective(), self) {
+            (Objective::Lines, Self::ValueIteration) => Head::Risk,
+            (Objective::Lines, Self::QLearning | Self::Sarsa) => Head::Value,
+            (Objective::Points, _) => Head::Points,
         }
     }
 }
 
-/// How to train a network by self-play.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
-#[serde(default)]
+/// Settings for `improve` to start from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 #[non_exhaustive]
-pub struct ImproveSettings {
-    /// How it learns [default: value-iteration]
-    #[arg(long, value_enum, ignore_case = true)]
-    pub method: Option<Learner>,
-    /// Targets to compute, each from all 7 pieces on one board; for q-learning and sarsa, from one.
-    /// For points the default is 4M, and --preset gpu takes half as many again
-    #[arg(long, value_name = "N", default_value = "10M", value_parser = settings::count)]
-    pub backups: u64,
-    /// The hidden layers [default: mlp:128,32]
-    #[arg(long)]
-    pub arch: Option<Architecture>,
-    /// What the network sees [default: patterns for an MLP, cells for a CNN]
-    #[arg(long, value_enum, ignore_case = true, value_name = "ENC")]
-    pub input: Option<Input>,
-    /// Start from this network, which may be for another height, or a smaller mlp than --arch
-    #[arg(long, value_name = "MODEL")]
-    pub from: Option<String>,
-    /// Also train on the boards of these autopsies: an eighth of the boards in play keep returning
-    /// to them
-    #[arg(long, value_name = "DIR", num_args = 1..)]
-    pub hard_cases: Option<Vec<String>>,
-    /// Score only the heuristic's best K placements in a backup; 0 scores them all, and is the default for points
-    #[arg(long, value_name = "K", default_value_t = 6, value_parser = settings::size)]
-    pub shortlist: usize,
-    /// The heuristic that shortlists; for points, tuned stands for tuned-points
-    #[arg(long, value_name = "AGENT", default_value = "tuned")]
-    pub heuristic: String,
-    /// Make the shortlist the model's default in play; otherwise it plays alone
-    #[arg(long)]
-    pub keep_shortlist: bool,
-    /// Times that strength is measured along the way
-    #[arg(long, value_name = "N", default_value_t = 6, value_parser = settings::count)]
-    pub reviews: u64,
-
-    /// The discount for each move [default: 0.995, or 0.95 for q-learning and sarsa on lines]
-    #[arg(long, value_name = "X", help_heading = "Risk")]
-    pub gamma: Option<f32>,
-    /// For points: what a lost game costs beyond the points that it forgoes, where 1 is the most that
-    /// ten pieces can score [default: 10]
-    #[arg(long, value_name = "X", help_heading = "Risk")]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub loss_cost: Option<f32>,
-    /// λ of the soft ceiling, which adds exp(−λ(H + 3 − highest column)) to the risk; 0 for none
-    /// [default: 0 up to 12 rows, where deaths are signal enough, and 1.6 above]
-    #[arg(long, value_name = "X", help_heading = "Risk")]
-    pub ceiling: Option<f32>,
-    /// The share of the risk to come, up to 0.9, that is dropped on a board with no holes and no
-    /// column above 4. It sharpens the choice among safe boards [default: 0]
-    #[arg(long, value_name = "SHARE", value_parser = settings::share, help_heading = "Risk")]
-    pub forgive: Option<f64>,
-
-    /// Boards that are played side by side, rounded up to a multiple of --backups-per-step; more of
-    /// them reach rarer ones [default: 1024]
-    #[arg(long, value_name = "N", value_parser = settings::size, help_heading = "Self-play")]
-    pub boards: Option<usize>,
-    /// The most that a board's pieces lean to danger: they are drawn ∝ risk^β, with β from 0 to this
-    #[arg(long, value_name = "X", default_value_t = 1.5, help_heading = "Self-play")]
-    pub beta: f32,
-    /// The share of the safest piece's risk, up to 0.99, that is taken from every piece's before that
-    /// draw. Boards then spend less of the run in safety [default: 0]
-    #[arg(long, value_name = "SHARE", value_parser = settings::fraction, help_heading = "Self-play")]
-    pub contrast: Option<f32>,
-    /// The share of boards that are instead spread evenly over the bins of splitting; for points the default is 0.1
-    #[arg(long, value_name = "SHARE", default_value = "0.25", value_parser = settings::share, help_heading = "Self-play")]
-    pub cover: f64,
-    /// The share of moves chosen with Gumbel noise on their scores; for q-learning and sarsa, at random
-    #[arg(long, value_name = "SHARE", default_value = "0.05", value_parser = settings::share, help_heading = "Self-play")]
-    pub explore: f64,
-    /// The share of backups that ignore the shortlist, which finds blind spots outside it
-    #[arg(long, value_name = "SHARE", default_value = "0.1", value_parser = settings::share, help_heading = "Self-play")]
-    pub unlisted: f64,
-
-    /// The first learning rate; it falls to 0 in a line. For points the default is 0.002
-    #[arg(long, value_name = "X", default_value_t = 0.004, help_heading = "Gradient steps")]
-    pub lr: f32,
-    /// The share of --lr that the layers after the first take; at the whole rate, many of their
-    /// neurons die in a long run [default: 1]
-    #[arg(long, value_name = "SHARE", value_parser = settings::share, help_heading = "Gradient steps")]
-    pub later_rate: Option<f64>,
-    /// Decoupled weight decay [default: 0]
-    #[arg(long, value_name = "X", help_heading = "Gradient steps")]
-    pub weight_decay: Option<f32>,
-    /// Samples in a step
-    #[arg(long, value_name = "N", default_value = "256", value_parser = settings::size, help_heading = "Gradient steps")]
-    pub batch_size: usize,
-    /// New backups for each step
-    #[arg(long, value_name = "N", default_value = "64", value_parser = settings::size, help_heading = "Gradient steps")]
-    pub backups_per_step: usize,
-    /// The latest backups that batches are drawn from
-    #[arg(long, value_name = "N", default_value = "30k", value_parser = settings::size, help_heading = "Gradient steps")]
-    pub buffer: usize,
-    /// How far the averaged network, which makes the targets and is kept, follows in each step
-    #[arg(long, value_name = "X", default_value_t = 0.03, help_heading = "Gradient steps", value_parser = settings::fraction)]
-    pub averaging: f32,
+pub enum ImprovePreset {
+    /// The defaults shown here, which get the most from each backup.
+    Cpu,
+    /// 1,024 backups a step, which fill a card, and half as many backups again.
+    Gpu,
 }
 
-impl Default for ImproveSettings {
-    fn default() -> Self {
-        Self {
-            method: None,
-            backups: 10_000_000,
-            arch: None,
-            input: None,
-            from: None,
-            hard_cases: None,
-            shortlist: 6,
-            heuristic: "tuned".into(),
-            keep_shortlist: false,
-            reviews: 6,
-            gamma: None,
-            loss_cost: None,
-            ceiling: None,
-            forgive: None,
-            boards: None,
-            beta: 1.5,
-            contrast: None,
-            cover: 0.25,
-            explore: 0.05,
-            unlisted: 0.1,
-            lr: 0.004,
-            later_rate: None,
-            weight_decay: None,
-            batch_size: 256,
-            backups_per_step: 64,
-            buffer: 30_000,
-            averaging: 0.03,
-        }
+const RISK: &str = "Risk";
+const PLAY: &str = "Self-play";
+const STEPS: &str = "Gradient steps";
+
+options! {
+    /// How to train a network by self-play.
+    pub struct ImproveOptions {
+        /// Start games from this dataset's boards
+        #[arg(long, value_name = "DIR", num_args = 1..)]
+        pub data: Vec<PathBuf>,
+        /// Settings to start from; other flags override them [default: that of the run in --out; else
+        /// gpu on a GPU, if the run is long enough and sets neither --boards nor its gradient steps]
+        #[arg(long, ignore_case = true)]
+        pub preset: Option<ImprovePreset>,
+    }
+    struct ImproveSettings {
+        /// How it learns [default: value-iteration]
+        method: Learner,
+        /// Targets to compute, each from all 7 pieces on one board; for q-learning and sarsa, from one
+        /// [default: 10M, or 4M for points]
+        backups: u64 = 10_000_000,
+        /// The hidden layers [default: mlp:128,32]
+        arch: Architecture,
+        /// What the network sees [default: patterns for an MLP, cells for a CNN]
+        #[arg(value_name = "ENC")]
+        input: Input,
+        /// Start from this network, which may be for another height, or a smaller mlp than --arch
+        #[arg(value_name = "MODEL")]
+        from: String,
+        /// Also train on the boards of these autopsies. One game in eight is started again and again from
+        /// such a board
+        #[arg(value_name = "DIR", num_args = 1..)]
+        hard_cases: Vec<String>,
+        /// Score only the heuristic's best K placements in a backup; 0 scores them all [default: 6, or 0 for points]
+        #[arg(value_name = "K")]
+        shortlist: usize = 6,
+        /// The heuristic that shortlists; for points, tuned stands for tuned-points
+        #[arg(value_name = "AGENT")]
+        heuristic: String = "tuned".into(),
+        /// Make the shortlist the model's default in play; otherwise it plays alone
+        keep_shortlist: bool = false,
+        /// Times that strength is measured along the way
+        reviews: u64 = 6,
+
+        /// The discount for each move [default: 0.995, or 0.95 for q-learning and sarsa on lines]
+        #[arg(help_heading = RISK)]
+        gamma: f32,
+        /// For points: what a lost game costs beyond the points that it forgoes, where 1 is the most that
+        /// ten pieces can score [default: 10]
+        #[arg(help_heading = RISK)]
+        #[serde(skip_serializing_if = "Option::is_none")]
+        loss_cost: f32,
+        /// λ of the soft ceiling, which adds exp(−λ(H + 3 − highest column)) to the risk; 0 for none
+        /// [default: 0 up to 12 rows, where deaths are signal enough, and 1.6 above]
+        #[arg(help_heading = RISK)]
+        ceiling: f32,
+        /// The share of the risk to come, up to 0.9, that is dropped on a board with no holes and no
+        /// column above 4. It sharpens the choice among safe boards [default: 0]
+        #[arg(share(), help_heading = RISK)]
+        forgive: f64,
+
+        /// Boards that are played side by side, rounded up to a multiple of --backups-per-step; more of
+        /// them reach rarer ones [default: 1024]
+        #[arg(help_heading = PLAY)]
+        boards: usize,
+        /// How strongly self-play favours dangerous pieces. Each board has its own β, from 0 to this, and
+        /// draws a piece with a chance in proportion to its risk^β
+        #[arg(help_heading = PLAY)]
+        beta: f32 = 1.5,
+        /// The share of the safest piece's risk, up to 0.99, that is taken from every piece's before that
+        /// draw. Boards then spend less of the run in safety [default: 0]
+        #[arg(value_name = "SHARE", value_parser(settings::fraction), help_heading = PLAY)]
+        contrast: f32,
+        /// The share of boards that are instead spread evenly over splitting's levels of danger [default: 25%, or 10% for points]
+        #[arg(share(), help_heading = PLAY)]
+        cover: f64 = 0.25,
+        /// The share of moves chosen with Gumbel noise on their scores; for q-learning and sarsa, at random
+        #[arg(share(), help_heading = PLAY)]
+        explore: f64 = 0.05,
+        /// The share of backups that ignore the shortlist, which finds blind spots outside it
+        #[arg(share(), help_heading = PLAY)]
+        unlisted: f64 = 0.1,
+
+        /// The first learning rate; it falls to 0 in a line [default: 0.004, or 0.002 for points]
+        #[arg(help_heading = STEPS)]
+        lr: f32 = 0.004,
+        /// The share of --lr that the layers after the first take; at the whole rate, many of their
+        /// neurons die in a long run [default: 1]
+        #[arg(share(), help_heading = STEPS)]
+        later_rate: f64,
+        /// Decoupled weight decay [default: 0]
+        #[arg(help_heading = STEPS)]
+        weight_decay: f32,
+        /// Samples in a step
+        #[arg(help_heading = STEPS)]
+        batch_size: usize = 256,
+        /// New backups for each step
+        #[arg(help_heading = STEPS)]
+        backups_per_step: usize = 64,
+        /// The latest backups that batches are drawn from
+        #[arg(help_heading = STEPS)]
+        buffer: usize = 30_000,
+        /// How far the averaged network, which makes the targets and is kept, follows in each step
+        #[arg(value_parser(settings::fraction), help_heading = STEPS)]
+        averaging: f32 = 0.03,
     }
 }
 
@@ -203,21 +172,40 @@ impl ImproveSettings {
 
     /// The defaults under `rules`.
     pub fn for_rules(rules: Rules) -> Self {
-        match rules.scoring() {
-            None => Self::default(),
-            Some(_) => {
+        match rules.objective() {
+            Objective::Lines => Self::default(),
+            Objective::Points => {
                 Self { backups: 4_000_000, shortlist: 0, lr: 0.002, cover: 0.1, ..Self::default() }
             }
         }
     }
 
-    /// The settings that do nothing for the objective of `rules`.
-    pub(crate) fn idle_under(rules: Rules) -> &'static [&'static str] {
-        if rules.scoring().is_some() {
-            &["ceiling", "forgive", "beta", "contrast"]
-        } else {
-            &["loss_cost"]
+    /// Refuses those of the `given` settings that would do nothing.
+    pub(crate) fn refuse_idle(&self, given: &[&str], rules: Rules) -> Result<()> {
+        const OF_RISK: [&str; 4] = ["ceiling", "forgive", "beta", "contrast"];
+        const OF_BACKUPS: [&str; 5] = ["shortlist", "heuristic", "cover", "unlisted", "hard_cases"];
+        let (method, aim) = (self.learner(), rules.objective());
+        if method != Learner::ValueIteration {
+            refuse_idle(
+                given,
+                &[&OF_RISK[..], &OF_BACKUPS].concat(),
+                format_args!("--method {method}"),
+            )?;
         }
+        let idle: &[&str] = match aim {
+            Objective::Lines => &["loss_cost"],
+            Objective::Points => &OF_RISK,
+        };
+        refuse_idle(given, idle, format_args!("--objective {aim}"))
+    }
+
+    /// The same, with names of files that a change of the current folder does not alter.
+    pub(crate) fn anchored(mut self) -> Self {
+        let names = self.from.iter_mut().chain([&mut self.heuristic]);
+        names.for_each(|name| *name = Source::anchored(name));
+        let autopsies = self.hard_cases.iter_mut().flatten();
+        autopsies.for_each(|name| *name = crate::paths::absolute(&name).to_string_lossy().into());
+        self
     }
 
     pub(super) fn discount(&self, rules: Rules) -> f32 {
@@ -239,7 +227,7 @@ impl ImproveSettings {
     pub(super) fn shortlister(&self, rules: Rules) -> Result<Heuristic> {
         let is_usual = self.heuristic == Self::default().heuristic;
         Source::heuristic(
-            if is_usual { Source::usual_heuristic(rules) } else { &self.heuristic },
+            if is_usual { usual::heuristic(rules) } else { &self.heuristic },
             "--heuristic",
         )
     }
@@ -276,10 +264,6 @@ impl ImproveSettings {
     pub(crate) fn resolve(&self, rules: Rules) -> Result<(Blueprint, Option<Model>)> {
         self.risk(rules).check()?;
         self.worth(rules).map_or(Ok(()), Worth::check)?;
-        require!(
-            self.loss_cost.is_none() || rules.scoring().is_some(),
-            "--loss-cost is for --objective points"
-        );
         at_least("--backups", self.backups, 1)?;
         within("--shortlist", self.shortlist, 0..=rules.most_moves())?;
         within("--reviews", self.reviews, 1..=10_000)?;

@@ -14,7 +14,7 @@ use rand_distr::Gumbel;
 
 use super::{ImproveSettings, Learner};
 use crate::{
-    agent::{Agent, POINTS_TEMPERATURE, Scores, Selection},
+    agent::{Agent, Scores, Selection},
     env::{Env, Turn},
     evaluate::Bins,
     game::{Afterstate, Board, Generator, Piece, Placement, Position, Purpose, Rules},
@@ -31,7 +31,7 @@ pub(crate) const RETURNING: (usize, f32) = (8, 0.25);
 const LIFE: f64 = 500.0;
 
 /// The scale of the noise on a move that explores, under points.
-const EXPLORING_POINTS: f32 = 5.0 * POINTS_TEMPERATURE;
+const EXPLORING_POINTS: f32 = 5.0 * crate::network::Head::Points.temperature();
 
 /// The fixed part of a walk.
 pub(crate) struct Walk {

@@ -120,7 +120,7 @@ impl Model {
         });
         let metadata = HashMap::from([(
             METADATA_KEY.into(),
-            FORMAT.for_rules(self.rules()).stamp(self).to_string(),
+            FORMAT.for_rules(self.rules()).signed(self).to_string(),
         )]);
         safetensors::serialize(views, Some(metadata)).expect("the tensors are well formed")
     }

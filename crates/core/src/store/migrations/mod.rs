@@ -1,7 +1,29 @@
-//! Bringing what an older release stored up to date, as it is read.
+//! Bringing what an earlier release stored up to date, as it is read. Nothing else knows of those releases.
+//!
+//! Files name the release that wrote them. One that names none is from 0.1.0 or 0.2.0, and only its
+//! keys tell which.
 
-mod training;
+mod configs;
+mod results;
+mod runs;
 mod written;
 
-pub(crate) use training::{defaults, spell_out};
-pub(super) use written::writes_inside;
+pub(crate) use configs::update_config;
+pub(crate) use results::record;
+pub(super) use runs::defaults_of_autopsy;
+pub(crate) use runs::spell_out_training;
+use serde_json::Value;
+
+/// Brings a `document` in the named `format` up to date.
+pub(super) fn update(format: &str, document: &mut Value) {
+    if !document["release"].is_null() {
+        return;
+    }
+    match format {
+        "minolab-identity" => runs::update_identity(document),
+        "minolab-cell" => results::update_cell(document),
+        "minolab-measurement" => results::update_measurement(&mut document["result"]),
+        "minolab-checkpoint" => results::update_checkpoint(document),
+        _ => {}
+    }
+}

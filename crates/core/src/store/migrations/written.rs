@@ -12,8 +12,8 @@ const PLOTS: [&str; 7] = [
     "candidates-against-min-p",
 ];
 
-/// The [patterns](super::pattern) of the files that `command` wrote with `settings`.
-pub(crate) fn writes_inside(command: &str, settings: &Value) -> Vec<String> {
+/// The [patterns](crate::store::pattern) of the files that `command` wrote with `settings`.
+pub(super) fn writes_inside(command: &str, settings: &Value) -> Vec<String> {
     match command {
         "generate" => shards(settings["generate"]["samples"].as_u64().unwrap_or(0)),
         "train" | "improve" => vec!["tensorboard/events.out.tfevents.#.minolab".into()],

@@ -21,7 +21,7 @@ pub const LOSSES: usize = 4;
 /// The longest that its gradient may be, if it is clipped.
 pub const CLIP_NORM: usize = 5;
 /// How far the average of the parameters follows them, if there is one.
-pub const PULL: usize = 6;
+pub const AVERAGING_SHARE: usize = 6;
 /// The first two constants again, for the layers after the first.
 pub const LATER: usize = 7;
 pub const STEP_WORDS: usize = 9;
@@ -201,8 +201,8 @@ fn descend(
         parameters[index] = latest;
         if spec.averages {
             let earlier = average[index];
-            let pull = Quad::new(f32::reinterpret(schedule[own + PULL]));
-            average[index] = earlier + pull * (latest - earlier);
+            let share = Quad::new(f32::reinterpret(schedule[own + AVERAGING_SHARE]));
+            average[index] = earlier + share * (latest - earlier);
         }
     }
 }

@@ -58,21 +58,21 @@ fn an_overflow_skips_its_step_and_halves_the_scale_which_later_grows() {
     let expected = case.gradient(&mut cpu, 29, false, still).unwrap();
 
     let (mut engine, mut scale) = (engine(&gpu, &case), 2f32.powi(30));
-    engine.take_up(vec![scale, 0.0, 0.0]);
+    engine.restore_extra_state(vec![scale, 0.0, 0.0]);
     let found = loop {
         let found = case.gradient(&mut *engine, 29, true, SGD).unwrap();
         if found.iter().any(|&term| term != 0.0) {
             break found;
         }
         scale /= 2.0;
-        assert_eq!(engine.notes().unwrap()[SCALE], scale);
+        assert_eq!(engine.extra_state().unwrap()[SCALE], scale);
         assert_eq!(engine.parameters().unwrap(), case.parameters);
     };
-    assert!(scale < 2f32.powi(29) && engine.notes().unwrap()[SCALE] == scale);
+    assert!(scale < 2f32.powi(29) && engine.extra_state().unwrap()[SCALE] == scale);
     assert!(parity::gradient_error(&case.blueprint, &expected, &found) < HALF_TOLERANCE);
 
     let mut resumed = self::engine(&gpu, &case);
-    resumed.take_up(vec![1024.0, STEPS_TO_GROW as f32 - 1.0, 0.0]);
+    resumed.restore_extra_state(vec![1024.0, STEPS_TO_GROW as f32 - 1.0, 0.0]);
     case.gradient(&mut *resumed, 29, true, still).unwrap();
-    assert_eq!(resumed.notes().unwrap(), [2048.0, 0.0, 0.0]);
+    assert_eq!(resumed.extra_state().unwrap(), [2048.0, 0.0, 0.0]);
 }

@@ -301,7 +301,7 @@ fn the_check_allows_a_card_to_break_near_ties_the_other_way() {
 fn every_workgroup_of_either_preset_has_32_working_threads() {
     let Some(gpu) = gpu(Capacity::CARD) else { return };
     let blueprint = blueprint("mlp:128,32", None, Head::Risk, 10);
-    for preset in [ImproveSettings::default(), ImproveSettings::for_gpu()] {
+    for preset in [ImproveSettings::default(), ImproveSettings::default().with_large_steps()] {
         let mut scene = Scene::new(&blueprint, plain(), vec![Board::EMPTY; preset.walkers()]);
         let samples = preset.batch_size;
         Arc::get_mut(&mut scene.walk).unwrap().settings = preset;

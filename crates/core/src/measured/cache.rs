@@ -20,9 +20,9 @@ const FORMAT: Format = Format { name: "minolab-measurement", version: 1 };
 struct Stored {
     result: Measurement,
     game_lines: Vec<u64>,
-    /// Those that it was taken with. Earlier releases did not store them.
+    /// Those that it was taken with, if they were recorded.
     settings: Option<EvalSettings>,
-    /// That of the agent that was measured. Version 0.1.0 did not store it.
+    /// That of the agent that was measured, if it was recorded.
     fingerprint: Option<String>,
 }
 
@@ -33,15 +33,15 @@ pub(crate) fn read(path: &Path) -> Result<Measurement> {
 
 impl Stored {
     fn into_result(self) -> Measurement {
-        let mut result = self.result.migrated();
+        let mut result = self.result;
         result.game_lines = self.game_lines;
         result
     }
 }
 
-/// How an experiment measures its agents.
+/// How an experiment measures its agents, and which of the measurements on disk it can use.
 #[derive(Clone, Copy)]
-pub(crate) struct Gauge<'a> {
+pub(crate) struct MeasurementCache<'a> {
     pub rules: Rules,
     pub settings: &'a EvalSettings,
     /// The settings of a stored measurement that does not record its own, if they may be others.
@@ -50,7 +50,7 @@ pub(crate) struct Gauge<'a> {
     pub progress: &'a dyn Progress,
 }
 
-impl Gauge<'_> {
+impl MeasurementCache<'_> {
     /// Whether a measurement that was `taken` with those settings is all that these ask for: made
     /// in the same way, and taken as far as one of these limits or further.
     pub fn accepts(self, result: &Measurement, taken: Option<&EvalSettings>) -> bool {
@@ -71,9 +71,7 @@ impl Gauge<'_> {
     /// A new measurement.
     pub fn take(self, player: &Player) -> Result<Measurement> {
         let Self { rules, settings, seed, progress, .. } = self;
-        let mut result = measure(&**player, player.name(), rules, settings, seed, progress)?;
-        result.warnings.extend(player.blind_spots(rules));
-        Ok(result)
+        measure(player, player.name(), rules, settings, seed, progress)
     }
 
     /// The measurement in `path`, unless it is missing, damaged, not enough, or of other weights.

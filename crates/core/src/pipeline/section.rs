@@ -1,0 +1,76 @@
+//! A table of a config file, read as the flags of its command.
+
+use clap::{Arg, ArgAction, Args, Command};
+use serde_json::Value;
+
+use crate::{Error, words::respelt};
+
+/// The flags that name what one stage hands to the next.
+const SET_BY_RUN: [&str; 3] = ["data", "teacher", "player"];
+
+/// `file`, with its keys and those of its tables spelt as settings are.
+pub(super) fn with_plain_keys(file: Value, prefix: &str) -> Result<Value, String> {
+    let Value::Object(table) = file else { return Ok(file) };
+    let mut plain = serde_json::Map::new();
+    for (key, value) in table {
+        let key = key.to_lowercase().replace('-', "_");
+        let value = with_plain_keys(value, &format!("{prefix}{key}."))?;
+        if plain.insert(key.clone(), value).is_some() {
+            return Err(format!("{prefix}{key} is given twice"));
+        }
+    }
+    Ok(plain.into())
+}
+
+/// The options in `table`. Errors name its keys after `prefix`. Keys among `others` are left alone.
+pub(super) fn options<T: Args>(table: &Value, prefix: &str, others: &[&str]) -> Result<T, String> {
+    if !(table.is_object() || table.is_null()) {
+        return Err(format!("{} must be a table of settings", prefix.trim_end_matches('.')));
+    }
+    let command = T::augment_args(Command::new("")).no_binary_name(true);
+    let flags =
+        || command.get_arguments().filter(|flag| !SET_BY_RUN.contains(&flag.get_id().as_str()));
+    let parse = |words: &[String]| {
+        let matches = command
+            .clone()
+            .try_get_matches_from(respelt(&command, words.iter().map(Into::into)))?;
+        T::from_arg_matches(&matches)
+    };
+    let mut words = Vec::new();
+    for (key, value) in
+        table.as_object().into_iter().flatten().filter(|own| !others.contains(&&**own.0))
+    {
+        let flag = flags().find(|flag| flag.get_id() == key).ok_or_else(|| {
+            let known: Vec<_> =
+                flags().map(|flag| flag.get_id().as_str()).chain(others.iter().copied()).collect();
+            format!("there is no key {prefix}{key}; the keys there are {}", known.join(", "))
+        })?;
+        // JSON has made null of NaN and infinity.
+        let own = spelling(flag, value)
+            .ok_or_else(|| format!("{prefix}{key} must be a finite number"))?;
+        parse(&own).map_err(|error| {
+            let cause = std::error::Error::source(&error).map(ToString::to_string);
+            format!(
+                "{prefix}{key} cannot be {value}: {}",
+                cause.unwrap_or_else(|| Error::of_flags(error).to_string())
+            )
+        })?;
+        words.extend(own);
+    }
+    parse(&words).map_err(|error| Error::of_flags(error).to_string())
+}
+
+/// The words that give `value` to `flag`.
+fn spelling(flag: &Arg, value: &Value) -> Option<Vec<String>> {
+    let text = |value: &Value| match value {
+        Value::Null => None,
+        Value::String(text) => Some(text.clone()),
+        other => Some(other.to_string()),
+    };
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    let (name, items) = (flag.get_long()?, items.iter().map(text).collect::<Option<Vec<_>>>()?);
+    Some(match flag.get_action() {
+        ArgAction::Append => items.iter().map(|item| format!("--{name}={item}")).collect(),
+        _ => vec![format!("--{name}={}", items.join(","))],
+    })
+}

@@ -1,0 +1,140 @@
+//! The identities of runs, and the defaults that those runs were begun with.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{results::update_eval, written::writes_inside};
+
+/// The network that 0.1.0 trained unless another was named, as `run` also did in 0.2.0 for another input.
+pub(super) const PLAIN_MLP: &str = "mlp:256x2";
+
+/// Gives a run its `defaults`, and lists as `unrecorded` the settings that it stored otherwise than today.
+pub(super) fn update_identity(claim: &mut Value) {
+    let command = claim["command"].as_str().unwrap_or_default().to_owned();
+    if !claim["settings"].is_object() {
+        return;
+    }
+    if claim["writes_inside"].is_null() {
+        claim["writes_inside"] = writes_inside(&command, &claim["settings"]).into();
+    }
+    let settings = &mut claim["settings"];
+    let (defaults, unrecorded): (Value, &[&str]) = match command.as_str() {
+        // 0.1.0 recorded `false` where only some datasets were mirrored.
+        "train" => (update_training(settings), &["/mirrored"]),
+        "improve" => (defaults_of_self_play(&settings["improve"]), &[]),
+        "compare" => (update_sweep(settings), &[]),
+        // Both releases let these change, and took the measurements again.
+        "run" => (update_pipeline(settings), &["/eval/replicas", "/eval/boards", "/eval/burn_in"]),
+        _ => return,
+    };
+    (claim["defaults"], claim["unrecorded"]) = (defaults, json!(unrecorded));
+}
+
+/// What `train` left out, if it is from before gradients were clipped. Those runs recorded no first weights.
+pub(super) fn defaults_of_training(train: &Value) -> Value {
+    match train.is_object() && train["init"].is_null() {
+        true if train["optimizer"] == "sgd" => json!({ "clip_norm": 0.0, "init": "he" }),
+        true => json!({ "lr": 0.004, "clip_norm": 0.0, "init": "he" }),
+        false => json!({}),
+    }
+}
+
+/// Writes into a stored `train` the settings that its release did not record.
+pub(crate) fn spell_out_training(train: &mut Value) {
+    for (key, value) in defaults_of_training(train).as_object().into_iter().flatten() {
+        if train[key].is_null() {
+            train[key] = value.clone();
+        }
+    }
+}
+
+fn update_training(settings: &mut Value) -> Value {
+    let train = &mut settings["train"];
+    let mut defaults = json!({ "train": defaults_of_training(train) });
+    if train["arch"] == PLAIN_MLP && train["from"].is_null() {
+        defaults["train"]["arch"] = PLAIN_MLP.into();
+    }
+    // With `--from`, it began again at the first of its parent's rows.
+    defaults["repeats_rows"] = true.into();
+    spell_out_training(train);
+    defaults
+}
+
+/// In 0.1.0, `--preset gpu` took larger steps, and no more backups than `cpu`.
+fn defaults_of_self_play(improve: &Value) -> Value {
+    let former = json!({ "improve": {
+        "backups": 10_000_000, "lr": 0.022, "batch_size": 16_384, "backups_per_step": 4096,
+        "buffer": 160_000, "averaging": 1.0, "boards": 12_288,
+    }});
+    if improve["backups_per_step"].as_u64() > Some(1024) { former } else { Value::Null }
+}
+
+fn update_sweep(settings: &mut Value) -> Value {
+    let mut defaults = json!({ "train": defaults_of_training(&settings["compare"]["train"]) });
+    let mut update = |command: &mut Value| {
+        let is_empty = |key: &str| command[key].as_array().is_none_or(Vec::is_empty);
+        let keys = ["family", "arch", "input", "width", "total_neurons", "total_parameters"];
+        // Where no network was named, 0.1.0 swept plain MLPs.
+        if keys.into_iter().all(is_empty)
+            && (is_empty("head") || command["head"] == json!(["policy"]))
+        {
+            defaults["first_look"] = false.into();
+        }
+        if let Some(recipe) = command.get_mut("train").filter(|recipe| recipe.is_object()) {
+            spell_out_training(recipe);
+            recipe.as_object_mut().map(|keys| keys.shift_remove("lr"));
+        }
+        command.get_mut("eval").map(update_eval);
+    };
+    update(&mut settings["compare"]);
+    settings
+        .get_mut("grown_by")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+        .for_each(update);
+    defaults
+}
+
+/// Its defaults are the keys of a config file.
+fn update_pipeline(settings: &mut Value) -> Value {
+    let mut defaults = json!({ "train": defaults_of_training(&settings["train"]) });
+    let is_unclipped = settings["train"]["init"].is_null();
+    let has_no_network = settings["train"]["arch"].is_null() && settings["train"]["from"].is_null();
+    // The presets of 0.1.0 trained an MLP. Its `quick` stopped doing so once gradients were clipped.
+    if is_unclipped || settings["preset"] == "full" {
+        for (key, value) in
+            [("batch_size", json!(1024)), ("epochs", json!(2)), ("lr", json!(0.006))]
+        {
+            defaults["train"][key] = value;
+        }
+        if settings["preset"] != "full" {
+            defaults["generate"] = json!({ "samples": 8_000_000 });
+        }
+    }
+    if has_no_network && settings["train"].is_object() {
+        (settings["train"]["arch"], defaults["train"]["arch"]) =
+            (PLAIN_MLP.into(), PLAIN_MLP.into());
+    }
+    // A file's `games` did not make those the measure of fitness.
+    if settings["tune"]["fitness"] == "splitting" {
+        defaults["tune"] = json!({ "fitness": "splitting" });
+    }
+    spell_out_training(&mut settings["train"]);
+    settings["width"] = 10.into();
+    settings.as_object_mut().map(|keys| keys.shift_remove("version"));
+    defaults
+}
+
+/// The judge of the finished autopsy in `folder`, if it was a default of 0.1.0.
+pub(crate) fn defaults_of_autopsy(folder: &Path) -> Value {
+    let former =
+        ["champion-10,depth=1,shortlist=6", "champion-20,depth=1", "dt20,depth=1,shortlist=6"];
+    let summary = std::fs::read(folder.join("summary.json")).unwrap_or_default();
+    let summary: Value = serde_json::from_slice(&summary).unwrap_or_default();
+    match summary["release"].is_null() && former.iter().any(|&judge| summary["judge"] == judge) {
+        true => json!({ "autopsy": { "judge": summary["judge"] } }),
+        false => Value::Null,
+    }
+}

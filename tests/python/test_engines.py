@@ -1,0 +1,65 @@
+"""Every engine learns with every head and objective."""
+
+import os
+
+import numpy as np
+import pytest
+from torch import nn
+
+import minolab
+
+
+def dense(width, layers, outputs):
+    return nn.Sequential(nn.LazyLinear(width), nn.ReLU(), nn.Linear(width, outputs))
+
+
+ENGINES = {
+    "kernels": dict(device="cpu", engine="kernels"),
+    "burn": dict(device="cpu", engine="burn"),
+    "ndarray": dict(device="ndarray"),
+    "gpu kernels": dict(device="wgpu", engine="kernels"),
+    "gpu burn": dict(device="wgpu", engine="burn"),
+    "pytorch": dict(device="cpu"),
+}
+# Each head under each objective that has it, with the stage and the options that train it.
+HEADS = {
+    ("policy", "lines"): ("train", dict(head="policy")),
+    ("policy", "points"): ("train", dict(head="policy")),
+    ("afterstate", "lines"): ("train", dict(head="afterstate")),
+    ("afterstate", "points"): ("train", dict(head="afterstate")),
+    ("risk", "lines"): ("improve", dict(gamma=0.5)),
+    ("value", "lines"): ("improve", dict(gamma=0.5, method="q-learning")),
+    ("points", "points"): ("improve", dict(gamma=0.5)),
+}
+
+
+@pytest.fixture(scope="module")
+def datasets(tmp_path_factory):
+    def generate(objective):
+        out = tmp_path_factory.mktemp(objective)
+        return minolab.generate(samples=2000, height=5, objective=objective, out=out, quiet=True)
+
+    return {objective: generate(objective) for objective in ("lines", "points")}
+
+
+@pytest.mark.parametrize(("head", "objective"), HEADS)
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_loss_falls(engine, head, objective, datasets, tmp_path):
+    stage, options = HEADS[head, objective]
+    arch = minolab.torch.Family("dense", dense, width=16) if engine == "pytorch" else "mlp:16"
+    options = options | ENGINES[engine] | dict(arch=arch, input="heights-holes", batch_size=64)
+    if stage == "train":
+        options |= dict(data=datasets[objective], epochs=4, lr=0.02)
+    else:
+        options |= dict(height=5, objective=objective, backups=9600, boards=64, reviews=4, lr=0.01)
+    try:
+        run = getattr(minolab, stage)(**options, out=tmp_path, quiet=True)
+    except (RuntimeError, ValueError) as error:
+        is_lacking = any(words in str(error) for words in ("this build has no", "no adapter"))
+        if is_lacking and not os.environ.get("MINOLAB_REQUIRE_WGPU"):
+            pytest.skip(str(error))
+        raise
+    assert f'\\"head\\":\\"{head}'.encode() in (tmp_path / "model.safetensors").read_bytes()
+    first, *_, last = [record["train_loss"] for record in run.metrics]
+    print(engine, head, objective, np.round([r["train_loss"] for r in run.metrics], 3))
+    assert 0 < last < 0.9 * first
