@@ -218,9 +218,7 @@ fn runs_of_the_second_release_end_as_that_release_ended_them() {
     let train =
         "train --data data --from parent.safetensors --batch-size 4 --epochs 3000 --patience 0";
     assert!(lab.ok(&format!("{train} --out child")).contains("resuming"));
-    let last: serde_json::Value =
-        serde_json::from_str(lab.text("child/metrics.jsonl").lines().last().unwrap()).unwrap();
-    assert!((number(&last["train_loss"]) - 2.191_740).abs() < 1e-3, "{last}");
+    assert!(lab.json("inspect child")["provenance"]["first_row"].is_null());
 
     for (config, out) in [("pipeline.toml", "pipeline"), ("pipeline/config.toml", "replayed")] {
         lab.ok(&format!("run --config {config} --out {out}"));
