@@ -65,6 +65,8 @@ class CallState:
     designs: dict[tuple[Registered, Size], Any] = field(default_factory=dict)
     revisions: dict[tuple[str, Size], Revision] = field(default_factory=dict)
     """A worker is given those of the process that sent its work, so that both name cells alike."""
+    has_workers: bool = False
+    """Whether an executor does its work, on devices that this process must not look at."""
 
 
 _state: ContextVar[CallState | None] = ContextVar("minolab_call", default=None)

@@ -7,15 +7,23 @@ import time
 import traceback
 import uuid
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    wait,
+)
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import cloudpickle
 
 from ._digest import digest
 from ._families import FAMILIES, CallState, within
-from ._news import News
+from ._news import News, OnMetrics
 from ._request import Request
 from ._running import Outcome, run
 
@@ -24,6 +32,7 @@ IDLE_SHARD = "--shard=999999/1000000"
 MOST_SHARDS = 256
 # The tries of a shard whose worker is lost, or is still thought to hold it.
 TRIES = 4
+SECONDS_BETWEEN_LOOKS = 0.5
 IMPORTED_BY = os.getpid()
 
 
@@ -77,9 +86,28 @@ class _Report:
     raised: _Raised | None = None
 
 
+class _Signals(NamedTuple):
+    """Files by which the caller ends shards, since Dask's `cancel` abandons one that runs."""
+
+    skip: Path
+    """Once it exists, no shard begins."""
+    interrupt: Path
+    """Once it exists, those that run save their work and end."""
+
+
 class _WorkerNews(News):
+    def __init__(self, on_metrics: OnMetrics, interrupt: Path) -> None:
+        super().__init__(on_metrics, quiet=True)
+        self.interrupt, self.looked = interrupt, 0.0
+
     def note(self, message: str) -> None:
         """The caller has already given any warning about the settings."""
+
+    def update(self, stage: str, done: int, total: int, message: str) -> None:
+        if time.monotonic() - self.looked > SECONDS_BETWEEN_LOOKS:
+            self.looked = time.monotonic()
+            if self.interrupt.exists():
+                raise CancelledError
 
 
 def _functions(request: Request) -> dict[str, str]:
@@ -100,37 +128,33 @@ def _refuse_other_code(request: Request, functions: dict[str, str], state: CallS
         )
 
 
+def _open_devices(state: CallState) -> None:
+    """If a fork cannot use PyTorch's device, the call ends with PyTorch's advice to spawn."""
+    with within(state):
+        for name, _ in state.revisions:
+            family: Any = FAMILIES[name]
+            sys.modules["torch"].zeros(1, device=family._device())
+
+
 def _work(parcel: _Parcel, shard: str, _unique: str) -> _Parcel:
-    (request, functions, revisions), report = parcel.contents, _Report()
-    news = _WorkerNews(report.records.append, quiet=True)
+    (request, functions, revisions, signals), report = parcel.contents, _Report()
+    news = _WorkerNews(report.records.append, signals.interrupt)
     state = CallState(request.device, revisions=dict(revisions))
     try:
-        _refuse_other_code(request, functions, state)
-        run(request, news, shard, state=state)
+        if not signals.skip.exists():
+            _refuse_other_code(request, functions, state)
+            _open_devices(state)
+            run(request, news, shard, state=state)
     except Exception as error:
         report.raised = _Raised(error)
     report.failures = {cell: _Raised(error) for cell, error in news.failures.items()}
     return _Parcel(report)
 
 
-def spread(
-    requests: tuple[Request, Request],
-    executor: Executor,
-    news: News,
-    shards: Callable[[dict[str, Any]], int],
-) -> Outcome:
-    """`requests` are for this process and for any other. `shards` counts the pieces of work."""
-    here, anywhere = requests
-    if not hasattr(executor, "submit"):
-        raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
-    # A Dask client has futures of its own kind.
-    executor = getattr(executor, "get_executor", lambda: executor)()
-    if any(word.startswith("--shard=") for word in here.flags):
-        raise TypeError("give executor or shard, not both")
-    state = CallState(here.device)
-    count = min(shards(run(here, news, IDLE_SHARD, state=state).found), MOST_SHARDS)
-    here.force = anywhere.force = False
-    parcel = _Parcel((anywhere, _functions(anywhere), state.revisions))
+def _run_shards(
+    executor: Executor, parcel: _Parcel, signals: _Signals, count: int, command: str, news: News
+) -> None:
+    """Whatever ends it, no shard is still running by then."""
     running: dict[Future[_Parcel], tuple[int, int]] = {}
 
     def submit(shard: int, tries: int) -> None:
@@ -141,15 +165,12 @@ def spread(
     try:
         for shard in range(count):
             submit(shard, 0)
-        stopped = False
         while running:
             done = count - len(running)
-            news.update(here.command, done, count, f"{done} of {count} shards")
+            news.update(command, done, count, f"{done} of {count} shards")
             for future in wait(running, 1, FIRST_COMPLETED).done:
                 shard, tries = running.pop(future)
                 lost = future.cancelled() or future.exception()
-                if stopped and future.cancelled():
-                    continue
                 if lost and tries < TRIES and not isinstance(lost, BrokenExecutor):
                     submit(shard, tries)
                     continue
@@ -160,13 +181,48 @@ def spread(
                     time.sleep(2**tries)
                     submit(shard, tries)
                 news.failures |= {cell: raised.error for cell, raised in report.failures.items()}
-                if not stopped and any(news.record(json.dumps(own)) for own in report.records):
-                    stopped = True
-                    for waiting in running:
-                        waiting.cancel()
+                records = map(json.dumps, report.records)
+                if not signals.skip.exists() and any(map(news.record, records)):
+                    signals.skip.touch()
     finally:
-        for future in running:
-            future.cancel()
+        if running:
+            for signal in signals:
+                signal.touch()
+            # An executor that has shut down never tells `wait` of the futures that it cancelled.
+            wait([future for future in running if not future.cancelled()])
+        for signal in signals:
+            signal.unlink(missing_ok=True)
         news.screen.clear()
+
+
+def spread(
+    requests: tuple[Request, Request],
+    executor: Executor,
+    news: News,
+    shards: Callable[[dict[str, Any]], int],
+) -> Outcome:
+    """`requests` are for this process and for any other. `shards` counts the pieces of work."""
+    here, anywhere = requests
+    # A Dask client has futures of its own kind.
+    executor = getattr(executor, "get_executor", lambda: executor)()
+    if not isinstance(executor, Executor):
+        raise TypeError(
+            f"executor must be a concurrent.futures.Executor or a Dask client, not {executor!r}; "
+            "with any other scheduler, submit this call once for each shard=(i, n)"
+        )
+    if any(word.startswith("--shard=") for word in here.flags):
+        raise TypeError("give executor or shard, not both")
+    # This process opens no device: it may have none, and its forks could not use one that is open.
+    # A sweep opens one only for a cell, but an agent opens its own when it is loaded.
+    is_sweep, state = here.command == "compare", CallState("cpu", has_workers=True)
+    if not is_sweep:
+        here.flags = [word for word in here.flags if not word.startswith("--device=")]
+        here.flags.append("--device=cpu")
+    count = min(shards(run(here, news, IDLE_SHARD, state=state).found), MOST_SHARDS)
+    here.force = anywhere.force = False
+    (out,) = (word.removeprefix("--out=") for word in anywhere.flags if word.startswith("--out="))
+    signals = _Signals(*(Path(out, ".locks", uuid.uuid4().hex) for _ in _Signals._fields))
+    parcel = _Parcel((anywhere, _functions(anywhere), state.revisions, signals))
+    _run_shards(executor, parcel, signals, count, here.command, news)
     # A whole run also tidies up after a killed worker, but in a sweep it would retry failed cells.
-    return run(here, news, *[IDLE_SHARD] * (here.command == "compare"), state=state)
+    return run(here, news, *[IDLE_SHARD] * is_sweep, state=state)

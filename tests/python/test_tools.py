@@ -1,10 +1,13 @@
 """minolab with the tools that its users have: MLflow, Optuna, TensorBoard, Dask and Jupyter."""
 
+import contextlib
 import importlib
 import json
 import os
 import signal
+import subprocess
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -185,6 +188,83 @@ def test_the_standard_executors_give_the_same_sweep(data, tmp_path, pool, one_th
     with pool(2) as executor:
         assert sweep("spread", executor=executor) == expected
     assert len(records["spread"]) == len(records["alone"]) > 0
+
+
+@pytest.mark.parametrize("ending", [minolab.Stop, KeyError])
+def test_no_shard_outlives_its_call_under_dask(data, tmp_path, ending):
+    import distributed
+
+    def end(record):
+        raise ending
+
+    def files():
+        return {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+
+    # The first cell ends long before the second, and more are waiting than there are workers.
+    flags = SWEEP | dict(arch=["mlp:2", "mlp:256x3"], seeds=4, threads=1, out=tmp_path)
+    cluster = dict(n_workers=1, threads_per_worker=2, dashboard_address=None, host="127.0.0.1")
+    with distributed.Client(**cluster) as client:
+        with contextlib.suppress(KeyError):
+            minolab.compare(data, executor=client, on_metrics=end, **flags)
+        returned = files()
+        time.sleep(2)
+        assert files() == returned
+    assert 0 < len(list(tmp_path.glob("cells/**/result.json"))) < 8
+
+
+def test_an_executor_of_another_kind_is_refused_before_anything_is_submitted(data, tmp_path):
+    class Scheduler:
+        """As submitit's, whose jobs are no futures."""
+
+        def submit(self, *_):
+            pytest.fail("a job was submitted")
+
+    with pytest.raises(TypeError, match=r"concurrent.futures.Executor.*shard=\(i, n\)"):
+        minolab.compare(data, arch="mlp:8", executor=Scheduler(), out=tmp_path / "s", **SWEEP)
+    assert not (tmp_path / "s").exists()
+
+
+def test_only_the_workers_open_the_device(data, tmp_path, monkeypatch, one_thread):
+    caller = os.getpid()
+
+    def accelerator(check_available):
+        assert os.getpid() != caller
+
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", accelerator)
+    family = minolab.torch.Family("linear", lambda width, layers: nn.LazyLinear(40), width=1)
+    with ProcessPoolExecutor(1) as pool:
+        flags = dict(executor=pool, out=tmp_path / "sweep", **SWEEP)
+        sweep = minolab.compare(data, arch=["mlp:8", family], **flags)
+        assert "linear runs on PyTorch" in sweep.report.read_text()
+        minolab.generate(sweep.rows[1].agent, samples=500, executor=pool, out=tmp_path / "data")
+        with pytest.raises(RuntimeError, match="no such GPU") as refusal:
+            minolab.evaluate("policy", device="gpu:99", executor=pool, out=tmp_path / "eval")
+        assert "in _work" in str(refusal.value.__cause__)
+
+
+FORKING = """
+import multiprocessing, sys
+from concurrent.futures import ProcessPoolExecutor
+import minolab
+
+def sweep(out):
+    flags = dict(arch="mlp:8", samples_seen=256, batch_size=256, seeds=1, games=2, no_hybrid=True)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        return minolab.compare(sys.argv[1], device="wgpu", executor=pool, out=out, **flags)
+
+print(len(sweep("first").rows), "row")
+minolab.evaluate("policy", height=4, games=1, device="wgpu")
+sweep("second")
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+def test_a_forking_pool_uses_wgpu_unless_its_parent_has(data, tmp_path):
+    command = [sys.executable, "-c", FORKING, data]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+    if "there is no such GPU" in done.stderr:
+        pytest.skip("it needs a wgpu adapter")
+    assert done.stdout == "1 row\n" and 'get_context("spawn")' in done.stderr, done.stderr
 
 
 def test_a_worker_with_older_code_refuses(data, tmp_path, monkeypatch):

@@ -19,6 +19,9 @@ def choose(asked: str | None, usual: str | torch.device | None) -> torch.device:
     name = (asked or "auto").split(",")[0].lower()
     if name == "auto":
         name = str(usual or "auto")
+    if name == "cpu":
+        # Even looking for an accelerator would keep this process's forks from using it.
+        return CPU
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     if name == "auto":
         return accelerator or CPU

@@ -79,7 +79,8 @@ class Family(Registered):
         return choose(current().device, self.device)
 
     def _library(self) -> str:
-        return f"PyTorch {torch.__version__.split('+')[0]}, {self._device()}"
+        where = "on the workers' devices" if current().has_workers else self._device()
+        return f"PyTorch {torch.__version__.split('+')[0]}, {where}"
 
     def _network(self, fields: tuple[Any, ...], parameters: Floats) -> Network:
         return Network(self._design(fields), parameters, self._device())

@@ -1,6 +1,6 @@
 //! The device and the engine that a user asks for, and finding them.
 
-use std::str::FromStr;
+use std::{process, str::FromStr, sync::OnceLock};
 
 use super::{Device, DeviceKind, EngineChoice, adapters, parity};
 #[cfg(feature = "wgpu")]
@@ -70,13 +70,30 @@ impl Device {
         let (device, reason) = match choice {
             DeviceChoice::Cpu => (Self::cpu().with_engine(engine), "as asked".into()),
             DeviceChoice::Ndarray => (Self::ndarray(), "as asked".into()),
-            _ => choose((choice, engine), adapters(), &parity::probe)?,
+            _ => {
+                let adapters = adapters();
+                static LISTED_BY: OnceLock<u32> = OnceLock::new();
+                refuse_fork(choice, &adapters, *LISTED_BY.get_or_init(process::id))?;
+                choose((choice, engine), adapters, &parity::probe)?
+            }
         };
         #[cfg(feature = "wgpu")]
         device.adapter.map(Adapter::open).transpose()?;
         progress.note(&format!("device: {device}; {reason}"));
         Ok(device)
     }
+}
+
+/// Listing adapters starts their drivers. A fork leaves a driver's threads behind, and would wait for them
+/// for ever, so only the process that they were `listed_by` may use them.
+fn refuse_fork(choice: DeviceChoice, adapters: &[Device], listed_by: u32) -> Result<()> {
+    let may_take =
+        |adapter: &Device| adapter.kind == DeviceKind::Gpu || choice == DeviceChoice::Wgpu;
+    require!(
+        listed_by == process::id() || !adapters.iter().any(may_take),
+        "this process is a fork of one that had opened a GPU's driver, so it cannot use that GPU; start workers by spawning, as in ProcessPoolExecutor(mp_context=multiprocessing.get_context(\"spawn\")), or use --device cpu"
+    );
+    Ok(())
 }
 
 /// Picks among `adapters`, and gives the reason.
@@ -123,7 +140,7 @@ fn choose(
     Ok((asked.with_engine(engine), "as asked".into()))
 }
 
-#[cfg(all(test, feature = "wgpu"))]
+#[cfg(test)]
 mod tests {
     use super::*;
 
@@ -132,6 +149,23 @@ mod tests {
     }
 
     #[test]
+    fn a_fork_is_refused_only_the_adapters_that_its_parent_had_listed() {
+        let (own, parent) = (process::id(), process::id() + 1);
+        for (choice, kind, is_refused) in [
+            (DeviceChoice::Auto, DeviceKind::Gpu, true),
+            (DeviceChoice::Gpu(0), DeviceKind::Gpu, true),
+            (DeviceChoice::Wgpu, DeviceKind::Software, true),
+            (DeviceChoice::Auto, DeviceKind::Software, false),
+        ] {
+            let adapters = [adapter(kind, "any")];
+            assert!(refuse_fork(choice, &adapters, own).is_ok());
+            let refusal = refuse_fork(choice, &adapters, parent).err();
+            assert_eq!(refusal.is_some_and(|own| own.to_string().contains("spawn")), is_refused);
+        }
+    }
+
+    #[test]
+    #[cfg(feature = "wgpu")]
     fn auto_takes_only_a_real_gpu_that_passes_the_probe() {
         let probe = |device: &Device| {
             if device.description == "faulty" { Err(failure!("wrong sums")) } else { Ok(()) }
