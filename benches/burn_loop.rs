@@ -57,7 +57,7 @@ fn bare_loop(dataset: &Dataset, size: Dimensions, made_beforehand: bool) -> Resu
     let tensors = |batch: Result<Batch>| -> Result<_> {
         let batch = batch?;
         let inputs = matrix(encoder.encode(batch.positions())?, size.inputs);
-        Ok((inputs, matrix(batch.targets(Labels::Soft).into_flattened(), ACTIONS)))
+        Ok((inputs, matrix(batch.targets(Labels::Soft).concat(), ACTIONS)))
     };
     // The first batch reads the files, so it is never timed.
     let mut batches = dataset.batches(Split::Train, BATCH, Some(0))?.take(STEPS).map(tensors);

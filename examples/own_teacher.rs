@@ -11,18 +11,18 @@ use minolab::{
     learn::{Device, TrainSettings, train},
 };
 
-/// Keeps the stack low and free of holes.
+/// Keeps the stack low and free of holes. Under rules with hold, its moves include those that hold.
 struct Tidy;
 
 impl Agent for Tidy {
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
-        let score = |&Position { board, piece, .. }: &Position| {
+        let score = |position: &Position| {
             let judge = |placement| {
-                let landing = rules.land(&board, piece, placement)?;
+                let landing = rules.outcome(position, placement)?;
                 let holes: u32 = landing.board.holes().iter().map(|holes| holes.count_ones()).sum();
                 Some((placement, -((2 * landing.row + landing.piece_height + 6 * holes) as f32)))
             };
-            piece.placements().iter().filter_map(judge).collect()
+            rules.moves(position).iter().filter_map(judge).collect()
         };
         positions.iter().map(score).collect()
     }

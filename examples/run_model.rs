@@ -22,10 +22,11 @@ fn main() -> minolab::Result<()> {
 
     let outputs = network.run(&[position])?;
     if network.head() == Head::Policy {
-        let safe = network.rules().safe_placements(&position.board, position.piece);
+        let safe = network.rules().safe_moves(&position);
         let best = safe.iter().max_by(|a, b| outputs[a.action()].total_cmp(&outputs[b.action()]));
         best.inspect(|best| {
-            println!("it plays rotation {} at column {}", best.rotation(), best.column())
+            let verb = if best.holds() { "holds, and plays" } else { "plays" };
+            println!("it {verb} rotation {} at column {}", best.rotation(), best.column())
         });
     } else {
         println!("its {} head gives {}", network.head(), outputs[0]);

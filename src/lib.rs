@@ -21,12 +21,12 @@
 //!
 //! impl Agent for Lowest {
 //!     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
-//!         let score = |&Position { board, piece, .. }: &Position| {
+//!         let score = |position: &Position| {
 //!             let depth = |placement| {
-//!                 let landing = rules.land(&board, piece, placement)?;
+//!                 let landing = rules.outcome(position, placement)?;
 //!                 Some((placement, -(landing.row as f32)))
 //!             };
-//!             piece.placements().iter().filter_map(depth).collect()
+//!             rules.moves(position).iter().filter_map(depth).collect()
 //!         };
 //!         positions.iter().map(score).collect()
 //!     }
@@ -39,6 +39,10 @@
 //! let theirs = measure(&*Player::load("bcts")?, "bcts", rules, &settings, 0, &Silent)?;
 //! println!("{ours} against {theirs}");
 //! assert!(ours.mean_lines < theirs.mean_lines);
+//!
+//! // `Rules::moves` lists the moves that hold too, so it uses a hold where there is one.
+//! let holding = measure(&Lowest, "lowest", rules.with_hold(true), &settings, 0, &Silent)?;
+//! assert!(holding.mean_lines.unwrap() > 1.2 * ours.mean_lines.unwrap());
 //! # Ok::<(), minolab::Error>(())
 //! ```
 

@@ -95,6 +95,9 @@ fn a_module_trains_resumes_saves_and_plays() {
 
     let whole = train(root, "awkward:32", 3, "whole", &Silent).unwrap();
     assert!(whole.validation_agreement > Some(0.2), "{whole:?}");
+    // The embedding, the norm's gain and bias, the frozen layer, the tied pair and the output.
+    let inputs = Network::load(root.join("whole").to_str().unwrap()).unwrap().encoder().width();
+    assert_eq!(whole.parameters, (inputs + 1) * 32 + 2 * 32 + 33 * 32 + 33 * 32 + 33 * 40);
     let stopper = Stopper(Call::new());
     let stopped = stopper.0.run(|| train(root, "awkward:32", 3, "resumed", &stopper));
     assert!(matches!(stopped, Err(Error::Interrupted)));

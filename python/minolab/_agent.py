@@ -101,8 +101,7 @@ class Agent:
         self.name, self._spec, self._names, self._given = name, spec, names, given
         with within(CallState()):
             self._player = _native.Player(spec, names)
-            files = self._player.files().items()
-        names.files = {own: contents for own, contents in files if own.lower() not in BUILT_IN}
+            names.files = self._player.files()
         made_for = self._player.made_for()
         usual = json.loads((made_for or _native.Rules(20, "fit-first")).json())
         self.height: int = usual["height"] if given[0] is None else given[0]
@@ -124,10 +123,10 @@ class Agent:
         queues, rules = Seen(**seen).packed(len(checked), *marks)
         try:
             return self._player.score(checked, given, queues, rules)
-        except BaseException:
-            # An agent that has failed goes on giving that error.
-            self._player = _native.Player(self._spec, self._names)
-            raise
+        finally:
+            if self._player.has_failed():
+                # It would go on giving that error.
+                self._player = _native.Player(self._spec, self._names)
 
     def __call__(self, boards: ArrayLike, pieces: ArrayLike, **seen: ArrayLike | None) -> Floats:
         return self.score(boards, pieces, **seen)

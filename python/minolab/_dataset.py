@@ -101,7 +101,8 @@ class Batch:
 class Dataset:
     """A folder from `minolab generate`, a Parquet file, or a folder of them.
 
-    Files with no manifest need `height`, unless it is 20, and any `dealer`, `preview` or `hold`.
+    Files with no manifest need `height`, unless it is 20. Their columns give `dealer`, `preview`
+    and `hold`.
     """
 
     def __init__(

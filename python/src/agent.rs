@@ -62,7 +62,7 @@ impl Player {
         })
     }
 
-    /// The contents of the file that each name in its spec stood for.
+    /// The contents of the file that each name in its spec stood for, unless that is built in.
     fn files(&self) -> BTreeMap<String, Vec<u8>> {
         self.1.to_files()
     }
@@ -77,6 +77,10 @@ impl Player {
 
     fn warnings(&self) -> Vec<String> {
         self.0.warnings().into()
+    }
+
+    fn has_failed(&self) -> bool {
+        self.0.status().is_err()
     }
 
     fn score<'py>(
@@ -101,12 +105,10 @@ impl Player {
             py.detach(|| score_in_slices(positions.len(), agent.games_at_once(), score))?
         };
         agent.status().map_err(exception)?;
-        let mut rows: Vec<[f32; ACTIONS]> =
-            Vec::with_capacity(scores.len() * rules.actions() / ACTIONS);
-        for scores in scores {
-            rows.push(scores.into());
-            rows.extend(rules.has_hold().then(|| scores.of_holds()));
+        let mut rows = Vec::with_capacity(scores.len() * rules.actions());
+        for all in scores.into_iter().map(<[f32; 2 * ACTIONS]>::from) {
+            rows.extend_from_slice(&all[..rules.actions()]);
         }
-        matrix(py, rows.into_flattened(), rules.actions())
+        matrix(py, rows, rules.actions())
     }
 }

@@ -147,12 +147,12 @@ pub fn masks(
     set: impl Fn(usize) -> PlacementSet + Send,
 ) -> PyResult<Matrix<'_, bool>> {
     filled(py, (count, rules.actions()), move |masks: &mut [bool]| {
-        for (row, halves) in
-            masks.as_chunks_mut().0.chunks_mut(rules.actions() / ACTIONS).enumerate()
-        {
-            let set = set(row);
-            halves[0] = set.mask();
-            halves[1..].fill_with(|| set.hold_mask());
+        for (row, mask) in masks.chunks_mut(rules.actions()).enumerate() {
+            // A length that is known when it is compiled spares the classic game half of the work.
+            match rules.has_hold() {
+                true => mask.copy_from_slice(&set(row).mask()),
+                false => mask.copy_from_slice(&set(row).mask()[..ACTIONS]),
+            }
         }
     })
 }

@@ -26,7 +26,7 @@ impl Dataset {
     fn new(py: Python, path: PathBuf, rules: &str) -> PyResult<Self> {
         let rules = serde_json::from_str(rules)
             .map_err(|cause| PyValueError::new_err(cause.to_string()))?;
-        interruptible(py, || dataset::Dataset::open_under(path, rules)).map(Self)
+        interruptible(py, || dataset::Dataset::open_with(path, rules)).map(Self)
     }
 
     fn rules(&self) -> GameRules {
@@ -102,6 +102,6 @@ impl Rows {
     }
 
     fn targets<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, f32>> {
-        matrix(py, py.detach(|| self.0.all_targets(Labels::Soft)), self.0.rules().actions())
+        matrix(py, py.detach(|| self.0.targets(Labels::Soft).concat()), self.0.rules().actions())
     }
 }

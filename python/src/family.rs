@@ -83,6 +83,10 @@ impl engine::Family for Family {
         with_design(&self.family, size, |design| design.getattr("tensors")?.extract())
     }
 
+    fn parameter_count(&self, size: Dimensions) -> Option<usize> {
+        with_design(&self.family, size, |design| design.getattr("parameter_count")?.extract()).ok()
+    }
+
     fn multiply_adds(&self, size: Dimensions) -> Option<usize> {
         with_design(&self.family, size, |design| design.getattr("multiply_adds")?.extract()).ok()
     }

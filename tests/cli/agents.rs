@@ -36,3 +36,10 @@ fn watch_and_the_judge_take_the_best_agent_for_the_height() {
     let found = lab.json("autopsy lee --height 12 --moves 100k --deaths 16 --out why");
     assert_eq!(found["judge"], "champion-20-rows,depth=1,shortlist=6");
 }
+
+#[test]
+fn policy_20_keeps_its_strength() {
+    // It would never lose on its own board. On 8 rows it clears about 4,000 lines.
+    let found = Lab::new().json("eval policy-20 --height 8 --games 16");
+    assert!(number(&found["results"][0]["mean_lines"]) > 2500.0, "{found}");
+}

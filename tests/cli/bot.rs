@@ -48,6 +48,10 @@ struct FrontEnd {
     bag: Vec<&'static str>,
     generator: Xoshiro256PlusPlus,
     lines: usize,
+    /// The rows of solid garbage at the bottom.
+    solid: usize,
+    /// What `start` messages say of the pieces.
+    randomizer: Option<Value>,
 }
 
 impl FrontEnd {
@@ -64,6 +68,8 @@ impl FrontEnd {
             bag: Vec::new(),
             generator,
             lines: 0,
+            solid: 0,
+            randomizer: None,
         };
         assert_eq!(front.receive()["type"], "info");
         front.send(json!({ "type": "rules", "randomizer": "seven_bag" }));
@@ -85,7 +91,11 @@ impl FrontEnd {
         let board: Vec<_> =
             self.rows.iter().map(|row| row.map(|filled| filled.then_some("G"))).collect();
         self.send(json!({ "type": "stop" }));
-        self.send(json!({ "type": "start", "hold": self.hold, "queue": self.queue, "combo": 0, "back_to_back": false, "board": board }));
+        let mut start = json!({ "type": "start", "hold": self.hold, "queue": self.queue, "combo": 0, "back_to_back": false, "board": board });
+        if let Some(randomizer) = &self.randomizer {
+            start["randomizer"] = randomizer.clone();
+        }
+        self.send(start);
     }
 
     fn refill(&mut self) {
@@ -136,6 +146,7 @@ impl FrontEnd {
             .into_iter()
             .for_each(|(x, y)| self.rows[y as usize][x as usize] = true);
         self.rows.retain(|row| row.contains(&false));
+        self.rows.splice(0..0, vec![[true; 10]; self.solid]);
         self.lines += 40 - self.rows.len();
         self.rows.resize(40, [false; 10]);
         self.send(json!({ "type": "play", "move": played }));
@@ -266,4 +277,68 @@ fn it_ignores_what_it_cannot_use() {
     assert!(front.suggest().is_empty());
     assert_eq!(front.quit().matches("ignored a message").count(), 5);
     assert!(lab.piped("bot", "").status.success());
+}
+
+#[test]
+fn solid_garbage_lowers_its_ceiling() {
+    let lab = Lab::new();
+    for (flags, solid, ceiling) in [
+        ("--objective points", 8, 20),
+        ("--objective points --preview 1 --height 16", 8, 16),
+        ("--agent scorer-bag --hold=false --preview 2", 10, 20),
+        ("--agent champion-10 --preview 1", 14, 20),
+    ] {
+        let mut front = FrontEnd::new(&lab, &format!("bot {flags}"));
+        front.solid = solid;
+        front.rows[..solid].fill([true; 10]);
+        front.restart();
+        for _ in 0..150 {
+            let best = front.suggest()[0].clone();
+            front.play(&best);
+            assert!(front.height() <= ceiling, "{flags}: {}", front.height());
+        }
+        assert_eq!(front.quit(), "");
+    }
+}
+
+/// The first 20 moves of `bot` with `flags`, when the `rules` message names `kind` and `start` gives `randomizer`.
+fn opening(flags: &str, kind: &str, randomizer: Option<Value>) -> Vec<Value> {
+    let lab = Lab::new();
+    let mut front = FrontEnd::new(&lab, &format!("bot {flags}"));
+    front.send(json!({ "type": "rules", "randomizer": kind }));
+    assert_eq!(front.receive()["type"], "ready");
+    front.randomizer = randomizer;
+    front.restart();
+    let play = |_| {
+        let best = front.suggest()[0].clone();
+        front.play(&best);
+        best
+    };
+    let moves = (0..20).map(play).collect();
+    assert!(!front.quit().contains("ignored"));
+    moves
+}
+
+#[test]
+fn an_unknown_randomizer_is_as_good_as_none() {
+    let moves = |kind, randomizer| opening("--agent scorer-hold --preview 0", kind, randomizer);
+    let (bag, uniform) = (moves("unknown", None), moves("uniform", None));
+    assert_ne!(bag, uniform);
+    for kind in ["unknown", "of_the_future", "seven_bag"] {
+        assert_eq!(moves(kind, Some(json!({ "type": kind }))), bag, "{kind}");
+    }
+    assert_eq!(moves("unknown", Some(json!({ "type": "uniform" }))), uniform);
+}
+
+#[test]
+fn a_network_is_shown_no_more_of_the_queue_than_it_was_trained_with() {
+    let lab = Lab::new();
+    lab.ok("generate --dealer bag --hold --preview 1 --teacher tuned --samples 4k --out data");
+    lab.ok("train --data data --arch mlp:16 --epochs 2 --batch-size 64 --out net");
+    let moves = |shown| {
+        let flags = format!("--agent {} --preview {shown}", lab.path("net").display());
+        opening(&flags, "seven_bag", None)
+    };
+    assert_eq!(moves(5), moves(1));
+    assert_ne!(moves(0), moves(1));
 }

@@ -42,10 +42,14 @@ fn points_are_the_clears_times_the_table_and_a_lost_game_counts_in_full() {
 #[test]
 fn the_scorers_play_under_their_own_rules_and_gain_from_a_preview() {
     let lab = Lab::new();
-    for (agent, least) in
-        [("scorer-hold", 116.0), ("scorer-bag", 100.0), ("scorer", 55.0), ("tuned-points", 100.0)]
-    {
-        let found = first(&lab, &format!("eval {agent} --games 12"));
+    for (agent, games, least) in [
+        ("scorer-hold", 12, 116.0),
+        ("scorer-bag", 12, 100.0),
+        // Over many games it scores 93.5. Each game that it loses moves the mean of so few.
+        ("scorer", 60, 90.0),
+        ("tuned-points", 12, 100.0),
+    ] {
+        let found = first(&lab, &format!("eval {agent} --games {games}"));
         assert!(
             number(&found["points_per_piece"]) > least && found["warnings"] == json!([]),
             "{found}"
@@ -55,6 +59,28 @@ fn the_scorers_play_under_their_own_rules_and_gain_from_a_preview() {
         points(&lab, &format!("eval scorer --preview {shown} --games 12 --pieces 300"))
     });
     assert!(seeing > blind + 5.0, "{seeing} against {blind}");
+}
+
+#[test]
+fn a_network_plays_the_same_games_however_much_is_shown_beyond_its_preview() {
+    let lab = Lab::new();
+    for (own, hold) in [(0, false), (0, true), (1, true)] {
+        let rules = format!("--dealer bag --hold={hold} --preview {own} --height 8 --pieces 60");
+        lab.ok(&format!("generate {rules} --teacher tuned-points --samples 4k --force --out data"));
+        for (name, head) in [("p", "policy --input cells"), ("a", "afterstate")] {
+            let flags = "--arch mlp:16 --epochs 2 --batch-size 64 --force";
+            lab.ok(&format!("train --data data {flags} --head {head} --out {name}"));
+        }
+        for agent in ["p", "a", "p,rerank=a,top-p=0.9", "a,shortlist=4"] {
+            let games = |shown: usize| {
+                let found = first(&lab, &format!("eval {agent} --preview {shown} --games 20"));
+                ["clears", "moves", "mean_candidates"].map(|key| found[key].clone())
+            };
+            let expected = games(own);
+            assert_ne!(expected[0], json!([0, 0, 0, 0]));
+            assert_eq!([games(own + 1), games(5)], [expected.clone(), expected], "{agent} {rules}");
+        }
+    }
 }
 
 #[test]

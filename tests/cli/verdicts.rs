@@ -34,8 +34,8 @@ fn cost_is_that_of_a_whole_move() {
     let results = lab.json(&format!("{COMPARE} {heads}"));
     let costs: Vec<_> =
         list(&results["rows"]).iter().map(|row| number(&row["multiply_adds"])).collect();
-    // Over 10 inputs are on, and a move has up to 34 placements.
-    assert!(costs[0] > f64::from(10 * 8 + 8 * 40) && costs[1] > 5.0 * costs[0], "{costs:?}");
+    // A policy for 6 rows has 198 inputs, and a move has up to 34 placements.
+    assert!(costs[0] == f64::from(198 * 8 + 8 * 40) && costs[1] > 5.0 * costs[0], "{costs:?}");
 }
 
 #[test]

@@ -160,3 +160,84 @@ def test_boards_with_bit_0_at_the_top_draw_a_warning(data: Path, tmp_path: Path)
         command = [BINARY, "inspect", tmp_path / f"{name}.parquet", "--height", "20"]
         log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         assert ("bit 0 is the floor" in log) == (name == "flipped")
+
+
+@pytest.fixture(scope="module")
+def modern(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A dataset with a bag, a preview of 2 and hold."""
+    out, rules = tmp_path_factory.mktemp("modern"), dict(dealer="bag", preview=2, hold=True)
+    minolab.generate("bcts", height=8, samples=2000, episode_length=10, out=out, **rules)
+    return out
+
+
+def seen(path: Path, **rules: Any) -> dict[str, Any]:
+    """All that the training rows show of their pieces, in no order."""
+    dataset = minolab.Dataset(path, height=8, **rules)
+    (batch,) = dataset.batches(batch_size=10_000)
+    columns = [batch.boards, batch.pieces, batch.actions, batch.held, batch.bag, batch.preview]
+    return {"rules": dataset.rules, "rows": sorted(np.column_stack(columns).tolist())}
+
+
+def letters(held: pd.Series, empty: str | None) -> list[str | None]:
+    return [empty if piece < 0 else "IOTSZJL"[piece] for piece in held]
+
+
+@pytest.mark.parametrize("partition", [None, ["held"]])
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda held: held.where(held >= 0),
+        lambda held: held.where(held >= 0).astype("Int8"),
+        lambda held: held.where(held >= 0).astype("Int64"),
+        lambda held: letters(held, None),
+        lambda held: letters(held, "None"),
+        lambda held: pd.Categorical(letters(held, None)),
+    ],
+)
+def test_a_missing_held_piece_is_an_empty_hold(
+    modern: Path, tmp_path: Path, spell: Callable[[pd.Series], Any], partition: list[str] | None
+) -> None:
+    frame = pd.read_parquet(modern / "train")
+    assert 0 < (frame.held < 0).mean() < 1
+    frame["held"] = spell(frame.held)
+    frame.to_parquet(tmp_path / "mine", partition_cols=partition)
+    assert seen(tmp_path / "mine") == seen(modern)
+
+
+def test_a_true_nan_is_an_empty_hold_too(modern: Path, tmp_path: Path) -> None:
+    held = pl.col("held").cast(pl.Float32).replace(-1, float("nan"))
+    pl.read_parquet(modern / "train").with_columns(held).write_parquet(tmp_path / "mine")
+    assert seen(tmp_path / "mine") == seen(modern)
+
+
+@pytest.mark.parametrize(
+    "rules", [dict(dealer="bag", preview=1), dict(preview=3), dict(hold=True), dict(dealer="bag")]
+)
+def test_the_rules_of_a_copy_follow_from_its_columns(
+    cli: Cli, tmp_path: Path, rules: dict[str, Any]
+) -> None:
+    original = minolab.generate("bcts", height=8, samples=1000, out=tmp_path / "data", **rules)
+    pd.read_parquet(tmp_path / "data/train").to_parquet(tmp_path / "copy")
+    assert seen(tmp_path / "copy") == seen(tmp_path / "data")
+    assert cli("inspect", tmp_path / "copy", "--height", 8)["rules"] == original.rules
+
+
+def test_a_shorter_preview_of_a_copy_puts_the_rest_back_in_the_bag(tmp_path: Path) -> None:
+    minolab.generate("bcts", height=8, samples=1000, dealer="bag", preview=2, out=tmp_path / "data")
+    frame = pd.read_parquet(tmp_path / "data/train")
+    frame.to_parquet(tmp_path / "copy")
+    (batch,) = minolab.Dataset(tmp_path / "copy", height=8, preview=0).batches(batch_size=10_000)
+    rows = np.arange(len(batch))
+    assert batch.preview.shape[1] == 0 and batch.bag[rows, frame.next_1].all()
+    assert (batch.bag[rows, batch.pieces] == batch.bag.all(axis=1)).all()
+
+
+def test_a_run_that_left_out_some_columns_goes_on_without_them(cli: Cli, tmp_path: Path) -> None:
+    minolab.generate("bcts", height=8, samples=4000, dealer="bag", out=tmp_path / "data")
+    pd.read_parquet(tmp_path / "data/train").to_parquet(tmp_path / "copy")
+    flags = ["--data", tmp_path / "copy", "--height", 8, "--arch", "mlp:4", "--out", tmp_path / "a"]
+    cli("train", *flags, "--dealer", "uniform")
+    cli("train", *flags)
+    assert "dealer" not in cli("inspect", tmp_path / "a")["rules"]
+    cli("train", *flags, "--force")
+    assert cli("inspect", tmp_path / "a")["rules"]["dealer"] == "bag"

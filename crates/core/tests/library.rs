@@ -13,8 +13,9 @@ use minolab_core::{
     Call, Destination, Error, ErrorKind, Shard, Silent,
     agent::{Agent, Fallible, Player, Scores},
     dataset::{Dataset, GenerateSettings, Labels, Split, generate},
+    env::Env,
     evaluate::{EvalSettings, Measurement, Method, measure},
-    game::{Overflow, Position, Rules},
+    game::{Dealer, Overflow, Position, Rules},
     network::Network,
 };
 
@@ -162,4 +163,58 @@ fn a_dataset_gives_back_its_own_teachers_choices_in_any_order() {
         rows
     };
     assert_eq!(sorted(in_order), sorted(shuffled));
+}
+
+#[test]
+fn targets_cover_the_actions_that_hold() {
+    let (folder, rules) = (tempfile::tempdir().unwrap(), rules().with_hold(true));
+    let (teacher, mut settings) = (Player::load("bcts").unwrap(), GenerateSettings::default());
+    settings.samples = 1000;
+    generate(
+        &teacher,
+        &settings,
+        rules,
+        0,
+        &Destination::new(folder.path()),
+        Shard::WHOLE,
+        &Silent,
+    )
+    .unwrap();
+    let batches = Dataset::open(folder.path()).unwrap().batches(Split::Train, 1000, None).unwrap();
+    let batch = batches.mirror(true).next().unwrap().unwrap();
+    assert!(batch.actions().filter(|action| action.holds()).count() > 100);
+    for (action, target) in batch.actions().zip(batch.targets(Labels::Soft)) {
+        assert!(target.len() == 80 && (target.iter().sum::<f32>() - 1.0).abs() < 1e-4);
+        assert!(target.iter().all(|&share| share <= target[action.action()]));
+    }
+}
+
+#[test]
+fn a_network_gives_the_same_outputs_with_a_preview_that_it_does_not_see() {
+    let network = Network::load("scorer-bag").unwrap();
+    let [blind, shown] = [0, 5].map(|shown| {
+        let env =
+            Env::new(network.rules().with_dealer(Dealer::Bag, shown).unwrap(), 0..20).unwrap();
+        let inputs = network.encoder().encode(env.positions()).unwrap();
+        (inputs, network.run(env.positions()).unwrap())
+    });
+    assert!(blind == shown);
+}
+
+#[test]
+fn a_judge_of_afterstates_holds_and_its_error_ends_the_work() {
+    let low = Fallible::of_afterstates(|_, left| {
+        let cost = |heights: [u32; 10]| heights.iter().map(|own| (own * own) as f32).sum::<f32>();
+        Ok::<_, io::Error>(left.iter().map(|(_, board, _)| -cost(board.heights())).collect())
+    });
+    let mut settings = EvalSettings::default();
+    settings.games = Some(200);
+    let lines = |hold| {
+        measure(&low, "", rules().with_hold(hold), &settings, 0, &Silent).unwrap().mean_lines
+    };
+    assert!(lines(true).unwrap() > 1.5 * lines(false).unwrap());
+
+    let short = Fallible::of_afterstates(|_, _| Ok::<_, io::Error>(vec![0.0]));
+    let error = measured(&short, Method::Play).unwrap_err();
+    assert!(error.kind() == ErrorKind::Agent && error.to_string().contains("it scored 1 of"));
 }

@@ -71,6 +71,7 @@ class Design:
             if _is_storable(own):
                 stored.setdefault(id(own), (key, list(own.shape)))
         self.tensors = list(stored.values())
+        self.parameter_count = sum(own.numel() for own in self._sample.parameters())
         if not any(own.requires_grad for own in self._sample.parameters()):
             raise ValueError(f"{self.name} has no parameters to train")
 

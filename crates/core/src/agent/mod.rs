@@ -16,13 +16,14 @@ pub(crate) use composed::filtered::shortlisted;
 pub(crate) use composed::{
     filtered::{Filtered, Selection},
     on_threads::judge_for,
+    preview_limit::limit_preview,
 };
 pub(crate) use explain::{Explained, Explanation};
 pub use holding::score_with_hold;
 pub(crate) use interface::takes_one_batch;
 pub use interface::{Agent, Decision};
 pub use loading::{
-    own::{OwnAgent, Sight},
+    own::{OwnAgent, VisiblePieces},
     player::Player,
     snapshot::Snapshot,
 };

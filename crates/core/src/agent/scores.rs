@@ -34,7 +34,7 @@ impl Scores {
 
     /// The score of each of the 40 actions that hold, with −∞ where there is none.
     #[inline]
-    pub fn of_holds(&self) -> [f32; ACTIONS] {
+    pub(crate) fn of_holds(&self) -> [f32; ACTIONS] {
         self.held.unwrap_or(UNSCORED)
     }
 
@@ -123,11 +123,14 @@ impl Scores {
     }
 }
 
-impl From<Scores> for [f32; ACTIONS] {
-    /// By action number, with −∞ where there is no score. [`Scores::of_holds`] has the rest.
+impl From<Scores> for PerAction {
+    /// By action number, with −∞ where there is no score. The actions that hold come last.
     #[inline]
     fn from(scores: Scores) -> Self {
-        scores.own
+        let mut all = [f32::NEG_INFINITY; _];
+        all[..ACTIONS].copy_from_slice(&scores.own);
+        all[ACTIONS..].copy_from_slice(&scores.of_holds());
+        all
     }
 }
 

@@ -57,7 +57,7 @@ pub(super) fn scores_alike(
     positions: &[Position],
 ) -> Result<bool> {
     let close = |(ours, theirs): (Scores, Scores)| {
-        let [ours, theirs] = [ours, theirs].map(<[f32; ACTIONS]>::from);
+        let [ours, theirs] = [ours, theirs].map(<[f32; 2 * ACTIONS]>::from);
         ours.into_iter().zip(theirs).all(|(a, b)| a == b || (a - b).abs() < 1e-3)
     };
     let agrees =

@@ -47,7 +47,8 @@ impl Args {
         let rules = Player::rules_for(&[&player], given)?;
         rules.check_fair("bot")?;
         warn_about(&player, rules, console);
-        Bot::new(player, rules, self.seed.seed)?.serve(
+        let ceiling = self.rules.height.unwrap_or(rules.height().max(Rules::default().height()));
+        Bot::new(player, rules, ceiling, self.seed.seed)?.serve(
             io::stdin().lock(),
             io::stdout().lock(),
             console,

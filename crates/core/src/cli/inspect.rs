@@ -116,7 +116,7 @@ fn heuristic(file: &WeightsFile, console: &Console) -> Result<()> {
 
 fn model(model: &Model, console: &Console) -> Result<()> {
     let mut summary = of_kind("model", model);
-    summary["parameters"] = model.parameters.len().into();
+    summary["parameters"] = model.blueprint.parameter_count().into();
     console.result(&summary, || {
         let blueprint = &model.blueprint;
         let tensors = blueprint.tensors().into_iter();
@@ -128,7 +128,7 @@ fn model(model: &Model, console: &Console) -> Result<()> {
         format!(
             "Model: {blueprint}, {}\n{} parameters, all finite.\n{shortlist}{}{}{}",
             blueprint.rules.overflow(),
-            whole(model.parameters.len() as u64),
+            whole(model.blueprint.parameter_count() as u64),
             Lineage::in_words(model),
             made_by(&Lineage::identity(model)),
             Table::new(&["tensor", "shape"], rows)

@@ -207,18 +207,10 @@ impl Row {
     }
 }
 
-/// The mean multiply-adds of a move from the positions of `examples`. A first layer that sums rows of
-/// weights counts its additions, and an afterstate head makes a pass for each safe placement.
+/// The mean multiply-adds of a move from the positions of `examples`. An afterstate head makes a pass
+/// for each safe placement.
 fn cost_of_move(network: &Blueprint, examples: &[Example]) -> Option<usize> {
-    let positions: Vec<_> = examples.iter().map(|example| example.position).collect();
-    let inputs_on: usize = network.encode_positions(&positions).rows().map(<[u16]>::len).sum();
-    let pass = match network.builder() {
-        Some(builder) => builder.multiply_adds(network.dimensions())?,
-        None => {
-            let program = network.program();
-            program.multiply_adds() + program.additions_for_input() * inputs_on / examples.len()
-        }
-    };
+    let pass = network.multiply_adds()?;
     let placements = mean(examples, |example| example.safe.len() as f64);
     Some(if network.head == Head::Policy { pass } else { (pass as f64 * placements) as usize })
 }

@@ -11,8 +11,7 @@ use rand::RngExt;
 use super::{Corpus, Labels, Shuffler, Split, table::Table};
 use crate::{
     Result, Shard,
-    agent::PerAction,
-    game::{ACTIONS, Overflow, Placement, Position, Purpose, RuleChoices, Rules},
+    game::{Placement, Position, Purpose, RuleChoices, Rules},
     settings::within,
 };
 
@@ -47,22 +46,14 @@ pub struct Batch {
 }
 
 impl Dataset {
-    /// Opens it and checks its files. Files with no manifest are taken to be for the default rules.
+    /// Opens it and checks its files. Files with no manifest have the preview, the hold and the bag that
+    /// their columns show, and otherwise the default rules.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::open_with(path, None, None)
-    }
-
-    /// [`Self::open`], with the rules' height or overflow given.
-    pub fn open_with(
-        path: impl AsRef<Path>,
-        height: Option<u32>,
-        overflow: Option<Overflow>,
-    ) -> Result<Self> {
-        Self::open_under(path, RuleChoices { height, overflow, ..RuleChoices::default() })
+        Self::open_with(path, RuleChoices::default())
     }
 
     /// [`Self::open`], with any of the rules given.
-    pub fn open_under(path: impl AsRef<Path>, rules: RuleChoices) -> Result<Self> {
+    pub fn open_with(path: impl AsRef<Path>, rules: RuleChoices) -> Result<Self> {
         let corpus = Corpus::open(&[PathBuf::from(path.as_ref())], rules)?;
         corpus.verify().map(|()| Self(Arc::new(corpus)))
     }
@@ -178,36 +169,23 @@ impl Batch {
         self.corpus.origins[0].rules
     }
 
-    /// For each row, the probability that training teaches for each action that does not hold.
-    pub fn targets(&self, labels: Labels) -> Vec<[f32; ACTIONS]> {
-        self.each_target(labels)
-            .map(|target| std::array::from_fn(|action| target[action]))
-            .collect()
-    }
-
-    /// The same with the actions that hold: [`Rules::actions`] for each row, end to end.
-    pub fn all_targets(&self, labels: Labels) -> Vec<f32> {
-        let (actions, mut all) = (self.rules().actions(), Vec::new());
-        all.reserve_exact(actions * self.positions.len());
-        self.each_target(labels).for_each(|target| all.extend_from_slice(&target[..actions]));
-        all
-    }
-
-    fn each_target(&self, labels: Labels) -> impl Iterator<Item = PerAction> {
+    /// For each row, the probability that training teaches for each of its [`Rules::actions`].
+    pub fn targets(&self, labels: Labels) -> Vec<Vec<f32>> {
+        let actions = self.rules().actions();
         let picks: Vec<_> =
             (0..self.positions.len()).map(|index| (0, &self.table, index)).collect();
         let shown = move |(example, &flip): (super::Example, &bool)| {
             let target = example.target(labels);
             if !flip {
-                return target;
+                return target[..actions].to_vec();
             }
-            let mut mirrored = [0.0; _];
+            let mut mirrored = vec![0.0; actions];
             for placement in example.safe.iter() {
                 mirrored[self.rules().mirror(&example.position, placement).action()] =
                     target[placement.action()];
             }
             mirrored
         };
-        self.corpus.examples(&picks).into_iter().zip(&self.flips).map(shown)
+        self.corpus.examples(&picks).into_iter().zip(&self.flips).map(shown).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! One column of a Parquet row group, as numbers, whatever type its writer chose.
 
-use std::path::Path;
+use std::{ops::Range, path::Path};
 
 use parquet::{
     basic::Type,
@@ -11,11 +11,16 @@ use parquet::{
 
 use crate::game::Piece;
 
+/// The `held` of an empty hold.
+pub(super) const NO_PIECE: i64 = -1;
+/// How dataframes and the names of partitions spell a missing value, in lower case.
+const MISSING: [&str; 6] = ["", "none", "nan", "null", "<na>", "__hive_default_partition__"];
+
 pub(super) fn damaged(cause: impl std::fmt::Display) -> String {
     format!("not a whole Parquet file ({cause}); copy or write it again")
 }
 
-/// A column whose rows each hold `length` values, none of them null.
+/// A column whose rows each hold `length` values, none of them null, but for an empty hold.
 pub(super) struct Column {
     values: Values,
     layout: Layout,
@@ -27,6 +32,7 @@ enum Values {
     Shared(i64),
 }
 
+#[derive(Clone, Copy)]
 struct Layout {
     name: &'static str,
     length: usize,
@@ -107,28 +113,28 @@ impl Column {
 
     /// The values of the next `count` rows, of which the first is row `first` of the file.
     pub fn integers(&mut self, count: usize, first: usize) -> Result<Vec<i64>, String> {
-        let layout = &self.layout;
+        let (layout, rows) = (&self.layout, first..first + count);
         let reader = match &mut self.values {
             Values::Shared(value) => return Ok(vec![*value; count]),
             Values::Stored(reader) => &mut **reader,
         };
         match reader {
             ColumnReader::Int32ColumnReader(reader) => {
-                Ok(layout.read(reader, count, first)?.into_iter().map(i64::from).collect())
+                Ok(layout.read(reader, rows, NO_PIECE as i32)?.into_iter().map(i64::from).collect())
             }
-            ColumnReader::Int64ColumnReader(reader) => layout.read(reader, count, first),
+            ColumnReader::Int64ColumnReader(reader) => layout.read(reader, rows, NO_PIECE),
             ColumnReader::BoolColumnReader(reader) if layout.name == "hold_used" => {
-                layout.convert(reader, count, first, |&value| Ok(value.into()))
+                layout.convert(reader, rows, false, |&value| Ok(value.into()))
             }
             ColumnReader::FloatColumnReader(reader) => {
-                layout.convert(reader, count, first, |&value| layout.whole(value.into()))
+                layout.convert(reader, rows, f32::NAN, |&value| layout.whole(value.into()))
             }
             ColumnReader::DoubleColumnReader(reader) => {
-                layout.convert(reader, count, first, |&value| layout.whole(value))
+                layout.convert(reader, rows, f64::NAN, |&value| layout.whole(value))
             }
             ColumnReader::ByteArrayColumnReader(reader) => {
                 let spelt = |text: &ByteArray| layout.spelt(&String::from_utf8_lossy(text.data()));
-                layout.convert(reader, count, first, spelt)
+                layout.convert(reader, rows, "".into(), spelt)
             }
             _ => Err(layout.wrong_type()),
         }
@@ -159,6 +165,11 @@ fn partition<'a>(path: &'a Path, name: &str) -> Option<&'a str> {
 }
 
 impl Layout {
+    /// Whether a missing value stands for [`NO_PIECE`].
+    fn may_be_empty(&self) -> bool {
+        self.name == "held"
+    }
+
     fn wrong_type(&self) -> String {
         format!("{} must hold whole numbers; cast it before saving", self.name)
     }
@@ -166,6 +177,7 @@ impl Layout {
     fn whole(&self, value: f64) -> Result<i64, String> {
         match value.fract() == 0.0 && value.abs() < i64::MAX as f64 {
             true => Ok(value as i64),
+            false if value.is_nan() && self.may_be_empty() => Ok(NO_PIECE),
             false => Err(format!("{} holds {value}, which is not a whole number", self.name)),
         }
     }
@@ -176,6 +188,8 @@ impl Layout {
             (text.trim(), matches!(self.name, "piece" | "held") || self.name.starts_with("next_"));
         if is_piece && let Ok(piece) = text.parse::<Piece>() {
             return Ok(piece.index() as i64);
+        } else if self.may_be_empty() && MISSING.contains(&&*text.to_lowercase()) {
+            return Ok(NO_PIECE);
         }
         text.parse().ok().or_else(|| self.whole(text.parse().ok()?).ok()).ok_or_else(|| {
             let letters = if is_piece { " or one of IOTSZJL" } else { "" };
@@ -187,14 +201,15 @@ impl Layout {
     fn convert<T: DataType>(
         &self,
         reader: &mut ColumnReaderImpl<T>,
-        count: usize,
-        first: usize,
+        rows: Range<usize>,
+        empty: T::T,
         integer: impl Fn(&T::T) -> Result<i64, String>,
     ) -> Result<Vec<i64>, String> {
+        let first = rows.start;
         let convert = |(index, value): (usize, &T::T)| {
             integer(value).map_err(|cause| format!("row {}: {cause}", first + index / self.length))
         };
-        self.read(reader, count, first)?.iter().enumerate().map(convert).collect()
+        self.read(reader, rows, empty)?.iter().enumerate().map(convert).collect()
     }
 
     fn floats<T: DataType>(
@@ -226,17 +241,23 @@ impl Layout {
         }
     }
 
+    /// The values of `rows`, with `empty` for a null if the column may have those.
     fn read<T: DataType>(
         &self,
         reader: &mut ColumnReaderImpl<T>,
-        count: usize,
-        first: usize,
+        rows: Range<usize>,
+        empty: T::T,
     ) -> Result<Vec<T::T>, String> {
-        let Self { name, length, present } = *self;
+        let (Self { name, length, present }, first, count) = (*self, rows.start, rows.len());
         let (mut defined, mut repeated, mut values) = (Vec::new(), Vec::new(), Vec::new());
         let (rows, ..) = reader
             .read_records(count, Some(&mut defined), Some(&mut repeated), &mut values)
             .map_err(damaged)?;
+        if self.may_be_empty() && values.len() < defined.len() {
+            let mut stored = values.into_iter();
+            let value = |level| if level == present { stored.next() } else { Some(empty.clone()) };
+            values = defined.drain(..).map_while(value).collect();
+        }
         let is_list =
             |levels: &[i16]| levels.len() == length && levels[0] == 0 && !levels[1..].contains(&0);
         let ragged = repeated

@@ -6,6 +6,7 @@ use std::{
 };
 
 use rayon::prelude::*;
+use serde::Deserialize;
 
 use super::{
     Corpus, DEATHS_FILE, MANIFEST_FILE, Split,
@@ -14,7 +15,7 @@ use super::{
     manifest::Manifest,
     origin::Origin,
     part::Part,
-    reader::stamped_rules,
+    reader::{shown_rules, stamped_rules},
     splits::SplitRule,
     users_files::{Listing, Scan},
 };
@@ -28,8 +29,8 @@ use crate::{
 
 impl Corpus {
     /// Opens dataset folders, Parquet files, and folders of Parquet files. Those with no manifest
-    /// take their rules as `given`, or else from the others, and have every row
-    /// checked now.
+    /// take their rules as `given`, or else from their columns and from the others, and have every
+    /// row checked now.
     pub fn open(paths: &[PathBuf], given: RuleChoices) -> Result<Self> {
         require!(!paths.is_empty(), "no dataset is given; add --data DIR");
         let data_in = |path: &PathBuf| {
@@ -42,17 +43,28 @@ impl Corpus {
             path.join(MANIFEST_FILE).exists().then(|| Manifest::read(path)).transpose()
         });
         let manifests = manifests.collect::<Result<Vec<_>>>()?;
-        let made: Vec<_> = paths
-            .iter()
-            .zip(&manifests)
-            .filter_map(|(path, manifest)| {
-                let rules = manifest
-                    .as_ref()
-                    .map(|manifest| manifest.rules)
-                    .or_else(|| enclosing_rules(path))?;
-                Some((path.display().to_string(), rules))
-            })
-            .collect();
+        let (mut made, mut unrecorded) = (Vec::new(), Vec::new());
+        for (path, manifest) in paths.iter().zip(&manifests) {
+            match manifest.as_ref().map(|manifest| manifest.rules).or_else(|| enclosing_rules(path))
+            {
+                Some(rules) => made.push((path.display().to_string(), rules)),
+                None => unrecorded.push(path),
+            }
+        }
+        let usual = made.first().map(|(_, rules)| *rules).unwrap_or_default();
+        for path in unrecorded {
+            let files = Listing::of(path).unwrap_or_default().parquet;
+            // A file that has fewer columns than another is then refused, by the name of one that it lacks.
+            let widest =
+                files.iter().filter_map(|file| shown_rules(file, usual)).max_by_key(|own| {
+                    own.preview()
+                        + usize::from(own.has_hold())
+                        + usize::from(own.dealer() == Dealer::Bag)
+                });
+            if let Some(shown) = widest {
+                made.push((path.display().to_string(), given.over(shown)?));
+            }
+        }
         for [(first, usual), (other, own)] in made.array_windows() {
             require!(
                 pieces(*usual) == pieces(*own),
@@ -86,15 +98,26 @@ impl Corpus {
     /// [`Self::open`], for a run in `out` that trains on it. If it has no validation or no test games,
     /// some training games stand in for them.
     pub fn open_for_run(paths: &[PathBuf], given: RuleChoices, out: &Destination) -> Result<Self> {
-        let corpus = Self::open(paths, given)?;
+        let mut corpus = Self::open(paths, given)?;
+        let earlier = out.earlier_settings().filter(|_| !out.force).unwrap_or_default();
+        if let Ok(begun) = Rules::deserialize(&earlier["rules"])
+            && pieces(begun) != pieces(corpus.rules)
+        {
+            // A run that was begun without some of the files' columns goes on without them.
+            let dealer = given.dealer.or(Some(begun.dealer()));
+            let preview = given.preview.or(Some(begun.preview()));
+            let hold = given.hold.or(Some(begun.has_hold()));
+            corpus =
+                Self::open(paths, RuleChoices { dealer, preview, hold, ..given }).unwrap_or(corpus);
+        }
         let lent = Split::ALL.map(|split| corpus.rows(split) == 0);
         let mut usual = corpus.changed(|origin| {
             if let Some((_, rule @ SplitRule::AsGenerated { .. })) = &mut origin.files {
                 *rule = SplitRule::AsGenerated { lent };
             }
         });
-        let stored = &out.earlier_settings().unwrap_or_default()["data"];
-        if !out.force && stored.is_string() && *stored != usual.fingerprint() {
+        let stored = &earlier["data"];
+        if stored.is_string() && *stored != usual.fingerprint() {
             // A run must keep its rows, and version 0.1.0 split all users' files by a hash.
             let begun = corpus.changed(|origin| {
                 if let Some((_, rule)) = &mut origin.files {

@@ -8,8 +8,11 @@ use parquet::{
     file::{reader::RowGroupReader, writer::SerializedRowGroupWriter},
 };
 
-use super::{column::Column, put::put};
-use crate::game::{Dealer, Piece, Queue, Rules};
+use super::{
+    column::{Column, NO_PIECE},
+    put::put,
+};
+use crate::game::{Dealer, MAX_PREVIEW, Piece, Queue, Rules};
 
 /// One number a row.
 #[derive(Clone, Copy)]
@@ -59,7 +62,7 @@ impl Field {
             (Self::Next(_), _) => {
                 Ok(queue.showing(queue.shown().chain([piece.ok_or("from 0 to 6")?])))
             }
-            (Self::Held, -1..=6) => Ok(queue.with_held(piece)),
+            (Self::Held, NO_PIECE..=6) => Ok(queue.with_held(piece)),
             (Self::Held, _) => Err("from 0 to 6, or -1 for none"),
             (Self::HoldUsed, 0 | 1) => Ok(queue.with_hold_used(value == 1)),
             (Self::HoldUsed, _) => Err("0 or 1"),
@@ -87,8 +90,16 @@ pub(crate) fn put_queues(
     })
 }
 
-/// Those of a row group, open for reading.
-pub(super) struct QueueColumns(Vec<(Field, Column)>);
+/// `rules`, with the preview, the hold and the bag that `group` has columns for.
+pub(super) fn rules_of_columns(path: &Path, group: &dyn RowGroupReader, rules: Rules) -> Rules {
+    let has = |field: Field| Column::exists(path, group, field.name());
+    let preview = (0..MAX_PREVIEW).take_while(|&place| has(Field::Next(place))).count();
+    let dealer = if has(Field::Bag) { Dealer::Bag } else { Dealer::Uniform };
+    rules.with_dealer(dealer, preview).unwrap_or(rules).with_hold(has(Field::Held))
+}
+
+/// Those of a row group, open for reading under some rules.
+pub(super) struct QueueColumns(Vec<(Field, Column)>, Rules);
 
 impl QueueColumns {
     /// They start after `skipped` rows. A file may leave out `hold_used`, which is then 0.
@@ -98,8 +109,12 @@ impl QueueColumns {
         rules: Rules,
         skipped: usize,
     ) -> Result<Self, String> {
+        // A row's bag is what is left after all the pieces that its file shows, so a bag needs them all.
+        let shown = rules.preview().max(rules_of_columns(path, group, rules).preview());
+        let stored =
+            rules.with_dealer(Dealer::Bag, shown).ok().filter(|_| rules.dealer() == Dealer::Bag);
         let mut columns = Vec::new();
-        for field in Field::all(rules) {
+        for field in Field::all(stored.unwrap_or(rules)) {
             if Column::exists(path, group, field.name()) {
                 let mut column = Column::open(path, group, field.name(), 1)?;
                 column.skip(skipped)?;
@@ -111,7 +126,7 @@ impl QueueColumns {
                 ));
             }
         }
-        Ok(Self(columns))
+        Ok(Self(columns, rules))
     }
 
     /// The next `count` rows' queues, of which the first is row `first` of the file. With no columns, none.
@@ -126,6 +141,7 @@ impl QueueColumns {
                 })?;
             }
         }
-        Ok(queues)
+        let (shown, dealer) = (self.1.preview(), self.1.dealer());
+        Ok(queues.into_iter().map(|queue| queue.showing_only(shown, dealer)).collect())
     }
 }

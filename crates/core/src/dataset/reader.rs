@@ -7,7 +7,7 @@ use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 use super::{
     column::{Column, damaged},
     manifest::MAX_FILE_ROWS,
-    queues::QueueColumns,
+    queues::{QueueColumns, rules_of_columns},
     table::{Row, StoredScores, Table},
 };
 use crate::{
@@ -161,6 +161,16 @@ fn check_row(
         return Err(format!("action {action} loses under {rules}; check --height and --overflow"));
     }
     Ok(Row { board, piece, action: placement })
+}
+
+/// `rules`, with the preview, the hold and the bag that the file has columns for, if it has rows.
+pub(super) fn shown_rules(path: &Path, rules: Rules) -> Option<Rules> {
+    let read = || {
+        let reader = SerializedFileReader::new(File::open(path).ok()?).ok()?;
+        let group = (reader.num_row_groups() > 0).then(|| reader.get_row_group(0))?.ok()?;
+        Some(rules_of_columns(path, &*group, rules))
+    };
+    guard::catch(read).ok()?
 }
 
 /// The rules in the metadata of one of our own files, if it has columns that only they explain.

@@ -50,7 +50,12 @@ pub trait Family: Send + Sync + 'static {
     /// [`Agent`](crate::ErrorKind::Agent) fails only that network's cells.
     fn tensors(&self, dimensions: Dimensions) -> Result<Vec<(String, Vec<usize>)>>;
 
-    /// Those of one board's forward pass, for a sweep's report.
+    /// How many of its tensors' values are parameters, if some are running statistics or other buffers.
+    fn parameter_count(&self, _dimensions: Dimensions) -> Option<usize> {
+        None
+    }
+
+    /// Those of one board's forward pass, for a sweep's report. Count every input, whether or not it is on.
     fn multiply_adds(&self, _dimensions: Dimensions) -> Option<usize> {
         None
     }
@@ -78,7 +83,7 @@ pub(crate) fn own_family(blueprint: &Blueprint) -> Option<&'static dyn Family> {
 
 /// A network in training, which goes on from `state`. It must be of an [`own_family`].
 pub(crate) fn start_own_engine(blueprint: &Blueprint, state: State) -> Result<Box<dyn Engine>> {
-    let (given, needed) = (state.parameters.len(), blueprint.parameter_count());
+    let (given, needed) = (state.parameters.len(), blueprint.stored_values());
     require!(
         given == needed,
         "{} gave {given} first parameters, and its tensors hold {needed}",
@@ -110,6 +115,10 @@ impl Builder for Own {
 
     fn revision(&self, dimensions: Dimensions) -> Option<String> {
         self.0.revision(dimensions)
+    }
+
+    fn parameter_count(&self, dimensions: Dimensions) -> Option<usize> {
+        self.0.parameter_count(dimensions)
     }
 
     fn multiply_adds(&self, dimensions: Dimensions) -> Option<usize> {

@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 use super::field::{Field, Location, ROWS};
 use crate::{
     Progress, Result,
-    agent::{Agent, Player, Source},
+    agent::{Agent, Player, Source, limit_preview},
     error::failure,
     game::{
-        Board, Dealer, Generator, Hold, Piece, Placement, Position, Purpose, Rules, WIDTH, deal,
+        Board, Dealer, Generator, MAX_PREVIEW, Piece, Position, Purpose, Queue, Rules, WIDTH, deal,
     },
     heuristic::Heuristic,
 };
@@ -22,10 +22,16 @@ use crate::{
 /// The longest line that is read. A `start` message is about 3,000 bytes.
 const MAX_LINE: u64 = 1 << 20;
 
+/// The most rows that a piece takes.
+const PIECE_ROWS: usize = 4;
+
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Message {
-    Rules {},
+    Rules {
+        #[serde(default)]
+        randomizer: Value,
+    },
     Start {
         #[serde(default)]
         hold: Option<Piece>,
@@ -59,21 +65,23 @@ struct Game {
     hold: Option<Piece>,
     queue: VecDeque<Piece>,
     /// What is left in the bag after the queue, if the pieces come from one.
-    bag: Option<Vec<Piece>>,
+    bag: Option<Queue>,
+}
+
+/// The dealer that stands for a randomizer, unless its `name` is absent, `unknown` or not recognised.
+fn dealer_named(name: &Value) -> Option<Dealer> {
+    match name.as_str()? {
+        "seven_bag" => Some(Dealer::Bag),
+        "uniform" | "general_bag" => Some(Dealer::Uniform),
+        _ => None,
+    }
 }
 
 /// The bag that a `start` message's `randomizer` describes. Front ends give its contents two names.
-fn bag_in(randomizer: &Value) -> Option<Vec<Piece>> {
+fn bag_in(randomizer: &Value) -> Option<Queue> {
     let contents = randomizer.get("bag").or(randomizer.get("bag_state"))?;
-    Vec::deserialize(contents).ok().filter(|_| randomizer["type"] == "seven_bag")
-}
-
-/// Takes `piece` from `bag`. If it is not there, a new bag has begun.
-fn draw(bag: &mut Vec<Piece>, piece: Piece) {
-    if !bag.contains(&piece) {
-        *bag = Piece::ALL.into();
-    }
-    bag.retain(|&other| other != piece);
+    let left = Vec::<Piece>::deserialize(contents).ok()?;
+    Some(Queue::default().with_bag(left.iter().fold(0, |bits, piece| bits | 1 << piece.index())))
 }
 
 impl Game {
@@ -104,6 +112,10 @@ impl Game {
 pub(crate) struct Bot {
     player: Player,
     rules: Rules,
+    /// The rows of the front end's board that a stack may fill. The player's own board may be lower.
+    ceiling: usize,
+    /// How pieces come in a game whose `start` message does not say.
+    dealer: Dealer,
     /// Ranks the placements that the player leaves unscored.
     reserve: Heuristic,
     generator: Generator,
@@ -111,12 +123,14 @@ pub(crate) struct Bot {
 }
 
 impl Bot {
-    pub fn new(player: Player, rules: Rules, seed: u64) -> Result<Self> {
-        let reserve = Source::heuristic(Source::usual_heuristic(rules), "bot")?;
+    pub fn new(mut player: Player, rules: Rules, ceiling: u32, seed: u64) -> Result<Self> {
+        player.agent = limit_preview(player.agent, rules.preview());
         Ok(Self {
             player,
             rules,
-            reserve,
+            ceiling: ceiling as usize,
+            dealer: rules.dealer(),
+            reserve: Source::heuristic(Source::usual_heuristic(rules), "bot")?,
             generator: Purpose::Report.stream(seed, 0),
             game: Game::default(),
         })
@@ -164,7 +178,10 @@ impl Bot {
 
     fn answer(&mut self, message: Message) -> Result<Option<Value>, String> {
         match message {
-            Message::Rules {} => return Ok(Some(json!({ "type": "ready" }))),
+            Message::Rules { randomizer } => {
+                self.dealer = dealer_named(&randomizer).unwrap_or(self.rules.dealer());
+                return Ok(Some(json!({ "type": "ready" })));
+            }
             Message::Suggest {} => {
                 let moves: Vec<_> = self
                     .suggest()
@@ -185,23 +202,18 @@ impl Bot {
                     cells.iter().rev().fold(0, |row, cell| row << 1 | u16::from(!cell.is_null()))
                 };
                 // A bag that is not described is taken to have begun with the pieces that are known.
-                let guess = || {
-                    let mut bag = Vec::new();
-                    hold.iter().chain(&queue).for_each(|&piece| draw(&mut bag, piece));
-                    (self.rules.dealer() == Dealer::Bag && randomizer.is_null()).then_some(bag)
-                };
-                let bag = bag_in(&randomizer).or_else(guess);
-                self.game = Game {
-                    field: Field { rows: board.iter().map(row).collect() },
-                    hold,
-                    queue,
-                    bag,
-                };
+                let guess =
+                    || hold.iter().chain(&queue).copied().fold(Queue::default(), Queue::after);
+                let dealer = dealer_named(&randomizer["type"]).unwrap_or(self.dealer);
+                let described = bag_in(&randomizer).filter(|_| randomizer["type"] == "seven_bag");
+                let bag = (dealer == Dealer::Bag).then(|| described.unwrap_or_else(guess));
+                let field = Field { rows: board.iter().map(row).collect() };
+                self.game = Game { field, hold, queue, bag };
             }
             Message::Play { r#move } => self.game.play(r#move.location)?,
             Message::NewPiece { piece } => {
                 self.game.queue.push_back(piece);
-                self.game.bag.iter_mut().for_each(|bag| draw(bag, piece));
+                self.game.bag = self.game.bag.map(|bag| bag.after(piece));
             }
             Message::Stop {} => self.game = Game::default(),
             Message::Quit {} | Message::Unknown => {}
@@ -209,67 +221,46 @@ impl Bot {
         Ok(None)
     }
 
-    /// The rules and the position that the agent is shown, but for the board.
+    /// The rules and the position that the agent is shown.
     fn situation(&mut self) -> Option<(Rules, Position)> {
-        let Game { queue, hold, bag, .. } = &self.game;
+        let Game { field, queue, hold, bag } = &self.game;
         let (piece, later) = (*queue.front()?, queue.iter().skip(1).copied());
-        let shown: Vec<_> = later.clone().take(self.rules.preview()).collect();
         let may_hold = self.rules.has_hold() && (hold.is_some() || queue.len() > 1);
         let dealer = if bag.is_some() { Dealer::Bag } else { Dealer::Uniform };
-        let rules = self.rules.with_dealer(dealer, shown.len()).ok()?.with_hold(may_hold);
+        let rules =
+            self.rules.with_dealer(dealer, later.len().min(MAX_PREVIEW)).ok()?.with_hold(may_hold);
 
-        // The pieces that the agent is not shown go back into their bags.
-        let mut left = bag.clone().unwrap_or_default();
-        for unseen in later.skip(shown.len()).rev().filter(|_| bag.is_some()) {
-            if left.contains(&unseen) {
-                left.clear();
-            }
-            left.push(unseen);
+        // The pieces that no preview has room for go back into their bags.
+        let bag = bag.map(|bag| later.clone().skip(MAX_PREVIEW).rev().fold(bag, Queue::before));
+        let queue = bag.unwrap_or_default().showing(later).with_held(hold.filter(|_| may_hold));
+        let position = Position { piece, queue, ..deal(Board::EMPTY, &mut self.generator) };
+
+        let (highest, stack) = (rules.height() as usize, field.height() - field.floor());
+        let height = self.ceiling.saturating_sub(field.floor()).clamp(PIECE_ROWS, highest);
+        let whole = Position { board: field.top(height), ..position };
+        let lowered = rules.with_height(height as u32).ok()?;
+        if stack <= height && !lowered.safe_moves(&whole).is_empty() {
+            return Some((lowered, whole));
         }
-        let position = Position { piece, ..deal(Board::EMPTY, &mut self.generator) };
-        Some((
-            rules,
-            position.with_preview(&shown).with_held(hold.filter(|_| may_hold)).with_bag(&left),
-        ))
+        // A stack that is too high for the agent is shown by its top, with room for any placement.
+        let height = height.max(2 * PIECE_ROWS).min(highest);
+        let top = Position { board: field.top(height - PIECE_ROWS), ..position };
+        Some((rules.with_height(height as u32).ok()?, top))
     }
 
-    /// Every move at least once: in the agent's order, then the reserve's, and then any that lose.
-    fn ranked(&self, rules: Rules, position: Position) -> impl Iterator<Item = Placement> {
+    /// Every hard drop that fits the field, of the current piece and of the one that a hold gives. They
+    /// come in the agent's order, then in the reserve's, and then any that lose.
+    fn suggest(&mut self) -> Vec<Location> {
+        let Some((rules, position)) = self.situation() else { return Vec::new() };
         let scores =
             [self.player.score(rules, &[position]), self.reserve.score(rules, &[position])];
-        let ranked = scores.into_iter().flat_map(|scores| scores[0].ranked());
-        ranked.map(|(placement, _)| placement).chain(rules.moves(&position).iter())
-    }
-
-    /// Every hard drop that fits the field, of the current piece and of the one that a hold gives, best first.
-    fn suggest(&mut self) -> Vec<Location> {
-        let Some((rules, mut position)) = self.situation() else { return Vec::new() };
-        let (field, height) = (&self.game.field, rules.height() as usize);
-        position.board = field.top(height);
-        // A stack that is too high for the agent is shown by its top, with room for any placement.
-        if field.height() > height || rules.safe_moves(&position).is_empty() {
-            position.board = field.top(height - 4);
-        }
-        // The protocol has no move that only holds, so the move that follows such a hold stands for it.
-        let mut drawn = match (rules.hold(&position), self.game.queue.get(1)) {
-            (Hold::Draws(left), Some(&piece)) => {
-                Some(Position { piece, queue: left.queue.without(rules, piece), ..position })
-            }
-            _ => None,
-        };
-        let mut drops = Vec::new();
-        for placement in self.ranked(rules, position) {
-            if let Some(piece) = rules.piece_placed(&position, placement) {
-                drops.push((piece, placement));
-            } else if let Some(drawn) = drawn.take() {
-                drops.extend(self.ranked(rules, drawn).map(|own| (drawn.piece, own)));
-            }
-        }
+        let ranked = scores.iter().flat_map(|scores| scores[0].ranked());
         let mut locations = Vec::new();
-        for (piece, placement) in drops {
-            locations.extend(
-                field.dropped(piece, placement).filter(|location| !locations.contains(location)),
-            );
+        for placement in ranked.map(|(placement, _)| placement).chain(rules.moves(&position).iter())
+        {
+            let piece = rules.piece_placed(&position, placement);
+            let location = piece.and_then(|piece| self.game.field.dropped(piece, placement));
+            locations.extend(location.filter(|location| !locations.contains(location)));
         }
         locations
     }

@@ -96,9 +96,14 @@ impl Field {
         location.cells().into_iter().all(|cell| self.is_free(cell)).then_some(location)
     }
 
-    /// The top `count` rows of the stack, as a board. Full rows, which garbage can hold, are left out.
+    /// The rows that play cannot reach: those of solid garbage, and any under them.
+    pub fn floor(&self) -> usize {
+        self.rows.iter().rposition(|&row| row == FULL).map_or(0, |top| top + 1)
+    }
+
+    /// The top `count` rows of the stack above the floor, as a board.
     pub fn top(&self, count: usize) -> Board {
-        let rows = self.rows[..self.height()].iter().rev().filter(|&&row| row != FULL).take(count);
+        let rows = self.rows[self.floor()..self.height()].iter().rev().take(count);
         let column =
             |x: usize| rows.clone().fold(0, |cells, row| cells << 1 | u32::from(row >> x & 1));
         Board::from_columns(std::array::from_fn(column)).unwrap_or_default()

@@ -23,6 +23,7 @@ mod rules;
 #[cfg(test)]
 pub(crate) mod samples;
 mod scoring;
+mod stored;
 mod text;
 #[cfg(test)]
 mod twin;

@@ -57,6 +57,12 @@ impl Rules {
         }
     }
 
+    /// The position that a hold gives, unless there is none or its piece is hidden.
+    #[inline]
+    pub(crate) fn swapped(self, position: &Position) -> Option<Position> {
+        if let Hold::Gives(swapped) = self.hold(position) { Some(swapped) } else { None }
+    }
+
     /// The placements that `of` gives for the current piece, and for the one that a hold gives.
     #[inline(always)]
     fn both(self, position: &Position, of: impl Fn(Piece) -> PlacementSet) -> PlacementSet {
@@ -83,11 +89,7 @@ impl Rules {
     /// The piece that `placement` would drop. `None` if it only holds, or if it may not hold.
     #[inline]
     pub fn piece_placed(self, position: &Position, placement: Placement) -> Option<Piece> {
-        match placement.holds().then(|| self.hold(position)) {
-            None => Some(position.piece),
-            Some(Hold::Gives(swapped)) => Some(swapped.piece),
-            Some(_) => None,
-        }
+        if placement.holds() { Some(self.swapped(position)?.piece) } else { Some(position.piece) }
     }
 
     /// [`Self::land`] for any move. One that only holds leaves the board as it is.

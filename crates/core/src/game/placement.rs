@@ -130,16 +130,14 @@ impl PlacementSet {
         self.own | self.held == 0
     }
 
-    /// For each action number below 40, whether it is in the set.
-    #[inline]
-    pub fn mask(self) -> [bool; ACTIONS] {
-        std::array::from_fn(|action| self.own >> action & 1 == 1)
-    }
-
-    /// The same for each action number from 40, which hold.
-    #[inline]
-    pub fn hold_mask(self) -> [bool; ACTIONS] {
-        self.halves()[1].mask()
+    /// For each action number, whether it is in the set. Those that hold come last.
+    #[inline(always)]
+    pub fn mask(self) -> [bool; 2 * ACTIONS] {
+        let half = |bits: u64| -> [bool; ACTIONS] { std::array::from_fn(|at| bits >> at & 1 == 1) };
+        let mut mask = [false; _];
+        mask[..ACTIONS].copy_from_slice(&half(self.own));
+        mask[ACTIONS..].copy_from_slice(&half(self.held));
+        mask
     }
 
     /// The placements, by action number.

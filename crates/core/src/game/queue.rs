@@ -41,21 +41,28 @@ impl Queue {
         })
     }
 
-    /// The queue once every piece shown has been played.
-    pub fn past_preview(self) -> Self {
-        Self { shown: [0; 2], ..self }
-    }
-
-    /// The queue as it would be with no preview: the pieces shown are back in their bag.
-    pub fn without_preview(self, rules: Rules) -> Self {
-        let mut drawn = self.drawn;
-        if rules.dealer() == Dealer::Bag {
-            for place in (0..self.shown().count()).rev() {
-                let piece = self.shown().nth(place).map_or(0, |piece| 1 << piece.index());
-                drawn = if drawn == 0 { WHOLE_BAG } else { drawn } & !piece;
+    /// The queue as it would be if only its first `count` pieces were shown. If `dealer` has a bag, the
+    /// rest are back in it.
+    #[inline]
+    pub fn showing_only(mut self, count: usize, dealer: Dealer) -> Self {
+        if dealer == Dealer::Bag {
+            for place in (count..self.shown().count()).rev() {
+                self = self.shown().nth(place).map_or(self, |piece| self.before(piece));
             }
         }
-        Self { drawn, ..self.past_preview() }
+        self.showing(self.shown().take(count))
+    }
+
+    /// The bag as it was before `piece`, its latest, was drawn.
+    pub fn before(self, piece: Piece) -> Self {
+        let drawn = if self.drawn == 0 { WHOLE_BAG } else { self.drawn };
+        Self { drawn: drawn & !(1 << piece.index()), ..self }
+    }
+
+    /// The bag once `piece` has been drawn. If it was not left, a new bag has begun.
+    pub fn after(self, piece: Piece) -> Self {
+        let left = if self.bag() >> piece.index() & 1 == 1 { self.bag() } else { WHOLE_BAG };
+        self.with_bag(left & !(1 << piece.index()))
     }
 
     #[inline(always)]

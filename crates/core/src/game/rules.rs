@@ -4,12 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Board, Objective, Piece, Placement, PlacementSet, PointsTable, Scoring, WIDTH};
+use super::{Board, Objective, Piece, Placement, PlacementSet, Scoring, WIDTH};
 use crate::{
-    Error, Result,
+    Result,
     error::require,
-    settings::{display_as_flag, is_default, within},
-    store::Format,
+    settings::{display_as_flag, within},
 };
 
 /// The most rows that a tidy board fills.
@@ -31,8 +30,7 @@ display_as_flag!(Overflow);
 
 /// The board's height, the overflow rule, how pieces come and what is scored. The default is the
 /// *classic game* on 10×20 under `fit-first`: uniform pieces, no preview and no hold, played for lines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "StoredRules", into = "StoredRules")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rules {
     height: u32,
     overflow: Overflow,
@@ -103,9 +101,9 @@ impl Rules {
         Self::new(height, self.overflow).map(|_| Self { height, ..self })
     }
 
-    /// The same rules with no preview.
-    pub(crate) fn without_preview(self) -> Self {
-        Self { preview: 0, ..self }
+    /// The same rules with a preview of at most `count` pieces.
+    pub(crate) fn showing_only(self, count: usize) -> Self {
+        Self { preview: self.preview().min(count) as u8, ..self }
     }
 
     /// The moves that cost about as much as `moves` would with no preview, which an agent searches.
@@ -300,61 +298,6 @@ impl fmt::Display for Rules {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct StoredRules {
-    width: usize,
-    height: u32,
-    overflow: Overflow,
-    #[serde(default, skip_serializing_if = "is_default")]
-    dealer: Dealer,
-    #[serde(default, skip_serializing_if = "is_default")]
-    preview: u8,
-    #[serde(default, skip_serializing_if = "is_default")]
-    hold: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    objective: Objective,
-    #[serde(default, skip_serializing_if = "is_default")]
-    points: Option<PointsTable>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pieces: Option<u64>,
-}
-
-impl From<Rules> for StoredRules {
-    fn from(rules @ Rules { height, overflow, dealer, preview, hold, scoring }: Rules) -> Self {
-        let (points, pieces) = (scoring.map(Scoring::table), scoring.map(Scoring::pieces));
-        Self {
-            width: WIDTH,
-            height,
-            overflow,
-            dealer,
-            preview,
-            hold,
-            objective: rules.objective(),
-            points,
-            pieces,
-        }
-    }
-}
-
-impl TryFrom<StoredRules> for Rules {
-    type Error = Error;
-
-    fn try_from(stored: StoredRules) -> Result<Self> {
-        require!(stored.width == WIDTH, "the width must be {WIDTH}, not {}", stored.width);
-        let usual = Scoring::default();
-        let scoring = || {
-            Scoring::new(
-                stored.points.unwrap_or(usual.table()),
-                stored.pieces.unwrap_or(usual.pieces()),
-            )
-        };
-        Ok(Self::new(stored.height, stored.overflow)?
-            .with_dealer(stored.dealer, stored.preview.into())?
-            .with_hold(stored.hold)
-            .with_scoring((stored.objective == Objective::Points).then(scoring).transpose()?))
-    }
-}
-
 /// The most pieces that a preview shows.
 pub const MAX_PREVIEW: usize = 5;
 
@@ -374,14 +317,6 @@ pub enum Dealer {
 }
 
 display_as_flag!(Dealer);
-
-impl Format {
-    /// The version to write for `rules`. Version 2 added all but the classic game's, whose files stay
-    /// readable by a release that knows only version 1.
-    pub(crate) fn for_rules(self, rules: Rules) -> Self {
-        Self { version: if rules.is_classic() { 1 } else { self.version }, ..self }
-    }
-}
 
 #[cfg(test)]
 mod tests {

@@ -17,7 +17,7 @@ const SMALL: u64 = 200_000_000;
 
 pub(super) fn check(blueprint: &Blueprint, batch_size: usize) -> Result<()> {
     let gradients = batch_size.div_ceil(chunk_size(blueprint)).min(GRADIENT_BUFFERS);
-    let bytes = 4 * blueprint.parameter_count() as u64 * (COPIES + gradients as u64);
+    let bytes = 4 * blueprint.stored_values() as u64 * (COPIES + gradients as u64);
     if bytes < SMALL {
         return Ok(());
     }

@@ -363,7 +363,7 @@ impl<C: Task> Run<'_, C> {
             unseen_agreement: self.stepper.task.unseen_agreement(&model.parameters)?,
             samples_per_second: self.samples_per_second(),
             seconds: self.status.seconds,
-            parameters: self.plan.model.parameters.len(),
+            parameters: self.plan.model.blueprint.parameter_count(),
             stopped_early: self.status.step < self.plan.steps,
             stopped: self.stop.is_some(),
             best,

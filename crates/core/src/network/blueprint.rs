@@ -63,7 +63,7 @@ impl Blueprint {
             built.is_none_or(|tensors| !tensors.is_empty()),
             "{arch} has no parameters to train"
         );
-        let count = self.parameter_count();
+        let count = self.stored_values();
         require!(
             count <= MAX_PARAMETERS,
             "{arch} would have {count} parameters; the limit is {MAX_PARAMETERS}"
@@ -134,17 +134,36 @@ impl Blueprint {
         self.builder()?.revision(self.dimensions())
     }
 
-    pub fn parameter_count(&self) -> usize {
+    /// The numbers in its tensors, which a model file and an engine's state hold.
+    pub fn stored_values(&self) -> usize {
         let Some(builder) = self.builder() else { return self.program().parameter_count() };
         let tensors = builder.tensors(self.dimensions()).unwrap_or_default();
         tensors.iter().map(|(_, shape)| shape.iter().product::<usize>()).sum()
     }
 
-    /// About the multiply-adds of one forward pass, for planning work. If its family does not count
-    /// them, each parameter is taken to be used once for each column.
+    /// The stored values, without running statistics and other buffers, and with tied ones counted once.
+    pub fn parameter_count(&self) -> usize {
+        let counted = self.builder().and_then(|builder| builder.parameter_count(self.dimensions()));
+        counted.unwrap_or_else(|| self.stored_values())
+    }
+
+    /// Those of one forward pass, if its family counts them. Every input counts, whether or not it is
+    /// on, so that the figure is the same on any engine.
+    pub fn multiply_adds(&self) -> Option<usize> {
+        if let Some(builder) = self.builder() {
+            return builder.multiply_adds(self.dimensions());
+        }
+        let program = self.program();
+        Some(program.multiply_adds() + program.additions_for_input() * program.inputs)
+    }
+
+    /// About the multiply-adds that its engine makes in one forward pass, for planning work. If its family
+    /// does not count them, each stored value is taken to be used once for each column.
     pub fn work(&self) -> usize {
-        let Some(builder) = self.builder() else { return self.program().multiply_adds() };
-        builder.multiply_adds(self.dimensions()).unwrap_or_else(|| WIDTH * self.parameter_count())
+        match self.builder() {
+            Some(_) => self.multiply_adds().unwrap_or_else(|| WIDTH * self.stored_values()),
+            None => self.program().multiply_adds(),
+        }
     }
 
     /// One row for each board and the inputs of its [`Context`]. `None` leaves a row empty.

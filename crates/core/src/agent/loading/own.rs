@@ -16,13 +16,13 @@ pub struct OwnAgent {
     /// Its usual rules, if it cannot play on a higher board.
     pub made_for: Option<Rules>,
     /// What it heeds beside the board and the piece.
-    pub sight: Sight,
+    pub sees: VisiblePieces,
 }
 
 /// What an agent heeds beside the board and the piece. Its results say what it could not see.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Sight {
-    /// The most pieces of a preview that it uses.
+pub struct VisiblePieces {
+    /// The most pieces of a preview that it uses. It is shown no more.
     pub preview: usize,
     /// Whether it knows what a hold gives.
     pub hold: bool,
@@ -30,7 +30,7 @@ pub struct Sight {
     pub bag: bool,
 }
 
-impl Sight {
+impl VisiblePieces {
     /// It misses nothing.
-    pub const WHOLE: Self = Self { preview: crate::game::MAX_PREVIEW, hold: true, bag: true };
+    pub const ALL: Self = Self { preview: crate::game::MAX_PREVIEW, hold: true, bag: true };
 }

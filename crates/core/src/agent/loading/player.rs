@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{
     deepen::deepen,
-    own::{OwnAgent, Sight},
+    own::{OwnAgent, VisiblePieces},
     source::Source,
     spec::{Search, Spec},
 };
@@ -17,6 +17,7 @@ use crate::{
         composed::{
             filtered::{Filtered, Selection},
             on_threads::judge_for,
+            preview_limit::limit_preview,
         },
         simple::{network::NetworkAgent, random::Random},
     },
@@ -76,7 +77,7 @@ pub struct Player {
     pub(crate) knows_risk: bool,
     /// Whether its scores can be compared across positions.
     pub(crate) scores_boards: bool,
-    sight: Sight,
+    sees: VisiblePieces,
     /// Whether it looks at later pieces, which can take long.
     pub(crate) searches: bool,
     /// Whether its spec sets the width of the beam.
@@ -119,7 +120,7 @@ impl Player {
             agent: Arc::new(logits),
             fingerprint,
             made_for: None,
-            sight: Sight { preview: 0, ..Sight::WHOLE },
+            sees: VisiblePieces::ALL,
         };
         let loader = Loader::from_files(&on_cpu);
         let text = format!("policy,{}", options.trim_start_matches(','));
@@ -184,6 +185,10 @@ impl Player {
         } else {
             player.deepen(spec, &source, None, loader)?;
         }
+        if player.network.is_some() {
+            // A shortlist must not see more than the network that it serves.
+            player.agent = limit_preview(player.agent, player.sees.preview);
+        }
         player.searches = spec.depth.unwrap_or(0) > 0 || spec.search.is_some();
         player.has_beam = spec.beam.is_some();
         player.fingerprint += &spec.options();
@@ -209,7 +214,7 @@ impl Player {
             searches: false,
             has_beam: false,
             scores_boards: false,
-            sight: Sight::WHOLE,
+            sees: VisiblePieces::ALL,
             symmetric: true,
             fingerprint: String::new(),
             files: Vec::new(),
@@ -228,7 +233,7 @@ impl Player {
             ..Self::random(name)
         };
         match source {
-            Source::Random => player.sight.preview = 0,
+            Source::Random => player.sees.preview = 0,
             Source::Heuristic(file) => {
                 player.agent = Arc::new(file.heuristic.clone());
                 player.features = file.heuristic.features();
@@ -236,14 +241,15 @@ impl Player {
                 player.plain = Some(file.heuristic.clone());
             }
             Source::Model(model) => {
-                player.agent = Arc::new(NetworkAgent::new(&model.blueprint, backend(model)?));
                 let rules = model.rules();
                 player.made_for = Some(rules);
-                player.sight = Sight {
+                player.sees = VisiblePieces {
                     preview: if player.scores_boards { MAX_PREVIEW } else { rules.preview() },
                     hold: rules.has_hold() || model.blueprint.head != Head::Policy,
                     bag: rules.dealer() == Dealer::Bag,
                 };
+                let network = Arc::new(NetworkAgent::new(&model.blueprint, backend(model)?));
+                player.agent = limit_preview(network, player.sees.preview);
                 player.footprint =
                     Footprint::deserialize(&model.provenance["lineage"]["footprint"]).ok();
                 let mut data = model.provenance["lineage"]["data"].as_array().into_iter().flatten();
@@ -261,9 +267,9 @@ impl Player {
                 player.warnings.extend(model.revised_since());
             }
             Source::Own(own) => {
-                player.agent = own.agent.clone();
-                player.network = Some((own.agent.clone(), 1.0));
-                (player.made_for, player.sight) = (own.made_for, own.sight);
+                player.agent = limit_preview(own.agent.clone(), own.sees.preview);
+                player.network = Some((player.agent.clone(), 1.0));
+                (player.made_for, player.sees) = (own.made_for, own.sees);
                 (player.scores_boards, player.symmetric) = (true, false);
             }
         }
@@ -312,7 +318,7 @@ impl Player {
         };
         self.depend_on(&judge);
         (self.features, self.scores_boards) = (judge.features, judge.scores_boards);
-        self.sight.preview = self.sight.preview.max(judge.sight.preview);
+        self.sees.preview = self.sees.preview.max(judge.sees.preview);
         self.usual = self.usual.or(judge.usual);
         let judge = judge_for(&*proposer, judge.agent);
         self.agent = Arc::new(Filtered { proposer, selection, judge });
@@ -356,7 +362,7 @@ impl Player {
 
     /// Whether it heeds the pieces that a preview shows.
     pub fn uses_preview(&self) -> bool {
-        self.sight.preview > 0
+        self.sees.preview > 0
     }
 
     /// The rules that its network was trained under. It can also play on any lower board.
@@ -372,7 +378,7 @@ impl Player {
 
     /// Warnings for its results: what `rules` offer that it cannot use, and where they differ from its own.
     pub(crate) fn blind_spots(&self, rules: Rules) -> Vec<String> {
-        let (Sight { preview, hold, bag }, own) = (self.sight, self.usual.unwrap_or(rules));
+        let (VisiblePieces { preview, hold, bag }, own) = (self.sees, self.usual.unwrap_or(rules));
         let mend = match self.network {
             Some(_) => format!("; add rerank={} to use it", Self::usual_teacher(rules)),
             None => String::new(),

@@ -37,10 +37,11 @@ impl Snapshot {
         call.with_context(self.0)
     }
 
-    /// Each name that has a file, with the contents of that file.
+    /// Each name that has a file and is not built in, with the contents of that file.
     pub fn to_files(&self) -> BTreeMap<String, Vec<u8>> {
         self.0
             .iter()
+            .filter(|(name, _)| !Source::built_in_names().contains(&&*name.to_lowercase()))
             .filter_map(|(name, source)| Some((name.clone(), source.to_bytes()?)))
             .collect()
     }

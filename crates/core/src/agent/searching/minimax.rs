@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     agent::{Agent, Scores, interface::every_placement},
-    game::{Board, Piece, Placement, PlacementSet, Position, Queue, Rules},
+    game::{Afterstate, Piece, Placement, PlacementSet, Position, Rules},
     search::{Duel, alpha_beta},
 };
 
@@ -25,8 +25,6 @@ pub(in crate::agent) struct Minimax {
 
 #[derive(Clone, Copy)]
 struct State {
-    board: Board,
-    queue: Queue,
     /// The sum of the move scores so far.
     carried: f32,
     placed: u32,
@@ -35,10 +33,10 @@ struct State {
 
 #[derive(Clone, Copy)]
 enum Phase {
-    /// The player is to place this piece, somewhere in this set.
-    Dealt(Piece, PlacementSet),
+    /// The player is to make one of these moves.
+    Dealt(Position, PlacementSet),
     /// The adversary is to answer this placement, which has this score.
-    Placed(Placement, f32),
+    Placed(Placement, f32, Afterstate),
 }
 
 struct Game<'a> {
@@ -55,30 +53,24 @@ impl Duel for Game<'_> {
     }
 
     fn children(&mut self, state: &State) -> Vec<State> {
-        let Phase::Dealt(piece, allowed) = state.phase else {
-            let mut futures: Vec<_> = state.queue.futures(self.rules).collect();
-            futures.sort_by_key(|future| WORST_FIRST.iter().position(|&piece| piece == future.0));
-            let deal = |(piece, queue): (Piece, _)| State {
-                queue,
-                phase: Phase::Dealt(
-                    piece,
-                    self.rules.moves(&Position { queue, ..Position::new(state.board, piece) }),
-                ),
-                ..*state
-            };
-            return futures.into_iter().map(deal).collect();
+        let (position, allowed) = match state.phase {
+            Phase::Dealt(position, allowed) => (position, allowed),
+            Phase::Placed(.., left) => {
+                let mut futures: Vec<_> = left.futures(self.rules).collect();
+                futures.sort_by_key(|next| WORST_FIRST.iter().position(|&own| own == next.piece));
+                let deal =
+                    |next| State { phase: Phase::Dealt(next, self.rules.moves(&next)), ..*state };
+                return futures.into_iter().map(deal).collect();
+            }
         };
         self.purse.spend(1);
-        let position = Position { queue: state.queue, ..Position::new(state.board, piece) };
         let scores = self.judge.agent.score_among(self.rules, &[position], &[allowed])[0];
         let place = |(placement, score)| {
             let (landing, left) = self.rules.play(&position, placement)?;
             Some(State {
-                board: landing.board,
-                queue: left.queue,
                 carried: state.carried + self.judge.scale.move_score(self.rules, &landing),
                 placed: state.placed + 1,
-                phase: Phase::Placed(placement, state.carried + score),
+                phase: Phase::Placed(placement, state.carried + score, left),
             })
         };
         scores.iter().filter_map(place).collect()
@@ -87,7 +79,7 @@ impl Duel for Game<'_> {
     /// Depths are odd, so a line ends on a dealt piece only when it is lost. A later loss is better.
     fn value(&self, state: &State) -> f32 {
         match state.phase {
-            Phase::Placed(_, score) => score,
+            Phase::Placed(_, score, _) => score,
             Phase::Dealt(..) => {
                 self.judge.scale.loss_score() * (1.0 + 1.0 / (1 + state.placed) as f32)
             }
@@ -107,13 +99,11 @@ impl Minimax {
         allowed: PlacementSet,
         deepest: u32,
     ) -> Scores {
-        let Position { board, piece, queue, .. } = *position;
-        let root =
-            State { board, queue, carried: 0.0, placed: 0, phase: Phase::Dealt(piece, allowed) };
+        let root = State { carried: 0.0, placed: 0, phase: Phase::Dealt(*position, allowed) };
         let mut game = Game { judge: &self.judge, rules, purse: self.budget.open() };
         let verdict = alpha_beta(&mut game, &root, (1..2 * deepest).step_by(2));
         let choice = verdict.and_then(|verdict| match verdict.choice.phase {
-            Phase::Placed(placement, _) => Some((placement, verdict.value)),
+            Phase::Placed(placement, ..) => Some((placement, verdict.value)),
             Phase::Dealt(..) => None,
         });
         choice.into_iter().collect()

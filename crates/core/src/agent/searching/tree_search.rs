@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     agent::{Agent, Scores, interface::every_placement},
-    game::{Afterstate, Board, Piece, Placement, PlacementSet, Position, Queue, Rules},
+    game::{Afterstate, Placement, PlacementSet, Position, Rules},
     search::{Branch, Opened, Tree, Turn, mcts},
 };
 
@@ -26,16 +26,14 @@ pub(in crate::agent) struct TreeSearch {
 }
 
 struct State {
-    board: Board,
-    queue: Queue,
     /// The sum of the move scores so far, each less [`Game::toll`].
     carried: f32,
     phase: Phase,
 }
 
 enum Phase {
-    Dealt(Piece, Box<Scores>),
-    Placed(Placement),
+    Dealt(Position, Box<Scores>),
+    Placed(Placement, Afterstate),
 }
 
 struct Game<'a> {
@@ -53,26 +51,18 @@ impl Game<'_> {
         self.search.judge.scale.utility(state.carried + score - self.reference)
     }
 
-    fn placements(&self, state: &State, piece: Piece, scores: &Scores) -> Vec<Branch<State>> {
-        let (position, mut shares) =
-            (Position { queue: state.queue, ..Position::new(state.board, piece) }, None);
-        if let Some((network, temperature)) = &self.search.prior {
+    fn placements(&self, state: &State, position: Position, scores: &Scores) -> Vec<Branch<State>> {
+        let shares = self.search.prior.as_ref().map(|(network, temperature)| {
             let scored = scores.iter().map(|(placement, _)| placement).collect();
-            let logits = network.score_among(self.rules, &[position], &[scored]);
-            shares = Some(logits[0].softmax(*temperature));
-        }
+            network.score_among(self.rules, &[position], &[scored])[0].softmax(*temperature)
+        });
         let even = 1.0 / scores.iter().count() as f32;
         let place = |(placement, score): (Placement, f32)| {
             let (landing, left) = self.rules.play(&position, placement)?;
             let carried = state.carried + self.search.judge.scale.move_score(self.rules, &landing)
                 - self.toll;
             Some(Branch {
-                state: State {
-                    board: landing.board,
-                    queue: left.queue,
-                    carried,
-                    phase: Phase::Placed(placement),
-                },
+                state: State { carried, phase: Phase::Placed(placement, left) },
                 prior: shares.map_or(even, |shares| {
                     DOUBT * even + (1.0 - DOUBT) * shares[placement.action()]
                 }),
@@ -84,14 +74,13 @@ impl Game<'_> {
 
     /// Every piece is scored at once: pieces differ by far more than placements do, so a sample of
     /// them would say little.
-    fn pieces(&mut self, state: &State) -> Vec<Branch<State>> {
-        let positions: Vec<_> =
-            Afterstate { board: state.board, queue: state.queue }.futures(self.rules).collect();
+    fn pieces(&mut self, state: &State, left: Afterstate) -> Vec<Branch<State>> {
+        let positions: Vec<_> = left.futures(self.rules).collect();
         self.purse.spend(positions.len());
-        let deal = |(&Position { piece, queue, .. }, scores): (&Position, Scores)| Branch {
+        let deal = |(&position, scores): (&Position, Scores)| Branch {
             prior: 1.0 / positions.len() as f32,
             guess: Some(self.worth(state, scores.highest())),
-            state: State { queue, phase: Phase::Dealt(piece, Box::new(scores)), ..*state },
+            state: State { phase: Phase::Dealt(position, Box::new(scores)), ..*state },
         };
         positions
             .iter()
@@ -106,14 +95,14 @@ impl Tree for Game<'_> {
 
     fn open(&mut self, state: &State) -> Opened<State> {
         match &state.phase {
-            Phase::Dealt(piece, scores) => Opened {
+            Phase::Dealt(position, scores) => Opened {
                 turn: Turn::Maximiser,
                 value: self.worth(state, scores.highest()),
-                branches: self.placements(state, *piece, scores),
+                branches: self.placements(state, *position, scores),
             },
             // Each outcome has a guess, so the node needs no estimate of its own.
-            Phase::Placed(_) => {
-                Opened { turn: Turn::Chance, value: 0.0, branches: self.pieces(state) }
+            Phase::Placed(_, left) => {
+                Opened { turn: Turn::Chance, value: 0.0, branches: self.pieces(state, *left) }
             }
         }
     }
@@ -126,7 +115,6 @@ impl Tree for Game<'_> {
 
 impl TreeSearch {
     fn search(&self, rules: Rules, position: &Position, scores: Scores) -> Scores {
-        let Position { board, piece, queue, .. } = *position;
         let Some(best) = scores.best().and_then(|best| rules.outcome(position, best)) else {
             return scores;
         };
@@ -139,10 +127,9 @@ impl TreeSearch {
             toll,
         };
         game.purse.spend(1);
-        let root =
-            State { board, queue, carried: 0.0, phase: Phase::Dealt(piece, Box::new(scores)) };
+        let root = State { carried: 0.0, phase: Phase::Dealt(*position, Box::new(scores)) };
         let score = |(rank, (state, visits)): (usize, (State, u32))| match state.phase {
-            Phase::Placed(placement) => {
+            Phase::Placed(placement, _) => {
                 Some((placement, visits as f32 + if rank == 0 { 0.5 } else { 0.0 }))
             }
             Phase::Dealt(..) => None,

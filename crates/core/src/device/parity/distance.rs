@@ -2,7 +2,7 @@
 
 use crate::{
     Result,
-    agent::Agent,
+    agent::{Agent, PerAction},
     game::{Position, Rules},
     network::Blueprint,
 };
@@ -15,12 +15,7 @@ pub(crate) fn score_error(
     positions: &[Position],
 ) -> Result<f32> {
     let scores = |agent: &dyn Agent| -> Vec<f32> {
-        agent
-            .score(rules, positions)
-            .into_iter()
-            .flat_map(|scores| [scores.own, scores.of_holds()])
-            .flatten()
-            .collect()
+        agent.score(rules, positions).into_iter().flat_map(PerAction::from).collect()
     };
     let pairs = scores(expected).into_iter().zip(scores(found));
     let (ours, theirs): (Vec<_>, Vec<_>) =

@@ -25,7 +25,7 @@ pub trait BurnFamily: Module + 'static {
     /// Maps `[boards, inputs]`, each 0 or 1, to `[boards, outputs]`.
     fn forward(&self, inputs: Tensor<2>) -> Tensor<2>;
 
-    /// Those of one board's forward pass, for a sweep's report.
+    /// Those of one board's forward pass, for a sweep's report. Count every input, whether or not it is on.
     fn multiply_adds(_dimensions: Dimensions) -> Option<usize> {
         None
     }

@@ -1,5 +1,7 @@
 //! A Burn module of any type, with its tensors end to end as a model file and a checkpoint hold them.
 
+use std::collections::HashSet;
+
 use burn::{
     module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId},
     tensor::{Gradients, Tensor},
@@ -49,6 +51,8 @@ pub(super) trait AnyModule: Send {
     fn run(&self, inputs: Tensor<2>) -> Tensor<2>;
     /// This draws no first weights, so it costs little however large they are.
     fn slots(&self) -> Vec<Slot>;
+    /// The values of its tensors, but for running statistics. Tied tensors count once.
+    fn parameter_count(&self) -> usize;
     /// Each tensor, flattened and cut off from autodiff.
     fn read(&self, reading: Reading) -> Vec<Option<Tensor<1>>>;
     fn write(&mut self, writing: Writing);
@@ -65,6 +69,16 @@ impl<M: Forward> AnyModule for M {
         let mut lister = Lister::default();
         self.visit(&mut lister);
         lister.slots
+    }
+
+    fn parameter_count(&self) -> usize {
+        // A visitor is shown running statistics as parameters, but only a parameter takes a new id.
+        let (renumbered, mut met) = (self.clone().map(&mut Renumberer).slots(), HashSet::new());
+        let pairs = self.slots().into_iter().zip(renumbered);
+        pairs
+            .filter(|(old, new)| old.id != new.id && met.insert(old.id))
+            .map(|(old, _)| old.len())
+            .sum()
     }
 
     fn read(&self, reading: Reading) -> Vec<Option<Tensor<1>>> {
@@ -107,6 +121,15 @@ impl ModuleVisitor for Lister {
     fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<D>>) {
         let shape = param.lazy_shape().dims::<D>().into();
         self.slots.push(Slot { name: self.path.join("."), shape, id: param.id });
+    }
+}
+
+struct Renumberer;
+
+impl ModuleMapper for Renumberer {
+    fn map_float<const D: usize>(&mut self, mut param: Param<Tensor<D>>) -> Param<Tensor<D>> {
+        param.id = ParamId::new();
+        param
     }
 }
 

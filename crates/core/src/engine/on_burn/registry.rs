@@ -59,6 +59,10 @@ impl Builder for Modules {
         "Burn".into()
     }
 
+    fn parameter_count(&self, dimensions: Dimensions) -> Option<usize> {
+        guard::catch(|| (self.build)(dimensions, &Device::flex()).parameter_count()).ok()
+    }
+
     fn multiply_adds(&self, dimensions: Dimensions) -> Option<usize> {
         (self.multiply_adds)(dimensions)
     }

@@ -1,13 +1,14 @@
 //! Fumen codes, in which players share boards.
 
 use fumen::{CellColor, Fumen};
+use percent_encoding::percent_decode_str;
 
 use super::rows::{Row, stack};
 use crate::{Result, error::usage, game::Board, guard};
 
 /// The first page's field of the code or the link in `text`, or `None` if it holds neither.
 pub(super) fn read(text: &str) -> Option<Result<Board>> {
-    let text = text.replace("115%40", "115@");
+    let text = percent_decode_str(text).decode_utf8_lossy();
     let (_, rest) = text.split_once("115@")?;
     let data = rest.split(|c: char| !c.is_ascii_alphanumeric() && !"+/?".contains(c)).next()?;
     // The decoder can panic on a damaged code.

@@ -90,10 +90,33 @@ mod tests {
             "[[1. 0. 0. 0. 0.\n 0. 0. 0. 0. 0.]\n [1. 1. 0. 1. 1.\n 1. 1. 1. 1. 1.]]",
             "v115@RhA8IeB8AeG8JeAgH",
             "https://fumen.zui.jp/?v115@RhA8IeB8?AeG8JeAgH#english.js\n",
+            "https://example.org/board?d=v115%40RhA8IeB8%3FAeG8JeAgH&page=1",
+            "https%3A%2F%2Ffumen.zui.jp%2F%3Fv115%40RhA8IeB8%3fAeG8JeAgH",
             "[[True False False False False False False False False False]\n 1 1 0 1 1 1 1 1 1 1]",
         ] {
             assert_eq!(text.parse::<Board>().unwrap(), board, "{text}");
         }
+    }
+
+    #[test]
+    fn a_link_may_escape_any_character_of_a_fumen_code() {
+        let boards = samples::seeded(Default::default(), 500, 0);
+        let mut escaped = String::new();
+        for board in boards.iter().map(|position| position.board) {
+            let mut code = fumen::Fumen::default();
+            let field = &mut code.add_page().field;
+            for (row, column) in (0..20).flat_map(|row| (0..10).map(move |column| (row, column))) {
+                if board.columns[column] >> row & 1 == 1 {
+                    field[row][column] = fumen::CellColor::Grey;
+                }
+            }
+            let code = code.encode();
+            let query =
+                percent_encoding::utf8_percent_encode(&code, percent_encoding::NON_ALPHANUMERIC);
+            assert_eq!(format!("https://example.org/?d={query}").parse::<Board>().unwrap(), board);
+            escaped.extend(query);
+        }
+        assert!(["%2B", "%2F"].iter().all(|escape| escaped.contains(escape)));
     }
 
     #[test]

@@ -135,7 +135,7 @@ impl<'a> Job<'a> {
             .transpose()?
             .unwrap_or_default();
         let (rules, heuristic) =
-            (plan.model.blueprint.rules.without_preview(), self.heuristic.clone());
+            (plan.model.blueprint.rules.showing_only(0), self.heuristic.clone());
         SelfPlay::new(
             Walk {
                 settings,

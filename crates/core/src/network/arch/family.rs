@@ -48,6 +48,8 @@ pub(crate) trait Builder: Any + Send + Sync + RefUnwindSafe + fmt::Debug {
     fn revision(&self, _dimensions: Dimensions) -> Option<String> {
         None
     }
+    /// How many of its tensors' values are parameters, unless all are.
+    fn parameter_count(&self, dimensions: Dimensions) -> Option<usize>;
     /// Those of one forward pass, if the family counts them.
     fn multiply_adds(&self, dimensions: Dimensions) -> Option<usize>;
     /// The parameters that training starts from.

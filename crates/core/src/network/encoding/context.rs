@@ -51,18 +51,18 @@ impl Context {
         self.groups()[4].end as usize
     }
 
-    /// Those that are on in `position`.
+    /// Those that are on in `position`, whose pieces come from a bag if the network sees one.
     #[inline(always)]
     pub fn of_position(self, position: &Position) -> u64 {
-        u64::from(self.piece) << position.piece.index() | self.of_queue(position.queue)
+        u64::from(self.piece) << position.piece.index() | self.after(Dealer::Bag, position.queue)
     }
 
-    /// Those that are on once a piece has been placed under `rules`, and has left `queue`.
+    /// Those that are on once a piece from `dealer` has been placed, and has left `queue`.
     #[inline(always)]
-    pub fn after(self, rules: Rules, queue: Queue) -> u64 {
+    pub fn after(self, dealer: Dealer, queue: Queue) -> u64 {
         // What is in the bag must not depend on a preview that the network does not see.
-        self.of_queue(if self.bag && self.preview == 0 {
-            queue.without_preview(rules)
+        self.of_queue(if self.bag {
+            queue.showing_only(self.preview as usize, dealer)
         } else {
             queue
         })

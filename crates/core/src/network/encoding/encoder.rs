@@ -38,11 +38,6 @@ impl Encoder {
         }
     }
 
-    /// The inputs of a network that sees the board alone.
-    pub fn without_pieces(self) -> Self {
-        Self { context: Context::default(), ..self }
-    }
-
     /// The inputs of a network with `head`. For any but a policy, a position stands for what a move has
     /// left, and the inputs for a clear stay 0.
     pub fn for_head(self, head: Head) -> Self {

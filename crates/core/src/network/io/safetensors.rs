@@ -152,13 +152,13 @@ impl Model {
             format!("its tensors are {}", names.join(", "))
         };
         // Room is not made for far more parameters than the file could hold.
-        if blueprint.parameter_count() > bytes.len() {
+        if blueprint.stored_values() > bytes.len() {
             return Err(format!(
                 "it is too small to hold {blueprint}, as its metadata says; {}",
                 found()
             ));
         }
-        model.parameters = vec![0.0; blueprint.parameter_count()];
+        model.parameters = vec![0.0; blueprint.stored_values()];
         let mut unused = file.names();
         let tensors = blueprint.tensors();
         // The names of a user's own family may begin with a wrapper's too.
