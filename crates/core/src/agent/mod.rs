@@ -16,6 +16,7 @@ pub(crate) use composed::filtered::shortlisted;
 pub(crate) use composed::{
     filtered::{Filtered, Selection},
     on_threads::judge_for,
+    preview_limit::limit_preview,
 };
 pub(crate) use explain::{Explained, Explanation};
 pub use holding::score_with_hold;
@@ -23,7 +24,7 @@ pub(crate) use interface::takes_one_batch;
 pub use interface::{Agent, Decision};
 pub use loading::{
     choice::AgentChoice,
-    own::{OwnAgent, Sight},
+    own::{OwnAgent, VisiblePieces},
     player::Player,
     snapshot::Snapshot,
     usual,

@@ -43,7 +43,9 @@ impl Args {
         given.preview = given.preview.or(player.uses_preview().then_some(MAX_PREVIEW));
         let rules = rules_for(&mut player, given, console)?;
         rules.check_fair("bot")?;
-        Bot::new(player, rules, self.game_flags.setup().seed())?.serve(
+        let usual = rules.height().max(Rules::default().height());
+        let ceiling = self.game_flags.rules.height.unwrap_or(usual);
+        Bot::new(player, rules, ceiling, self.game_flags.setup().seed())?.serve(
             io::stdin().lock(),
             io::stdout().lock(),
             console,

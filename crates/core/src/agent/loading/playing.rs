@@ -3,7 +3,7 @@
 use std::{ops::Deref, sync::Arc};
 
 use super::{
-    own::Sight,
+    own::VisiblePieces,
     player::{MadeFor, Player},
     usual,
 };
@@ -17,7 +17,7 @@ impl Player {
     /// Warnings for its results: what `rules` offer that it cannot use, and where they differ from those
     /// that it, its reranker or its prior was made for.
     pub(crate) fn blind_spots(&self, rules: Rules) -> Vec<String> {
-        let Sight { preview, hold, bag } = self.sight;
+        let VisiblePieces { preview, hold, bag } = self.sees;
         let mend = match self.network {
             Some(_) => format!("; add rerank={} to use it", usual::teacher(rules)),
             None => String::new(),

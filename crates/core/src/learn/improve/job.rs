@@ -118,7 +118,7 @@ impl<'a> ImproveJob<'a> {
             .transpose()?
             .unwrap_or_default();
         let (rules, heuristic) =
-            (plan.model.blueprint.rules.without_preview(), self.heuristic.clone());
+            (plan.model.blueprint.rules.showing_only(0), self.heuristic.clone());
         SelfPlay::new(
             Walk {
                 settings,
