@@ -80,14 +80,15 @@ def evaluate(
     here = Request("eval", given, agents)
     news = News(quiet=here.quiet)
     if executor is None:
-        found = run(here, news).found
+        found, text = run(here, news)
     elif flags.get("out") is None:
         raise TypeError("executor needs out, a folder that its workers share")
     else:
         anywhere = Request("eval", given, agents, anywhere=True)
-        found = spread((here, anywhere), executor, news, lambda own: int(own["pending"])).found
+        found, text = spread((here, anywhere), executor, news, lambda own: int(own["pending"]))
     names = dict(zip(here.agents, agents, strict=True))
-    results = [_checked(own, names[own["agent"]]) for own in found["results"]]
+    shown = None if several else text
+    results = [_checked(own, names[own["agent"]], shown) for own in found["results"]]
     if found["pending"]:
         warn(f"{found['pending']} measurements are left to other shards", RuntimeWarning)
     if several:
@@ -97,8 +98,8 @@ def evaluate(
     return results[0]
 
 
-def _checked(found: dict[str, Any], agent: Agent) -> Result:
-    result = result_of(found | {"agent": agent.name})
+def _checked(found: dict[str, Any], agent: Agent, text: str | None) -> Result:
+    result = result_of(found | {"agent": agent.name}, text)
     audited = [
         f"in the audit, {doubt}" for doubt in (result.audit.warnings if result.audit else [])
     ]

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from . import _native
 from ._agent import Agent
 from ._location import Location
 from ._names import BUILT_IN
@@ -48,6 +49,7 @@ class Result:
     """In games for points: those, over the pieces that the games were allowed."""
     points_ci95: tuple[float, float] | None = None
     lost_share: float | None = None
+    lost_ci95: tuple[float, float] | None = None
     agrees: bool | None = None
     """In an audit, whether it agrees with the first estimate."""
     ratio_to_first: dict[str, Any] | None = None
@@ -67,25 +69,17 @@ class Result:
         return [asdict(self)]
 
     def __str__(self) -> str:
-        if self.points_ci95 is not None:
-            interval = "{:.2f} to {:.2f}".format(*self.points_ci95)
-            basis = f"played {self.games:,} games and lost {self.lost_share:.1%}"
-            return f"{self.points_per_piece:.2f} points a piece ({interval}), {basis}"
-        low, high = self.ci95
-        basis = f"by splitting; at least {self.at_least:,.1f} by plain play"
-        if self.games is not None:
-            basis = f"played {self.games:,} games"
-        if self.mean_lines is None or high is None:
-            return f"more than {low:,.1f} lines, {basis}"
-        return f"{self.mean_lines:,.1f} lines ({low:,.1f} to {high:,.1f}), {basis}"
+        return str(vars(self).get("_text") or _native.describe(json.dumps(asdict(self))))
 
 
-def result_of(found: dict[str, Any]) -> Result:
+def result_of(found: dict[str, Any], text: str | None = None) -> Result:
+    """`text` is what its command printed, if that was of this result alone."""
     values: dict[str, Any] = {field.name: found.get(field.name) for field in fields(Result)}
-    values["ci95"] = tuple(found["ci95"])
-    values["points_ci95"] = found.get("points_ci95") and tuple(found["points_ci95"])
+    values |= {name: tuple(ends) for name, ends in values.items() if "ci95" in name and ends}
     values["audit"] = found.get("audit") and result_of(found["audit"])
-    return Result(**values)
+    result = Result(**values)
+    vars(result)["_text"] = text
+    return result
 
 
 class _Saved:

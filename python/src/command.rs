@@ -2,8 +2,8 @@
 
 use std::{ffi::OsString, ops::ControlFlow, sync::Arc};
 
-use minolab_core::{Call, Error, Progress, Result, cli};
-use pyo3::prelude::*;
+use minolab_core::{Call, Error, Progress, Result, cli, evaluate::Measurement};
+use pyo3::{exceptions::PyValueError, prelude::*};
 use serde_json::{Map, Value};
 
 use crate::{
@@ -22,6 +22,13 @@ pub fn main(py: Python, arguments: Vec<OsString>) -> u8 {
 #[pyfunction]
 pub fn flags(command: &str) -> String {
     Value::from(cli::flags_of(command)).to_string()
+}
+
+/// One result of `eval --json`, in the commands' own words.
+#[pyfunction]
+pub fn describe(result: &str) -> PyResult<String> {
+    let result = serde_json::from_str::<Measurement>(result);
+    result.map(|own| own.to_string()).map_err(|cause| PyValueError::new_err(cause.to_string()))
 }
 
 /// One run of a command, in which `names` stand for their agents.

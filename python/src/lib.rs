@@ -26,7 +26,7 @@ mod _native {
     use super::{
         agent::{Player, built_in_names},
         boards::{GameRules, afterstates, draw, encode, input_width, safe_actions},
-        command::{Command, flags, main},
+        command::{Command, describe, flags, main},
         dataset::{Batches, Dataset, Rows},
         env::Games,
         family::register,

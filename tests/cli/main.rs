@@ -22,6 +22,7 @@ mod kept;
 mod learners;
 mod pipeline;
 mod points;
+mod reports;
 mod search;
 #[cfg(unix)]
 mod slurm;

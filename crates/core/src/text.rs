@@ -14,6 +14,12 @@ impl Table {
         Self { header: header.iter().map(|&heading| heading.into()).collect(), rows }
     }
 
+    /// Rows whose cells each come with their heading.
+    pub(crate) fn of_cells<'a>(rows: impl Iterator<Item = Vec<(&'a str, String)>>) -> Self {
+        let (headers, rows): (Vec<Vec<_>>, _) = rows.map(|row| row.into_iter().unzip()).unzip();
+        Self::new(headers.first().map_or(&[], Vec::as_slice), rows)
+    }
+
     pub fn is_text(&self, column: usize) -> bool {
         column == 0 || self.header[column].is_empty()
     }
@@ -29,17 +35,8 @@ impl fmt::Display for Table {
                 true => format!("{cell:<width$}"),
                 false => format!("{cell:>width$}"),
             };
-            writeln!(
-                f,
-                "{}",
-                row.iter()
-                    .zip(&widths)
-                    .enumerate()
-                    .map(cell)
-                    .collect::<Vec<_>>()
-                    .join("  ")
-                    .trim_end()
-            )
+            let cells: Vec<_> = row.iter().zip(&widths).enumerate().map(cell).collect();
+            writeln!(f, "{}", cells.join("  ").trim_end())
         })
     }
 }
@@ -51,7 +48,7 @@ pub fn optional(value: Option<f64>) -> String {
 
 /// An interval, which may lack its upper end.
 pub fn interval((low, high): (f64, Option<f64>)) -> String {
-    high.map_or(format!("above {}", figure(low)), |high| {
+    high.filter(|high| high.is_finite()).map_or(format!("above {}", figure(low)), |high| {
         format!("{} to {}", figure(low), figure(high))
     })
 }
@@ -90,6 +87,15 @@ pub fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
     }
 }
 
+/// Items as a phrase. If they are many, it has the first six and the number of the rest.
+pub(crate) fn some_of(mut items: Vec<String>) -> String {
+    if items.len() > 7 {
+        let rest = items.split_off(6).len();
+        items.push(format!("{rest} more"));
+    }
+    listed(items)
+}
+
 /// `text` as one word of a POSIX shell command.
 pub fn shell_word(text: &str) -> String {
     let plain = |c: char| c.is_ascii_alphanumeric() || "/._-+,:@".contains(c);
@@ -99,9 +105,15 @@ pub fn shell_word(text: &str) -> String {
     }
 }
 
-/// A share as a percentage.
+/// A share as a percentage, with more decimals if it would otherwise look like none.
 pub fn percent(share: f64) -> String {
-    format!("{:.1}%", 100.0 * share)
+    let decimals = if share > 1e-7 { -(100.0 * share).log10().floor() } else { 1.0 };
+    format!("{:.*}%", decimals.max(1.0) as usize, 100.0 * share)
+}
+
+/// A share with its interval, such as `55.0% (48.1% to 61.7%)`.
+pub(crate) fn percent_within(share: f64, (low, high): (f64, f64)) -> String {
+    format!("{} ({} to {})", percent(share), percent(low), percent(high))
 }
 
 #[cfg(test)]
@@ -110,5 +122,11 @@ mod tests {
     fn figures_keep_three_digits() {
         let shown = [0.0, 0.01234, 3.456, 45.67, 5.0, 5379.4, -1234.0, 3.2149e7].map(super::figure);
         assert_eq!(shown, ["0", "0.0123", "3.46", "45.7", "5", "5,379", "-1,234", "3.21e7"]);
+    }
+
+    #[test]
+    fn a_small_share_is_not_shown_as_none() {
+        let shown = [0.0, 0.0002, 0.002, 0.551, 1.0].map(super::percent);
+        assert_eq!(shown, ["0.0%", "0.02%", "0.2%", "55.1%", "100.0%"]);
     }
 }

@@ -169,13 +169,8 @@ impl fmt::Display for Autopsy {
         };
         let header = ["kind of death", "share", "95% interval", "kept", "due to mistakes"];
         let Self { result, judge, .. } = self;
-        writeln!(
-            f,
-            "Rules: {}\n{} {} {result}.",
-            result.rules,
-            result.agent,
-            result.rules.objective().verb()
-        )?;
+        let Measurement { rules, agent, .. } = result;
+        writeln!(f, "Rules: {rules}\n{agent} {} {result}.", rules.objective().verb())?;
         write!(f, "{}", Table::new(&header, self.kinds.iter().map(row).collect()))?;
         let (kept, met) = (whole(self.deaths as u64), figure(self.deaths_met as f64));
         writeln!(f, "{judge} judged {kept} of the {met} deaths met.")?;

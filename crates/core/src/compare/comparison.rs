@@ -5,12 +5,13 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{
+    axes::SweepAxis,
     cell::{Cell, CellResult, Failure},
     distinct::distinct,
     entry::Length,
     history::History,
     ranking::{self, Ranking},
-    rows::{Hybrid, Row, Strength, mean},
+    rows::{Hybrid, Pooled, Row, mean},
     sources::name_of,
     symptoms::{Curves, MISTIMED, Symptom, SymptomKind},
     vary::{LISTED, NO_MODEL, key},
@@ -45,6 +46,9 @@ pub(crate) struct Comparison {
     pub settings: serde_json::Value,
     #[serde(skip)]
     pub(super) ranking: Ranking,
+    /// The mean of the moves that do not lose, in the data's positions.
+    #[serde(skip)]
+    pub(super) safe_moves: f64,
 }
 
 impl Comparison {
@@ -75,13 +79,14 @@ impl Comparison {
         }
         let alone =
             finished.iter().map(|(_, seeds)| seeds.iter().map(|seed| &seed.alone).collect());
-        let strengths = Strength::of_each(&alone.collect::<Vec<_>>());
+        let strengths = Pooled::of_each(&alone.collect::<Vec<_>>());
         let examples = corpus.sample(Split::Validation, 1000)?;
         let row = |(number, ((entry, seeds), alone))| {
             Row::new((number, entry), seeds, alone, (corpus, &examples), root)
         };
         let mut rows: Vec<_> = finished.into_iter().zip(strengths).enumerate().map(row).collect();
         add_flags(&mut rows, history, corpus);
+        tell_sizes_apart(&mut rows);
         add_hybrids(&mut rows);
         add_agreement_intervals(&mut rows);
         let guessing = loss_of_guessing(&examples);
@@ -114,20 +119,38 @@ impl Comparison {
             data,
             settings,
             ranking,
+            safe_moves: mean(&examples, |example| example.safe.len() as f64),
         })
     }
 
-    /// The rows in groups that differ only in depth, each from the shallowest.
-    pub(super) fn depth_curves(&self) -> Vec<Vec<&Row>> {
-        let mut curves: Vec<Vec<&Row>> = Vec::new();
+    /// The rows in groups that differ only along `axis`. Numbers rise along each.
+    pub(super) fn along(&self, axis: SweepAxis) -> Vec<Vec<&Row>> {
+        let mut groups: Vec<Vec<&Row>> = Vec::new();
         for row in &self.rows {
-            match curves.iter_mut().find(|curve| curve[0].shares_curve_with(row)) {
-                Some(curve) => curve.push(row),
-                None => curves.push(vec![row]),
+            let fits =
+                |group: &&mut Vec<&Row>| group.iter().all(|own| axis.is_only_difference(own, row));
+            match groups.iter_mut().find(fits) {
+                Some(group) => group.push(row),
+                None => groups.push(vec![row]),
             }
         }
-        curves.iter_mut().for_each(|curve| curve.sort_by_key(|row| row.hidden_layers));
-        curves
+        groups.iter_mut().for_each(|group| axis.sort(group));
+        groups
+    }
+
+    /// Whether some row has another value than `row` along `axis`. A family brings its own size and
+    /// input, so those count only within it.
+    pub(super) fn varies(&self, axis: SweepAxis, row: &Row) -> bool {
+        let is_inherited = matches!(axis, SweepAxis::Size | SweepAxis::Input);
+        let mut others =
+            self.rows.iter().filter(|other| !is_inherited || other.family == row.family);
+        others.any(|other| !axis.is_shared(row, other))
+    }
+
+    pub(super) fn strongest_first(&self) -> Vec<&Row> {
+        let mut rows: Vec<_> = self.rows.iter().rev().collect();
+        rows.sort_by(|a, b| b.rank().total_cmp(&a.rank()));
+        rows
     }
 
     /// Every hybrid that some row has.
@@ -162,6 +185,22 @@ fn add_flags(rows: &mut [Row], history: &History, corpus: &Corpus) {
     }
 }
 
+/// A listed network goes by its first width, unless another of its depth has the same.
+fn tell_sizes_apart(rows: &mut [Row]) {
+    for index in 0..rows.len() {
+        let Row { arch, family, hidden_layers, entry, .. } = &rows[index];
+        let is_twin = |other: &Row| {
+            (other.family, other.hidden_layers, &other.entry.size)
+                == (*family, *hidden_layers, &entry.size)
+                && other.arch != *arch
+        };
+        if arch.widths.iter().any(|&width| width != arch.widths[0]) && rows.iter().any(is_twin) {
+            let widths: Vec<_> = arch.widths.iter().map(usize::to_string).collect();
+            rows[index].size = format!("{} wide", widths.join(","));
+        }
+    }
+}
+
 fn add_hybrids(rows: &mut [Row]) {
     for cut in cuts(rows) {
         let (mut having, mut measured) = (Vec::new(), Vec::new());
@@ -174,8 +213,8 @@ fn add_hybrids(rows: &mut [Row]) {
                 measured.push(own);
             }
         }
-        for (index, strength) in having.into_iter().zip(Strength::of_each(&measured)) {
-            rows[index].hybrids.push(Hybrid { cut, strength });
+        for (index, result) in having.into_iter().zip(Pooled::of_each(&measured)) {
+            rows[index].hybrids.push(Hybrid { cut, result });
         }
     }
 }
@@ -204,7 +243,7 @@ fn loss_of_guessing(examples: &[Example]) -> f64 {
 fn symptoms_of(row: &Row, rows: &[Row], guessing: f64) -> Vec<Symptom> {
     // One that is smaller, or has seen less, has reason to fit worse.
     let is_rival = |other: &&Row| {
-        other.shares_curve_with(row)
+        SweepAxis::Depth.is_only_difference(other, row)
             && other.hidden_layers < row.hidden_layers
             && 10 * row.parameters >= 9 * other.parameters
             && row

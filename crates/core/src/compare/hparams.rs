@@ -19,17 +19,16 @@ pub(super) fn write(comparison: &Comparison, root: &Path) -> Result<()> {
             ("lr".into(), store::to_json(&row.lr)),
         ]);
         for result in &row.seeds {
+            let strength = store::to_json(&result.alone);
+            let columns = comparison.rules.objective().columns().iter();
+            let strength = columns.map(|&column| (column, strength[column].as_f64()));
             let figures = [
-                ("mean_lines", result.alone.mean_lines),
-                ("at_least", Some(result.alone.at_least)),
-                ("points_per_piece", result.alone.points.map(|own| own.points_per_piece)),
-                ("lost_share", result.alone.points.map(|own| own.lost_share)),
                 ("test_agreement", Some(result.training.test.top1)),
                 ("test_loss", Some(result.training.test.loss)),
                 ("training_seconds", Some(result.training.training_seconds)),
                 ("parameters", Some(row.parameters as f64)),
             ];
-            let figures = figures.into_iter().filter_map(|(tag, value)| Some((tag, value?)));
+            let figures = strength.chain(figures).filter_map(|(tag, value)| Some((tag, value?)));
             let events = [
                 tensorboard::opening(0.0),
                 tensorboard::hparams(&row.entry.stem(), &settings),

@@ -1,6 +1,6 @@
 //! A sweep's results, with each network's seeds taken together.
 
-use std::path::Path;
+use std::{fmt, path::Path};
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     dataset::{Corpus, Example, Split},
-    evaluate::{Estimate, Measurement, Method, Points, Ratio, pooled_means},
+    evaluate::{Estimate, Measurement, Method, Points, Ratio, Strength, pooled_means},
     learn::read_metrics,
     measured::Cut,
     network::{Architecture, Blueprint, Head, Input},
@@ -47,7 +47,7 @@ pub(crate) struct Row {
     /// On the test positions that no training row has.
     pub unseen_agreement: Option<f64>,
     #[serde(flatten)]
-    pub alone: Strength,
+    pub alone: Pooled,
     /// `None` for the best row itself.
     pub ratio_to_best: Option<Ratio>,
     pub warnings: Vec<Symptom>,
@@ -58,6 +58,9 @@ pub(crate) struct Row {
     pub(super) number: usize,
     #[serde(skip)]
     pub(super) entry: Entry,
+    /// What it shares with the networks that differ from it only in depth, such as `128 wide`.
+    #[serde(skip)]
+    pub(super) size: String,
     /// The value of each of `train`'s flags.
     #[serde(skip)]
     pub(super) flags: Map<String, Value>,
@@ -71,19 +74,14 @@ pub(crate) struct Hybrid {
     #[serde(flatten)]
     pub cut: Cut,
     #[serde(flatten)]
-    pub strength: Strength,
+    pub result: Pooled,
 }
 
 /// Several seeds' measurements as one.
 #[derive(Serialize)]
-pub(crate) struct Strength {
-    pub mean_lines: Option<f64>,
-    pub ci95: (f64, Option<f64>),
-    /// The mean of its seeds' lower limits from plain play.
-    pub at_least: f64,
-    /// If the rules are played for points, which then rank it.
+pub(crate) struct Pooled {
     #[serde(flatten)]
-    pub points: Option<Points>,
+    pub strength: Strength,
     /// Whether the figures rest on one seed.
     pub one_seed: bool,
     /// Splitting if any seed's figure is an estimate.
@@ -96,47 +94,60 @@ pub(super) fn mean<T>(items: &[T], value: impl Fn(&T) -> f64) -> f64 {
     items.iter().map(value).sum::<f64>() / items.len() as f64
 }
 
-impl Strength {
+impl Pooled {
     /// That of each network from the measurements of its seeds, with their variation pooled.
     pub(super) fn of_each(networks: &[Vec<&Measurement>]) -> Vec<Self> {
         let pooled = |figure: fn(&Measurement) -> Estimate| {
             let each = |seeds: &Vec<&Measurement>| seeds.iter().map(|seed| figure(seed)).collect();
             pooled_means(&networks.iter().map(each).collect::<Vec<_>>())
         };
-        let lines = pooled(Measurement::estimate_of_lines);
-        let strength = |((seeds, lines), aimed): ((&Vec<&Measurement>, Estimate), Estimate)| Self {
-            mean_lines: lines.mean,
-            ci95: lines.ci95(),
-            at_least: mean(seeds, |seed| seed.at_least).min(lines.low),
-            points: seeds[0].rules.scoring().map(|scoring| {
-                let high = aimed.high.map(|high| high.min(scoring.best_rate()));
-                Points::new(
-                    Estimate { high, ..aimed },
-                    mean(seeds, |seed| seed.points.map_or(0.0, |own| own.lost_share)),
-                )
-            }),
-            one_seed: seeds.len() == 1,
-            method: if seeds.iter().all(|seed| seed.method == Method::Play) {
-                Method::Play
-            } else {
-                Method::Splitting
+        let figures =
+            pooled(Measurement::estimate_of_lines).into_iter().zip(pooled(Measurement::estimate));
+        networks.iter().zip(figures).map(|(seeds, figures)| Self::new(seeds, figures)).collect()
+    }
+
+    /// `aimed` is the estimate of the objective.
+    fn new(seeds: &[&Measurement], (lines, aimed): (Estimate, Estimate)) -> Self {
+        let rules = seeds[0].rules;
+        let points = rules.scoring().map(|scoring| {
+            let high = aimed.high.map(|high| high.min(scoring.best_rate()));
+            let lost: Vec<_> =
+                seeds.iter().flat_map(|seed| seed.points).map(|own| own.lost_share).collect();
+            let games = seeds.iter().map(|seed| seed.game_count()).sum();
+            Points::new(Estimate { high, ..aimed }, &lost, games)
+        });
+        let at_least = mean(seeds, |seed| seed.at_least).min(lines.low);
+        let played = seeds.iter().all(|seed| seed.method == Method::Play);
+        Self {
+            strength: Strength {
+                mean_lines: lines.mean,
+                ci95: lines.ci95(),
+                at_least,
+                points,
+                rules,
             },
+            one_seed: seeds.len() == 1,
+            method: if played { Method::Play } else { Method::Splitting },
             moves_per_second: mean(seeds, |seed| seed.moves_per_second),
             mean_candidates: seeds[0]
                 .mean_candidates
                 .map(|_| mean(seeds, |seed| seed.mean_candidates.unwrap_or(0.0))),
-        };
-        networks.iter().zip(lines).zip(pooled(Measurement::estimate)).map(strength).collect()
+        }
     }
 
-    /// That of the objective.
     pub fn estimate(&self) -> Estimate {
-        self.points.map_or(Estimate::new(self.mean_lines, self.ci95), Points::estimate)
+        self.strength.estimate()
     }
 
-    /// What networks are ranked by: the mean, or its bound if no game ended.
-    pub fn rank(&self) -> f64 {
-        self.estimate().mean.unwrap_or(self.ci95.0)
+    /// What goes before its mean, to mark an estimate.
+    pub fn mark(&self) -> &'static str {
+        if self.method == Method::Splitting && self.estimate().mean.is_some() { "~" } else { "" }
+    }
+}
+
+impl fmt::Display for Pooled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.mark(), self.strength)
     }
 }
 
@@ -145,7 +156,7 @@ impl Row {
     pub(super) fn new(
         (number, entry): (usize, &Entry),
         seeds: Vec<CellResult>,
-        alone: Strength,
+        alone: Pooled,
         (corpus, examples): (&Corpus, &[Example]),
         root: &Path,
     ) -> Self {
@@ -195,15 +206,13 @@ impl Row {
             hybrids: Vec::new(),
             seeds,
             entry: entry.clone(),
+            size: entry.size.clone(),
             curves,
         }
     }
 
-    /// Whether the two differ in nothing but depth.
-    pub(super) fn shares_curve_with(&self, other: &Self) -> bool {
-        let key = |row: &Self| (row.family, row.input, row.head, row.entry.length, row.train_rows);
-        key(self) == key(other)
-            && (&self.entry.size, &self.entry.changes) == (&other.entry.size, &other.entry.changes)
+    pub(super) fn rank(&self) -> f64 {
+        self.alone.estimate().rank()
     }
 }
 

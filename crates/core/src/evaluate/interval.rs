@@ -1,11 +1,17 @@
 //! Means and their 95% intervals.
 
+use std::fmt;
+
 use serde::Serialize;
 use statrs::distribution::{ChiSquared, ContinuousCDF, Normal, StudentsT};
 
 use super::Tally;
+use crate::text::figure;
 
-/// Mean lines a game, and the ends of its 95% interval. With no deaths there is only `low`.
+/// A ratio's interval that passes this factor on both sides says nothing, and is left open.
+const WIDEST: f64 = 1000.0;
+
+/// A mean, and the ends of its 95% interval. With no deaths there is only `low`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Estimate {
     pub mean: Option<f64>,
@@ -37,6 +43,11 @@ impl Estimate {
 
     pub fn ci95(self) -> (f64, Option<f64>) {
         (self.low, self.high)
+    }
+
+    /// What agents are ranked by: the mean, or its bound if no game ended.
+    pub fn rank(self) -> f64 {
+        self.mean.unwrap_or(self.low)
     }
 }
 
@@ -148,6 +159,21 @@ pub(crate) fn share_of_replicas(
     }
 }
 
+/// The mean of the `shares` that some seeds had of their `games`, which are counted together. Its
+/// interval is Wilson's, widened to a t interval over the seeds where that reaches further.
+pub(super) fn share_of_games(shares: &[f64], games: u64) -> (f64, (f64, f64)) {
+    let (count, extra) = (shares.len() as f64, 1.96f64.powi(2) / games.max(1) as f64);
+    let share = shares.iter().sum::<f64>() / count;
+    let reach = (extra * (share * (1.0 - share) + extra / 4.0)).sqrt();
+    let [low, high] = [-reach, reach].map(|reach| (share + extra / 2.0 + reach) / (1.0 + extra));
+    let squares: f64 = shares.iter().map(|own| (own - share).powi(2)).sum();
+    let error = match shares.len() {
+        1 => 0.0,
+        seeds => t_quantile(seeds) * (squares / (count * (count - 1.0))).sqrt(),
+    };
+    (share, (low.min(share - error).max(0.0), high.max(share + error).min(1.0)))
+}
+
 pub(super) fn precision(Estimate { mean, low, high }: Estimate) -> Option<f64> {
     let mean = mean.filter(|&mean| mean > 0.0)?;
     Some((high? / mean - 1.0).max(1.0 - low / mean))
@@ -163,20 +189,44 @@ pub(super) fn log_errors(Estimate { mean, low, high }: Estimate) -> Option<(f64,
 pub(crate) fn ratio(top: Estimate, bottom: Estimate) -> Option<Ratio> {
     let ((a, a_down, a_up), (b, b_down, b_up)) = (log_errors(top)?, log_errors(bottom)?);
     let ratio = a / b;
-    let ci95 = (ratio / a_down.hypot(b_up).exp(), ratio * a_up.hypot(b_down).exp());
-    Some(Ratio { ratio, ci95, significant: ci95.0 > 1.0 || ci95.1 < 1.0 })
+    Some(Ratio::new(ratio, (ratio / a_down.hypot(b_up).exp(), ratio * a_up.hypot(b_down).exp())))
 }
 
-/// One agent's mean lines over another's.
+/// One agent's mean over another's. It prints with its interval, as `0.52× (0.40 to 0.67)`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Ratio {
     /// The ratio of the means.
     pub ratio: f64,
-    /// Its 95% interval.
+    /// Its 95% interval. An upper end that nothing bounds is infinite, and null in JSON.
     pub ci95: (f64, f64),
     /// Whether the interval leaves out 1.
     pub significant: bool,
+}
+
+impl Ratio {
+    pub(crate) fn new(ratio: f64, (low, high): (f64, f64)) -> Self {
+        let is_open = low < 1.0 / WIDEST && high > WIDEST;
+        let ci95 = if is_open { (0.0, f64::INFINITY) } else { (low, high) };
+        Self { ratio, ci95, significant: low > 1.0 || high < 1.0 }
+    }
+}
+
+impl fmt::Display for Ratio {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (low, high) = self.ci95;
+        // Enough decimals to show on which side of 1 each end lies.
+        let nearest = (low - 1.0).abs().min((high - 1.0).abs());
+        let decimals = (-nearest.log10().floor()).clamp(2.0, 5.0) as usize;
+        let [ratio, low, high_end] = [self.ratio, low, high].map(|value| match value {
+            0.1..10.0 => format!("{value:.decimals$}"),
+            _ => figure(value),
+        });
+        match high.is_finite() {
+            true => write!(f, "{ratio}× ({low} to {high_end})"),
+            false => write!(f, "{ratio}× ({low} or more)"),
+        }
+    }
 }
 
 #[cfg(test)]
@@ -185,6 +235,46 @@ mod tests {
 
     use super::*;
     use crate::game::Purpose;
+
+    #[test]
+    fn a_ratio_prints_with_an_interval_that_shows_its_verdict() {
+        for (ratio, ci95, expected) in [
+            (0.52, (0.4, 0.671), "0.52× (0.40 to 0.67)"),
+            (0.998, (0.9962, 0.9997), "0.9980× (0.9962 to 0.9997)"),
+            (0.024, (1e-4, 5.76), "0.0240× (1.00e-4 to 5.76)"),
+            (0.024, (1e-300, 1e297), "0.0240× (0 or more)"),
+            (2e4, (1e4, 4e4), "20,000× (10,000 to 40,000)"),
+        ] {
+            assert_eq!(Ratio::new(ratio, ci95).to_string(), expected);
+        }
+    }
+
+    #[test]
+    fn the_interval_of_a_share_holds_it_whether_or_not_seeds_differ() {
+        let mut generator = Purpose::Probe.stream(0, 0);
+        for (truth, spread, seeds) in [
+            (0.55, 0.0, 1),
+            (0.02, 0.0, 1),
+            (0.0, 0.0, 2),
+            (1.0, 0.0, 3),
+            (0.5, 0.3, 2),
+            (0.3, 0.2, 5),
+        ] {
+            let mut holds = || {
+                let seed = |_| {
+                    let own =
+                        truth + spread * (generator.random::<f64>() - generator.random::<f64>());
+                    (0..200).filter(|_| generator.random_bool(own)).count() as f64 / 200.0
+                };
+                let shares: Vec<_> = (0..seeds).map(seed).collect();
+                let (_, (low, high)) = share_of_games(&shares, 200 * seeds);
+                assert!(low >= 0.0 && high <= 1.0 && high - low > 0.005);
+                (low..=high).contains(&truth)
+            };
+            let held = (0..1000).filter(|_| holds()).count();
+            assert!(held >= 915, "{held} of 1000 at {truth}, with {seeds} seeds");
+        }
+    }
 
     #[test]
     fn replicas_that_tie_do_not_make_a_share_certain() {

@@ -4,38 +4,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Estimate, Job, Method, Ratio, Tally};
+use super::{Estimate, Job, Method, Points, Ratio, Strength, Tally};
 use crate::{
     game::Rules,
-    text::{Table, figure, interval, optional, percent},
+    text::{Table, figure, optional},
 };
-
-/// An agent's strength in games for points.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Points {
-    /// Its points over the pieces that its games were allowed, so a lost game forfeits the rest.
-    pub points_per_piece: f64,
-    /// The 95% interval of that.
-    pub points_ci95: (f64, f64),
-    /// The share of games that it lost before their last piece.
-    pub lost_share: f64,
-}
-
-impl Points {
-    pub(crate) fn new(estimate: Estimate, lost_share: f64) -> Self {
-        let mean = estimate.mean.unwrap_or(estimate.low);
-        Self {
-            points_per_piece: mean,
-            points_ci95: (estimate.low, estimate.high.unwrap_or(mean)),
-            lost_share,
-        }
-    }
-
-    pub(crate) fn estimate(self) -> Estimate {
-        Estimate::new(Some(self.points_per_piece), (self.points_ci95.0, Some(self.points_ci95.1)))
-    }
-}
 
 /// An agent's strength and speed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -172,75 +145,63 @@ impl Measurement {
         }
     }
 
+    pub(crate) fn strength(&self) -> Strength {
+        let &Self { mean_lines, ci95, at_least, rules, .. } = self;
+        let counted =
+            |own: Points| Points::new(own.estimate(), &[own.lost_share], self.game_count());
+        Strength { mean_lines, ci95, at_least, points: self.points.map(counted), rules }
+    }
+
     /// That of its objective.
     pub(crate) fn estimate(&self) -> Estimate {
-        self.points.map_or(self.estimate_of_lines(), Points::estimate)
+        self.strength().estimate()
     }
 
     pub(crate) fn estimate_of_lines(&self) -> Estimate {
         Estimate::new(self.mean_lines, self.ci95)
     }
 
-    /// Named measurements side by side, with their audits.
-    pub(crate) fn table(results: &[(&str, &Self)]) -> Table {
-        if let Some(table) = Self::table_of_points(results) {
-            return table;
-        }
-        let mut rows = Vec::new();
-        for &(name, result) in results {
-            let audit = result.audit.as_ref().map(|audit| {
-                (if audit.agrees { "  audit agrees" } else { "  audit DISAGREES" }, &audit.repeat)
-            });
-            for (label, result) in [(name, result)].into_iter().chain(audit) {
-                rows.push(vec![
-                    label.into(),
-                    optional(result.mean_lines),
-                    interval(result.ci95),
-                    figure(result.at_least),
-                    figure(result.moves_per_second),
-                    optional(result.mean_candidates),
-                    result.basis(),
-                ]);
-            }
-        }
-        let header =
-            ["agent", "mean lines", "95% interval", "at least", "moves/s", "candidates", ""];
-        Table::new(&header, rows)
+    pub(crate) fn game_count(&self) -> u64 {
+        self.games.unwrap_or(0)
     }
 
-    /// `None` unless they are all of points.
-    fn table_of_points(results: &[(&str, &Self)]) -> Option<Table> {
-        let row = |&(name, result): &(&str, &Self)| {
-            let (points, clears) = (result.points?, result.clears?);
-            let share = |size: usize| {
-                ((size as u64 + 1) * clears[size]) as f64
-                    / result.plain_lines.unwrap_or(0.0).max(1.0)
-            };
-            Some(vec![
-                name.into(),
-                result.rate(points.points_per_piece),
-                [points.points_ci95.0, points.points_ci95.1]
-                    .map(|end| result.rate(end))
-                    .join(" to "),
-                percent(points.lost_share),
-                [0, 1, 2, 3].map(|size| format!("{:.0}", 100.0 * share(size))).join("/"),
-                figure(result.moves_per_second),
-                optional(result.mean_candidates),
-                result.basis(),
-            ])
-        };
-        let header = [
-            "agent",
-            "points a piece",
-            "95% interval",
-            "lost",
-            "% of lines by 1/2/3/4",
-            "moves/s",
-            "candidates",
-            "",
-        ];
-        let rows: Vec<_> = results.iter().map(row).collect::<Option<_>>()?;
-        (!rows.is_empty()).then(|| Table::new(&header, rows))
+    /// Whether every game went on until it was lost, so that their lengths can be drawn.
+    pub(crate) fn has_whole_games(&self) -> bool {
+        self.unfinished_games == Some(0) && self.points.is_none()
+    }
+
+    /// Named measurements side by side, with their audits.
+    pub(crate) fn table(results: &[(&str, &Self)]) -> Table {
+        let rows = results.iter().flat_map(|&(name, result)| {
+            let audit = result.audit.as_ref().map(|audit| {
+                audit.repeat.cells(if audit.agrees {
+                    "  audit agrees"
+                } else {
+                    "  audit DISAGREES"
+                })
+            });
+            [result.cells(name)].into_iter().chain(audit)
+        });
+        Table::of_cells(rows)
+    }
+
+    fn cells(&self, name: &str) -> Vec<(&'static str, String)> {
+        let mut cells = vec![("agent", name.into())];
+        cells.extend(self.strength().cells());
+        cells.extend(self.points.and(self.clears).map(|clears| {
+            let lines = self.plain_lines.unwrap_or(0.0).max(1.0);
+            let share = |size: u64| (100 * size * clears[size as usize - 1]) as f64 / lines;
+            (
+                "% of lines by 1/2/3/4",
+                [1, 2, 3, 4].map(|size| format!("{:.0}", share(size))).join("/"),
+            )
+        }));
+        cells.extend([
+            ("moves/s", figure(self.moves_per_second)),
+            ("candidates", optional(self.mean_candidates)),
+            ("", self.basis()),
+        ]);
+        cells
     }
 
     /// The warnings of named measurements, each as a sentence.
@@ -263,13 +224,6 @@ impl Measurement {
         results.iter().flat_map(own).collect()
     }
 
-    /// Points a piece as text, with more decimals for a table of few points.
-    fn rate(&self, points: f64) -> String {
-        let most = self.rules.scoring().unwrap_or_default().best_rate();
-        let decimals = (3.0 - most.log10().floor()).max(2.0) as usize;
-        format!("{points:.decimals$}")
-    }
-
     /// How the mean was found, such as `played 800 games` or `estimated by splitting`.
     pub(crate) fn basis(&self) -> String {
         match (self.games, self.unfinished_games) {
@@ -285,19 +239,8 @@ impl Measurement {
 
 impl fmt::Display for Measurement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(Points { points_per_piece, points_ci95: (low, high), lost_share }) = self.points
-        {
-            let (basis, lost) = (self.basis(), percent(lost_share));
-            let [mean, low, high] = [points_per_piece, low, high].map(|own| self.rate(own));
-            return write!(f, "{mean} points a piece ({low} to {high}), {basis} and lost {lost}");
-        }
-        match (self.mean_lines, self.ci95) {
-            (Some(mean), (low, Some(high))) => {
-                write!(f, "{} lines ({} to {})", figure(mean), figure(low), figure(high))?
-            }
-            (_, (low, _)) => write!(f, "more than {} lines", figure(low))?,
-        }
-        write!(f, ", {}", self.basis())?;
+        write!(f, "{}, {}", self.strength(), self.basis())?;
+        self.strength().lost().map_or(Ok(()), |lost| write!(f, " and lost {lost}"))?;
         match self.method {
             Method::Splitting => write!(f, "; at least {} by plain play", figure(self.at_least)),
             _ => Ok(()),

@@ -102,8 +102,9 @@ pub(crate) fn play_for_points(
     let total: Tally = games.iter().sum();
     let lines = mean_of(games.iter().map(|game| game.lines), 0.4 * scoring.pieces() as f64);
     let mut result = Measurement::new(job, Method::Play, total, seconds, lines);
-    result.points = Some(Points::new(estimate(scoring, &games), total.deaths / games.len() as f64));
-    (result.games, result.unfinished_games) = (Some(games.len() as u64), Some(0));
+    let (count, lost) = (games.len() as u64, total.deaths / games.len() as f64);
+    result.points = Some(Points::new(estimate(scoring, &games), &[lost], count));
+    (result.games, result.unfinished_games) = (Some(count), Some(0));
     result.moves_per_second = moves as f64 / seconds;
     result.game_lines = games.iter().map(|game| game.lines as u64).collect();
     result.game_points = games.iter().filter_map(|game| Some(game.points?.0)).collect();

@@ -17,10 +17,10 @@ impl Measurement {
         };
         let played = seeds.iter().all(|seed| seed.method == Method::Play);
         let counted = interval::from_count(plain);
-        let games = sum(|seed| seed.games.unwrap_or(0) as f64);
-        let points = first
-            .points
-            .map(|_| Points::new(of_means(seeds, Self::estimate), plain.deaths / games));
+        let games = seeds.iter().map(Self::game_count).sum();
+        let lost = plain.deaths / games as f64;
+        let points =
+            first.points.map(|_| Points::new(of_means(seeds, Self::estimate), &[lost], games));
         let estimate = match points {
             Some(_) => of_means(seeds, Self::estimate_of_lines),
             None if played => of_games(seeds).unwrap_or(counted),
@@ -86,17 +86,17 @@ fn of_games(seeds: &[Measurement]) -> Option<Estimate> {
         Some((seed.plain_lines.filter(|_| seed.games >= Some(30))?, seed.estimate()))
     };
     let parts: Vec<_> = seeds.iter().map(part).collect::<Option<_>>()?;
-    let games: u64 = seeds.iter().filter_map(|seed| seed.games).sum();
+    let games: u64 = seeds.iter().map(Measurement::game_count).sum();
     combined(parts.iter().map(|part| part.0).sum::<f64>() / games as f64, &parts)
 }
 
 /// The mean of a `figure` of games for points, in which each seed counts by its games.
 fn of_means(seeds: &[Measurement], figure: fn(&Measurement) -> Estimate) -> Estimate {
-    let games: u64 = seeds.iter().filter_map(|seed| seed.games).sum();
+    let games: u64 = seeds.iter().map(Measurement::game_count).sum();
     let (mut mean, mut down, mut up) = (0.0, 0.0f64, 0.0f64);
     for seed in seeds {
-        let (share, own) = (seed.games.unwrap_or(0) as f64 / games as f64, figure(seed));
-        let middle = own.mean.unwrap_or(own.low);
+        let (share, own) = (seed.game_count() as f64 / games as f64, figure(seed));
+        let middle = own.rank();
         mean += share * middle;
         down = down.hypot(share * (middle - own.low));
         up = up.hypot(share * (own.high.unwrap_or(middle) - middle));

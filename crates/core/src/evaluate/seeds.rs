@@ -18,6 +18,7 @@ const POOL_FREEDOM: f64 = 6.0;
 const Z: f64 = 1.96;
 
 /// What one network's seeds show.
+#[derive(Clone, Copy)]
 struct Seeds {
     count: f64,
     mean: f64,
@@ -121,8 +122,17 @@ impl SeedComparisons {
         let pairs = self.networks.len() * (self.networks.len() - 1) / 2;
         let factor = (t_quantile_at(freedom, 0.05 / pairs.max(1) as f64) * variance.sqrt()).exp();
         let ratio = pair[0].mean / pair[1].mean;
-        let ci95 = (ratio / factor, (ratio * factor).min(f64::MAX));
-        Some(Ratio { ratio, ci95, significant: ci95.0 > 1.0 || ci95.1 < 1.0 })
+        Some(Ratio::new(ratio, (ratio / factor, ratio * factor)))
+    }
+
+    /// The same, had each network with several seeds shown its mean and its spread over `count`.
+    pub fn with_seeds(&self, count: usize) -> Self {
+        let grown = |seeds: Seeds| match seeds.count > 1.0 {
+            true => Seeds { count: seeds.count.max(count as f64), ..seeds },
+            false => seeds,
+        };
+        let networks: Vec<_> = self.networks.iter().map(|seeds| seeds.map(grown)).collect();
+        Self { pool: Pool::of(networks.iter().flatten()), networks }
     }
 }
 

@@ -42,6 +42,30 @@ impl Objective {
             Self::Points => "points a piece",
         }
     }
+
+    /// The least share of another agent's strength that counts as nearly as strong. Lines range over
+    /// powers of ten, while points have a ceiling.
+    pub(crate) fn nearly_as_strong(self) -> f64 {
+        match self {
+            Self::Lines => 0.8,
+            Self::Points => 0.95,
+        }
+    }
+
+    /// The columns that hold a strength in a CSV file.
+    pub(crate) fn columns(self) -> &'static [&'static str] {
+        match self {
+            Self::Lines => &["mean_lines", "ci95_low", "ci95_high", "at_least"],
+            Self::Points => &[
+                "points_per_piece",
+                "points_ci95_low",
+                "points_ci95_high",
+                "lost_share",
+                "lost_ci95_low",
+                "lost_ci95_high",
+            ],
+        }
+    }
 }
 
 /// The points for clearing 1, 2, 3 and 4 lines at once. As text it is `40,100,300,1200`.

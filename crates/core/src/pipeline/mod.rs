@@ -6,7 +6,7 @@ mod summary;
 
 pub(crate) use config::{Config, Preset};
 
-use self::summary::{CHAMPION, NETWORK, Summary};
+use self::summary::{CHAMPION, DATA, NETWORK, Summary};
 use crate::{
     Destination, Progress, Result, Shard,
     agent::{Player, Source, on_cpu},
@@ -24,7 +24,6 @@ const SUMMARY: Format = Format { name: "minolab-run", version: 1 };
 const SUMMARY_FILE: &str = "summary.json";
 const CONFIG_FILE: &str = "config.toml";
 const HEURISTIC: &str = "heuristic.json";
-const DATA: &str = "data";
 const MEASUREMENTS: &str = "measurements";
 
 fn measurement_file(name: &str) -> String {

@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use super::summary::{CHAMPION, NETWORK, Summary};
+use super::summary::{CHAMPION, DATA, NETWORK, Summary};
 use crate::{
     Result,
+    dataset::{Corpus, Split},
     evaluate::Measurement,
-    game::Objective,
+    game::Rules,
     learn::read_metrics,
     measured::Cut,
     report::{Axis, Plot, Point, Report, Series, Style, charts, terms},
     store,
-    text::figure,
     tune::{Generation, Tuned},
 };
 
@@ -36,7 +36,7 @@ pub(super) fn build(
         .map(|(cut, result)| (*cut, result.mean_candidates.unwrap_or(0.0), result.estimate()));
 
     let mut plots = vec![
-        strengths(&results, aim),
+        strengths(&results, summary.rules),
         charts::strength_against_cost(
             aim,
             results.iter().map(|&(name, result)| {
@@ -63,29 +63,27 @@ pub(super) fn build(
             )],
         },
     ];
-    plots.extend(charts::against_p(aim, &[("hybrid".into(), sweep.collect())]));
-    let whole_games = results
-        .iter()
-        .find(|(_, result)| result.unfinished_games == Some(0) && result.points.is_none());
+    let examples =
+        Corpus::open(&[folder.join(DATA)], Default::default())?.sample(Split::Validation, 1000)?;
+    let safe_moves = examples.iter().map(|example| example.safe.len() as f64).sum::<f64>()
+        / examples.len() as f64;
+    plots.extend(charts::against_p(aim, &[("hybrid".into(), sweep.collect())], safe_moves));
+    let whole_games = results.iter().find(|(_, result)| result.has_whole_games());
     plots
         .extend(whole_games.map(|(name, result)| {
             charts::game_lengths(&format!("the {name}"), &result.game_lines)
         }));
 
-    let notes = vec![format!(
-        "Rules: {}. Training was on {}. {}",
-        summary.rules, summary.device, summary.agreement
-    )];
     Ok(Report {
         title: format!("minolab run: {}", folder.display()),
         answer: answer(summary),
         warnings: Measurement::all_warnings(&results),
         headline: vec!["strength".into()],
-        notes,
+        findings: vec![summary.agreement.clone()],
+        notes: vec![format!("Training was on {}.", summary.device)],
         tables: vec![Measurement::table(&results)],
         plots,
         objective: aim,
-        alike: Vec::new(),
         terms: &terms::PIPELINE,
         settings: store::to_json(&summary.settings),
     })
@@ -93,41 +91,42 @@ pub(super) fn build(
 
 /// The agent with the highest mean, and how the others compare with the heuristic.
 fn answer(summary: &Summary) -> Vec<String> {
-    let results = summary.results();
-    let rank = |result: &Measurement| result.estimate().mean.unwrap_or(result.ci95.0);
-    let (aim, verb) = (summary.rules.objective(), summary.rules.objective().verb());
+    let (results, rules) = (summary.results(), summary.rules);
+    let (aim, verb) = (rules.objective(), rules.objective().verb());
+    let rank = |result: &Measurement| result.estimate().rank();
     let best = results.into_iter().max_by(|a, b| rank(a.1).total_cmp(&rank(b.1)));
-    let opening =
-        best.map(|(name, result)| match results.iter().all(|own| own.1.mean_lines.is_some()) {
-            true => format!("The {name} has the highest mean: {result}."),
-            false => format!("Too few games ended to rank the agents. The {name} clears {result}."),
-        });
+    let opening = best.map(|(name, result)| {
+        if results.iter().any(|own| own.1.estimate().mean.is_none()) {
+            format!("Too few games ended to rank the agents. The {name} {verb} {result}.")
+        } else if rank(result) == 0.0 {
+            format!("No agent {verb} any {aim}.")
+        } else {
+            format!("The {name} has the highest mean: {result}.")
+        }
+    });
     let against =
         results[1..].iter().map(|(name, result)| match result.ratio_to(&summary.heuristic) {
             Some(ratio) => format!(
-                "The {name} {verb} {} times the heuristic's {aim}{}.",
-                figure(ratio.ratio),
+                "The {name} {verb} {ratio} the heuristic's {aim}{}.",
                 if ratio.significant { "" } else { ", which is not a significant difference" }
             ),
             None => format!("The {name} {verb} {result}."),
         });
-    opening.into_iter().chain([against.collect::<Vec<_>>().join(" ")]).collect()
+    let against = against.collect::<Vec<_>>().join(" ");
+    opening.into_iter().chain([against, format!("Rules: {rules}.")]).collect()
 }
 
-fn strengths(results: &[(&str, &Measurement)], aim: Objective) -> Plot {
+fn strengths(results: &[(&str, &Measurement)], rules: Rules) -> Plot {
     let points = results
         .iter()
         .enumerate()
         .map(|(x, (_, result))| Point::estimated(x as f64, result.estimate()));
     Plot {
         name: "strength".into(),
-        title: "Strength".into(),
-        caption: match aim {
-            Objective::Lines => "Bars are 95% intervals. The table says which figures were played and which estimated.",
-            Objective::Points => "Bars are 95% intervals.",
-        }.into(),
+        title: format!("Strength\n{rules}"),
+        caption: "Bars are 95% intervals. The table says how each figure was measured.".into(),
         x: Axis::categories("agent", results.iter().map(|&(name, _)| name.into()).collect()),
-        y: charts::strength_axis(aim),
+        y: charts::strength_axis(rules.objective()),
         series: vec![Series {
             name: "strength".into(),
             style: Style::Points,
@@ -147,15 +146,11 @@ fn evolution(tuned: &Tuned, summary: &Summary) -> Result<Plot> {
         name: "evolution".into(),
         title: "The heuristic's evolution".into(),
         caption: format!(
-            "Fitness is measured on a board of {} rows. The best of many noisy figures flatters.",
-            summary.settings.tune.fitness_rules(summary.rules)?.height()
+            "Fitness is measured under its own rules: {}. The best of many noisy figures is too high.",
+            summary.settings.tune.fitness_rules(summary.rules)?
         ),
         x: Axis::linear("generation"),
-        y: Axis::linear(if summary.rules.scoring().is_some() {
-            "fitness, in points a piece"
-        } else {
-            "fitness, in lines a game"
-        }),
+        y: Axis::linear(&format!("fitness, in {}", summary.rules.objective().unit())),
         series: vec![
             series("best", |generation| generation.best),
             series("mean", |generation| generation.mean),

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::Config;
 use crate::{evaluate::Measurement, game::Rules};
 
+pub(super) const DATA: &str = "data";
 pub(super) const NETWORK: &str = "network";
 pub(super) const CHAMPION: &str = "champion";
 

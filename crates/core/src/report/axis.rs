@@ -44,18 +44,17 @@ impl Axis {
         Self { label: label.into(), scale: Scale::Categories(names) }
     }
 
-    /// How many names it has, if it is an axis of names.
-    pub(super) fn names(&self) -> usize {
-        if let Scale::Categories(names) = &self.scale { names.len() } else { 0 }
+    pub(super) fn is_log(&self) -> bool {
+        matches!(self.scale, Scale::Log)
     }
 
-    /// The name of `value`, if this is an axis of names.
+    /// Its names, if it is an axis of names.
+    pub(super) fn names(&self) -> &[String] {
+        if let Scale::Categories(names) = &self.scale { names } else { &[] }
+    }
+
     pub(super) fn name(&self, value: f64) -> Option<&String> {
-        if let Scale::Categories(names) = &self.scale {
-            names.get(value.round() as usize)
-        } else {
-            None
-        }
+        self.names().get(value.round() as usize)
     }
 
     /// A coordinate that holds `values` with a margin.
@@ -127,12 +126,18 @@ impl Fitted {
     /// letter. Names are all kept.
     pub fn thinned(mut self, pixels: i32, letter: i32) -> Self {
         let (mut ticks, room) = (self.ticks.clone(), letter * (self.label_width() as i32 + 2));
-        if self.axis.names() == 0 {
+        if self.axis.names().is_empty() {
             let place = |tick: &f64| self.map(tick, (0, pixels));
             ticks.dedup_by(|next, kept| place(next) - place(kept) < room);
         }
         self.ticks = ticks;
         self
+    }
+
+    /// The same, with `share` of its length added at each end.
+    pub fn widened(self, share: f64) -> Self {
+        let more = share * (self.range.end - self.range.start);
+        Self { range: self.range.start - more..self.range.end + more, ..self }
     }
 
     /// The characters in its longest tick label.

@@ -11,14 +11,17 @@ pub(crate) fn strength_axis(aim: Objective) -> Axis {
         Objective::Points => Axis::linear("points a piece"),
     }
 }
+
 /// The names of the plots made here.
-pub(super) const NAMES: [&str; 7] = [
+pub(super) const NAMES: [&str; 9] = [
     "learning-curves",
     "strength-against-cost",
     "game-lengths",
     "lines-against-top-p",
+    "points-against-top-p",
     "candidates-against-top-p",
     "lines-against-min-p",
+    "points-against-min-p",
     "candidates-against-min-p",
 ];
 
@@ -88,13 +91,11 @@ pub(crate) fn strength_against_cost(
 /// One network's hybrids: the setting, the mean candidates and the strength.
 pub(crate) type Sweep = (String, Vec<(Cut, f64, Estimate)>);
 
-/// Lines and candidates against p, for each selection method.
-pub(crate) fn against_p(aim: Objective, sweeps: &[Sweep]) -> Vec<Plot> {
+/// Strength and candidates against p, for each selection method. `safe_moves` is the mean number of
+/// moves that do not lose, in the data.
+pub(crate) fn against_p(aim: Objective, sweeps: &[Sweep], safe_moves: f64) -> Vec<Plot> {
     let mut plots = Vec::new();
-    for (key, names) in [
-        ("top-p", ["lines-against-top-p", "candidates-against-top-p"]),
-        ("min-p", ["lines-against-min-p", "candidates-against-min-p"]),
-    ] {
+    for key in ["top-p", "min-p"] {
         let own = |cut: &Cut| Some(cut.parts()).filter(|parts| parts.0 == key).map(|parts| parts.1);
         let mut values: Vec<_> =
             sweeps.iter().flat_map(|sweep| &sweep.1).filter_map(|(cut, ..)| own(cut)).collect();
@@ -114,21 +115,21 @@ pub(crate) fn against_p(aim: Objective, sweeps: &[Sweep]) -> Vec<Plot> {
                     points: values.iter().enumerate().filter_map(at).collect(),
                 }
             };
-            sweeps.iter().map(of).collect()
+            sweeps.iter().map(of).filter(|own| !own.points.is_empty()).collect()
         };
         let x = Axis::categories(key, values.iter().map(f32::to_string).collect());
         plots.push(Plot {
-            name: names[0].into(),
+            name: format!("{aim}-against-{key}"),
             title: format!("The hybrid's {aim} against {key}"),
-            caption: "The network proposes candidates and the heuristic chooses among them. Bars are 95% intervals.".into(),
+            caption: "The network proposes candidates and the reranker chooses among them. Bars are 95% intervals.".into(),
             x: x.clone(),
             y: strength_axis(aim),
             series: series(&|x, _, lines| Point::estimated(x, lines)),
         });
         plots.push(Plot {
-            name: names[1].into(),
+            name: format!("candidates-against-{key}"),
             title: format!("Candidates against {key}"),
-            caption: "Placements passed to the heuristic, of 23 on average.".into(),
+            caption: format!("Placements passed to the reranker, of {safe_moves:.0} on average that do not lose in the dataset's positions."),
             x,
             y: Axis::linear("mean candidates"),
             series: series(&|x, candidates, _| Point::new(x, candidates)),

@@ -8,11 +8,15 @@ const COLOURS: [u32; 10] = [
     0x0072b2, 0xd55e00, 0x009e73, 0xcc79a7, 0xe69f00, 0x56b4e9, 0x8a63d2, 0xb5365f, 0x999933,
     0x888888,
 ];
-/// The corners of each marker, in pixels from its centre.
-const MARKERS: [&[(i32, i32)]; 3] = [
+/// The corners of each marker, in pixels from its centre. None is like the arrowhead of a lower bound.
+const MARKERS: [&[(i32, i32)]; 7] = [
     &[(-2, -4), (2, -4), (4, -2), (4, 2), (2, 4), (-2, 4), (-4, 2), (-4, -2)],
     &[(-4, -4), (4, -4), (4, 4), (-4, 4)],
-    &[(0, -6), (6, 0), (0, 6), (-6, 0)],
+    &[(0, -6), (5, 0), (0, 6), (-5, 0)],
+    &[(-5, -4), (5, -4), (0, 5)],
+    &[(-5, -4), (5, 4), (5, -4), (-5, 4)],
+    &[(0, -7), (2, -2), (7, 0), (2, 2), (0, 7), (-2, 2), (-7, 0), (-2, -2)],
+    &[(-4, -5), (4, 5), (-4, 5), (4, -5)],
 ];
 /// The lengths of a dash and of the gap after it.
 const DASHES: [Option<(u32, u32)>; 4] = [None, Some((9, 5)), Some((3, 4)), Some((16, 5))];
@@ -33,8 +37,8 @@ impl Look {
         RGBColor(red, green, blue)
     }
 
-    pub fn marker(self) -> Vec<(i32, i32)> {
-        MARKERS[self.0 % MARKERS.len()].into()
+    pub fn marker(self) -> &'static [(i32, i32)] {
+        MARKERS[self.0 % MARKERS.len()]
     }
 
     pub fn dashes(self) -> Option<(u32, u32)> {

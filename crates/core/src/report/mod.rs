@@ -3,6 +3,7 @@
 mod axis;
 pub(super) mod charts;
 mod look;
+mod marks;
 mod picture;
 mod plot;
 pub(super) mod terms;
@@ -10,7 +11,7 @@ pub(super) mod terms;
 pub(super) use axis::Axis;
 pub(super) use plot::{Plot, Point, Series, Style};
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
 
 use html_escape::encode_text;
 
@@ -26,8 +27,11 @@ pub(crate) const PLOTS_FOLDER: &str = "plots";
 
 /// The files of the plots named `own`, and of those that any report may take from [`charts`].
 pub(crate) fn plot_files(own: &[&str]) -> impl Iterator<Item = String> {
-    let files = |name| ["svg", "csv"].map(|kind| format!("{PLOTS_FOLDER}/{name}.{kind}"));
-    own.iter().chain(&charts::NAMES).flat_map(files)
+    own.iter().chain(&charts::NAMES).flat_map(|name| files_of(name))
+}
+
+fn files_of(plot: &str) -> [String; 2] {
+    ["svg", "csv"].map(|kind| format!("{PLOTS_FOLDER}/{plot}.{kind}"))
 }
 
 pub(crate) struct Report {
@@ -37,13 +41,12 @@ pub(crate) struct Report {
     pub warnings: Vec<String>,
     /// The names of the plots that come before the tables.
     pub headline: Vec<String>,
-    /// Paragraphs above the tables.
+    /// Paragraphs between those plots and the tables: further results, and what all rest on.
+    pub findings: Vec<String>,
     pub notes: Vec<String>,
     pub tables: Vec<Table>,
     /// Those with only one point to show are left out.
     pub plots: Vec<Plot>,
-    /// Pairs of names of series, of which the first is to look like the second.
-    pub alike: Vec<(String, String)>,
     pub objective: Objective,
     /// Beside those that every report defines.
     pub terms: &'static [Term],
@@ -51,33 +54,26 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    /// For each plot, the looks of its series. A name has one look in all of them.
-    fn looks(&self) -> Vec<Vec<Look>> {
-        let mut names = Vec::new();
-        let mut look = |series: &Series| {
-            let model = self.alike.iter().find(|pair| pair.0 == series.name);
-            let name = model.map_or(&series.name, |pair| &pair.1);
-            Look(names.iter().position(|known| known == name).unwrap_or_else(|| {
-                names.push(name.clone());
-                names.len() - 1
-            }))
-        };
-        let mut looks = |plot: &Plot| match plot.has_two_points() {
-            true => plot.series.iter().map(&mut look).collect(),
-            false => Vec::new(),
-        };
-        self.plots.iter().map(&mut looks).collect()
-    }
-
     pub fn write(&self, folder: &Path) -> Result<()> {
+        let (drawn, left_out): (Vec<_>, Vec<_>) =
+            self.plots.iter().partition(|plot| plot.has_two_points());
+        let left_out: Vec<_> = left_out.iter().map(|plot| plot.name.as_str()).collect();
+        let is_stale =
+            |file: &String| !drawn.iter().any(|plot| files_of(&plot.name).contains(file));
+        plot_files(&left_out)
+            .filter(is_stale)
+            .try_for_each(|file| store::remove(&folder.join(file)))?;
+
+        // A name has one look in every plot, and a look has one name.
+        let mut known = HashMap::new();
         let (mut headline, mut figures) = (String::new(), String::new());
-        for (plot, looks) in self.plots.iter().zip(self.looks()) {
-            let stem = folder.join(PLOTS_FOLDER).join(&plot.name);
-            let [picture, data] = ["svg", "csv"].map(|kind| stem.with_extension(kind));
-            if !plot.has_two_points() {
-                store::remove(&picture).and(store::remove(&data))?;
-                continue;
-            }
+        for plot in drawn {
+            let looks = plot.series.iter().map(|series| {
+                let next = Look(known.len());
+                *known.entry(&series.name).or_insert(next)
+            });
+            let looks: Vec<_> = looks.collect();
+            let [picture, data] = files_of(&plot.name).map(|file| folder.join(file));
             let draw = |screen| Picture::new(plot, &looks, screen).svg();
             let (svg, narrow) = (draw(Screen::Wide)?, draw(Screen::Phone)?);
             store::write(&picture, svg.as_bytes())?;
@@ -99,6 +95,7 @@ impl Report {
             answer = paragraphs(&self.answer, "answer"),
             warnings = paragraphs(&self.warnings, "warning"),
             headline = headline,
+            findings = paragraphs(&self.findings, "finding"),
             notes = paragraphs(&self.notes, "note"),
             tables = self.tables.iter().map(html).collect::<String>(),
             figures = figures,
@@ -114,11 +111,8 @@ impl Report {
 fn html(table: &Table) -> String {
     let row = |cells: &[String], tag: &str| {
         let cell = |(c, cell): (usize, &String)| {
-            format!(
-                "<{tag}{}>{}</{tag}>",
-                if table.is_text(c) { " class=\"text\"" } else { "" },
-                encode_text(cell)
-            )
+            let class = if table.is_text(c) { " class=\"text\"" } else { "" };
+            format!("<{tag}{class}>{}</{tag}>", encode_text(cell))
         };
         format!("<tr>{}</tr>\n", cells.iter().enumerate().map(cell).collect::<String>())
     };
@@ -169,10 +163,10 @@ mod tests {
             answer: vec![hostile.into()],
             warnings: vec![hostile.into()],
             headline: Vec::new(),
+            findings: vec![hostile.into()],
             notes: vec![hostile.into()],
             tables,
             plots: vec![plot],
-            alike: Vec::new(),
             terms: &[],
             objective: Objective::Lines,
             settings: hostile.into(),

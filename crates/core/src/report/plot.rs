@@ -1,7 +1,12 @@
 //! What a plot shows.
 
+use std::collections::HashSet;
+
 use super::Axis;
 use crate::{evaluate::Estimate, text::Table};
+
+/// How many times beyond the means a log scale goes, to hold their intervals.
+const REACH: f64 = 10.0;
 
 pub(crate) struct Plot {
     /// The stem of its files.
@@ -22,7 +27,7 @@ pub(crate) struct Series {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Style {
-    /// A line, with its points marked if they are few.
+    /// A line, with a few of its points marked.
     Line,
     Points,
     /// A dashed line across the plot, at the height of its one point.
@@ -62,12 +67,34 @@ impl Point {
 }
 
 impl Plot {
-    /// Its caption, which also explains any bounds.
+    pub(super) fn points(&self) -> impl Iterator<Item = &Point> {
+        self.series.iter().flat_map(|series| &series.points)
+    }
+
+    /// Each mean and each end of an interval, with whether the second axis should hold it. A log
+    /// scale has no 0, and an end far beyond all the means would flatten the curves.
+    pub(super) fn heights(&self) -> impl Iterator<Item = (f64, bool)> {
+        let means = || self.points().map(|point| point.y).filter(|&y| y > 0.0);
+        let near = means().fold(f64::MAX, f64::min) / REACH..=means().fold(0.0, f64::max) * REACH;
+        let all = self.points().flat_map(|point| [Some(point.y), point.low, point.high]).flatten();
+        all.map(move |y| (y, !self.y.is_log() || near.is_empty() || near.contains(&y)))
+    }
+
+    /// Whether some error bars have one place along the first axis, and would cover each other.
+    pub(super) fn is_crowded(&self) -> bool {
+        let mut places = HashSet::new();
+        self.points().any(|point| point.low.is_some() && !places.insert(point.x.to_bits()))
+    }
+
+    /// Its caption, which also explains any bounds, shifts and cut bars.
     pub(super) fn full_caption(&self) -> String {
-        let bounds = self.series.iter().flat_map(|series| &series.points).any(Point::is_bound);
-        let arrows =
-            " An arrowhead marks a lower bound: no game ended, so the mean may be far above it.";
-        format!("{}{}", self.caption, if bounds { arrows } else { "" })
+        let arrows = self.points().any(Point::is_bound).then_some(
+            " An arrowhead marks a lower bound: no game ended, so the mean may be far above it.",
+        );
+        let shifts = self.is_crowded().then_some(" Points at one value are set side by side.");
+        let cut = (!self.heights().all(|(_, is_held)| is_held))
+            .then_some(" Whatever reaches the top or the bottom may lie beyond it.");
+        [Some(self.caption.as_str()), arrows, shifts, cut].into_iter().flatten().collect()
     }
 
     /// Whether anything varies along its first axis.
@@ -87,16 +114,17 @@ impl Plot {
         let text = |axis: &Axis, value: f64| {
             axis.name(value).cloned().unwrap_or_else(|| value.to_string())
         };
-        let row = |name: &String, point: &Point| {
+        let row = |Series { name, style, .. }: &Series, point: &Point| {
             let [low, high] =
                 [point.low, point.high].map(|end| end.map_or(String::new(), |end| end.to_string()));
             let y = if point.is_bound() { String::new() } else { text(&self.y, point.y) };
-            vec![name.clone(), text(&self.x, point.x), y, low, high]
+            let x = if *style == Style::Level { String::new() } else { text(&self.x, point.x) };
+            vec![name.clone(), x, y, low, high]
         };
         let rows = self
             .series
             .iter()
-            .flat_map(|series| series.points.iter().map(|point| row(&series.name, point)));
+            .flat_map(|series| series.points.iter().map(|point| row(series, point)));
         Table::new(&["series", &self.x.label, &self.y.label, "low", "high"], rows.collect())
     }
 }

@@ -18,7 +18,7 @@ const POINTS: [Term; 2] = [
         "Points a piece",
         "An agent's points, over the pieces that its games were allowed. A lost game forfeits the rest of its pieces.",
     ),
-    ("Lost", "The share of games that ended before their last piece."),
+    ("Lost", "The share of games that ended before their last piece, with its 95% interval."),
 ];
 
 const LINES: [Term; 3] = [
@@ -35,14 +35,17 @@ const LINES: [Term; 3] = [
 
 /// Those that every report uses.
 pub(super) const COMMON: [Term; 4] = [
-    ("95% interval", "The range that holds the true mean in 95 of 100 such measurements."),
+    (
+        "95% interval",
+        "The range that holds the true mean in 95 of 100 such measurements. Every range in brackets is one.",
+    ),
     (
         "Agreement",
         "The share of held-out positions where a network plays its teacher's move. The teacher is the agent whose choices it was trained on. An unseen position is one that no training row has.",
     ),
     (
         "Hybrid",
-        "A network that passes its likeliest placements, the candidates, to a heuristic, the reranker, which chooses among them.",
+        "A network that passes its likeliest placements, the candidates, to a second agent, the reranker, which chooses among them.",
     ),
     (
         "Top-p and min-p",
@@ -76,8 +79,8 @@ pub(crate) const SWEEP: [Term; 4] = [
         "Each network is trained several times, from different random seeds. A cell is one such run.",
     ),
     (
-        "Significantly weaker",
-        "Weaker by more than the seeds vary. The 95% confidence holds for all of this report's comparisons together.",
+        "Ratio, or ×",
+        "A network's mean over the highest, with its own 95% interval. It is significantly weaker if that lies below 1. These intervals hold for all pairs of networks together, so one can reach 1 where two bars do not overlap.",
     ),
     ("Multiply-adds", "The arithmetic of one whole move, the first layer included."),
 ];

@@ -1,0 +1,125 @@
+//! The reasons to doubt a sweep's answer, and what it rests on.
+
+use super::{Comparison, distinct::distinct, rows::Row, symptoms::SymptomKind};
+use crate::text::{counted, listed, some_of, whole};
+
+impl Comparison {
+    /// Reasons to doubt the answer. Each names the strongest networks first.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings: Vec<_> =
+            SymptomKind::ALL.into_iter().filter_map(|kind| self.warning_of(kind)).collect();
+        warnings.extend(
+            self.failures
+                .iter()
+                .map(|failure| format!("Failed: {}: {}", failure.cell, failure.error)),
+        );
+        let single = self.strongest_first().into_iter().filter(|row| row.alone.one_seed);
+        let single: Vec<_> = single.map(|row| self.label(row)).collect();
+        if !single.is_empty() {
+            warnings.push(match single.len() == self.rows.len() {
+                true => "Every interval rests on one seed. It holds the noise of the games but not that of training. Run again with --seeds 3; these cells are kept.".into(),
+                false => format!("Resting on one seed: {}. The spread between seeds is taken from the other networks.", some_of(single)),
+            });
+        }
+        let measured =
+            self.rows.iter().flat_map(|row| &row.seeds).flat_map(|seed| {
+                seed.hybrids.iter().map(|hybrid| &hybrid.result).chain([&seed.alone])
+            });
+        let doubtful: Vec<_> = measured.filter_map(|result| result.warnings.first()).collect();
+        warnings.extend(doubtful.first().map(|first| {
+            format!(
+                "In {}, there was a warning such as: {first}. results.json has them all.",
+                counted(doubtful.len() as u64, "measurement")
+            )
+        }));
+        warnings.extend((self.pending > 0).then(|| {
+            format!(
+                "Unfinished: {}, which a stopped command or another shard has yet to run.",
+                counted(self.pending as u64, "cell")
+            )
+        }));
+        warnings
+    }
+
+    fn warning_of(&self, kind: SymptomKind) -> Option<String> {
+        let case = |row: &Row| {
+            let found: Vec<_> =
+                row.warnings.iter().filter(|symptom| symptom.kind == kind).collect();
+            let seeds = match found.len() {
+                count if count == row.seeds.len() => String::new(),
+                1 => format!(" on seed {}", found[0].seed),
+                _ => format!(" on seeds {}", listed(found.iter().map(|symptom| symptom.seed))),
+            };
+            Some(format!("{}{seeds} ({})", self.label(row), found.first()?.evidence))
+        };
+        let cases: Vec<_> = self.strongest_first().into_iter().filter_map(case).collect();
+        let (name, advice) = kind.words();
+        let is_plain = |row: &Row| {
+            !row.arch.is_residual()
+                && row.hidden_layers > 2
+                && row.warnings.iter().any(|own| own.kind == kind)
+        };
+        let family = match kind == SymptomKind::FailedToOptimise && self.rows.iter().any(is_plain) {
+            true => " A deep mlp or cnn is hard to train, where resmlp and resnet are not.",
+            false => "",
+        };
+        (!cases.is_empty()).then(|| format!("{name}: {}. {advice}{family}", some_of(cases)))
+    }
+
+    /// What the networks were trained on and for how long, and how to read their figures.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes =
+            vec![format!("Rules: {}.", self.rules), format!("Data: {}.", listed(&self.data))];
+        if let Some(first) = self.rows.first() {
+            notes.push(format!("Input: {}.", self.inputs()));
+            let train = &self.settings["compare"]["train"];
+            let batches = self.rows.iter().filter_map(|row| row.flags["batch_size"].as_u64());
+            let test = match self.rows.iter().all(|row| row.flags["data"] == first.flags["data"]) {
+                true => counted(first.seeds[0].training.test.rows, "test row"),
+                false => {
+                    "each dataset's own test rows, so only strength can be compared across datasets"
+                        .into()
+                }
+            };
+            notes.push(format!(
+                "Training budget: {}, on {} training rows, in batches of {}. Loss and agreement are on {test}.",
+                listed(distinct(self.rows.iter().map(|row| row.entry.length))),
+                listed(distinct(self.rows.iter().map(|row| whole(row.train_rows)))),
+                listed(distinct(batches.map(whole))),
+            ));
+            notes.extend(self.other_engines());
+            if train.is_object() && train["init"].is_null() {
+                notes.push("This sweep was begun by an earlier release, so all its cells keep that release's defaults: --lr 0.004, --clip-norm 0 and --init he.".into());
+            }
+            let moves = || self.rows.iter().flat_map(|row| &row.seeds).map(|seed| seed.alone.moves);
+            let ends = distinct(moves().min().into_iter().chain(moves().max()).map(whole));
+            let method = match self.rows.iter().all(|row| row.alone.mark().is_empty()) {
+                true => "",
+                false => "Figures marked ~ are splitting estimates; the rest were played. ",
+            };
+            notes.push(format!(
+                "Measuring budget: each seed of a network took {} moves. {method}Intervals pool the spread between seeds over all networks, and 95% holds for all comparisons together.",
+                ends.join(" to ")
+            ));
+        }
+        let verb = self.rules.objective().verb();
+        notes.extend(
+            self.reranker.iter().map(|own| format!("The reranker, {}, {verb} {own}.", own.agent)),
+        );
+        notes
+    }
+
+    /// A note on the families that minolab's kernels do not run.
+    fn other_engines(&self) -> Option<String> {
+        let runs = |row: &Row| {
+            Some(format!("{} runs on {}", row.family, row.entry.network.builder()?.library()))
+        };
+        let others = distinct(self.rows.iter().filter_map(runs));
+        (!others.is_empty()).then(|| {
+            format!(
+                "Engines: {}. Those training times and moves a second come from another engine than minolab's kernels, so they say as much about the engine as about the architecture.",
+                listed(others)
+            )
+        })
+    }
+}
