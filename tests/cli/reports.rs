@@ -260,7 +260,7 @@ fn a_run_gives_measured_figures_with_their_intervals_and_rules() {
         assert!(gain.contains("× (") && gain.ends_with(')'), "{opening}");
         assert_eq!(after(opening, "Rules: 10×8").contains("hold"), aim == "points");
         let offered: f64 =
-            after(&page, "to the reranker, of ").split(' ').next().unwrap().parse().unwrap();
+            after(&page, "positions offer ").split(' ').next().unwrap().parse().unwrap();
         assert!(moves.contains(&offered), "{offered}");
         for own in ["lines", "points"] {
             assert_eq!(

@@ -142,9 +142,13 @@ def test_on_a_phone_strength_is_beside_a_name_that_stays_in_view(browser, report
 @pytest.mark.parametrize("name", ["sweep", "axes"])
 def test_a_marker_has_one_meaning_and_no_error_bar_covers_another(browser, reports, name):
     page = opened(browser, reports, name, DESKTOP)
-    entries = page.evaluate("""() => [...document.querySelectorAll(".wide polygon + text")]
-      .filter(text => text.getAttribute("fill") === "#000000")
-      .map(text => [text.textContent.trim(), text.previousElementSibling.getAttribute("fill")])""")
+    # In a legend, a marker is followed by the lines of its name.
+    entries = page.evaluate("""() => [...document.querySelectorAll(".wide polygon")].map(marker => {
+      let name = "";
+      for (let text = marker; (text = text.nextElementSibling)?.matches("text[fill='#000000']");)
+        name += text.textContent.replace(/\\s/g, "");
+      return [name, marker.getAttribute("fill")];
+    }).filter(([name]) => name)""")
     pairs = set(map(tuple, entries))
     assert len(pairs) == len(dict(entries)) == len({colour for _, colour in pairs}) > 12
 

@@ -193,12 +193,15 @@ def test_what_no_game_could_show_is_refused(seen, message):
 
 
 def test_a_result_prints_as_its_command_does():
-    rules = {"points": (0, 0, 0, 1), "pieces": 200, "games": 4}
-    alone = minolab.evaluate("tuned", **rules)
-    listed, _ = minolab.evaluate(["tuned", "lee"], **rules)
+    rules = {"points": (0, 0, 0, 1), "pieces": 2000, "games": 4}
+    with pytest.warns(RuntimeWarning, match="not tuned for points"):
+        alone = minolab.evaluate("bcts", **rules)
+        listed, _ = minolab.evaluate(["bcts", "lee"], **rules)
     assert 0 < alone.points_per_piece < 0.005
     header, row = str(alone).splitlines()[1:3]
     shown = row.split()[1]
-    assert "points a piece" in header and float(shown) == pytest.approx(alone.points_per_piece, 0.05)
+    assert "points a piece" in header and float(shown) == pytest.approx(
+        alone.points_per_piece, 0.05
+    )
     assert str(listed).startswith(f"{shown} points a piece (")
     assert listed.lost_ci95[0] <= listed.lost_share < listed.lost_ci95[1]

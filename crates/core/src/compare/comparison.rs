@@ -8,7 +8,6 @@ use super::{
     axes::SweepAxis,
     cell::{Cell, CellResult, Failure},
     distinct::distinct,
-    entry::Length,
     history::History,
     ranking::{self, Ranking},
     rows::{Hybrid, Pooled, Row, mean},
@@ -106,9 +105,8 @@ impl Comparison {
         let data = distinct(data).concat();
         let data =
             if history.axes().iter().any(|flag| flag == "data") { distinct(data) } else { data };
-        let (rules, settings) = (corpus.rules, history.identity.clone());
         Ok(Self {
-            rules,
+            rules: corpus.rules,
             best,
             varied: history.axes(),
             rows,
@@ -117,7 +115,7 @@ impl Comparison {
             own_failures,
             pending,
             data,
-            settings,
+            settings: history.identity.clone(),
             ranking,
             safe_moves: mean(&examples, |example| example.safe.len() as f64),
         })
@@ -160,12 +158,8 @@ impl Comparison {
 }
 
 fn cuts(rows: &[Row]) -> Vec<Cut> {
-    distinct(
-        rows.iter()
-            .flat_map(|row| &row.seeds)
-            .flat_map(|seed| &seed.hybrids)
-            .map(|hybrid| hybrid.cut),
-    )
+    let seeds = rows.iter().flat_map(|row| &row.seeds);
+    distinct(seeds.flat_map(|seed| &seed.hybrids).map(|hybrid| hybrid.cut))
 }
 
 fn add_flags(rows: &mut [Row], history: &History, corpus: &Corpus) {
@@ -243,13 +237,11 @@ fn loss_of_guessing(examples: &[Example]) -> f64 {
 fn symptoms_of(row: &Row, rows: &[Row], guessing: f64) -> Vec<Symptom> {
     // One that is smaller, or has seen less, has reason to fit worse.
     let is_rival = |other: &&Row| {
+        let samples = row.samples_seen.zip(other.samples_seen);
         SweepAxis::Depth.is_only_difference(other, row)
             && other.hidden_layers < row.hidden_layers
             && 10 * row.parameters >= 9 * other.parameters
-            && row
-                .samples_seen
-                .zip(other.samples_seen)
-                .is_some_and(|(own, its)| own >= its / 10 * 9)
+            && samples.is_some_and(|(own, its)| own >= its / 10 * 9)
     };
     let last = |other: &Row| {
         let sum = other.curves.iter().map(Curves::last).sum::<Option<f64>>()?;
@@ -258,17 +250,11 @@ fn symptoms_of(row: &Row, rows: &[Row], guessing: f64) -> Vec<Symptom> {
     let rival = rows.iter().filter(is_rival).filter_map(last).min_by(|a, b| a.1.total_cmp(&b.1));
     let mut found = Vec::new();
     for (cell, curves) in row.seeds.iter().zip(&row.curves) {
-        let mistimed = match (row.entry.length, cell.training.step_seconds) {
-            (Length::Seconds(given), Some(taken))
-                if (taken / given).max(given / taken) > MISTIMED =>
-            {
-                Some((
-                    SymptomKind::Mistimed,
-                    format!("{} s in place of {}", figure(taken), figure(given)),
-                ))
-            }
-            _ => None,
-        };
+        let times = row.train_seconds.zip(cell.training.step_seconds);
+        let times = times.filter(|(given, taken)| (taken / given).max(given / taken) > MISTIMED);
+        let mistimed = times.map(|(given, taken)| {
+            (SymptomKind::Mistimed, format!("{} s in place of {}", figure(taken), figure(given)))
+        });
         let symptom = curves.symptom(guessing, rival.as_ref().map(|(name, loss)| (&**name, *loss)));
         let samples = cell.training.samples_seen.filter(|_| cell.training.stopped);
         let stopped = samples

@@ -1,18 +1,18 @@
 //! The reasons to doubt a sweep's answer, and what it rests on.
 
+use std::collections::BTreeSet;
+
 use super::{Comparison, distinct::distinct, rows::Row, symptoms::SymptomKind};
 use crate::text::{counted, listed, some_of, whole};
 
 impl Comparison {
     /// Reasons to doubt the answer. Each names the strongest networks first.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings: Vec<_> =
-            SymptomKind::ALL.into_iter().filter_map(|kind| self.warning_of(kind)).collect();
-        warnings.extend(
-            self.failures
-                .iter()
-                .map(|failure| format!("Failed: {}: {}", failure.cell, failure.error)),
-        );
+        let symptoms = self.rows.iter().flat_map(|row| &row.warnings);
+        let kinds: BTreeSet<_> = symptoms.map(|symptom| symptom.kind).collect();
+        let mut warnings: Vec<_> = kinds.into_iter().map(|kind| self.warning_of(kind)).collect();
+        warnings
+            .extend(self.failures.iter().map(|own| format!("Failed: {}: {}", own.cell, own.error)));
         let single = self.strongest_first().into_iter().filter(|row| row.alone.one_seed);
         let single: Vec<_> = single.map(|row| self.label(row)).collect();
         if !single.is_empty() {
@@ -41,7 +41,7 @@ impl Comparison {
         warnings
     }
 
-    fn warning_of(&self, kind: SymptomKind) -> Option<String> {
+    fn warning_of(&self, kind: SymptomKind) -> String {
         let case = |row: &Row| {
             let found: Vec<_> =
                 row.warnings.iter().filter(|symptom| symptom.kind == kind).collect();
@@ -63,7 +63,7 @@ impl Comparison {
             true => " A deep mlp or cnn is hard to train, where resmlp and resnet are not.",
             false => "",
         };
-        (!cases.is_empty()).then(|| format!("{name}: {}. {advice}{family}", some_of(cases)))
+        format!("{name}: {}. {advice}{family}", some_of(cases))
     }
 
     /// What the networks were trained on and for how long, and how to read their figures.
@@ -72,7 +72,6 @@ impl Comparison {
             vec![format!("Rules: {}.", self.rules), format!("Data: {}.", listed(&self.data))];
         if let Some(first) = self.rows.first() {
             notes.push(format!("Input: {}.", self.inputs()));
-            let train = &self.settings["compare"]["train"];
             let batches = self.rows.iter().filter_map(|row| row.flags["batch_size"].as_u64());
             let test = match self.rows.iter().all(|row| row.flags["data"] == first.flags["data"]) {
                 true => counted(first.seeds[0].training.test.rows, "test row"),
@@ -88,9 +87,6 @@ impl Comparison {
                 listed(distinct(batches.map(whole))),
             ));
             notes.extend(self.other_engines());
-            if train.is_object() && train["init"].is_null() {
-                notes.push("This sweep was begun by an earlier release, so all its cells keep that release's defaults: --lr 0.004, --clip-norm 0 and --init he.".into());
-            }
             let moves = || self.rows.iter().flat_map(|row| &row.seeds).map(|seed| seed.alone.moves);
             let ends = distinct(moves().min().into_iter().chain(moves().max()).map(whole));
             let method = match self.rows.iter().all(|row| row.alone.mark().is_empty()) {

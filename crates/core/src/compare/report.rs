@@ -67,7 +67,7 @@ pub(super) fn build(comparison: &Comparison, root: &Path) -> Report {
         tables: comparison.tables(),
         plots,
         objective: comparison.rules.objective(),
-        terms: &terms::SWEEP,
+        terms: terms::SWEEP,
         settings: comparison.settings.clone(),
     }
 }
@@ -143,8 +143,8 @@ fn strength_against_depth(comparison: &Comparison) -> Plot {
     if let Some(teacher) = comparison.reranker.as_ref().filter(|reranker| reranker.agent == TEACHER)
         && let Some(lines) = teacher.estimate().mean.filter(|&lines| lines < 10.0 * strongest)
     {
-        let points = vec![Point::new(rows[0].hidden_layers as f64, lines)];
-        plot.series.push(Series { name: TEACHER.into(), style: Style::Level, points });
+        let point = Point::new(rows[0].hidden_layers as f64, lines);
+        plot.series.push(Series::new(TEACHER, Style::Level, [point]));
     }
     let teachers = distinct(comparison.data.iter().filter_map(|data| data.teacher.as_ref()));
     let seeds = distinct(rows.iter().map(|row| counted(row.seeds.len() as u64, "seed")));

@@ -3,7 +3,10 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{learn::Record, text::figure};
+use crate::{
+    learn::Record,
+    text::{counted, figure},
+};
 
 /// A training loss that ends this many times its lowest has blown up.
 const BLOWN_UP: f64 = 1.2;
@@ -20,7 +23,8 @@ const OVERFITTED: (f64, f64) = (1.02, 1.15);
 /// How many times longer or shorter than its time a cell may take.
 pub(super) const MISTIMED: f64 = 1.25;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+/// From the gravest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum SymptomKind {
     Diverged,
@@ -32,15 +36,6 @@ pub(crate) enum SymptomKind {
 }
 
 impl SymptomKind {
-    pub const ALL: [Self; 6] = [
-        Self::Diverged,
-        Self::FailedToOptimise,
-        Self::StillImproving,
-        Self::Overfitted,
-        Self::Mistimed,
-        Self::Stopped,
-    ];
-
     /// Its name in a sentence, and what to do about it.
     pub fn words(self) -> (&'static str, &'static str) {
         match self {
@@ -119,47 +114,28 @@ impl Curves {
         guessing: f64,
         shallower: Option<(&str, f64)>,
     ) -> Option<(SymptomKind, String)> {
+        use SymptomKind::{Diverged, FailedToOptimise, Overfitted, StillImproving};
         let (last, halfway, validated) = (self.last()?, self.tenth(4)?, *self.validation.last()?);
         let lowest = (0..10).filter_map(|tenth| self.tenth(tenth)).fold(last, f64::min);
         let best = self.validation.iter().copied().fold(validated, f64::min);
-        let fall = 1.0 - last / halfway;
+        let (fall, steps) = (1.0 - last / halfway, counted(self.steps, "step"));
         Some(if last > BLOWN_UP * lowest {
-            (SymptomKind::Diverged, format!("training loss rose from {lowest:.3} to {last:.3}"))
+            (Diverged, format!("training loss rose from {lowest:.3} to {last:.3}"))
         } else if best > BLOWN_UP * guessing {
-            (
-                SymptomKind::Diverged,
-                format!("loss {}, where guessing gets {guessing:.3}", figure(best)),
-            )
+            (Diverged, format!("loss {}, where guessing gets {guessing:.3}", figure(best)))
         } else if validated > OVERFITTED.0 * best && last < validated {
-            (
-                SymptomKind::Overfitted,
-                format!("validation loss rose from {best:.3} to {validated:.3}"),
-            )
+            (Overfitted, format!("validation loss rose from {best:.3} to {validated:.3}"))
         } else if validated > OVERFITTED.1 * last && self.validation.len() > 1 {
-            (
-                SymptomKind::Overfitted,
-                format!("validation loss {validated:.3}, training loss {last:.3}"),
-            )
+            (Overfitted, format!("validation loss {validated:.3}, training loss {last:.3}"))
         } else if best > UNLEARNT * guessing {
-            (
-                SymptomKind::FailedToOptimise,
-                format!(
-                    "loss {best:.3} after {} steps, where guessing gets {guessing:.3}",
-                    self.steps
-                ),
-            )
+            let loss = format!("loss {best:.3} after {steps}");
+            (FailedToOptimise, format!("{loss}, where guessing gets {guessing:.3}"))
         } else if let Some((name, loss)) = shallower.filter(|&(_, loss)| last > DEGRADED * loss) {
-            (
-                SymptomKind::FailedToOptimise,
-                format!("training loss {last:.3}, where {name} gets {loss:.3}"),
-            )
+            (FailedToOptimise, format!("training loss {last:.3}, where {name} gets {loss:.3}"))
         } else if fall > FAST_FALL {
-            (
-                SymptomKind::StillImproving,
-                format!("loss fell {:.0}% in the second half", 100.0 * fall),
-            )
+            (StillImproving, format!("loss fell {:.0}% in the second half", 100.0 * fall))
         } else if self.steps < FEW_STEPS {
-            (SymptomKind::StillImproving, format!("stopped after only {} steps", self.steps))
+            (StillImproving, format!("stopped after only {steps}"))
         } else {
             return None;
         })

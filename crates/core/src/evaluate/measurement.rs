@@ -140,7 +140,7 @@ impl Measurement {
         {
             self.warnings.push(format!(
                 "the budget ran out before the interval narrowed to ±{}%",
-                figure(100.0 * wanted)
+                (100.0 * wanted) as f32
             ));
         }
     }

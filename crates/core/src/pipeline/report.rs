@@ -35,14 +35,13 @@ pub(super) fn build(
         .iter()
         .map(|(cut, result)| (*cut, result.mean_candidates.unwrap_or(0.0), result.estimate()));
 
+    let estimated = format!("estimated_{aim}");
+    let costs =
+        results.map(|(name, own)| (name.into(), vec![(own.moves_per_second, own.estimate(), "")]));
+
     let mut plots = vec![
         strengths(&results, summary.rules),
-        charts::strength_against_cost(
-            aim,
-            results.iter().map(|&(name, result)| {
-                (name.into(), vec![(result.moves_per_second, result.estimate(), "")])
-            }),
-        ),
+        charts::strength_against_cost(aim, costs.into_iter()),
         evolution(tuned, summary)?,
         weights(tuned),
         charts::learning_curves(
@@ -55,12 +54,7 @@ pub(super) fn build(
             caption: "Rough estimates, made during training, with 95% intervals.".into(),
             x: Axis::linear("backups"),
             y: charts::strength_axis(aim),
-            series: vec![charts::curve(
-                "champion",
-                &improvement,
-                "backups",
-                &format!("estimated_{aim}"),
-            )],
+            series: vec![charts::curve("champion", &improvement, "backups", &estimated)],
         },
     ];
     let examples =
@@ -69,10 +63,9 @@ pub(super) fn build(
         / examples.len() as f64;
     plots.extend(charts::against_p(aim, &[("hybrid".into(), sweep.collect())], safe_moves));
     let whole_games = results.iter().find(|(_, result)| result.has_whole_games());
-    plots
-        .extend(whole_games.map(|(name, result)| {
-            charts::game_lengths(&format!("the {name}"), &result.game_lines)
-        }));
+    if let Some((name, result)) = whole_games {
+        plots.push(charts::game_lengths(&format!("the {name}"), &result.game_lines));
+    }
 
     Ok(Report {
         title: format!("minolab run: {}", folder.display()),
@@ -84,7 +77,7 @@ pub(super) fn build(
         tables: vec![Measurement::table(&results)],
         plots,
         objective: aim,
-        terms: &terms::PIPELINE,
+        terms: terms::PIPELINE,
         settings: store::to_json(&summary.settings),
     })
 }
@@ -117,30 +110,22 @@ fn answer(summary: &Summary) -> Vec<String> {
 }
 
 fn strengths(results: &[(&str, &Measurement)], rules: Rules) -> Plot {
-    let points = results
-        .iter()
-        .enumerate()
-        .map(|(x, (_, result))| Point::estimated(x as f64, result.estimate()));
+    let points =
+        (0..).zip(results).map(|(x, own)| Point::estimated(f64::from(x), own.1.estimate()));
     Plot {
         name: "strength".into(),
         title: format!("Strength\n{rules}"),
         caption: "Bars are 95% intervals. The table says how each figure was measured.".into(),
         x: Axis::categories("agent", results.iter().map(|&(name, _)| name.into()).collect()),
         y: charts::strength_axis(rules.objective()),
-        series: vec![Series {
-            name: "strength".into(),
-            style: Style::Points,
-            points: points.collect(),
-        }],
+        series: vec![Series::new("strength", Style::Points, points)],
     }
 }
 
 fn evolution(tuned: &Tuned, summary: &Summary) -> Result<Plot> {
     let series = |name: &str, fitness: fn(&Generation) -> f64| {
-        let points = (1..)
-            .zip(&tuned.history)
-            .map(|(x, generation)| Point::new(f64::from(x), fitness(generation)));
-        Series { name: name.into(), style: Style::Line, points: points.collect() }
+        let point = |(x, generation)| Point::new(f64::from(x), fitness(generation));
+        Series::new(name, Style::Line, (1..).zip(&tuned.history).map(point))
     };
     Ok(Plot {
         name: "evolution".into(),
@@ -151,26 +136,23 @@ fn evolution(tuned: &Tuned, summary: &Summary) -> Result<Plot> {
         ),
         x: Axis::linear("generation"),
         y: Axis::linear(&format!("fitness, in {}", summary.rules.objective().unit())),
-        series: vec![
-            series("best", |generation| generation.best),
-            series("mean", |generation| generation.mean),
-        ],
+        series: vec![series("best", |own| own.best), series("mean", |own| own.mean)],
     })
 }
 
 fn weights(tuned: &Tuned) -> Plot {
-    let bars = (0..)
-        .zip(tuned.heuristic.weights())
-        .map(|(y, weight)| Point::new(weight.into(), f64::from(y)));
+    let bar = |(y, weight): (i32, f32)| Point::new(weight.into(), y.into());
+    let names = tuned.heuristic.features().names().into_iter().map(String::from);
     Plot {
         name: "weights".into(),
         title: "The evolved weights".into(),
         caption: "The winner's weights, whose sizes sum to 1.".into(),
         x: Axis::linear("weight"),
-        y: Axis::categories(
-            "feature",
-            tuned.heuristic.features().names().into_iter().map(String::from).collect(),
-        ),
-        series: vec![Series { name: "weight".into(), style: Style::Bars, points: bars.collect() }],
+        y: Axis::categories("feature", names.collect()),
+        series: vec![Series::new(
+            "weight",
+            Style::Bars,
+            (0..).zip(tuned.heuristic.weights()).map(bar),
+        )],
     }
 }

@@ -30,19 +30,10 @@ pub(crate) fn curve(name: &str, records: &[Record], x: &str, y: &str) -> Series 
     let point = |record: &Record| {
         let get = |key: &str| record.get(key).and_then(Value::as_f64);
         let (x, value) = (get(x)?, get(y)?);
-        Some(match get(&format!("{y}_low")) {
-            Some(low) => Point::estimated(
-                x,
-                Estimate { mean: Some(value), low, high: get(&format!("{y}_high")) },
-            ),
-            None => Point::new(x, value),
-        })
+        let [low, high] = ["low", "high"].map(|end| get(&format!("{y}_{end}")));
+        Some(Point { low, high, ..Point::new(x, value) })
     };
-    Series {
-        name: name.into(),
-        style: Style::Line,
-        points: records.iter().filter_map(point).collect(),
-    }
+    Series::new(name, Style::Line, records.iter().filter_map(point))
 }
 
 /// The validation loss against the samples seen. The figures between reviews are from a sample of the
@@ -75,8 +66,7 @@ pub(crate) fn strength_against_cost(
     let series = |(name, points): (String, Vec<Cost>)| {
         let point =
             |(speed, lines, label): Cost| Point::estimated(1e6 / speed, lines).labelled(label);
-        let points = points.into_iter().map(point);
-        Series { name, style: Style::Line, points: points.collect() }
+        Series::new(&name, Style::Line, points.into_iter().map(point))
     };
     Plot {
         name: "strength-against-cost".into(),
@@ -104,16 +94,10 @@ pub(crate) fn against_p(aim: Objective, sweeps: &[Sweep], safe_moves: f64) -> Ve
         let series = |point: &dyn Fn(f64, f64, Estimate) -> Point| {
             let of = |(name, hybrids): &Sweep| {
                 let at = |(x, &p): (usize, &f32)| {
-                    hybrids
-                        .iter()
-                        .find(|(cut, ..)| own(cut) == Some(p))
-                        .map(|&(_, candidates, lines)| point(x as f64, candidates, lines))
+                    let found = hybrids.iter().find(|(cut, ..)| own(cut) == Some(p));
+                    found.map(|&(_, candidates, strength)| point(x as f64, candidates, strength))
                 };
-                Series {
-                    name: name.clone(),
-                    style: Style::Line,
-                    points: values.iter().enumerate().filter_map(at).collect(),
-                }
+                Series::new(name, Style::Line, values.iter().enumerate().filter_map(at))
             };
             sweeps.iter().map(of).filter(|own| !own.points.is_empty()).collect()
         };
@@ -129,7 +113,7 @@ pub(crate) fn against_p(aim: Objective, sweeps: &[Sweep], safe_moves: f64) -> Ve
         plots.push(Plot {
             name: format!("candidates-against-{key}"),
             title: format!("Candidates against {key}"),
-            caption: format!("Placements passed to the reranker, of {safe_moves:.0} on average that do not lose in the dataset's positions."),
+            caption: format!("Placements passed to the reranker. The dataset's positions offer {safe_moves:.0} on average that do not lose."),
             x,
             y: Axis::linear("mean candidates"),
             series: series(&|x, candidates, _| Point::new(x, candidates)),
@@ -145,29 +129,18 @@ pub(crate) fn game_lengths(name: &str, lines: &[u64]) -> Plot {
     // A round width, such that the bins hold about four times the mean.
     let power = 10f64.powf((mean / 3.0).max(1.0).log10().floor());
     let width = ((mean / 3.0 / power).round().max(1.0) * power) as u64;
-    let name_of = |bin: u64| {
-        if bin + 1 == BINS {
-            format!("{} or more", bin * width)
-        } else {
-            format!("{}–{}", bin * width, (bin + 1) * width - 1)
-        }
+    let name_of = |bin: u64| match bin + 1 {
+        BINS => format!("{} or more", bin * width),
+        next => format!("{}–{}", bin * width, next * width - 1),
     };
-    let bar = |bin: u64| {
-        Point::new(
-            lines.iter().filter(|&&lines| (lines / width).min(BINS - 1) == bin).count() as f64,
-            bin as f64,
-        )
-    };
+    let count = |bin| lines.iter().filter(|&&lines| (lines / width).min(BINS - 1) == bin).count();
+    let bars = (0..BINS).map(|bin| Point::new(count(bin) as f64, bin as f64));
     Plot {
         name: "game-lengths".into(),
         title: "Game lengths".into(),
         caption: format!("{} games that {name} played to the end.", lines.len()),
         x: Axis::linear("games"),
         y: Axis::categories("lines cleared", (0..BINS).map(name_of).collect()),
-        series: vec![Series {
-            name: name.into(),
-            style: Style::Bars,
-            points: (0..BINS).filter(|_| !lines.is_empty()).map(bar).collect(),
-        }],
+        series: vec![Series::new(name, Style::Bars, bars.filter(|_| !lines.is_empty()))],
     }
 }

@@ -18,7 +18,6 @@ use html_escape::encode_text;
 use self::{
     look::Look,
     picture::{Picture, Screen},
-    terms::Term,
 };
 use crate::{Result, game::Objective, store, text::Table};
 
@@ -41,7 +40,7 @@ pub(crate) struct Report {
     pub warnings: Vec<String>,
     /// The names of the plots that come before the tables.
     pub headline: Vec<String>,
-    /// Paragraphs between those plots and the tables: further results, and what all rest on.
+    /// Paragraphs below the tables: further results, and what all rest on.
     pub findings: Vec<String>,
     pub notes: Vec<String>,
     pub tables: Vec<Table>,
@@ -49,7 +48,7 @@ pub(crate) struct Report {
     pub plots: Vec<Plot>,
     pub objective: Objective,
     /// Beside those that every report defines.
-    pub terms: &'static [Term],
+    pub terms: &'static str,
     pub settings: serde_json::Value,
 }
 
@@ -84,24 +83,20 @@ impl Report {
             );
         }
         let paragraphs = |texts: &[String], class: &str| -> String {
-            texts
-                .iter()
-                .map(|text| format!("<p class=\"{class}\">{}</p>\n", encode_text(text)))
-                .collect()
+            let paragraph = |text| format!("<p class=\"{class}\">{}</p>\n", encode_text(text));
+            texts.iter().map(paragraph).collect()
         };
         let page = format!(
             include_str!("page.html"),
+            headline = headline,
+            figures = figures,
             title = encode_text(&self.title),
             answer = paragraphs(&self.answer, "answer"),
             warnings = paragraphs(&self.warnings, "warning"),
-            headline = headline,
             findings = paragraphs(&self.findings, "finding"),
             notes = paragraphs(&self.notes, "note"),
             tables = self.tables.iter().map(html).collect::<String>(),
-            figures = figures,
-            terms = (self.terms.iter().chain(terms::of(self.objective)).chain(&terms::COMMON))
-                .map(|(term, meaning)| format!("<dt>{term}</dt><dd>{meaning}</dd>\n"))
-                .collect::<String>(),
+            terms = [self.terms, terms::of(self.objective), terms::COMMON].concat(),
             settings = encode_text(&format!("{:#}", self.settings)),
         );
         store::write(&folder.join(REPORT_FILE), page.as_bytes())
@@ -167,7 +162,7 @@ mod tests {
             notes: vec![hostile.into()],
             tables,
             plots: vec![plot],
-            terms: &[],
+            terms: "",
             objective: Objective::Lines,
             settings: hostile.into(),
         }

@@ -46,6 +46,12 @@ pub(crate) struct Point {
     pub(super) label: String,
 }
 
+impl Series {
+    pub fn new(name: &str, style: Style, points: impl IntoIterator<Item = Point>) -> Self {
+        Self { name: name.into(), style, points: points.into_iter().collect() }
+    }
+}
+
 impl Point {
     pub fn new(x: f64, y: f64) -> Self {
         Self { x, y, low: None, high: None, label: String::new() }
@@ -80,10 +86,11 @@ impl Plot {
         all.map(move |y| (y, !self.y.is_log() || near.is_empty() || near.contains(&y)))
     }
 
-    /// Whether some error bars have one place along the first axis, and would cover each other.
+    /// Whether some error bars, or points on an axis of names, have one place and would cover each other.
     pub(super) fn is_crowded(&self) -> bool {
-        let mut places = HashSet::new();
-        self.points().any(|point| point.low.is_some() && !places.insert(point.x.to_bits()))
+        let (mut places, is_named) = (HashSet::new(), !self.x.names().is_empty());
+        self.points()
+            .any(|point| (is_named || point.low.is_some()) && !places.insert(point.x.to_bits()))
     }
 
     /// Its caption, which also explains any bounds, shifts and cut bars.
@@ -99,13 +106,9 @@ impl Plot {
 
     /// Whether anything varies along its first axis.
     pub(super) fn has_two_points(&self) -> bool {
-        let mut places =
-            self.series.iter().filter(|series| series.style != Style::Level).flat_map(|series| {
-                series
-                    .points
-                    .iter()
-                    .map(|point| if series.style == Style::Bars { point.y } else { point.x })
-            });
+        let series = self.series.iter().filter(|series| series.style != Style::Level);
+        let place = |point: &Point| if self.y.names().is_empty() { point.x } else { point.y };
+        let mut places = series.flat_map(|series| &series.points).map(place);
         places.next().is_some_and(|first| places.any(|place| place != first))
     }
 
@@ -121,10 +124,8 @@ impl Plot {
             let x = if *style == Style::Level { String::new() } else { text(&self.x, point.x) };
             vec![name.clone(), x, y, low, high]
         };
-        let rows = self
-            .series
-            .iter()
-            .flat_map(|series| series.points.iter().map(|point| row(series, point)));
+        let rows =
+            self.series.iter().flat_map(|own| own.points.iter().map(|point| row(own, point)));
         Table::new(&["series", &self.x.label, &self.y.label, "low", "high"], rows.collect())
     }
 }
