@@ -130,7 +130,7 @@ impl Bot {
             rules,
             ceiling: ceiling as usize,
             dealer: rules.dealer(),
-            reserve: Source::heuristic(Source::usual_heuristic(rules), "bot")?,
+            reserve: Source::heuristic(crate::agent::usual::heuristic(rules), "bot")?,
             generator: Purpose::Report.stream(seed, 0),
             game: Game::default(),
         })

@@ -11,7 +11,7 @@ pub use summary::Summary;
 
 use std::path::Path;
 
-use self::summary::{CHAMPION, NETWORK};
+use self::summary::{CHAMPION, DATA, NETWORK};
 use crate::{
     Destination, Progress, Result, Shard,
     agent::{Player, Source, on_cpu},
@@ -30,7 +30,6 @@ const SUMMARY: Format = Format { name: "minolab-run", version: 1 };
 const SUMMARY_FILE: &str = "summary.json";
 const CONFIG_FILE: &str = "config.toml";
 const HEURISTIC: &str = "heuristic.json";
-const DATA: &str = "data";
 const MEASUREMENTS: &str = "measurements";
 
 fn measurement_file(name: &str) -> String {

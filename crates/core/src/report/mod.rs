@@ -3,6 +3,7 @@
 mod axis;
 pub(super) mod charts;
 mod look;
+mod marks;
 mod picture;
 mod plot;
 pub(super) mod terms;
@@ -10,14 +11,13 @@ pub(super) mod terms;
 pub(super) use axis::Axis;
 pub(super) use plot::{Plot, Point, Series, Style};
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
 
 use html_escape::encode_text;
 
 use self::{
     look::Look,
     picture::{Picture, Screen},
-    terms::Term,
 };
 use crate::{Result, game::Objective, store, text::Table};
 
@@ -26,8 +26,11 @@ pub(crate) const PLOTS_FOLDER: &str = "plots";
 
 /// The files of the plots named `own`, and of those that any report may take from [`charts`].
 pub(crate) fn plot_files(own: &[&str]) -> impl Iterator<Item = String> {
-    let files = |name| ["svg", "csv"].map(|kind| format!("{PLOTS_FOLDER}/{name}.{kind}"));
-    own.iter().chain(&charts::NAMES).flat_map(files)
+    own.iter().chain(&charts::NAMES).flat_map(|name| files_of(name))
+}
+
+fn files_of(plot: &str) -> [String; 2] {
+    ["svg", "csv"].map(|kind| format!("{PLOTS_FOLDER}/{plot}.{kind}"))
 }
 
 pub(crate) struct Report {
@@ -37,47 +40,39 @@ pub(crate) struct Report {
     pub warnings: Vec<String>,
     /// The names of the plots that come before the tables.
     pub headline: Vec<String>,
-    /// Paragraphs above the tables.
+    /// Paragraphs below the tables: further results, and what all rest on.
+    pub findings: Vec<String>,
     pub notes: Vec<String>,
     pub tables: Vec<Table>,
     /// Those with only one point to show are left out.
     pub plots: Vec<Plot>,
-    /// Pairs of names of series, of which the first is to look like the second.
-    pub alike: Vec<(String, String)>,
     pub objective: Objective,
     /// Beside those that every report defines.
-    pub terms: &'static [Term],
+    pub terms: &'static str,
     pub settings: serde_json::Value,
 }
 
 impl Report {
-    /// For each plot, the looks of its series. A name has one look in all of them.
-    fn looks(&self) -> Vec<Vec<Look>> {
-        let mut names = Vec::new();
-        let mut look = |series: &Series| {
-            let model = self.alike.iter().find(|pair| pair.0 == series.name);
-            let name = model.map_or(&series.name, |pair| &pair.1);
-            Look(names.iter().position(|known| known == name).unwrap_or_else(|| {
-                names.push(name.clone());
-                names.len() - 1
-            }))
-        };
-        let mut looks = |plot: &Plot| match plot.has_two_points() {
-            true => plot.series.iter().map(&mut look).collect(),
-            false => Vec::new(),
-        };
-        self.plots.iter().map(&mut looks).collect()
-    }
-
     pub fn write(&self, folder: &Path) -> Result<()> {
+        let (drawn, left_out): (Vec<_>, Vec<_>) =
+            self.plots.iter().partition(|plot| plot.has_two_points());
+        let left_out: Vec<_> = left_out.iter().map(|plot| plot.name.as_str()).collect();
+        let is_stale =
+            |file: &String| !drawn.iter().any(|plot| files_of(&plot.name).contains(file));
+        plot_files(&left_out)
+            .filter(is_stale)
+            .try_for_each(|file| store::remove(&folder.join(file)))?;
+
+        // A name has one look in every plot, and a look has one name.
+        let mut known = HashMap::new();
         let (mut headline, mut figures) = (String::new(), String::new());
-        for (plot, looks) in self.plots.iter().zip(self.looks()) {
-            let stem = folder.join(PLOTS_FOLDER).join(&plot.name);
-            let [picture, data] = ["svg", "csv"].map(|kind| stem.with_extension(kind));
-            if !plot.has_two_points() {
-                store::remove(&picture).and(store::remove(&data))?;
-                continue;
-            }
+        for plot in drawn {
+            let looks = plot.series.iter().map(|series| {
+                let next = Look(known.len());
+                *known.entry(&series.name).or_insert(next)
+            });
+            let looks: Vec<_> = looks.collect();
+            let [picture, data] = files_of(&plot.name).map(|file| folder.join(file));
             let draw = |screen| Picture::new(plot, &looks, screen).svg();
             let (svg, narrow) = (draw(Screen::Wide)?, draw(Screen::Phone)?);
             store::write(&picture, svg.as_bytes())?;
@@ -88,23 +83,20 @@ impl Report {
             );
         }
         let paragraphs = |texts: &[String], class: &str| -> String {
-            texts
-                .iter()
-                .map(|text| format!("<p class=\"{class}\">{}</p>\n", encode_text(text)))
-                .collect()
+            let paragraph = |text| format!("<p class=\"{class}\">{}</p>\n", encode_text(text));
+            texts.iter().map(paragraph).collect()
         };
         let page = format!(
             include_str!("page.html"),
+            headline = headline,
+            figures = figures,
             title = encode_text(&self.title),
             answer = paragraphs(&self.answer, "answer"),
             warnings = paragraphs(&self.warnings, "warning"),
-            headline = headline,
+            findings = paragraphs(&self.findings, "finding"),
             notes = paragraphs(&self.notes, "note"),
             tables = self.tables.iter().map(html).collect::<String>(),
-            figures = figures,
-            terms = (self.terms.iter().chain(terms::of(self.objective)).chain(&terms::COMMON))
-                .map(|(term, meaning)| format!("<dt>{term}</dt><dd>{meaning}</dd>\n"))
-                .collect::<String>(),
+            terms = [self.terms, terms::of(self.objective), terms::COMMON].concat(),
             settings = encode_text(&format!("{:#}", self.settings)),
         );
         store::write(&folder.join(REPORT_FILE), page.as_bytes())
@@ -114,11 +106,8 @@ impl Report {
 fn html(table: &Table) -> String {
     let row = |cells: &[String], tag: &str| {
         let cell = |(c, cell): (usize, &String)| {
-            format!(
-                "<{tag}{}>{}</{tag}>",
-                if table.is_text(c) { " class=\"text\"" } else { "" },
-                encode_text(cell)
-            )
+            let class = if table.is_text(c) { " class=\"text\"" } else { "" };
+            format!("<{tag}{class}>{}</{tag}>", encode_text(cell))
         };
         format!("<tr>{}</tr>\n", cells.iter().enumerate().map(cell).collect::<String>())
     };
@@ -169,11 +158,11 @@ mod tests {
             answer: vec![hostile.into()],
             warnings: vec![hostile.into()],
             headline: Vec::new(),
+            findings: vec![hostile.into()],
             notes: vec![hostile.into()],
             tables,
             plots: vec![plot],
-            alike: Vec::new(),
-            terms: &[],
+            terms: "",
             objective: Objective::Lines,
             settings: hostile.into(),
         }
