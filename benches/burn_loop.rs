@@ -14,7 +14,7 @@ use minolab::{
         prelude::*,
         tensor::activation::{log_softmax, relu},
     },
-    dataset::{Batch, Dataset, GenerateOptions, Labels, Split},
+    dataset::{Dataset, GenerateOptions, Labels, Minibatch, Split},
     game::ACTIONS,
     learn::{self, BurnFamily, DeviceChoice, Dimensions, TrainOptions},
     network::{Encoder, Model},
@@ -53,7 +53,7 @@ fn bare_loop(dataset: &Dataset, size: Dimensions, made_beforehand: bool) -> Resu
     let matrix = |values: Vec<f32>, width| {
         Tensor::<2>::from_data(TensorData::new(values, [BATCH, width]), &device)
     };
-    let tensors = |batch: Result<Batch>| -> Result<_> {
+    let tensors = |batch: Result<Minibatch>| -> Result<_> {
         let batch = batch?;
         let inputs = matrix(encoder.encode(batch.positions())?, size.inputs);
         Ok((inputs, matrix(batch.targets(Labels::Soft).concat(), ACTIONS)))

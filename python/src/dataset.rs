@@ -77,7 +77,7 @@ impl Batches {
 
 /// A batch. Each array is made only if it is asked for.
 #[pyclass(frozen)]
-pub struct Rows(dataset::Batch, Encoder);
+pub struct Rows(dataset::Minibatch, Encoder);
 
 #[pymethods]
 impl Rows {

@@ -18,6 +18,8 @@ fn a_run_of_the_former_default_network_resumes_unnamed_and_can_be_replaced() {
     let lab = Lab::with_data();
     let train = "train --data data --samples-seen 1";
     lab.ok(&format!("{train} --arch mlp:256x2 --out a"));
+    lab.fails(&format!("{train} --out a"), 1, "arch was");
+    lab.as_first_release("a");
     lab.ok(&format!("{train} --out a"));
     assert_eq!(lab.json("inspect a")["arch"], "mlp:256x2");
     lab.ok(&format!("{train} --arch columns:4x1 --out parent"));

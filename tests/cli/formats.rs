@@ -185,6 +185,7 @@ fn work_that_was_begun_with_plain_mlps_by_default_goes_on_with_them() {
     let sweep = "compare --data data --epochs 1 --seeds 1 --games 5 --no-hybrid --out plain-sweep";
     assert_eq!(lab.json(sweep)["rows"][3]["arch"], "mlp:256x4");
     lab.ok("train --data data --arch mlp:256x2 --out plain");
+    lab.as_first_release("plain");
     assert!(lab.ok("train --data data --out plain").contains("already trained"));
 }
 

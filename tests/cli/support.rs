@@ -94,7 +94,7 @@ impl Lab {
         fs::write(self.path(name), bytes).unwrap();
     }
 
-    /// Makes every claim below `name` as the first release wrote it, with no list of inner files, and
+    /// Makes every claim below `name` as the first release wrote it, with no release or list of inner files, and
     /// removes the files that it did not write.
     pub fn as_first_release(&self, name: &str) {
         let is_later = |path: &PathBuf| path.ends_with("hparams/events.out.tfevents.0.minolab");
@@ -105,6 +105,7 @@ impl Lab {
         for path in files(&self.path(name)).iter().filter(|path| path.ends_with("identity.json")) {
             let mut identity = self.read_json(path.to_str().unwrap());
             identity.as_object_mut().unwrap().remove("writes_inside").unwrap();
+            identity.as_object_mut().unwrap().remove("release");
             fs::write(path, identity.to_string()).unwrap();
         }
     }

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from torch import nn
 
 import minolab
 
@@ -76,3 +77,28 @@ def test_a_change_of_folder_does_not_redirect_a_call(stage, tmp_path, monkeypatc
         return [own.read_bytes() for own in found]
 
     assert weights(result.path) == weights(tmp_path / "ours/undisturbed") != []
+
+
+def test_every_family_gets_the_size_and_the_command_keeps_those_that_it_lacks(cli, tmp_path):
+    def build(width, layers):
+        return nn.Sequential(nn.LazyLinear(width), nn.ReLU(), nn.Linear(width, 40))
+
+    data = minolab.generate(samples=500, height=5, out=tmp_path / "data", quiet=True)
+    out, wide = tmp_path / "sweep", minolab.torch.Family("wide", build, width=200)
+    common = dict(hidden_layers=1, total_parameters="5k", samples_seen=64, seeds=1, games=5)
+    first = ["compare", "--data", data.path, "--family", "mlp", "--out", out]
+    first += [f"--{key}={value}" for key, value in common.items()]
+    cli(*first)
+    grown = minolab.compare(data, family=["resmlp", wide], **common, out=out, quiet=True)
+    assert [row.family for row in grown.rows] == ["mlp", "resmlp", "wide"]
+    assert all(4500 < row.parameters < 5500 for row in grown.rows)
+
+    cells = files(out / "cells")
+    for force in ([], ["--force"]):
+        assert cli(*first, *force)["rows"] == grown.rows and files(out / "cells") == cells
+    assert "wide runs on PyTorch" in (out / "report.html").read_text()
+
+    # As release 0.2.0 left such a sweep.
+    (out / "networks.json").unlink()
+    assert len(cli(*first, "--force")["rows"]) == 1 and files(out / "cells") == cells
+    assert "named wide are kept" in (out / "report.html").read_text()

@@ -29,10 +29,10 @@ fn measured(agent: &dyn Agent, method: Method) -> minolab_core::Result<Measureme
     measure(agent, "agent", rules(), &settings, 0, &Silent)
 }
 
-fn label(teacher: &Player, folder: &std::path::Path) -> minolab_core::Result<()> {
+fn label(teacher: &Player, rules: Rules, folder: &std::path::Path) -> minolab_core::Result<()> {
     let (mut options, mut setup) = (GenerateOptions::default(), Setup::new(folder));
     (options.teacher, options.samples, setup.rules) =
-        (Some(teacher.clone().into()), Some(4000), rules().into());
+        (Some(teacher.clone().into()), Some(4000), rules.into());
     minolab_core::generate(&options, &setup, &Silent).map(drop)
 }
 
@@ -52,7 +52,8 @@ fn an_agents_error_ends_the_work_and_comes_back_as_the_source() {
     let folder = tempfile::tempdir().unwrap();
     let errors = [Method::Auto, Method::Play, Method::Splitting]
         .map(|method| measured(&failing_after(20), method).unwrap_err());
-    let labelling = label(&Player::new("own", failing_after(20)), folder.path()).unwrap_err();
+    let labelling =
+        label(&Player::new("own", failing_after(20)), rules(), folder.path()).unwrap_err();
     for error in errors.into_iter().chain([labelling]) {
         let source = error.source().and_then(|source| source.downcast_ref::<io::Error>());
         assert_eq!(
@@ -135,7 +136,7 @@ fn errors_keep_their_kind_and_source() {
 #[test]
 fn a_dataset_gives_back_its_own_teachers_choices_in_any_order() {
     let (folder, policy) = (tempfile::tempdir().unwrap(), Network::load("policy").unwrap());
-    label(&Player::new("own", failing_after(usize::MAX)), folder.path()).unwrap();
+    label(&Player::new("own", failing_after(usize::MAX)), rules(), folder.path()).unwrap();
     let (dataset, bcts) = (Dataset::open(folder.path()).unwrap(), Player::load("bcts").unwrap());
     let [in_order, shuffled] = [None, Some(1)].map(|seed| {
         let mut rows = Vec::new();
@@ -168,18 +169,7 @@ fn a_dataset_gives_back_its_own_teachers_choices_in_any_order() {
 #[test]
 fn targets_cover_the_actions_that_hold() {
     let (folder, rules) = (tempfile::tempdir().unwrap(), rules().with_hold(true));
-    let (teacher, mut settings) = (Player::load("bcts").unwrap(), GenerateSettings::default());
-    settings.samples = 1000;
-    generate(
-        &teacher,
-        &settings,
-        rules,
-        0,
-        &Destination::new(folder.path()),
-        Shard::WHOLE,
-        &Silent,
-    )
-    .unwrap();
+    label(&Player::load("bcts").unwrap(), rules, folder.path()).unwrap();
     let batches = Dataset::open(folder.path()).unwrap().batches(Split::Train, 1000, None).unwrap();
     let batch = batches.mirror(true).next().unwrap().unwrap();
     assert!(batch.actions().filter(|action| action.holds()).count() > 100);

@@ -7,6 +7,7 @@ use crate::{
     dataset::{Corpus, DEATHS_FILE, Split},
     error::require,
     game::{Board, RuleChoices, Rules},
+    paths::Shown,
     store,
 };
 
@@ -29,7 +30,7 @@ impl HardCases {
         require!(
             file.is_file() && file.with_file_name(store::IDENTITY_FILE).is_file(),
             "--hard-cases needs the folder of a finished `minolab autopsy`, and {} is not one",
-            path.display()
+            path.shown()
         );
         let corpus = Corpus::open(std::slice::from_ref(&file), RuleChoices::default())?;
         let boards = Split::ALL.map(|split| corpus.boards(split, MOST_BOARDS));

@@ -16,7 +16,7 @@ use super::{
     vary::{LISTED, NO_MODEL, key},
 };
 use crate::{
-    Result,
+    Destination, Result,
     dataset::{Corpus, Description, Example, Split},
     evaluate::{Estimate, Measurement, pooled_means},
     game::Rules,
@@ -43,6 +43,12 @@ pub(crate) struct Comparison {
     pub pending: usize,
     pub data: Vec<Description>,
     pub settings: serde_json::Value,
+    /// The families whose cells are kept, and are not among the rows.
+    #[serde(skip)]
+    pub(super) left_out: Vec<String>,
+    /// The defaults of training that it was begun with, where they are not today's.
+    #[serde(skip)]
+    pub(super) own_defaults: serde_json::Value,
     #[serde(skip)]
     pub(super) ranking: Ranking,
     /// The mean of the moves that do not lose, in the data's positions.
@@ -116,6 +122,8 @@ impl Comparison {
             pending,
             data,
             settings: history.identity.clone(),
+            left_out: history.left_out(),
+            own_defaults: Destination::new(root).earlier_defaults()["train"].take(),
             ranking,
             safe_moves: mean(&examples, |example| example.safe.len() as f64),
         })

@@ -34,7 +34,8 @@ pub(super) struct Entry {
 }
 
 /// How long a network is trained.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub(super) enum Length {
     Epochs(u64),
     Samples(u64),

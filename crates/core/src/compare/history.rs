@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{CompareSettings, distinct::distinct, entry::Entry, grid::check_cells};
+use super::{CompareSettings, distinct::distinct, entry::Entry, foreign, grid::check_cells};
 use crate::{
     Destination, Result,
     error::failure,
@@ -95,7 +95,7 @@ impl History {
     ) -> Result<Self> {
         let defaults = patched(TrainSettings::default(), &out.earlier_defaults()["train"]);
         if let Some(mut history) =
-            earlier.and_then(|identity| Self::read(identity, defaults, rules))
+            earlier.and_then(|identity| Self::read(identity, defaults, rules, &out.path))
         {
             let train = recipe.over(history.defaults.recipe.clone());
             let command =
@@ -123,13 +123,18 @@ impl History {
     }
 
     /// `None` if it cannot be made out, and so can only be replaced.
-    fn read(identity: &Value, defaults: TrainSettings, rules: Rules) -> Option<Self> {
+    fn read(identity: &Value, defaults: TrainSettings, rules: Rules, root: &Path) -> Option<Self> {
         let later =
             identity.get("grown_by").map_or(Some(&[][..]), |later| Some(later.as_array()?))?;
-        let command =
-            |stored| Command::new(CompareSettings::deserialize(stored).ok()?, rules, identity).ok();
-        let commands =
-            [&identity["compare"]].into_iter().chain(later).map(command).collect::<Option<_>>()?;
+        let command = |(place, stored)| {
+            let settings = CompareSettings::deserialize(stored).ok()?;
+            match settings.unknown_families().is_empty() {
+                true => Command::new(settings, rules, identity).ok(),
+                false => Some(Command { settings, entries: foreign::recorded(root, place, rules) }),
+            }
+        };
+        let stored = [&identity["compare"]].into_iter().chain(later);
+        let commands = stored.enumerate().map(command).collect::<Option<_>>()?;
         Some(Self { identity: identity.clone(), defaults, commands, present: 0, grows: true })
     }
 
@@ -158,6 +163,20 @@ impl History {
 
     pub fn present(&self) -> &Command {
         &self.commands[self.present]
+    }
+
+    /// Whether it has networks that another program may not be able to make.
+    pub fn has_outside_families(&self) -> bool {
+        self.commands
+            .iter()
+            .flat_map(|command| &command.entries)
+            .any(|entry| entry.network.builder().is_some())
+    }
+
+    /// The families whose cells cannot be reported, since this program lacks them and nothing was recorded.
+    pub fn left_out(&self) -> Vec<String> {
+        let blank = self.commands.iter().filter(|command| command.entries.is_empty());
+        distinct(blank.flat_map(|command| command.settings.unknown_families()))
     }
 
     /// The flags that any of its commands varies.

@@ -8,6 +8,7 @@ mod defaults;
 mod distinct;
 mod entry;
 mod findings;
+mod foreign;
 mod grid;
 mod history;
 mod hparams;

@@ -13,6 +13,9 @@ impl Comparison {
         let mut warnings: Vec<_> = kinds.into_iter().map(|kind| self.warning_of(kind)).collect();
         warnings
             .extend(self.failures.iter().map(|own| format!("Failed: {}: {}", own.cell, own.error)));
+        warnings.extend(self.left_out.iter().map(|family| {
+            format!("The cells of the command that named {family} are kept, but left out here. Run it again in the program that defines {family}.")
+        }));
         let single = self.strongest_first().into_iter().filter(|row| row.alone.one_seed);
         let single: Vec<_> = single.map(|row| self.label(row)).collect();
         if !single.is_empty() {
@@ -87,6 +90,14 @@ impl Comparison {
                 listed(distinct(batches.map(whole))),
             ));
             notes.extend(self.other_engines());
+            let own = self.own_defaults.as_object().filter(|own| !own.is_empty()).map(|own| {
+                listed(own.iter().map(|(key, value)| {
+                    format!("--{} {}", key.replace('_', "-"), super::vary::spelling(value))
+                }))
+            });
+            notes.extend(own.map(|own| {
+                format!("All cells keep the defaults that this sweep was begun with: {own}.")
+            }));
             let moves = || self.rows.iter().flat_map(|row| &row.seeds).map(|seed| seed.alone.moves);
             let ends = distinct(moves().min().into_iter().chain(moves().max()).map(whole));
             let method = match self.rows.iter().all(|row| row.alone.mark().is_empty()) {

@@ -15,6 +15,7 @@ use crate::{
     evaluate::Estimate,
     learn::read_metrics,
     measured::cache,
+    paths::Shown,
     report::{Axis, Plot, Point, Report, Series, Style, charts, terms},
     text::{counted, listed},
 };
@@ -58,7 +59,7 @@ pub(super) fn build(comparison: &Comparison, root: &Path) -> Report {
         plots.push(charts::game_lengths(&comparison.label(row), &alone.game_lines));
     }
     Report {
-        title: format!("minolab compare: {}", root.display()),
+        title: format!("minolab compare: {}", root.shown()),
         answer: comparison.opening(),
         warnings: comparison.warnings(),
         headline,

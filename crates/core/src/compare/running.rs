@@ -14,6 +14,7 @@ use serde_json::json;
 use super::{
     CompareOptions, CompareSettings, Comparison, axes,
     cell::{CELLS, Cell},
+    foreign,
     history::{self, History},
     hparams,
     pace::Pace,
@@ -137,6 +138,9 @@ pub(crate) fn run_sweep(
         let comparison = Comparison::gather(&history, seed, corpus, reranker, root)?;
         store::write_json(&root.join(JSON_FILE), RESULTS, &comparison)?;
         store::write(&root.join(CSV_FILE), &csv(&comparison.flat_table()))?;
+        if history.has_outside_families() {
+            foreign::record(root, history.commands.iter().map(|command| &command.entries[..]))?;
+        }
         hparams::write(&comparison, root)?;
         report::build(&comparison, root).write(root).map(|()| comparison)
     });
@@ -175,6 +179,7 @@ fn claim(history: &History, seed: u64) -> Claim {
     if history.commands.iter().any(|command| command.settings.has_auto_rate()) {
         writes.push(rate::RATES);
     }
+    writes.extend(history.has_outside_families().then_some(foreign::NETWORKS_FILE));
     let varied: Vec<_> = history.axes().iter().map(|flag| axes::plot_name(flag)).collect();
     let plots: Vec<_> =
         report::PLOTS.into_iter().chain(varied.iter().map(String::as_str)).collect();

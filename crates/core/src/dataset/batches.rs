@@ -37,7 +37,7 @@ pub struct Batches {
 }
 
 /// Positions, and the teacher's choices.
-pub struct Batch {
+pub struct Minibatch {
     corpus: Arc<Corpus>,
     table: Table,
     /// Whether each row is shown in a mirror.
@@ -129,7 +129,7 @@ impl Batches {
 }
 
 impl Iterator for Batches {
-    type Item = Result<Batch>;
+    type Item = Result<Minibatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
         let rows = Some(self.next_rows()).filter(|rows| !rows.is_empty())?;
@@ -145,11 +145,11 @@ impl Iterator for Batches {
             if flip { table.position(row).mirrored() } else { table.position(row) }
         };
         let positions = flips.iter().enumerate().map(shown).collect();
-        Some(read.map(|()| Batch { corpus: self.corpus.clone(), table, flips, positions }))
+        Some(read.map(|()| Minibatch { corpus: self.corpus.clone(), table, flips, positions }))
     }
 }
 
-impl Batch {
+impl Minibatch {
     /// Each row's position.
     pub fn positions(&self) -> &[Position] {
         &self.positions

@@ -30,7 +30,7 @@ mod users_files;
 mod writer;
 
 pub(crate) use agreement::Agreement;
-pub use batches::{Batch, Batches, Dataset};
+pub use batches::{Batches, Dataset, Minibatch};
 pub(crate) use corpus::Corpus;
 pub(crate) use description::Description;
 pub(crate) use example::Example;

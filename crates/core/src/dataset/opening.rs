@@ -23,6 +23,7 @@ use crate::{
     Destination, Error, Result,
     error::{require, usage},
     game::{Dealer, RuleChoices, Rules},
+    paths::{Shown, absolute},
     store,
     text::percent,
 };
@@ -38,7 +39,7 @@ impl Corpus {
                 [DEATHS_FILE, store::IDENTITY_FILE].map(|name| path.join(name).exists());
             if is_autopsy == [true; 2] { path.join(DEATHS_FILE) } else { path.clone() }
         };
-        let paths: Vec<_> = paths.iter().map(data_in).collect();
+        let paths: Vec<_> = paths.iter().map(data_in).map(absolute).collect();
         let manifests = paths.iter().map(|path| {
             path.join(MANIFEST_FILE).exists().then(|| Manifest::read(path)).transpose()
         });
@@ -47,7 +48,7 @@ impl Corpus {
         for (path, manifest) in paths.iter().zip(&manifests) {
             match manifest.as_ref().map(|manifest| manifest.rules).or_else(|| enclosing_rules(path))
             {
-                Some(rules) => made.push((path.display().to_string(), rules)),
+                Some(rules) => made.push((path.shown(), rules)),
                 None => unrecorded.push(path),
             }
         }
@@ -62,7 +63,7 @@ impl Corpus {
                         + usize::from(own.dealer() == Dealer::Bag)
                 });
             if let Some(shown) = widest {
-                made.push((path.display().to_string(), given.over(shown)?));
+                made.push((path.shown(), given.over(shown)?));
             }
         }
         for [(first, usual), (other, own)] in made.array_windows() {
@@ -118,7 +119,7 @@ impl Corpus {
         });
         let stored = &earlier["data"];
         if stored.is_string() && *stored != usual.fingerprint() {
-            // A run must keep its rows, and version 0.1.0 split all users' files by a hash.
+            // A run must keep its rows, however they were split when it began.
             let begun = corpus.changed(|origin| {
                 if let Some((_, rule)) = &mut origin.files {
                     (*rule, origin.stores_scores) = (SplitRule::ByHash, false);
@@ -128,7 +129,7 @@ impl Corpus {
                 usual = begun;
                 usual.warnings.push(format!(
                     "{} was begun with these files split by a hash, and with hard labels, and it keeps those; --force or a new --out gets each game's own split, and any scores",
-                    out.path.display()
+                    out.path.shown()
                 ));
             }
         }
@@ -162,14 +163,14 @@ impl Corpus {
         require!(
             height <= self.rules.height(),
             "{} has boards of {height} rows, too high for {}; use --height {height} or more",
-            folder.display(),
+            folder.shown(),
             self.rules
         );
 
         require!(
             pieces(manifest.rules) == pieces(self.rules),
             "{} was played under {}, and its rows do not fit {}; drop --dealer, --preview and --hold, or generate data under those rules",
-            folder.display(),
+            folder.shown(),
             manifest.rules,
             self.rules
         );
@@ -213,7 +214,7 @@ impl Corpus {
         if !path.exists() {
             return Err(usage!(
                 "there is no dataset at {}; make one with `minolab generate`",
-                path.display()
+                path.shown()
             ));
         }
         if path.join(store::IDENTITY_FILE).exists() {
@@ -243,7 +244,7 @@ impl Corpus {
         if generated && !enclosed && training > 0.0 && training < 0.7 {
             self.warnings.push(format!(
                 "{}: its games are numbered as `generate` numbers them, so they keep those splits, and only {} of the rows are for training; if the games are your own, number them from 0",
-                path.display(),
+                path.shown(),
                 percent(training)
             ));
         }
@@ -252,14 +253,14 @@ impl Corpus {
         let (unreachable, unscored) = (total(|scan| scan.unreachable), total(|scan| scan.unscored));
         if unscored > rows / 100 {
             self.warnings.push(format!(
-                "{}: {unscored} of {rows} rows have no scores that make their action best, so their labels are hard; scores are {} numbers, by action, and higher is better", path.display(), self.rules.actions()
+                "{}: {unscored} of {rows} rows have no scores that make their action best, so their labels are hard; scores are {} numbers, by action, and higher is better", path.shown(), self.rules.actions()
             ));
         }
         // A few are no sign of a mistake: `generate` starts some games from random boards.
         if unreachable > rows / 100 {
             self.warnings.push(format!(
                 "{}: {unreachable} of {rows} boards have an empty row under a filled one, which no game reaches; check that bit 0 is the floor, and that the falling piece is left out",
-                path.display()
+                path.shown()
             ));
         }
         let temperature = scans.iter().find_map(|scan| scan.temperature);
@@ -274,8 +275,8 @@ impl Corpus {
 
     fn note_unread(&mut self, files: &[PathBuf], reason: &str) {
         self.warnings.extend(files.split_first().map(|(first, rest)| match rest.len() {
-            0 => format!("{} is not read: {reason}", first.display()),
-            more => format!("{}, like {more} more, is not read: {reason}", first.display()),
+            0 => format!("{} is not read: {reason}", first.shown()),
+            more => format!("{}, like {more} more, is not read: {reason}", first.shown()),
         }));
     }
 }

@@ -17,6 +17,7 @@ use crate::{
     agent::Scores,
     error::require,
     game::Rules,
+    paths::Shown,
     store::{self, FileKind},
 };
 
@@ -138,12 +139,12 @@ impl Listing {
         require!(
             !folder.join(MANIFEST_FILE).exists(),
             "{} is a dataset of its own; give it its own --data",
-            folder.display()
+            folder.shown()
         );
         require!(
             depth <= MAX_DEPTH,
             "{} is more than {MAX_DEPTH} folders deep; look for a link that leads in a circle",
-            folder.display()
+            folder.shown()
         );
         for entry in fs::read_dir(folder).map_err(Error::io("list", folder))? {
             let entry = entry.map_err(Error::io("list", folder))?;

@@ -30,7 +30,7 @@ pub struct Measurement {
     pub plain_lines: Option<f64>,
     /// The games lost in it.
     pub plain_deaths: Option<u64>,
-    /// Its singles, doubles, triples and tetrises. `None` if it was stored by version 0.1.0.
+    /// Its singles, doubles, triples and tetrises, if they were recorded.
     pub clears: Option<[u64; 4]>,
     /// Its points, if the rules are played for those.
     #[serde(flatten)]
@@ -107,12 +107,6 @@ impl Measurement {
             game_points: Vec::new(),
             cut_games: Vec::new(),
         }
-    }
-
-    /// The same, with `at_least` filled in if it was played and stored by version 0.1.0.
-    pub(crate) fn migrated(self) -> Self {
-        let at_least = if self.method == Method::Play { self.ci95.0 } else { self.at_least };
-        Self { at_least, ..self }
     }
 
     /// The further end of the interval from the mean, as a share of the mean.

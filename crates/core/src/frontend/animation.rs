@@ -23,7 +23,7 @@ use super::{
     Session,
     view::{View, WELL},
 };
-use crate::{Progress, Result, error::failure, store, text::whole};
+use crate::{Progress, Result, error::failure, paths::Shown, store, text::whole};
 
 /// A character's size in pixels.
 const CELL: Size = Size::new(8, 16);
@@ -104,7 +104,7 @@ fn check_replaceable(path: &Path) -> Result<()> {
             && b"GIF8".starts_with(&start));
     replaceable
         .then_some(())
-        .ok_or_else(|| failure!("{} exists and is not a GIF; choose another file", path.display()))
+        .ok_or_else(|| failure!("{} exists and is not a GIF; choose another file", path.shown()))
 }
 
 /// Writes a picture of each of the next `moves` moves, shown at `pace` a second.
@@ -116,7 +116,7 @@ pub(crate) fn record(
     progress: &dyn Progress,
 ) -> Result<()> {
     check_replaceable(path)?;
-    let failed = |cause| failure!("cannot encode {}: {cause}", path.display());
+    let failed = |cause| failure!("cannot encode {}: {cause}", path.shown());
     let area = Rect::new(0, 0, WELL + 1 + PANEL, (session.rules().height() as u16 + 1).max(13));
     let size = CELL.component_mul(Size::new(u32::from(area.width) + 2, u32::from(area.height) + 1));
     let (width, height) = (size.width as u16, size.height as u16);

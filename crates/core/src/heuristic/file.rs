@@ -10,6 +10,7 @@ use crate::{
     Error, Result,
     error::{require, usage},
     game::Rules,
+    paths::Shown,
     store::{self, Format},
 };
 
@@ -119,7 +120,7 @@ impl WeightsFile {
         let mut file = Self::parse(&text).map_err(|cause| Error::in_file(path, cause))?;
         file.warnings
             .iter_mut()
-            .for_each(|warning| *warning = format!("{}: {warning}", path.display()));
+            .for_each(|warning| *warning = format!("{}: {warning}", path.shown()));
         Ok(file)
     }
 

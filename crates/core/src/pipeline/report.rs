@@ -10,6 +10,7 @@ use crate::{
     game::Rules,
     learn::read_metrics,
     measured::Cut,
+    paths::Shown,
     report::{Axis, Plot, Point, Report, Series, Style, charts, terms},
     store,
     tune::{Generation, Tuned},
@@ -68,7 +69,7 @@ pub(super) fn build(
     }
 
     Ok(Report {
-        title: format!("minolab run: {}", folder.display()),
+        title: format!("minolab run: {}", folder.shown()),
         answer: answer(summary),
         warnings: Measurement::all_warnings(&results),
         headline: vec!["strength".into()],

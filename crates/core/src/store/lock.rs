@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use crate::{Error, Result, error::failure};
+use crate::{Error, Result, error::failure, paths::Shown};
 
 pub struct Lock(File);
 
@@ -23,7 +23,7 @@ impl Lock {
             Ok(()) => Ok(lock),
             Err(TryLockError::WouldBlock) => Err(failure!(
                 "another process is writing {}; wait for it, or choose another --out",
-                output.display()
+                output.shown()
             )),
             Err(TryLockError::Error(cause)) => Err(unsupported(path, &cause)),
         }
@@ -40,6 +40,6 @@ impl Lock {
 fn unsupported(path: &Path, cause: &io::Error) -> Error {
     failure!(
         "cannot lock {}: its file system gives no file locks ({cause}), and they keep two runs from mixing their files; put --out on another file system, or have this one mounted with locks (for Lustre, -o flock)",
-        path.display()
+        path.shown()
     )
 }

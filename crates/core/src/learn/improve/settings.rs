@@ -13,6 +13,7 @@ use crate::{
     heuristic::Heuristic,
     network::{Architecture, Blueprint, Head, Input, Model, Risk, Worth},
     options::{options, refuse_idle},
+    paths::Shown,
     settings::{self, at_least, display_as_flag, within},
 };
 
@@ -305,7 +306,7 @@ impl ImproveSettings {
             require!(
                 made_for.height() == rules.height(),
                 "{} holds the hard cases of {1} rows, and this run has {2}; use --height {1}, or an autopsy on {2}",
-                file.display(),
+                file.shown(),
                 made_for.height(),
                 rules.height()
             );
