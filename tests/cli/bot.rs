@@ -48,6 +48,7 @@ struct FrontEnd {
     bag: Vec<&'static str>,
     generator: Xoshiro256PlusPlus,
     lines: usize,
+    has_bag: bool,
     /// The rows of solid garbage at the bottom.
     solid: usize,
     /// What `start` messages say of the pieces.
@@ -69,6 +70,7 @@ impl FrontEnd {
             generator,
             lines: 0,
             solid: 0,
+            has_bag: true,
             randomizer: None,
         };
         assert_eq!(front.receive()["type"], "info");
@@ -100,7 +102,7 @@ impl FrontEnd {
 
     fn refill(&mut self) {
         while self.queue.len() < 6 {
-            if self.bag.is_empty() {
+            if self.bag.is_empty() || !self.has_bag {
                 self.bag = vec!["I", "O", "T", "S", "Z", "J", "L"];
                 self.bag.shuffle(&mut self.generator);
             }
@@ -282,20 +284,21 @@ fn it_ignores_what_it_cannot_use() {
 #[test]
 fn solid_garbage_lowers_its_ceiling() {
     let lab = Lab::new();
-    for (flags, solid, ceiling) in [
-        ("--objective points", 8, 20),
-        ("--objective points --preview 1 --height 16", 8, 16),
-        ("--agent scorer-bag --hold=false --preview 2", 10, 20),
-        ("--agent champion-10 --preview 1", 14, 20),
+    // Pieces that come from no bag make a player for points stack high.
+    for (flags, has_bag, solid, ceiling) in [
+        ("--objective points", false, 8, 20),
+        ("--objective points --preview 2 --height 16", true, 8, 16),
+        ("--agent scorer-bag --hold=false --preview 2", true, 10, 20),
+        ("--agent champion-10 --preview 1", true, 14, 20),
     ] {
         let mut front = FrontEnd::new(&lab, &format!("bot {flags}"));
-        front.solid = solid;
+        (front.solid, front.has_bag) = (solid, has_bag);
         front.rows[..solid].fill([true; 10]);
         front.restart();
-        for _ in 0..150 {
+        for _ in 0..400 {
             let best = front.suggest()[0].clone();
+            assert!(cells(&best["location"]).iter().all(|&(_, y)| y < ceiling), "{flags}: {best}");
             front.play(&best);
-            assert!(front.height() <= ceiling, "{flags}: {}", front.height());
         }
         assert_eq!(front.quit(), "");
     }

@@ -3,6 +3,7 @@
 use std::{
     collections::VecDeque,
     io::{self, BufRead, Read, Write},
+    sync::Arc,
 };
 
 use serde::Deserialize;
@@ -116,6 +117,9 @@ pub(crate) struct Bot {
     ceiling: usize,
     /// How pieces come in a game whose `start` message does not say.
     dealer: Dealer,
+    /// Plays in place of a player for points once solid garbage has brought the stack near the ceiling.
+    /// Such a player would keep its well open, as if it had the rest of its usual board.
+    survivor: Arc<dyn Agent>,
     /// Ranks the placements that the player leaves unscored.
     reserve: Heuristic,
     generator: Generator,
@@ -124,12 +128,14 @@ pub(crate) struct Bot {
 
 impl Bot {
     pub fn new(mut player: Player, rules: Rules, ceiling: u32, seed: u64) -> Result<Self> {
+        let for_lines = Source::usual_heuristic(rules.with_scoring(None));
         player.agent = limit_preview(player.agent, rules.preview());
         Ok(Self {
             player,
             rules,
             ceiling: ceiling as usize,
             dealer: rules.dealer(),
+            survivor: limit_preview(Player::load(for_lines)?.agent, rules.preview()),
             reserve: Source::heuristic(Source::usual_heuristic(rules), "bot")?,
             generator: Purpose::Report.stream(seed, 0),
             game: Game::default(),
@@ -252,14 +258,18 @@ impl Bot {
     /// come in the agent's order, then in the reserve's, and then any that lose.
     fn suggest(&mut self) -> Vec<Location> {
         let Some((rules, position)) = self.situation() else { return Vec::new() };
-        let scores =
-            [self.player.score(rules, &[position]), self.reserve.score(rules, &[position])];
+        let field = &self.game.field;
+        let is_cornered = rules.scoring().is_some()
+            && field.floor() > 0
+            && field.height() + PIECE_ROWS > self.ceiling;
+        let agent = if is_cornered { &self.survivor } else { &self.player.agent };
+        let scores = [agent.score(rules, &[position]), self.reserve.score(rules, &[position])];
         let ranked = scores.iter().flat_map(|scores| scores[0].ranked());
         let mut locations = Vec::new();
         for placement in ranked.map(|(placement, _)| placement).chain(rules.moves(&position).iter())
         {
             let piece = rules.piece_placed(&position, placement);
-            let location = piece.and_then(|piece| self.game.field.dropped(piece, placement));
+            let location = piece.and_then(|piece| field.dropped(piece, placement));
             locations.extend(location.filter(|location| !locations.contains(location)));
         }
         locations
