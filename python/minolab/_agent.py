@@ -75,7 +75,9 @@ class Agent:
         """The hybrid in which this agent's scores are logits, and `rerank` (by default `tuned`, or
         the best built-in agent for points) chooses among its likeliest placements, with
         look-ahead `depth`."""
-        return self._with(rerank or self._player.usual_reranker(), top_p, min_p, depth)
+        if rerank is None and top_p is None and min_p is None:
+            top_p = 0.99
+        return self._with(rerank, top_p, min_p, depth)
 
     def _with(
         self,

@@ -60,17 +60,14 @@ def generate(
 ) -> Dataset:
     """Labels self-play with a teacher's choices. An `executor` shares out the files."""
     out = Location(out)
-    given = {"teacher": teacher, "out": out, **flags}
-    if executor is None:
-        outcome = _run("generate", given)
-    else:
-        here, anywhere = (Request("generate", given, anywhere=own) for own in (False, True))
+    request = Request("generate", {"teacher": teacher, "out": out, **flags})
+    news = News(quiet=request.quiet)
 
-        def shards(found: dict[str, Any]) -> int:
-            # A dataset has at least 20 files, unless it is tiny.
-            return 0 if found["complete"] else max(20, int(found["samples"]) // 500_000)
+    def shards(found: dict[str, Any]) -> int:
+        # A dataset has at least 20 files, unless it is tiny.
+        return 0 if found["complete"] else max(20, int(found["samples"]) // 500_000)
 
-        outcome = spread((here, anywhere), executor, News(quiet=here.quiet), shards)
+    outcome = run(request, news) if executor is None else spread(request, executor, news, shards)
     return Dataset(out) if outcome.found["complete"] else Dataset._unfinished(out)
 
 
@@ -112,18 +109,14 @@ def compare(
     the first is raised. An `executor` shares the cells among its workers.
     """
     out = Location(out)
-    given = {"data": data, "out": out, **flags}
-    here = Request("compare", given)
-    news = News(on_metrics, here.quiet)
+    request = Request("compare", {"data": data, "out": out, **flags})
+    news = News(on_metrics, request.quiet)
 
     def cells(found: dict[str, Any]) -> int:
         finished = sum(len(row["seeds"]) for row in found["rows"])
         return finished + len(found["failures"]) + int(found["pending"])
 
-    if executor is None:
-        outcome = run(here, news)
-    else:
-        outcome = spread((here, Request("compare", given, anywhere=True)), executor, news, cells)
+    outcome = run(request, news) if executor is None else spread(request, executor, news, cells)
     sweep = Sweep(out, outcome, news.failures)
     for cell, error in news.failures.items():
         if not sweep.rows:

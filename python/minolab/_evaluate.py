@@ -76,17 +76,15 @@ def evaluate(
     agents = [as_agent(own) for own in (policy if isinstance(policy, list | tuple) else [policy])]
     if any(option is not None for option in (rerank, top_p, min_p, depth)):
         agents = [agent._with(rerank, top_p, min_p, depth) for agent in agents]
-    given = {"height": height, **flags}
-    here = Request("eval", given, agents)
-    news = News(quiet=here.quiet)
+    request = Request("eval", {"height": height, **flags}, agents)
+    news = News(quiet=request.quiet)
     if executor is None:
-        found, text = run(here, news)
+        found, text = run(request, news)
     elif flags.get("out") is None:
         raise TypeError("executor needs out, a folder that its workers share")
     else:
-        anywhere = Request("eval", given, agents, anywhere=True)
-        found, text = spread((here, anywhere), executor, news, lambda own: int(own["pending"]))
-    names = dict(zip(here.agents, agents, strict=True))
+        found, text = spread(request, executor, news, lambda own: int(own["pending"]))
+    names = dict(zip(request.agents, agents, strict=True))
     shown = None if several else text
     results = [_checked(own, names[own["agent"]], shown) for own in found["results"]]
     if found["pending"]:

@@ -35,17 +35,16 @@ def each(value: Any) -> list[Any]:
 
 
 class Request:
-    """With `anywhere`, its paths do not depend on the current folder."""
+    """Its paths are absolute, so it means the same in any folder and in any process."""
 
     def __init__(
         self,
         command: str,
         flags: Mapping[str, Any],
         agents: Iterable[AgentLike] = (),
-        anywhere: bool = False,
     ) -> None:
         given = {key: plain(value) for key, value in flags.items() if value is not None}
-        self.command, self.anywhere, self.names = command, anywhere, Names()
+        self.command, self.names = command, Names()
         self.quiet, self.force = bool(given.pop("quiet", False)), bool(given.pop("force", False))
         self.threads = whole("threads", given.pop("threads"), 1) if "threads" in given else None
         if (self.threads or 1) > 1024:
@@ -94,10 +93,8 @@ class Request:
         if key == "vary":
             if isinstance(value, Mapping):
                 pairs = list(value.items())
-            elif self.anywhere:
-                pairs = [str(axis).partition("=")[::2] for axis in each(value)]
             else:
-                return [f"--vary={axis}" for axis in each(value)]
+                pairs = [str(axis).partition("=")[::2] for axis in each(value)]
             return [f"--vary={axis}" for pair in pairs for axis in self._axis(*pair)]
         if key == "shard" and isinstance(value, tuple | list):
             value = "/".join(map(str, value))
@@ -150,8 +147,7 @@ class Request:
         if isinstance(value, Dataset) and key in RULING:
             self._note_rules(map(value._given.get, NOTED))
         if isinstance(value, str | os.PathLike):
-            is_path = self.anywhere and flag.kind == "path"
-            return os.path.abspath(value) if is_path else os.fspath(value)
+            return os.path.abspath(value) if flag.kind == "path" else os.fspath(value)
         if isinstance(value, bool | np.bool_):
             if "on" in flag.choices:
                 return "on" if value else "off"

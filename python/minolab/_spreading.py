@@ -1,5 +1,6 @@
 """Spreading a command's shards over an executor. They meet in the output folder."""
 
+import copy
 import json
 import os
 import sys
@@ -196,13 +197,13 @@ def _run_shards(
 
 
 def spread(
-    requests: tuple[Request, Request],
+    request: Request,
     executor: Executor,
     news: News,
     shards: Callable[[dict[str, Any]], int],
 ) -> Outcome:
-    """`requests` are for this process and for any other. `shards` counts the pieces of work."""
-    here, anywhere = requests
+    """`shards` counts the pieces of work."""
+    here = copy.copy(request)
     # A Dask client has futures of its own kind.
     executor = getattr(executor, "get_executor", lambda: executor)()
     if not isinstance(executor, Executor):
@@ -219,10 +220,10 @@ def spread(
         here.flags = [word for word in here.flags if not word.startswith("--device=")]
         here.flags.append("--device=cpu")
     count = min(shards(run(here, news, IDLE_SHARD, state=state).found), MOST_SHARDS)
-    here.force = anywhere.force = False
-    (out,) = (word.removeprefix("--out=") for word in anywhere.flags if word.startswith("--out="))
+    here.force = request.force = False
+    (out,) = (word.removeprefix("--out=") for word in request.flags if word.startswith("--out="))
     signals = _Signals(*(Path(out, ".locks", uuid.uuid4().hex) for _ in _Signals._fields))
-    parcel = _Parcel((anywhere, _functions(anywhere), state.revisions, signals))
+    parcel = _Parcel((request, _functions(request), state.revisions, signals))
     _run_shards(executor, parcel, signals, count, here.command, news)
     # A whole run also tidies up after a killed worker, but in a sweep it would retry failed cells.
     return run(here, news, *[IDLE_SHARD] * is_sweep, state=state)

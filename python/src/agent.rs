@@ -71,10 +71,6 @@ impl Player {
         self.0.made_for().map(GameRules)
     }
 
-    fn usual_reranker(&self) -> &'static str {
-        agent::usual::teacher(self.0.usual_rules().unwrap_or_default())
-    }
-
     fn warnings(&self) -> Vec<String> {
         self.0.warnings().into()
     }

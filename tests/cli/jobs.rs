@@ -183,7 +183,7 @@ fn measure_refuses_and_warns_as_the_command_does() {
 #[test]
 fn default_agents_follow_the_rules_and_named_ones_are_warned_of() {
     let lab = Lab::with_data();
-    let points = "--height 8 --dealer bag --pieces 100 --games 20";
+    let points = "--height 8 --dealer bag --hold=false --pieces 100 --games 20";
     let results = lab.json(&format!(
         "eval policy,min-p=0 policy,min-p=0,rerank=tuned-points policy,min-p=0,rerank=tuned random,shortlist=1 tuned-points {points}"
     ));

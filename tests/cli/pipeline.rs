@@ -39,6 +39,7 @@ fn run_does_every_stage_and_its_saved_settings_replay() {
     lab.fails("run --config tiny.toml --out first", 1, "seed was 3, now 0");
 }
 
+#[cfg(feature = "burn")]
 #[test]
 fn bench_times_and_checks_every_stage() {
     let results = Lab::new().json("bench --scale 0.01 --threads 2");

@@ -246,7 +246,7 @@ fn every_csv_column_has_one_unit_and_the_share_lost_has_an_interval() {
 #[test]
 fn a_run_gives_measured_figures_with_their_intervals_and_rules() {
     let lab = Lab::new();
-    let settings = "height = 8\ntop_p_sweep = [0.5]\n[tune]\ngenerations = 3\npopulation = 8\ngames = 4\nsteps = 30\n\
+    let settings = "height = 8\ntop_p_sweep = [0.5]\n[tune]\ngenerations = 3\npopulation = 8\ngames = 4\n\
         [generate]\nsamples = '6k'\n[train]\narch = 'mlp:16'\nbatch_size = 64\n\
         [improve]\nbackups = '2k'\narch = 'mlp:8'\nreviews = 1\n[eval]\ngames = 30";
     lab.write("tiny.toml", settings);

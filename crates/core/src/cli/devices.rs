@@ -31,11 +31,8 @@ pub(super) struct Args {
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         let engine = self.engine.engine;
-        let auto = Device::open_with(
-            DeviceChoice::Auto,
-            engine,
-            if self.check { &Silent } else { console },
-        )?;
+        let auto =
+            Device::open(DeviceChoice::Auto, engine, if self.check { &Silent } else { console })?;
         let (mut entries, mut rows, mut failed) = (Vec::new(), Vec::new(), Vec::new());
         let has_burn = cfg!(feature = "burn");
         let on_cpu = [Device::cpu()].into_iter().chain(has_burn.then(Device::ndarray));

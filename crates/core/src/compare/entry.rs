@@ -95,7 +95,7 @@ impl Entry {
         let engine = word("engine").and_then(|word| named(&word).ok());
         let device = match (word("device"), engine) {
             (Some(word), _) => {
-                Device::open_with(word.parse()?, engine.unwrap_or(usual.engine), progress)?
+                Device::open(word.parse()?, engine.unwrap_or(usual.engine), progress)?
             }
             (None, Some(engine)) => usual.with_engine(engine),
             (None, None) => usual.clone(),

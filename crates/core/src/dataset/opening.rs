@@ -136,13 +136,6 @@ impl Corpus {
         Ok(usual)
     }
 
-    /// Whether the data at `path` says what rules it is for.
-    pub fn records_rules(path: &Path) -> bool {
-        path.join(MANIFEST_FILE).exists()
-            || enclosing_rules(path).is_some()
-            || path.join(DEATHS_FILE).exists()
-    }
-
     /// The same, once `change` has been made to each dataset.
     fn changed(&self, change: impl Fn(&mut Origin)) -> Self {
         let mut corpus = Self { parts: Vec::new(), ..self.clone() };

@@ -48,12 +48,7 @@ impl FromStr for DeviceChoice {
 
 impl Device {
     /// Opens the device, and tells `progress` which it is and why.
-    pub fn open(choice: DeviceChoice, progress: &dyn Progress) -> Result<Self> {
-        Self::open_with(choice, EngineChoice::Auto, progress)
-    }
-
-    /// [`Self::open`], with a choice of engine.
-    pub fn open_with(
+    pub fn open(
         choice: DeviceChoice,
         engine: EngineChoice,
         progress: &dyn Progress,

@@ -48,7 +48,7 @@ pub(crate) enum DeviceKind {
 
 /// A device that is ready to compute.
 #[derive(Clone, Debug)]
-pub struct Device {
+pub(crate) struct Device {
     #[cfg(feature = "wgpu")]
     pub(crate) adapter: Option<&'static Adapter>,
     pub(crate) kind: DeviceKind,

@@ -94,9 +94,7 @@ pub(crate) fn load_player(
 ) -> Result<Player> {
     let open = || match opened.get() {
         Some(device) => Ok(device),
-        None => {
-            Device::open_with(choice, engine, progress).map(|device| opened.get_or_init(|| device))
-        }
+        None => Device::open(choice, engine, progress).map(|device| opened.get_or_init(|| device)),
     };
     if !matches!(choice, DeviceChoice::Auto | DeviceChoice::Cpu) || engine == EngineChoice::Burn {
         open()?;

@@ -91,7 +91,8 @@ pub fn evaluate(
     let mut rules = Player::settle_rules(&mut players, setup.rules)?;
     let mut labels = None;
     if !options.data.is_empty() {
-        let data = options.open_data(&players, rules, setup.rules)?;
+        let fixed = players.iter().any(|player| player.made_for().is_some()).then_some(rules);
+        let data = Corpus::open(&options.data, fixed.map_or(setup.rules, Into::into).of_board())?;
         data.warn(progress);
         let usual = players.iter().find_map(Player::usual_rules).unwrap_or(data.rules);
         let (height, overflow) = (Some(data.rules.height()), Some(data.rules.overflow()));
@@ -155,15 +156,5 @@ impl EvaluateOptions {
             settings.method = Method::Play;
         }
         Ok((settings, seeds))
-    }
-
-    /// The data of `--data`, on the board of any network among `players`, which play under `rules`.
-    fn open_data(&self, players: &[Player], rules: Rules, given: RuleChoices) -> Result<Corpus> {
-        let fixed = players.iter().any(|player| player.made_for().is_some()).then_some(rules);
-        let mut board = fixed.map_or(given, RuleChoices::from).of_board();
-        // A hold changes what an action means, so files that record no rules follow the games in that.
-        let is_recorded = self.data.iter().any(|path| Corpus::records_rules(path));
-        board.hold = (rules.has_hold() && !is_recorded).then_some(true);
-        Corpus::open(&self.data, board)
     }
 }

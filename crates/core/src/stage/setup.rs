@@ -88,7 +88,7 @@ impl Setup {
     }
 
     fn open(&self, choice: DeviceChoice, progress: &dyn Progress) -> Result<Device> {
-        Device::open_with(choice, self.engine, progress)?.with_dtype(self.dtype)
+        Device::open(choice, self.engine, progress)?.with_dtype(self.dtype)
     }
 
     pub(crate) fn open_device(&self, progress: &dyn Progress) -> Result<Device> {

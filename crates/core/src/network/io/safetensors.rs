@@ -91,7 +91,7 @@ impl Model {
 
     /// The contents of its file.
     pub fn to_bytes(&self) -> Vec<u8> {
-        self.serialized(|tensor| (Dtype::F32, self.tensor_bytes(tensor)))
+        self.serialized(Format::signed, |tensor| (Dtype::F32, self.tensor_bytes(tensor)))
     }
 
     /// A model file of about half the size, with the first layer's weights as F16. That layer is
@@ -102,13 +102,17 @@ impl Model {
         let model = Self { parameters, ..self.clone() };
         let halved =
             |&place: &u32| half::f16::from_f32(model.parameters[place as usize]).to_le_bytes();
-        Some(model.serialized(|tensor| match tensor.name.as_str() {
+        Some(model.serialized(Format::signed, |tensor| match tensor.name.as_str() {
             "hidden.0.weight" => (Dtype::F16, tensor.places.iter().flat_map(halved).collect()),
             _ => (Dtype::F32, model.tensor_bytes(tensor)),
         }))
     }
 
-    fn serialized(&self, encode: impl Fn(&Exported) -> (Dtype, Vec<u8>)) -> Vec<u8> {
+    fn serialized(
+        &self,
+        header: fn(Format, &Self) -> serde_json::Value,
+        encode: impl Fn(&Exported) -> (Dtype, Vec<u8>),
+    ) -> Vec<u8> {
         let tensors = self.blueprint.tensors();
         let data: Vec<_> = tensors.iter().map(encode).collect();
         let views = tensors.iter().zip(&data).map(|(tensor, (dtype, data))| {
@@ -120,7 +124,7 @@ impl Model {
         });
         let metadata = HashMap::from([(
             METADATA_KEY.into(),
-            FORMAT.for_rules(self.rules()).signed(self).to_string(),
+            header(FORMAT.for_rules(self.rules()), self).to_string(),
         )]);
         safetensors::serialize(views, Some(metadata)).expect("the tensors are well formed")
     }
@@ -243,7 +247,9 @@ impl Model {
     /// A short digest that changes if its play could.
     pub(crate) fn fingerprint(&self) -> String {
         let anonymous = Self { provenance: serde_json::Value::Null, ..self.clone() };
-        store::checksum(&anonymous.to_bytes())[..16].into()
+        let bytes =
+            anonymous.serialized(Format::stamp, |tensor| (Dtype::F32, self.tensor_bytes(tensor)));
+        store::checksum(&bytes)[..16].into()
     }
 }
 
