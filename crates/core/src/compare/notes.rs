@@ -87,6 +87,10 @@ impl Comparison {
                 listed(distinct(batches.map(whole))),
             ));
             notes.extend(self.other_engines());
+            let train = &self.settings["compare"]["train"];
+            if train.is_object() && train["init"].is_null() {
+                notes.push("This sweep was begun by an earlier release, so all its cells keep that release's defaults: --lr 0.004, --clip-norm 0 and --init he.".into());
+            }
             let moves = || self.rows.iter().flat_map(|row| &row.seeds).map(|seed| seed.alone.moves);
             let ends = distinct(moves().min().into_iter().chain(moves().max()).map(whole));
             let method = match self.rows.iter().all(|row| row.alone.mark().is_empty()) {
