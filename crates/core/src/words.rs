@@ -20,10 +20,7 @@ pub(crate) fn respelt(
         let (name, value) =
             text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)));
         let name = name.replace('_', "-");
-        let is_named = |flag: &&Arg| {
-            flag.get_long() == Some(&name)
-                || flag.get_all_aliases().is_some_and(|all| all.contains(&&*name))
-        };
+        let is_named = |flag: &&Arg| flag.get_long() == Some(&name);
         let flags = own.into_iter().chain([command]).flat_map(Command::get_arguments);
         let Some(flag) = flags.into_iter().find(is_named) else {
             all.push(word);

@@ -39,10 +39,10 @@ options! {
         #[arg(list("N,..."))]
         width: Vec<usize> = Vec::new(),
         /// Instead, share this many neurons among the layers
-        #[arg(list("N,..."), alias = "neurons")]
+        #[arg(list("N,..."))]
         total_neurons: Vec<usize> = Vec::new(),
         /// Instead, take the width that comes nearest to this many parameters
-        #[arg(list("N,..."), alias = "parameters")]
+        #[arg(list("N,..."))]
         total_parameters: Vec<usize> = Vec::new(),
         /// Architectures to compare, such as mlp:512,128 cnn:32x2
         #[arg(num_args = 1..)]

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "clap")]
+use crate::options::Flag as _;
 use crate::{
     Result,
     error::require,
@@ -33,36 +35,33 @@ display_as_flag!(Method);
 #[non_exhaustive]
 pub struct EvalSettings {
     /// How strength is found
-    #[cfg_attr(
-        feature = "clap",
-        arg(long, value_enum, ignore_case = true, default_value = "auto")
-    )]
+    #[cfg_attr(feature = "clap", arg(long, ignore_case = true, default_value = "auto"))]
     pub method: Method,
     /// Play games 0 to N − 1, each to its end, unless another limit comes first
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::count))]
+    #[cfg_attr(feature = "clap", arg(long, read_by_type()))]
     pub games: Option<u64>,
     /// Stop after this long, for each agent
     #[cfg_attr(feature = "clap", arg(long, value_name = "S"))]
     pub seconds: Option<f64>,
     /// Stop when the 95% interval is within this share of the mean, such as 5%
-    #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE", value_parser = crate::settings::share))]
+    #[cfg_attr(feature = "clap", arg(long, share()))]
     pub precision: Option<f64>,
     /// Stop after about this many moves; unlike --seconds, it gives the same result every time
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::count))]
+    #[cfg_attr(feature = "clap", arg(long, read_by_type()))]
     pub moves: Option<u64>,
     /// Check a splitting estimate with a second one that searches for rare ways to lose. It takes
     /// three quarters of --moves or --seconds
     #[cfg_attr(feature = "clap", arg(long))]
     pub audit: bool,
     /// Independent populations in splitting [default: 16, or fewer for a small budget or a loose precision]
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::size))]
+    #[cfg_attr(feature = "clap", arg(long, read_by_type()))]
     pub replicas: Option<usize>,
     /// Boards in each of splitting's bins of danger [default: 7, or fewer on a small budget]
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::size))]
+    #[cfg_attr(feature = "clap", arg(long, read_by_type()))]
     pub boards: Option<usize>,
     /// Steps that splitting takes before it counts [default: as many as the agent's games need to
     /// settle]
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_parser = crate::settings::count))]
+    #[cfg_attr(feature = "clap", arg(long, read_by_type()))]
     pub burn_in: Option<u64>,
     /// The agent whose scores --dealer worst goes by [default: bcts]
     #[cfg_attr(feature = "clap", arg(skip))]
