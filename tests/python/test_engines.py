@@ -1,9 +1,11 @@
 """Every engine learns with every head and objective."""
 
+import json
 import os
 
 import numpy as np
 import pytest
+from safetensors import safe_open
 from torch import nn
 
 import minolab
@@ -27,9 +29,9 @@ HEADS = {
     ("policy", "points"): ("train", dict(head="policy")),
     ("afterstate", "lines"): ("train", dict(head="afterstate")),
     ("afterstate", "points"): ("train", dict(head="afterstate")),
-    ("risk", "lines"): ("improve", dict(gamma=0.5)),
-    ("value", "lines"): ("improve", dict(gamma=0.5, method="q-learning")),
-    ("points", "points"): ("improve", dict(gamma=0.5)),
+    ("risk", "lines"): ("improve", {}),
+    ("value", "lines"): ("improve", dict(method="q-learning")),
+    ("points", "points"): ("improve", {}),
 }
 
 
@@ -51,15 +53,21 @@ def test_the_loss_falls(engine, head, objective, datasets, tmp_path):
     if stage == "train":
         options |= dict(data=datasets[objective], epochs=4, lr=0.02)
     else:
-        options |= dict(height=5, objective=objective, backups=9600, boards=64, reviews=4, lr=0.01)
+        # Self-play makes its own targets, which start near an untrained network's outputs. So this
+        # run starts from one that a huge step has thrown off, and hardly looks past the next move.
+        options |= dict(height=5, objective=objective, gamma=0.01, boards=64)
+        thrown = options | dict(device="cpu", engine="auto", backups=64, lr=0.5, averaging=1)
+        parent = minolab.improve(**thrown, reviews=1, out=tmp_path / "parent", quiet=True)
+        options |= dict(from_=parent, backups=6400, reviews=10, lr=0.03)
     try:
-        run = getattr(minolab, stage)(**options, out=tmp_path, quiet=True)
+        run = getattr(minolab, stage)(**options, out=tmp_path / "run", quiet=True)
     except (RuntimeError, ValueError) as error:
         is_lacking = any(words in str(error) for words in ("this build has no", "no adapter"))
         if is_lacking and not os.environ.get("MINOLAB_REQUIRE_WGPU"):
             pytest.skip(str(error))
         raise
-    assert f'\\"head\\":\\"{head}'.encode() in (tmp_path / "model.safetensors").read_bytes()
-    first, *_, last = [record["train_loss"] for record in run.metrics]
-    print(engine, head, objective, np.round([r["train_loss"] for r in run.metrics], 3))
+    with safe_open(run.path / "model.safetensors", "np") as model:
+        assert json.loads(model.metadata()["minolab"])["head"] == head
+    first, *_, last = [own["train_loss"] for own in run.metrics if own["step"]]
+    print(engine, head, objective, np.round([r["train_loss"] for r in run.metrics if r["step"]], 3))
     assert 0 < last < 0.9 * first
