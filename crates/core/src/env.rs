@@ -54,9 +54,8 @@ pub(crate) struct Turn<'a> {
     pub outcome: Option<(Landing, Afterstate)>,
 }
 
-/// The game loop, for callers that deal the pieces themselves.
 impl<G> Env<G> {
-    /// It has no lanes yet.
+    /// One with no lanes yet, for a caller that deals the pieces itself.
     pub(crate) fn empty(rules: Rules) -> Self {
         Self { rules, positions: Vec::new(), games: Vec::new(), adversary: None }
     }
@@ -105,9 +104,7 @@ impl<G> Env<G> {
         positions.truncate(kept);
         games.truncate(kept);
     }
-}
 
-impl<G> Env<G> {
     /// The rules of every game.
     pub fn rules(&self) -> Rules {
         self.rules
@@ -196,12 +193,8 @@ impl Env {
     /// Plays a move in each lane, and returns the lines that each cleared. `None` loses, as does a
     /// placement that the piece does not have. A game that has ended waits for [`Self::restart`].
     pub fn step(&mut self, moves: &[Option<Placement>]) -> Result<Vec<u32>> {
-        require!(
-            moves.len() == self.games.len(),
-            "there are {} moves for {} games",
-            moves.len(),
-            self.games.len()
-        );
+        let games = self.games.len();
+        require!(moves.len() == games, "there are {} moves for {games} games", moves.len());
         let mut lines = Vec::with_capacity(moves.len());
         let decision = |lane: usize| Decision { placement: moves[lane], candidates: 0 };
         self.play(decision, |_, cleared| {
@@ -251,19 +244,8 @@ impl Game {
     fn start(rules: Rules, purpose: Purpose, seed: u64, number: u64) -> (Position, Self) {
         let mut dealer = purpose.stream(seed, number);
         let position = rules.first_position(&mut dealer);
-        (
-            position,
-            Self {
-                purpose,
-                seed,
-                number,
-                dealer,
-                moves: 0,
-                clears: [0; 5],
-                candidates: 0,
-                over: false,
-            },
-        )
+        let (moves, clears, candidates) = (0, [0; 5], 0);
+        (position, Self { purpose, seed, number, dealer, moves, clears, candidates, over: false })
     }
 
     /// Its number in its lane, from 0.

@@ -15,7 +15,7 @@ const OPENING: u64 = 10;
 pub(crate) struct Adversary(std::sync::Arc<Player>);
 
 impl Adversary {
-    /// The adversary that `rules` call for, if any. It judges placements as `judge` does, or `bcts`.
+    /// The adversary that `rules` call for, if any. It judges placements as the agent `name` does, or `bcts`.
     pub fn for_rules(
         rules: Rules,
         name: Option<&str>,
@@ -50,9 +50,8 @@ impl Adversary {
             .iter()
             .flat_map(|position| Piece::ALL.map(|piece| Position { piece, ..**position }))
             .collect();
-        for (position, best) in
-            due.into_iter().zip(self.0.agent.best_scores(rules, &options).chunks(7))
-        {
+        let best = self.0.agent.best_scores(rules, &options);
+        for (position, best) in due.into_iter().zip(best.chunks(Piece::ALL.len())) {
             let worst =
                 Piece::ALL.into_iter().min_by(|a, b| best[a.index()].total_cmp(&best[b.index()]));
             position.piece = worst.unwrap_or(position.piece);

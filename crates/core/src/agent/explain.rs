@@ -52,12 +52,8 @@ impl Player {
                 (rules.outcome(&position, placement), rules.piece_placed(&position, placement));
             let features = |(landing, left): (Landing, Afterstate)| {
                 let values = self.features.values_holding(left.queue.held(), rules, &landing);
-                self.features
-                    .names()
-                    .into_iter()
-                    .map(String::from)
-                    .zip(values.iter().map(to_json))
-                    .collect()
+                let names = self.features.names().into_iter().map(String::from);
+                names.zip(values.iter().map(to_json)).collect()
             };
             Explained {
                 placement,

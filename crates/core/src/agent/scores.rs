@@ -82,6 +82,12 @@ impl Scores {
             .filter_map(|placement| Some((placement, self.get(placement)?)))
     }
 
+    /// The same, without their scores.
+    #[inline]
+    pub(crate) fn placements(&self) -> impl Iterator<Item = Placement> {
+        self.iter().map(|(placement, _)| placement)
+    }
+
     /// The highest score, or −∞.
     #[inline]
     pub(crate) fn highest(&self) -> f32 {

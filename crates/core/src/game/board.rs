@@ -23,12 +23,8 @@ impl Board {
     #[inline]
     pub fn from_columns(columns: [u32; WIDTH]) -> Result<Self> {
         let board = Self { columns };
-        require!(
-            board.height() <= Self::MAX_HEIGHT,
-            "the stack is {} rows high; the limit is {}",
-            board.height(),
-            Self::MAX_HEIGHT
-        );
+        let (height, limit) = (board.height(), Self::MAX_HEIGHT);
+        require!(height <= limit, "the stack is {height} rows high; the limit is {limit}");
         let full = board.full_rows();
         require!(
             full == 0,

@@ -63,16 +63,12 @@ impl RuleChoices {
             scores || (self.points.is_none() && self.pieces.is_none()),
             "--points and --pieces are for --objective points"
         );
-        Ok(Rules::new(
-            self.height.unwrap_or(usual.height()),
-            self.overflow.unwrap_or(usual.overflow()),
-        )?
-        .with_dealer(
-            self.dealer.unwrap_or(usual.dealer()),
-            self.preview.unwrap_or(usual.preview()),
-        )?
-        .with_hold(self.hold.unwrap_or(usual.has_hold()))
-        .with_scoring(scores.then(|| Scoring::new(table, pieces)).transpose()?))
+        let overflow = self.overflow.unwrap_or(usual.overflow());
+        let dealer = self.dealer.unwrap_or(usual.dealer());
+        Ok(Rules::new(self.height.unwrap_or(usual.height()), overflow)?
+            .with_dealer(dealer, self.preview.unwrap_or(usual.preview()))?
+            .with_hold(self.hold.unwrap_or(usual.has_hold()))
+            .with_scoring(scores.then(|| Scoring::new(table, pieces)).transpose()?))
     }
 
     /// The rules as given, or else those that the named things were all `made` for, or the default.

@@ -40,10 +40,8 @@ impl Queue {
 #[inline(always)]
 pub(crate) fn deal(board: Board, generator: &mut Generator) -> Position {
     let bits = generator.next_u64();
-    Position {
-        luck: bits as u32,
-        ..Position::new(board, Piece::ALL[(((bits >> 32) * 7) >> 32) as usize])
-    }
+    let piece = Piece::ALL[(((bits >> 32) * 7) >> 32) as usize];
+    Position { luck: bits as u32, ..Position::new(board, piece) }
 }
 
 impl Rules {
@@ -54,12 +52,8 @@ impl Rules {
 
     /// The position that follows a move. An adversary is not consulted.
     #[inline(always)]
-    pub(crate) fn next_position(
-        self,
-        Afterstate { board, queue }: Afterstate,
-        generator: &mut Generator,
-    ) -> Position {
-        queue.serve(self, deal(board, generator), generator)
+    pub(crate) fn next_position(self, left: Afterstate, generator: &mut Generator) -> Position {
+        left.queue.serve(self, deal(left.board, generator), generator)
     }
 }
 

@@ -41,5 +41,4 @@ pub(crate) use queue::Queue;
 pub(crate) use random::{Generator, Purpose};
 pub(crate) use rules::TIDY_ROWS;
 pub use rules::{Dealer, Landing, MAX_PREVIEW, Overflow, Rules};
-
 pub use scoring::{Objective, PointsTable, Scoring};

@@ -6,6 +6,7 @@
 
 use super::{
     ACTIONS, Afterstate, Landing, MAX_PLACEMENTS, Piece, Placement, PlacementSet, Position, Rules,
+    WIDTH,
 };
 
 /// What holding would do.
@@ -118,11 +119,7 @@ impl Rules {
     }
 
     /// The cells, by column, that a move fills, whether or not it loses.
-    pub(crate) fn cells_filled(
-        self,
-        position: &Position,
-        placement: Placement,
-    ) -> [u32; super::WIDTH] {
+    pub(crate) fn cells_filled(self, position: &Position, placement: Placement) -> [u32; WIDTH] {
         let piece = self.piece_placed(position, placement);
         let piece = piece.filter(|piece| piece.placements().contains(placement.without_hold()));
         piece.map_or_else(Default::default, |piece| piece.dropped(&position.board, placement))

@@ -132,9 +132,8 @@ impl Piece {
         // A mirror turns clockwise into anticlockwise.
         let rotations = SHAPES[self.index()].len();
         let rotation = (rotations - placement.rotation()) % rotations;
-        Placement(
-            (rotation * WIDTH + WIDTH - self.shape(placement).width - placement.column()) as u8,
-        )
+        let column = WIDTH - self.shape(placement).width - placement.column();
+        Placement((rotation * WIDTH + column) as u8)
     }
 }
 

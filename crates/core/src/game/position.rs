@@ -71,12 +71,8 @@ impl Position {
     /// The position seen in a mirror, in which S and Z swap, and so do J and L.
     #[inline]
     pub fn mirrored(self) -> Self {
-        Self {
-            board: self.board.mirrored(),
-            piece: self.piece.mirrored(),
-            queue: self.queue.mirrored(),
-            ..self
-        }
+        let Afterstate { board, queue } = self.afterstate().mirrored();
+        Self { board, piece: self.piece.mirrored(), queue, ..self }
     }
 
     /// All of it but its piece.

@@ -71,8 +71,7 @@ impl Landing {
 impl Rules {
     /// Rules for a board of 4 to 24 rows.
     pub fn new(height: u32, overflow: Overflow) -> Result<Self> {
-        within("the height", height, 4..=Board::MAX_HEIGHT)?;
-        Ok(Self { height, overflow, ..Self::default() })
+        Self { overflow, ..Self::default() }.with_height(height)
     }
 
     /// The same rules with `dealer`, and with `preview` pieces shown after the current one.
@@ -98,7 +97,8 @@ impl Rules {
 
     /// The same rules on a board of `height` rows.
     pub(crate) fn with_height(self, height: u32) -> Result<Self> {
-        Self::new(height, self.overflow).map(|_| Self { height, ..self })
+        within("the height", height, 4..=Board::MAX_HEIGHT)?;
+        Ok(Self { height, ..self })
     }
 
     /// The same rules with a preview of at most `count` pieces.
@@ -256,12 +256,8 @@ impl Rules {
 
     /// Refuses a board that is higher than these rules allow.
     pub fn check(self, board: &Board) -> Result<()> {
-        require!(
-            board.height() <= self.height,
-            "the stack is {} rows high, but the board has {} rows",
-            board.height(),
-            self.height
-        );
+        let (height, rows) = (board.height(), self.height);
+        require!(height <= rows, "the stack is {height} rows high, but the board has {rows} rows");
         Ok(())
     }
 }

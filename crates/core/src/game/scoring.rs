@@ -114,10 +114,9 @@ impl Scoring {
     /// Games of 10 to a million `pieces`.
     pub fn new(table: PointsTable, pieces: u64) -> Result<Self> {
         within("--pieces", pieces, 10..=1_000_000)?;
-        table
-            .0
-            .into_iter()
-            .try_for_each(|points| within("each of --points", points, 0..=1_000_000))?;
+        for points in table.0 {
+            within("each of --points", points, 0..=1_000_000)?;
+        }
         require!(table.0 != [0; 4], "--points gives nothing for any clear, so all play is equal");
         Ok(Self { table, pieces: pieces as u32 })
     }

@@ -21,32 +21,37 @@ const KEYS: [&str; 9] = [
 ];
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct StoredHeuristic {
+struct StoredHeuristic {
     features: Option<String>,
     #[serde(default)]
     reduced: bool,
     weights: Map<String, Value>,
 }
 
-impl From<Heuristic> for StoredHeuristic {
-    fn from(heuristic: Heuristic) -> Self {
-        let names = heuristic.features.names().into_iter().map(String::from);
-        let weights = names.zip(heuristic.weights().iter().map(store::to_json)).collect();
-        Self { features: Some(heuristic.features.to_string()), reduced: heuristic.reduced, weights }
+impl Serialize for Heuristic {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let names = self.features.names().into_iter().map(String::from);
+        let weights = names.zip(self.weights().iter().map(store::to_json)).collect();
+        let features = Some(self.features.to_string());
+        StoredHeuristic { features, reduced: self.reduced, weights }.serialize(serializer)
     }
 }
 
-impl TryFrom<StoredHeuristic> for Heuristic {
-    type Error = Error;
+impl<'de> Deserialize<'de> for Heuristic {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        StoredHeuristic::deserialize(deserializer)?.checked().map_err(serde::de::Error::custom)
+    }
+}
 
-    fn try_from(stored: StoredHeuristic) -> Result<Self> {
-        let named = stored.features.map(|name| {
+impl StoredHeuristic {
+    fn checked(self) -> Result<Heuristic> {
+        let named = self.features.map(|name| {
             crate::settings::named::<FeatureSet>(&name)
                 .map_err(|cause| usage!("\"features\" is {cause}, or leave it out"))
         });
         let named = named.transpose()?;
         let mut given = Map::new();
-        for (name, weight) in stored.weights {
+        for (name, weight) in self.weights {
             let name = name.trim().to_lowercase().replace(['-', ' '], "_");
             require!(weight.is_number(), "the weight of {name} is {weight}; it must be a number");
             require!(given.insert(name.clone(), weight).is_none(), "{name:?} is given twice");
@@ -72,7 +77,7 @@ impl TryFrom<StoredHeuristic> for Heuristic {
             })?;
         let weight = |name| given.get(name).and_then(Value::as_f64).unwrap_or(0.0) as f32;
         let weights: Vec<_> = features.names().into_iter().map(weight).collect();
-        Ok(Self::new(features, &weights)?.reduced(stored.reduced))
+        Ok(Heuristic::new(features, &weights)?.reduced(self.reduced))
     }
 }
 
@@ -126,18 +131,6 @@ impl WeightsFile {
 
     pub fn write(&self, path: &Path) -> Result<()> {
         store::write_json(path, FORMAT, self)
-    }
-}
-
-impl Serialize for Heuristic {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        StoredHeuristic::from(self.clone()).serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Heuristic {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        StoredHeuristic::deserialize(deserializer)?.try_into().map_err(serde::de::Error::custom)
     }
 }
 

@@ -82,16 +82,11 @@ impl Heuristic {
     pub(crate) fn move_score(&self, rules: Rules, landing: &Landing) -> f32 {
         let score = dot(&self.gains, &dt::move_features(landing))
             + self.gains[ROWS_CLEARED] * landing.lines as f32;
-        match landing.lines > 0 && any_gain(&self.gains[SCORING]) {
-            true => {
-                score
-                    + dot(
-                        &self.gains[SCORING][..scoring::OF_MOVE],
-                        &scoring::features(rules, landing, None),
-                    )
-            }
-            false => score,
+        if landing.lines == 0 || !any_gain(&self.gains[SCORING]) {
+            return score;
         }
+        let features = scoring::features(rules, landing, None);
+        score + dot(&self.gains[SCORING], &features[..scoring::OF_MOVE])
     }
 
     /// A score far below any that play meets, to stand for a lost game in a mean.
@@ -125,10 +120,8 @@ impl Heuristic {
                             *score += dot(&gains[OTHERS], &catalogue::others(&landing));
                         }
                         if uses_scoring {
-                            *score += dot(
-                                &gains[SCORING],
-                                &scoring::features(rules, &landing, position.held()),
-                            );
+                            let features = scoring::features(rules, &landing, position.held());
+                            *score += dot(&gains[SCORING], &features);
                         }
                     }
                 }

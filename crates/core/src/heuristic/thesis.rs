@@ -24,23 +24,8 @@ pub(super) const NAMES: [&str; 15] = [
 #[inline(always)]
 pub(super) fn divisors(rules: Rules) -> [f32; 15] {
     let h = rules.height() as f32;
-    [
-        10.0 * h,
-        10.0 * h,
-        30.0,
-        30.0,
-        h,
-        h * h,
-        10.0 * h,
-        2.5 * h,
-        2.5 * h,
-        1.0,
-        1.0,
-        1.0,
-        25.0,
-        25.0,
-        25.0,
-    ]
+    let (area, quarter, square) = (10.0 * h, 2.5 * h, h * h);
+    [area, area, 30.0, 30.0, h, square, area, quarter, quarter, 1.0, 1.0, 1.0, 25.0, 25.0, 25.0]
 }
 
 pub(super) fn features(rules: Rules, board: &Board) -> [f32; 15] {

@@ -47,7 +47,6 @@ pub enum Outcome {
 
 /// What [`a_star`] found.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Solution<M> {
     /// How the search ended.
     pub outcome: Outcome,

@@ -19,7 +19,6 @@ pub trait Duel {
 
 /// The move that [`alpha_beta`] chose.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Verdict<S> {
     /// The state that it leads to.
     pub choice: S,

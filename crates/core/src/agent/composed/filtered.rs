@@ -24,24 +24,18 @@ pub(crate) enum Selection {
 
 impl Selection {
     pub fn select(self, scores: &Scores) -> PlacementSet {
-        let mut chosen = PlacementSet::EMPTY;
         match self {
             Self::Best(count) if scores.has_holds() => {
-                return scores
-                    .ranked()
-                    .into_iter()
-                    .take(count)
-                    .map(|(placement, _)| placement)
-                    .collect();
+                scores.ranked().iter().take(count).map(|&(placement, _)| placement).collect()
             }
-            Self::Best(count) => return best_few(scores, count),
+            Self::Best(count) => best_few(scores, count),
             // Rounding must not drop a placement when the user asks for them all.
             Self::TopP { p: 1.0.., .. } | Self::MinP { p: ..=0.0, .. } => {
-                return scores.iter().map(|(placement, _)| placement).collect();
+                scores.placements().collect()
             }
             Self::TopP { p, temperature } => {
                 let shares = scores.softmax(temperature);
-                let (mut rest, mut held) = (*scores, 0.0);
+                let (mut chosen, mut rest, mut held) = (PlacementSet::EMPTY, *scores, 0.0);
                 while held < p
                     && let Some(placement) = rest.best()
                 {
@@ -49,17 +43,14 @@ impl Selection {
                     rest.set(placement, f32::NEG_INFINITY);
                     held += shares[placement.action()];
                 }
+                chosen
             }
             Self::MinP { p, temperature } => {
                 let shares = scores.softmax(temperature);
-                let likely = scores
-                    .iter()
-                    .map(|(placement, _)| placement)
-                    .filter(|placement| shares[placement.action()] > p);
-                chosen = likely.chain(scores.best()).collect();
+                let likely = scores.placements().filter(|placement| shares[placement.action()] > p);
+                likely.chain(scores.best()).collect()
             }
         }
-        chosen
     }
 }
 
@@ -110,11 +101,8 @@ impl Filtered {
 
 impl Agent for Filtered {
     fn score(&self, rules: Rules, positions: &[Position]) -> Vec<Scores> {
-        self.judge.score_among(
-            rules,
-            positions,
-            &self.select(self.proposer.score(rules, positions)),
-        )
+        let candidates = self.select(self.proposer.score(rules, positions));
+        self.judge.score_among(rules, positions, &candidates)
     }
 
     fn score_among(
@@ -123,11 +111,8 @@ impl Agent for Filtered {
         positions: &[Position],
         allowed: &[PlacementSet],
     ) -> Vec<Scores> {
-        self.judge.score_among(
-            rules,
-            positions,
-            &self.select(self.proposer.score_among(rules, positions, allowed)),
-        )
+        let candidates = self.select(self.proposer.score_among(rules, positions, allowed));
+        self.judge.score_among(rules, positions, &candidates)
     }
 
     /// A lone candidate is played unscored.

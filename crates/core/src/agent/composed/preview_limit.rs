@@ -84,9 +84,8 @@ impl Agent for PreviewLimit {
             .filter_map(|(decision, position)| Some((decision, self.unseen_draw(rules, position)?)))
             .unzip();
         if !drawn.is_empty() {
-            for (hold, next) in
-                holds.into_iter().zip(self.agent.decide(own, &self.seen(rules, &drawn)))
-            {
+            let placed = self.agent.decide(own, &self.seen(rules, &drawn));
+            for (hold, next) in holds.into_iter().zip(placed) {
                 *hold = Decision { placement: next.placement.map(Placement::after_hold), ..next };
             }
         }

@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use super::scale::Judge;
 use crate::{
-    agent::{Agent, Decision, Scores},
+    agent::{Agent, Decision, Scores, interface::every_placement},
     game::{Placement, PlacementSet, Position, Rules},
     store::cancel,
 };
@@ -44,9 +44,9 @@ impl Beam {
     fn extend(&self, rules: Rules, lines: &[Line], scores: &[Scores], root: bool) -> Vec<Line> {
         let mut moves = Vec::new();
         for (line, scores) in lines.iter().zip(scores) {
-            moves.extend(
-                scores.iter().map(|(placement, score)| (line.carried + score, line, placement)),
-            );
+            for (placement, score) in scores.iter() {
+                moves.push((line.carried + score, line, placement));
+            }
         }
         moves.sort_by(|a, b| b.0.total_cmp(&a.0));
         let (mut kept, mut met) = (Vec::new(), HashSet::with_capacity(self.width));
@@ -110,10 +110,7 @@ impl Agent for Beam {
         if is_blind(positions) {
             return self.last.score(rules, positions);
         }
-        positions
-            .iter()
-            .map(|position| self.search(rules, position, rules.moves(position)))
-            .collect()
+        self.score_among(rules, positions, &every_placement(rules, positions))
     }
 
     fn score_among(
@@ -125,11 +122,8 @@ impl Agent for Beam {
         if is_blind(positions) {
             return self.last.score_among(rules, positions, allowed);
         }
-        positions
-            .iter()
-            .zip(allowed)
-            .map(|(position, &allowed)| self.search(rules, position, allowed))
-            .collect()
+        let search = |(position, &allowed)| self.search(rules, position, allowed);
+        positions.iter().zip(allowed).map(search).collect()
     }
 
     fn decide(&self, rules: Rules, positions: &[Position]) -> Vec<Decision> {

@@ -121,11 +121,8 @@ impl Agent for Minimax {
         positions: &[Position],
         allowed: &[PlacementSet],
     ) -> Vec<Scores> {
-        positions
-            .iter()
-            .zip(allowed)
-            .map(|(position, &allowed)| self.search(rules, position, allowed, DEEPEST))
-            .collect()
+        let search = |(position, &allowed)| self.search(rules, position, allowed, DEEPEST);
+        positions.iter().zip(allowed).map(search).collect()
     }
 
     fn games_at_once(&self) -> usize {

@@ -51,16 +51,14 @@ impl Scale {
     /// The score of `board` before its piece is known, from each possible piece's best score on it.
     pub fn expected(&self, rules: Rules, board: &Board, best_scores: &[f32]) -> f32 {
         match self {
-            Self::Risk(risk) => return -risk.backup(rules, board, best_scores),
-            Self::Points(worth, _) => return worth.backup(best_scores),
-            Self::Linear(_) | Self::Lines => {}
+            Self::Risk(risk) => -risk.backup(rules, board, best_scores),
+            Self::Points(worth, _) => worth.backup(best_scores),
+            Self::Linear(_) | Self::Lines => {
+                let loss = self.loss_score();
+                let or_loss = |&score: &f32| if score == f32::NEG_INFINITY { loss } else { score };
+                best_scores.iter().map(or_loss).sum::<f32>() / best_scores.len() as f32
+            }
         }
-        let loss = self.loss_score();
-        best_scores
-            .iter()
-            .map(|&score| if score == f32::NEG_INFINITY { loss } else { score })
-            .sum::<f32>()
-            / best_scores.len() as f32
     }
 
     /// What a score `lead` above a reference is worth, in a form that can be averaged. One unit is

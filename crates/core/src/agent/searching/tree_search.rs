@@ -53,7 +53,7 @@ impl Game<'_> {
 
     fn placements(&self, state: &State, position: Position, scores: &Scores) -> Vec<Branch<State>> {
         let shares = self.search.prior.as_ref().map(|(network, temperature)| {
-            let scored = scores.iter().map(|(placement, _)| placement).collect();
+            let scored = scores.placements().collect();
             network.score_among(self.rules, &[position], &[scored])[0].softmax(*temperature)
         });
         let even = 1.0 / scores.iter().count() as f32;
@@ -82,11 +82,8 @@ impl Game<'_> {
             guess: Some(self.worth(state, scores.highest())),
             state: State { phase: Phase::Dealt(position, Box::new(scores)), ..*state },
         };
-        positions
-            .iter()
-            .zip(self.search.judge.agent.score(self.rules, &positions))
-            .map(deal)
-            .collect()
+        let scores = self.search.judge.agent.score(self.rules, &positions);
+        positions.iter().zip(scores).map(deal).collect()
     }
 }
 
@@ -118,14 +115,8 @@ impl TreeSearch {
         let Some(best) = scores.best().and_then(|best| rules.outcome(position, best)) else {
             return scores;
         };
-        let toll = self.judge.scale.move_score(rules, &best);
-        let mut game = Game {
-            search: self,
-            rules,
-            purse: self.budget.open(),
-            reference: scores.highest(),
-            toll,
-        };
+        let (reference, toll) = (scores.highest(), self.judge.scale.move_score(rules, &best));
+        let mut game = Game { search: self, rules, purse: self.budget.open(), reference, toll };
         game.purse.spend(1);
         let root = State { carried: 0.0, phase: Phase::Dealt(*position, Box::new(scores)) };
         let score = |(rank, (state, visits)): (usize, (State, u32))| match state.phase {
@@ -150,11 +141,8 @@ impl Agent for TreeSearch {
         allowed: &[PlacementSet],
     ) -> Vec<Scores> {
         let scores = self.judge.agent.score_among(rules, positions, allowed);
-        positions
-            .iter()
-            .zip(scores)
-            .map(|(position, scores)| self.search(rules, position, scores))
-            .collect()
+        let search = |(position, scores)| self.search(rules, position, scores);
+        positions.iter().zip(scores).map(search).collect()
     }
 
     fn games_at_once(&self) -> usize {

@@ -40,16 +40,11 @@ impl NetworkAgent {
         let inputs = self.blueprint.encode_positions(positions);
         let logits = self.evaluator.forward(&inputs)?;
         let rows = positions.iter().zip(allowed).zip(logits.chunks(self.blueprint.outputs()));
-        Ok(rows
-            .map(|((position, allowed), logits)| {
-                let open = rules
-                    .safe_moves(position)
-                    .iter()
-                    .filter(|&placement| allowed.contains(placement));
-                open.filter_map(|placement| Some((placement, *logits.get(placement.action())?)))
-                    .collect()
-            })
-            .collect())
+        let score = |((position, allowed), logits): ((_, &PlacementSet), &[f32])| {
+            let open = rules.safe_moves(position).iter().filter(|&own| allowed.contains(own));
+            open.filter_map(|own| Some((own, *logits.get(own.action())?))).collect()
+        };
+        Ok(rows.map(score).collect())
     }
 
     fn score_afterstates(

@@ -52,31 +52,20 @@ impl Heuristic {
         positions: &[Position],
         visit: &mut dyn FnMut(usize, &[f32]),
     ) {
+        let passes = match self.features {
+            FeatureSet::Dt | FeatureSet::Thesis11 | FeatureSet::Thesis15 => passes::<false>,
+            _ => passes::<true>,
+        };
         let bonus = self.gains[SCORING][HOLDS_I];
         if bonus == 0.0 {
-            return visit_scores(level, self, rules, positions, visit);
+            return passes(level, self, rules, positions, visit);
         }
         let mut raised = [0.0; MAX_PLACEMENTS];
-        visit_scores(level, self, rules, positions, &mut |index, scores| {
+        passes(level, self, rules, positions, &mut |index, scores| {
             let bonus = if positions[index].held() == Some(Piece::I) { bonus } else { 0.0 };
             raised.iter_mut().zip(scores).for_each(|(raised, score)| *raised = score + bonus);
             visit(index, &raised[..scores.len()]);
         });
-    }
-}
-
-fn visit_scores(
-    level: Level,
-    heuristic: &Heuristic,
-    rules: Rules,
-    positions: &[Position],
-    visit: &mut dyn FnMut(usize, &[f32]),
-) {
-    match heuristic.features {
-        FeatureSet::Dt | FeatureSet::Thesis11 | FeatureSet::Thesis15 => {
-            passes::<false>(level, heuristic, rules, positions, visit)
-        }
-        _ => passes::<true>(level, heuristic, rules, positions, visit),
     }
 }
 
