@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Corpus, Example, Labels, Split};
+use super::{Corpus, Example, Labels, Split, part::Part};
 use crate::{
     Result,
     agent::{Agent, Scores},
@@ -56,15 +56,10 @@ impl Agreement {
     }
 
     /// The sums for as many rows as `agent` takes at once.
-    fn of_batch(
-        examples: &[Example],
-        rules: Rules,
-        agent: &dyn Agent,
-        labels: Labels,
-    ) -> Result<Self> {
-        let positions: Vec<_> = examples.iter().map(|example| example.position).collect();
+    fn of_batch(rows: &[Example], rules: Rules, agent: &dyn Agent, labels: Labels) -> Result<Self> {
+        let positions: Vec<_> = rows.iter().map(|example| example.position).collect();
         let scores = agent.score(rules, &positions);
-        let rows = examples.iter().zip(&scores);
+        let rows = rows.iter().zip(&scores);
         let sums = rows.map(|(example, scores)| Self::of(example, scores, labels)).sum();
         agent.status().and(cancel::check()).map(|()| sums)
     }
@@ -91,7 +86,7 @@ impl Corpus {
     /// Compares `agent` with the labels of every row of `split`.
     pub fn agreement(&self, split: Split, agent: &dyn Agent, labels: Labels) -> Result<Agreement> {
         self.need(split)?;
-        let of_part = |&part: &&super::part::Part| {
+        let of_part = |&part: &&Part| {
             let table = self.load(part)?;
             let picks: Vec<_> =
                 (0..table.rows.len()).map(|index| (part.origin, &table, index)).collect();

@@ -105,10 +105,7 @@ impl Column {
             ColumnReader::ByteArrayColumnReader(reader) => reader.skip_records(count),
             _ => return Err(self.layout.wrong_type()),
         };
-        match skipped.map_err(damaged)? == count {
-            true => Ok(()),
-            false => Err(damaged(format!("{} ends early", self.layout.name))),
-        }
+        self.layout.check_complete(skipped.map_err(damaged)? == count)
     }
 
     /// The values of the next `count` rows, of which the first is row `first` of the file.
@@ -174,6 +171,11 @@ impl Layout {
         format!("{} must hold whole numbers; cast it before saving", self.name)
     }
 
+    /// Fails unless the column `is_complete`, with as many rows as its group claims.
+    fn check_complete(&self, is_complete: bool) -> Result<(), String> {
+        if is_complete { Ok(()) } else { Err(damaged(format!("{} ends early", self.name))) }
+    }
+
     fn whole(&self, value: f64) -> Result<i64, String> {
         match value.fract() == 0.0 && value.abs() < i64::MAX as f64 {
             true => Ok(value as i64),
@@ -218,7 +220,7 @@ impl Layout {
         count: usize,
         float: impl Fn(T::T) -> f32,
     ) -> Result<Vec<f32>, String> {
-        let Self { name, length, present } = *self;
+        let Self { length, present, .. } = *self;
         let (mut defined, mut repeated, mut values) = (Vec::new(), Vec::new(), Vec::new());
         reader
             .read_records(count, Some(&mut defined), Some(&mut repeated), &mut values)
@@ -235,10 +237,7 @@ impl Layout {
                 floats.resize(start + length, f32::NAN);
             }
         }
-        match floats.len() == count * length {
-            true => Ok(floats),
-            false => Err(damaged(format!("{name} ends early"))),
-        }
+        self.check_complete(floats.len() == count * length).map(|()| floats)
     }
 
     /// The values of `rows`, with `empty` for a null if the column may have those.
@@ -273,10 +272,10 @@ impl Layout {
             (_, Some(row)) => {
                 Err(format!("row {}: {name} must have {length} numbers", first + row))
             }
-            _ if rows != count || values.len() != count * length => {
-                Err(damaged(format!("{name} ends early")))
+            _ => {
+                self.check_complete(rows == count && values.len() == count * length)?;
+                Ok(values)
             }
-            _ => Ok(values),
         }
     }
 }

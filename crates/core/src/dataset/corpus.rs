@@ -1,14 +1,13 @@
 //! One or more datasets, opened for reading.
 
-pub(super) use super::{origin::Origin, part::Part};
-
 use std::path::PathBuf;
 
 use rayon::prelude::*;
 
 use super::{
     Example, Split,
-    manifest::Teacher,
+    origin::Origin,
+    part::Part,
     reader::{Reader, Scoring},
     splits::{Readings, SplitRule},
     table::{Row, Table},
@@ -35,8 +34,8 @@ pub(crate) struct Corpus {
 }
 
 impl Corpus {
-    /// Teachers with no files.
-    pub(super) fn in_memory(rules: Rules, origins: Vec<Origin>) -> Self {
+    /// One with no files yet.
+    pub(super) fn new(rules: Rules, origins: Vec<Origin>) -> Self {
         Self { rules, origins, parts: Vec::new(), warnings: Vec::new() }
     }
 
@@ -56,6 +55,11 @@ impl Corpus {
 
     pub(super) fn parts(&self, split: Split) -> Vec<&Part> {
         self.parts.iter().filter(|part| part.split == split).collect()
+    }
+
+    /// The parts of dataset number `origin`.
+    pub(super) fn parts_from(&self, origin: usize) -> impl Iterator<Item = &Part> {
+        self.parts.iter().filter(move |part| part.origin == origin)
     }
 
     /// The files that it reads.
@@ -87,13 +91,12 @@ impl Corpus {
     pub fn heuristic(&self) -> Option<crate::heuristic::Heuristic> {
         let first =
             self.origins.first().filter(|own| own.rules.objective() == self.rules.objective())?;
-        first.teacher.as_ref()?.heuristic.clone()
+        first.heuristic().cloned()
     }
 
     /// Whether a GPU's kernels can label and encode its rows by themselves.
     pub fn suits_kernels(&self) -> bool {
-        let mut teachers =
-            self.origins.iter().filter_map(|origin| origin.teacher.as_ref()?.heuristic.as_ref());
+        let mut teachers = self.origins.iter().filter_map(Origin::heuristic);
         self.rules.is_classic() && teachers.all(|heuristic| heuristic.classic_gains().is_some())
     }
 
@@ -104,19 +107,11 @@ impl Corpus {
 
     /// A short digest of the rows and their teachers' scores, wherever the files lie.
     pub fn fingerprint(&self) -> String {
-        let teachers: Vec<_> = self
-            .origins
-            .iter()
-            .flat_map(|origin| &origin.teacher)
-            .map(|teacher| (&teacher.heuristic, teacher.temperature))
-            .collect();
+        let teachers = self.origins.iter().flat_map(|origin| &origin.teacher);
+        let teachers: Vec<_> = teachers.map(|own| (&own.heuristic, own.temperature)).collect();
         // A file counts once for each of its splits, however it is cut.
-        let files: Vec<_> = self
-            .parts
-            .iter()
-            .filter(|part| part.span().start == 0)
-            .map(|part| &part.sha256)
-            .collect();
+        let firsts = self.parts.iter().filter(|part| part.span().start == 0);
+        let files: Vec<_> = firsts.map(|part| &part.sha256).collect();
         let mut all = vec![serde_json::json!(teachers), serde_json::json!(files)];
         for (number, origin) in self.origins.iter().enumerate() {
             let Some((scans, rule)) = &origin.files else { continue };
@@ -136,20 +131,17 @@ impl Corpus {
         part.rows * (size_of::<Row>() + size_of::<u64>() + scores + queue) as u64
     }
 
-    fn verify_checksum(part: &Part) -> Result<()> {
-        store::cancel::check()?;
-        match store::file_checksum(&part.path)? == part.sha256 {
-            true => Ok(()),
-            false => Err(Error::in_file(
-                &part.path,
-                format!("its checksum is wrong, so it has been cut short or altered; {MEND}"),
-            )),
-        }
-    }
-
     /// Checks the manifests' checksums, so that damage is found before long work and not during it.
     pub fn verify(&self) -> Result<()> {
-        self.check_listed(Self::verify_checksum)
+        self.check_listed(|part| {
+            store::cancel::check()?;
+            if store::file_checksum(&part.path)? == part.sha256 {
+                return Ok(());
+            }
+            let cause =
+                format!("its checksum is wrong, so it has been cut short or altered; {MEND}");
+            Err(Error::in_file(&part.path, cause))
+        })
     }
 
     /// If earlier work in `out` may be deleted, also reads the rows that [`Self::verify`] takes on
@@ -242,20 +234,19 @@ impl Corpus {
         };
         let mut examples: Vec<_> = picks.iter().zip(rows).map(example).collect();
         for (number, origin) in self.origins.iter().enumerate() {
-            if let Some(Teacher { heuristic: Some(heuristic), temperature, .. }) = &origin.teacher {
+            if let Some(heuristic) = origin.heuristic() {
                 let own: Vec<_> = (0..picks.len()).filter(|&i| picks[i].0 == number).collect();
                 let positions: Vec<_> = own.iter().map(|&i| examples[i].position).collect();
                 for (i, scores) in own.into_iter().zip(heuristic.score(origin.rules, &positions)) {
-                    examples[i].scores = Some((scores, *temperature));
+                    examples[i].scores = Some((scores, origin.temperature));
                 }
             }
         }
         // A teacher that sees a reduced board can score placements that lose on the real one.
-        for example in examples
-            .iter_mut()
-            .filter(|example| example.safe != self.rules.moves(&example.position))
-        {
-            example.scores.iter_mut().for_each(|(scores, _)| scores.keep(example.safe));
+        for Example { position, safe, scores, .. } in &mut examples {
+            if *safe != self.rules.moves(position) {
+                scores.iter_mut().for_each(|(scores, _)| scores.keep(*safe));
+            }
         }
         examples
     }

@@ -4,7 +4,7 @@ use std::{fmt, path::Path};
 
 use serde::{Deserialize, Serialize};
 
-use super::Corpus;
+use super::{Corpus, origin::Origin};
 use crate::text::counted;
 
 /// The data behind one `--data` flag.
@@ -30,11 +30,9 @@ pub(super) fn name_of(path: &Path) -> String {
 
 impl Corpus {
     pub fn descriptions(&self) -> Vec<Description> {
-        let describe = |(number, origin): (usize, &super::corpus::Origin)| Description {
+        let describe = |(number, origin): (usize, &Origin)| Description {
             name: origin.name.clone(),
-            rows: (self.parts.iter().filter(|part| part.origin == number))
-                .map(|part| part.rows)
-                .sum(),
+            rows: self.parts_from(number).map(|part| part.rows).sum(),
             teacher: origin.teacher.as_ref().map(|teacher| teacher.name.clone()),
             player: origin.player.clone(),
             mirrored: None,

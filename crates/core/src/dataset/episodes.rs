@@ -101,23 +101,18 @@ impl Episodes<'_> {
             let board = if rough { rough_board(self.rules, &mut generator) } else { Board::EMPTY };
             let first = Afterstate { board, queue: Queue::start(self.rules, &mut generator) };
             env.push(self.rules.next_position(first, &mut generator), episodes.len());
-            episodes.push(Episode {
-                game,
-                length,
-                generator,
-                table: Table { rows: Vec::with_capacity(length.min(1024)), ..Table::default() },
-            });
+            let table = Table { rows: Vec::with_capacity(length.min(1024)), ..Table::default() };
+            episodes.push(Episode { game, length, generator, table });
         }
         while !env.games().is_empty() {
             let (rules, positions) = (self.rules, env.positions());
             let decide = |agent| self.ask(agent, positions, |agent, own| agent.decide(rules, own));
-            let scores = match self.keep_scores {
-                true => self.ask(self.teacher, positions, |agent, own| agent.score(rules, own)),
-                false => Vec::new(),
-            };
-            let choices: Vec<_> = match self.keep_scores {
-                true => scores.iter().map(Scores::best).collect(),
-                false => decide(self.teacher).iter().map(|decision| decision.placement).collect(),
+            let mut scores = Vec::new();
+            let choices: Vec<_> = if self.keep_scores {
+                scores = self.ask(self.teacher, positions, |agent, own| agent.score(rules, own));
+                scores.iter().map(Scores::best).collect()
+            } else {
+                decide(self.teacher).iter().map(|decision| decision.placement).collect()
             };
             let played = self.player.map(decide);
             self.player.map_or(Ok(()), Agent::status)?;

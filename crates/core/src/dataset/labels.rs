@@ -1,8 +1,11 @@
-//! What a network is taught to match.
+//! What a network is taught to match, and the rows that teach it.
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::Scores;
+use crate::{
+    agent::{PerAction, Scores},
+    game::{Placement, PlacementSet, Position},
+};
 
 /// What a network is taught to match.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,6 +17,36 @@ pub enum Labels {
     Soft,
     /// The teacher's choice alone.
     Hard,
+}
+
+/// A row with all that is known of the teacher's view.
+#[derive(Clone)]
+pub(crate) struct Example {
+    pub position: Position,
+    pub action: Placement,
+    pub safe: PlacementSet,
+    /// The teacher's scores and their temperature.
+    pub scores: Option<(Scores, f32)>,
+    pub symmetric: bool,
+}
+
+impl Example {
+    /// The probability to teach for each action.
+    pub fn target(&self, labels: Labels) -> PerAction {
+        match &self.scores {
+            Some((scores, temperature))
+                if labels == Labels::Soft && scores.get(self.action).is_some() =>
+            {
+                scores.softmax(*temperature)
+            }
+            _ => std::array::from_fn(|action| f32::from(action == self.action.action())),
+        }
+    }
+
+    /// Whether `placement` is the teacher's choice, or ties with it.
+    pub fn agrees(&self, placement: Placement) -> bool {
+        placement == self.action || self.scores.is_some_and(|(scores, _)| scores.is_best(placement))
+    }
 }
 
 /// A temperature for soft labels: a fixed share of the median gap between the two best of `scores`,

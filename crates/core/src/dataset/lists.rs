@@ -17,28 +17,29 @@ use parquet::{
 };
 use prost::encoding::encode_varint;
 
+use super::table::Row;
 use crate::game::WIDTH;
 
 /// Lists in a page.
 const PAGE: usize = 8192;
 
-/// How a column's numbers are stored.
+/// What a column holds of each board. Its cells are stored as they are. Its heights and holes are stored
+/// as indices into a dictionary of 0 to 255, which makes each one a byte.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Size {
-    /// As they are.
-    Words,
-    /// As indices into a dictionary of 0 to 255, which makes each one a byte.
-    Bytes,
+pub(super) enum List {
+    Cells,
+    Heights,
+    Holes,
 }
 
 /// Appends the column that holds `list` of each of `rows`.
-pub(super) fn append<R>(
+pub(super) fn append(
     group: &mut SerializedRowGroupWriter<Vec<u8>>,
     column: ColumnDescPtr,
-    size: Size,
-    rows: &[R],
-    list: impl Fn(&R) -> [u32; WIDTH],
+    list: List,
+    rows: &[Row],
 ) -> Result<()> {
+    let in_bytes = list != List::Cells;
     let mut sink = TrackedWrite::new(Vec::new());
     let (mut pages, mut zstd) =
         (SerializedPageWriter::new(&mut sink), zstd::bulk::Compressor::new(1)?);
@@ -49,7 +50,7 @@ pub(super) fn append<R>(
         plain_size += written.uncompressed_size;
         Result::<u64>::Ok(written.bytes_written)
     };
-    if size == Size::Bytes {
+    if in_bytes {
         let numbers: Vec<_> = (0..256i32).flat_map(i32::to_le_bytes).collect();
         first_data = write(&numbers, &|buf| Page::DictionaryPage {
             buf,
@@ -58,12 +59,12 @@ pub(super) fn append<R>(
             is_sorted: false,
         })?;
     }
-    let encoding = if size == Size::Bytes { Encoding::RLE_DICTIONARY } else { Encoding::PLAIN };
+    let encoding = if in_bytes { Encoding::RLE_DICTIONARY } else { Encoding::PLAIN };
     let mut body = Vec::new();
     for rows in rows.chunks(PAGE) {
         body.clear();
         levels(rows.len() * WIDTH, &mut body);
-        values(size, rows, &list, &mut body);
+        values(list, rows, &mut body);
         write(&body, &|buf| Page::DataPage {
             buf,
             num_values: (rows.len() * WIDTH) as u32,
@@ -80,7 +81,7 @@ pub(super) fn append<R>(
         .set_num_values((rows.len() * WIDTH) as i64)
         .set_total_compressed_size(bytes.len() as i64)
         .set_total_uncompressed_size(plain_size as i64)
-        .set_dictionary_page_offset((size == Size::Bytes).then_some(0))
+        .set_dictionary_page_offset(in_bytes.then_some(0))
         .set_data_page_offset(first_data as i64)
         .build()?;
     let close = ColumnCloseResult {
@@ -109,27 +110,30 @@ fn levels(count: usize, out: &mut Vec<u8>) {
     }
 }
 
-fn values<R>(size: Size, rows: &[R], list: impl Fn(&R) -> [u32; WIDTH], out: &mut Vec<u8>) {
-    let count = rows.len() * WIDTH;
-    if size == Size::Bytes {
+fn values(list: List, rows: &[Row], out: &mut Vec<u8>) {
+    let (count, in_bytes) = (rows.len() * WIDTH, list != List::Cells);
+    if in_bytes {
         // The bits in an index, and the header of one packed run of whole groups of eight.
         out.push(8);
         encode_varint((count.div_ceil(8) << 1 | 1) as u64, out);
     }
     let start = out.len();
-    out.resize(start + if size == Size::Bytes { count.next_multiple_of(8) } else { 4 * count }, 0);
+    out.resize(start + if in_bytes { count.next_multiple_of(8) } else { 4 * count }, 0);
     crate::simd::natively(
         #[inline(always)]
         || {
             let out = &mut out[start..];
-            if size == Size::Bytes {
-                for (out, row) in out.as_chunks_mut::<WIDTH>().0.iter_mut().zip(rows) {
-                    out.iter_mut().zip(list(row)).for_each(|(out, number)| *out = number as u8);
+            if in_bytes {
+                for (out, Row { board, .. }) in out.as_chunks_mut::<WIDTH>().0.iter_mut().zip(rows)
+                {
+                    let numbers =
+                        if list == List::Heights { board.heights() } else { board.hole_counts() };
+                    out.iter_mut().zip(numbers).for_each(|(out, number)| *out = number as u8);
                 }
             } else {
                 for (out, row) in out.as_chunks_mut::<{ 4 * WIDTH }>().0.iter_mut().zip(rows) {
-                    let words = out.as_chunks_mut().0.iter_mut();
-                    words.zip(list(row)).for_each(|(out, number)| *out = number.to_le_bytes());
+                    let words = out.as_chunks_mut().0.iter_mut().zip(row.board.columns());
+                    words.for_each(|(out, number)| *out = number.to_le_bytes());
                 }
             }
         },

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     Destination, Error, Result,
-    error::{require, usage},
+    error::require,
     game::{Dealer, RuleChoices, Rules},
     paths::{Shown, absolute},
     store,
@@ -74,22 +74,15 @@ impl Corpus {
         }
         let rules = given.shared(&made)?;
 
-        let mut corpus =
-            Self { rules, origins: Vec::new(), parts: Vec::new(), warnings: Vec::new() };
-        for (path, manifest) in paths.iter().zip(manifests) {
+        let mut corpus = Self::new(rules, Vec::new());
+        for (number, (path, manifest)) in paths.iter().zip(manifests).enumerate() {
             match manifest {
                 Some(manifest) => corpus.add_dataset(path, manifest)?,
                 None => corpus.add_users_files(path)?,
             }
-            if !corpus
-                .parts
-                .iter()
-                .any(|part| part.origin + 1 == corpus.origins.len() && part.rows > 0)
-            {
-                return Err(Error::in_file(
-                    path,
-                    "it holds no rows; make a dataset with `minolab generate`",
-                ));
+            if corpus.parts_from(number).all(|part| part.rows == 0) {
+                let cause = "it holds no rows; make a dataset with `minolab generate`";
+                return Err(Error::in_file(path, cause));
             }
         }
         corpus.parts.retain(|part| part.rows > 0);
@@ -145,7 +138,7 @@ impl Corpus {
                 Some((scans, rule)) => {
                     scans.iter().flat_map(|scan| scan.parts(*rule, number)).collect::<Vec<_>>()
                 }
-                None => self.parts.iter().filter(|part| part.origin == number).cloned().collect(),
+                None => self.parts_from(number).cloned().collect(),
             });
         }
         corpus
@@ -182,10 +175,8 @@ impl Corpus {
         for file in manifest.files {
             let path = folder.join(&file.path);
             if !path.is_file() {
-                return Err(Error::in_file(
-                    &path,
-                    format!("the manifest lists it, but it is missing; {MEND}"),
-                ));
+                let cause = format!("the manifest lists it, but it is missing; {MEND}");
+                return Err(Error::in_file(&path, cause));
             }
             self.parts.push(Part {
                 path,
@@ -204,12 +195,11 @@ impl Corpus {
     }
 
     fn add_users_files(&mut self, path: &Path) -> Result<()> {
-        if !path.exists() {
-            return Err(usage!(
-                "there is no dataset at {}; make one with `minolab generate`",
-                path.shown()
-            ));
-        }
+        require!(
+            path.exists(),
+            "there is no dataset at {}; make one with `minolab generate`",
+            path.shown()
+        );
         if path.join(store::IDENTITY_FILE).exists() {
             let cause = match store::contents(path) {
                 Some(contents) => format!("it holds {contents}, and not a dataset"),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{manifest::Teacher, splits::SplitRule, users_files::Scan};
-use crate::game::Rules;
+use crate::{game::Rules, heuristic::Heuristic};
 
 /// The data behind one `--data` flag.
 #[derive(Clone)]
@@ -28,6 +28,11 @@ impl Origin {
         let temperature = teacher.as_ref().map_or(1.0, |teacher| teacher.temperature);
         let (name, player, files) = (String::new(), None, None);
         Self { name, rules, teacher, player, stores_scores, temperature, files }
+    }
+
+    /// Its teacher, if that is a plain heuristic.
+    pub fn heuristic(&self) -> Option<&Heuristic> {
+        self.teacher.as_ref()?.heuristic.as_ref()
     }
 
     /// Whether its teacher is known to treat mirrored positions alike.

@@ -19,7 +19,7 @@ use crate::{
 const DISTINCTIVE_CELLS: u32 = 24;
 
 /// A hash that a position shares with its mirror image, which training may have shown in its place.
-pub(crate) fn key(board: Board, piece: Piece) -> u64 {
+fn key(board: Board, piece: Piece) -> u64 {
     let hash = |board: Board, piece: Piece| {
         let mix = |state: u64, &column: &u32| {
             let state = (state ^ u64::from(column)).wrapping_mul(0x9e37_79b9_7f4a_7c15);

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Corpus, Labels, Split, part::Part, table::Table};
+use super::{Corpus, Labels, Split, origin::Origin, part::Part, table::Table};
 use crate::{
     Result,
     game::{ACTIONS, Board, Rules, WIDTH},
@@ -64,10 +64,10 @@ impl Packed {
 impl Corpus {
     /// No rows yet, from its teachers.
     pub fn packed(&self, labels: Labels) -> Packed {
-        let labeller = |origin: &super::corpus::Origin| Labeller {
+        let labeller = |origin: &Origin| Labeller {
             rules: origin.rules,
             temperature: origin.temperature,
-            heuristic: origin.teacher.as_ref().and_then(|teacher| teacher.heuristic.clone()),
+            heuristic: origin.heuristic().cloned(),
             stores_scores: origin.stores_scores,
         };
         let teachers = self.origins.iter().map(labeller).collect();

@@ -22,11 +22,8 @@ pub(crate) fn put<T: DataType>(
         let defined = vec![1; LISTS * length];
         let repeated: Vec<_> = (0..LISTS * length).map(|i| i16::from(i % length != 0)).collect();
         for values in values.chunks(LISTS * length) {
-            column.typed::<T>().write_batch(
-                values,
-                Some(&defined[..values.len()]),
-                Some(&repeated[..values.len()]),
-            )?;
+            let (defined, repeated) = (&defined[..values.len()], &repeated[..values.len()]);
+            column.typed::<T>().write_batch(values, Some(defined), Some(repeated))?;
         }
     }
     column.close()

@@ -95,11 +95,9 @@ impl Reader<'_> {
         for first in wanted.clone().step_by(BATCH).take_while(|_| !cancel::requested()) {
             let count = BATCH.min(wanted.end - first);
             batch.games = games.integers(count, first)?;
-            let (boards, pieces, actions) = (
-                boards.integers(count, first)?,
-                pieces.integers(count, first)?,
-                actions.integers(count, first)?,
-            );
+            let boards = boards.integers(count, first)?;
+            let pieces = pieces.integers(count, first)?;
+            let actions = actions.integers(count, first)?;
             batch.queues = queues.read(count, first)?;
             batch.rows.clear();
             for (i, board) in boards.as_chunks().0.iter().enumerate() {
@@ -114,11 +112,9 @@ impl Reader<'_> {
                     let mut scores: Scores = Placement::all().zip(floats.iter().copied()).collect();
                     if self.scores == Scoring::IfThere {
                         scores.keep(self.rules.safe_moves(&batch.position(row)));
-                        scores = if scores.is_best(batch.rows[row].action) {
-                            scores
-                        } else {
-                            Scores::NONE
-                        };
+                        if !scores.is_best(batch.rows[row].action) {
+                            scores = Scores::NONE;
+                        }
                     }
                     batch.scores.push(self.rules, &scores);
                 }

@@ -9,7 +9,7 @@ use super::{
     Corpus,
     manifest::{Counts, Teacher},
 };
-use crate::{Progress, Result, game::Rules};
+use crate::{Progress, Result, game::Rules, text::whole};
 
 #[derive(Serialize)]
 pub(crate) struct Survey {
@@ -43,11 +43,7 @@ pub(crate) fn survey(corpus: &Corpus, progress: &dyn Progress) -> Result<Survey>
         rows: 0,
         games: 0,
         files: paths.len(),
-        bytes: paths
-            .iter()
-            .filter_map(|path| path.metadata().ok())
-            .map(|metadata| metadata.len())
-            .sum(),
+        bytes: paths.iter().filter_map(|path| Some(path.metadata().ok()?.len())).sum(),
         labels: vec![vec![0; corpus.rules.actions()]; 7],
         heights: vec![0; corpus.rules.height() as usize + 1],
     });
@@ -60,16 +56,11 @@ pub(crate) fn survey(corpus: &Corpus, progress: &dyn Progress) -> Result<Survey>
             let mut survey = survey.lock().expect("no holder panics");
             survey.rows += batch.rows.len() as u64;
             for (index, row) in batch.rows.iter().enumerate() {
-                let piece = corpus
-                    .rules
-                    .piece_placed(&batch.position(index), row.action)
-                    .unwrap_or(row.piece);
-                survey.labels[piece.index()][row.action.action()] += 1;
+                let placed = corpus.rules.piece_placed(&batch.position(index), row.action);
+                survey.labels[placed.unwrap_or(row.piece).index()][row.action.action()] += 1;
                 survey.heights[row.board.height() as usize] += 1;
             }
-            progress.update("inspect", survey.rows, total, &|| {
-                format!("{} rows", crate::text::whole(total))
-            });
+            progress.update("inspect", survey.rows, total, &|| format!("{} rows", whole(total)));
         })?;
         match corpus.origins[part.origin].teacher {
             Some(_) => survey.lock().expect("no holder panics").games += games.len() as u64,

@@ -24,8 +24,11 @@ impl Synthetic {
     /// `count` positions from sloppy play, which both clears rows and reaches the top.
     pub fn positions(rules: Rules, count: usize, generator: &mut Generator) -> Vec<Position> {
         let player = published("bcts").expect("it is built in");
-        let (mut positions, mut left) =
-            (Vec::new(), Afterstate { board: Board::EMPTY, queue: Queue::start(rules, generator) });
+        let start = |generator: &mut Generator| Afterstate {
+            board: Board::EMPTY,
+            queue: Queue::start(rules, generator),
+        };
+        let (mut positions, mut left) = (Vec::new(), start(generator));
         while positions.len() < count {
             let position = rules.next_position(left, generator);
             let scores = player.score(rules, &[position])[0];
@@ -33,10 +36,7 @@ impl Synthetic {
             let played = if generator.random_bool(0.4) { any } else { scores.best() };
             let outcome = played.and_then(|played| rules.play(&position, played));
             positions.extend(outcome.map(|_| position));
-            left = outcome.map_or_else(
-                || Afterstate { board: Board::EMPTY, queue: Queue::start(rules, generator) },
-                |(_, left)| left,
-            );
+            left = outcome.map_or_else(|| start(generator), |(_, left)| left);
         }
         positions
     }
@@ -71,20 +71,17 @@ impl Synthetic {
             if origins[origin].stores_scores {
                 let score =
                     |placement| generator.random_bool(0.8).then(|| (placement, generator.random()));
-                table.scores.push(
-                    rules,
-                    &rules.moves(position).iter().filter_map(score).collect::<Scores>(),
-                );
+                let scores: Scores = rules.moves(position).iter().filter_map(score).collect();
+                table.scores.push(rules, &scores);
             }
             rows.push((origin, table));
         }
-        Self { corpus: Corpus::in_memory(rules, origins), rows }
+        Self { corpus: Corpus::new(rules, origins), rows }
     }
 
     pub fn examples(&self) -> Vec<Example> {
-        self.corpus.examples(
-            &self.rows.iter().map(|(origin, table)| (*origin, table, 0)).collect::<Vec<_>>(),
-        )
+        let picks: Vec<_> = self.rows.iter().map(|(origin, table)| (*origin, table, 0)).collect();
+        self.corpus.examples(&picks)
     }
 
     pub fn packed(&self, labels: Labels) -> Packed {

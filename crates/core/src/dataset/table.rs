@@ -63,10 +63,8 @@ impl Table {
     #[inline]
     pub fn position(&self, row: usize) -> Position {
         let Row { board, piece, .. } = self.rows[row];
-        Position {
-            queue: self.queues.get(row).copied().unwrap_or_default(),
-            ..Position::new(board, piece)
-        }
+        let queue = self.queues.get(row).copied().unwrap_or_default();
+        Position { queue, ..Position::new(board, piece) }
     }
 
     /// Adds row `row` of `other`, with as many of its columns as that has.

@@ -31,6 +31,7 @@ const HELD_OUT_ROWS: u64 = 100_000;
 const SCORED_ROWS: usize = 4096;
 
 /// What one pass over a file finds, once every row has passed its checks.
+#[derive(Default)]
 pub(super) struct Scan {
     pub path: PathBuf,
     sha256: String,
@@ -48,15 +49,7 @@ pub(super) struct Scan {
 
 impl Scan {
     pub fn of(path: &Path, rules: Rules) -> Result<Self> {
-        let mut scan = Self {
-            path: path.into(),
-            sha256: String::new(),
-            blocks: Vec::new(),
-            unreachable: 0,
-            numbered: (0, 0),
-            temperature: None,
-            unscored: 0,
-        };
+        let mut scan = Self { path: path.into(), ..Self::default() };
         let (mut number, mut scored) = (0, Vec::new());
         Reader { path, rules, scores: Scoring::IfThere }.stream(WHOLE_FILE, |batch| {
             for (row, &game) in batch.rows.iter().zip(&batch.games) {

@@ -15,7 +15,7 @@ use parquet::{
 };
 
 use super::{
-    lists::{self, Size},
+    lists::{self, List},
     put::put,
     put_queues, queue_fields,
     table::Table,
@@ -59,42 +59,15 @@ fn encode(table: &Table, rules: Rules) -> ParquetResult<Vec<u8>> {
     let rows = &table.rows;
     let plies: Vec<_> =
         table.games.chunk_by(|a, b| a == b).flat_map(|game| 0..game.len() as i32).collect();
+    let pieces: Vec<_> = rows.iter().map(|row| row.piece.index() as i32).collect();
+    let actions: Vec<_> = rows.iter().map(|row| row.action.action() as i32).collect();
     put::<Int64Type>(&mut group, &table.games, 1)?;
     put::<Int32Type>(&mut group, &plies, 1)?;
-    lists::append(
-        &mut group,
-        columns.column(2),
-        Size::Words,
-        rows,
-        #[inline(always)]
-        |row| *row.board.columns(),
-    )?;
-    put::<Int32Type>(
-        &mut group,
-        &rows.iter().map(|row| row.piece.index() as i32).collect::<Vec<_>>(),
-        1,
-    )?;
-    put::<Int32Type>(
-        &mut group,
-        &rows.iter().map(|row| row.action.action() as i32).collect::<Vec<_>>(),
-        1,
-    )?;
-    lists::append(
-        &mut group,
-        columns.column(5),
-        Size::Bytes,
-        rows,
-        #[inline(always)]
-        |row| row.board.heights(),
-    )?;
-    lists::append(
-        &mut group,
-        columns.column(6),
-        Size::Bytes,
-        rows,
-        #[inline(always)]
-        |row| row.board.hole_counts(),
-    )?;
+    lists::append(&mut group, columns.column(2), List::Cells, rows)?;
+    put::<Int32Type>(&mut group, &pieces, 1)?;
+    put::<Int32Type>(&mut group, &actions, 1)?;
+    lists::append(&mut group, columns.column(5), List::Heights, rows)?;
+    lists::append(&mut group, columns.column(6), List::Holes, rows)?;
     if !table.scores.is_empty() {
         put::<FloatType>(&mut group, &table.scores.floats(), rules.actions())?;
     }
