@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Dimensions, Head, Program,
     arch::{Architecture, Body, Builder},
-    encoding::{Context, Input, Sparse, each_bit, layout::Layout},
+    encoding::{Context, Input, Sparse, layout::Layout, set_bits},
 };
 use crate::{
     ErrorKind, Result,
@@ -177,7 +177,7 @@ impl Blueprint {
             for row in rows {
                 if let Some((board, context)) = row {
                     self.input.encode(simd, layout, &board, &mut out);
-                    each_bit(context, |input| out.turn_on((first + input) as u32));
+                    set_bits(context).for_each(|input| out.turn_on((first + input) as u32));
                 }
                 out.end_row();
             }
@@ -202,15 +202,8 @@ impl Blueprint {
 
 impl fmt::Display for Blueprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} on {}, {} head, for {WIDTH}×{}",
-            self.arch,
-            self.input,
-            self.head,
-            self.height()
-        )?;
-        let Self { rules, .. } = self;
+        let Self { arch, input, head, rules } = self;
+        write!(f, "{arch} on {input}, {head} head, for {WIDTH}×{}", rules.height())?;
         if rules.dealer() == Dealer::Bag {
             f.write_str(", 7-bag")?;
         }

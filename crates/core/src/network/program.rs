@@ -114,6 +114,18 @@ pub(crate) struct Layer {
     pub chain: usize,
 }
 
+impl Layer {
+    /// The places, among the parameters, of the weights that lead to `output`.
+    pub(super) fn weights_into(&self, output: usize) -> impl Iterator<Item = usize> {
+        self.weights.clone().skip(output).step_by(self.outputs)
+    }
+
+    /// Those of the weights that lead from `input`.
+    pub(super) fn weights_from(&self, input: usize) -> impl Iterator<Item = usize> {
+        self.weights.clone().skip(input * self.outputs).take(self.outputs)
+    }
+}
+
 /// How a layer's first weights are drawn.
 #[derive(Clone, Copy)]
 pub(super) enum Init {
@@ -263,23 +275,14 @@ impl Program {
         init: Init,
     ) -> Value {
         let grid = self.shapes[from];
-        let layer = self.layer(
-            (name, LayerKind::Convolution),
-            Shape { rows, columns, ..grid },
-            channels,
-            init,
-        );
+        let window = Shape { rows, columns, ..grid };
+        let layer = self.layer((name, LayerKind::Convolution), window, channels, init);
         self.push(Op::Convolution { from, layer }, Shape { channels, ..grid })
     }
 
     pub(super) fn norm(&mut self, name: &str, from: Value) -> Value {
-        let shape = self.shapes[from];
-        let layer = self.layer(
-            (name, LayerKind::Norm),
-            Shape::vector(1),
-            shape.channels,
-            Init::Variance(0.0),
-        );
+        let (shape, init) = (self.shapes[from], Init::Variance(0.0));
+        let layer = self.layer((name, LayerKind::Norm), Shape::vector(1), shape.channels, init);
         self.push(Op::Norm { from, layer }, shape)
     }
 

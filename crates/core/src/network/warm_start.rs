@@ -83,21 +83,17 @@ fn renewed(blueprint: &Blueprint, mut parameters: Vec<f32>) -> Vec<f32> {
     let (fresh, layers) =
         (Model::random(blueprint.clone(), 1).parameters, blueprint.program().layers);
     for [own, next] in layers[..=blueprint.arch.widths.len()].array_windows() {
-        let weights_in = |neuron: usize| own.weights.clone().skip(neuron).step_by(own.outputs);
-        let weights_out =
-            |neuron: usize| next.weights.clone().skip(neuron * next.outputs).take(next.outputs);
         let square = |index: usize| parameters[index].powi(2);
         let size = |neuron| {
-            (weights_in(neuron).map(square).sum::<f32>()
-                * weights_out(neuron).map(square).sum::<f32>())
-            .sqrt()
+            let squares_in: f32 = own.weights_into(neuron).map(square).sum();
+            (squares_in * next.weights_from(neuron).map(square).sum::<f32>()).sqrt()
         };
         let sizes: Vec<_> = (0..own.outputs).map(size).collect();
         let least = SPENT * sizes.iter().copied().fold(0.0, f32::max);
         for neuron in (0..own.outputs).filter(|&neuron| sizes[neuron] < least) {
-            weights_in(neuron).for_each(|index| parameters[index] = fresh[index]);
+            own.weights_into(neuron).for_each(|index| parameters[index] = fresh[index]);
             parameters[own.bias.start + neuron] = 0.0;
-            weights_out(neuron).for_each(|index| parameters[index] = 0.0);
+            next.weights_from(neuron).for_each(|index| parameters[index] = 0.0);
         }
     }
     parameters

@@ -6,8 +6,7 @@ use super::{
     layout::Layout,
     runner::{self, Buffer, Kernel},
     spare::Spare,
-    tiled::{Rows, Tiled, WeightGradient},
-    window,
+    tiled::{Rows, Tiled, WeightGradient, row_starts},
 };
 use crate::{
     network::{Blueprint, Op, Program, Stage, Value, Work, encoding::Sparse},
@@ -145,16 +144,12 @@ impl Step<'_> {
         match (stage.work, kernel) {
             (Work::Sparse { layer }, _) => {
                 let layer = &program.layers[layer];
-                let rows = floats(&gradient).chunks(layout.pitch);
-                spread_rows(
-                    inputs.rows().zip(rows),
-                    layer.outputs,
-                    &mut out[layer.weights.clone()],
-                );
+                let rows = inputs.rows().zip(floats(&gradient).chunks(layout.pitch));
+                spread_rows(rows, layer.outputs, &mut out[layer.weights.clone()]);
             }
             (Work::Product { from, layer }, _) => {
                 let (layer, cells) = (&program.layers[layer], layout.cells(boards));
-                let starts = window::rows(layer, &layouts[from], boards);
+                let starts = row_starts(layer, &layouts[from], boards);
                 WeightGradient::new(layer, &layouts[from]).add(
                     Rows { values: floats(&buffers[from].lines), starts },
                     Rows { values: &gradient, starts: cells },

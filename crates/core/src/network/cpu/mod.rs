@@ -12,7 +12,6 @@ mod rounding;
 mod runner;
 mod spare;
 mod tiled;
-mod window;
 
 pub(crate) use backprop::Backprop;
 pub(super) use rounding::in_binary_steps;

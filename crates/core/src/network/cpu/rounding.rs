@@ -93,21 +93,16 @@ pub(in crate::network) fn in_binary_steps(
     let Chain { first, hidden, output, .. } = Chain::of(blueprint)?;
     let (next, mut parameters) = (hidden.first().unwrap_or(&output), parameters.to_vec());
     let (finest, coarsest) = (half::f16::MIN_POSITIVE_SUBNORMAL.to_f32(), 64.0);
-    for (neuron, step) in
-        steps(&parameters[first.weights.clone()], first.outputs).into_iter().enumerate()
-    {
+    let steps = steps(&parameters[first.weights.clone()], first.outputs);
+    for (neuron, step) in steps.into_iter().enumerate() {
         // A ReLU passes on any scale, so the next layer can undo it. Weights too small for F16 go.
         let binary = step.log2().round().exp2().min(coarsest);
         let (binary, scale) = if binary < finest { (0.0, 1.0) } else { (binary, binary / step) };
-        for weight in
-            parameters[first.weights.clone()].iter_mut().skip(neuron).step_by(first.outputs)
-        {
-            *weight = (*weight / step).round_ties_even() * binary;
+        for index in first.weights_into(neuron) {
+            parameters[index] = (parameters[index] / step).round_ties_even() * binary;
         }
         parameters[first.bias.start + neuron] *= scale;
-        let weights_out =
-            &mut parameters[next.weights.start + neuron * next.outputs..][..next.outputs];
-        weights_out.iter_mut().for_each(|weight| *weight /= scale);
+        next.weights_from(neuron).for_each(|index| parameters[index] /= scale);
     }
     Some(parameters)
 }

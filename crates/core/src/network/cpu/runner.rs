@@ -10,8 +10,7 @@ use super::{
     layout::Layout,
     norm::{Moments, Norm},
     spare::Spare,
-    tiled::{Rows, Tiled},
-    window,
+    tiled::{Rows, Tiled, row_starts},
 };
 use crate::network::{Evaluator, Layer, Program, Stage, Value, Work, encoding::Sparse};
 
@@ -137,12 +136,9 @@ impl<'a> Kernel<'a> {
             }
             Self::Tiled(from, ref layer, ref tiled) => {
                 stage.plus.into_iter().for_each(|plus| out.copy_from_slice(value(plus)));
-                let starts = window::rows(layer, &layouts[from], boards);
-                tiled.apply(
-                    Rows { values: floats(value(from)), starts },
-                    out,
-                    layout.cells(boards),
-                );
+                let starts = row_starts(layer, &layouts[from], boards);
+                let input = Rows { values: floats(value(from)), starts };
+                tiled.apply(input, out, layout.cells(boards));
             }
             Self::Norm(from, ref norm) => norm.apply((layout, boards), value(from), out, moments),
             Self::Mean(from) => {
@@ -152,11 +148,8 @@ impl<'a> Kernel<'a> {
             }
             Self::Spread(grid, pooled) => {
                 out.copy_from_slice(value(grid));
-                Pooling { grid: layout, pooled: &layouts[pooled], boards }.spread(
-                    value(pooled),
-                    1.0,
-                    out,
-                );
+                let pooling = Pooling { grid: layout, pooled: &layouts[pooled], boards };
+                pooling.spread(value(pooled), 1.0, out);
             }
             Self::Flatten(from) => {
                 let (grid, out) = (floats(value(from)), floats_mut(out));
@@ -206,19 +199,16 @@ impl Evaluator for Runner {
     fn forward(&self, inputs: &Sparse) -> crate::Result<Vec<f32>> {
         let Self { stages, kernels, layouts, block, spare } = self;
         let mut out = Vec::with_capacity(inputs.len() * layouts[layouts.len() - 1].shape.channels);
-        spare.lend(
-            || buffers(stages, layouts),
-            |buffers| {
-                for start in (0..inputs.len()).step_by(*block) {
-                    let rows = start..inputs.len().min(start + block);
-                    for (&stage, kernel) in stages.iter().zip(kernels) {
-                        kernel.run((stage, layouts), (inputs, rows.clone()), buffers);
-                    }
-                    outputs(layouts, buffers, rows.len())
-                        .for_each(|row| out.extend_from_slice(row));
+        let new = || buffers(stages, layouts);
+        spare.lend(new, |buffers| {
+            for start in (0..inputs.len()).step_by(*block) {
+                let rows = start..inputs.len().min(start + block);
+                for (&stage, kernel) in stages.iter().zip(kernels) {
+                    kernel.run((stage, layouts), (inputs, rows.clone()), buffers);
                 }
-            },
-        );
+                outputs(layouts, buffers, rows.len()).for_each(|row| out.extend_from_slice(row));
+            }
+        });
         Ok(out)
     }
 }

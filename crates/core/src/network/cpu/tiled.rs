@@ -7,7 +7,6 @@ use fearless_simd::{dispatch, f32x16, prelude::*};
 use super::{
     kernels::{LANES, Line, floats_mut, lines, padded},
     layout::Layout,
-    window::{Run, runs, taps},
 };
 use crate::network::{Layer, LayerKind};
 
@@ -21,6 +20,40 @@ const ROWS: usize = 16 * TILE;
 pub(super) struct Rows<'a, T> {
     pub values: &'a [T],
     pub starts: &'a [usize],
+}
+
+/// Inputs that lie side by side.
+#[derive(Clone, Copy)]
+struct Run {
+    /// Floats from the row's own start.
+    offset: isize,
+    length: usize,
+}
+
+/// Floats from a row's start to each cell that `layer` reads. A convolution has a row for each
+/// cell, and a linear layer one for each board.
+fn taps(layer: &Layer, layout: &Layout) -> impl Iterator<Item = isize> {
+    let (rows, columns) = (layer.reads.rows as isize, layer.reads.columns as isize);
+    let centre =
+        layout.offset(rows / 2, columns / 2) * isize::from(layer.kind == LayerKind::Convolution);
+    (0..rows * columns).map(move |tap| layout.offset(tap / columns, tap % columns) - centre)
+}
+
+/// The channels of the cells of `layout` at `taps`, in order, as few runs.
+fn runs(taps: impl Iterator<Item = isize>, layout: &Layout) -> Vec<Run> {
+    let (mut runs, length) = (Vec::<Run>::new(), layout.shape.channels);
+    for offset in taps {
+        match runs.last_mut() {
+            Some(last) if last.offset + last.length as isize == offset => last.length += length,
+            _ => runs.push(Run { offset, length }),
+        }
+    }
+    runs
+}
+
+/// The start of each row of `layer`, in the layout of its input or its output.
+pub(super) fn row_starts<'a>(layer: &Layer, layout: &'a Layout, boards: usize) -> &'a [usize] {
+    if layer.kind == LayerKind::Convolution { layout.cells(boards) } else { layout.boards(boards) }
 }
 
 /// The lines of outputs in a tile. Only AVX-512 has the registers for several.
@@ -96,11 +129,8 @@ impl Tiled {
                     if slides { line * cells + cells - 1 - tap } else { tap * depth + line };
                 let own = floats_mut(&mut weights[first * layer.outputs..][..layer.outputs]);
                 for (lane, row) in rows.chunks(layer.outputs).enumerate() {
-                    own[lane..]
-                        .iter_mut()
-                        .step_by(LANES)
-                        .zip(row)
-                        .for_each(|(to, from)| *to = *from);
+                    let column = own[lane..].iter_mut().step_by(LANES);
+                    column.zip(row).for_each(|(to, from)| *to = *from);
                 }
             }
         }

@@ -54,25 +54,11 @@ impl Seen {
             self.rows.list_changes(&before.rows, layout.end, layout.none, out);
         }
         if self.input == Input::PatternsShapes {
-            self.shapes.list_changes(
-                simd,
-                &before.shapes,
-                (layout.first_shape(), layout.none),
-                out,
-            );
+            let numbers = (layout.first_shape(), layout.none);
+            self.shapes.list_changes(simd, &before.shapes, numbers, out);
         }
-        let (mut on, mut off) = (self.context & !before.context, before.context & !self.context);
-        while on | off != 0 {
-            let first = |bits: u64| {
-                if bits == 0 {
-                    layout.none.into()
-                } else {
-                    self.first_of_context + bits.trailing_zeros()
-                }
-            };
-            out.exchange(first(on), first(off));
-            (on, off) = (on & on.wrapping_sub(1), off & off.wrapping_sub(1));
-        }
+        let contexts = [before.context, self.context];
+        out.exchange_masks(contexts, layout.none, |bit| self.first_of_context + bit);
         out.end_row();
     }
 }

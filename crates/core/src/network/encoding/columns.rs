@@ -3,7 +3,7 @@
 use super::{
     Sparse,
     layout::{Features, W},
-    sparse::each_bit,
+    sparse::set_bits,
 };
 use crate::game::Board;
 
@@ -17,8 +17,8 @@ impl Features {
         }
         for (c, &column) in board.columns().iter().enumerate() {
             let mut on = |feature: u32| out.turn_on(Self::input(feature, c) as u32);
-            each_bit(column.into(), |row| on(self.cells + row as u32));
-            each_bit(holes[c].into(), |row| on(self.holes + row as u32));
+            set_bits(column.into()).for_each(|row| on(self.cells + row as u32));
+            set_bits(holes[c].into()).for_each(|row| on(self.holes + row as u32));
             on(self.height + heights[c]);
             on(self.hole_count + holes[c].count_ones().min(3));
             on(self.step + steps.get(c).map_or(9, |step| (step + 4) as u32));

@@ -1,6 +1,6 @@
 //! Inputs as floats, for other programs' networks.
 
-use super::{Context, Input, Sparse, layout::Layout, sparse::each_bit};
+use super::{Context, Input, Sparse, layout::Layout, sparse::set_bits};
 use crate::{
     Result,
     error::require,
@@ -30,12 +30,8 @@ pub struct Encoder {
 impl Encoder {
     /// The inputs of a policy.
     pub fn new(input: Input, rules: Rules) -> Self {
-        Self {
-            input,
-            rules,
-            board_width: input.width(rules.height()),
-            context: Context::of(Head::Policy, rules),
-        }
+        let context = Context::of(Head::Policy, rules);
+        Self { input, rules, board_width: input.width(rules.height()), context }
     }
 
     /// The inputs of a network with `head`. For any but a policy, a position stands for what a move has
@@ -66,7 +62,7 @@ impl Encoder {
                 on.indices.clear();
                 self.input.encode(simd, layout, &position.board, &mut on);
                 on.indices.iter().for_each(|&input| row[usize::from(input)] = 1.0);
-                each_bit(self.context.of_position(position), |input| row[self.board_width + input] = 1.0);
+                set_bits(self.context.of_position(position)).for_each(|input| row[self.board_width + input] = 1.0);
             }
             Ok(())
         })

@@ -12,7 +12,7 @@ use super::{
     },
     rows::RowInputs,
     shapes::Shapes,
-    sparse::each_bit,
+    sparse::set_bits,
 };
 use crate::{
     game::{Board, WIDTH},
@@ -105,7 +105,7 @@ impl Input {
         match self {
             Self::Cells => {
                 for (c, &column) in (0..).zip(board.columns()) {
-                    each_bit(column.into(), |row| out.turn_on(row as u32 * W + c));
+                    set_bits(column.into()).for_each(|row| out.turn_on(row as u32 * W + c));
                 }
             }
             Self::Steps => list_steps(board, steps::LIMIT, out),

@@ -16,4 +16,4 @@ pub(crate) use context::Context;
 pub use encoder::Encoder;
 pub use input::Input;
 pub use sparse::Sparse;
-pub(crate) use sparse::each_bit;
+pub(crate) use sparse::set_bits;

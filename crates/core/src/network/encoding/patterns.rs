@@ -9,7 +9,7 @@ use super::{
         Layout, W,
         patterns::{DEPTHS, NEIGHBOURS, ROW_KINDS},
     },
-    sparse::each_bit,
+    sparse::set_bits,
 };
 use crate::game::{Board, WIDTH};
 
@@ -106,22 +106,14 @@ impl Layout {
     #[inline(always)]
     pub(super) fn list<S: Simd>(self, simd: S, board: &Patterns, out: &mut Sparse) {
         let (slots, masks) = board.differences(simd, &self.blank());
-        each_bit(
-            slots,
-            #[inline(always)]
-            |slot| out.turn_on(board.slot(slot)),
-        );
-        each_bit(
-            masks,
-            #[inline(always)]
-            |mask| {
-                each_bit(
-                    board.mask(mask).into(),
-                    #[inline(always)]
-                    |bit| out.turn_on(self.masked(mask, bit as u32)),
-                );
-            },
-        );
+        for slot in set_bits(slots) {
+            out.turn_on(board.slot(slot));
+        }
+        for mask in set_bits(masks) {
+            for bit in set_bits(board.mask(mask)) {
+                out.turn_on(self.masked(mask, bit as u32));
+            }
+        }
     }
 
     /// Adds pairs to the open row of `out`: an input that only `after` has, then one that only
@@ -135,27 +127,13 @@ impl Layout {
         out: &mut Sparse,
     ) {
         let (slots, masks) = after.differences(simd, before);
-        each_bit(
-            slots,
-            #[inline(always)]
-            |slot| out.exchange(after.slot(slot), before.slot(slot)),
-        );
-        each_bit(
-            masks,
-            #[inline(always)]
-            |mask| {
-                let (new, old) = (after.mask(mask), before.mask(mask));
-                let (mut on, mut off) = (new & !old, old & !new);
-                while on | off != 0 {
-                    let first = |bits: u32| match bits {
-                        0 => self.none.into(),
-                        _ => self.masked(mask, bits.trailing_zeros()),
-                    };
-                    out.exchange(first(on), first(off));
-                    (on, off) = (on & on.wrapping_sub(1), off & off.wrapping_sub(1));
-                }
-            },
-        );
+        for slot in set_bits(slots) {
+            out.exchange(after.slot(slot), before.slot(slot));
+        }
+        for mask in set_bits(masks) {
+            let bits = [before.mask(mask), after.mask(mask)];
+            out.exchange_masks(bits, self.none, |bit| self.masked(mask, bit));
+        }
     }
 }
 
@@ -183,8 +161,8 @@ impl Patterns {
     }
 
     #[inline(always)]
-    fn mask(&self, mask: usize) -> u32 {
-        self.masks.as_flattened()[mask % 32]
+    fn mask(&self, mask: usize) -> u64 {
+        self.masks.as_flattened()[mask % 32].into()
     }
 }
 

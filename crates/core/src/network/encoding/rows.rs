@@ -7,7 +7,7 @@ use super::{
         W,
         rows::{COLUMN_COVERS, COSTS, COVERS, ROW_COVERS, RUN_KINDS, RUNS, SURFACES, THREE_ROWS},
     },
-    sparse::each_bit,
+    sparse::set_bits,
 };
 use crate::game::{Board, WIDTH};
 
@@ -59,11 +59,9 @@ impl Rows {
     #[inline(always)]
     fn cost_to_clear(&self, rows: u32) -> u32 {
         let mut empty = 0;
-        each_bit(
-            rows.into(),
-            #[inline(always)]
-            |row| empty += (self.open[row % ROWS] | self.holes[row % ROWS]).count_ones(),
-        );
+        for row in set_bits(rows.into()) {
+            empty += (self.open[row % ROWS] | self.holes[row % ROWS]).count_ones();
+        }
         12 * u32::from(rows & self.holed != 0) + empty.clamp(1, 12) - 1
     }
 }
@@ -93,14 +91,10 @@ impl RowInputs {
         }
 
         let holed_columns = (0..WIDTH).fold(0, |set, c| set | u64::from(holes[c] != 0) << c);
-        each_bit(
-            holed_columns,
-            #[inline(always)]
-            |c| {
-                let cover = columns[c] & u32::MAX << holes[c].ilog2();
-                on.add(COLUMN_COVERS + COSTS * c as u32 + rows.cost_to_clear(cover));
-            },
-        );
+        for c in set_bits(holed_columns) {
+            let cover = columns[c] & u32::MAX << holes[c].ilog2();
+            on.add(COLUMN_COVERS + COSTS * c as u32 + rows.cost_to_clear(cover));
+        }
         let mut holed = rows.holed;
         for rank in 0..holed.count_ones().min(2) {
             let row = holed.ilog2();

@@ -7,7 +7,7 @@ use super::{
     Sparse,
     layout::shapes::{INPUTS, WIDE},
     rows::RowInputs,
-    sparse::each_bit,
+    sparse::set_bits,
 };
 use crate::game::{Board, WIDTH};
 
@@ -80,32 +80,24 @@ impl Shapes {
         Self([distinct(narrow, all - 3), distinct(pair(left, right) + WIDE as i16, all - 6)])
     }
 
-    /// Calls `visit` with both boards' inputs for each window in which they differ.
+    /// A bit for each window in which the two boards' inputs differ.
     #[inline(always)]
-    fn each_difference<S: Simd>(&self, simd: S, other: &Self, mut visit: impl FnMut(u32, u32)) {
+    fn differences<S: Simd>(&self, simd: S, other: &Self) -> u64 {
         let mut unequal = 0;
         for (width, (own, other)) in self.0.iter().zip(&other.0).enumerate() {
             let own = i16x16::load_array_ref(simd, own);
             unequal |=
                 own.simd_ne(i16x16::load_array_ref(simd, other)).to_bitmask() << (16 * width);
         }
-        let (own, other) = (self.0.as_flattened(), other.0.as_flattened());
-        each_bit(
-            unequal,
-            #[inline(always)]
-            |window| visit(own[window] as u32, other[window] as u32),
-        );
+        unequal
     }
 
     /// Adds the inputs to the open row of `out`, numbered from `first`.
     #[inline(always)]
     pub fn list<S: Simd>(&self, simd: S, first: u32, out: &mut Sparse) {
-        self.each_difference(
-            simd,
-            &Self::NONE,
-            #[inline(always)]
-            |own, _| out.turn_on(first + own),
-        );
+        for window in set_bits(self.differences(simd, &Self::NONE)) {
+            out.turn_on(first + self.0.as_flattened()[window] as u32);
+        }
     }
 
     /// Adds pairs to the open row of `out`, numbered from `first`: an input to add to `before`'s,
@@ -118,13 +110,11 @@ impl Shapes {
         (first, none): (u32, u16),
         out: &mut Sparse,
     ) {
-        let number = |input| if input == NONE as u32 { none.into() } else { first + input };
-        self.each_difference(
-            simd,
-            before,
-            #[inline(always)]
-            |own, earlier| out.exchange(number(own), number(earlier)),
-        );
+        let number = |input| if input == NONE { none.into() } else { first + input as u32 };
+        let (own, earlier) = (self.0.as_flattened(), before.0.as_flattened());
+        for window in set_bits(self.differences(simd, before)) {
+            out.exchange(number(own[window]), number(earlier[window]));
+        }
     }
 }
 

@@ -45,6 +45,23 @@ impl Sparse {
         self.indices.extend_from_slice(&[on as u16, off as u16]);
     }
 
+    /// Adds the pairs that turn the inputs of the bitmask `old` into those of `new`. `input` numbers
+    /// each bit, and `none` fills the side that has fewer.
+    #[inline(always)]
+    pub(super) fn exchange_masks(
+        &mut self,
+        [old, new]: [u64; 2],
+        none: u16,
+        input: impl Fn(u32) -> u32,
+    ) {
+        let (mut on, mut off) = (new & !old, old & !new);
+        let first = |bits: u64| if bits == 0 { none.into() } else { input(bits.trailing_zeros()) };
+        while on | off != 0 {
+            self.exchange(first(on), first(off));
+            (on, off) = (on & on.wrapping_sub(1), off & off.wrapping_sub(1));
+        }
+    }
+
     /// Turns on `index(c)` for each of `N` columns.
     #[inline(always)]
     pub(super) fn turn_on_each<const N: usize>(&mut self, index: impl Fn(usize) -> u32) {
@@ -61,10 +78,12 @@ impl Sparse {
     }
 }
 
+/// The places of the set bits, from the lowest.
 #[inline(always)]
-pub(crate) fn each_bit(mut bits: u64, mut visit: impl FnMut(usize)) {
-    while bits != 0 {
-        visit(bits.trailing_zeros() as usize);
+pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let place = (bits != 0).then(|| bits.trailing_zeros())?;
         bits &= bits - 1;
-    }
+        Some(place as usize)
+    })
 }

@@ -15,18 +15,13 @@ const INT64: i32 = 7;
 impl Model {
     /// An ONNX graph from `input`, `[batch, inputs]` of 0 and 1, to `output`, `[batch, outputs]`.
     pub fn to_onnx(&self) -> crate::Result<Vec<u8>> {
-        let arch = &self.blueprint.arch;
-        match arch.has_kernels() {
-            true => Ok(self.onnx_graph()),
-            false => Err(crate::error::failure!(
+        let (blueprint, arch) = (&self.blueprint, self.architecture());
+        if !arch.has_kernels() {
+            return Err(crate::error::failure!(
                 "{arch} cannot be exported as ONNX: only the families that have minolab's kernels can be, and {} has none. Its model file holds the weights as safetensors",
                 arch.family_name()
-            )),
+            ));
         }
-    }
-
-    fn onnx_graph(&self) -> Vec<u8> {
-        let blueprint = &self.blueprint;
         let mut graph = Graph {
             name: blueprint.to_string(),
             input: vec![matrix("input", blueprint.inputs())],
@@ -95,14 +90,14 @@ impl Model {
         });
         let metadata_props =
             vec![Entry { key: "minolab".into(), value: crate::store::to_json(self).to_string() }];
-        File {
+        let file = File {
             ir_version: IR_VERSION,
             producer_name: "minolab".into(),
             graph: Some(graph),
             opset_import: vec![Opset { version: OPSET }],
             metadata_props,
-        }
-        .encode_to_vec()
+        };
+        Ok(file.encode_to_vec())
     }
 }
 
@@ -191,12 +186,8 @@ fn matrix(name: &str, columns: usize) -> ValueInfo {
         Dimension { value: None, param: Some("batch".into()) },
         Dimension { value: Some(columns as i64), param: None },
     ];
-    ValueInfo {
-        name: name.into(),
-        kind: Some(Type {
-            tensor: Some(TensorType { elem_type: FLOAT, shape: Some(Shape { dim }) }),
-        }),
-    }
+    let tensor = Some(TensorType { elem_type: FLOAT, shape: Some(Shape { dim }) });
+    ValueInfo { name: name.into(), kind: Some(Type { tensor }) }
 }
 
 /// Declares protobuf messages with the fields of ONNX's schema that we use.

@@ -62,31 +62,22 @@ impl Layer {
             LayerKind::Sparse | LayerKind::Linear => vec![self.outputs, self.inputs],
             LayerKind::Norm => vec![self.outputs],
         };
-        let mut tensors = vec![Exported {
-            name: format!("{}.weight", self.name),
-            shape,
-            places: places.collect(),
-        }];
-        if !self.bias.is_empty() {
-            let places = self.bias.clone().map(|place| place as u32).collect();
-            tensors.push(Exported {
-                name: format!("{}.bias", self.name),
-                shape: vec![self.outputs],
-                places,
-            });
-        }
-        tensors
+        let weight =
+            Exported { name: format!("{}.weight", self.name), shape, places: places.collect() };
+        let bias = (!self.bias.is_empty()).then(|| Exported {
+            name: format!("{}.bias", self.name),
+            shape: vec![self.outputs],
+            places: self.bias.clone().map(|place| place as u32).collect(),
+        });
+        [weight].into_iter().chain(bias).collect()
     }
 }
 
 impl Model {
     /// The little-endian bytes of one of its tensors.
     pub(crate) fn tensor_bytes(&self, tensor: &Exported) -> Vec<u8> {
-        tensor
-            .places
-            .iter()
-            .flat_map(|&place| self.parameters[place as usize].to_le_bytes())
-            .collect()
+        let bytes = |&place: &u32| self.parameters[place as usize].to_le_bytes();
+        tensor.places.iter().flat_map(bytes).collect()
     }
 
     /// The contents of its file.
@@ -116,16 +107,11 @@ impl Model {
         let tensors = self.blueprint.tensors();
         let data: Vec<_> = tensors.iter().map(encode).collect();
         let views = tensors.iter().zip(&data).map(|(tensor, (dtype, data))| {
-            (
-                &tensor.name,
-                TensorView::new(*dtype, tensor.shape.clone(), data)
-                    .expect("the data fits the shape"),
-            )
+            let view = TensorView::new(*dtype, tensor.shape.clone(), data);
+            (&tensor.name, view.expect("the data fits the shape"))
         });
-        let metadata = HashMap::from([(
-            METADATA_KEY.into(),
-            header(FORMAT.for_rules(self.rules()), self).to_string(),
-        )]);
+        let header = header(FORMAT.for_rules(self.rules()), self);
+        let metadata = HashMap::from([(METADATA_KEY.into(), header.to_string())]);
         safetensors::serialize(views, Some(metadata)).expect("the tensors are well formed")
     }
 
@@ -230,10 +216,8 @@ impl Model {
     pub fn read(path: &Path) -> Result<Self> {
         let (given, path) = (path, Self::locate(path));
         if let Some(contents) = store::contents(given).filter(|_| !path.exists()) {
-            return Err(Error::in_file(
-                given,
-                format!("it has no {MODEL_FILE}; it holds {contents}"),
-            ));
+            let cause = format!("it has no {MODEL_FILE}; it holds {contents}");
+            return Err(Error::in_file(given, cause));
         }
         let bytes = store::read(&path, 4 * MAX_PARAMETERS as u64 + MAX_HEADER_BYTES)?;
         Self::from_bytes(&bytes).map_err(|cause| Error::in_file(&path, cause))
