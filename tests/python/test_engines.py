@@ -3,7 +3,6 @@
 import json
 import os
 
-import numpy as np
 import pytest
 from safetensors import safe_open
 from torch import nn
@@ -29,7 +28,7 @@ HEADS = {
     ("policy", "points"): ("train", dict(head="policy")),
     ("afterstate", "lines"): ("train", dict(head="afterstate")),
     ("afterstate", "points"): ("train", dict(head="afterstate")),
-    ("risk", "lines"): ("improve", {}),
+    ("risk", "lines"): ("improve", dict(ceiling=0.3)),
     ("value", "lines"): ("improve", dict(method="q-learning")),
     ("points", "points"): ("improve", {}),
 }
@@ -69,5 +68,4 @@ def test_the_loss_falls(engine, head, objective, datasets, tmp_path):
     with safe_open(run.path / "model.safetensors", "np") as model:
         assert json.loads(model.metadata()["minolab"])["head"] == head
     first, *_, last = [own["train_loss"] for own in run.metrics if own["step"]]
-    print(engine, head, objective, np.round([r["train_loss"] for r in run.metrics if r["step"]], 3))
     assert 0 < last < 0.9 * first
