@@ -8,12 +8,10 @@ use burn_cubecl::cubecl::server::Handle;
 use super::{
     Network,
     forward::Values,
-    groups,
     kernels::{
-        GROUP,
         cells::{Gather, Pooling, Spread, Spreading},
         norm::{Cells, NormInputs, NormWeights},
-        product::{Pass, Product},
+        product::Pass,
         sparse::{SpreadRows, TransposeBits},
         tower::{TowerBackward, TowerWeights},
     },
@@ -44,7 +42,6 @@ pub(super) struct Part<'a> {
     pub parameters: &'a Handle,
     pub bits: Handle,
     pub values: Values,
-    pub boards: usize,
     pub spans: &'a [Spans],
     pub partials: &'a Handle,
     /// Whether the partial sums hold those of earlier parts.
@@ -73,7 +70,8 @@ impl Part<'_> {
                     self.spread_rows(
                         stage,
                         layer,
-                        [&gradient, skipped.as_ref().unwrap_or(&gradient)],
+                        &gradient,
+                        skipped.as_ref().unwrap_or(&gradient),
                     );
                 }
                 Work::Product { from, layer } => self.sum_products(stage, (from, layer), &gradient),
@@ -97,58 +95,53 @@ impl Part<'_> {
 
     /// The gradient of the embedding's output, from that of a tower's.
     fn through(&self, body: &Body, gradient: &Handle) -> Handle {
-        let (gpu, &Body { tower, blocks, .. }, boards) = (&self.network.gpu, body, self.boards);
+        let (gpu, &Body { tower, blocks, .. }, boards) =
+            (&self.network.gpu, body, self.values.boards);
         let [normals, scales] = self.values.saved.as_ref().expect("the forward pass saved them");
         let floats = gradient.size_in_used() as usize / 4;
         let (out, paths) = (gpu.empty(floats), gpu.empty(blocks * floats));
         let norms = gpu.empty(8 * (blocks + 1) * boards * tower.width());
         gpu.launch(
             "",
-            (TowerBackward(tower), groups(boards.div_ceil(tower.boards()))),
+            (TowerBackward(tower), boards),
             [gradient, self.parameters, normals, scales, &out, &paths, &norms],
             [boards, blocks],
         );
         let Spans { length, count, start } = self.spans[body.layers().start];
         gpu.launch(
             "",
-            (TowerWeights(tower), groups((count * tower.summers(blocks)).div_ceil(GROUP))),
+            (TowerWeights(tower), count * tower.summers(blocks)),
             [self.parameters, normals, &paths, &norms, self.partials],
             [boards, blocks, start, length / crate::game::WIDTH, count, self.accumulate.into()],
         );
         out
     }
 
-    fn spread_rows(&self, stage: Stage, layer: usize, [gradient, skipped]: [&Handle; 2]) {
-        let (network, label, rows) = (self.network, self.label(layer), self.boards);
+    fn spread_rows(&self, stage: Stage, layer: usize, gradient: &Handle, skipped: &Handle) {
+        let (network, label, rows) = (self.network, self.label(layer), self.values.boards);
         let (gpu, Spans { length, count, start }) = (&network.gpu, self.spans[layer]);
         let kernel = TransposeBits { inputs: network.program.inputs };
         let found = gpu.empty(kernel.words(rows));
-        let launch = (kernel, groups(kernel.words(rows).div_ceil(GROUP)));
-        gpu.launch(&label, launch, [&self.bits, &found], [rows]);
+        gpu.launch(&label, (kernel, kernel.words(rows)), [&self.bits, &found], [rows]);
         let kernel = SpreadRows::new(network.sum_rows(stage, layer), length);
         let skip_start = network.skip.map_or(0, |(_, layer)| self.spans[layer].start);
         gpu.launch(
             &label,
-            (kernel, groups(kernel.groups(count))),
+            (kernel, count * kernel.quads()),
             [&found, gradient, skipped, self.partials],
             [rows, start, skip_start, length, count, self.accumulate.into()],
         );
     }
 
     fn sum_products(&self, stage: Stage, (from, layer): (Value, usize), gradient: &Handle) {
-        let (network, label, input) = (self.network, self.label(layer), self.values.of(from));
-        let (rows, accumulate) = (network.cells(stage, self.boards), self.accumulate.into());
-        let Spans { length, count, start } = self.spans[layer];
-        if let Some(half) = network.in_halves(&label, (from, layer), rows) {
-            let buffers = [input, gradient, self.partials];
-            return half.weight_gradient(buffers, (count, length), [start, accumulate]);
-        }
-        let work = (Pass::Weights, network.geometry(from, layer));
-        network.gpu.launch(
+        let buffers = [self.values.of(from), gradient, gradient, self.partials];
+        let (label, partials) = (self.label(layer), Some((self.spans[layer], self.accumulate)));
+        self.network.multiply(
             &label,
-            Product::plan(work, (false, false), (rows, count), network.room()),
-            [input, gradient, gradient, self.partials],
-            [rows, start, length, accumulate],
+            (stage, Pass::Weights),
+            self.values.boards,
+            buffers,
+            partials,
         );
     }
 
@@ -161,46 +154,39 @@ impl Part<'_> {
         gradient: &Handle,
         earlier: Option<Handle>,
     ) -> Handle {
-        let (network, rows) = (self.network, self.network.cells(stage, self.boards));
+        let (network, boards) = (self.network, self.values.boards);
         let (Network { gpu, program, places, .. }, input) = (network, self.values.of(from));
-        let (quads, relu) = (self.boards * network.quads_of(from), program.is_relu(from));
-        let (out, threads) = (gpu.empty(4 * quads), groups(quads.div_ceil(GROUP)));
+        let (quads, relu) = (boards * network.quads_of(from), program.is_relu(from));
+        let (out, rows) = (gpu.empty(4 * quads), network.cells(stage, boards));
         let (shape, own) = (program.shapes[from], program.shapes[stage.value]);
         let name = stage.work.layer().map_or("", |layer| &program.layers[layer].name);
         let label = &format!("{name} inputs' gradient");
         let (adds, earlier) = (earlier.is_some(), earlier.as_ref().unwrap_or(gradient));
         match stage.work {
-            Work::Product { layer, .. } if !adds => {
-                let (options, start) = ((relu, stage.plus == Some(from)), places[layer].start);
-                if let Some(half) = network.in_halves(label, (from, layer), rows) {
-                    half.input_gradient(gradient, (self.parameters, start), options, [input, &out]);
-                } else {
-                    let work = (Pass::Inputs, network.geometry(from, layer));
-                    let kernel = Product::plan(work, options, (rows, 1), network.room());
-                    let buffers = [gradient, self.parameters, input, &out];
-                    gpu.launch(label, kernel, buffers, [rows, start, 0, 0]);
-                }
+            Work::Product { .. } if !adds => {
+                let buffers = [gradient, self.parameters, input, &out];
+                network.multiply(label, (stage, Pass::Inputs), boards, buffers, None);
             }
             Work::Mean { .. } => {
                 let kernel = Spread(Pooling::new(shape, own), Spreading::Share { relu, adds });
-                gpu.launch(label, (kernel, threads), [gradient, input, earlier, &out], [quads]);
+                gpu.launch(label, (kernel, quads), [gradient, input, earlier, &out], [quads]);
             }
             Work::Norm { layer, .. } if !relu => {
                 let (cells, moments) = (Cells { channels: shape.channels }, gpu.empty(2 * rows));
-                let kernel = (NormInputs { cells, adds }, groups(cells.groups(rows)));
+                let kernel = (NormInputs { cells, adds }, rows);
                 let buffers = [input, self.parameters, gradient, earlier, &out, &moments];
                 gpu.launch(label, kernel, buffers, [rows, places[layer].start]);
                 let Spans { length, count, start } = self.spans[layer];
                 gpu.launch(
                     &self.label(layer),
-                    (NormWeights(cells), groups((count * places[layer].width).div_ceil(GROUP))),
+                    (NormWeights(cells), count * places[layer].width),
                     [input, &moments, gradient, self.partials],
                     [rows, start, length, count, self.accumulate.into()],
                 );
             }
             Work::Spread { .. } if !relu && !adds => {
                 let kernel = Gather { pooling: Pooling::new(own, shape), mean: false };
-                gpu.launch(label, (kernel, threads), [gradient, &out], [quads]);
+                gpu.launch(label, (kernel, quads), [gradient, &out], [quads]);
             }
             work => unreachable!("no kernel gives that gradient of {work:?}"),
         }

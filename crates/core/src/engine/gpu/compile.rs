@@ -12,6 +12,27 @@ use burn_cubecl::cubecl::{
 
 use super::{cache, opening::WGSL};
 
+/// Threads in a workgroup, for kernels whose threads work alone.
+pub(crate) const GROUP: usize = 64;
+
+/// The threads of a kernel that run together.
+#[derive(Clone, Copy)]
+pub(crate) struct Workgroup {
+    pub threads: usize,
+    /// The samples, boards, quads or other items of work that they take between them.
+    pub items: usize,
+    /// The fewest of them that have a share of the work, in any workgroup but those at the end of
+    /// a batch. `None` for a kernel that only looks after a scalar.
+    pub working: Option<usize>,
+}
+
+impl Workgroup {
+    /// With `threads` for each of its `items`.
+    pub const fn new(items: usize, threads: usize) -> Self {
+        Self { threads: items * threads, items, working: Some(items * threads) }
+    }
+}
+
 /// All that a kernel is compiled for.
 pub(crate) trait Kernel: Copy + Debug + Eq + Hash + Send + Sync + 'static {
     const NAME: &'static str;
@@ -20,10 +41,10 @@ pub(crate) trait Kernel: Copy + Debug + Eq + Hash + Send + Sync + 'static {
     type Buffers<'a>: IntoIterator<Item = &'a Handle>;
     type Numbers: IntoIterator<Item = usize>;
 
-    /// Threads in a workgroup.
-    fn threads(&self) -> usize;
-    /// The fewest of them that work, unless it only looks after a scalar.
-    fn working_threads(&self) -> Option<usize>;
+    fn workgroup(self) -> Workgroup {
+        Workgroup::new(GROUP, 1)
+    }
+
     /// Writes its code.
     fn expand(&self, builder: &mut KernelBuilder);
 }
@@ -52,7 +73,7 @@ impl<K: Kernel> Compiled<K> {
     }
 
     pub fn settings(&self) -> KernelSettings {
-        let threads = CubeDim::new_1d(self.kernel.threads() as u32);
+        let threads = CubeDim::new_1d(self.kernel.workgroup().threads as u32);
         KernelSettings::new(threads.into(), ExecutionMode::Unchecked, AddressType::U32)
             .kernel_name(K::NAME)
     }

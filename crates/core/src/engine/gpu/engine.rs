@@ -10,7 +10,7 @@ use burn_cubecl::cubecl::server::Handle;
 
 use super::{
     Gpu, Network,
-    halves::first_scale,
+    kernels::halves::first_scale,
     rows::Rows,
     step::{Feed, HELD_LOSSES, Step},
     supplier::MakeSupplier,

@@ -3,12 +3,11 @@
 use burn_cubecl::cubecl::server::Handle;
 
 use super::{
-    Network, groups,
+    Network,
     kernels::{
-        GROUP,
         cells::{Gather, Planes, Pooling, Spread, Spreading},
         norm::{Cells, Normalise},
-        product::{Pass, Product},
+        product::Pass,
         tower::TowerForward,
     },
     network::Body,
@@ -22,6 +21,7 @@ use crate::{
 pub(crate) struct Values {
     all: Vec<Option<Handle>>,
     last: Value,
+    pub(super) boards: usize,
     /// The normalised inputs of a tower's norms, and their scales, if a gradient is to follow.
     pub(super) saved: Option<[Handle; 2]>,
 }
@@ -43,26 +43,23 @@ impl Network {
         self.pass(parameters, bits, boards, false)
     }
 
-    /// The same, with all that the backward pass needs.
-    pub(super) fn forward_for_gradient(
+    /// The same. If it `saves`, it also keeps all that the backward pass needs.
+    pub(super) fn pass(
         &self,
         parameters: &Handle,
         bits: &Handle,
         boards: usize,
+        saves: bool,
     ) -> Values {
-        self.pass(parameters, bits, boards, true)
-    }
-
-    fn pass(&self, parameters: &Handle, bits: &Handle, boards: usize, saves: bool) -> Values {
         let all = vec![None; self.program.ops.len()];
-        let mut values = Values { all, last: self.output(), saved: None };
+        let mut values = Values { all, last: self.output(), boards, saved: None };
         for (index, &stage) in self.stages.iter().enumerate() {
             match self.body.as_ref().filter(|body| body.stages.contains(&index)) {
                 Some(body) if index == body.stages.start => {
-                    self.run_body(body, parameters, &mut values, boards, saves);
+                    self.run_body(body, parameters, &mut values, saves);
                 }
                 None if values.all[stage.value].is_none() => {
-                    self.run_stage(stage, [parameters, bits], &mut values, boards);
+                    self.run_stage(stage, parameters, bits, &mut values);
                 }
                 _ => {}
             }
@@ -70,21 +67,14 @@ impl Network {
         values
     }
 
-    fn run_body(
-        &self,
-        body: &Body,
-        parameters: &Handle,
-        values: &mut Values,
-        boards: usize,
-        saves: bool,
-    ) {
-        let (gpu, &Body { tower, blocks, .. }) = (&self.gpu, body);
+    fn run_body(&self, body: &Body, parameters: &Handle, values: &mut Values, saves: bool) {
+        let (gpu, &Body { tower, blocks, .. }, boards) = (&self.gpu, body, values.boards);
         let out = gpu.empty(4 * boards * WIDTH * tower.width());
         let cells = if saves { (blocks + 1) * boards * WIDTH } else { 1 };
         let saved = [gpu.empty(4 * cells * tower.width()), gpu.empty(cells)];
         gpu.launch(
             "",
-            (TowerForward { tower, saves }, groups(boards.div_ceil(tower.boards()))),
+            (TowerForward { tower, saves }, boards),
             [values.of(self.stages[0].value), parameters, &out, &saved[0], &saved[1]],
             [boards, blocks],
         );
@@ -92,69 +82,60 @@ impl Network {
         values.saved = saves.then_some(saved);
     }
 
-    fn run_stage(
-        &self,
-        stage: Stage,
-        [parameters, bits]: [&Handle; 2],
-        values: &mut Values,
-        boards: usize,
-    ) {
-        let (gpu, shapes, quads) =
-            (&self.gpu, &self.program.shapes, boards * self.quads_of(stage.value));
-        let (out, threads) = (gpu.empty(4 * quads), groups(quads.div_ceil(GROUP)));
+    fn run_stage(&self, stage: Stage, parameters: &Handle, bits: &Handle, values: &mut Values) {
+        let (gpu, shapes, boards) = (&self.gpu, &self.program.shapes, values.boards);
+        let quads = boards * self.quads_of(stage.value);
+        let out = gpu.empty(4 * quads);
         let name = stage.work.layer().map_or("", |layer| &self.program.layers[layer].name);
-        let rows = self.cells(stage, boards);
         match stage.work {
             Work::Planes => {
                 let kernel =
                     Planes { inputs: self.program.inputs, quads: self.quads_of(stage.value) };
                 let table = self.plane_table.as_ref().expect("it has planes");
-                gpu.launch("", (kernel, threads), [bits, table, &out], [quads]);
+                gpu.launch("", (kernel, quads), [bits, table, &out], [quads]);
             }
             Work::Sparse { layer } => {
                 let kernel = self.sum_rows(stage, layer);
                 let skips = gpu.empty(if kernel.skip { 4 * boards } else { 4 });
                 let skip_start = self.skip.map_or(0, |(_, layer)| self.places[layer].start);
+                let (launch, start) = ((kernel, kernel.groups(boards)), self.places[layer].start);
                 gpu.launch(
                     name,
-                    (kernel, groups(kernel.groups(boards))),
+                    launch,
                     [bits, parameters, &out, &skips],
-                    [boards, self.places[layer].start, skip_start],
+                    [boards, start, skip_start],
                 );
                 if let Some((value, _)) = self.skip {
                     values.all[value] = Some(skips);
                 }
             }
-            Work::Product { from, layer } => {
+            Work::Product { from, .. } => {
                 let (input, plus) = (values.of(from), values.of(stage.plus.unwrap_or(from)));
-                let (options, start) =
-                    ((stage.relu, stage.plus.is_some()), self.places[layer].start);
-                if let Some(half) = self.in_halves(name, (from, layer), rows) {
-                    half.forward(input, (parameters, start), options, [plus, &out]);
-                } else {
-                    let work = (Pass::Forward, self.geometry(from, layer));
-                    let kernel = Product::plan(work, options, (rows, 1), self.room());
-                    gpu.launch(name, kernel, [input, parameters, plus, &out], [rows, start, 0, 0]);
-                }
+                let buffers = [input, parameters, plus, &out];
+                self.multiply(name, (stage, Pass::Forward), boards, buffers, None);
             }
             Work::Norm { from, layer } => {
-                let cells = Cells { channels: shapes[from].channels };
+                let kernel = Normalise {
+                    cells: Cells { channels: shapes[from].channels },
+                    relu: stage.relu,
+                };
+                let (rows, start) = (self.cells(stage, boards), self.places[layer].start);
                 gpu.launch(
                     name,
-                    (Normalise { cells, relu: stage.relu }, groups(cells.groups(rows))),
+                    (kernel, rows),
                     [values.of(from), parameters, &out],
-                    [rows, self.places[layer].start],
+                    [rows, start],
                 );
             }
             Work::Mean { from } => {
                 let pooling = Pooling::new(shapes[from], shapes[stage.value]);
                 let kernel = Gather { pooling, mean: true };
-                gpu.launch("", (kernel, threads), [values.of(from), &out], [quads]);
+                gpu.launch("", (kernel, quads), [values.of(from), &out], [quads]);
             }
             Work::Spread { grid, pooled } => {
                 let kernel = Spread(Pooling::new(shapes[grid], shapes[pooled]), Spreading::Sum);
                 let buffers = [values.of(pooled), values.of(grid), values.of(grid), &out];
-                gpu.launch("", (kernel, threads), buffers, [quads]);
+                gpu.launch("", (kernel, quads), buffers, [quads]);
             }
             Work::Flatten { .. } => unreachable!("outputs are read where they lie"),
         }

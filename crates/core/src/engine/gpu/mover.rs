@@ -10,11 +10,10 @@ use burn_cubecl::cubecl::server::Handle;
 use super::{
     Network,
     context::Movable,
-    groups,
     kernels::{
-        NO_SCORE, TEAMS_IN_GROUP,
+        NO_SCORE,
         game::placement_table,
-        moves::{Choose, POSITION_WORDS, POSITIONS_IN_GROUP, Place},
+        moves::{Choose, POSITION_WORDS, Place},
         teacher::heuristic_table,
     },
 };
@@ -54,21 +53,14 @@ impl Placed {
             known.push((floats.clone(), gpu.enter(|| gpu.upload(floats))));
             known.len() - 1
         });
-        Playing {
-            network: &self.network,
-            parameters: &self.parameters,
-            placements: &self.placements,
-            heuristic: known[index].1.clone(),
-            shortlist: shortlist.map_or(0, |own| own.size),
-        }
+        let shortlist = shortlist.map_or(0, |own| own.size);
+        Playing { placed: self, heuristic: known[index].1.clone(), shortlist }
     }
 }
 
 /// A [`Placed`] network with one shortlist.
 pub(super) struct Playing<'a> {
-    network: &'a Network,
-    parameters: &'a Handle,
-    placements: &'a Handle,
+    placed: &'a Placed,
     heuristic: Handle,
     /// The shortlist's length, or 0 for none.
     shortlist: usize,
@@ -84,7 +76,7 @@ impl Playing<'_> {
     /// The rows of inputs that a position with these placements needs. No buffer may be empty, so
     /// it is at least one.
     fn rows(&self, allowed: PlacementSet) -> usize {
-        match (self.network.blueprint.head, self.shortlist) {
+        match (self.placed.network.blueprint.head, self.shortlist) {
             (Head::Policy, _) => 1,
             (_, 0) => allowed.len().max(1),
             (_, most) => allowed.len().clamp(1, most),
@@ -96,7 +88,7 @@ impl Playing<'_> {
         &self,
         questions: &mut Peekable<impl Iterator<Item = (Position, PlacementSet)>>,
     ) -> Packed {
-        let (most, mut words, mut rows) = (self.network.most_boards(), Vec::new(), 0);
+        let (most, mut words, mut rows) = (self.placed.network.most_boards(), Vec::new(), 0);
         while let Some((position, allowed)) =
             questions.next_if(|&(_, allowed)| rows == 0 || rows + self.rows(allowed) <= most)
         {
@@ -110,31 +102,30 @@ impl Playing<'_> {
 
     /// The network's inputs, and every action's outcome.
     pub fn place(&self, rules: Rules, Packed { words, rows }: Packed) -> (Handle, Handle) {
-        let Network { gpu, encoding, outputs, .. } = self.network;
+        let Network { gpu, encoding, outputs, .. } = &self.placed.network;
         let count = words.len() / POSITION_WORDS;
         let (bits, outcomes) = (gpu.empty(rows * encoding.words), gpu.empty(count * ACTIONS));
         let kernel = Place { encoding: *encoding, by_column: outputs.by_column };
-        let clear_first = rules.overflow() == Overflow::ClearFirst;
-        gpu.launch(
-            "",
-            (kernel, groups(count.div_ceil(POSITIONS_IN_GROUP))),
-            [&gpu.upload(words), self.placements, &self.heuristic, &bits, &outcomes],
-            [count, self.shortlist, rules.height() as usize, clear_first.into()],
-        );
+        let (height, clear_first) = (rules.height(), rules.overflow() == Overflow::ClearFirst);
+        let buffers =
+            [&gpu.upload(words), &self.placed.placements, &self.heuristic, &bits, &outcomes];
+        let numbers = [count, self.shortlist, height as usize, clear_first.into()];
+        gpu.launch("", (kernel, count), buffers, numbers);
         (bits, outcomes)
     }
 
     /// One upload and one read.
     fn pass(&self, rules: Rules, packed: Packed, all_scores: bool) -> Result<Vec<f32>> {
-        let Network { gpu, blueprint, .. } = self.network;
+        let Placed { network: network @ Network { gpu, blueprint, .. }, parameters, .. } =
+            self.placed;
         let (count, rows) = (packed.words.len() / POSITION_WORDS, packed.rows);
         let answer = gpu.enter(|| {
             let (bits, outcomes) = self.place(rules, packed);
-            let values = self.network.forward(self.parameters, &bits, rows);
+            let values = network.forward(parameters, &bits, rows);
             let choose = Choose { head: blueprint.head, all_scores };
             let answers = gpu.empty(count * choose.floats());
             let buffers = [&outcomes, values.outputs(), &answers];
-            gpu.launch("", (choose, groups(count.div_ceil(TEAMS_IN_GROUP))), buffers, [count]);
+            gpu.launch("", (choose, count), buffers, [count]);
             gpu.read(&answers)
         });
         answer()

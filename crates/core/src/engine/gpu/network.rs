@@ -6,20 +6,18 @@ use burn_cubecl::cubecl::server::Handle;
 
 use super::{
     Gpu,
-    halves::{HalfLayer, LARGE, first_scale},
     kernels::{
-        cells::plane_table,
-        encode::Encoding,
-        loss::Outputs,
-        product::{Geometry, Room},
-        sparse::SumRows,
-        tower::Tower,
+        cells::plane_table, encode::Encoding, halves::first_scale, loss::Outputs,
+        product::Geometry, sparse::SumRows, tower::Tower,
     },
 };
 use crate::{
     engine::Dtype,
     network::{Blueprint, LayerKind, Op, Program, Stage, Value, Work},
 };
+
+/// In half precision, a layer with fewer inputs or outputs would spend more on rounding than it saved.
+const LARGE: usize = 64;
 
 /// Where a layer lies among the device's parameters, which pad channels to whole quads. The padding
 /// starts at zero and gets no gradient.
@@ -197,11 +195,6 @@ impl Network {
         }
     }
 
-    pub(super) fn room(&self) -> Room {
-        let shared = self.gpu.client.properties().hardware.max_shared_memory_size;
-        Room { busy: self.gpu.capacity.busy, shared }
-    }
-
     pub(super) fn sum_rows(&self, stage: Stage, layer: usize) -> SumRows {
         let (own, width) = (&self.program.layers[layer], self.places[layer].width);
         let (biased, skip) = (!own.bias.is_empty(), self.skip.is_some());
@@ -212,16 +205,5 @@ impl Network {
     pub(super) fn is_half(&self, layer: usize) -> bool {
         let own = &self.program.layers[layer];
         self.scale.is_some() && self.body.is_none() && own.inputs.min(own.outputs) >= LARGE
-    }
-
-    /// A product on `rows` cells, if it runs in half precision.
-    pub(super) fn in_halves<'a>(
-        &'a self,
-        label: &'a str,
-        (from, layer): (Value, usize),
-        rows: usize,
-    ) -> Option<HalfLayer<'a>> {
-        let scale = self.scale.as_ref().filter(|_| self.is_half(layer))?;
-        Some(HalfLayer { gpu: &self.gpu, label, layer: self.geometry(from, layer), rows, scale })
     }
 }

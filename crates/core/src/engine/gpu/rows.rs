@@ -3,11 +3,10 @@
 use burn_cubecl::cubecl::server::Handle;
 
 use super::{
-    Gpu, Network, groups,
+    Gpu, Network,
     kernels::{
-        GROUP,
         game::placement_table,
-        samples::{Label, SAMPLES_IN_GROUP, Unpack},
+        samples::{Label, Unpack},
         teacher::teacher_table,
     },
 };
@@ -36,10 +35,8 @@ impl Rows {
     /// Room for `packed`, which is then to be [`write`](Self::write)n.
     pub fn sized_for(gpu: &Gpu, packed: &Packed) -> Self {
         let tables = || {
-            [
-                gpu.upload(placement_table()),
-                gpu.upload(teacher_table(&packed.teachers, packed.labels)),
-            ]
+            let teachers = teacher_table(&packed.teachers, packed.labels);
+            [gpu.upload(placement_table()), gpu.upload(teachers)]
         };
         Self {
             words: gpu.dedicated(packed.rows() * packed.stride),
@@ -83,11 +80,9 @@ impl Rows {
                 validating,
             };
             let buffers = [&self.words, placements, teachers, &schedule, &bits, &targets];
-            let numbers = [self.stride, first, batch, count];
-            gpu.launch("", (kernel, groups(count.div_ceil(SAMPLES_IN_GROUP))), buffers, numbers);
+            gpu.launch("", (kernel, count), buffers, [self.stride, first, batch, count]);
         } else {
-            let launch =
-                (Unpack { encoding: *encoding, draws: false }, groups(count.div_ceil(GROUP)));
+            let launch = (Unpack { encoding: *encoding, draws: false }, count);
             let numbers = [self.stride, first, batch, 0, count];
             gpu.launch("", launch, [&self.words, &schedule, &bits, &targets], numbers);
         }

@@ -7,10 +7,10 @@ use burn_cubecl::cubecl::server::Handle;
 use super::{
     Gpu, Network, Supplier,
     backward::Part,
+    compile::Kernel,
     context::Recording,
-    groups,
     kernels::{
-        GROUP, WIDE_GROUP,
+        WIDE_GROUP,
         halves::{Rescale, STEPS_TO_GROW},
         loss::Loss,
         optimizer::{
@@ -56,6 +56,11 @@ pub(super) struct Step {
     losses_in_step: usize,
 }
 
+/// A part of a batch gives a loss for each workgroup.
+fn losses_in_part(network: &Network, parts: &Parts) -> usize {
+    parts.samples.div_ceil(Loss(network.outputs).workgroup().items)
+}
+
 impl Step {
     pub fn new(network: &Network, feed: Feed, batch: usize, updates: &[Update]) -> Result<Self> {
         let (gpu, parts, room) = (&network.gpu, network.parts(batch)?, updates.len());
@@ -64,9 +69,7 @@ impl Step {
         let layers = layers.chain([network.quads()]).map(|word| word as u32).collect();
         let supplied = matches!(feed, Feed::Supplied(_));
         let (adam, clips) = (updates[0].is_adam(), updates[0].clip_norm.is_some());
-        // One for each workgroup of each part.
-        let losses_in_step =
-            batch.div_ceil(parts.samples) * Loss(network.outputs).groups(parts.samples);
+        let losses_in_step = batch.div_ceil(parts.samples) * losses_in_part(network, &parts);
         Ok(Self {
             recording: None,
             feed,
@@ -115,30 +118,24 @@ impl Step {
         // A buffer that the kernel was not compiled to touch can be any.
         let mut average = &self.losses;
         if let Feed::Supplied(supplier) = &self.feed {
-            supplier.renew(network, (&self.schedule, self.past_steps()));
+            supplier.renew(&self.schedule, self.past_steps());
             average = supplier.average();
         }
         if let Some(scale) = &network.scale {
-            network.gpu.launch("", (Rescale, [1; 3]), [scale, &self.schedule], [STEPS_TO_GROW]);
+            network.gpu.launch("", (Rescale, 1), [scale, &self.schedule], [STEPS_TO_GROW]);
         }
-        let (quads, squares) =
-            (network.quads(), self.descend.clips.then(|| self.sums_of_squares(network)));
+        let Self { layers, partials, schedule, descend, .. } = self;
+        let (gpu, quads, sums) = (&network.gpu, network.quads(), Measure::groups(network.quads()));
+        // Clipping needs a few sums of the gradient's squares first.
+        let squares = if descend.clips { gpu.empty(sums) } else { layers.clone() };
+        if descend.clips {
+            let threads = sums * WIDE_GROUP;
+            let numbers = [quads, quads.div_ceil(threads)];
+            gpu.launch("", (Measure, threads), [layers, partials, &squares], numbers);
+        }
         let State { parameters, first, second } = state;
-        network.gpu.launch(
-            "",
-            (self.descend, groups(quads.div_ceil(WIDE_GROUP))),
-            [
-                &self.layers,
-                &self.partials,
-                squares.as_ref().unwrap_or(&self.layers),
-                &self.schedule,
-                parameters,
-                first,
-                second,
-                average,
-            ],
-            [quads, Measure::groups(quads)],
-        );
+        let buffers = [layers, partials, &squares, schedule, parameters, first, second, average];
+        gpu.launch("", (*descend, quads), buffers, [quads, sums]);
     }
 
     /// Takes the step apart. If it `runs`, it is taken once more, and each kernel is timed.
@@ -150,13 +147,12 @@ impl Step {
             }
             gpu.list(runs, || self.launch(network, state))
         });
+        let sparse_bytes = network.sparse_gradient_bytes(&self.parts);
         Profile {
             parts,
             longest_sum: self.parts.longest_sum(),
             fewest_working_threads: kernels.iter().filter_map(|own| own.working_threads).min(),
-            sparse_gradient_bytes: network
-                .sparse_gradient_bytes(&self.parts)
-                .map(|own| own * parts),
+            sparse_gradient_bytes: sparse_bytes.map(|own| own * parts),
             kernels,
         }
     }
@@ -164,71 +160,39 @@ impl Step {
     /// Leaves the batch's gradient in the partial sums.
     fn find_gradient(&self, network: &Network, parameters: &Handle) {
         let Self { batch, schedule, partials, parts, .. } = self;
-        let (gpu, loss) = (&network.gpu, Loss(network.outputs));
         for (number, first) in (0..*batch).step_by(parts.samples).enumerate() {
-            let (count, picks) = (parts.samples.min(batch - first), self.past_steps());
-            let (bits, targets) = match &self.feed {
-                Feed::Rows(rows) => {
-                    let picks = Picks::Scheduled { schedule, first: picks + first, batch: *batch };
-                    rows.batch(network, picks, count)
-                }
-                Feed::Encoded(encoded) => {
-                    let (words, slots) = (
-                        network.boards_in_sample() * network.encoding.words,
-                        network.blueprint.slots(),
-                    );
-                    let (bits, targets) = (gpu.empty(count * words), gpu.empty(count * slots));
-                    gpu.launch(
-                        "",
-                        (Fetch, groups((count * words.max(slots)).div_ceil(GROUP))),
-                        [encoded, schedule, &bits, &targets],
-                        [
-                            first * words,
-                            count * words,
-                            batch * words + first * slots,
-                            count * slots,
-                        ],
-                    );
-                    (bits, targets)
-                }
-                Feed::Supplied(supplier) => {
-                    supplier.batch(network, (schedule, picks), first, count)
-                }
-            };
-            let boards = count * network.boards_in_sample();
-            let values = network.forward_for_gradient(parameters, &bits, boards);
-            let gradient = gpu.empty(values.outputs().size_in_used() as usize / 4);
-            gpu.launch(
-                "",
-                (loss, groups(loss.groups(count))),
-                [values.outputs(), &targets, schedule, &gradient, &self.losses],
-                [count, *batch, number * loss.groups(parts.samples)],
-            );
-            let part = Part {
-                network,
-                parameters,
-                bits,
-                values,
-                boards,
-                spans: &parts.spans,
-                partials,
-                accumulate: number > 0,
-            };
+            let count = parts.samples.min(batch - first);
+            let (bits, targets) = self.samples(network, first, count);
+            let values = network.pass(parameters, &bits, count * network.boards_in_sample(), true);
+            let gradient = network.gpu.empty(values.outputs().size_in_used() as usize / 4);
+            let buffers = [values.outputs(), &targets, schedule, &gradient, &self.losses];
+            let numbers = [count, *batch, number * losses_in_part(network, parts)];
+            network.gpu.launch("", (Loss(network.outputs), count), buffers, numbers);
+            let (spans, accumulate) = (&parts.spans, number > 0);
+            let part = Part { network, parameters, bits, values, spans, partials, accumulate };
             part.backward(gradient);
         }
     }
 
-    /// Adds up the partial sums, and gives a few sums of the gradient's squares.
-    fn sums_of_squares(&self, network: &Network) -> Handle {
-        let (gpu, count) = (&network.gpu, Measure::groups(network.quads()));
-        let squares = gpu.empty(count);
-        let buffers = [&self.layers, &self.partials, &squares];
-        gpu.launch(
-            "",
-            (Measure, groups(count)),
-            buffers,
-            [network.quads(), network.quads().div_ceil(count * WIDE_GROUP)],
-        );
-        squares
+    /// The inputs and targets of `count` samples of the running step's batch, from sample `first` on.
+    fn samples(&self, network: &Network, first: usize, count: usize) -> (Handle, Handle) {
+        let (gpu, schedule, batch) = (&network.gpu, &self.schedule, self.batch);
+        match &self.feed {
+            Feed::Rows(rows) => {
+                let first = self.past_steps() + first;
+                rows.batch(network, Picks::Scheduled { schedule, first, batch }, count)
+            }
+            Feed::Encoded(encoded) => {
+                let words = network.boards_in_sample() * network.encoding.words;
+                let slots = network.blueprint.slots();
+                let (bits, targets) = (gpu.empty(count * words), gpu.empty(count * slots));
+                let buffers = [encoded, schedule, &bits, &targets];
+                let first_target = batch * words + first * slots;
+                let numbers = [first * words, count * words, first_target, count * slots];
+                gpu.launch("", (Fetch, count * words.max(slots)), buffers, numbers);
+                (bits, targets)
+            }
+            Feed::Supplied(supplier) => supplier.batch(schedule, self.past_steps(), first, count),
+        }
     }
 }

@@ -6,9 +6,6 @@ use burn_cubecl::cubecl::server::Handle;
 
 use super::{Network, kernels::round::ROUND_WORDS};
 
-/// A schedule, and the word at which a supplier's part of it begins.
-pub(crate) type Schedule<'a> = (&'a Handle, usize);
-
 /// Puts a supplier on the device. It is called again if the first step must be taken again.
 pub(crate) type MakeSupplier = Box<dyn Fn(&Arc<Network>) -> Arc<dyn Supplier> + Send>;
 
@@ -19,16 +16,17 @@ pub(crate) trait Supplier: Send + Sync {
     fn round(&self, step: u64) -> [u32; ROUND_WORDS];
 
     /// The inputs and targets of `count` samples of the running step's batch, from sample `first` on.
+    /// The schedule's rounds begin at word `rounds`.
     fn batch(
         &self,
-        network: &Network,
-        schedule: Schedule,
+        schedule: &Handle,
+        rounds: usize,
         first: usize,
         count: usize,
     ) -> (Handle, Handle);
 
     /// Makes new samples, once the running step's gradient has been found.
-    fn renew(&self, network: &Network, schedule: Schedule);
+    fn renew(&self, schedule: &Handle, rounds: usize);
 
     /// The moving average, which the engine updates.
     fn average(&self) -> &Handle;

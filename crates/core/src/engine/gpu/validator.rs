@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::{
     Gpu, Network,
     context::Movable,
-    groups,
-    kernels::{TEAMS_IN_GROUP, loss::Agree},
+    kernels::loss::Agree,
     rows::{Picks, Rows},
 };
 use crate::{
@@ -54,7 +53,7 @@ impl Placed {
                 let (bits, targets) = self.rows.batch(network, Picks::InOrder(first), count);
                 let values =
                     network.forward(&parameters, &bits, count * network.boards_in_sample());
-                let launch = (Agree(network.outputs), groups(count.div_ceil(TEAMS_IN_GROUP)));
+                let launch = (Agree(network.outputs), count);
                 gpu.launch("", launch, [values.outputs(), &targets, &figures], [count, first]);
                 gpu.wait(&figures).and(cancel::check())?;
             }

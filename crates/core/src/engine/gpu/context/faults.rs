@@ -20,12 +20,9 @@ impl Gpu {
     /// that every launch has run. It differs at each read, so a stale copy cannot pass.
     pub fn read<'a>(&'a self, buffer: &Handle) -> impl FnOnce() -> Result<Vec<f32>> + use<'a> {
         lock(&self.traffic).reads += 1;
-        let is_unchanged = {
-            let status = self.status();
-            status.sent == status.checked
-        };
-        if is_unchanged {
-            self.launch("", (Pulse, [1; 3]), [&self.empty(1)], [0]);
+        let checked = self.status().checked;
+        if self.status().sent == checked {
+            self.launch("", (Pulse, 1), [&self.empty(1)], [0]);
         }
         let sent = self.status().sent;
         self.status().checked = sent;

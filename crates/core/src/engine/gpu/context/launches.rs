@@ -23,9 +23,22 @@ pub(crate) struct Recording {
 }
 
 impl Gpu {
-    /// Runs `kernel` in workgroups along x, y and z. `label` names it in a profile.
-    #[allow(unsafe_code)]
+    /// Runs `kernel` in enough workgroups for so many `items` of work. `label` names it in a profile.
     pub fn launch<K: Kernel>(
+        &self,
+        label: &str,
+        (kernel, items): (K, usize),
+        buffers: K::Buffers<'_>,
+        numbers: K::Numbers,
+    ) {
+        let count = items.div_ceil(kernel.workgroup().items);
+        let lines = count.div_ceil(MOST_GROUPS);
+        self.launch_grid(label, (kernel, [count.div_ceil(lines), lines, 1]), buffers, numbers);
+    }
+
+    /// The same, in workgroups along x, y and z.
+    #[allow(unsafe_code)]
+    pub fn launch_grid<K: Kernel>(
         &self,
         label: &str,
         (kernel, groups): (K, [usize; 3]),
@@ -34,8 +47,8 @@ impl Gpu {
     ) {
         let entry = || KernelTime {
             kernel: format!("{label} {}", K::NAME).trim().into(),
-            threads: Some(groups.iter().product::<usize>() * kernel.threads()),
-            working_threads: kernel.working_threads(),
+            threads: Some(groups.iter().product::<usize>() * kernel.workgroup().threads),
+            working_threads: kernel.workgroup().working,
             seconds: f64::NAN,
         };
         self.listed(entry, || {
@@ -128,10 +141,4 @@ impl Gpu {
         // All work on this device goes through one stream.
         self.checked(unsafe { recording.graph.replay() })
     }
-}
-
-/// At least `count` workgroups, for a kernel that takes them in one line.
-pub(crate) fn groups(count: usize) -> [usize; 3] {
-    let lines = count.div_ceil(MOST_GROUPS);
-    [count.div_ceil(lines), lines, 1]
 }

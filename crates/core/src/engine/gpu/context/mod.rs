@@ -6,6 +6,5 @@ mod memory;
 mod state;
 
 pub(super) use launches::Recording;
-pub(crate) use launches::groups;
 pub(super) use memory::Movable;
 pub(crate) use state::Gpu;

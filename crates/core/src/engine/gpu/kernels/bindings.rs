@@ -6,7 +6,7 @@
 
 use burn_cubecl::cubecl::{self, prelude::*};
 
-/// What a buffer holds.
+/// What a buffer that is only read holds.
 #[cube]
 pub trait Element: CubePrimitive {
     fn is_zero(value: Self) -> bool;
@@ -34,14 +34,7 @@ impl Element for Vector<f32, Const<4>> {
 }
 
 #[cube]
-impl Element for Vector<half::f16, Const<4>> {
-    fn is_zero(value: Vector<half::f16, Const<4>>) -> bool {
-        f32::cast_from(value.extract(0usize)) == 0.0
-    }
-}
-
-#[cube]
-pub fn keep_read<R: Element, W: Element>(read: &[R], written: &mut [W]) {
+pub fn keep_read<R: Element, W: CubePrimitive>(read: &[R], written: &mut [W]) {
     if CUBE_COUNT_X == 0 {
         let last = read.len() - 1;
         if R::is_zero(read[last]) {
@@ -51,7 +44,7 @@ pub fn keep_read<R: Element, W: Element>(read: &[R], written: &mut [W]) {
 }
 
 #[cube]
-pub fn keep_written<W: Element>(written: &mut [W]) {
+pub fn keep_written<W: CubePrimitive>(written: &mut [W]) {
     if CUBE_COUNT_X == 0 {
         written[0] = written[1];
     }

@@ -57,10 +57,6 @@ pub enum Spreading {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Spread(pub Pooling, pub Spreading);
 
-impl Workgroup for Planes {}
-impl Workgroup for Gather {}
-impl Workgroup for Spread {}
-
 kernel!(Planes => planes(bits: u32, table: u32; out: Quad; quads));
 kernel!(Gather => gather(grid: Quad; out: Quad; quads));
 kernel!(Spread => spread(pooled: Quad, grid: Quad, earlier: Quad; out: Quad; quads));

@@ -16,7 +16,14 @@ pub const SCALE: usize = 0;
 const STEADY: usize = 1;
 /// Not 0 if a gradient of the running step was too large.
 const OVERFLOWED: usize = 2;
-pub const SCALE_FLOATS: usize = 3;
+const SCALE_FLOATS: usize = 3;
+
+/// The loss scale that a run starts with. It leaves room for a sample's gradient of 256.
+pub fn first_scale(batch: usize) -> Vec<f32> {
+    let mut floats = vec![0.0; SCALE_FLOATS];
+    floats[SCALE] = 256.0 * batch.next_power_of_two() as f32;
+    floats
+}
 
 const LARGEST_HALF: f32 = 65_504.0;
 /// The steps without an overflow after which the scale doubles, and the most that it may be.
@@ -69,14 +76,11 @@ pub struct Finish {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Rescale;
 
-impl Workgroup for Narrow {}
-impl Workgroup for Finish {}
-in_one_thread!(Rescale);
 kernel!(Narrow => narrow(values: Quad; out: HalfQuad, scale: f32; rows, start, quads));
 kernel!(Finish => finish(
     sums: Quad, gradient: Quad, extra: Quad, scale: f32; out: Quad; quads, start, accumulate
 ));
-kernel!(Rescale => rescale(; scale: f32, schedule: u32; patience));
+kernel!(Rescale => rescale(; scale: f32, schedule: u32; patience), |_| SCALAR);
 
 #[cube]
 fn narrow(
@@ -123,7 +127,6 @@ fn narrow(
 }
 
 #[cube]
-#[allow(clippy::too_many_arguments)]
 fn finish(
     sums: &[Quad],
     gradient: &[Quad],

@@ -43,23 +43,16 @@ fn place_of(sample: usize, slot: usize, #[comptime] layout: Outputs) -> usize {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Loss(pub Outputs);
 
-impl Loss {
-    pub fn groups(self, samples: usize) -> usize {
-        samples.div_ceil(if self.0.slots == 1 { WIDE_GROUP } else { TEAMS_IN_GROUP })
-    }
-}
-
 /// Gives each sample's cross-entropy, and how many placements rank above the first that agrees with
 /// the teacher.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Agree(pub Outputs);
 
-in_wide_groups!(Loss, Agree);
 kernel!(Loss => loss(
     outputs: f32, targets: f32, schedule: u32; gradients: f32, losses: f32;
     count, batch, first_group
-));
-kernel!(Agree => agree(outputs: f32, targets: f32; figures: f32; count, first));
+), |loss| if loss.0.slots == 1 { WIDE } else { TEAMS });
+kernel!(Agree => agree(outputs: f32, targets: f32; figures: f32; count, first), |_| TEAMS);
 
 /// The logarithm of the sum of the exponentials of the outputs whose targets are not masked.
 #[cube]
@@ -95,7 +88,6 @@ fn put(gradients: &mut [f32], at: usize, value: f32, #[comptime] layout: Outputs
 }
 
 #[cube]
-#[allow(clippy::too_many_arguments)]
 fn loss(
     outputs: &[f32],
     targets: &[f32],

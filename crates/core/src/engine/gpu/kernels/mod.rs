@@ -4,6 +4,9 @@
 //! A kernel is compiled for one layer's shape. Its number of rows is an argument, so that other
 //! batch sizes share it.
 
+// A kernel takes each of its buffers and numbers as an argument of its own.
+#![allow(clippy::too_many_arguments)]
+
 pub(crate) mod bindings;
 mod bits;
 pub(crate) mod cells;
@@ -32,11 +35,15 @@ pub(crate) use teams::{
     team_max, team_sum,
 };
 
+pub(crate) use super::compile::{GROUP, Workgroup};
+
 /// Four floats. Every layer is padded with zeros to whole quads.
 pub(crate) type Quad = Vector<f32, Const<4>>;
 
-/// Threads in a workgroup, for kernels whose threads work alone.
-pub(crate) const GROUP: usize = 64;
+/// A workgroup with a thread for each item, one with a team for each, and a single thread.
+pub(crate) const WIDE: Workgroup = Workgroup::new(WIDE_GROUP, 1);
+pub(crate) const TEAMS: Workgroup = Workgroup::new(TEAMS_IN_GROUP, TEAM);
+pub(crate) const SCALAR: Workgroup = Workgroup { threads: 1, items: 1, working: None };
 
 /// The most samples or cells that one thread sums over.
 pub(crate) const LONGEST_SUM: usize = 1024;
@@ -60,40 +67,25 @@ pub(crate) fn sum_of(quad: Quad) -> f32 {
     quad.extract(0usize) + quad.extract(1usize) + quad.extract(2usize) + quad.extract(3usize)
 }
 
-/// A kernel's threads.
-pub(crate) trait Workgroup: Copy {
-    fn group_size(self) -> usize {
-        GROUP
-    }
-
-    /// The fewest of them that have a share of the work, in any workgroup but those at the end of
-    /// a batch. `None` for a kernel that only looks after a scalar.
-    fn working(self) -> Option<usize> {
-        Some(self.group_size())
-    }
-}
-
 /// Makes `$spec` a [`Kernel`](super::compile::Kernel) that runs `$function`. That takes the buffers
-/// that it reads, those that it writes, its numbers, and last `$spec` itself.
+/// that it reads, those that it writes, its numbers, and last `$spec` itself. Its [`Workgroup`]
+/// has a thread for each of [`GROUP`] items, unless a function `$workgroup` gives another.
 macro_rules! kernel {
     ($spec:ty => $function:ident(
         $($read:ident: $input:ty),*;
         $first:ident: $first_output:ty $(, $written:ident: $output:ty)*;
         $($number:ident),*
-    )) => {
+    ) $(, $workgroup:expr)?) => {
         impl $crate::engine::gpu::compile::Kernel for $spec {
             const NAME: &'static str = stringify!($function);
             const READ_ONLY: usize = <[&str]>::len(&[$(stringify!($read)),*]);
             type Buffers<'a> = [&'a Handle; 1 + <[&str]>::len(&[$(stringify!($read),)* $(stringify!($written)),*])];
             type Numbers = [usize; <[&str]>::len(&[$(stringify!($number)),*])];
 
-            fn threads(&self) -> usize {
-                self.group_size()
-            }
-
-            fn working_threads(&self) -> Option<usize> {
-                self.working()
-            }
+            $(fn workgroup(self) -> Workgroup {
+                let of: fn(Self) -> Workgroup = $workgroup;
+                of(self)
+            })?
 
             fn expand(&self, builder: &mut KernelBuilder) {
                 let own = BufferCompilationArg { inplace: None };
@@ -110,31 +102,3 @@ macro_rules! kernel {
     };
 }
 pub(crate) use kernel;
-
-/// Gives each `$spec` workgroups of [`WIDE_GROUP`].
-macro_rules! in_wide_groups {
-    ($($spec:ty),*) => {$(
-        impl Workgroup for $spec {
-            fn group_size(self) -> usize {
-                WIDE_GROUP
-            }
-        }
-    )*};
-}
-pub(crate) use in_wide_groups;
-
-/// Gives `$spec` a single thread.
-macro_rules! in_one_thread {
-    ($spec:ty) => {
-        impl Workgroup for $spec {
-            fn group_size(self) -> usize {
-                1
-            }
-
-            fn working(self) -> Option<usize> {
-                None
-            }
-        }
-    };
-}
-pub(crate) use in_one_thread;

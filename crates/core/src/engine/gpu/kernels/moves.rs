@@ -55,7 +55,6 @@ pub struct Request {
 /// Makes one placement in each thread, shortlists them, encodes the boards that the candidates
 /// leave, and writes the outcomes. A policy sees the position itself, in one row.
 #[cube]
-#[allow(clippy::too_many_arguments)]
 pub fn make_placements(
     request: Request,
     boards: &[u32],
@@ -63,9 +62,9 @@ pub fn make_placements(
     heuristic: &[f32],
     bits: &mut [u32],
     outcomes: &mut [u32],
-    #[comptime] encoding: Encoding,
-    #[comptime] by_column: bool,
+    #[comptime] spec: Place,
 ) {
+    let (encoding, by_column) = comptime![(spec.encoding, spec.by_column)];
     let unit = UNIT_POS as usize;
     let action = unit % ACTIONS;
     let column = action % WIDTH;
@@ -164,12 +163,6 @@ pub struct Place {
     pub by_column: bool,
 }
 
-impl Workgroup for Place {
-    fn group_size(self) -> usize {
-        POSITIONS_IN_GROUP * ACTIONS
-    }
-}
-
 /// Gives each position's answer, with a team for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Choose {
@@ -185,15 +178,13 @@ impl Choose {
     }
 }
 
-in_wide_groups!(Choose);
 kernel!(Place => place(
     positions: u32, placements: u32, heuristic: f32; bits: u32, outcomes: u32;
     count, shortlist, height, clear_first
-));
-kernel!(Choose => choose(outcomes: u32, outputs: f32; answers: f32; count));
+), |_| Workgroup::new(POSITIONS_IN_GROUP, ACTIONS));
+kernel!(Choose => choose(outcomes: u32, outputs: f32; answers: f32; count), |_| TEAMS);
 
 #[cube]
-#[allow(clippy::too_many_arguments)]
 fn place(
     positions: &[u32],
     placements: &[u32],
@@ -222,16 +213,7 @@ fn place(
         height: height as u32,
         clear_first: clear_first as u32,
     };
-    make_placements(
-        request,
-        positions,
-        placements,
-        heuristic,
-        bits,
-        outcomes,
-        spec.encoding,
-        spec.by_column,
-    );
+    make_placements(request, positions, placements, heuristic, bits, outcomes, spec);
 }
 
 #[cube]

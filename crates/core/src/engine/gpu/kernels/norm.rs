@@ -21,9 +21,8 @@ impl Cells {
         self.width().div_ceil(4).next_power_of_two().min(16)
     }
 
-    /// The workgroups for `count` cells.
-    pub fn groups(self, count: usize) -> usize {
-        count.div_ceil(GROUP / self.lanes())
+    fn workgroup(self) -> Workgroup {
+        Workgroup::new(GROUP / self.lanes(), self.lanes())
     }
 }
 
@@ -45,15 +44,13 @@ pub struct NormInputs {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct NormWeights(pub Cells);
 
-impl Workgroup for Normalise {}
-impl Workgroup for NormInputs {}
-impl Workgroup for NormWeights {}
-
-kernel!(Normalise => normalise(input: Quad, parameters: Quad; out: Quad; count, start));
+kernel!(Normalise => normalise(
+    input: Quad, parameters: Quad; out: Quad; count, start
+), |spec| spec.cells.workgroup());
 kernel!(NormInputs => norm_inputs(
     input: Quad, parameters: Quad, gradient: Quad, earlier: Quad; out: Quad, moments: f32;
     count, start
-));
+), |spec| spec.cells.workgroup());
 kernel!(NormWeights => norm_weights(
     input: Quad, moments: f32, gradient: Quad; partials: Quad;
     count, start, span, spans, accumulate
@@ -141,7 +138,6 @@ fn normalise(
 }
 
 #[cube]
-#[allow(clippy::too_many_arguments)]
 fn norm_inputs(
     input: &[Quad],
     parameters: &[Quad],
@@ -186,7 +182,6 @@ fn norm_inputs(
 }
 
 #[cube]
-#[allow(clippy::too_many_arguments)]
 fn norm_weights(
     input: &[Quad],
     moments: &[f32],

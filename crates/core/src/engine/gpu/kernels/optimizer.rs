@@ -64,13 +64,12 @@ impl Measure {
     }
 }
 
-in_wide_groups!(Descend, Measure);
 kernel!(Descend => descend(
     layers: u32, partials: Quad, squares: f32;
     schedule: u32, parameters: Quad, first: Quad, second: Quad, average: Quad;
     quads, sums
-));
-kernel!(Measure => measure(layers: u32; partials: Quad, squares: f32; quads, turns));
+), |_| WIDE);
+kernel!(Measure => measure(layers: u32; partials: Quad, squares: f32; quads, turns), |_| WIDE);
 
 /// The partial sums of one quad's gradient.
 #[derive(CubeType, Clone, Copy)]
@@ -136,7 +135,6 @@ fn measure(
 }
 
 #[cube]
-#[allow(clippy::too_many_arguments)]
 fn descend(
     layers: &[u32],
     partials: &[Quad],

@@ -86,7 +86,7 @@ impl Product {
         // Larger blocks load less for each multiply-add, but leave fewer threads.
         let blocks = tall * wide * spans;
         let mut kernel = with(2);
-        if blocks < 4 * room.busy || kernel.working() < Some(GROUP / 2) {
+        if blocks < 4 * room.busy || kernel.working() < GROUP / 2 {
             kernel = with(1);
             let is_deep = pass != Pass::Weights && kernel.terms() >= 256 && blocks < room.busy;
             let threads = if is_deep { 3 * GROUP } else { 3 * GROUP / 4 };
@@ -129,21 +129,22 @@ impl Product {
         let sums = if self.slices > 1 { self.group_size() } else { 0 };
         16 * (4 * self.slab * (self.pitches().0 + self.pitches().1) + sums)
     }
-}
 
-impl Workgroup for Product {
     fn group_size(self) -> usize {
         self.down * self.across * self.slices
     }
 
-    fn working(self) -> Option<usize> {
+    /// The fewest threads of a workgroup that have a share of the work.
+    fn working(self) -> usize {
         let (down, across) = self.tiles();
         let rows = if self.pass == Pass::Weights { self.layer.depth() / down } else { self.down };
-        Some(rows.min(self.down) * (self.out_width() / across).min(self.across) * self.slices)
+        rows.min(self.down) * (self.out_width() / across).min(self.across) * self.slices
     }
 }
 
-kernel!(Product => product(left: Quad, right: Quad, extra: Quad; out: Quad; rows, start, span, accumulate));
+kernel!(Product => product(
+    left: Quad, right: Quad, extra: Quad; out: Quad; rows, start, span, accumulate
+), |spec| Workgroup { threads: spec.group_size(), items: 1, working: Some(spec.working()) });
 
 /// Quad `quad` of the window around cell `cell`, or zeros outside the grid or from cell `end` on.
 /// `turned` turns the window half a circle, as a convolution's gradient needs.
@@ -205,7 +206,7 @@ fn stage(
 
 #[cube]
 // An `if` on a constant alone is settled as the kernel is compiled.
-#[allow(clippy::too_many_arguments, clippy::collapsible_if)]
+#[allow(clippy::collapsible_if)]
 fn product(
     left: &[Quad],
     right: &[Quad],

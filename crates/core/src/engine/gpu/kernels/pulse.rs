@@ -5,8 +5,7 @@ use super::*;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Pulse;
 
-in_one_thread!(Pulse);
-kernel!(Pulse => pulse(; spare: u32; word));
+kernel!(Pulse => pulse(; spare: u32; word), |_| SCALAR);
 
 #[cube]
 fn pulse(spare: &mut [u32], word: usize, #[comptime] _spec: Pulse) {

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Samples in a workgroup of [`Label`].
-pub const SAMPLES_IN_GROUP: usize = 4;
+const SAMPLES_IN_GROUP: usize = 4;
 
 /// Makes the inputs and targets of a policy or afterstate head, with a thread for each action of
 /// each sample.
@@ -29,12 +29,6 @@ pub struct Label {
     pub validating: bool,
 }
 
-impl Workgroup for Label {
-    fn group_size(self) -> usize {
-        SAMPLES_IN_GROUP * ACTIONS
-    }
-}
-
 /// Makes the inputs of rows that hold their own targets, with a thread for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Unpack {
@@ -44,18 +38,14 @@ pub struct Unpack {
     pub draws: bool,
 }
 
-impl Workgroup for Unpack {}
-
 /// Copies a part's inputs and targets from a batch that the host has encoded, with a thread for each word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Fetch;
 
-impl Workgroup for Fetch {}
-
 kernel!(Label => label(
     rows: u32, placements: u32, teachers: f32; schedule: u32, bits: u32, targets: f32;
     stride, picks, batch, count
-));
+), |_| Workgroup::new(SAMPLES_IN_GROUP, ACTIONS));
 kernel!(Fetch => fetch(
     batch: u32; schedule: u32, bits: u32, targets: f32; first_word, words, first_target, count));
 kernel!(Unpack => unpack(
@@ -63,7 +53,6 @@ kernel!(Unpack => unpack(
 ));
 
 #[cube]
-#[allow(clippy::too_many_arguments)]
 fn label(
     rows: &[u32],
     placements: &[u32],
@@ -178,7 +167,6 @@ fn label(
 }
 
 #[cube]
-#[allow(clippy::too_many_arguments)]
 fn unpack(
     rows: &[u32],
     schedule: &mut [u32],
@@ -211,7 +199,6 @@ fn unpack(
 }
 
 #[cube]
-#[allow(clippy::too_many_arguments)]
 fn fetch(
     batch: &[u32],
     schedule: &mut [u32],

@@ -27,23 +27,22 @@ impl SumRows {
         self.width.min(GROUP).next_power_of_two()
     }
 
+    /// Its items of work are whole workgroups: this many for `rows` rows.
     pub fn groups(self, rows: usize) -> usize {
         rows.div_ceil(GROUP / self.lanes()) * self.tiles()
     }
-}
 
-impl Workgroup for SumRows {
-    fn working(self) -> Option<usize> {
-        Some(GROUP / self.lanes() * (self.width / self.tiles()))
+    /// The fewest threads of a workgroup that sum a quad.
+    fn working(self) -> usize {
+        GROUP / self.lanes() * (self.width / self.tiles())
     }
 }
 
 kernel!(SumRows => sum_rows(
     bits: u32, parameters: Quad; out: Quad, skips: Quad; rows, weights, skip_weights
-));
+), |spec| Workgroup { threads: GROUP, items: 1, working: Some(spec.working()) });
 
 #[cube]
-#[allow(clippy::too_many_arguments)]
 fn sum_rows(
     bits: &[u32],
     parameters: &[Quad],
@@ -135,8 +134,6 @@ impl TransposeBits {
     }
 }
 
-impl Workgroup for TransposeBits {}
-
 kernel!(TransposeBits => transpose_bits(bits: u32; out: u32; rows));
 
 #[cube]
@@ -177,24 +174,17 @@ impl SpreadRows {
     }
 
     /// With those of `skip`, which follow them.
-    fn quads(self) -> usize {
+    pub fn quads(self) -> usize {
         self.own() + if self.layer.skip { self.layer.inputs } else { 0 }
     }
-
-    pub fn groups(self, spans: usize) -> usize {
-        (spans * self.quads()).div_ceil(GROUP / self.slices)
-    }
 }
-
-impl Workgroup for SpreadRows {}
 
 kernel!(SpreadRows => spread_rows(
     found: u32, gradients: Quad, skip_gradients: Quad; partials: Quad;
     rows, start, skip_start, span, spans, accumulate
-));
+), |spec| Workgroup::new(GROUP / spec.slices, spec.slices));
 
 #[cube]
-#[allow(clippy::too_many_arguments)]
 fn spread_rows(
     found: &[u32],
     gradients: &[Quad],

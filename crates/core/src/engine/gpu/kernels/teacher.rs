@@ -54,7 +54,6 @@ pub fn heuristic_table(heuristic: Option<&Heuristic>) -> Vec<f32> {
 /// The score that the heuristic at `teacher` gives a placement on the board at `start`, or
 /// [`NO_SCORE`] if that loses as the heuristic sees the board.
 #[cube]
-#[allow(clippy::too_many_arguments)]
 pub fn heuristic_score(
     boards: &[u32],
     start: usize,

@@ -30,12 +30,12 @@ impl Tower {
     }
 
     /// Boards in a workgroup.
-    pub fn boards(self) -> usize {
+    fn boards(self) -> usize {
         GROUP / self.width()
     }
 
-    fn threads(self) -> usize {
-        self.boards() * self.width()
+    fn workgroup(self) -> Workgroup {
+        Workgroup::new(self.boards(), self.width())
     }
 
     /// Quads of parameters in the embedding.
@@ -79,27 +79,13 @@ pub struct TowerBackward(pub Tower);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TowerWeights(pub Tower);
 
-impl Workgroup for TowerForward {
-    fn group_size(self) -> usize {
-        self.tower.threads()
-    }
-}
-
-impl Workgroup for TowerBackward {
-    fn group_size(self) -> usize {
-        self.0.threads()
-    }
-}
-
-impl Workgroup for TowerWeights {}
-
 kernel!(TowerForward => tower_forward(
     planes: Quad, parameters: Quad; out: Quad, normals: Quad, scales: f32; boards, blocks
-));
+), |spec| spec.tower.workgroup());
 kernel!(TowerBackward => tower_backward(
     gradient: Quad, parameters: Quad, normals: Quad, scales: f32;
     out: Quad, paths: Quad, norms: Quad; boards, blocks
-));
+), |spec| spec.0.workgroup());
 kernel!(TowerWeights => tower_weights(
     parameters: Quad, normals: Quad, paths: Quad, norms: Quad; partials: Quad;
     boards, blocks, start, span, spans, accumulate
@@ -193,7 +179,6 @@ fn mix(
 }
 
 #[cube]
-#[allow(clippy::too_many_arguments)]
 fn tower_forward(
     planes: &[Quad],
     parameters: &[Quad],
@@ -233,7 +218,7 @@ fn tower_forward(
             tile[(first + c) * width + quad] = path[c];
         }
         sync_cube();
-        for cell in range_stepped(unit, cells, comptime![tower.threads()]) {
+        for cell in range_stepped(unit, cells, comptime![tower.workgroup().threads]) {
             let mut sums = zeros();
             for other in 0..width {
                 sums += tile[cell * width + other];
@@ -289,7 +274,6 @@ fn affine(normal: Quad, parameters: &[Quad], at: usize, #[comptime] width: usize
 }
 
 #[cube]
-#[allow(clippy::too_many_arguments)]
 fn tower_backward(
     gradient: &[Quad],
     parameters: &[Quad],
@@ -357,7 +341,7 @@ fn tower_backward(
             norms[at + width] = biases;
         }
         sync_cube();
-        for cell in range_stepped(unit, cells, comptime![tower.threads()]) {
+        for cell in range_stepped(unit, cells, comptime![tower.workgroup().threads]) {
             let mut sums = zeros();
             for other in 0..width {
                 sums += tile[cell * width + other];
@@ -391,7 +375,6 @@ fn add_outer(sums: &mut Array<Quad>, at: usize, inputs: Quad, gradient: Quad) {
 }
 
 #[cube]
-#[allow(clippy::too_many_arguments)]
 fn tower_weights(
     parameters: &[Quad],
     normals: &[Quad],

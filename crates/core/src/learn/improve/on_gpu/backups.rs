@@ -8,7 +8,7 @@ use crate::{
     engine::gpu::kernels::{
         encode::Encoding,
         game::{holes, land, placements_of, read_board, top, write_board},
-        moves::{POSITIONS_IN_GROUP, Request, best_of, make_placements, score_of},
+        moves::{POSITIONS_IN_GROUP, Place, Request, best_of, make_placements, score_of},
         round::{
             DEAL, EXPLORE, FIRST_PLACE, FIRST_WALKER, NOISE, OFFSET, PIECE, RESTART, RETURN,
             UNLISTED, random, this_round, uniform,
@@ -44,12 +44,6 @@ pub struct Branch {
     pub exact: bool,
 }
 
-impl Workgroup for Branch {
-    fn group_size(self) -> usize {
-        POSITIONS_IN_GROUP * ACTIONS
-    }
-}
-
 /// Puts each lane's board and target in the buffer and moves its walker on, with a team for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BackUp {
@@ -58,17 +52,15 @@ pub struct BackUp {
     pub sarsa: bool,
 }
 
-in_wide_groups!(BackUp);
-
 kernel!(Branch => branch(
     walkers: u32, placements: u32, heuristic: f32, schedule: u32; bits: u32, outcomes: u32;
     rounds, lanes, first, count, wide, shortlist, height, clear_first
-));
+), |_| Workgroup::new(POSITIONS_IN_GROUP, ACTIONS));
 kernel!(BackUp => back_up(
     outcomes: u32, outputs: f32, placements: u32, walk: f32, starts: u32, schedule: u32;
     walkers: u32, buffer: u32;
     rounds, lanes, first, count, places, start_count, hard_count, height
-));
+), |_| TEAMS);
 
 /// Which of the round's walkers a lane has.
 #[cube]
@@ -141,7 +133,8 @@ fn branch(
         height: height as u32,
         clear_first: clear_first as u32,
     };
-    make_placements(request, walkers, placements, heuristic, bits, outcomes, spec.encoding, false);
+    let place = comptime![Place { encoding: spec.encoding, by_column: false }];
+    make_placements(request, walkers, placements, heuristic, bits, outcomes, place);
 }
 
 /// The twin of [`Risk::backup`](crate::network::Risk::backup), from each piece's log risk and the

@@ -27,17 +27,11 @@ pub struct Cover {
     pub members: usize,
 }
 
-impl Workgroup for Cover {
-    fn group_size(self) -> usize {
-        THREADS
-    }
-
-    fn working(self) -> Option<usize> {
-        Some(self.members.min(THREADS))
-    }
-}
-
-kernel!(Cover => cover(covering: u32, schedule: u32; walkers: u32; rounds, count));
+kernel!(Cover => cover(
+    covering: u32, schedule: u32; walkers: u32; rounds, count
+), |Cover { members }| Workgroup {
+    threads: THREADS, items: members, working: Some(members.min(THREADS))
+});
 
 /// The twin of [`Bins::Standard`](crate::evaluate::Bins), with its bins numbered below 2,048.
 #[cube]

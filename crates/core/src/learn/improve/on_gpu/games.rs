@@ -13,11 +13,9 @@ use super::{
 use crate::{
     Result,
     engine::gpu::{
-        Network, Supplier, groups,
+        Network, Supplier,
         kernels::{
-            GROUP, TEAMS_IN_GROUP,
             game::placement_table,
-            moves::POSITIONS_IN_GROUP,
             round::{FIRST_PLACE, FIRST_WALKER, HELD, KEY, OFFSET, ROUND_WORDS, UNLISTED},
             samples::Unpack,
             teacher::heuristic_table,
@@ -83,25 +81,21 @@ impl DeviceGames {
 
     /// The games as they stand after `steps` steps.
     pub fn download(&self, steps: u64) -> Result<Games> {
-        self.network.gpu.enter(|| self.read(steps))
-    }
-
-    fn read(&self, steps: u64) -> Result<Games> {
         let (network, gpu) = (&self.network, &self.network.gpu);
         let board = |words: &[f32]| {
             let board = Board::from_columns(std::array::from_fn(|c| words[c].to_bits()));
-            gpu.checked(
-                board.and_then(|board| self.walk.rules.check(&board).map(|()| board.into())),
-            )
+            let board = board.and_then(|board| self.walk.rules.check(&board).map(|()| board));
+            gpu.checked(board).map(Afterstate::from)
         };
-        let (walkers, buffer) = (gpu.read(&self.walkers)()?, gpu.read(&self.buffer)()?);
-        let backups = buffer.chunks(BACKUP_WORDS).take(self.walk.backups_in_buffer(steps));
-        Ok(Games {
-            walkers: walkers.chunks(WIDTH).map(board).collect::<Result<_>>()?,
-            buffer: backups
-                .map(|words| Ok((board(words)?, words[WIDTH])))
-                .collect::<Result<_>>()?,
-            average: network.download(&self.average)?,
+        let backup = |words: &[f32]| Ok((board(words)?, words[WIDTH]));
+        gpu.enter(|| {
+            let (walkers, buffer) = (gpu.read(&self.walkers)()?, gpu.read(&self.buffer)()?);
+            let backups = buffer.chunks(BACKUP_WORDS).take(self.walk.backups_in_buffer(steps));
+            Ok(Games {
+                walkers: walkers.chunks(WIDTH).map(board).collect::<Result<_>>()?,
+                buffer: backups.map(backup).collect::<Result<_>>()?,
+                average: network.download(&self.average)?,
+            })
         })
     }
 
@@ -147,34 +141,34 @@ impl Supplier for DeviceGames {
 
     fn batch(
         &self,
-        network: &Network,
-        (schedule, rounds): (&Handle, usize),
+        schedule: &Handle,
+        rounds: usize,
         first: usize,
         count: usize,
     ) -> (Handle, Handle) {
-        let Network { gpu, encoding, .. } = network;
+        let Network { gpu, encoding, .. } = &*self.network;
         let (bits, targets) = (gpu.empty(count * encoding.words), gpu.empty(count));
-        gpu.launch(
-            "",
-            (Unpack { encoding: *encoding, draws: true }, groups(count.div_ceil(GROUP))),
-            [&self.buffer, schedule, &bits, &targets],
-            [BACKUP_WORDS, rounds, ROUND_WORDS, first, count],
-        );
+        let launch = (Unpack { encoding: *encoding, draws: true }, count);
+        let numbers = [BACKUP_WORDS, rounds, ROUND_WORDS, first, count];
+        gpu.launch("", launch, [&self.buffer, schedule, &bits, &targets], numbers);
         (bits, targets)
     }
 
     /// Makes the running step's backups with the averaged parameters, in parts that fit the device.
-    fn renew(&self, network: &Network, (schedule, rounds): (&Handle, usize)) {
-        let (Network { gpu, encoding, .. }, Walk { settings, rules, .. }) = (network, &*self.walk);
-        let words = |buffer: &Handle| buffer.size_in_used() as usize / 4;
+    fn renew(&self, schedule: &Handle, rounds: usize) {
+        let Self { network, walk, walkers, buffer, placements, heuristic, floats, starts, .. } =
+            self;
+        let (Network { gpu, encoding, .. }, Walk { settings, rules, .. }) = (&**network, &**walk);
         if let Some(covering) = &self.covering {
-            let (count, runs) = (words(covering), words(covering).div_ceil(MOST_MEMBERS));
-            let buffers = [covering, schedule, &self.walkers];
-            let kernel = Cover { members: count.div_ceil(runs) };
-            gpu.launch("", (kernel, groups(runs)), buffers, [rounds, count]);
+            let count = covering.size_in_used() as usize / 4;
+            let kernel = Cover { members: count.div_ceil(count.div_ceil(MOST_MEMBERS)) };
+            gpu.launch("", (kernel, count), [covering, schedule, walkers], [rounds, count]);
         }
 
-        let (lanes, exact) = (settings.backups_per_step, self.walk.is_exact());
+        let (lanes, wide, shortlist) =
+            (settings.backups_per_step, self.wide_lanes(), self.shortlist());
+        let (exact, sarsa) = (walk.is_exact(), settings.learner() == Learner::Sarsa);
+        let (held, hard) = (walk.most_held(), walk.hard_cases.len());
         let (height, clear_first) =
             (rules.height() as usize, usize::from(rules.overflow() == Overflow::ClearFirst));
         let (most, mut first) = (network.most_boards(), 0);
@@ -188,47 +182,17 @@ impl Supplier for DeviceGames {
                 (gpu.empty(rows * encoding.words), gpu.empty(positions * ACTIONS));
             gpu.launch(
                 "",
-                (
-                    Branch { encoding: *encoding, exact },
-                    groups(positions.div_ceil(POSITIONS_IN_GROUP)),
-                ),
-                [&self.walkers, &self.placements, &self.heuristic, schedule, &bits, &outcomes],
-                [
-                    rounds,
-                    lanes,
-                    first,
-                    count,
-                    self.wide_lanes(),
-                    self.shortlist(),
-                    height,
-                    clear_first,
-                ],
+                (Branch { encoding: *encoding, exact }, positions),
+                [walkers, placements, heuristic, schedule, &bits, &outcomes],
+                [rounds, lanes, first, count, wide, shortlist, height, clear_first],
             );
             let values = network.forward(&self.average, &bits, rows);
-            let sarsa = settings.learner() == Learner::Sarsa;
+            let outputs = values.outputs();
             gpu.launch(
                 "",
-                (BackUp { exact, sarsa }, groups(count.div_ceil(TEAMS_IN_GROUP))),
-                [
-                    &outcomes,
-                    values.outputs(),
-                    &self.placements,
-                    &self.floats,
-                    &self.starts,
-                    schedule,
-                    &self.walkers,
-                    &self.buffer,
-                ],
-                [
-                    rounds,
-                    lanes,
-                    first,
-                    count,
-                    self.walk.most_held(),
-                    self.walk.starts.len().max(1),
-                    self.walk.hard_cases.len(),
-                    height,
-                ],
+                (BackUp { exact, sarsa }, count),
+                [&outcomes, outputs, placements, floats, starts, schedule, walkers, buffer],
+                [rounds, lanes, first, count, held, walk.starts.len().max(1), hard, height],
             );
             first = end;
         }
