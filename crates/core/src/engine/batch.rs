@@ -7,18 +7,19 @@ use super::{
     batches::Chunk,
     loss::{Targets, differentiate},
 };
-use crate::{Result, error::require};
+use crate::{Result, dataset::Packed, error::require};
 
 /// The samples of one gradient step.
 pub struct Batch {
     samples: usize,
-    form: Form,
+    pub(super) form: Form,
 }
 
-enum Form {
+pub(super) enum Form {
     Encoded(Targets, Vec<Chunk>),
-    /// The first step of those that a GPU is told of together.
-    Opening(Batches, Vec<Update>),
+    /// The first step of those that a GPU is told of together: their [rows and picks](Content::Raw),
+    /// and their updates.
+    Opening(Option<Packed>, Vec<u32>, Vec<Update>),
     /// One of the steps that follow it.
     Planned,
 }
@@ -63,15 +64,6 @@ impl Batch {
     pub(super) fn chunks(&self) -> &[Chunk] {
         if let Form::Encoded(_, chunks) = &self.form { chunks } else { &[] }
     }
-
-    /// The steps that a GPU must be told of before it takes this one.
-    pub(super) fn into_plan(self) -> Option<(Batches, Vec<Update>)> {
-        if let Form::Opening(batches, updates) = self.form {
-            Some((batches, updates))
-        } else {
-            None
-        }
-    }
 }
 
 impl Batches {
@@ -80,7 +72,7 @@ impl Batches {
         let samples = self.samples;
         let first = match self.content {
             Content::Encoded(kind, chunks) => Form::Encoded(kind, chunks),
-            Content::Raw { .. } => Form::Opening(self, updates.clone()),
+            Content::Raw { rows, picks } => Form::Opening(rows, picks, updates.clone()),
         };
         let forms = iter::once(first).chain(iter::repeat_with(|| Form::Planned));
         forms.map(|form| Batch { samples, form }).zip(updates).collect()

@@ -37,18 +37,12 @@ impl Batches {
             targets: rows.iter().map(|row| row.1).collect(),
         };
         let content = if raw {
-            let picks = (0..rows.len() as u32).collect();
-            Content::Raw {
-                rows: Some(Packed::of_targets(
-                    rows.iter().map(|&(left, target)| (left.board, target)),
-                )),
-                picks,
-            }
+            let packed =
+                Packed::of_targets(rows.iter().map(|&(left, target)| (left.board, target)));
+            Content::Raw { rows: Some(packed), picks: (0..rows.len() as u32).collect() }
         } else {
-            Content::Encoded(
-                Targets::of(blueprint),
-                rows.chunks(chunk_size(blueprint)).map(chunk).collect(),
-            )
+            let chunks = rows.chunks(chunk_size(blueprint)).map(chunk);
+            Content::Encoded(Targets::of(blueprint), chunks.collect())
         };
         Self { steps: 1, samples: rows.len(), content }
     }
@@ -70,11 +64,8 @@ impl Batches {
         let chunks = examples.par_chunks(size).zip(flips.par_chunks(size));
         let chunks =
             chunks.map(|(examples, flips)| Chunk::labelled(blueprint, labels, examples, flips));
-        Self {
-            steps: 1,
-            samples: examples.len(),
-            content: Content::Encoded(Targets::of(blueprint), chunks.collect()),
-        }
+        let content = Content::Encoded(Targets::of(blueprint), chunks.collect());
+        Self { steps: 1, samples: examples.len(), content }
     }
 }
 
@@ -103,10 +94,9 @@ impl Chunk {
                 let slot = |placement: Placement| {
                     if flip { rules.mirror(position, placement) } else { placement }.action()
                 };
-                example
-                    .safe
-                    .iter()
-                    .for_each(|placement| targets[slot(placement)] = target[placement.action()]);
+                for placement in example.safe.iter() {
+                    targets[slot(placement)] = target[placement.action()];
+                }
                 let shown = if flip { position.mirrored() } else { *position };
                 rows.push(Some((shown.board, context.of_position(&shown))));
             } else {
@@ -119,10 +109,8 @@ impl Chunk {
                     *slot = target[placement.action()];
                     rows.push(rules.play(position, placement).map(|(landing, left)| {
                         let shown = if flip { left.mirrored() } else { left };
-                        (
-                            shown.board,
-                            context.of_queue(shown.queue) | context.cleared(landing.lines),
-                        )
+                        let known = context.of_queue(shown.queue) | context.cleared(landing.lines);
+                        (shown.board, known)
                     }));
                 }
                 rows.resize(end, None);

@@ -23,14 +23,14 @@ pub(crate) struct CpuEngine {
     network: Backprop,
     /// The parameters of the first layer, which come first.
     first_layer: usize,
-    state: State<Vec<f32>>,
+    state: State,
     /// Zero between steps.
     gradients: Vec<Vec<f32>>,
     loss: f64,
 }
 
 impl CpuEngine {
-    pub fn new(blueprint: &Blueprint, state: State<Vec<f32>>) -> Self {
+    pub fn new(blueprint: &Blueprint, state: State) -> Self {
         let network =
             Backprop::new(blueprint, chunk_size(blueprint) * blueprint.boards_in_sample());
         let (targets, first_layer) =
@@ -61,11 +61,8 @@ impl Engine for CpuEngine {
         let (step, share) = (network.at(&state.parameters), 1.0 / samples as f32);
         let add_group = |(group, out): (&&[Chunk], &mut Vec<f32>)| -> f64 {
             let add_chunk = |Chunk { inputs, targets }: &Chunk| {
-                step.add_gradient(
-                    inputs,
-                    |outputs| differentiate(*kind, outputs, targets, share),
-                    out,
-                )
+                let loss = |outputs: &mut [f32]| differentiate(*kind, outputs, targets, share);
+                step.add_gradient(inputs, loss, out)
             };
             group.iter().map(add_chunk).sum()
         };
@@ -110,7 +107,7 @@ impl Engine for CpuEngine {
         Ok(self.state.parameters.clone())
     }
 
-    fn state(&self) -> Result<State<Vec<f32>>> {
+    fn state(&self) -> Result<State> {
         Ok(self.state.clone())
     }
 }

@@ -7,7 +7,6 @@ mod cpu;
 mod dtype;
 #[cfg(feature = "wgpu")]
 pub(crate) mod gpu;
-mod hosted;
 mod interface;
 mod loss;
 #[cfg(feature = "burn")]

@@ -63,7 +63,7 @@ impl<T> State<T> {
     }
 }
 
-impl State<Vec<f32>> {
+impl State {
     /// The state before any step.
     pub fn new(parameters: Vec<f32>) -> Self {
         Self { first: vec![0.0; parameters.len()], second: vec![0.0; parameters.len()], parameters }

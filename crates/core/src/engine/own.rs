@@ -2,14 +2,11 @@
 
 use std::{any::Any, fmt, panic::RefUnwindSafe};
 
-use super::{
-    Engine, State,
-    hosted::{Playing, Training},
-};
+use super::{Batch, Engine, State, Update};
 use crate::{
     Result,
     error::require,
-    network::{self, Blueprint, Builder, Dimensions, Evaluator, Input},
+    network::{self, Blueprint, Builder, Dimensions, Evaluator, Input, Sparse},
 };
 
 /// A family of networks that trains and runs by code of its own. Once it is
@@ -90,7 +87,8 @@ pub(crate) fn start_own_engine(blueprint: &Blueprint, state: State) -> Result<Bo
         blueprint.arch
     );
     let (family, dimensions) = (own_family(blueprint).expect("it has one"), blueprint.dimensions());
-    Ok(Box::new(Training::new(family.engine(dimensions, state)?, dimensions)))
+    let engine = family.engine(dimensions, state)?;
+    Ok(Box::new(Training { engine, first_guess: dimensions.first_guess() }))
 }
 
 struct Own(Box<dyn Family>);
@@ -131,6 +129,79 @@ impl Builder for Own {
 
     fn on_cpu(&self, dimensions: Dimensions, parameters: &[f32]) -> Box<dyn Evaluator> {
         let evaluator = self.0.evaluator(dimensions, parameters);
-        Box::new(Playing::new(evaluator, self.0.name(), dimensions))
+        let (outputs, first_guess) = (dimensions.outputs, dimensions.first_guess());
+        Box::new(Playing { evaluator, family: self.0.name(), outputs, first_guess })
+    }
+}
+
+/// A fixed linear map that is added to the output of a risk or a points head, so that the network has
+/// only the difference to learn: the weight of each input, and the bias.
+type Guess = (Vec<f32>, f32);
+
+fn guess((weights, bias): &Guess, on: &[u16]) -> f32 {
+    bias + on.iter().map(|&input| weights[usize::from(input)]).sum::<f32>()
+}
+
+/// A family's evaluator, with a check of its outputs, and the first guess added to them.
+struct Playing {
+    evaluator: Box<dyn Evaluator>,
+    family: &'static str,
+    outputs: usize,
+    first_guess: Option<Guess>,
+}
+
+impl Evaluator for Playing {
+    fn forward(&self, inputs: &Sparse) -> Result<Vec<f32>> {
+        let (mut outputs, boards) = (self.evaluator.forward(inputs)?, inputs.len());
+        require!(
+            outputs.len() == boards * self.outputs,
+            "{} gave {} outputs for {boards} boards, and each needs {}",
+            self.family,
+            outputs.len(),
+            self.outputs
+        );
+        if let Some(first) = &self.first_guess {
+            outputs.iter_mut().zip(inputs.rows()).for_each(|(risk, on)| *risk += guess(first, on));
+        }
+        Ok(outputs)
+    }
+
+    fn games_at_once(&self) -> usize {
+        self.evaluator.games_at_once()
+    }
+}
+
+/// A family's engine, with the first guess taken from its targets.
+struct Training {
+    engine: Box<dyn Engine>,
+    first_guess: Option<Guess>,
+}
+
+impl Engine for Training {
+    fn step(&mut self, mut batch: Batch, update: Update) -> Result<()> {
+        if let Some(first) = &self.first_guess {
+            batch.subtract(|on| guess(first, on));
+        }
+        self.engine.step(batch, update)
+    }
+
+    fn take_loss(&mut self) -> Result<f64> {
+        self.engine.take_loss()
+    }
+
+    fn state(&self) -> Result<State> {
+        self.engine.state()
+    }
+
+    fn parameters(&self) -> Result<Vec<f32>> {
+        self.engine.parameters()
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.engine.wait()
+    }
+
+    fn steps_between_reads(&self) -> u64 {
+        self.engine.steps_between_reads().max(1)
     }
 }

@@ -23,7 +23,7 @@ pub(super) trait Task: Send {
     fn engine(
         &mut self,
         (device, blueprint): (&Device, &Blueprint),
-        state: State<Vec<f32>>,
+        state: State,
         _steps: u64,
     ) -> Result<Box<dyn Engine>> {
         device.start(blueprint, state)
@@ -103,7 +103,7 @@ impl<C: Task> Stepper<C> {
     pub fn new(
         mut task: C,
         network: (&Device, &Blueprint),
-        state: State<Vec<f32>>,
+        state: State,
         descent: Descent,
         (step, steps): (u64, u64),
     ) -> Result<Self> {

@@ -68,7 +68,7 @@ impl Case {
         }
     }
 
-    pub fn state(&self) -> State<Vec<f32>> {
+    pub fn state(&self) -> State {
         State::new(self.parameters.clone())
     }
 

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     Result,
     dataset::Packed,
-    engine::{Batch, Batches, Content, Dtype, Engine, Profile, State, Update},
+    engine::{Batch, Dtype, Engine, Profile, State, Update, batch::Form},
     guard,
     network::Blueprint,
 };
@@ -43,7 +43,7 @@ pub(crate) struct GpuEngine {
 /// All that the first step needs. If that finds too little memory, it is taken again from here, on a
 /// fresh device.
 struct Start {
-    state: State<Vec<f32>>,
+    state: State,
     /// The loss scale that a checkpoint held.
     scale: Option<Vec<f32>>,
     supplier: Option<MakeSupplier>,
@@ -67,7 +67,7 @@ struct Pace {
 }
 
 impl GpuEngine {
-    pub fn new(gpu: Arc<Gpu>, blueprint: &Blueprint, state: State<Vec<f32>>, dtype: Dtype) -> Self {
+    pub fn new(gpu: Arc<Gpu>, blueprint: &Blueprint, state: State, dtype: Dtype) -> Self {
         let network = Arc::new(Network::with_dtype(gpu, blueprint, dtype));
         Self {
             state: network.gpu.enter(|| state.clone().map(|values| network.upload(&values))),
@@ -157,11 +157,10 @@ impl GpuEngine {
 
     /// Tells the device of the next steps.
     fn load(&mut self, Block { samples, rows, encoded, picks, updates }: &Block) -> Result<()> {
-        let fits = |step: &Step| {
-            step.room >= updates.len()
-                && rows.as_ref().is_none_or(
-                    |rows| matches!(&step.feed, Feed::Rows(own) if own.has_room_for(rows)),
-                )
+        let fits = |step: &Step| match (&step.feed, rows) {
+            _ if step.room < updates.len() => false,
+            (Feed::Rows(own), Some(rows)) => own.has_room_for(rows),
+            _ => rows.is_none(),
         };
         let renew = !self.step.as_ref().is_some_and(fits);
         if renew {
@@ -204,29 +203,27 @@ impl GpuEngine {
 
     /// Its next step, taken apart but not run.
     #[cfg(test)]
-    pub fn plan_of(mut self, batches: Batches, update: Update) -> Profile {
-        self.load(&Block::of(batches, vec![update])).unwrap();
+    pub fn plan_of(mut self, batches: crate::engine::Batches, update: Update) -> Profile {
+        let (batch, _) = batches.each(vec![update]).pop_front().unwrap();
+        self.load(&Block::before(batch, update, &self.network).unwrap()).unwrap();
         self.step.as_ref().unwrap().profile(&self.network, &self.state, false)
     }
 }
 
 impl Block {
-    fn of(batches: Batches, updates: Vec<Update>) -> Self {
-        let Content::Raw { rows, picks } = batches.content else {
-            unreachable!("a task gives a wgpu device raw rows");
-        };
-        Self { samples: batches.samples, rows, encoded: None, picks, updates }
-    }
-
     /// What the device must be told before it takes the step of `batch`, if anything.
     fn before(batch: Batch, update: Update, network: &Network) -> Option<Self> {
-        if batch.chunks().is_empty() {
-            return batch.into_plan().map(|(batches, updates)| Self::of(batches, updates));
-        }
-        let mut words = network.encoding.pack(batch.inputs());
-        words.extend(batch.targets().map(f32::to_bits));
-        let (samples, updates) = (batch.samples(), vec![update]);
-        Some(Self { samples, rows: None, encoded: Some(words), picks: Vec::new(), updates })
+        let samples = batch.samples();
+        let (rows, encoded, picks, updates) = match batch.form {
+            Form::Encoded(..) => {
+                let mut words = network.encoding.pack(batch.inputs());
+                words.extend(batch.targets().map(f32::to_bits));
+                (None, Some(words), Vec::new(), vec![update])
+            }
+            Form::Opening(rows, picks, updates) => (rows, None, picks, updates),
+            Form::Planned => return None,
+        };
+        Some(Self { samples, rows, encoded, picks, updates })
     }
 }
 
@@ -260,14 +257,10 @@ impl Engine for GpuEngine {
         self.network.gpu.enter(|| self.network.download(&self.state.parameters))
     }
 
-    fn state(&self) -> Result<State<Vec<f32>>> {
+    fn state(&self) -> Result<State> {
         let download = |buffer| self.network.gpu.enter(|| self.network.download(buffer));
-        let State { parameters, first, second } = &self.state;
-        Ok(State {
-            parameters: download(parameters)?,
-            first: download(first)?,
-            second: download(second)?,
-        })
+        let (parameters, State { first, second, .. }) = (self.parameters()?, &self.state);
+        Ok(State { parameters, first: download(first)?, second: download(second)? })
     }
 
     fn extra_state(&self) -> Result<Vec<f32>> {
@@ -279,9 +272,9 @@ impl Engine for GpuEngine {
         }
     }
 
-    fn restore_extra_state(&mut self, notes: Vec<f32>) {
+    fn restore_extra_state(&mut self, scale: Vec<f32>) {
         if let Some(start) = &mut self.start {
-            start.scale = Some(notes).filter(|notes| notes.len() == first_scale(1).len());
+            start.scale = Some(scale).filter(|scale| scale.len() == first_scale(1).len());
         }
     }
 

@@ -40,11 +40,9 @@ fn outputs(Placed { network, parameters, .. }: &Placed, inputs: &Sparse) -> Resu
         let bits = encoding.pack((first..first + boards).map(|row| inputs.row(row)));
         let answer = gpu
             .enter(|| gpu.read(network.forward(parameters, &gpu.upload(bits), boards).outputs()));
+        let place = |own| place_of_action(own, outputs, network.outputs.by_column);
         for row in answer()?.chunks(outputs.next_multiple_of(4)) {
-            out.extend(
-                (0..outputs)
-                    .map(|own| row[place_of_action(own, outputs, network.outputs.by_column)]),
-            );
+            out.extend((0..outputs).map(|own| row[place(own)]));
         }
     }
     Ok(out)

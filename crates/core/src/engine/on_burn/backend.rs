@@ -60,10 +60,8 @@ impl Backend {
 
     /// A matrix of 0 and 1, `width` wide, from the inputs that are on in each of `rows`.
     pub(super) fn inputs(&self, rows: &[&[u16]], width: usize) -> Tensor<2> {
-        let on = rows
-            .iter()
-            .enumerate()
-            .flat_map(|(row, on)| on.iter().map(move |&on| (row, usize::from(on))));
+        let numbered = rows.iter().enumerate();
+        let on = numbered.flat_map(|(row, on)| on.iter().map(move |&on| (row, usize::from(on))));
         if !self.is_wgpu() {
             let mut dense = vec![0.0; rows.len() * width];
             on.for_each(|(row, input)| dense[row * width + input] = 1.0);

@@ -49,7 +49,7 @@ struct Trained {
 }
 
 impl BurnEngine {
-    pub fn new(backend: Backend, blueprint: &Blueprint, state: State<Vec<f32>>) -> Result<Self> {
+    pub fn new(backend: Backend, blueprint: &Blueprint, state: State) -> Result<Self> {
         backend.clone().enter(|| {
             let network = load(blueprint, &state.parameters, &backend.device.clone().autodiff());
             let (slots, tensors) = (network.module.slots(), network.module.read(Reading::Trained));
@@ -58,10 +58,8 @@ impl BurnEngine {
             for (slot, tensor) in slots.iter().zip(&tensors) {
                 if tensor.is_some() {
                     let copies = (0..slots.len()).filter(|&other| slots[other].id == slot.id);
-                    trained.push(Trained {
-                        place: start..start + slot.len(),
-                        copies: copies.collect(),
-                    });
+                    let place = start..start + slot.len();
+                    trained.push(Trained { place, copies: copies.collect() });
                     first_layer += if layer(slot) == layer(&slots[0]) { slot.len() } else { 0 };
                 }
                 start += slot.len();
@@ -191,7 +189,7 @@ impl Engine for BurnEngine {
         Ok(self.backend.enter(|| values(Tensor::cat(tensors(), 0))))
     }
 
-    fn state(&self) -> Result<State<Vec<f32>>> {
+    fn state(&self) -> Result<State> {
         let mut state = State::new(self.parameters()?);
         for (all, own) in
             [(&mut state.first, &self.state.first), (&mut state.second, &self.state.second)]

@@ -21,12 +21,8 @@ pub(crate) struct BurnEvaluator {
 impl BurnEvaluator {
     pub fn new(backend: Backend, load: impl FnOnce(&Device) -> Loaded) -> Self {
         let network = backend.enter(|| load(&backend.device));
-        Self {
-            backend,
-            family: network.family,
-            dimensions: network.dimensions,
-            network: network.into(),
-        }
+        let Loaded { family, dimensions, .. } = network;
+        Self { backend, family, dimensions, network: network.into() }
     }
 
     fn pass(&self, rows: &[&[u16]]) -> Result<Vec<f32>> {

@@ -5,13 +5,8 @@ use burn::tensor::{Device, Tensor};
 use super::{
     backend::{matrix, vector},
     module::{AnyModule, Writing},
-    program::Operations,
 };
-use crate::{
-    Result,
-    error::require,
-    network::{Blueprint, Dimensions},
-};
+use crate::{Result, error::require, network::Dimensions};
 
 pub(crate) struct Loaded {
     pub(super) module: Box<dyn AnyModule>,
@@ -19,11 +14,11 @@ pub(crate) struct Loaded {
     pub(super) dimensions: Dimensions,
     /// The weights and the bias of a fixed linear map that is added to a module's log risk. Families
     /// that have kernels start from the same map, and go on to train it.
-    first_guess: Option<(Tensor<2>, f32)>,
+    pub(super) first_guess: Option<(Tensor<2>, f32)>,
 }
 
 impl Loaded {
-    pub(super) fn of_module(
+    pub(super) fn new(
         mut module: Box<dyn AnyModule>,
         (family, dimensions): (&'static str, Dimensions),
         parameters: &[f32],
@@ -33,17 +28,6 @@ impl Loaded {
         let first_guess = dimensions.first_guess();
         let first_guess = first_guess.map(|(weights, bias)| (matrix(weights, 1, device), bias));
         Self { module, family, dimensions, first_guess }
-    }
-
-    /// A network of a family that has kernels.
-    pub(super) fn of_operations(
-        blueprint: &Blueprint,
-        parameters: &[f32],
-        device: &Device,
-    ) -> Self {
-        let module = Box::new(Operations::new(blueprint.program(), device));
-        let kind = (blueprint.arch.family_name(), blueprint.dimensions());
-        Self { first_guess: None, ..Self::of_module(module, kind, parameters, device) }
     }
 
     pub(super) fn for_play(&self) -> Self {

@@ -75,10 +75,8 @@ impl<M: Forward> AnyModule for M {
         // A visitor is shown running statistics as parameters, but only a parameter takes a new id.
         let (renumbered, mut met) = (self.clone().map(&mut Renumberer).slots(), HashSet::new());
         let pairs = self.slots().into_iter().zip(renumbered);
-        pairs
-            .filter(|(old, new)| old.id != new.id && met.insert(old.id))
-            .map(|(old, _)| old.len())
-            .sum()
+        let parameters = pairs.filter(|(old, new)| old.id != new.id && met.insert(old.id));
+        parameters.map(|(old, _)| old.len()).sum()
     }
 
     fn read(&self, reading: Reading) -> Vec<Option<Tensor<1>>> {
@@ -90,11 +88,8 @@ impl<M: Forward> AnyModule for M {
     fn write(&mut self, writing: Writing) {
         // Burn keeps new running statistics apart for each thread until `train` gathers them, and the
         // next step may be taken by another thread.
-        let module = if matches!(writing, Writing::Trained(_)) {
-            self.clone().train()
-        } else {
-            self.clone()
-        };
+        let is_trained = matches!(writing, Writing::Trained(_));
+        let module = if is_trained { self.clone().train() } else { self.clone() };
         *self = module.map(&mut Writer { writing, used: 0 });
     }
 

@@ -43,8 +43,40 @@ impl Operations {
 }
 
 impl Forward for Operations {
+    /// Each value along the way is a matrix with a row for each cell of each board.
     fn outputs(&self, inputs: Tensor<2>) -> Tensor<2> {
-        forward(&self.program, &self.layers, inputs)
+        let Self { program, layers } = self;
+        let (mut values, [boards, _]) = (Vec::<Tensor<2>>::new(), inputs.dims());
+        for (&op, &shape) in program.ops.iter().zip(&program.shapes) {
+            let value = |from: usize| values[from].clone();
+            // A board's cells, in groups of `cells` that each match a value with so many.
+            let grouped = |from: usize, cells: usize| {
+                let own = program.shapes[from];
+                value(from).reshape([boards, own.cells() / cells, cells * own.channels])
+            };
+            let whole = |from: usize| grouped(from, 1).flatten::<2>(1, 2);
+            let cells = [boards * shape.cells(), shape.channels];
+            values.push(match op {
+                Op::Planes => planes(program, inputs.clone()).reshape(cells),
+                Op::SparseLinear { layer } => layers[layer].linear(inputs.clone()),
+                Op::Linear { from, layer } => layers[layer].linear(whole(from)),
+                Op::Convolution { from, layer } => {
+                    let window = program.layers[layer].reads;
+                    layers[layer].linear(patches(value(from), program.shapes[from], window))
+                }
+                Op::Norm { from, layer } => {
+                    let centred = value(from) - value(from).mean_dim(1);
+                    let variance = (centred.clone() * centred.clone()).mean_dim(1);
+                    let normal = centred / variance.add_scalar(NORM_EPSILON).sqrt();
+                    layers[layer].biased(normal * layers[layer].weight.val())
+                }
+                Op::Mean(from) => grouped(from, shape.cells()).mean_dim(1).reshape(cells),
+                Op::Flatten(from) => grouped(from, 1).swap_dims(1, 2).reshape(cells),
+                Op::Add(a, b) => (grouped(a, 1) + grouped(b, 1)).reshape(cells),
+                Op::Relu(from) => relu(value(from)),
+            });
+        }
+        values.swap_remove(program.output())
     }
 }
 
@@ -56,42 +88,6 @@ impl Weights {
     fn linear(&self, inputs: Tensor<2>) -> Tensor<2> {
         self.biased(inputs.matmul(self.weight.val()))
     }
-}
-
-/// The network's outputs, from a matrix of inputs. Each value is a matrix with a row for each cell
-/// of each board.
-fn forward(program: &Program, layers: &[Weights], inputs: Tensor<2>) -> Tensor<2> {
-    let (mut values, [boards, _]) = (Vec::<Tensor<2>>::new(), inputs.dims());
-    for (&op, &shape) in program.ops.iter().zip(&program.shapes) {
-        let value = |from: usize| values[from].clone();
-        // A board's cells, in groups of `cells` that each match a value with so many.
-        let grouped = |from: usize, cells: usize| {
-            let own = program.shapes[from];
-            value(from).reshape([boards, own.cells() / cells, cells * own.channels])
-        };
-        let whole = |from: usize| grouped(from, 1).flatten::<2>(1, 2);
-        let cells = [boards * shape.cells(), shape.channels];
-        values.push(match op {
-            Op::Planes => planes(program, inputs.clone()).reshape(cells),
-            Op::SparseLinear { layer } => layers[layer].linear(inputs.clone()),
-            Op::Linear { from, layer } => layers[layer].linear(whole(from)),
-            Op::Convolution { from, layer } => {
-                let window = program.layers[layer].reads;
-                layers[layer].linear(patches(value(from), program.shapes[from], window))
-            }
-            Op::Norm { from, layer } => {
-                let centred = value(from) - value(from).mean_dim(1);
-                let variance = (centred.clone() * centred.clone()).mean_dim(1);
-                let normal = centred / variance.add_scalar(NORM_EPSILON).sqrt();
-                layers[layer].biased(normal * layers[layer].weight.val())
-            }
-            Op::Mean(from) => grouped(from, shape.cells()).mean_dim(1).reshape(cells),
-            Op::Flatten(from) => grouped(from, 1).swap_dims(1, 2).reshape(cells),
-            Op::Add(a, b) => (grouped(a, 1) + grouped(b, 1)).reshape(cells),
-            Op::Relu(from) => relu(value(from)),
-        });
-    }
-    values.swap_remove(program.output())
 }
 
 /// [`Op::Planes`], with a row for each board.

@@ -13,6 +13,7 @@ use super::{
     backend::values,
     loaded::Loaded,
     module::{AnyModule, Reading},
+    program::Operations,
 };
 use crate::{
     Error, Result, guard,
@@ -25,12 +26,9 @@ pub fn register<M: BurnFamily>() -> Result<()> {
 }
 
 pub(super) const fn of<M: BurnFamily>() -> Family {
-    Family::new(
-        M::NAME,
-        M::INPUT,
-        M::RATE,
-        &const { Modules { name: M::NAME, build: build::<M>, multiply_adds: M::multiply_adds } },
-    )
+    let modules =
+        &const { Modules { name: M::NAME, build: build::<M>, multiply_adds: M::multiply_adds } };
+    Family::new(M::NAME, M::INPUT, M::RATE, modules)
 }
 
 fn build<M: BurnFamily>(dimensions: Dimensions, device: &Device) -> Box<dyn AnyModule> {
@@ -79,16 +77,15 @@ impl Builder for Modules {
     }
 
     fn on_cpu(&self, dimensions: Dimensions, parameters: &[f32]) -> Box<dyn Evaluator> {
-        Box::new(BurnEvaluator::new(Backend::flex(), |device| {
-            self.load(dimensions, parameters, device)
-        }))
+        let load = |device: &Device| self.load(dimensions, parameters, device);
+        Box::new(BurnEvaluator::new(Backend::flex(), load))
     }
 }
 
 impl Modules {
     fn load(&self, dimensions: Dimensions, parameters: &[f32], device: &Device) -> Loaded {
         let module = (self.build)(dimensions, device);
-        Loaded::of_module(module, (self.name, dimensions), parameters, device)
+        Loaded::new(module, (self.name, dimensions), parameters, device)
     }
 }
 
@@ -96,6 +93,10 @@ impl Modules {
 pub(crate) fn load(blueprint: &Blueprint, parameters: &[f32], device: &Device) -> Loaded {
     match blueprint.builder().and_then(|builder| (builder as &dyn Any).downcast_ref::<Modules>()) {
         Some(modules) => modules.load(blueprint.dimensions(), parameters, device),
-        None => Loaded::of_operations(blueprint, parameters, device),
+        None => {
+            let module = Box::new(Operations::new(blueprint.program(), device));
+            let kind = (blueprint.arch.family_name(), blueprint.dimensions());
+            Loaded { first_guess: None, ..Loaded::new(module, kind, parameters, device) }
+        }
     }
 }

@@ -77,11 +77,8 @@ impl Gpu {
             // wgpu fails the reads that are under way before it says that the device is lost.
             fault!("{} was lost, as when its driver resets it; run the command again", self.name)
         } else {
-            let words: Vec<_> = report
-                .split_whitespace()
-                .take_while(|&word| word != "Backtrace:")
-                .take(60)
-                .collect();
+            let words = report.split_whitespace().take_while(|&word| word != "Backtrace:");
+            let words: Vec<_> = words.take(60).collect();
             fault!("{} failed: {}; try --device cpu", self.name, words.join(" "))
         })
     }
