@@ -17,7 +17,7 @@ use crate::{
     store::cancel,
 };
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 pub(crate) struct Timing {
     pub name: String,
     pub threads: usize,
@@ -30,6 +30,14 @@ pub(crate) struct Timing {
     pub traffic: Option<StepTraffic>,
     #[serde(flatten)]
     pub profile: Option<Profile>,
+}
+
+impl Timing {
+    /// Of work on all the threads.
+    pub(super) fn new(name: String, per_second: f64, unit: &'static str, check: String) -> Self {
+        let threads = rayon::current_num_threads();
+        Self { name, threads, per_second, unit, check, traffic: None, profile: None }
+    }
 }
 
 pub(crate) struct Bench<'a> {
@@ -49,20 +57,21 @@ pub(super) fn ensure(holds: bool, check: String) -> Result<String> {
     }
 }
 
-/// Whether two agents give the same scores, but for rounding.
-pub(super) fn scores_alike(
+/// Checks that an agent gives the scores of its named twin, but for rounding.
+pub(super) fn ensure_scores(
     agent: &dyn Agent,
-    twin: &dyn Agent,
+    (twin, name): (&dyn Agent, &str),
     rules: Rules,
     positions: &[Position],
-) -> Result<bool> {
+) -> Result<String> {
     let close = |(ours, theirs): (Scores, Scores)| {
         let [ours, theirs] = [ours, theirs].map(<[f32; 2 * ACTIONS]>::from);
         ours.into_iter().zip(theirs).all(|(a, b)| a == b || (a - b).abs() < 1e-3)
     };
     let agrees =
         agent.score(rules, positions).into_iter().zip(twin.score(rules, positions)).all(close);
-    agent.status().and(cancel::check()).map(|()| agrees)
+    agent.status().and(cancel::check())?;
+    ensure(agrees, format!("scores equal {name}"))
 }
 
 /// Runs `work` on a pool of `threads`, and returns its result and its seconds.
@@ -71,10 +80,8 @@ pub(super) fn timed<T: Send>(
     work: impl FnOnce() -> Result<T> + Send,
 ) -> Result<(T, f64)> {
     let start = Instant::now();
-    Ok((
-        cancel::current().unwrap_or_default().run_on(threads, work)?,
-        start.elapsed().as_secs_f64(),
-    ))
+    let result = cancel::current().unwrap_or_default().run_on(threads, work)?;
+    Ok((result, start.elapsed().as_secs_f64()))
 }
 
 /// Burn's forward pass on the CPU, which fast inference is checked against.
@@ -107,17 +114,11 @@ impl Bench<'_> {
         let check =
             ensure(runs[0].1.0 == runs[1].1.0, "the result is the same on any threads".into())?;
         runs.dedup_by_key(|run| run.0);
-        Ok(runs
-            .into_iter()
-            .map(|(threads, ((units, _), seconds))| Timing {
-                name: name.into(),
-                threads,
-                per_second: units as f64 / seconds,
-                unit,
-                check: check.clone(),
-                ..Timing::default()
-            })
-            .collect())
+        let timings = runs.into_iter().map(|(threads, ((units, _), seconds))| Timing {
+            threads,
+            ..Timing::new(name.into(), units as f64 / seconds, unit, check.clone())
+        });
+        Ok(timings.collect())
     }
 
     pub(super) fn dataset(&self, folder: &Path, samples: u64) -> Result<Corpus> {

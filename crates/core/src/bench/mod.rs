@@ -10,7 +10,7 @@ pub(crate) use workloads::Workloads;
 
 use std::path::Path;
 
-use self::harness::{burn_twin, ensure, scores_alike, timed};
+use self::harness::{burn_twin, ensure_scores, timed};
 use crate::{
     Destination, Error, Result, Silent,
     agent::{Agent, Player, Scores, Source},
@@ -55,7 +55,9 @@ impl Bench<'_> {
     pub fn run(&self, stages: &[Stage]) -> Result<Vec<Timing>> {
         let scratch =
             tempfile::tempdir().map_err(Error::io("create a folder in", &std::env::temp_dir()))?;
-        let (mut timings, _counting) = (Vec::new(), Device::count_launches());
+        #[cfg(feature = "wgpu")]
+        let _counting = crate::engine::gpu::Gpu::count_launches();
+        let mut timings = Vec::new();
         for stage in stages {
             let found = match stage {
                 Stage::Heuristics => self.heuristics(),
@@ -69,14 +71,10 @@ impl Bench<'_> {
                 Stage::Backups => self.backups(),
                 Stage::Moves => self.moves(),
             }?;
-            for timing in &found {
-                self.progress.note(&format!(
-                    "{} on {} threads: {} {} a second",
-                    timing.name,
-                    timing.threads,
-                    figure(timing.per_second),
-                    timing.unit
-                ));
+            for Timing { name, threads, per_second, unit, .. } in &found {
+                let speed = figure(*per_second);
+                self.progress
+                    .note(&format!("{name} on {threads} threads: {speed} {unit} a second"));
             }
             timings.extend(found);
         }
@@ -88,14 +86,12 @@ impl Bench<'_> {
         &self,
         name: &str,
         agent: &dyn Agent,
-        (twin, twin_name): (&dyn Agent, &str),
+        twin: (&dyn Agent, &str),
         moves: f64,
     ) -> Result<Timing> {
         let rules = Rules::default();
-        let games = Games {
-            cap: self.scaled(moves / 96.0),
-            ..Games::new(agent, rules, Purpose::Probe, self.seed)
-        };
+        let cap = self.scaled(moves / 96.0);
+        let games = Games { cap, ..Games::new(agent, rules, Purpose::Probe, self.seed) };
         let (tally, seconds) = timed(1, || Ok(games.play_here(0..96)))?;
 
         let mut generator = Purpose::Probe.stream(self.seed, 0);
@@ -106,16 +102,9 @@ impl Bench<'_> {
             positions
                 .push(deal(landing.map_or(Board::EMPTY, |landing| landing.board), &mut generator));
         }
-        let agrees = scores_alike(agent, twin, rules, &positions)?;
-        let check = ensure(agrees, format!("scores equal {twin_name}"))?;
-        Ok(Timing {
-            name: name.into(),
-            threads: 1,
-            per_second: tally.moves as f64 / seconds,
-            unit: "decisions",
-            check,
-            ..Timing::default()
-        })
+        let check = ensure_scores(agent, twin, rules, &positions)?;
+        let speed = tally.moves as f64 / seconds;
+        Ok(Timing { threads: 1, ..Timing::new(name.into(), speed, "decisions", check) })
     }
 
     fn heuristics(&self) -> Result<Vec<Timing>> {
@@ -125,12 +114,8 @@ impl Bench<'_> {
             let scalar = Scalar(heuristic.clone());
             timings.push(self.decisions(name, &heuristic, (&scalar, "the scalar twin's"), 6e6)?);
             if name == "bcts" {
-                timings.push(self.decisions(
-                    "bcts, scalar twin",
-                    &scalar,
-                    (&heuristic, "the vector kernel's"),
-                    1e6,
-                )?);
+                let twin = (&heuristic as &dyn Agent, "the vector kernel's");
+                timings.push(self.decisions("bcts, scalar twin", &scalar, twin, 1e6)?);
             }
         }
         Ok(timings)
@@ -148,13 +133,8 @@ impl Bench<'_> {
         let job = ImproveJob::new(None, settings, Rules::default(), self.seed)?;
         job.run(&Device::cpu(), &Destination::new(&folder), &Silent)?;
         let spec = format!("{},shortlist=0", folder.display());
-        let twin = Player::load_on(&spec, &burn_twin)?;
-        Ok(vec![self.decisions(
-            "risk network mlp:128,32",
-            &*Player::load(&spec)?,
-            (&*twin, "Burn's"),
-            3e5,
-        )?])
+        let (twin, agent) = (Player::load_on(&spec, &burn_twin)?, Player::load(&spec)?);
+        Ok(vec![self.decisions("risk network mlp:128,32", &*agent, (&*twin, "Burn's"), 3e5)?])
     }
 
     fn eval(&self) -> Result<Vec<Timing>> {
@@ -172,13 +152,9 @@ impl Bench<'_> {
         let mut settings = TuneSettings::default();
         (settings.generations, settings.steps) = (self.scaled(4.0), 100);
         self.scaling("tune", "generations", |run| {
-            let tuned = tune::run(
-                &settings,
-                Rules::new(8, Overflow::FitFirst)?,
-                self.seed,
-                &Destination::new(scratch.join(format!("tune-{run}.json"))),
-                &Silent,
-            )?;
+            let out = Destination::new(scratch.join(format!("tune-{run}.json")));
+            let rules = Rules::new(8, Overflow::FitFirst)?;
+            let tuned = tune::run(&settings, rules, self.seed, &out, &Silent)?;
             Ok((settings.generations, format!("{:?}", tuned.heuristic)))
         })
     }
@@ -190,10 +166,8 @@ impl Bench<'_> {
             Ok((samples, self.dataset(&folder(run), samples)?.fingerprint()))
         })?;
         let found = survey(&self.dataset(&folder(0), samples)?, &Silent)?;
-        timings[0].check = format!(
-            "every row reads back valid; {} bytes a row",
-            figure(found.bytes as f64 / found.rows as f64)
-        );
+        let bytes = figure(found.bytes as f64 / found.rows as f64);
+        timings[0].check = format!("every row reads back valid; {bytes} bytes a row");
         Ok(timings)
     }
 }

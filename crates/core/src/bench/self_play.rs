@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     Bench, Timing,
-    harness::{burn_twin, ensure, scores_alike},
+    harness::{burn_twin, ensure, ensure_scores},
 };
 use crate::{
     Destination, Result, Silent,
@@ -30,21 +30,14 @@ impl Bench<'_> {
     pub(super) fn improve(&self, scratch: &Path) -> Result<Vec<Timing>> {
         let settings =
             ImproveSettings { backups: self.scaled(1.5e5), reviews: 1, ..Default::default() };
-        let traffic = std::sync::OnceLock::new();
+        let (rules, traffic) = (Rules::new(10, Overflow::FitFirst)?, std::sync::OnceLock::new());
         let mut timings = self.scaling("improve", "backups", |run| {
-            let (folder, rules) =
-                (scratch.join(format!("improve-{run}")), Rules::new(10, Overflow::FitFirst)?);
-            let out = Destination::new(&folder);
-            let trained = ImproveJob::new(None, settings.clone(), rules, self.seed)?.run(
-                self.device,
-                &out,
-                &Silent,
-            )?;
+            let folder = scratch.join(format!("improve-{run}"));
+            let job = ImproveJob::new(None, settings.clone(), rules, self.seed)?;
+            let trained = job.run(self.device, &Destination::new(&folder), &Silent)?;
             traffic.get_or_init(|| trained.traffic);
-            Ok((
-                settings.backups,
-                trained_player("risk network", &folder, &Device::cpu())?.fingerprint,
-            ))
+            let player = trained_player("risk network", &folder, &Device::cpu())?;
+            Ok((settings.backups, player.fingerprint))
         })?;
         timings.iter_mut().for_each(|timing| timing.traffic = traffic.get().copied().flatten());
         Ok(timings)
@@ -52,7 +45,7 @@ impl Bench<'_> {
 
     /// The steps of `improve` alone, with the kernels compiled, under each preset.
     pub(super) fn backups(&self) -> Result<Vec<Timing>> {
-        let time = |(preset, settings): (&str, ImproveSettings)| {
+        let time = |preset: &str, settings: ImproveSettings| {
             let settings = ImproveSettings { backups: 1 << 40, ..settings };
             let (rules, duration) =
                 (Rules::new(10, Overflow::FitFirst)?, Duration::from_secs_f64(2.0 * self.scale));
@@ -60,23 +53,13 @@ impl Bench<'_> {
             let (steps, (first, mean)) =
                 (pace.samples_per_second / settings.batch_size as f64, pace.losses);
             let twin = if pace.traffic.is_some() { "backups equal the CPU's; " } else { "" };
-            Ok(Timing {
-                name: format!("backups, preset {preset}"),
-                threads: rayon::current_num_threads(),
-                per_second: steps * settings.backups_per_step as f64,
-                unit: "backups",
-                check: ensure(mean.is_finite(), format!("{twin}loss {first:.2}, then {mean:.2}"))?,
-                traffic: pace.traffic,
-                profile: pace.profile,
-            })
+            let check = ensure(mean.is_finite(), format!("{twin}loss {first:.2}, then {mean:.2}"))?;
+            let speed = steps * settings.backups_per_step as f64;
+            let timing = Timing::new(format!("backups, preset {preset}"), speed, "backups", check);
+            Result::<_>::Ok(Timing { traffic: pace.traffic, profile: pace.profile, ..timing })
         };
-        [
-            ("cpu", ImproveSettings::default()),
-            ("gpu", ImproveSettings::default().with_large_steps()),
-        ]
-        .into_iter()
-        .map(time)
-        .collect()
+        let usual = ImproveSettings::default();
+        Ok(vec![time("cpu", usual.clone())?, time("gpu", usual.with_large_steps())?])
     }
 
     /// Games on 10×10 as `eval` plays them, by `champion-10` and by an untrained policy of each
@@ -94,8 +77,7 @@ impl Bench<'_> {
                 Player::of(&name, Source::Model(model), &|model| self.device.evaluator(model))?;
             let positions =
                 Synthetic::positions(rules, 30, &mut Purpose::Probe.stream(self.seed, 0));
-            let agrees = scores_alike(&*agent, &*twin, rules, &positions)?;
-            let check = ensure(agrees, "scores equal Burn's".into())?;
+            let check = ensure_scores(&*agent, (&*twin, "Burn's"), rules, &positions)?;
 
             let games =
                 Games { cap: MOVES, ..Games::new(&*agent, rules, Purpose::Probe, self.seed) };
@@ -110,14 +92,7 @@ impl Bench<'_> {
                 count *= 4;
             }
             let (moves, seconds) = play(count)?;
-            Ok(Timing {
-                name: format!("moves {name}"),
-                threads: rayon::current_num_threads(),
-                per_second: moves / seconds,
-                unit: "decisions",
-                check,
-                ..Timing::default()
-            })
+            Ok(Timing::new(format!("moves {name}"), moves / seconds, "decisions", check))
         };
         models.into_iter().map(time).collect()
     }

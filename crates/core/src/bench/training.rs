@@ -18,36 +18,25 @@ impl Bench<'_> {
     /// One epoch, timed from opening the files to the written model.
     pub(super) fn train(&self, scratch: &Path) -> Result<Vec<Timing>> {
         let time = |(number, (name, settings)): (usize, (String, TrainSettings))| {
-            let (data, threads) =
-                (scratch.join(format!("train-{number}")), rayon::current_num_threads());
+            let data = scratch.join(format!("train-{number}"));
             let batch_size = settings.recipe.batch_size;
             let samples =
                 if settings.arch.iter().any(Architecture::is_convolutional) { 25e3 } else { 1e6 };
             self.dataset(&data, self.scaled(samples).max(20 * batch_size as u64))?;
             let out = Destination::new(data.join("model"));
-            let (trained, seconds) = timed(threads, || {
+            let (trained, seconds) = timed(rayon::current_num_threads(), || {
                 let corpus = Corpus::open(std::slice::from_ref(&data), Default::default())?;
                 corpus.verify()?;
-                TrainJob::new(&corpus, |_| settings.clone(), self.seed, &out)?.run(
-                    self.device,
-                    &out,
-                    &Silent,
-                )
+                let job = TrainJob::new(&corpus, |_| settings.clone(), self.seed, &out)?;
+                job.run(self.device, &out, &Silent)
             })?;
             // A random placement agrees about 6% of the time.
             let agreement = trained.validation_agreement.unwrap_or_default();
-            Ok(Timing {
-                name: format!("train {name}"),
-                threads,
-                per_second: trained.steps as f64 * batch_size as f64 / seconds,
-                unit: "samples",
-                check: ensure(
-                    agreement > 0.09,
-                    format!("it learns: {} agreement", percent(agreement)),
-                )?,
-                traffic: trained.traffic,
-                profile: None,
-            })
+            let check = format!("it learns: {} agreement", percent(agreement));
+            let check = ensure(agreement > 0.09, check)?;
+            let speed = trained.steps as f64 * batch_size as f64 / seconds;
+            let timing = Timing::new(format!("train {name}"), speed, "samples", check);
+            Ok(Timing { traffic: trained.traffic, ..timing })
         };
         self.workloads.each(1)?.into_iter().enumerate().map(time).collect()
     }
@@ -56,10 +45,8 @@ impl Bench<'_> {
     pub(super) fn steps(&self, scratch: &Path) -> Result<Vec<Timing>> {
         let workloads = self.workloads.each(10_000)?;
         let largest = workloads.iter().map(|(_, settings)| settings.recipe.batch_size).max();
-        let corpus = self.dataset(
-            &scratch.join("steps"),
-            self.scaled(1e6).max(2 * largest.unwrap_or(0) as u64),
-        )?;
+        let samples = self.scaled(1e6).max(2 * largest.unwrap_or(0) as u64);
+        let corpus = self.dataset(&scratch.join("steps"), samples)?;
         let time = |(name, mut settings): (String, TrainSettings)| {
             // The few steps that are taken should learn, and not be lost in a warm-up.
             (settings.recipe.schedule, settings.lr) =
@@ -67,18 +54,10 @@ impl Bench<'_> {
             let duration = Duration::from_secs_f64(2.0 * self.scale);
             let pace = time_steps(&corpus, &settings, self.seed, self.device, duration)?;
             let (first, mean) = pace.losses;
-            Ok(Timing {
-                name: format!("steps {name}"),
-                threads: rayon::current_num_threads(),
-                per_second: pace.samples_per_second,
-                unit: "samples",
-                check: ensure(
-                    mean.is_finite(),
-                    format!("the gradient equals its twin's; loss {first:.2}, then {mean:.2}"),
-                )?,
-                traffic: pace.traffic,
-                profile: pace.profile,
-            })
+            let check = format!("the gradient equals its twin's; loss {first:.2}, then {mean:.2}");
+            let (check, speed) = (ensure(mean.is_finite(), check)?, pace.samples_per_second);
+            let timing = Timing::new(format!("steps {name}"), speed, "samples", check);
+            Ok(Timing { traffic: pace.traffic, profile: pace.profile, ..timing })
         };
         workloads.into_iter().map(time).collect()
     }

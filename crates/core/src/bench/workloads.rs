@@ -31,18 +31,17 @@ impl Workloads {
     pub(super) fn each(&self, epochs: u64) -> Result<Vec<(String, TrainSettings)>> {
         let mut all = Vec::new();
         for arch in self.architectures()? {
-            let usual = [if arch.is_convolutional() { 256 } else { 1024 }];
-            for &batch_size in
-                if self.batch_size.is_empty() { &usual[..] } else { &self.batch_size }
-            {
+            let usual = if arch.is_convolutional() { 256 } else { 1024 };
+            let named = |&size: &usize| (format!("{arch}, batch {size}"), size);
+            let sizes = match self.batch_size.is_empty() {
+                true => vec![(arch.to_string(), usual)],
+                false => self.batch_size.iter().map(named).collect(),
+            };
+            for (name, batch_size) in sizes {
                 let recipe = Recipe { epochs, batch_size, ..Default::default() };
                 let settings =
                     TrainSettings { arch: Some(arch.clone()), recipe, ..Default::default() };
                 settings.resolve(Rules::default())?;
-                let name = match self.batch_size.is_empty() {
-                    true => arch.to_string(),
-                    false => format!("{arch}, batch {batch_size}"),
-                };
                 all.push((name, settings));
             }
         }

@@ -39,90 +39,60 @@ impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         within("--scale", self.scale, 0.001..=1000.0)?;
         let device = self.device.added_to(Default::default()).open_device(console)?;
-        let stages: Vec<_> = Stage::value_variants()
-            .iter()
-            .copied()
-            .filter(|stage| match self.only.is_empty() {
-                // These two check their answers against Burn's.
-                true => cfg!(feature = "burn") || ![Stage::Networks, Stage::Moves].contains(stage),
-                false => self.only.contains(stage),
-            })
-            .collect();
-        let timings = Bench {
-            scale: self.scale,
-            seed: self.seed.seed.unwrap_or(0),
-            device: &device,
-            workloads: &self.workloads,
-            progress: console,
-        }
-        .run(&stages)?;
+        let mut stages = Stage::value_variants().to_vec();
+        stages.retain(|stage| match self.only.is_empty() {
+            // These two check their answers against Burn's.
+            true => cfg!(feature = "burn") || ![Stage::Networks, Stage::Moves].contains(stage),
+            false => self.only.contains(stage),
+        });
+        let (scale, seed, workloads) = (self.scale, self.seed.seed.unwrap_or(0), &self.workloads);
+        let bench = Bench { scale, seed, device: &device, workloads, progress: console };
+        let timings = bench.run(&stages)?;
         let (simd, driver, device) = (crate::simd::name(), &device.driver, device.to_string());
-        console.result(
-            &json!({ "device": device, "driver": driver, "simd": simd, "results": timings }),
-            || {
-                let row = |timing: &Timing| {
-                    vec![
-                        timing.name.clone(),
-                        timing.threads.to_string(),
-                        figure(timing.per_second),
-                        timing.unit.into(),
-                        timing.check.clone(),
-                    ]
-                };
-                format!(
-                    "Vector instructions: {simd}. Training device: {device}.\n{}{}",
-                    Table::new(
-                        &["stage", "threads", "a second", "", ""],
-                        timings.iter().map(row).collect()
-                    ),
-                    timings.iter().filter_map(describe_step).collect::<String>()
-                )
-            },
-        )
+        let row = |Timing { name, threads, per_second, unit, check, .. }: &Timing| {
+            vec![
+                name.clone(),
+                threads.to_string(),
+                figure(*per_second),
+                unit.to_string(),
+                check.clone(),
+            ]
+        };
+        let json = json!({ "device": device, "driver": driver, "simd": simd, "results": timings });
+        console.result(&json, || {
+            let rows = timings.iter().map(row).collect();
+            let table = Table::new(&["stage", "threads", "a second", "", ""], rows);
+            let steps: String = timings.iter().filter_map(describe_step).collect();
+            format!("Vector instructions: {simd}. Training device: {device}.\n{table}{steps}")
+        })
     }
 }
 
 /// What a step of training on a wgpu device costs, and where its time goes.
 fn describe_step(Timing { name, traffic, profile, .. }: &Timing) -> Option<String> {
     let StepTraffic { launches_per_step, uploads_per_step, reads_per_step } = (*traffic)?;
-    let mut text = format!(
-        "\n\n{name}: {launches_per_step:.1} launches, {uploads_per_step:.3} uploads and {reads_per_step:.3} reads a step."
-    );
-    if let Some(Profile {
-        parts,
-        longest_sum,
-        fewest_working_threads,
-        sparse_gradient_bytes,
-        kernels,
-    }) = profile
-    {
-        let count = |count: Option<usize>| count.map_or("-".into(), |count| whole(count as u64));
-        let bytes = sparse_gradient_bytes.map(|bytes| {
-            format!(" The sparse gradient writes and reads {} MB.", figure(bytes as f64 / 1e6))
-        });
-        let row = |kernel: &KernelTime| {
-            vec![
-                kernel.kernel.clone(),
-                count(kernel.threads),
-                count(kernel.working_threads),
-                figure(kernel.seconds * 1e6),
-            ]
-        };
-        // The parts of a batch repeat the same kernels, so only the first part's are shown.
-        let again = |&(index, kernel): &(usize, &KernelTime)| {
-            index > 0 && kernel.kernel == kernels[0].kernel
-        };
-        let part = kernels.iter().enumerate().find(again).map_or(0, |(index, _)| index);
-        let first_part = kernels.iter().take(part).chain(kernels.iter().skip(part * parts));
-        text += &format!(
-            "\nParts of a batch: {parts}. Longest sum over it in one thread: {longest_sum} terms.\nFewest working threads in a workgroup: {}.{}\n{}",
-            count(*fewest_working_threads),
-            bytes.unwrap_or_default(),
-            Table::new(
-                &["kernel", "threads", "working in a group", "µs"],
-                first_part.map(row).collect()
-            )
-        );
-    }
-    Some(text)
+    let kernels = profile.as_ref().map(describe_kernels).unwrap_or_default();
+    Some(format!(
+        "\n\n{name}: {launches_per_step:.1} launches, {uploads_per_step:.3} uploads and {reads_per_step:.3} reads a step.{kernels}"
+    ))
+}
+
+fn describe_kernels(profile @ Profile { parts, longest_sum, kernels, .. }: &Profile) -> String {
+    let count = |count: Option<usize>| count.map_or("-".into(), |count| whole(count as u64));
+    let fewest = count(profile.fewest_working_threads);
+    let bytes = profile.sparse_gradient_bytes.map_or(String::new(), |bytes| {
+        format!(" The sparse gradient writes and reads {} MB.", figure(bytes as f64 / 1e6))
+    });
+    let row = |KernelTime { kernel, threads, working_threads, seconds }: &KernelTime| {
+        vec![kernel.clone(), count(*threads), count(*working_threads), figure(seconds * 1e6)]
+    };
+    // The parts of a batch repeat the same kernels, so only the first part's are shown.
+    let part =
+        (1..kernels.len()).find(|&index| kernels[index].kernel == kernels[0].kernel).unwrap_or(0);
+    let shown = kernels.iter().take(part).chain(kernels.iter().skip(part * parts));
+    let table =
+        Table::new(&["kernel", "threads", "working in a group", "µs"], shown.map(row).collect());
+    format!(
+        "\nParts of a batch: {parts}. Longest sum over it in one thread: {longest_sum} terms.\nFewest working threads in a workgroup: {fewest}.{bytes}\n{table}"
+    )
 }

@@ -49,35 +49,19 @@ impl Args {
                 console.note(&format!("checking {device}"));
                 check_parity(&device, backup_error)
             });
-            let matches = check.as_ref().map(|check| {
-                check.as_ref().is_ok_and(|all| all.iter().all(|parity| parity.matches))
-            });
+            let matches = check.as_ref().map(|check| check.as_deref().is_ok_and(all_match));
             let verdict = match &check {
-                Some(Ok(all)) => {
-                    let worst =
-                        |error: fn(&Parity) -> f32| all.iter().map(error).fold(0.0, f32::max);
-                    let word = if matches == Some(true) { "matches" } else { "DIFFERS" };
-                    let backups =
-                        all.iter().filter_map(|parity| parity.backup_error).reduce(f32::max);
-                    let backups = backups
-                        .map(|error| format!(", backups within {error:.0e}"))
-                        .unwrap_or_default();
-                    format!(
-                        "{word}: outputs within {:.0e}, gradients within {:.0e}, ten steps within {:.0e}{backups}",
-                        worst(|parity| parity.output_error),
-                        worst(|parity| parity.gradient_error),
-                        worst(|parity| parity.steps_error)
-                    )
-                }
+                Some(Ok(all)) => describe(all),
                 Some(Err(cause)) => cause.to_string(),
                 None if self.check => "not checked: this build has no Burn".into(),
                 None => String::new(),
             };
             failed.extend((matches == Some(false)).then(|| device.to_string()));
             let is_auto = device.flag == auto.flag;
+            let driver = device.driver.clone().unwrap_or_default();
             rows.push(vec![
                 device.to_string(),
-                device.driver.clone().unwrap_or_default(),
+                driver,
                 if is_auto { "yes" } else { "" }.into(),
                 verdict,
             ]);
@@ -86,13 +70,27 @@ impl Args {
         console.result(&json!({ "devices": entries }), || {
             Table::new(&["device", "driver", "auto", ""], rows).to_string()
         })?;
-        if failed.is_empty() {
-            Ok(())
-        } else {
-            Err(failure!(
-                "do not train on {}: it does not give the CPU's results",
-                failed.join(" or ")
-            ))
+        match failed.join(" or ").as_str() {
+            "" => Ok(()),
+            failed => Err(failure!("do not train on {failed}: it does not give the CPU's results")),
         }
     }
+}
+
+fn all_match(all: &[Parity]) -> bool {
+    all.iter().all(|parity| parity.matches)
+}
+
+/// Whether a device matches the CPU, and its worst errors.
+fn describe(all: &[Parity]) -> String {
+    let worst = |error: fn(&Parity) -> f32| all.iter().map(error).fold(0.0, f32::max);
+    let word = if all_match(all) { "matches" } else { "DIFFERS" };
+    let backups = all.iter().filter_map(|parity| parity.backup_error).reduce(f32::max);
+    let backups = backups.map_or(String::new(), |error| format!(", backups within {error:.0e}"));
+    format!(
+        "{word}: outputs within {:.0e}, gradients within {:.0e}, ten steps within {:.0e}{backups}",
+        worst(|parity| parity.output_error),
+        worst(|parity| parity.gradient_error),
+        worst(|parity| parity.steps_error)
+    )
 }

@@ -37,11 +37,10 @@ impl FromStr for DeviceChoice {
             "wgpu" => Self::Wgpu,
             "cpu" => Self::Cpu,
             "ndarray" => Self::Ndarray,
-            other => Self::Gpu(
-                (other.strip_prefix("gpu:").and_then(|index| index.parse().ok())).ok_or_else(
-                    || usage!("the devices are auto, gpu, gpu:N, wgpu, cpu and ndarray"),
-                )?,
-            ),
+            other => match other.strip_prefix("gpu:").map(str::parse) {
+                Some(Ok(index)) => Self::Gpu(index),
+                _ => return Err(usage!("the devices are auto, gpu, gpu:N, wgpu, cpu and ndarray")),
+            },
         })
     }
 }

@@ -6,8 +6,7 @@ pub(crate) mod parity;
 mod play;
 
 pub use choice::DeviceChoice;
-pub(crate) use opened::Device;
 pub use opened::EngineChoice;
-pub(crate) use opened::{DeviceKind, adapters};
+pub(crate) use opened::{Device, DeviceKind, adapters};
 pub(crate) use parity::{Parity, check_parity};
 pub(crate) use play::load_player;

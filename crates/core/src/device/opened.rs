@@ -112,7 +112,10 @@ impl Device {
             self.has_gpu_kernels(),
             "--dtype f16 needs minolab's kernels on a GPU, and this run has {self}; drop --dtype, or see `minolab devices`"
         );
-        require!(self.has_f16()?, "{self} has no half precision; drop --dtype f16");
+        #[cfg(feature = "wgpu")]
+        if let Some(gpu) = self.gpu()? {
+            require!(gpu.has_f16(), "{self} has no half precision; drop --dtype f16");
+        }
         Ok(Self { dtype, engine: EngineChoice::Kernels, provisional: false, ..self })
     }
 
@@ -146,7 +149,7 @@ impl Device {
 
     /// Where Burn's tensors lie, if Burn is its engine.
     #[cfg(feature = "burn")]
-    pub(crate) fn burn(&self) -> Result<Option<Backend>> {
+    fn burn(&self) -> Result<Option<Backend>> {
         if self.engine != EngineChoice::Burn {
             return Ok(None);
         }
@@ -154,11 +157,8 @@ impl Device {
         if let Some(adapter) = self.adapter {
             return Ok(Some(Backend::wgpu(adapter.open()?)));
         }
-        Ok(Some(if self.kind == DeviceKind::Ndarray {
-            Backend::ndarray()
-        } else {
-            Backend::flex()
-        }))
+        let is_ndarray = self.kind == DeviceKind::Ndarray;
+        Ok(Some(if is_ndarray { Backend::ndarray() } else { Backend::flex() }))
     }
 
     /// The CPU with the engine that checks ours: Burn, if this build has it.
@@ -242,12 +242,8 @@ impl Device {
         self.adapter.filter(|_| self.has_gpu_kernels()).map(Adapter::open).transpose()
     }
 
-    pub(crate) fn has_f16(&self) -> Result<bool> {
-        Ok(self.gpu()?.is_some_and(|gpu| gpu.has_f16()))
-    }
-
     /// Whether half precision would run on cooperative matrices.
-    pub(crate) fn has_tensor_cores(&self) -> bool {
+    fn has_tensor_cores(&self) -> bool {
         self.gpu().is_ok_and(|gpu| gpu.is_some_and(|gpu| gpu.has_tensor_cores()))
     }
 
@@ -259,20 +255,11 @@ impl Device {
     pub(crate) fn traffic(&self) -> Option<Traffic> {
         Some(self.gpu().ok()??.traffic())
     }
-
-    /// Launches are counted while this is held.
-    pub(crate) fn count_launches() -> impl Sized {
-        Gpu::count_launches()
-    }
 }
 
 #[cfg(not(feature = "wgpu"))]
 impl Device {
-    pub(crate) fn has_f16(&self) -> Result<bool> {
-        Ok(false)
-    }
-
-    pub(crate) fn has_tensor_cores(&self) -> bool {
+    fn has_tensor_cores(&self) -> bool {
         false
     }
 
@@ -283,8 +270,6 @@ impl Device {
     pub(crate) fn traffic(&self) -> Option<Traffic> {
         None
     }
-
-    pub(crate) fn count_launches() -> impl Sized {}
 }
 
 impl fmt::Display for Device {

@@ -19,23 +19,14 @@ const TRIAL_POSITIONS: (usize, usize) = (2048, 48);
 impl Device {
     /// The evaluator that plays many games fastest: the CPU's, unless this is a GPU that beats all
     /// the CPU's threads in a short trial and gives the same scores.
-    pub(crate) fn fastest_evaluator(
-        &self,
-        blueprint: &Blueprint,
-        parameters: &[f32],
-    ) -> Box<dyn Evaluator> {
-        let faster = self.faster_evaluator(blueprint, parameters);
-        faster.unwrap_or_else(|| network::on_cpu(blueprint, parameters))
+    pub(crate) fn fastest_evaluator(&self, model: &Model) -> Box<dyn Evaluator> {
+        let faster = self.faster_evaluator(model);
+        faster.unwrap_or_else(|| network::on_cpu(&model.blueprint, &model.parameters))
     }
 
-    fn faster_evaluator(
-        &self,
-        blueprint: &Blueprint,
-        parameters: &[f32],
-    ) -> Option<Box<dyn Evaluator>> {
-        let faster = self.gains_on(blueprint)
-            && self.run(|| self.wins_trial(blueprint, parameters)).unwrap_or(false);
-        faster.then(|| self.run(|| self.own_evaluator(blueprint, parameters)).ok())?
+    fn faster_evaluator(&self, model: &Model) -> Option<Box<dyn Evaluator>> {
+        let wins = || self.run(|| self.wins_trial(model)).unwrap_or(false);
+        (self.gains_on(&model.blueprint) && wins()).then(|| self.evaluator(model).ok())?
     }
 
     /// The fastest evaluator by a rule of thumb, for results that must not depend on the clock.
@@ -51,11 +42,8 @@ impl Device {
     }
 
     /// The evaluator that a user gets by naming this device.
-    pub(crate) fn evaluator(
-        &self,
-        Model { blueprint, parameters, .. }: &Model,
-    ) -> Result<Box<dyn Evaluator>> {
-        self.run(|| self.own_evaluator(blueprint, parameters))
+    pub(crate) fn evaluator(&self, model: &Model) -> Result<Box<dyn Evaluator>> {
+        self.run(|| self.own_evaluator(&model.blueprint, &model.parameters))
     }
 
     /// A software adapter is far slower than the CPU's own inference.
@@ -64,7 +52,7 @@ impl Device {
     }
 
     /// Whether it makes more moves a second than all the CPU's threads, from the same scores.
-    fn wins_trial(&self, blueprint: &Blueprint, parameters: &[f32]) -> Result<bool> {
+    fn wins_trial(&self, Model { blueprint, parameters, .. }: &Model) -> Result<bool> {
         let (rules, (many, few)) = (blueprint.rules, TRIAL_POSITIONS);
         let positions = Synthetic::positions(rules, many, &mut Purpose::Probe.stream(0, 0));
         let [ours, theirs] =
@@ -100,10 +88,10 @@ pub(crate) fn load_player(
         open()?;
     }
     let cpu = Device::cpu().with_engine(engine);
-    Player::load_on(spec, &|model @ Model { blueprint, parameters, .. }| match choice {
+    Player::load_on(spec, &|model @ Model { blueprint, .. }| match choice {
         DeviceChoice::Auto if is_worth_sending(blueprint) => {
             let device = open()?.for_network(blueprint)?;
-            device.faster_evaluator(blueprint, parameters).map_or_else(|| cpu.evaluator(model), Ok)
+            device.faster_evaluator(model).map_or_else(|| cpu.evaluator(model), Ok)
         }
         DeviceChoice::Auto | DeviceChoice::Cpu => cpu.evaluator(model),
         _ => open()?.evaluator(model),

@@ -147,11 +147,8 @@ impl Contest {
                 return Ok((None, vec!["the run is too short to gain from a GPU".into()]));
             }
             let needs = (lead > 1.0).then(|| format!(", and the GPU needs {lead} times that"));
-            reasons.push(format!(
-                "in a trial the CPU took {} samples a second{}",
-                figure(cpu),
-                needs.unwrap_or_default()
-            ));
+            let (speed, needs) = (figure(cpu), needs.unwrap_or_default());
+            reasons.push(format!("in a trial the CPU took {speed} samples a second{needs}"));
             to_beat = lead * cpu;
         }
         let is_timed = self.cpu.is_some() || (self.is_long && self.engines.len() > 1);

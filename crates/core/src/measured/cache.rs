@@ -109,8 +109,6 @@ impl MeasurementCache<'_> {
 
 /// The model in a training folder, as an agent. It plays on `device` if that is the faster.
 pub(crate) fn trained_player(name: &str, folder: &Path, device: &Device) -> Result<Player> {
-    let backend = |Model { blueprint, parameters, .. }: &Model| {
-        Ok(device.fastest_evaluator(blueprint, parameters))
-    };
+    let backend = |model: &Model| Ok(device.fastest_evaluator(model));
     Player::of(name, Source::Model(Model::read(folder)?), &backend)
 }

@@ -40,11 +40,8 @@ impl Case {
         let positions = Synthetic::positions(blueprint.rules, rows, &mut generator);
         let teachers = ["dt10", "thesis", "thesis-reduced"]
             .map(|name| published(name).expect("it is built in"));
-        Self::of(
-            blueprint,
-            Synthetic::new(blueprint.rules, &positions, &teachers, &mut generator),
-            seed,
-        )
+        let data = Synthetic::new(blueprint.rules, &positions, &teachers, &mut generator);
+        Self::of(blueprint, data, seed)
     }
 
     pub fn of(blueprint: &Blueprint, data: Synthetic, seed: u64) -> Self {
@@ -58,14 +55,8 @@ impl Case {
         let target =
             |example: &Example| (example.position.afterstate(), generator.random_range(-1.0..3.0));
         let targets = examples.iter().map(target).collect();
-        Self {
-            blueprint: blueprint.clone(),
-            parameters,
-            data,
-            examples,
-            labels: Labels::Soft,
-            targets,
-        }
+        let (blueprint, labels) = (blueprint.clone(), Labels::Soft);
+        Self { blueprint, parameters, data, examples, labels, targets }
     }
 
     pub fn state(&self) -> State {
@@ -102,13 +93,6 @@ impl Case {
             engine.step(batch, update)?;
         }
         Ok(engine.state()?.first)
-    }
-
-    /// The first moment after one step down `gradient`.
-    pub fn first_moment(&self, gradient: &[f32], descent: Descent) -> Vec<f32> {
-        let mut state = self.state();
-        descent.at(0, 1).apply(&mut state, gradient, 0);
-        state.first
     }
 
     /// The first gradient, then the change that all [`STEPS`] make to the parameters, and their loss.

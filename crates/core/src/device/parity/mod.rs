@@ -42,8 +42,7 @@ pub(crate) struct Parity {
 }
 
 /// Compares a network of each family, an MLP with each other kind of head, and a policy for a game
-/// with hold, at odd widths.
-/// `backup_error` checks what self-play does with one.
+/// with hold, at odd widths. `backup_error` checks what self-play does with one.
 pub(crate) fn check_parity(
     device: &Device,
     backup_error: impl Fn(&Device, &Blueprint) -> Result<Option<f32>>,
@@ -100,18 +99,18 @@ pub(crate) fn check_run(
         let left = batch % rows;
         if left > 0 {
             let share = left as f32 / batch as f32;
-            expected
-                .iter_mut()
-                .zip(on_cpu(left)?)
-                .for_each(|(all, own)| *all += share * (own - *all));
+            for (all, own) in expected.iter_mut().zip(on_cpu(left)?) {
+                *all += share * (own - *all);
+            }
         }
-        // Only the whole batch's gradient may be clipped.
-        let expected = case.first_moment(&expected, descent);
+        // Only the whole batch's gradient may be clipped, so the step comes last.
+        let mut stepped = case.state();
+        descent.at(0, 1).apply(&mut stepped, &expected, 0);
         let mut engine = device.start(blueprint, case.state())?;
         let found =
             case.gradient(&mut *engine, batch, device.makes_moves_under(blueprint.rules), descent)?;
         let tolerance = if device.dtype == Dtype::F16 { HALF_TOLERANCE } else { LOOSE_TOLERANCE };
-        Ok(gradient_error(blueprint, &expected, &found) < tolerance)
+        Ok(gradient_error(blueprint, &stepped.first, &found) < tolerance)
     };
     // A fault fails on any data, and a ReLU on the edge does not.
     match device.run(|| Ok(agrees(0)? || agrees(1)?))? {
@@ -158,18 +157,15 @@ pub(crate) fn compare(
     let device =
         &to_check(device).ok_or_else(|| failure!("this build has no Burn to check it against"))?;
     let case = Case::new(blueprint, 3 * samples + 1, seed);
-    let inputs = blueprint.encode_positions(
-        &case.examples.iter().map(|example| example.position).collect::<Vec<_>>(),
-    );
+    let positions: Vec<_> = case.examples.iter().map(|example| example.position).collect();
+    let inputs = blueprint.encode_positions(&positions);
     device.run(|| {
-        let (ours, theirs) = (
-            network::on_cpu(blueprint, &case.parameters),
-            device.own_evaluator(blueprint, &case.parameters)?,
-        );
+        let ours = network::on_cpu(blueprint, &case.parameters);
+        let theirs = device.own_evaluator(blueprint, &case.parameters)?;
         let output_error = error(&ours.forward(&inputs)?, &theirs.forward(&inputs)?);
         let [ours, theirs] = [ours, theirs].map(|own| NetworkAgent::new(blueprint, own));
-        let few: Vec<_> = case.examples.iter().take(9).map(|example| example.position).collect();
-        let output_error = output_error.max(score_error(&ours, &theirs, blueprint.rules, &few)?);
+        let few = &positions[..positions.len().min(9)];
+        let output_error = output_error.max(score_error(&ours, &theirs, blueprint.rules, few)?);
         let mut other = device.start(blueprint, case.state())?;
         let expected = case.train(&mut CpuEngine::new(blueprint, case.state()), samples, false)?;
         let found = case.train(&mut *other, samples, device.makes_moves_under(blueprint.rules))?;

@@ -60,11 +60,8 @@ pub(super) fn error_between(
     });
     let positions = Synthetic::positions(rules, 200 * BOARDS, &mut Purpose::Probe.stream(0, 0));
     let boards = positions.iter().step_by(5).map(|position| position.board);
-    let mut walkers: Vec<_> = boards
-        .filter(|&own| !has_near_tie(&walk, own))
-        .take(BOARDS)
-        .map(Afterstate::from)
-        .collect();
+    let untied = boards.filter(|&own| !has_near_tie(&walk, own));
+    let mut walkers: Vec<_> = untied.take(BOARDS).map(Afterstate::from).collect();
     walkers.resize(BOARDS, walkers.first().copied().unwrap_or_default());
 
     let buffer = vec![Default::default(); BOARDS];
