@@ -227,9 +227,8 @@ impl Device {
         }
         #[cfg(feature = "burn")]
         if let Some(backend) = device.burn()? {
-            return Ok(Box::new(BurnEvaluator::new(backend, |device| {
-                load(blueprint, parameters, device)
-            })));
+            let evaluator = BurnEvaluator::new(backend, |on| load(blueprint, parameters, on));
+            return Ok(Box::new(evaluator));
         }
         Ok(network::on_cpu(blueprint, parameters))
     }

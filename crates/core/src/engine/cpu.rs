@@ -3,10 +3,7 @@
 use rayon::prelude::*;
 
 use super::{
-    Batch, Engine, State, Update,
-    batches::Chunk,
-    chunk_size,
-    loss::{Targets, differentiate},
+    Batch, Engine, State, Update, batch::Form, batches::Chunk, chunk_size, loss::differentiate,
 };
 use crate::{
     Result,
@@ -19,7 +16,6 @@ pub(crate) const GRADIENT_BUFFERS: usize = 8;
 const STRIPE: usize = 8192;
 
 pub(crate) struct CpuEngine {
-    targets: Targets,
     network: Backprop,
     /// The parameters of the first layer, which come first.
     first_layer: usize,
@@ -33,9 +29,8 @@ impl CpuEngine {
     pub fn new(blueprint: &Blueprint, state: State) -> Self {
         let network =
             Backprop::new(blueprint, chunk_size(blueprint) * blueprint.boards_in_sample());
-        let (targets, first_layer) =
-            (Targets::of(blueprint), blueprint.program().first_layer_size());
-        Self { targets, network, first_layer, state, gradients: Vec::new(), loss: 0.0 }
+        let first_layer = blueprint.program().first_layer_size();
+        Self { network, first_layer, state, gradients: Vec::new(), loss: 0.0 }
     }
 }
 
@@ -54,11 +49,11 @@ fn sum_of_squares(values: &[f32]) -> f64 {
 
 impl Engine for CpuEngine {
     fn step(&mut self, batch: Batch, update: Update) -> Result<()> {
-        let (samples, chunks) = (batch.samples(), batch.chunks());
-        let Self { targets: kind, network, first_layer, state, gradients, loss, .. } = self;
+        let Form::Encoded(kind, chunks) = &batch.form else { unreachable!("it is for a GPU") };
+        let Self { network, first_layer, state, gradients, loss } = self;
         let groups: Vec<_> = chunks.chunks(chunks.len().div_ceil(GRADIENT_BUFFERS)).collect();
         gradients.resize_with(groups.len(), || vec![0.0; state.parameters.len()]);
-        let (step, share) = (network.at(&state.parameters), 1.0 / samples as f32);
+        let (step, share) = (network.at(&state.parameters), 1.0 / batch.samples() as f32);
         let add_group = |(group, out): (&&[Chunk], &mut Vec<f32>)| -> f64 {
             let add_chunk = |Chunk { inputs, targets }: &Chunk| {
                 let loss = |outputs: &mut [f32]| differentiate(*kind, outputs, targets, share);

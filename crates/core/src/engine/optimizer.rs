@@ -55,7 +55,6 @@ pub struct State<T = Vec<f32>> {
     pub second: T,
 }
 
-#[cfg(any(feature = "wgpu", all(test, feature = "burn")))]
 impl<T> State<T> {
     pub(crate) fn map<U>(self, convert: impl Fn(T) -> U) -> State<U> {
         let Self { parameters, first, second } = self;
@@ -70,7 +69,6 @@ impl State {
     }
 }
 
-#[cfg(feature = "wgpu")]
 impl Update {
     pub(crate) fn is_adam(self) -> bool {
         matches!(self.rule, Rule::Adam { .. })
@@ -85,21 +83,15 @@ impl Update {
             Rule::Sgd { momentum } => [self.rate, self.keep, momentum, 0.0],
         }
     }
-}
 
-impl Update {
     /// Takes this step down `gradient`. The first `first_layer` parameters take the whole rate.
     /// Panics unless the gradient has a term for each parameter.
     pub fn apply(self, state: &mut State, gradient: &[f32], first_layer: usize) {
-        assert_eq!(
-            gradient.len(),
-            state.parameters.len(),
-            "a gradient has a term for each parameter"
-        );
-        let first_layer = first_layer.min(gradient.len());
+        let terms = gradient.len();
+        assert_eq!(terms, state.parameters.len(), "a gradient has a term for each parameter");
+        let first_layer = first_layer.min(terms);
         let scale = self.clipping(gradient.iter().map(|&term| f64::from(term).powi(2)).sum());
-        for (part, update) in [(0..first_layer, self), (first_layer..gradient.len(), self.later())]
-        {
+        for (part, update) in [(0..first_layer, self), (first_layer..terms, self.later())] {
             let State { parameters, first, second } = state;
             let [parameters, first, second] =
                 [parameters, first, second].map(|all| &mut all[part.clone()]);

@@ -25,9 +25,8 @@ fn input_of(stage: Stage) -> Option<Value> {
     match stage.work {
         Work::Planes | Work::Sparse { .. } => None,
         Work::Product { from, .. } | Work::Norm { from, .. } => Some(from),
-        Work::Mean { from } | Work::Flatten { from } | Work::Spread { pooled: from, .. } => {
-            Some(from)
-        }
+        Work::Mean { from } | Work::Flatten { from } => Some(from),
+        Work::Spread { pooled, .. } => Some(pooled),
     }
 }
 

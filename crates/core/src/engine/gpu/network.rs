@@ -139,10 +139,8 @@ impl Network {
     /// and its length.
     fn each_row(&self, mut visit: impl FnMut(usize, usize, usize)) {
         for (layer, place) in self.program.layers.iter().zip(&self.places) {
-            let channels = layer.reads.channels;
-            for (row, host) in
-                (layer.weights.start..layer.bias.end).step_by(layer.outputs).enumerate()
-            {
+            let (channels, own) = (layer.reads.channels, layer.weights.start..layer.bias.end);
+            for (row, host) in own.step_by(layer.outputs).enumerate() {
                 let padded = row / channels * place.pitch + row % channels;
                 visit(host, 4 * (place.start + padded * place.width), layer.outputs);
             }

@@ -108,14 +108,9 @@ impl Matrices {
 
     #[allow(unsafe_code)]
     fn binding(&self) -> TensorBinding {
+        let (strides, shape) = (self.strides.into(), self.shape.into());
         // SAFETY: each buffer is made for its shape, which cutting and transposing keep within it.
-        unsafe {
-            TensorBinding::from_raw_parts(
-                self.buffer.clone(),
-                self.strides.into(),
-                self.shape.into(),
-            )
-        }
+        unsafe { TensorBinding::from_raw_parts(self.buffer.clone(), strides, shape) }
     }
 }
 
@@ -175,12 +170,9 @@ impl HalfLayer<'_> {
             true => ("cooperative_matmul", Strategy::SimpleCyclicCmma(Default::default())),
             false => ("matmul", Strategy::SimpleUnit(Default::default())),
         };
-        let entry = || KernelTime {
-            kernel: format!("{} {name}", self.label),
-            threads: None,
-            working_threads: None,
-            seconds: f64::NAN,
-        };
+        let kernel = format!("{} {name}", self.label);
+        let entry =
+            || KernelTime { kernel, threads: None, working_threads: None, seconds: f64::NAN };
         gpu.listed(entry, || {
             let [left, right] = [left, right].map(|own| InputBinding::new(own.binding(), HALF));
             let mut types =

@@ -64,7 +64,7 @@ pub fn make_placements(
     outcomes: &mut [u32],
     #[comptime] spec: Place,
 ) {
-    let (encoding, by_column) = comptime![(spec.encoding, spec.by_column)];
+    let encoding = comptime![spec.encoding];
     let unit = UNIT_POS as usize;
     let action = unit % ACTIONS;
     let column = action % WIDTH;
@@ -103,7 +103,7 @@ pub fn make_placements(
         let row = request.first_row + rank;
         let mut output = 4 * row;
         if encoding.has_piece {
-            output = request.first_row * ACTIONS + place_of_action(action, ACTIONS, by_column);
+            output = request.first_row * ACTIONS + place_of_action(action, ACTIONS, spec.by_column);
             if action == 0 {
                 let (board, piece) = (read_board(boards, request.board), request.piece as u32);
                 let start = request.first_row * encoding.words;
