@@ -4,7 +4,6 @@ use std::{fs, path::Path};
 
 use minolab::{
     Call, Error, Progress, Result, Setup, Silent,
-    agent::Player,
     burn::{self, prelude::*},
     dataset::GenerateOptions,
     game::{Overflow, Piece, Position, Rules},

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::Workloads;
 use crate::{
-    Destination, Progress, Result, Shard, Silent,
-    agent::{Agent, Player, Scores},
+    Progress, Result,
+    agent::{Agent, Scores},
     dataset::Corpus,
     device::Device,
     engine::{Profile, StepTraffic},

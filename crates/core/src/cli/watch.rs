@@ -14,7 +14,7 @@ use crate::{
     agent::{Adversary, usual},
     error::{require, usage},
     frontend::{PACES, Score, Session, record, watch},
-    game::{RuleChoices, Rules},
+    game::Rules,
     paths::Shown,
     settings::{self, within},
     text::counted,

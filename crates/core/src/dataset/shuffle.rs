@@ -205,7 +205,7 @@ impl<C: Deref<Target = Corpus> + Clone + Sync> Shuffler<C> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Destination, Shard, Silent, agent::Player, dataset::table::Row, game::Rules};
+    use crate::{dataset::table::Row, game::Rules};
 
     #[test]
     fn every_epoch_holds_each_row_once_under_any_limit() {

@@ -56,7 +56,7 @@ impl Corpus {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Destination, Shard, Silent, agent::Player, dataset::Shuffler, game::Rules};
+    use crate::{dataset::Shuffler, game::Rules};
 
     #[test]
     fn fewer_rows_are_the_first_of_each_dataset_whoever_wrote_it() {
