@@ -1,4 +1,4 @@
-use crate::support::{Lab, TINY_RUN, list, number};
+use crate::support::{Lab, TINY_RUN, number};
 
 #[test]
 fn run_does_every_stage_and_its_saved_settings_replay() {
@@ -42,6 +42,8 @@ fn run_does_every_stage_and_its_saved_settings_replay() {
 #[cfg(feature = "burn")]
 #[test]
 fn bench_times_and_checks_every_stage() {
+    use crate::support::list;
+
     let results = Lab::new().json("bench --scale 0.01 --threads 2");
     let mut names: Vec<_> =
         list(&results["results"]).iter().map(|timing| timing["name"].as_str().unwrap()).collect();
