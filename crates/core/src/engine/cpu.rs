@@ -3,10 +3,7 @@
 use rayon::prelude::*;
 
 use super::{
-    Batch, Engine, State, Update,
-    batches::Chunk,
-    chunk_size,
-    loss::{Targets, differentiate},
+    Batch, Engine, State, Update, batch::Form, batches::Chunk, chunk_size, loss::differentiate,
 };
 use crate::{
     Result,
@@ -19,23 +16,21 @@ pub(crate) const GRADIENT_BUFFERS: usize = 8;
 const STRIPE: usize = 8192;
 
 pub(crate) struct CpuEngine {
-    targets: Targets,
     network: Backprop,
     /// The parameters of the first layer, which come first.
     first_layer: usize,
-    state: State<Vec<f32>>,
+    state: State,
     /// Zero between steps.
     gradients: Vec<Vec<f32>>,
     loss: f64,
 }
 
 impl CpuEngine {
-    pub fn new(blueprint: &Blueprint, state: State<Vec<f32>>) -> Self {
+    pub fn new(blueprint: &Blueprint, state: State) -> Self {
         let network =
             Backprop::new(blueprint, chunk_size(blueprint) * blueprint.boards_in_sample());
-        let (targets, first_layer) =
-            (Targets::of(blueprint), blueprint.program().first_layer_size());
-        Self { targets, network, first_layer, state, gradients: Vec::new(), loss: 0.0 }
+        let first_layer = blueprint.program().first_layer_size();
+        Self { network, first_layer, state, gradients: Vec::new(), loss: 0.0 }
     }
 }
 
@@ -54,18 +49,15 @@ fn sum_of_squares(values: &[f32]) -> f64 {
 
 impl Engine for CpuEngine {
     fn step(&mut self, batch: Batch, update: Update) -> Result<()> {
-        let (samples, chunks) = (batch.samples(), batch.chunks());
-        let Self { targets: kind, network, first_layer, state, gradients, loss, .. } = self;
+        let Form::Encoded(kind, chunks) = &batch.form else { unreachable!("it is for a GPU") };
+        let Self { network, first_layer, state, gradients, loss } = self;
         let groups: Vec<_> = chunks.chunks(chunks.len().div_ceil(GRADIENT_BUFFERS)).collect();
         gradients.resize_with(groups.len(), || vec![0.0; state.parameters.len()]);
-        let (step, share) = (network.at(&state.parameters), 1.0 / samples as f32);
+        let (step, share) = (network.at(&state.parameters), 1.0 / batch.samples() as f32);
         let add_group = |(group, out): (&&[Chunk], &mut Vec<f32>)| -> f64 {
             let add_chunk = |Chunk { inputs, targets }: &Chunk| {
-                step.add_gradient(
-                    inputs,
-                    |outputs| differentiate(*kind, outputs, targets, share),
-                    out,
-                )
+                let loss = |outputs: &mut [f32]| differentiate(*kind, outputs, targets, share);
+                step.add_gradient(inputs, loss, out)
             };
             group.iter().map(add_chunk).sum()
         };
@@ -110,7 +102,7 @@ impl Engine for CpuEngine {
         Ok(self.state.parameters.clone())
     }
 
-    fn state(&self) -> Result<State<Vec<f32>>> {
+    fn state(&self) -> Result<State> {
         Ok(self.state.clone())
     }
 }

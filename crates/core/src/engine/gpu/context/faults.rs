@@ -20,12 +20,9 @@ impl Gpu {
     /// that every launch has run. It differs at each read, so a stale copy cannot pass.
     pub fn read<'a>(&'a self, buffer: &Handle) -> impl FnOnce() -> Result<Vec<f32>> + use<'a> {
         lock(&self.traffic).reads += 1;
-        let is_unchanged = {
-            let status = self.status();
-            status.sent == status.checked
-        };
-        if is_unchanged {
-            self.launch("", (Pulse, [1; 3]), [&self.empty(1)], [0]);
+        let checked = self.status().checked;
+        if self.status().sent == checked {
+            self.launch("", (Pulse, 1), [&self.empty(1)], [0]);
         }
         let sent = self.status().sent;
         self.status().checked = sent;
@@ -80,11 +77,8 @@ impl Gpu {
             // wgpu fails the reads that are under way before it says that the device is lost.
             fault!("{} was lost, as when its driver resets it; run the command again", self.name)
         } else {
-            let words: Vec<_> = report
-                .split_whitespace()
-                .take_while(|&word| word != "Backtrace:")
-                .take(60)
-                .collect();
+            let words = report.split_whitespace().take_while(|&word| word != "Backtrace:");
+            let words: Vec<_> = words.take(60).collect();
             fault!("{} failed: {}; try --device cpu", self.name, words.join(" "))
         })
     }
