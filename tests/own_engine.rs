@@ -21,6 +21,8 @@ struct Weights {
     outputs: usize,
     state: State,
     loss: f64,
+    /// What it multiplies gradients by. It changes at each step, so a checkpoint must hold it.
+    scale: f32,
 }
 
 impl Weights {
@@ -48,9 +50,10 @@ impl Engine for Weights {
         for (on, slopes) in batch.inputs().zip(outputs.chunks(self.outputs)) {
             for &input in on {
                 let row = &mut gradient[usize::from(input) * self.outputs..];
-                row.iter_mut().zip(slopes).for_each(|(sum, slope)| *sum += slope);
+                row.iter_mut().zip(slopes).for_each(|(sum, slope)| *sum += self.scale * slope);
             }
         }
+        self.scale *= 0.999;
         update.apply(&mut self.state, &gradient, gradient.len());
         Ok(())
     }
@@ -61,6 +64,14 @@ impl Engine for Weights {
 
     fn state(&self) -> Result<State> {
         Ok(self.state.clone())
+    }
+
+    fn extra_state(&self) -> Result<Vec<f32>> {
+        Ok(vec![self.scale])
+    }
+
+    fn restore_extra_state(&mut self, state: Vec<f32>) {
+        self.scale = state.first().copied().unwrap_or(1.0);
     }
 }
 
@@ -82,11 +93,16 @@ impl Family for Linear {
     }
 
     fn evaluator(&self, size: Dimensions, parameters: &[f32]) -> Box<dyn Evaluator> {
-        Box::new(Weights { outputs: size.outputs, state: State::new(parameters.into()), loss: 0.0 })
+        Box::new(Weights {
+            outputs: size.outputs,
+            state: State::new(parameters.into()),
+            loss: 0.0,
+            scale: 1.0,
+        })
     }
 
     fn engine(&self, size: Dimensions, state: State) -> Result<Box<dyn Engine>> {
-        Ok(Box::new(Weights { outputs: size.outputs, state, loss: 0.0 }))
+        Ok(Box::new(Weights { outputs: size.outputs, state, loss: 0.0, scale: 1.0 }))
     }
 }
 

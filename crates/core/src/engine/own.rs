@@ -197,6 +197,14 @@ impl Engine for Training {
         self.engine.parameters()
     }
 
+    fn extra_state(&self) -> Result<Vec<f32>> {
+        self.engine.extra_state()
+    }
+
+    fn restore_extra_state(&mut self, state: Vec<f32>) {
+        self.engine.restore_extra_state(state);
+    }
+
     fn wait(&self) -> Result<()> {
         self.engine.wait()
     }
