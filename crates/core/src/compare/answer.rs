@@ -70,10 +70,8 @@ impl Comparison {
         };
         let sentence = |(verdict, words): (Verdict, &str)| {
             let others = rows.iter().filter(|row| row.number != best.number);
-            let own: Vec<_> = others
-                .filter(|row| self.ranking.verdict(row, best) == verdict)
-                .map(named)
-                .collect();
+            let own = others.filter(|row| self.ranking.verdict(row, best) == verdict);
+            let own: Vec<_> = own.map(named).collect();
             (!own.is_empty()).then(|| format!("{words} {}.", some_of(own)))
         };
         let kinds = [

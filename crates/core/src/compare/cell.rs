@@ -4,14 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    CompareSettings,
-    distinct::distinct,
-    entry::{Entry, Length},
-    news::CellNews,
-    rate,
-    sweep::Sweep,
-};
+use super::{CompareSettings, distinct::distinct, entry::Entry, rate, sweep::Sweep};
 use crate::{
     Destination, Error, Result,
     agent::Player,
@@ -57,6 +50,11 @@ fn is_unchecked_estimate(measured: &Measurement) -> bool {
 }
 
 impl CellResult {
+    /// Those of its hybrids, and then its own.
+    pub(super) fn measurements(&self) -> impl Iterator<Item = &Measurement> {
+        self.hybrids.iter().map(|hybrid| &hybrid.result).chain([&self.alone])
+    }
+
     /// Whether it describes the model that its folder now holds, or that has been tidied away.
     pub(super) fn is_current(&self, root: &Path) -> bool {
         let folder = root.join(&self.training.model);
@@ -127,7 +125,7 @@ impl<'a> Cell<'a> {
             false => training_folder(&self.entry.training(settings, defaults, lr)),
         };
         let names = ([CELL_RESULT_FILE, FAILURE_FILE, ALONE_FILE, HPARAMS_FILE].into_iter())
-            .chain(matches!(self.entry.length, Length::Seconds(_)).then_some(LENGTH_FILE))
+            .chain(self.entry.length.seconds().map(|_| LENGTH_FILE))
             .map(String::from)
             .chain(settings.cuts().into_iter().map(Cut::file))
             .chain(settings.rates().into_iter().map(folder));
@@ -162,21 +160,14 @@ impl<'a> Cell<'a> {
     /// Whether its result holds an estimate with no plain play behind it, and no new one has failed.
     pub fn has_unchecked_estimate(&self, sweep: &Sweep) -> bool {
         let Ok(Some(result)) = self.result(sweep.root) else { return false };
-        let mut all = result.hybrids.iter().map(|hybrid| &hybrid.result).chain([&result.alone]);
-        all.any(is_unchecked_estimate) && self.failure(sweep.root).is_none()
+        result.measurements().any(is_unchecked_estimate) && self.failure(sweep.root).is_none()
     }
 
     /// Does the cell's work, and records its result or its failure.
     pub fn run(&self, sweep: &Sweep, device: &Device) -> Result<()> {
         let folder = sweep.root.join(self.folder());
-        let names = [
-            ("cell", self.name().into()),
-            ("arch", self.entry.network.arch.to_string().into()),
-            ("seed", self.seed.into()),
-        ];
-        let progress = &CellNews { progress: sweep.progress, names };
-        let own =
-            Sweep { corpus: sweep.sources.data(self.entry.change("data")), progress, ..*sweep };
+        let progress = sweep.cache.progress;
+        let own = Sweep { corpus: sweep.sources.data(self.entry.change("data")), ..*sweep };
         match self.entry.device(device, progress).and_then(|device| self.work(&own, &device)) {
             Ok(result) => {
                 store::remove(&folder.join(FAILURE_FILE))?;
@@ -185,13 +176,10 @@ impl<'a> Cell<'a> {
             Err(Error::Interrupted) => Err(Error::Interrupted),
             Err(error) => {
                 store::cancel::check()?;
-                sweep.progress.failed(&self.name(), &error);
-                sweep.progress.note(&format!("{} failed: {error}", self.name()));
-                store::write_json(
-                    &folder.join(FAILURE_FILE),
-                    FAILURE,
-                    &Failure { cell: self.name(), error: error.to_string() },
-                )
+                let failure = Failure { cell: self.name(), error: error.to_string() };
+                progress.failed(&failure.cell, &error);
+                progress.note(&format!("{} failed: {error}", failure.cell));
+                store::write_json(&folder.join(FAILURE_FILE), FAILURE, &failure)
             }
         }
     }
@@ -218,14 +206,8 @@ impl<'a> Cell<'a> {
             let result = cache.measure(&folder.join(cut.file()), &hybrid)?;
             hybrids.push(HybridResult { cut, result });
         }
-        Ok(CellResult {
-            seed: self.seed,
-            training,
-            alone,
-            hybrids,
-            eval: Some(cache.settings.clone()),
-            fingerprint: Some(network.fingerprint),
-        })
+        let (eval, fingerprint) = (Some(cache.settings.clone()), Some(network.fingerprint));
+        Ok(CellResult { seed: self.seed, training, alone, hybrids, eval, fingerprint })
     }
 
     /// The agreement on the test split, and on those of its positions that training never showed.
@@ -264,16 +246,15 @@ impl<'a> Cell<'a> {
         device: &Device,
     ) -> Result<(TrainSettings, Trained)> {
         let mut usual = self.entry.training(sweep.settings, sweep.defaults, None);
-        if let Length::Seconds(seconds) = self.entry.length {
+        if let Some(seconds) = self.entry.length.seconds() {
             usual.samples_seen = Some(self.samples_in(seconds, &usual, sweep, device)?);
         }
+        let folder = sweep.root.join(self.folder());
         let train = |lr: Option<f32>| {
             let settings = TrainSettings { lr: lr.or(usual.lr), ..usual.clone() };
-            let out = Destination::nested(
-                sweep.root.join(self.folder()).join(training_folder(&settings)),
-            );
+            let out = Destination::nested(folder.join(training_folder(&settings)));
             let job = TrainJob::new(sweep.corpus, |_| settings.clone(), self.seed, &out)?;
-            let trained = job.run(device, &out, sweep.progress)?;
+            let trained = job.run(device, &out, sweep.cache.progress)?;
             Ok::<_, Error>((settings, trained))
         };
         if sweep.settings.has_auto_rate() {
@@ -292,10 +273,8 @@ impl<'a> Cell<'a> {
         let loss = |outcome: &Result<(_, Trained)>| {
             outcome.as_ref().map_or(f64::INFINITY, |(_, trained)| validation_loss(trained))
         };
-        outcomes
-            .into_iter()
-            .min_by(|a, b| loss(a).total_cmp(&loss(b)))
-            .expect("there is always a learning rate")
+        let best = outcomes.into_iter().min_by(|a, b| loss(a).total_cmp(&loss(b)));
+        best.expect("there is always a learning rate")
     }
 
     fn samples_in(
@@ -309,7 +288,7 @@ impl<'a> Cell<'a> {
         if path.exists() {
             return store::read_json(&path, LENGTH).map(|TimedLength { samples }| samples);
         }
-        let samples = samples_in(seconds, sweep.corpus, training, device, sweep.progress)?;
+        let samples = samples_in(seconds, sweep.corpus, training, device, sweep.cache.progress)?;
         store::write_json(&path, LENGTH, &TimedLength { samples }).map(|()| samples)
     }
 }

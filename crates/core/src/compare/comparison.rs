@@ -158,14 +158,10 @@ impl Comparison {
         rows.sort_by(|a, b| b.rank().total_cmp(&a.rank()));
         rows
     }
-
-    /// Every hybrid that some row has.
-    pub(super) fn cuts(&self) -> Vec<Cut> {
-        cuts(&self.rows)
-    }
 }
 
-fn cuts(rows: &[Row]) -> Vec<Cut> {
+/// Every hybrid that some row has.
+pub(super) fn cuts(rows: &[Row]) -> Vec<Cut> {
     let seeds = rows.iter().flat_map(|row| &row.seeds);
     distinct(seeds.flat_map(|seed| &seed.hybrids).map(|hybrid| hybrid.cut))
 }

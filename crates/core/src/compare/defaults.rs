@@ -27,7 +27,8 @@ impl CompareOptions {
         progress: &dyn Progress,
     ) -> Result<CompareSettings> {
         let mut settings = self.over(CompareSettings::default());
-        let mut given = [self.given(), self.train.given()].concat();
+        let named = [self.given(), self.train.given()].concat();
+        let mut given = named.clone();
         given.retain(|&name| name != "no_hybrid" || settings.no_hybrid);
         refuse_together(&given, "width", &["total_neurons", "total_parameters"])?;
         refuse_together(&given, "total_neurons", &["total_parameters"])?;
@@ -39,8 +40,7 @@ impl CompareOptions {
         }
         settings = settings.with_axes_merged();
         if settings.names_no_network() && out.earlier_defaults()["first_look"] != false {
-            let flags =
-                settings.take_first_look(rules, &[self.given(), self.train.given()].concat());
+            let flags = settings.take_first_look(rules, &named);
             progress.note(&format!(
                 "taking a first look, as with {flags}; to add other networks on the same terms, give those flags with another --family"
             ));
@@ -51,14 +51,11 @@ impl CompareOptions {
         // All of a sweep's commands must give the same --init.
         let begun_with = &out.earlier_settings().unwrap_or_default()["compare"]["train"]["init"];
         let sets_init = self.train.init.is_some_and(|init| *begun_with != store::to_json(&init));
-        require!(
-            !(sets_init || settings.varies("init"))
-                || settings
-                    .entries(rules, "")?
-                    .iter()
-                    .any(|entry| !entry.network.arch.is_residual()),
-            "--init is for mlp and cnn, and the sweep has neither; drop it"
-        );
+        if sets_init || settings.varies("init") {
+            let entries = settings.entries(rules, "")?;
+            let has_plain = entries.iter().any(|entry| !entry.network.arch.is_residual());
+            require!(has_plain, "--init is for mlp and cnn, and the sweep has neither; drop it");
+        }
         if !(settings.total_neurons.is_empty() && settings.total_parameters.is_empty()) {
             for SweptFamily { name, width } in &settings.family {
                 let warning = width.map(|width| {

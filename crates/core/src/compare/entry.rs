@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
@@ -19,9 +20,10 @@ use crate::{
 };
 
 /// One row of the results. It has a cell for each seed.
-#[derive(Clone)]
-pub(super) struct Entry {
-    pub network: Blueprint,
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Entry<Network = Blueprint> {
+    #[serde(flatten)]
+    pub network: Network,
     pub length: Length,
     /// The training rows that it may use, if not all.
     pub train_rows: Option<u64>,
@@ -34,12 +36,18 @@ pub(super) struct Entry {
 }
 
 /// How long a network is trained.
-#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Length {
     Epochs(u64),
     Samples(u64),
     Seconds(f64),
+}
+
+impl Length {
+    pub fn seconds(self) -> Option<f64> {
+        if let Self::Seconds(seconds) = self { Some(seconds) } else { None }
+    }
 }
 
 impl fmt::Display for Length {
@@ -112,8 +120,7 @@ impl Entry {
         let mut flags = store::to_json(&self.training(settings, defaults, None));
         flags["epochs"] =
             if let Length::Epochs(epochs) = self.length { epochs.into() } else { Value::Null };
-        flags["train_seconds"] =
-            if let Length::Seconds(seconds) = self.length { seconds.into() } else { Value::Null };
+        flags["train_seconds"] = self.length.seconds().into();
         for flag in OTHERS.into_iter().chain(["from"]) {
             flags[flag] = self.change(flag).map_or(Value::Null, |choice| choice.value.clone());
         }
@@ -134,19 +141,15 @@ impl Entry {
             self.changes.iter().for_each(|(flag, choice)| flags[key(flag)] = choice.value.clone());
             changed = serde_json::from_value(flags).unwrap_or(changed);
         }
+        let from = self.change("from").map(|choice| choice.text.clone());
+        let samples_seen =
+            if let Length::Samples(count) = self.length { Some(count) } else { None };
         TrainSettings {
             arch: Some(self.network.arch.clone()),
             input: Some(self.network.input),
             head: Some(self.network.head),
-            from: self
-                .change("from")
-                .map(|choice| choice.text.clone())
-                .filter(|text| !text.is_empty()),
-            samples_seen: if let Length::Samples(samples) = self.length {
-                Some(samples)
-            } else {
-                None
-            },
+            from: from.filter(|text| !text.is_empty()),
+            samples_seen,
             train_rows: self.train_rows,
             ..changed
         }

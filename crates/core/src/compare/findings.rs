@@ -19,10 +19,8 @@ impl Comparison {
     pub(super) fn findings(&self) -> Vec<String> {
         let axes = self.axes().into_iter();
         let axes = axes.filter(|&axis| self.rows.iter().any(|row| self.varies(axis, row)));
-        axes.flat_map(|axis| self.findings_on(axis))
-            .chain(self.hybrids())
-            .chain(self.control())
-            .collect()
+        let findings = axes.flat_map(|axis| self.findings_on(axis));
+        findings.chain(self.hybrids()).chain(self.control()).collect()
     }
 
     fn findings_on(&self, axis: SweepAxis) -> Vec<String> {

@@ -6,12 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    CompareSettings,
-    distinct::distinct,
-    entry::{Entry, Length},
-    vary::Choice,
-};
+use super::{CompareSettings, distinct::distinct, entry::Entry};
 use crate::{
     Result,
     error::failure,
@@ -28,22 +23,17 @@ const FORMAT: Format = Format { name: "minolab-sweep-networks", version: 1 };
 #[derive(Default, Serialize, Deserialize)]
 struct Networks {
     /// Those of each of the sweep's commands.
-    commands: Vec<Vec<Recorded>>,
+    commands: Vec<Vec<Entry<Recorded>>>,
 }
 
-/// An entry, with all that a report asks of its family.
-#[derive(Serialize, Deserialize)]
+/// A network, with all that a report asks of its family.
+#[derive(Clone, Serialize, Deserialize)]
 struct Recorded {
     family: String,
     widths: Vec<usize>,
     input: Input,
     head: Head,
     counts: Option<Counts>,
-    length: Length,
-    train_rows: Option<u64>,
-    size: String,
-    changes: Vec<(String, Choice)>,
-    revision: Option<String>,
 }
 
 /// It stands in for the family of one network, which it can describe but not run.
@@ -64,29 +54,24 @@ impl CompareSettings {
     }
 }
 
+impl<N> Entry<N> {
+    fn with_network<M>(self, network: M) -> Entry<M> {
+        let Self { length, train_rows, size, changes, revision, .. } = self;
+        Entry { network, length, train_rows, size, changes, revision }
+    }
+}
+
 /// Records the entries of each command.
 pub(super) fn record<'a>(root: &Path, commands: impl Iterator<Item = &'a [Entry]>) -> Result<()> {
     let recorded = |entry: &Entry| {
-        let Entry { network, length, train_rows, size, changes, revision } = entry.clone();
+        let network @ &Blueprint { ref arch, input, head, .. } = &entry.network;
         let counts = network.builder().map(|builder| Counts {
             library: builder.library(),
             parameters: network.parameter_count(),
             multiply_adds: network.multiply_adds(),
         });
-        let Blueprint { arch, input, head, .. } = network;
-        let (family, widths) = (arch.family_name().into(), arch.widths);
-        Recorded {
-            family,
-            widths,
-            input,
-            head,
-            counts,
-            length,
-            train_rows,
-            size,
-            changes,
-            revision,
-        }
+        let (family, widths) = (arch.family_name().into(), arch.widths.clone());
+        entry.clone().with_network(Recorded { family, widths, input, head, counts })
     };
     let commands = commands.map(|entries| entries.iter().map(recorded).collect()).collect();
     store::write_json(&root.join(NETWORKS_FILE), FORMAT, &Networks { commands })
@@ -96,27 +81,15 @@ pub(super) fn record<'a>(root: &Path, commands: impl Iterator<Item = &'a [Entry]
 pub(super) fn recorded(root: &Path, place: usize, rules: Rules) -> Vec<Entry> {
     let Networks { commands } =
         store::read_json(&root.join(NETWORKS_FILE), FORMAT).unwrap_or_default();
-    let entry = |own: Recorded| {
-        let Recorded {
-            family,
-            widths,
-            input,
-            head,
-            length,
-            train_rows,
-            size,
-            changes,
-            revision,
-            ..
-        } = own;
+    let entry = |own: Entry<Recorded>| {
+        let Recorded { family, widths, input, head, counts } = own.network.clone();
         let sizes: Vec<_> = widths.iter().map(usize::to_string).collect();
         let arch = format!("{family}:{}", sizes.join(",")).parse().ok().or_else(|| {
-            let stand_in = Family::new(family.leak(), None, 0.0, Box::leak(Box::new(own.counts?)));
+            let stand_in = Family::new(family.leak(), None, 0.0, Box::leak(Box::new(counts?)));
             (!widths.is_empty())
                 .then(|| Architecture { family: Box::leak(Box::new(stand_in)), widths })
         })?;
-        let network = Blueprint::unchecked(arch, Some(input), head, rules);
-        Some(Entry { network, length, train_rows, size, changes, revision })
+        Some(own.with_network(Blueprint::unchecked(arch, Some(input), head, rules)))
     };
     commands.into_iter().nth(place).into_iter().flatten().filter_map(entry).collect()
 }

@@ -72,6 +72,11 @@ fn or_default<T: Copy>(values: &[T]) -> Vec<Option<T>> {
     if values.is_empty() { vec![None] } else { values.iter().copied().map(Some).collect() }
 }
 
+/// Each of `outer` with each of `inner`.
+fn pairs<A: Clone, B: Copy>(outer: &[A], inner: &[B]) -> impl Iterator<Item = (A, B)> {
+    outer.iter().flat_map(move |a| inner.iter().map(move |&b| (a.clone(), b)))
+}
+
 impl CompareSettings {
     /// The distinct entries that it asks for, checked. `data` is the fingerprint of the usual dataset.
     pub(super) fn entries(&self, rules: Rules, data: &str) -> Result<Vec<Entry>> {
@@ -83,23 +88,14 @@ impl CompareSettings {
             .collect();
         let (inputs, rows) = (or_default(&self.input), or_default(&self.train_rows));
         let changes = self.combinations(data)?;
-        check_cells(&[
-            swept.len() + listed.len(),
-            changes.len(),
-            self.head.len(),
-            inputs.len(),
-            lengths.len(),
-            rows.len(),
-            self.seeds,
-        ])?;
+        let networks = (swept.len() + listed.len()) * self.head.len() * inputs.len();
+        check_cells(&[networks, changes.len(), lengths.len(), rows.len(), self.seeds])?;
 
         let families = swept.iter().map(|(family, ..)| &**family);
         let families =
             distinct(families.chain(listed.iter().map(|arch| -> &str { arch.family_name() })));
         let mut entries = Vec::new();
-        for (&head, &input) in
-            self.head.iter().flat_map(|head| inputs.iter().map(move |input| (head, input)))
-        {
+        for (head, input) in pairs(&self.head, &inputs) {
             let takes_input = |family: &str| {
                 smallest(family).is_ok_and(|arch| {
                     arch.only_input().zip(input).is_none_or(|(only, input)| only == input)
@@ -122,9 +118,7 @@ impl CompareSettings {
                 let rate = network.arch.usual_rate();
                 let (size, revision) =
                     (size.to_string(), network.revision().map(|code| format!("{code} {rate}")));
-                for (&length, &train_rows) in
-                    lengths.iter().flat_map(|length| rows.iter().map(move |rows| (length, rows)))
-                {
+                for (length, train_rows) in pairs(&lengths, &rows) {
                     entries.extend(changes.iter().map(|changes| {
                         let epochs = changes.iter().find(|change| change.0 == "epochs");
                         let epochs = epochs.and_then(|change| change.1.value.as_u64());
@@ -140,12 +134,9 @@ impl CompareSettings {
                 }
             }
         }
-        for (entry, lr) in
-            entries.iter().flat_map(|entry| self.rates().into_iter().map(move |lr| (entry, lr)))
-        {
-            unless_its_cells_fail(
-                entry.training(self, &TrainSettings::default(), lr).resolve(rules).map(drop),
-            )?;
+        for (entry, lr) in pairs(&entries, &self.rates()) {
+            let training = entry.training(self, &TrainSettings::default(), lr);
+            unless_its_cells_fail(training.resolve(rules).map(drop))?;
         }
         Ok(distinct(entries))
     }
@@ -183,11 +174,8 @@ impl CompareSettings {
         let asked = !sizes.is_empty()
             || !self.family.is_empty()
             || architectures(&self.arch.join(","))?.is_empty();
-        let depths = if self.hidden_layers.is_empty() && asked {
-            &[1, 2, 3, 4]
-        } else {
-            &self.hidden_layers[..]
-        };
+        let is_usual = self.hidden_layers.is_empty() && asked;
+        let depths = if is_usual { &[1, 2, 3, 4] } else { &self.hidden_layers[..] };
         let mlp = [SweptFamily { name: "mlp".into(), width: None }];
         let families = if self.family.is_empty() { &mlp } else { &self.family[..] };
         require!(

@@ -8,7 +8,9 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{CompareSettings, distinct::distinct, entry::Entry, foreign, grid::check_cells};
+use super::{
+    CompareSettings, cell::Cell, distinct::distinct, entry::Entry, foreign, grid::check_cells,
+};
 use crate::{
     Destination, Result,
     error::failure,
@@ -45,15 +47,16 @@ impl Command {
         Ok(Self { settings, entries })
     }
 
+    /// Its cells, in the order that shards count them.
+    pub fn cells(&self, first_seed: u64) -> impl Iterator<Item = Cell<'_>> {
+        self.entries.iter().flat_map(move |entry| Cell::of(entry, first_seed, self.settings.seeds))
+    }
+
     /// Whether the two differ at most in the size of splitting's population.
     fn repeats(&self, other: &Self) -> bool {
         let plain = |Self { settings, .. }: &Self| {
-            let eval = EvalSettings {
-                replicas: None,
-                boards: None,
-                burn_in: None,
-                ..settings.eval.clone()
-            };
+            let eval = settings.eval.clone();
+            let eval = EvalSettings { replicas: None, boards: None, burn_in: None, ..eval };
             CompareSettings { eval, ..settings.clone() }
         };
         plain(self) == plain(other)
@@ -62,11 +65,9 @@ impl Command {
     /// The name of a dataset or a model that both vary, if it stands for other contents in each.
     fn name_in_dispute(&self, other: &Self) -> Option<String> {
         ["data", "from"].into_iter().find_map(|flag| {
-            let theirs = other.settings.choices(flag);
             let disputed = self.settings.choices(flag).into_iter().find(|own| {
-                theirs
-                    .iter()
-                    .any(|its| its.value == own.value && its.fingerprint != own.fingerprint)
+                let mut theirs = other.settings.choices(flag).into_iter();
+                theirs.any(|its| its.value == own.value && its.fingerprint != own.fingerprint)
             });
             disputed.map(|choice| format!("{flag}={}", super::vary::spelling(&choice.value)))
         })
@@ -104,14 +105,12 @@ impl History {
             let fits = history.check(&command, fixed, &out.path);
             if !out.force || (fits.is_ok() && known.is_some()) {
                 fits?;
-                history.present = match known {
+                history.present = known.unwrap_or(history.commands.len());
+                match known {
                     // A stored command lacks the paths of what it varies.
-                    Some(place) => {
-                        history.commands[place] = command;
-                        place
-                    }
+                    Some(place) => history.commands[place] = command,
                     None => history.add(command),
-                };
+                }
                 check_cells(&[history.entries().iter().map(|(_, seeds)| seeds).sum()])?;
                 return Ok(history);
             }
@@ -153,12 +152,10 @@ impl History {
         })
     }
 
-    /// Returns its place.
-    fn add(&mut self, command: Command) -> usize {
+    fn add(&mut self, command: Command) {
         self.commands.push(command);
         let later = self.commands[1..].iter().map(|command| store::to_json(&command.settings));
         self.identity["grown_by"] = later.collect();
-        self.commands.len() - 1
     }
 
     pub fn present(&self) -> &Command {
@@ -167,10 +164,8 @@ impl History {
 
     /// Whether it has networks that another program may not be able to make.
     pub fn has_outside_families(&self) -> bool {
-        self.commands
-            .iter()
-            .flat_map(|command| &command.entries)
-            .any(|entry| entry.network.builder().is_some())
+        let mut entries = self.commands.iter().flat_map(|command| &command.entries);
+        entries.any(|entry| entry.network.builder().is_some())
     }
 
     /// The families whose cells cannot be reported, since this program lacks them and nothing was recorded.
@@ -181,12 +176,8 @@ impl History {
 
     /// The flags that any of its commands varies.
     pub fn axes(&self) -> Vec<String> {
-        distinct(
-            self.commands
-                .iter()
-                .flat_map(|command| &command.settings.vary)
-                .map(|axis| axis.flag.clone()),
-        )
+        let axes = self.commands.iter().flat_map(|command| &command.settings.vary);
+        distinct(axes.map(|axis| axis.flag.clone()))
     }
 
     /// Every entry, with the most seeds that it has been asked for. They are in the present command's

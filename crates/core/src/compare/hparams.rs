@@ -35,9 +35,8 @@ pub(super) fn write(comparison: &Comparison, root: &Path) -> Result<()> {
                 tensorboard::scalars(0.0, 0, figures),
             ]
             .concat();
-            let path = root
-                .join(Cell { entry: &row.entry, seed: result.seed }.folder())
-                .join(HPARAMS_FILE);
+            let cell = Cell { entry: &row.entry, seed: result.seed };
+            let path = root.join(cell.folder()).join(HPARAMS_FILE);
             if std::fs::read(&path).ok().as_ref() != Some(&events) {
                 store::write(&path, &events)?;
             }

@@ -15,7 +15,6 @@ mod hparams;
 mod labels;
 mod news;
 mod notes;
-mod pace;
 mod ranking;
 mod rate;
 mod report;
@@ -29,7 +28,7 @@ mod tables;
 mod vary;
 
 pub(crate) use comparison::Comparison;
-pub(crate) use running::{Workers, run_sweep};
+pub(crate) use running::run_sweep;
 pub(crate) use settings::CompareSettings;
 pub use settings::{CompareOptions, Rate, SweptFamily};
 pub use vary::Vary;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Comparison, distinct::distinct, rows::Row, symptoms::SymptomKind};
+use super::{Comparison, cell::CellResult, distinct::distinct, rows::Row, symptoms::SymptomKind};
 use crate::text::{counted, listed, some_of, whole};
 
 impl Comparison {
@@ -25,22 +25,20 @@ impl Comparison {
             });
         }
         let measured =
-            self.rows.iter().flat_map(|row| &row.seeds).flat_map(|seed| {
-                seed.hybrids.iter().map(|hybrid| &hybrid.result).chain([&seed.alone])
-            });
+            self.rows.iter().flat_map(|row| &row.seeds).flat_map(CellResult::measurements);
         let doubtful: Vec<_> = measured.filter_map(|result| result.warnings.first()).collect();
-        warnings.extend(doubtful.first().map(|first| {
-            format!(
-                "In {}, there was a warning such as: {first}. results.json has them all.",
-                counted(doubtful.len() as u64, "measurement")
-            )
-        }));
-        warnings.extend((self.pending > 0).then(|| {
-            format!(
-                "Unfinished: {}, which a stopped command or another shard has yet to run.",
-                counted(self.pending as u64, "cell")
-            )
-        }));
+        if let Some(first) = doubtful.first() {
+            let some = counted(doubtful.len() as u64, "measurement");
+            warnings.push(format!(
+                "In {some}, there was a warning such as: {first}. results.json has them all."
+            ));
+        }
+        if self.pending > 0 {
+            let cells = counted(self.pending as u64, "cell");
+            warnings.push(format!(
+                "Unfinished: {cells}, which a stopped command or another shard has yet to run."
+            ));
+        }
         warnings
     }
 
@@ -90,14 +88,14 @@ impl Comparison {
                 listed(distinct(batches.map(whole))),
             ));
             notes.extend(self.other_engines());
-            let own = self.own_defaults.as_object().filter(|own| !own.is_empty()).map(|own| {
-                listed(own.iter().map(|(key, value)| {
+            if let Some(own) = self.own_defaults.as_object().filter(|own| !own.is_empty()) {
+                let own = listed(own.iter().map(|(key, value)| {
                     format!("--{} {}", key.replace('_', "-"), super::vary::spelling(value))
-                }))
-            });
-            notes.extend(own.map(|own| {
-                format!("All cells keep the defaults that this sweep was begun with: {own}.")
-            }));
+                }));
+                notes.push(format!(
+                    "All cells keep the defaults that this sweep was begun with: {own}."
+                ));
+            }
             let moves = || self.rows.iter().flat_map(|row| &row.seeds).map(|seed| seed.alone.moves);
             let ends = distinct(moves().min().into_iter().chain(moves().max()).map(whole));
             let method = match self.rows.iter().all(|row| row.alone.mark().is_empty()) {

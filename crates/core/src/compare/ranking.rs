@@ -15,14 +15,12 @@ pub(super) enum Verdict {
     OneSeed,
 }
 
-pub(super) struct Ranking {
-    comparisons: SeedComparisons,
-}
+pub(super) struct Ranking(SeedComparisons);
 
 impl Ranking {
     pub fn of(rows: &[Row]) -> Self {
         let seeds = |row: &Row| row.seeds.iter().map(|seed| seed.alone.estimate()).collect();
-        Self { comparisons: SeedComparisons::new(&rows.iter().map(seeds).collect::<Vec<_>>()) }
+        Self(SeedComparisons::new(&rows.iter().map(seeds).collect::<Vec<_>>()))
     }
 
     /// `row`'s mean over `other`'s, if both have one above 0.
@@ -34,7 +32,7 @@ impl Ranking {
         }
         // A seed with a mean of 0 has no logarithm, so the interval then joins the furthest ends.
         let ends = (top.low / bottom.high?, top.high? / bottom.low);
-        self.comparisons.ratio(row.number, other.number).or(Some(Ratio::new(of_games.ratio, ends)))
+        self.0.ratio(row.number, other.number).or(Some(Ratio::new(of_games.ratio, ends)))
     }
 
     /// Where a mean is 0 or only a bound is known, the two intervals must not meet.
@@ -50,7 +48,7 @@ impl Ranking {
     /// means and the spreads stayed as they are.
     pub fn seeds_to_decide(&self, row: &Row, best: &Row, share: f64) -> Option<usize> {
         (2..=MOST_SEEDS).find(|&seeds| {
-            let ratio = self.comparisons.with_seeds(seeds).ratio(row.number, best.number);
+            let ratio = self.0.with_seeds(seeds).ratio(row.number, best.number);
             ratio.is_some_and(|Ratio { ci95: (low, high), .. }| low >= share || high < share)
         })
     }

@@ -42,7 +42,7 @@ pub(super) fn choose(
     sweep: &Sweep,
     device: &Device,
 ) -> Result<f32> {
-    let path = sweep.root.join(file(entry));
+    let (path, progress) = (sweep.root.join(file(entry)), sweep.cache.progress);
     let mut kept: Trials = match store::read_json(&path, FORMAT) {
         Err(cause) if store::is_newer(&path, FORMAT) => return Err(cause),
         kept => kept.unwrap_or_default(),
@@ -56,10 +56,9 @@ pub(super) fn choose(
             return Ok(trial.validation_loss);
         }
         let short = TrainSettings { lr: Some(lr), samples_seen, ..training.clone() };
-        let loss =
-            loss_after_training(sweep.corpus, &short, sweep.cache.seed, device, sweep.progress)?;
+        let loss = loss_after_training(sweep.corpus, &short, sweep.cache.seed, device, progress)?;
         let outcome = loss.map_or("diverged".into(), |loss| format!("validation loss {loss:.4}"));
-        sweep.progress.note(&format!("trial of {} at rate {lr}: {outcome}", entry.network.arch));
+        progress.note(&format!("trial of {} at rate {lr}: {outcome}", entry.network.arch));
         kept.trials.push(Trial { lr, validation_loss: loss });
         store::write_json(&path, FORMAT, &kept).map(|()| loss)
     };

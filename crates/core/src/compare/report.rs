@@ -6,6 +6,7 @@ use super::{
     Comparison,
     axes::{SweepAxis, plot_name},
     cell::ALONE_FILE,
+    comparison::cuts,
     distinct::distinct,
     entry::Length,
     rows::{Hybrid, Pooled, Row},
@@ -37,10 +38,8 @@ const COSTS: &str = "Up and to the left is better. Each line runs from a family'
 
 pub(super) fn build(comparison: &Comparison, root: &Path) -> Report {
     // These two have plots whether or not `--vary` names them.
-    let varied = comparison
-        .varied
-        .iter()
-        .filter(|flag| !["samples-seen", "train-rows"].contains(&flag.as_str()));
+    let has_no_plot = |flag: &&String| !["samples-seen", "train-rows"].contains(&flag.as_str());
+    let varied = comparison.varied.iter().filter(has_no_plot);
     let mut plots: Vec<_> = varied.map(|flag| against_flag(comparison, flag)).collect();
     plots.push(strength_against_depth(comparison));
     plots.extend(against_amounts(comparison));
@@ -260,7 +259,7 @@ fn hybrids(comparison: &Comparison, rows: &[&Row], which: &str) -> Vec<Plot> {
     });
     let mut plots =
         vec![charts::strength_against_cost(comparison.rules.objective(), costs.chain(reranker))];
-    if !comparison.cuts().is_empty() {
+    if !cuts(&comparison.rows).is_empty() {
         plots[0].caption += " Each line joins a network alone to its best hybrid.";
     }
     let sweep = |row: &&Row| {

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::{
     cell::CellResult,
-    entry::{Entry, Length},
+    entry::Entry,
     symptoms::{Curves, Symptom},
 };
 use crate::{
@@ -118,20 +118,14 @@ impl Pooled {
         });
         let at_least = mean(seeds, |seed| seed.at_least).min(lines.low);
         let played = seeds.iter().all(|seed| seed.method == Method::Play);
+        let (mean_lines, ci95) = (lines.mean, lines.ci95());
+        let candidates = mean(seeds, |seed| seed.mean_candidates.unwrap_or(0.0));
         Self {
-            strength: Strength {
-                mean_lines: lines.mean,
-                ci95: lines.ci95(),
-                at_least,
-                points,
-                rules,
-            },
+            strength: Strength { mean_lines, ci95, at_least, points, rules },
             one_seed: seeds.len() == 1,
             method: if played { Method::Play } else { Method::Splitting },
             moves_per_second: mean(seeds, |seed| seed.moves_per_second),
-            mean_candidates: seeds[0]
-                .mean_candidates
-                .map(|_| mean(seeds, |seed| seed.mean_candidates.unwrap_or(0.0))),
+            mean_candidates: seeds[0].mean_candidates.map(|_| candidates),
         }
     }
 
@@ -186,11 +180,7 @@ impl Row {
             lr: rates[rates.len() / 2],
             samples_seen: samples.map(|sum| sum / seeds.len() as u64),
             train_rows: entry.train_rows.or(rows_of_data).unwrap_or(corpus.rows(Split::Train)),
-            train_seconds: if let Length::Seconds(seconds) = entry.length {
-                Some(seconds)
-            } else {
-                None
-            },
+            train_seconds: entry.length.seconds(),
             training_seconds: mean(&seeds, |seed| seed.training.training_seconds),
             test_loss: mean(&seeds, |seed| seed.training.test.loss),
             test_agreement: mean(&seeds, |seed| seed.training.test.top1),

@@ -5,6 +5,7 @@
 
 use std::{
     collections::BTreeSet,
+    panic::resume_unwind,
     sync::atomic::{AtomicUsize, Ordering},
     thread,
 };
@@ -15,9 +16,9 @@ use super::{
     CompareOptions, CompareSettings, Comparison, axes,
     cell::{CELLS, Cell},
     foreign,
-    history::{self, History},
+    history::History,
     hparams,
-    pace::Pace,
+    news::{CellNews, Pace},
     rate, report,
     sources::Sources,
     sweep::{Sweep, TEACHER},
@@ -40,13 +41,6 @@ const CSV_FILE: &str = "results.csv";
 const RERANKER_FILE: &str = "reranker.json";
 const COMMAND: &str = "compare";
 
-/// Where a sweep runs, which does not change its results.
-pub(crate) struct Workers<'a> {
-    /// Opens the devices, once the settings are known to be sound. Each takes one cell at a time.
-    pub devices: &'a dyn Fn() -> Result<Vec<Device>>,
-    pub shard: Shard,
-}
-
 /// The reranker called `name`, or else the data's own heuristic, or else the usual one.
 fn reranker(name: Option<&str>, corpus: &Corpus, progress: &dyn Progress) -> Result<Player> {
     let player = match (name, corpus.heuristic()) {
@@ -60,12 +54,13 @@ fn reranker(name: Option<&str>, corpus: &Corpus, progress: &dyn Progress) -> Res
 }
 
 /// Runs the shard's unfinished cells, then writes the results of all that are finished, among them
-/// those of earlier commands in `out`.
+/// those of earlier commands in `out`. The devices are opened once the settings are known to be sound,
+/// and each takes one cell at a time.
 pub(crate) fn run_sweep(
     options: &CompareOptions,
     (rules, seed): (RuleChoices, u64),
-    workers: Workers,
-    out: &Destination,
+    open_devices: impl FnOnce() -> Result<Vec<Device>>,
+    (out, shard): (&Destination, Shard),
     progress: &dyn Progress,
 ) -> Result<Comparison> {
     let corpus = &options.open_data(rules, out)?;
@@ -74,8 +69,8 @@ pub(crate) fn run_sweep(
     let reranker = reranker(settings.rerank.as_deref(), corpus, progress)?;
     let sources = &Sources::open(corpus, &mut settings, out, progress)?;
     // A shard with no cells only gathers results, and opens no device.
-    let has_cells = (0..entries.len() * settings.seeds).any(|number| workers.shard.owns(number));
-    let devices = if has_cells { (workers.devices)()? } else { vec![Device::cpu()] };
+    let has_cells = (0..entries.len() * settings.seeds).any(|number| shard.owns(number));
+    let devices = if has_cells { open_devices()? } else { vec![Device::cpu()] };
     entries.iter().filter(|_| has_cells).try_for_each(|entry| {
         entry.device(&devices[0], &Silent)?.for_network(&entry.network).map(drop)
     })?;
@@ -83,51 +78,33 @@ pub(crate) fn run_sweep(
     let resolved = CompareSettings { rerank: Some(reranker.fingerprint.clone()), ..settings };
     let fixed = json!({ "rules": rules, "seed": seed, "data": corpus.fingerprint() });
     let mut history = None;
-    let output = Output::claim_with(out, workers.shard, |command, earlier| {
+    let output = Output::claim_with(out, shard, |command, earlier| {
         let earlier = (command == COMMAND).then_some(earlier);
-        let history = history.insert(History::after(
-            (&resolved, &options.train),
-            (rules, &fixed),
-            earlier,
-            out,
-        )?);
+        let after = History::after((&resolved, &options.train), (rules, &fixed), earlier, out)?;
+        let history = history.insert(after);
         Ok(claim(history, seed).reading([sources.files(), reranker.files.clone()].concat()))
     })?;
     let (history, root) = (history.expect("the claim has made it"), output.path());
     let (present, first) = (history.present(), &history.commands[0]);
     let (settings, unrecorded) = (&present.settings, Some(&first.settings.eval));
     let cache = MeasurementCache { rules, settings: &resolved.eval, unrecorded, seed, progress };
-    let reranker = &reranker;
-    let sweep = Sweep {
-        root,
-        corpus,
-        sources,
-        settings,
-        defaults: &history.defaults,
-        reranker,
-        cache,
-        progress,
-    };
+    let (defaults, reranker) = (&history.defaults, &reranker);
+    let sweep = Sweep { root, corpus, sources, settings, defaults, reranker, cache };
 
-    let cells = present.entries.iter().flat_map(|entry| Cell::of(entry, seed, settings.seeds));
-    let own = cells.enumerate().filter(|&(number, _)| workers.shard.owns(number));
-    let (finished, mut left): (Vec<_>, Vec<_>) =
-        own.map(|(_, cell)| cell).partition(|cell| cell.is_finished(&sweep));
-    if !finished.is_empty() {
-        progress.note(&format!(
-            "resuming {}: skipping {} finished cells of {}",
-            root.shown(),
-            finished.len(),
-            finished.len() + left.len()
-        ));
+    let mut left: Vec<_> = shard.owned(present.cells(seed)).collect();
+    let all = left.len();
+    left.retain(|cell| !cell.is_finished(&sweep));
+    if left.len() < all {
+        let (root, done) = (root.shown(), all - left.len());
+        progress.note(&format!("resuming {root}: skipping {done} finished cells of {all}"));
     }
-    if workers.shard.owns(0) {
+    if shard.owns(0) {
         cache.measure(&root.join(RERANKER_FILE), reranker)?;
     }
     // Every network gets its first seed before any gets a second, in case the sweep is stopped.
     left.sort_by_key(|cell| cell.seed.wrapping_sub(seed));
     let outcome = run_cells(&left, &sweep, &devices)
-        .and_then(|()| renew_estimates(&history, &sweep, workers.shard, &devices));
+        .and_then(|()| renew_estimates(&history, &sweep, shard, &devices));
     if outcome.as_ref().is_err_and(|error| !matches!(error, Error::Interrupted)) {
         outcome.clone()?;
     }
@@ -158,16 +135,11 @@ fn renew_estimates(
     shard: Shard,
     devices: &[Device],
 ) -> Result<()> {
-    history.commands.iter().try_for_each(|history::Command { settings, entries }| {
-        let eval = settings.eval.clone().made_feasible(sweep.cache.rules);
-        let sweep = Sweep {
-            settings,
-            cache: MeasurementCache { settings: &eval, ..sweep.cache },
-            ..*sweep
-        };
-        let cells =
-            entries.iter().flat_map(|entry| Cell::of(entry, sweep.cache.seed, settings.seeds));
-        let own = cells.enumerate().filter(|&(number, _)| shard.owns(number)).map(|(_, cell)| cell);
+    history.commands.iter().try_for_each(|command| {
+        let eval = command.settings.eval.clone().made_feasible(sweep.cache.rules);
+        let cache = MeasurementCache { settings: &eval, ..sweep.cache };
+        let sweep = Sweep { settings: &command.settings, cache, ..*sweep };
+        let own = shard.owned(command.cells(cache.seed));
         let old: Vec<_> = own.filter(|cell| cell.has_unchecked_estimate(&sweep)).collect();
         run_cells(&old, &sweep, devices)
     })
@@ -184,32 +156,24 @@ fn claim(history: &History, seed: u64) -> Claim {
     let plots: Vec<_> =
         report::PLOTS.into_iter().chain(varied.iter().map(String::as_str)).collect();
     let mut inside: BTreeSet<_> = plot_files(&plots).collect();
-    for history::Command { settings, entries } in &history.commands {
-        let cells = entries.iter().flat_map(|entry| Cell::of(entry, seed, settings.seeds));
-        inside.extend(cells.flat_map(|cell| cell.writes(settings, &history.defaults)));
+    for command in &history.commands {
+        let writes = |cell: Cell| cell.writes(&command.settings, &history.defaults);
+        inside.extend(command.cells(seed).flat_map(writes));
     }
     Claim::new(COMMAND, &history.identity, &writes).writing_inside(inside).growing(history.grows)
 }
 
 fn run_cells(cells: &[Cell], sweep: &Sweep, devices: &[Device]) -> Result<()> {
-    let (next, pace) = (AtomicUsize::new(0), Pace::new(cells, sweep.progress));
-    let sweep = &Sweep {
-        progress: &pace,
-        cache: MeasurementCache { progress: &pace, ..sweep.cache },
-        ..*sweep
-    };
+    let (next, pace) = (AtomicUsize::new(0), &Pace::new(cells));
     let work = |device: &Device| {
         loop {
             let number = next.fetch_add(1, Ordering::Relaxed);
             let Some(cell) = cells.get(number) else { return Ok(()) };
-            sweep.progress.note(&format!(
-                "[{}/{}] {} on {}",
-                number + 1,
-                cells.len(),
-                cell.name(),
-                device.flag
-            ));
-            pace.during(cell, || cell.run(sweep, device))?;
+            let progress = &CellNews { cell, pace, progress: sweep.cache.progress };
+            let (place, all) = (number + 1, cells.len());
+            progress.note(&format!("[{place}/{all}] {} on {}", cell.name(), device.flag));
+            let own = Sweep { cache: MeasurementCache { progress, ..sweep.cache }, ..*sweep };
+            pace.during(cell, || cell.run(&own, device))?;
         }
     };
     let call = store::cancel::current().unwrap_or_default();
@@ -217,9 +181,9 @@ fn run_cells(cells: &[Cell], sweep: &Sweep, devices: &[Device]) -> Result<()> {
         let others: Vec<_> =
             devices[1..].iter().map(|device| scope.spawn(|| call.enter(|| work(device)))).collect();
         let own = work(&devices[0]);
-        others
-            .into_iter()
-            .map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        let joined = others.into_iter().map(|other| other.join());
+        joined
+            .map(|other| other.unwrap_or_else(|panic| resume_unwind(panic)))
             .fold(own, Result::and)
     })
 }

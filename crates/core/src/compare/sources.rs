@@ -42,18 +42,16 @@ impl<'a> Sources<'a> {
             }?;
             // Where short names would not tell the choices apart, they keep those that were typed.
             if distinct(&names).len() == names.len() {
-                axis.choices
-                    .iter_mut()
-                    .zip(names)
-                    .for_each(|(choice, name)| choice.value = name.into());
+                for (choice, name) in axis.choices.iter_mut().zip(names) {
+                    choice.value = name.into();
+                }
             }
             axis.choices = distinct(axis.choices.drain(..));
         }
         for corpus in sources.datasets() {
-            settings
-                .train_rows
-                .iter()
-                .try_for_each(|&rows| corpus.with_training_rows(rows).map(drop))?;
+            for &rows in &settings.train_rows {
+                corpus.with_training_rows(rows)?;
+            }
             Split::ALL.into_iter().try_for_each(|split| corpus.need(split))?;
             corpus.warn(progress);
             corpus.verify()?;
@@ -109,11 +107,8 @@ impl CompareOptions {
         };
         let all = distinct(self.data.iter().chain(varied.iter().flatten()).cloned());
         let rules = Corpus::open(&all, given)?.rules;
-        Corpus::open_for_run(
-            if self.data.is_empty() { first } else { &self.data },
-            rules.into(),
-            out,
-        )
+        let usual = if self.data.is_empty() { first } else { &self.data };
+        Corpus::open_for_run(usual, rules.into(), out)
     }
 }
 

@@ -3,9 +3,7 @@
 use std::path::Path;
 
 use super::{CompareSettings, sources::Sources};
-use crate::{
-    Progress, agent::Player, dataset::Corpus, learn::TrainSettings, measured::MeasurementCache,
-};
+use crate::{agent::Player, dataset::Corpus, learn::TrainSettings, measured::MeasurementCache};
 
 /// The reranker's name, where it is the data's own heuristic.
 pub(super) const TEACHER: &str = "the teacher";
@@ -22,5 +20,4 @@ pub(super) struct Sweep<'a> {
     pub defaults: &'a TrainSettings,
     pub reranker: &'a Player,
     pub cache: MeasurementCache<'a>,
-    pub progress: &'a dyn Progress,
 }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{
     Comparison,
+    comparison::cuts,
     distinct::distinct,
     ranking::Verdict,
     rows::{Hybrid, Pooled, Row},
@@ -105,7 +106,7 @@ impl Comparison {
         let strength = [self.rules.objective().columns(), &["method", "moves_per_second"]].concat();
         let mut columns: Vec<(Option<Cut>, &str)> =
             FIRST.split(' ').chain(strength.clone()).map(|name| (None, name)).collect();
-        for cut in self.cuts() {
+        for cut in cuts(&self.rows) {
             columns
                 .extend(strength.iter().chain(&["mean_candidates"]).map(|&name| (Some(cut), name)));
         }
@@ -115,11 +116,9 @@ impl Comparison {
         let cells = |row: &Row| {
             let mut own = store::to_json(row);
             let ratio = own["ratio_to_best"].take();
-            for (column, key) in
-                [("ratio_to_best", "ratio"), ("ratio_ci95", "ci95"), ("significant", "significant")]
-            {
-                own[column] = ratio[key].clone();
-            }
+            own["ratio_to_best"] = ratio["ratio"].clone();
+            own["ratio_ci95"] = ratio["ci95"].clone();
+            own["significant"] = ratio["significant"].clone();
             let kinds = distinct(row.warnings.iter().map(|symptom| name_of(symptom.kind)));
             (own["seeds"], own["warnings"]) = (row.seeds.len().into(), kinds.join(" ").into());
             let cell = |&(cut, name): &(Option<Cut>, &str)| match cut {

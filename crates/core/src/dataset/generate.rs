@@ -24,6 +24,7 @@ use crate::{
     game::Rules,
     paths::Shown,
     store::{self, Claim, Format, Output},
+    text::{counted, whole},
 };
 
 /// Holds the manifest entry of each finished file until the last one is done.
@@ -147,13 +148,10 @@ impl GenerateJob {
             identity["player"] = json!(player.fingerprint);
         }
         let plan = settings.plan();
-        let claim = Claim::new(
-            "generate",
-            &identity,
-            &[MANIFEST_FILE, PARTS, "train", "validation", "test"],
-        )
-        .writing_inside(plan.iter().flat_map(|file| [file.name(), file.record_name()]))
-        .reading(agents().flat_map(|agent| agent.files.clone()).collect());
+        let writes = [MANIFEST_FILE, PARTS, "train", "validation", "test"];
+        let claim = Claim::new("generate", &identity, &writes)
+            .writing_inside(plan.iter().flat_map(|file| [file.name(), file.record_name()]))
+            .reading(agents().flat_map(|agent| agent.files.clone()).collect());
         let output = Output::claim(out, &claim, shard)?;
         let episodes = Episodes {
             teacher: &**teacher,
@@ -168,17 +166,11 @@ impl GenerateJob {
             return Ok(generated(0, true));
         }
 
-        let own =
-            plan.iter().enumerate().filter(|&(number, _)| shard.owns(number)).map(|(_, file)| file);
         let (kept, missing): (Vec<_>, Vec<_>) =
-            own.partition(|file| file.finished(&output).is_some());
+            shard.owned(plan.iter()).partition(|file| file.finished(&output).is_some());
         if !kept.is_empty() {
-            progress.note(&format!(
-                "resuming {}: {} of {} files are done",
-                output.path().shown(),
-                kept.len(),
-                kept.len() + missing.len()
-            ));
+            let (out, done, all) = (output.path().shown(), kept.len(), kept.len() + missing.len());
+            progress.note(&format!("resuming {out}: {done} of {all} files are done"));
         }
         let (total, done) = (missing.iter().map(|file| file.rows).sum(), AtomicU64::new(0));
         let write = |files: &[&PlannedFile]| {
@@ -191,18 +183,12 @@ impl GenerateJob {
                 pending.set(pending.get() + rows as u64);
                 if pending.get() * 20 >= files[0].rows {
                     let rows = pending.take();
-                    progress.update(
-                        "generate",
-                        done.fetch_add(rows, Ordering::Relaxed) + rows,
-                        total,
-                        &|| format!("{} rows", crate::text::whole(total)),
-                    );
+                    let done = done.fetch_add(rows, Ordering::Relaxed) + rows;
+                    progress.update("generate", done, total, &|| format!("{} rows", whole(total)));
                 }
             })?;
-            files
-                .par_iter()
-                .zip(tables)
-                .try_for_each(|(file, table)| file.write(&table, rules, &output))
+            let tables = files.par_iter().zip(tables);
+            tables.try_for_each(|(file, table)| file.write(&table, rules, &output))
         };
         if episodes.takes_one_batch() {
             missing.chunks(ROWS_TOGETHER.div_ceil(plan[0].rows) as usize).try_for_each(write)?;
@@ -221,16 +207,10 @@ impl GenerateJob {
                 temperature: episodes.temperature()?,
             };
             let settings = claim.settings().clone();
-            Manifest {
-                rules,
-                teacher,
-                player: player.map(|player| player.name().into()),
-                scores: episodes.keep_scores,
-                settings,
-                counts: Counts::of(&files),
-                files,
-            }
-            .write(output.path())?;
+            let player = player.map(|player| player.name().into());
+            let (scores, counts) = (episodes.keep_scores, Counts::of(&files));
+            Manifest { rules, teacher, player, scores, settings, counts, files }
+                .write(output.path())?;
         }
         let complete = output.join(MANIFEST_FILE).exists();
         if complete {
@@ -282,11 +262,8 @@ fn is_complete(output: &Output, plan: &[PlannedFile], progress: &dyn Progress) -
     if whole.len() == plan.len() {
         return Ok(true);
     }
-    progress.note(&format!(
-        "writing {} of {} again, as missing or altered",
-        crate::text::counted((plan.len() - whole.len()) as u64, "file"),
-        output.path().shown()
-    ));
+    let (lost, out) = (counted((plan.len() - whole.len()) as u64, "file"), output.path().shown());
+    progress.note(&format!("writing {lost} of {out} again, as missing or altered"));
     for (planned, entry) in whole {
         store::write_json(&output.join(planned.record_name()), PART, &entry)?;
     }

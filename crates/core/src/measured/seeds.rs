@@ -17,31 +17,23 @@ const MEASUREMENTS: &str = "measurements";
 
 /// Agents, each to be measured on the same seeds.
 pub(crate) struct Evaluation<'a> {
-    players: &'a [Player],
+    pub players: &'a [Player],
     /// Its seed is the first.
-    cache: MeasurementCache<'a>,
-    seeds: usize,
-    /// The folder that keeps the measurements, and this process's share of them.
-    kept: Option<(Output, Shard)>,
+    pub cache: MeasurementCache<'a>,
+    pub seeds: usize,
 }
 
 impl<'a> Evaluation<'a> {
-    pub fn new(players: &'a [Player], cache: MeasurementCache<'a>, seeds: usize) -> Self {
-        Self { players, cache, seeds, kept: None }
-    }
-
-    /// Keeps each measurement in `out`, and takes only those that `shard` owns. Any agents and seeds may
-    /// share a folder.
-    pub fn kept_in(self, out: &Destination, shard: Shard) -> Result<Self> {
+    /// Any agents and seeds may share a folder.
+    fn claim(&self) -> Result<Claim> {
         let MeasurementCache { rules, settings, .. } = self.cache;
         let adversary = settings.adversary.as_deref().map(Player::load).transpose()?;
         let adversary = adversary.map(|judge| judge.fingerprint);
         let identity =
             json!({ "rules": rules, "eval": store::to_json(settings), "adversary": adversary });
-        let claim = Claim::new("eval", &identity, &[MEASUREMENTS, RESULTS_FILE])
+        Ok(Claim::new("eval", &identity, &[MEASUREMENTS, RESULTS_FILE])
             .writing_inside([format!("{MEASUREMENTS}/agent-*-seed-#.json")])
-            .reading(self.players.iter().flat_map(|player| player.files.clone()).collect());
-        Ok(Self { kept: Some((Output::claim(out, &claim, shard)?, shard)), ..self })
+            .reading(self.players.iter().flat_map(|player| player.files.clone()).collect()))
     }
 
     /// Each agent with each of its seeds, in the order that shards count them.
@@ -51,25 +43,28 @@ impl<'a> Evaluation<'a> {
         self.players.iter().flat_map(move |player| caches.clone().map(move |cache| (player, cache)))
     }
 
-    /// Takes the measurements that are missing, and hands `conclude` each agent's. Those that other
-    /// shards have yet to take are left out. What it returns is saved beside them.
+    /// Takes the measurements that are missing, and hands `conclude` each agent's. If they are `kept` in a
+    /// folder, it takes only its shard's, leaves out those that other shards have yet to take, and saves
+    /// what `conclude` returns beside them.
     pub fn run<T: Serialize>(
         &self,
+        kept: Option<(Destination, Shard)>,
         conclude: impl FnOnce(Vec<Vec<Measurement>>) -> Result<T>,
     ) -> Result<T> {
         let by_agent = |all: Vec<Option<Measurement>>| {
             all.chunks(self.seeds).map(|own| own.iter().flatten().cloned().collect()).collect()
         };
-        let Some((output, shard)) = &self.kept else {
+        let Some((out, shard)) = kept else {
             let take = |(player, cache): (&Player, MeasurementCache)| cache.take(player).map(Some);
             return conclude(by_agent(self.parts().map(take).collect::<Result<_>>()?));
         };
+        let output = Output::claim(&out, &self.claim()?, shard)?;
         // A file is named after the agent's weights, so it is never taken for another's.
         let file = |player: &Player, cache: MeasurementCache| {
             let digest = &store::checksum(player.fingerprint.as_bytes())[..16];
             output.join(format!("{MEASUREMENTS}/agent-{digest}-seed-{}.json", cache.seed))
         };
-        for (_, (player, cache)) in self.parts().enumerate().filter(|(at, _)| shard.owns(*at)) {
+        for (player, cache) in shard.owned(self.parts()) {
             cache.measure(&file(player, cache), player)?;
         }
         let _turn = output.turn()?;

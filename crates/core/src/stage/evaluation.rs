@@ -105,11 +105,7 @@ pub fn evaluate(
 
     let (settings, seed) = (&settings, setup.seed());
     let cache = MeasurementCache { rules, settings, unrecorded: None, seed, progress };
-    let mut evaluation = Evaluation::new(&players, cache, seeds);
-    if let Some((out, shard)) = kept {
-        evaluation = evaluation.kept_in(&out, shard)?;
-    }
-    evaluation.run(|measured| {
+    Evaluation { players: &players, cache, seeds }.run(kept, |measured| {
         let pending = measured.iter().map(|own| seeds - own.len()).sum();
         let first = Measurement::pooled(&measured[0]);
         let mut results = Vec::new();

@@ -6,7 +6,7 @@ use super::Setup;
 use crate::{
     Progress, Result,
     agent::Player,
-    compare::{CompareOptions, Compared, Workers, run_sweep},
+    compare::{CompareOptions, Compared, run_sweep},
     dataset::Corpus,
     game::{Objective, RuleChoices},
     learn::{ImproveOptions, ImproveSettings, TrainJob, TrainOptions, Trained},
@@ -22,7 +22,7 @@ pub fn train(options: &TrainOptions, setup: &Setup, progress: &dyn Progress) -> 
     let job = TrainJob::new(&corpus, |usual| options.over(usual), setup.seed(), &out)?;
     // A run that has begun goes on, whatever would be said of its options today.
     if !out.holds(&job.identity()) {
-        job.settings.refuse_idle(&options.all_given())?;
+        job.settings.refuse_idle(&[options.given(), options.recipe.given()].concat())?;
     }
     corpus.warn(progress);
     corpus.verify()?;
@@ -66,8 +66,8 @@ pub fn compare(
     progress: &dyn Progress,
 ) -> Result<Compared> {
     let (out, shard) = setup.shared("compare")?;
-    let workers = Workers { devices: &|| setup.open_devices(progress), shard };
-    let comparison = run_sweep(options, (setup.rules, setup.seed()), workers, &out, progress)?;
+    let (game, open) = ((setup.rules, setup.seed()), || setup.open_devices(progress));
+    let comparison = run_sweep(options, game, open, (&out, shard), progress)?;
     Ok(Compared { comparison, report: out.path.join(REPORT_FILE) })
 }
 

@@ -20,6 +20,11 @@ impl Shard {
         piece % self.count == self.index
     }
 
+    /// Its share of `pieces`, which are numbered in order.
+    pub(crate) fn owned<T>(self, pieces: impl Iterator<Item = T>) -> impl Iterator<Item = T> {
+        pieces.skip(self.index).step_by(self.count)
+    }
+
     /// Part `index` of `count`, which may count from 0 or from 1.
     pub fn new(index: usize, count: usize) -> Result<Self> {
         match count > 0 && index <= count {
@@ -43,9 +48,7 @@ impl FromStr for Shard {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let numbers = text
-            .split_once('/')
-            .and_then(|(i, n)| Some((i.parse::<usize>().ok()?, n.parse().ok()?)));
+        let numbers = text.split_once('/').and_then(|(i, n)| i.parse().ok().zip(n.parse().ok()));
         numbers.map_or(Err(misspelt()), |(index, count)| Self::new(index, count))
     }
 }

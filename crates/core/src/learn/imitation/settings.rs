@@ -49,13 +49,6 @@ options! {
     }
 }
 
-impl TrainOptions {
-    /// The names of all the settings that are given.
-    pub(crate) fn all_given(&self) -> Vec<&'static str> {
-        [self.given(), self.recipe.given()].concat()
-    }
-}
-
 impl TrainSettings {
     /// The default network takes one input, and an afterstate head makes it slow.
     pub(crate) fn usual_arch(&self) -> Result<Architecture> {
