@@ -68,24 +68,15 @@ impl Arrays {
 }
 
 pub(super) fn write(path: &Path, status: &RunStatus, arrays: &Arrays) -> Result<()> {
-    let data: Vec<(_, Vec<u8>)> = arrays
-        .0
-        .iter()
-        .map(|(name, values)| (name, values.iter().flat_map(|value| value.to_le_bytes()).collect()))
-        .collect();
+    let bytes = |values: &[f32]| values.iter().flat_map(|value| value.to_le_bytes()).collect();
+    let data: Vec<(_, Vec<u8>)> = arrays.0.iter().map(|(name, own)| (name, bytes(own))).collect();
     let views = data.iter().map(|(name, bytes)| {
-        (
-            name,
-            TensorView::new(Dtype::F32, vec![bytes.len() / 4], bytes)
-                .expect("the data fits the shape"),
-        )
+        let view = TensorView::new(Dtype::F32, vec![bytes.len() / 4], bytes);
+        (name, view.expect("the data fits the shape"))
     });
     let metadata = HashMap::from([("minolab".into(), FORMAT.signed(status).to_string())]);
-    store::write(
-        path,
-        &safetensors::serialize(views, Some(metadata))
-            .map_err(|cause| Error::in_file(path, cause))?,
-    )
+    let file = safetensors::serialize(views, Some(metadata));
+    store::write(path, &file.map_err(|cause| Error::in_file(path, cause))?)
 }
 
 /// Reads a checkpoint, and lets `restore` take its arrays.
@@ -96,23 +87,16 @@ pub(super) fn read<T>(
     let bytes = store::read(path, 1 << 33)?;
     let parse = || {
         let (_, header) = SafeTensors::read_metadata(&bytes).map_err(|cause| cause.to_string())?;
-        let metadata = header
-            .metadata()
-            .as_ref()
-            .and_then(|keys| keys.get("minolab"))
-            .ok_or("it has no metadata")?;
-        let status: RunStatus = store::from_json(metadata, FORMAT)?;
+        let metadata = header.metadata().as_ref().and_then(|keys| keys.get("minolab"));
+        let status: RunStatus = store::from_json(metadata.ok_or("it has no metadata")?, FORMAT)?;
         if status.recorded_step > status.step {
             return Err("its metrics do not fit its step".into());
         }
         let mut arrays = Arrays::default();
-        for (name, view) in
-            SafeTensors::deserialize(&bytes).map_err(|cause| cause.to_string())?.iter()
-        {
-            arrays.put(
-                name,
-                view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect(),
-            );
+        let tensors = SafeTensors::deserialize(&bytes).map_err(|cause| cause.to_string())?;
+        for (name, view) in tensors.iter() {
+            let values = view.data().as_chunks().0.iter().copied().map(f32::from_le_bytes);
+            arrays.put(name, values.collect());
         }
         let restored = restore(&status, &mut arrays)?;
         Ok((status, restored))

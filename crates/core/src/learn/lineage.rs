@@ -90,10 +90,8 @@ impl Lineage {
     pub fn in_words(model: &Model) -> String {
         let (made, lineage) = (&model.provenance, Self::of(model).unwrap_or_default());
         let unnamed = |what: &str, fingerprint: &Value| {
-            Some(format!(
-                "{what} whose name was not stored (fingerprint {})",
-                fingerprint.as_str()?
-            ))
+            let fingerprint = fingerprint.as_str()?;
+            Some(format!("{what} whose name was not stored (fingerprint {fingerprint})"))
         };
         let data = match lineage.data.is_empty() {
             true => unnamed("data", &made["data"]),
@@ -102,23 +100,18 @@ impl Lineage {
         let count = |value: &Value, noun| Some(counted(value.as_u64()?, noun));
         let (train, improve) = (&made["train"], &made["improve"]);
         let length = count(&train["samples_seen"], "sample").or(count(&train["epochs"], "epoch"));
-        let (mut lines, settings) = match (length, count(&improve["backups"], "backup")) {
-            (Some(length), _) => {
-                let some = count(&train["train_rows"], "row").map(|rows| format!("{rows} of "));
-                let (some, data) =
-                    (some.unwrap_or_default(), data.unwrap_or("unknown data".into()));
-                (format!("Trained for {length} on {some}{data}.\n"), train)
-            }
-            (_, Some(length)) => {
-                let starts = data.map(|data| format!(", with first boards from {data}"));
-                let starts = starts.unwrap_or_default();
-                (
-                    format!("Trained for {length} of its own play, with no teacher{starts}.\n"),
-                    improve,
-                )
-            }
-            _ => return String::new(),
+        let (training, settings) = if let Some(length) = length {
+            let some = count(&train["train_rows"], "row").map(|rows| format!("{rows} of "));
+            let data = data.unwrap_or("unknown data".into());
+            (format!("{length} on {}{data}", some.unwrap_or_default()), train)
+        } else if let Some(length) = count(&improve["backups"], "backup") {
+            let starts =
+                data.map_or(String::new(), |data| format!(", with first boards from {data}"));
+            (format!("{length} of its own play, with no teacher{starts}"), improve)
+        } else {
+            return String::new();
         };
+        let mut lines = format!("Trained for {training}.\n");
         for (index, Ancestor { name, arch, data }) in lineage.ancestors.iter().enumerate() {
             let whose = if index == 0 { "Its parent" } else { "That model's parent" };
             let trained = (!data.is_empty()).then(|| format!(", trained on {}", listed(data)));

@@ -29,9 +29,6 @@ impl Plan {
 
 /// The files of a run's dataset and of the model that it starts from.
 pub(super) fn files_read(corpus: Option<&Corpus>, from: Option<&str>) -> Vec<PathBuf> {
-    corpus
-        .into_iter()
-        .flat_map(Corpus::files)
-        .chain(from.map(|from| Model::locate(from.as_ref())))
-        .collect()
+    let model = from.map(|from| Model::locate(from.as_ref()));
+    corpus.into_iter().flat_map(Corpus::files).chain(model).collect()
 }

@@ -39,21 +39,16 @@ pub(super) fn run<C: Task>(
 ) -> Result<Trained> {
     let device = &device.for_network(&plan.model.blueprint)?;
     let writes = [MODEL_FILE, METRICS_FILE, EVENTS_FOLDER, CHECKPOINT_FILE, SUMMARY_FILE];
-    let output = Output::claim(
-        out,
-        &Claim::new(plan.command, &Lineage::identity(&plan.model), &writes)
-            .writing_inside([metrics::event_files()])
-            .reading(plan.reads.clone()),
-        Shard::WHOLE,
-    )?;
+    let claim = Claim::new(plan.command, &Lineage::identity(&plan.model), &writes)
+        .writing_inside([metrics::event_files()])
+        .reading(plan.reads.clone());
+    let output = Output::claim(out, &claim, Shard::WHOLE)?;
+    let shown = output.path().shown();
     if let Some(trained) = finished(plan, &output, out.force)? {
-        progress.note(&format!("{} is already trained", output.path().shown()));
+        progress.note(&format!("{shown} is already trained"));
         store::remove(&output.join(CHECKPOINT_FILE))?;
-        return Ok(Trained {
-            resumed_from_step: Some(trained.steps),
-            rules: plan.model.rules(),
-            ..trained
-        });
+        let (resumed_from_step, rules) = (Some(trained.steps), plan.model.rules());
+        return Ok(Trained { resumed_from_step, rules, ..trained });
     }
     // A summary whose model is lost must not vouch for the next one.
     store::remove(&output.join(SUMMARY_FILE))?;
@@ -64,11 +59,7 @@ pub(super) fn run<C: Task>(
         let (status, state) = starting_point(plan, &output, &mut task)?;
         let resumed_from_step = Some(status.step).filter(|&step| step > 0);
         if let Some(step) = resumed_from_step {
-            progress.note(&format!(
-                "resuming {} from step {step} of {}",
-                output.path().shown(),
-                plan.steps
-            ));
+            progress.note(&format!("resuming {shown} from step {step} of {}", plan.steps));
         }
         let (network, steps) = ((device, &plan.model.blueprint), (status.step, plan.steps));
         let mut stepper = Stepper::new(task, network, state, plan.descent, steps)?;
@@ -287,16 +278,15 @@ impl<C: Task> Run<'_, C> {
     }
 
     fn require_finite(&self, finite: bool) -> Result<()> {
+        if finite {
+            return Ok(());
+        }
         let kept = if self.status.best.is_some() { " The best model so far is kept." } else { "" };
-        let diverged = || {
-            let message = format!(
-                "training diverged: the loss or the weights were NaN or infinite by step {}. Try a lower --lr than {}.{kept}",
-                self.status.step,
-                figure(self.plan.descent.rate.into())
-            );
-            Error::of_kind(ErrorKind::Diverged, message, None)
-        };
-        finite.then_some(()).ok_or_else(diverged)
+        let (step, rate) = (self.status.step, figure(self.plan.descent.rate.into()));
+        let message = format!(
+            "training diverged: the loss or the weights were NaN or infinite by step {step}. Try a lower --lr than {rate}.{kept}"
+        );
+        Err(Error::of_kind(ErrorKind::Diverged, message, None))
     }
 
     fn save(&mut self) -> Result<()> {
@@ -304,11 +294,9 @@ impl<C: Task> Run<'_, C> {
         self.status.seconds +=
             std::mem::replace(&mut self.clock, Instant::now()).elapsed().as_secs_f64();
         let (state, mut arrays) = (self.stepper.engine.state()?, Arrays::default());
+        let is_finite = |values: &Vec<f32>| values.iter().all(|value| value.is_finite());
         self.require_finite(
-            [&state.parameters, &state.first, &state.second]
-                .into_iter()
-                .flatten()
-                .all(|value| value.is_finite()),
+            [&state.parameters, &state.first, &state.second].into_iter().all(is_finite),
         )?;
         self.status.extra_state = self.stepper.engine.extra_state()?;
         arrays.put("parameters", state.parameters);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::{Value, json};
 
-use super::{Mirror, Recipe, TrainSettings, continuing, length::Length, supply::Imitation};
+use super::{Recipe, TrainSettings, continuing, length::Length, supply::Imitation};
 use crate::{
     Destination, Progress, Result,
     dataset::{Corpus, Overlap, Split},
@@ -109,8 +109,7 @@ pub(super) fn plan(
     if let Some(from) = &from {
         model.parameters = from.parameters_for(&blueprint)?;
     }
-    let mirrors =
-        |symmetric| recipe.mirror == Mirror::On || (recipe.mirror == Mirror::Auto && symmetric);
+    let mirrors = |symmetric| recipe.mirror.applies(symmetric);
     let mirrors: Vec<_> = corpus.symmetries().into_iter().map(mirrors).collect();
     let mixed = mirrors.contains(&!mirrors[0]).then_some(&mirrors[..]);
     let mirrored = mixed.map_or(json!(mirrors[0]), |each| json!(each));

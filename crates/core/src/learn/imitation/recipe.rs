@@ -24,6 +24,13 @@ pub enum Mirror {
     Off,
 }
 
+impl Mirror {
+    /// Whether it is on for the rows of a teacher that is `symmetric`, or is not.
+    pub(super) fn applies(self, symmetric: bool) -> bool {
+        self == Self::On || (self == Self::Auto && symmetric)
+    }
+}
+
 options! {
     /// The options of training that a sweep holds fixed.
     pub struct RecipeOptions {}

@@ -91,8 +91,8 @@ pub(crate) fn loss_after_training(
         {
             return Ok(None);
         }
-        let mut validation = Validation::new(corpus, &settings.recipe);
-        let loss = validation.on_sample(VALIDATION_ROWS, device, blueprint, &parameters)?.loss;
+        let mut validation = Validation::new(corpus, &settings.recipe, blueprint, device);
+        let loss = validation.on_sample(VALIDATION_ROWS, &parameters)?.loss;
         Ok(loss.is_finite().then_some(loss))
     })
 }

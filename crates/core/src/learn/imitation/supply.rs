@@ -5,15 +5,10 @@ use std::ops::Range;
 use rand::RngExt;
 use serde_json::Value;
 
-use super::{
-    Mirror, Recipe,
-    length::steps_before,
-    validation::{self, Validation},
-};
+use super::{Recipe, length::steps_before, validation::Validation};
 use crate::{
     Result,
     dataset::{Agreement, Corpus, Example, Shuffler, Split},
-    device::Device,
     engine::{Batches, Content, Engine, MIRRORED},
     game::Purpose,
     learn::{
@@ -37,7 +32,7 @@ pub(super) struct Imitation<'a> {
     validation: Validation<'a>,
     blueprint: &'a Blueprint,
     recipe: &'a Recipe,
-    device: Device,
+
     seed: u64,
     batch_size: usize,
     steps_per_epoch: u64,
@@ -75,11 +70,8 @@ impl<'a> Imitation<'a> {
         let (limit, rows) = (recipe.memory_limit, corpus.rows(Split::Train));
         let (mut shuffler, row_bytes) =
             (Shuffler::new(corpus, seed, limit), corpus.packed_row_bytes() as u64);
-        let supply = match device
-            .largest_buffer()
-            .filter(|_| corpus.suits_kernels())
-            .map(|bytes| limit.min(bytes as u64))
-        {
+        let buffer = device.largest_buffer().filter(|_| corpus.suits_kernels());
+        let supply = match buffer.map(|bytes| limit.min(bytes as u64)) {
             None => Supply::Encoded,
             Some(room) if shuffler.is_whole() && rows * row_bytes <= room => {
                 Supply::Resident { sent: false }
@@ -96,10 +88,10 @@ impl<'a> Imitation<'a> {
         Self {
             corpus,
             shuffler,
-            validation: Validation::new(corpus, recipe),
+            validation: Validation::new(corpus, recipe, &plan.model.blueprint, device),
             blueprint: &plan.model.blueprint,
             recipe,
-            device: device.clone(),
+
             seed,
             batch_size,
             steps_per_epoch: rows / batch_size as u64,
@@ -125,10 +117,7 @@ impl<'a> Imitation<'a> {
     fn flipper(&self, step: u64) -> impl FnMut(bool) -> bool + use<> {
         let mut generator = Purpose::Mirror.stream(self.seed, self.earlier_steps + step);
         let mirror = self.recipe.mirror;
-        move |symmetric| {
-            generator.random::<bool>()
-                && (mirror == Mirror::On || (mirror == Mirror::Auto && symmetric))
-        }
+        move |symmetric| generator.random::<bool>() && mirror.applies(symmetric)
     }
 
     fn raw_batches(&mut self, first: u64, most: u64) -> Result<Batches> {
@@ -153,11 +142,8 @@ impl<'a> Imitation<'a> {
             (gathered, self.supply) =
                 (Some(self.shuffler.pack_whole(labels)?), Supply::Resident { sent: true });
         }
-        Ok(Batches {
-            steps,
-            samples: self.batch_size,
-            content: Content::Raw { rows: gathered, picks },
-        })
+        let content = Content::Raw { rows: gathered, picks };
+        Ok(Batches { steps, samples: self.batch_size, content })
     }
 }
 
@@ -175,30 +161,23 @@ impl Task for Imitation<'_> {
 
     fn review(&mut self, steps: u64, engine: &dyn Engine) -> Result<Review> {
         let parameters = engine.parameters()?;
-        let agreement = self.validation.agreement(&self.device, self.blueprint, &parameters)?;
+        let agreement = self.validation.agreement(&parameters)?;
         let mut figures =
             Record::from_iter([("epoch".into(), steps.div_ceil(self.steps_per_epoch).into())]);
         figures.extend(figures_of("validation", agreement));
-        Ok(Review {
-            parameters,
-            figures,
-            merit: -agreement.loss,
-            highest_plausible_merit: -agreement.loss,
-        })
+        let merit = -agreement.loss;
+        Ok(Review { parameters, figures, merit, highest_plausible_merit: merit })
     }
 
     fn quick_figures(&mut self, engine: &dyn Engine) -> Result<Record> {
-        let (rows, parameters) = (self.sample_rows, engine.parameters()?);
-        let agreement =
-            self.validation.on_sample(rows, &self.device, self.blueprint, &parameters)?;
+        let agreement = self.validation.on_sample(self.sample_rows, &engine.parameters()?)?;
         let mut figures = figures_of("validation_sample", agreement);
         figures.insert("validation_rows".into(), agreement.rows.into());
         Ok(figures)
     }
 
     fn unseen_agreement(&self, parameters: &[f32]) -> Result<Option<f64>> {
-        let network = (&self.device, self.blueprint, parameters);
-        let agreement = validation::on_examples(self.unseen, network, self.recipe.labels)?;
+        let agreement = self.validation.on_examples(self.unseen, parameters)?;
         Ok((agreement.rows > 0).then_some(agreement.top1))
     }
 
@@ -209,10 +188,8 @@ impl Task for Imitation<'_> {
             .map(|name| figure(&format!("validation_{sampled}{name}")));
         let (top1, top3) = (percent(top1), percent(top3));
         let epoch = (figure("epoch") > 0.0).then(|| format!("epoch {} ", figure("epoch")));
-        format!(
-            "{}validation loss {loss:.4}, top-1 {top1}, top-3 {top3}",
-            epoch.unwrap_or_default()
-        )
+        let epoch = epoch.unwrap_or_default();
+        format!("{epoch}validation loss {loss:.4}, top-1 {top1}, top-3 {top3}")
     }
 }
 

@@ -6,7 +6,7 @@ use crate::engine::gpu::Validator;
 use crate::{
     Result,
     agent::NetworkAgent,
-    dataset::{Agreement, Corpus, Example, Labels, Split},
+    dataset::{Agreement, Corpus, Example, Split},
     device::Device,
     network::{self, Blueprint},
 };
@@ -14,6 +14,8 @@ use crate::{
 pub(super) struct Validation<'a> {
     corpus: &'a Corpus,
     recipe: &'a Recipe,
+    blueprint: &'a Blueprint,
+    device: Device,
     /// The rows of [`Self::on_sample`], once they are needed.
     sample: Vec<Example>,
     /// The rows on a wgpu device, if they all fit there.
@@ -22,10 +24,17 @@ pub(super) struct Validation<'a> {
 }
 
 impl<'a> Validation<'a> {
-    pub fn new(corpus: &'a Corpus, recipe: &'a Recipe) -> Self {
+    pub fn new(
+        corpus: &'a Corpus,
+        recipe: &'a Recipe,
+        blueprint: &'a Blueprint,
+        device: &Device,
+    ) -> Self {
         Self {
             corpus,
             recipe,
+            blueprint,
+            device: device.clone(),
             sample: Vec::new(),
             #[cfg(feature = "wgpu")]
             kept: None,
@@ -33,27 +42,16 @@ impl<'a> Validation<'a> {
     }
 
     /// The agreement on about `rows` of the split, which are the same at every call.
-    pub fn on_sample(
-        &mut self,
-        rows: u64,
-        device: &Device,
-        blueprint: &Blueprint,
-        parameters: &[f32],
-    ) -> Result<Agreement> {
+    pub fn on_sample(&mut self, rows: u64, parameters: &[f32]) -> Result<Agreement> {
         if self.sample.is_empty() {
             self.sample = self.corpus.sample(Split::Validation, rows)?;
         }
-        on_examples(&self.sample, (device, blueprint, parameters), self.recipe.labels)
+        self.on_examples(&self.sample, parameters)
     }
 
-    pub fn agreement(
-        &mut self,
-        device: &Device,
-        blueprint: &Blueprint,
-        parameters: &[f32],
-    ) -> Result<Agreement> {
+    pub fn agreement(&mut self, parameters: &[f32]) -> Result<Agreement> {
         #[cfg(feature = "wgpu")]
-        if let Some(gpu) = device.gpu()?.filter(|_| self.corpus.suits_kernels()) {
+        if let Some(gpu) = self.device.gpu()?.filter(|_| self.corpus.suits_kernels()) {
             if let Some(kept) = &self.kept {
                 return Ok(kept.sums(parameters)?.mean());
             }
@@ -62,30 +60,29 @@ impl<'a> Validation<'a> {
             let groups = self.corpus.packed_groups(Split::Validation, self.recipe.labels, bytes);
             let (whole, mut sums) = (groups.len() == 1, Vec::new());
             for rows in groups {
-                let validator = Validator::new(gpu.clone(), blueprint, rows?);
+                let validator = Validator::new(gpu.clone(), self.blueprint, rows?);
                 sums.push(validator.sums(parameters)?);
                 self.kept = whole.then_some(validator);
             }
             return Ok(sums.into_iter().sum::<Agreement>().mean());
         }
-        let agent = agent(device, blueprint, parameters)?;
-        self.corpus.agreement(Split::Validation, &agent, self.recipe.labels)
+        self.corpus.agreement(Split::Validation, &self.agent(parameters)?, self.recipe.labels)
     }
-}
 
-/// The agreement of a network, on its device, with `examples`.
-pub(super) fn on_examples(
-    examples: &[Example],
-    (device, blueprint, parameters): (&Device, &Blueprint, &[f32]),
-    labels: Labels,
-) -> Result<Agreement> {
-    Agreement::over(examples, blueprint.rules, &agent(device, blueprint, parameters)?, labels)
-}
+    pub fn on_examples(&self, examples: &[Example], parameters: &[f32]) -> Result<Agreement> {
+        Agreement::over(
+            examples,
+            self.blueprint.rules,
+            &self.agent(parameters)?,
+            self.recipe.labels,
+        )
+    }
 
-fn agent(device: &Device, blueprint: &Blueprint, parameters: &[f32]) -> Result<NetworkAgent> {
-    let evaluator = match device.is_wgpu() {
-        true => device.own_evaluator(blueprint, parameters)?,
-        false => network::on_cpu(blueprint, parameters),
-    };
-    Ok(NetworkAgent::new(blueprint, evaluator))
+    fn agent(&self, parameters: &[f32]) -> Result<NetworkAgent> {
+        let evaluator = match self.device.is_wgpu() {
+            true => self.device.own_evaluator(self.blueprint, parameters)?,
+            false => network::on_cpu(self.blueprint, parameters),
+        };
+        Ok(NetworkAgent::new(self.blueprint, evaluator))
+    }
 }

@@ -35,10 +35,8 @@ impl Games {
         let backups = walk.backups_in_buffer(steps);
         self.average = arrays.take("averaged_parameters", self.average.len())?;
         self.walkers = take(walk, arrays, "walkers", self.walkers.len())?;
-        self.buffer = take(walk, arrays, "buffer_boards", backups)?
-            .into_iter()
-            .zip(arrays.take("buffer_targets", backups)?)
-            .collect();
+        let boards = take(walk, arrays, "buffer_boards", backups)?;
+        self.buffer = boards.into_iter().zip(arrays.take("buffer_targets", backups)?).collect();
         Ok(())
     }
 }
@@ -49,10 +47,8 @@ fn put(
     name: &str,
     all: impl Iterator<Item = Afterstate> + Clone,
 ) {
-    arrays.put(
-        name,
-        all.clone().flat_map(|left| left.board.columns().map(|column| column as f32)).collect(),
-    );
+    let columns = all.clone().flat_map(|left| *left.board.columns());
+    arrays.put(name, columns.map(|column| column as f32).collect());
     if rules.has_queue() {
         arrays.put(&format!("{name}_queues"), all.map(|left| left.queue.code().into()).collect());
     }

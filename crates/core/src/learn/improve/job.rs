@@ -112,25 +112,12 @@ impl<'a> ImproveJob<'a> {
         settings.backups_per_step = (settings.backups_per_step as u64 * context.batch_size as u64)
             .div_ceil(plan.batch_size as u64) as usize;
         let count = if context.trial { settings.walkers() } else { STARTS };
-        let starts = self
-            .corpus
-            .map(|corpus| corpus.boards(Split::Train, count))
-            .transpose()?
-            .unwrap_or_default();
-        let (rules, heuristic) =
-            (plan.model.blueprint.rules.showing_only(0), self.heuristic.clone());
-        SelfPlay::new(
-            Walk {
-                settings,
-                rules,
-                seed: *seed,
-                heuristic,
-                starts,
-                hard_cases: self.hard_cases.clone(),
-            },
-            &plan.model,
-            context,
-        )
+        let starts =
+            self.corpus.map_or(Ok(Vec::new()), |corpus| corpus.boards(Split::Train, count))?;
+        let rules = plan.model.blueprint.rules.showing_only(0);
+        let (heuristic, hard_cases) = (self.heuristic.clone(), self.hard_cases.clone());
+        let walk = Walk { settings, rules, seed: *seed, heuristic, starts, hard_cases };
+        SelfPlay::new(walk, &plan.model, context)
     }
 
     pub fn identity(&self) -> Value {

@@ -43,11 +43,8 @@ impl ImproveSettings {
 impl ImproveOptions {
     /// The settings as given, and otherwise as its preset makes them of `usual`.
     pub(crate) fn resolve(&self, usual: ImproveSettings) -> ImproveSettings {
-        self.over(if self.preset == Some(ImprovePreset::Gpu) {
-            usual.with_large_steps()
-        } else {
-            usual
-        })
+        let is_large = self.preset == Some(ImprovePreset::Gpu);
+        self.over(if is_large { usual.with_large_steps() } else { usual })
     }
 
     /// The job to do in `out`, and the device for it, which is opened once the options are known to be

@@ -25,7 +25,7 @@ use crate::{
         checkpoint::Arrays,
         task::{Review, Task, TaskContext},
     },
-    network::{self, Blueprint, Model, Shortlist},
+    network::{self, Blueprint, Model},
     text::figure,
 };
 #[cfg(feature = "wgpu")]
@@ -94,16 +94,14 @@ impl SelfPlay {
         parameters
     }
 
-    fn agent(&self, parameters: &[f32]) -> Result<Arc<NetworkAgent>> {
-        let evaluator = self.device.likely_fastest_evaluator(&self.model.blueprint, parameters)?;
-        Ok(Arc::new(NetworkAgent::new(&self.model.blueprint, evaluator)))
-    }
-
     fn network(&self) -> Result<Arc<NetworkAgent>> {
         if let Some(network) = self.network.get() {
             return Ok(network.clone());
         }
-        let network = self.agent(&self.quantized(self.games.average.clone()))?;
+        let (blueprint, average) =
+            (&self.model.blueprint, self.quantized(self.games.average.clone()));
+        let evaluator = self.device.likely_fastest_evaluator(blueprint, &average)?;
+        let network = Arc::new(NetworkAgent::new(blueprint, evaluator));
         Ok(self.network.get_or_init(|| network).clone())
     }
 
@@ -203,12 +201,8 @@ impl Task for SelfPlay {
     fn review(&mut self, steps: u64, _: &dyn Engine) -> Result<Review> {
         let average = self.games_after(steps)?.average.clone();
         let parameters = self.quantized(average);
-        let (Walk { settings, seed, heuristic, .. }, rules) =
-            (&*self.walk, self.model.blueprint.rules);
-        let shortlist = settings
-            .keep_shortlist
-            .then(|| Shortlist { size: settings.shortlist, heuristic: heuristic.clone() });
-        let model = Model { parameters: parameters.clone(), shortlist, ..self.model.clone() };
+        let (Walk { settings, seed, .. }, rules) = (&*self.walk, self.model.blueprint.rules);
+        let model = Model { parameters: parameters.clone(), ..self.model.clone() };
         let backend = |model: &Model| {
             self.device.likely_fastest_evaluator(&model.blueprint, &model.parameters)
         };
@@ -227,12 +221,8 @@ impl Task for SelfPlay {
             (format!("estimated_{aim}_low"), mean.map(|_| low).into()),
             (format!("estimated_{aim}_high"), high.into()),
         ]);
-        Ok(Review {
-            parameters,
-            figures,
-            merit: mean.unwrap_or(0.0),
-            highest_plausible_merit: high.unwrap_or(f64::MIN_POSITIVE),
-        })
+        let highest_plausible_merit = high.unwrap_or(f64::MIN_POSITIVE);
+        Ok(Review { parameters, figures, merit: mean.unwrap_or(0.0), highest_plausible_merit })
     }
 
     fn describe(&self, record: &Record) -> String {

@@ -187,11 +187,8 @@ impl ImproveSettings {
         const OF_BACKUPS: [&str; 5] = ["shortlist", "heuristic", "cover", "unlisted", "hard_cases"];
         let (method, aim) = (self.learner(), rules.objective());
         if method != Learner::ValueIteration {
-            refuse_idle(
-                given,
-                &[&OF_RISK[..], &OF_BACKUPS].concat(),
-                format_args!("--method {method}"),
-            )?;
+            let idle = [&OF_RISK[..], &OF_BACKUPS].concat();
+            refuse_idle(given, &idle, format_args!("--method {method}"))?;
         }
         let idle: &[&str] = match aim {
             Objective::Lines => &["loss_cost"],
@@ -227,10 +224,8 @@ impl ImproveSettings {
     /// The heuristic that shortlists.
     pub(super) fn shortlister(&self, rules: Rules) -> Result<Heuristic> {
         let is_usual = self.heuristic == Self::default().heuristic;
-        Source::heuristic(
-            if is_usual { usual::heuristic(rules) } else { &self.heuristic },
-            "--heuristic",
-        )
+        let name = if is_usual { usual::heuristic(rules) } else { &self.heuristic };
+        Source::heuristic(name, "--heuristic")
     }
 
     pub(super) fn steps(&self) -> u64 {
@@ -270,10 +265,9 @@ impl ImproveSettings {
         within("--reviews", self.reviews, 1..=10_000)?;
         within("--boards", self.boards.unwrap_or(1), 1..=1_000_000)?;
         let usual = BOARDS.max(self.backups_per_step.saturating_mul(3));
+        let has_moves = |boards| boards <= usual || boards as u64 * LEAST_MOVES <= self.backups;
         require!(
-            self.boards.is_none_or(
-                |boards| boards <= usual || boards as u64 * LEAST_MOVES <= self.backups
-            ),
+            self.boards.is_none_or(has_moves),
             "--boards is too many for --backups: each board needs {LEAST_MOVES} backups or more"
         );
         within("--beta", self.beta, 0.0..=10.0)?;
@@ -281,11 +275,8 @@ impl ImproveSettings {
         within("--cover", self.cover, 0.0..=1.0)?;
         within("--explore", self.explore, 0.0..=1.0)?;
         within("--unlisted", self.unlisted, 0.0..=1.0)?;
-        require!(
-            self.lr.is_finite() && self.lr > 0.0,
-            "--lr must be a number above 0, not {}",
-            self.lr
-        );
+        let rate = self.lr;
+        require!(rate.is_finite() && rate > 0.0, "--lr must be a number above 0, not {rate}");
         within("--later-rate", self.later_rate.unwrap_or(1.0), 0.0..=1.0)?;
         within("--weight-decay", self.weight_decay.unwrap_or(0.0), 0.0..=10.0)?;
         within("--batch-size", self.batch_size, 1..=65_536)?;
@@ -319,11 +310,8 @@ impl ImproveSettings {
             rules.objective()
         );
         let earlier = from.as_ref().map(|model| &model.blueprint);
-        let arch = self
-            .arch
-            .clone()
-            .or(earlier.map(|earlier| earlier.arch.clone()))
-            .map_or("mlp:128,32".parse(), Ok)?;
+        let given = self.arch.clone().or(earlier.map(|earlier| earlier.arch.clone()));
+        let arch = given.map_or("mlp:128,32".parse(), Ok)?;
         let blueprint =
             Blueprint::new(arch, self.input.or(earlier.map(|earlier| earlier.input)), head, rules)?;
         if let Some(from) = &from {

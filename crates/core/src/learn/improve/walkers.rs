@@ -147,13 +147,11 @@ impl Walk {
             boards.iter().zip(runs).zip(&mut generators).enumerate()
         {
             let best = &best[run.clone()];
-            backups.push((
-                *left,
-                worth.map_or_else(
-                    || risk.backup(rules, &left.board, best),
-                    |worth| worth.backup(best),
-                ),
-            ));
+            let target = match worth {
+                Some(worth) => worth.backup(best),
+                None => risk.backup(rules, &left.board, best),
+            };
+            backups.push((*left, target));
             let beta = self.beta((first as usize + i) % self.settings.walkers()).unwrap_or(0.0);
             let (drawn, placement) =
                 self.next_move(&scores[run.clone()], best, beta, generator).unzip();
@@ -163,10 +161,9 @@ impl Walk {
         let returns: Vec<_> =
             walkers.zip(&mut generators).map(|(walker, own)| self.hard_case(walker, own)).collect();
         self.move_on(boards, &moves, generators);
-        boards
-            .iter_mut()
-            .zip(returns)
-            .for_each(|(left, hard)| left.board = hard.unwrap_or(left.board));
+        for (left, hard) in boards.iter_mut().zip(returns) {
+            left.board = hard.unwrap_or(left.board);
+        }
         backups
     }
 
@@ -221,10 +218,8 @@ impl Walk {
         let mut scores = scores[drawn];
         if generator.random_bool(self.settings.explore) {
             let noise = Gumbel::new(0.0, spread).ok()?;
-            scores = scores
-                .iter()
-                .map(|(placement, score)| (placement, score + generator.sample::<f32, _>(noise)))
-                .collect();
+            let noisy = |(placement, score)| (placement, score + generator.sample::<f32, _>(noise));
+            scores = scores.iter().map(noisy).collect();
         }
         Some((drawn, scores.best()?))
     }
@@ -232,10 +227,9 @@ impl Walk {
     /// Redeals the covering walkers evenly among the bins that they are in.
     pub fn cover(&self, boards: &mut [Afterstate], generator: &mut Generator) {
         let covering: Vec<_> = self.covering().collect();
-        let mut binned: Vec<_> = covering
-            .iter()
-            .map(|&index| (Bins::Standard.place(&boards[index].board).0, boards[index]))
-            .collect();
+        let with_bin =
+            |&index: &usize| (Bins::Standard.place(&boards[index].board).0, boards[index]);
+        let mut binned: Vec<_> = covering.iter().map(with_bin).collect();
         binned.shuffle(generator);
         binned.sort_by_key(|&(bin, _)| bin);
         let mut bins: Vec<_> = binned.chunk_by(|a, b| a.0 == b.0).collect();
