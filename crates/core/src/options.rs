@@ -164,14 +164,12 @@ impl Flag for clap::Arg {
         let default = match store::to_json(&default) {
             Value::String(text) => text,
             Value::Number(number) => {
-                let round = [(1_000_000_000, "G"), (1_000_000, "M"), (1000, "k")]
-                    .into_iter()
-                    .find_map(|(unit, suffix)| {
-                        let count =
-                            number.as_u64().filter(|&count| count > 0 && count % unit == 0)?;
-                        Some(format!("{}{suffix}", count / unit))
-                    });
-                round.unwrap_or(number.to_string())
+                let count = number.as_u64().unwrap_or(0);
+                let mut units = [(1_000_000_000, "G"), (1_000_000, "M"), (1000, "k")].into_iter();
+                let round = units.find(|&(unit, _)| count > 0 && count.is_multiple_of(unit));
+                round.map_or(number.to_string(), |(unit, suffix)| {
+                    format!("{}{suffix}", count / unit)
+                })
             }
             _ => return self,
         };

@@ -6,10 +6,7 @@ use crate::{Result, error::require};
 
 /// How users spell one of an enum's variants.
 pub fn name_of(choice: impl serde::Serialize) -> String {
-    serde_json::to_value(choice)
-        .ok()
-        .and_then(|name| Some(name.as_str()?.into()))
-        .unwrap_or_default()
+    serde_json::to_value(choice).unwrap_or_default().as_str().unwrap_or_default().into()
 }
 
 /// The variant that users spell `name`, in any case. The error lists them all.
@@ -59,12 +56,8 @@ pub fn within<T: PartialOrd + Display>(
     value: T,
     range: RangeInclusive<T>,
 ) -> Result<()> {
-    require!(
-        range.contains(&value),
-        "{flag} must be from {} to {}, not {value}",
-        range.start(),
-        range.end()
-    );
+    let (least, most) = (range.start(), range.end());
+    require!(range.contains(&value), "{flag} must be from {least} to {most}, not {value}");
     Ok(())
 }
 

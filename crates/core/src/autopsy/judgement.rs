@@ -55,13 +55,8 @@ impl Death {
         let first = self.moves[0].best.map(|(_, score)| score);
         let last = self.moves.iter().rev().find_map(|judged| judged.score);
         let fall = first.zip(last).map_or(0.0, |(first, last)| first - last);
-        f64::from(if cost == 0.0 {
-            0.0
-        } else if cost < fall {
-            cost / fall
-        } else {
-            1.0
-        })
+        let share = if cost < fall { cost / fall } else { 1.0 };
+        if cost == 0.0 { 0.0 } else { share.into() }
     }
 
     pub fn judged(judge: &Player, rules: Rules, replica: usize, ending: &Ending) -> Result<Self> {

@@ -44,16 +44,12 @@ impl Cause {
             Self::NeedlessLoss => {
                 "It gave up or overflowed, though a safe placement was open.".into()
             }
-            Self::Tower => {
-                format!(
-                    "In the last climb, a column stood {far} or more above the median, or above low ground on both sides."
-                )
-            }
-            Self::DeepWell => {
-                format!(
-                    "In the last climb, up to 3 columns lay {far} or more below both their neighbours."
-                )
-            }
+            Self::Tower => format!(
+                "In the last climb, a column stood {far} or more above the median, or above low ground on both sides."
+            ),
+            Self::DeepWell => format!(
+                "In the last climb, up to 3 columns lay {far} or more below both their neighbours."
+            ),
             Self::RunOfSAndZ => "Over half the pieces of the last climb were S or Z.".into(),
             Self::BuriedHoles => format!("In the last climb, {rows} or more rows had holes."),
             Self::RoughSurface => "The stack rose with few holes, and no well or tower.".into(),

@@ -94,10 +94,8 @@ impl AutopsyJob {
         let table = table::to_parquet(&deaths, rules)
             .map_err(|cause| failure!("cannot encode {DEATHS_FILE}: {cause}"))?;
         store::write(&output.join(DEATHS_FILE), &table)?;
-        store::write(
-            &output.join(REPORT_FILE),
-            page::html(&found, &deaths, judge.knows_risk).as_bytes(),
-        )?;
+        let page = page::html(&found, &deaths, judge.knows_risk);
+        store::write(&output.join(REPORT_FILE), page.as_bytes())?;
         store::write_json(&output.join(SUMMARY_FILE), FORMAT, &found)?;
         Ok(found)
     }
@@ -139,11 +137,8 @@ fn split_for_deaths(
     most: usize,
 ) -> Result<Deaths> {
     let coroner = |index: usize, replicas| {
-        Coroner::new(
-            job.rules,
-            Purpose::Autopsy.stream(job.seed, index as u64),
-            most.div_ceil(replicas),
-        )
+        let generator = Purpose::Autopsy.stream(job.seed, index as u64);
+        Coroner::new(job.rules, generator, most.div_ceil(replicas))
     };
     let Followed { result, burn_in, witnesses } = evaluate::follow(job, settings, method, coroner)?;
     let total: f64 = witnesses.iter().map(|(_, deaths)| deaths).sum();

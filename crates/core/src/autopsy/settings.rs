@@ -49,15 +49,8 @@ impl AutopsySettings {
     pub(super) fn search(&self, rules: Rules) -> Result<EvalSettings> {
         within("--deaths", self.deaths, 16..=20_000)?;
         let &Self { seconds, precision, moves, burn_in, replicas, boards, .. } = self;
-        let asked = EvalSettings {
-            seconds,
-            precision,
-            moves,
-            burn_in,
-            replicas,
-            boards,
-            ..Default::default()
-        };
+        let limits = EvalSettings { seconds, precision, moves, ..Default::default() };
+        let asked = EvalSettings { burn_in, replicas, boards, ..limits };
         let settings = match rules.objective() {
             Objective::Lines => EvalSettings { method: Method::Splitting, ..asked },
             Objective::Points if asked.has_limit() => {

@@ -64,10 +64,8 @@ pub(super) fn to_parquet(deaths: &[Death], rules: Rules) -> Result<Vec<u8>> {
         .set_created_by("minolab".into())
         .set_key_value_metadata(Some(vec![KeyValue::new("minolab".into(), stamp.to_string())]))
         .set_compression(Compression::ZSTD(ZstdLevel::default()));
-    let schema = Arc::new(parse_message_type(&format!(
-        "message row {{ {FIELDS} {} }}",
-        queue_fields(rules)
-    ))?);
+    let message = format!("message row {{ {FIELDS} {} }}", queue_fields(rules));
+    let schema = Arc::new(parse_message_type(&message)?);
     let mut file = SerializedFileWriter::new(Vec::new(), schema, Arc::new(properties.build()))?;
     let mut group = file.next_row_group()?;
     let out = &mut group;

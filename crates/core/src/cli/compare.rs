@@ -60,12 +60,8 @@ impl Args {
             let warnings =
                 comparison.warnings().into_iter().map(|warning| format!("Warning: {warning}"));
             let verdict: Vec<_> = comparison.answer().into_iter().chain(warnings).collect();
-            format!(
-                "{tables}{}\n\n{}\nReport: {}",
-                comparison.notes().join("\n"),
-                verdict.join("\n"),
-                report.shown()
-            )
+            let (notes, verdict) = (comparison.notes().join("\n"), verdict.join("\n"));
+            format!("{tables}{notes}\n\n{verdict}\nReport: {}", report.shown())
         })?;
         match comparison.own_failures {
             0 => Ok(()),

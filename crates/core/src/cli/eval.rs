@@ -55,20 +55,14 @@ impl Args {
     }
 
     fn describe(&self, Evaluated { results, pending, .. }: &Evaluated, seed: u64) -> String {
-        let mut text = strengths(
-            &results
-                .iter()
-                .map(|entry| (entry.measurement.agent.as_str(), &entry.measurement))
-                .collect::<Vec<_>>(),
-        );
+        let named = results.iter().map(|entry| (&*entry.measurement.agent, &entry.measurement));
+        let mut text = strengths(&named.collect::<Vec<_>>());
         if *pending > 0 {
             let left = counted(*pending as u64, "measurement");
             text += &format!("Unfinished: {left} left to other shards\n");
         } else if let Some(seeds @ 2..) = self.options.seeds {
-            text += &format!(
-                "Each figure pools seeds {seed} to {}\n",
-                seed.wrapping_add(seeds as u64 - 1)
-            );
+            let last = seed.wrapping_add(seeds as u64 - 1);
+            text += &format!("Each figure pools seeds {seed} to {last}\n");
         }
         for entry in results {
             let (name, first) = (&entry.measurement.agent, &self.options.agents[0]);

@@ -32,13 +32,9 @@ impl Args {
         console.result(&done, || {
             let (out, rows) = (out.shown(), whole(done.samples));
             let played = self.options.player.as_ref().map(|name| format!(" played by {name} and"));
+            let (played, teacher, rules) = (played.unwrap_or_default(), &done.teacher, done.rules);
             match done.complete {
-                true => format!(
-                    "{out} holds {rows} rows{} labelled by {} ({})",
-                    played.unwrap_or_default(),
-                    done.teacher,
-                    done.rules
-                ),
+                true => format!("{out} holds {rows} rows{played} labelled by {teacher} ({rules})"),
                 false => format!(
                     "Shard {} of {out} is done. The dataset is complete when the other shards are.",
                     shard.unwrap_or(Shard::WHOLE)

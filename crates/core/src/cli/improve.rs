@@ -28,12 +28,10 @@ impl Args {
         let (setup, out) = (self.device.added_to(self.out.setup(&self.game)), self.out.path());
         let trained = crate::improve(&self.options, &setup, console)?;
         console.result(&trained, || {
-    let (rules, aim) = (trained.rules, trained.rules.objective());
-    let mean = trained.best.get(&format!("estimated_{aim}")).and_then(|mean| mean.as_f64());
-    format!(
-        "{}A rough estimate, which also chose it, is {} {} ({rules}). Use `minolab eval` for a fair one.",
-        describe(&trained, &out), optional(mean), aim.unit()
-    )
-})
+            let (rules, aim) = (trained.rules, trained.rules.objective());
+            let mean = trained.best.get(&format!("estimated_{aim}")).and_then(|mean| mean.as_f64());
+            let (run, mean, unit) = (describe(&trained, &out), optional(mean), aim.unit());
+            format!("{run}A rough estimate, which also chose it, is {mean} {unit} ({rules}). Use `minolab eval` for a fair one.")
+        })
     }
 }

@@ -32,12 +32,8 @@ impl Args {
         let summary =
             crate::run(&self.options, &self.device.added_to(self.out.setup(&self.game)), console)?;
         console.result(&summary, || {
-            format!(
-                "{}{}\nReport: {}",
-                strengths(&summary.results()),
-                summary.agreement,
-                summary.report.shown()
-            )
+            let (table, report) = (strengths(&summary.results()), summary.report.shown());
+            format!("{table}{}\nReport: {report}", summary.agreement)
         })
     }
 }

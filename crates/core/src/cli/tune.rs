@@ -47,11 +47,8 @@ impl Args {
                 tuned.heuristic.features().names().into_iter().zip(tuned.heuristic.weights());
             let rows =
                 weights.map(|(feature, weight)| vec![feature.into(), format!("{weight:.5}")]);
-            format!(
-                "{}\n{}",
-                Table::new(&["feature", "weight"], rows.collect()),
-                strengths(&[(&name, &result)])
-            )
+            let table = Table::new(&["feature", "weight"], rows.collect());
+            format!("{table}\n{}", strengths(&[(&name, &result)]))
         })
     }
 }

@@ -168,11 +168,8 @@ impl Measurement {
     pub(crate) fn table(results: &[(&str, &Self)]) -> Table {
         let rows = results.iter().flat_map(|&(name, result)| {
             let audit = result.audit.as_ref().map(|audit| {
-                audit.repeat.cells(if audit.agrees {
-                    "  audit agrees"
-                } else {
-                    "  audit DISAGREES"
-                })
+                let verdict = if audit.agrees { "  audit agrees" } else { "  audit DISAGREES" };
+                audit.repeat.cells(verdict)
             });
             [result.cells(name)].into_iter().chain(audit)
         });
@@ -185,10 +182,8 @@ impl Measurement {
         cells.extend(self.points.and(self.clears).map(|clears| {
             let lines = self.plain_lines.unwrap_or(0.0).max(1.0);
             let share = |size: u64| (100 * size * clears[size as usize - 1]) as f64 / lines;
-            (
-                "% of lines by 1/2/3/4",
-                [1, 2, 3, 4].map(|size| format!("{:.0}", share(size))).join("/"),
-            )
+            let shares = [1, 2, 3, 4].map(|size| format!("{:.0}", share(size)));
+            ("% of lines by 1/2/3/4", shares.join("/"))
         }));
         cells.extend([
             ("moves/s", figure(self.moves_per_second)),
@@ -201,21 +196,13 @@ impl Measurement {
     /// The warnings of named measurements, each as a sentence.
     #[doc(hidden)]
     pub fn all_warnings(results: &[(&str, &Self)]) -> Vec<String> {
-        let own = |&(name, result): &(&str, &Self)| {
-            let audited = result
-                .audit
-                .iter()
-                .flat_map(|audit| &audit.repeat.warnings)
-                .map(|warning| format!("in the audit, {warning}"));
-            result
-                .warnings
-                .iter()
-                .cloned()
-                .chain(audited)
-                .map(|warning| format!("Warning for {name}: {warning}."))
-                .collect::<Vec<_>>()
-        };
-        results.iter().flat_map(own).collect()
+        let mut all = Vec::new();
+        for (name, result) in results {
+            let audited = result.audit.iter().flat_map(|audit| &audit.repeat.warnings);
+            all.extend(result.warnings.iter().map(|own| format!("Warning for {name}: {own}.")));
+            all.extend(audited.map(|own| format!("Warning for {name}: in the audit, {own}.")));
+        }
+        all
     }
 
     /// How the mean was found, such as `played 800 games` or `estimated by splitting`.

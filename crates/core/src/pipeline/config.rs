@@ -189,14 +189,11 @@ impl Config {
         // A file that says anything of the network does not get the preset's.
         let is_silent = train.input.is_none() && train.head.is_none() && train.from.is_none();
         let arch = self.train.arch.filter(|_| is_silent);
+        let has_sweep = !file["top_p_sweep"].is_null();
         Ok(Self {
             seed: top.seed.unwrap_or(self.seed),
             top_p: top.top_p.unwrap_or(self.top_p),
-            top_p_sweep: if file["top_p_sweep"].is_null() {
-                self.top_p_sweep
-            } else {
-                top.top_p_sweep
-            },
+            top_p_sweep: if has_sweep { top.top_p_sweep } else { self.top_p_sweep },
             tune: options::<TuneOptions>(file, "tune")?.resolve(self.tune),
             generate: options::<GenerateOptions>(file, "generate")?.over(self.generate),
             train: train.over(TrainSettings { arch, ..self.train }),

@@ -94,11 +94,8 @@ pub(crate) fn run(
 
     let out = stage(2, "labelling its self-play", DATA);
     let teacher = Player::of(HEURISTIC, Source::from(tuned.heuristic.clone()), &on_cpu)?;
-    GenerateJob { teacher, player: None, settings: job.generate.clone(), rules, seed }.run(
-        &out,
-        Shard::WHOLE,
-        progress,
-    )?;
+    let labelling = GenerateJob { teacher, player: None, settings: job.generate, rules, seed };
+    labelling.run(&out, Shard::WHOLE, progress)?;
 
     let out = stage(3, "training a network", NETWORK);
     let corpus = Corpus::open_for_run(&[output.join(DATA)], rules.into(), &out)?;

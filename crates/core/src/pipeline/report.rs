@@ -144,16 +144,13 @@ fn evolution(tuned: &Tuned, summary: &Summary) -> Result<Plot> {
 fn weights(tuned: &Tuned) -> Plot {
     let bar = |(y, weight): (i32, f32)| Point::new(weight.into(), y.into());
     let names = tuned.heuristic.features().names().into_iter().map(String::from);
+    let bars = (0..).zip(tuned.heuristic.weights()).map(bar);
     Plot {
         name: "weights".into(),
         title: "The evolved weights".into(),
         caption: "The winner's weights, whose sizes sum to 1.".into(),
         x: Axis::linear("weight"),
         y: Axis::categories("feature", names.collect()),
-        series: vec![Series::new(
-            "weight",
-            Style::Bars,
-            (0..).zip(tuned.heuristic.weights()).map(bar),
-        )],
+        series: vec![Series::new("weight", Style::Bars, bars)],
     }
 }

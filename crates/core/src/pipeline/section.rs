@@ -31,10 +31,8 @@ pub(super) fn options<T: Args>(table: &Value, prefix: &str, others: &[&str]) -> 
     let flags =
         || command.get_arguments().filter(|flag| !SET_BY_RUN.contains(&flag.get_id().as_str()));
     let parse = |words: &[String]| {
-        let matches = command
-            .clone()
-            .try_get_matches_from(respelt(&command, words.iter().map(Into::into)))?;
-        T::from_arg_matches(&matches)
+        let words = respelt(&command, words.iter().map(Into::into));
+        T::from_arg_matches(&command.clone().try_get_matches_from(words)?)
     };
     let mut words = Vec::new();
     for (key, value) in
@@ -50,10 +48,8 @@ pub(super) fn options<T: Args>(table: &Value, prefix: &str, others: &[&str]) -> 
             .ok_or_else(|| format!("{prefix}{key} must be a finite number"))?;
         parse(&own).map_err(|error| {
             let cause = std::error::Error::source(&error).map(ToString::to_string);
-            format!(
-                "{prefix}{key} cannot be {value}: {}",
-                cause.unwrap_or_else(|| Error::of_flags(error).to_string())
-            )
+            let cause = cause.unwrap_or_else(|| Error::of_flags(error).to_string());
+            format!("{prefix}{key} cannot be {value}: {cause}")
         })?;
         words.extend(own);
     }

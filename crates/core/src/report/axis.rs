@@ -91,10 +91,9 @@ impl Axis {
                 let range = padded(values.iter().copied().fold(high, f64::min), high);
                 let mut ticks = RangedCoordf64::from(range.clone()).key_points(7);
                 // Counts get no ticks between whole numbers.
-                ticks.retain(|tick| {
-                    values.iter().any(|value| value.fract() != 0.0)
-                        || (tick - tick.round()).abs() < 1e-9
-                });
+                if values.iter().all(|value| value.fract() == 0.0) {
+                    ticks.retain(|tick| (tick - tick.round()).abs() < 1e-9);
+                }
                 (false, range, ticks)
             }
         };

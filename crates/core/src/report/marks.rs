@@ -94,11 +94,8 @@ pub(super) fn labels(area: &Area, points: &[(&Point, Look, Pixel)], frame: Frame
         };
         if let Some(own @ [(x, y), _]) = boxes.find(is_free) {
             taken.push(own);
-            area.draw(&Text::new(
-                label.as_str(),
-                (x, y + 3),
-                SMALL.into_font().color(&look.colour()),
-            ))?;
+            let font = SMALL.into_font().color(&look.colour());
+            area.draw(&Text::new(label.as_str(), (x, y + 3), font))?;
         }
     }
     Ok(())

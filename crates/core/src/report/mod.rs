@@ -117,11 +117,9 @@ fn html(table: &Table) -> String {
 
 /// A table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front.
 pub(crate) fn csv(table: &Table) -> Vec<u8> {
-    let inert = |cell: &String| match cell.starts_with(['=', '+', '-', '@', '\t', '\r'])
-        && cell.parse::<f64>().is_err()
-    {
-        true => format!("'{cell}"),
-        false => cell.clone(),
+    let inert = |cell: &String| {
+        let is_formula = cell.starts_with(['=', '+', '-', '@', '\t', '\r']);
+        if is_formula && cell.parse::<f64>().is_err() { format!("'{cell}") } else { cell.clone() }
     };
     let mut writer = csv::Writer::from_writer(Vec::new());
     for row in [&table.header].into_iter().chain(&table.rows) {

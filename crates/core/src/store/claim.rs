@@ -17,7 +17,7 @@ pub(crate) const IDENTITY_FILE: &str = "identity.json";
 const MAX_NESTING: usize = 4;
 
 /// What a command wants of an output folder. It is stored there as `identity.json`.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Claim {
     pub(super) command: String,
     /// All that changes the result.
@@ -46,11 +46,7 @@ impl Claim {
             command: command.into(),
             settings: super::to_json(settings),
             writes: writes.iter().map(|&name| name.into()).collect(),
-            writes_inside: Vec::new(),
-            unrecorded: Vec::new(),
-            reads: Vec::new(),
-            grows: false,
-            defaults: Value::Null,
+            ..Self::default()
         }
     }
 

@@ -72,13 +72,8 @@ pub(in crate::agent) fn deepen(
         && file.heuristic.is_reduced()
     {
         let full = file.heuristic.clone().reduced(false);
-        return Ok(Arc::new(Reduced(deepen(
-            name,
-            Arc::new(full.clone()),
-            &full.into(),
-            (spec, rules),
-            prior,
-        )?)));
+        let agent = deepen(name, Arc::new(full.clone()), &full.into(), (spec, rules), prior)?;
+        return Ok(Arc::new(Reduced(agent)));
     }
     let shortlist = source.shortlist(spec.shortlist, rules)?;
     let shortlisted = |judge| match &shortlist {
@@ -96,14 +91,10 @@ pub(in crate::agent) fn deepen(
     };
     let judge = Judge { agent: agent.clone(), scale: scale.clone() };
     let budget = Budget::new(spec.nodes, spec.ms);
+    let exploration = spec.exploration.unwrap_or(EXPLORATION);
     Ok(match spec.search {
         Some(Search::Minimax) => Arc::new(Minimax { judge, budget }),
-        Some(Search::Mcts) => Arc::new(TreeSearch {
-            judge,
-            budget,
-            exploration: spec.exploration.unwrap_or(EXPLORATION),
-            prior,
-        }),
+        Some(Search::Mcts) => Arc::new(TreeSearch { judge, budget, exploration, prior }),
         None => {
             // A heuristic's own shortlist would not change its best placement.
             if depth > 0 && matches!(source, Source::Heuristic(_)) {

@@ -124,24 +124,15 @@ impl Player {
     /// An agent of your own, for example to [teach](crate::generate). `name` stands for all
     /// that decides its play, so a dataset that was begun under it is resumed under it.
     pub fn new(name: &str, agent: impl Agent + 'static) -> Self {
-        Self {
-            agent: Arc::new(agent),
-            symmetric: false,
-            fingerprint: format!("own {name}"),
-            ..Self::random(name)
-        }
+        let fingerprint = format!("own {name}");
+        Self { agent: Arc::new(agent), symmetric: false, fingerprint, ..Self::random(name) }
     }
 
     /// The hybrid in which an agent of your own proposes, with its scores as logits. `options` are
     /// those that follow a network's name, such as `rerank=dt10,top-p=0.99`.
     pub fn hybrid(name: &str, logits: impl Agent + 'static, options: &str) -> Result<Self> {
-        let fingerprint = format!("own {name}");
-        let own = OwnAgent {
-            agent: Arc::new(logits),
-            fingerprint,
-            made_for: None,
-            sees: VisiblePieces::ALL,
-        };
+        let (agent, fingerprint) = (Arc::new(logits), format!("own {name}"));
+        let own = OwnAgent { agent, fingerprint, made_for: None, sees: VisiblePieces::ALL };
         let loader = Loader::from_files(&on_cpu);
         let text = format!("policy,{}", options.trim_start_matches(','));
         let mut spec = Spec::parse(text.trim_end_matches(','))?;
@@ -167,10 +158,8 @@ impl Player {
 
     fn build(name: &str, spec: &Spec, source: Source, loader: Loader) -> Result<Self> {
         let bare = Self::bare(name, &source, loader.backend)?;
-        Self::assemble(
-            Parts { rules: bare.usual.unwrap_or_default(), bare, source, spec: spec.clone() },
-            loader,
-        )
+        let rules = bare.usual.unwrap_or_default();
+        Self::assemble(Parts { bare, source, spec: spec.clone(), rules }, loader)
     }
 
     fn assemble(parts: Parts, loader: Loader) -> Result<Self> {
@@ -190,12 +179,8 @@ impl Player {
         player.searches = spec.depth.unwrap_or(0) > 0 || spec.search.is_some();
         player.has_beam = spec.beam.is_some();
         player.fingerprint += &spec.options();
-        player.files = [&spec.source]
-            .into_iter()
-            .chain(&spec.rerank)
-            .chain(&spec.prior)
-            .map(|name| Model::locate(name.as_ref()))
-            .collect();
+        let names = [&spec.source].into_iter().chain(&spec.rerank).chain(&spec.prior);
+        player.files = names.map(|name| Model::locate(name.as_ref())).collect();
         let follows_rules = (is_hybrid && spec.rerank.is_none()) || spec.shortlist > Some(0);
         player.parts = follows_rules.then(|| Arc::new(parts));
         Ok(player)
@@ -334,10 +319,8 @@ impl Player {
         self.made_for =
             self.made_for.into_iter().chain(other.made_for).min_by_key(|rules| rules.height());
         if let Some(lowest) = self.made_for {
-            self.usual = self
-                .usual
-                .and_then(|usual| usual.with_height(lowest.height()).ok())
-                .or(Some(lowest));
+            let lowered = self.usual.and_then(|usual| usual.with_height(lowest.height()).ok());
+            self.usual = lowered.or(Some(lowest));
         }
         self.symmetric &= other.symmetric;
         self.warnings.extend_from_slice(&other.warnings);
@@ -407,11 +390,8 @@ impl Player {
     /// The rules for `players`: as given, or else those that their networks share, or the default. Each
     /// becomes what it is [under](Self::under) those.
     pub(crate) fn settle_rules(players: &mut [Self], given: RuleChoices) -> Result<Rules> {
-        let made: Vec<_> = players
-            .iter()
-            .filter_map(|player| Some((player.name.clone(), player.usual?)))
-            .collect();
-        let rules = given.shared(&made)?;
+        let made = players.iter().filter_map(|player| Some((player.name.clone(), player.usual?)));
+        let rules = given.shared(&made.collect::<Vec<_>>())?;
         for player in players {
             *player = player.under(rules)?;
         }

@@ -58,12 +58,8 @@ impl Player {
         ];
         let helpers = (self.helpers.iter())
             .flat_map(|(role, own)| own.mismatches(&format!("its {role}, {},", own.name()), rules));
-        found
-            .into_iter()
-            .flatten()
-            .map(|fault| format!("{subject} {fault}"))
-            .chain(helpers)
-            .collect()
+        let faults = found.into_iter().flatten().map(|fault| format!("{subject} {fault}"));
+        faults.chain(helpers).collect()
     }
 
     /// Says so if its files look wrong, if its beam has no preview, and what it cannot see.
@@ -78,11 +74,8 @@ impl Player {
 
     /// The same for one that does not play, but was named by the flag `role`.
     pub(crate) fn warn_in_role(&self, role: &str, rules: Rules, progress: &dyn Progress) {
-        crate::progress::warn(progress, self.warnings());
-        crate::progress::warn(
-            progress,
-            &self.mismatches(&format!("{role} {}", self.name()), rules),
-        );
+        let mismatches = self.mismatches(&format!("{role} {}", self.name()), rules);
+        crate::progress::warn(progress, &[self.warnings(), &mismatches].concat());
     }
 }
 

@@ -33,19 +33,19 @@ impl Source {
 
     /// The names that work from any folder.
     pub fn built_in_names() -> Vec<&'static str> {
-        ["random"]
-            .into_iter()
-            .chain(PUBLISHED)
-            .chain(HEURISTICS.map(|(name, _)| name))
-            .chain(NETWORKS.map(|(name, _)| name))
-            .collect()
+        let (heuristics, networks) = (HEURISTICS.map(|own| own.0), NETWORKS.map(|own| own.0));
+        [&["random"][..], &PUBLISHED, &heuristics, &networks].concat()
+    }
+
+    /// What the current call makes `name` stand for.
+    fn given(name: &str) -> Option<Self> {
+        store::cancel::current()?.context::<Names>()?.get(name).cloned()
     }
 
     /// Loads a built-in name, a weights file, a model file or a training folder.
     pub fn load(name: &str) -> Result<Self> {
-        let call = store::cancel::current();
-        if let Some(given) = call.as_ref().and_then(|call| call.context::<Names>()?.get(name)) {
-            return Ok(given.clone());
+        if let Some(given) = Self::given(name) {
+            return Ok(given);
         }
         let lower = name.to_lowercase();
         let damaged = |cause| failure!("the built-in {lower} is damaged: {cause}");
@@ -89,12 +89,9 @@ impl Source {
 
     /// A name for what `name` now stands for, which a change of the current folder does not alter.
     pub fn anchored(name: &str) -> String {
-        let call = store::cancel::current();
-        let is_given = call
-            .is_some_and(|call| call.context::<Names>().is_some_and(|all| all.contains_key(name)));
         let is_path =
             Path::new(name).exists() && !Self::built_in_names().contains(&&*name.to_lowercase());
-        if is_path && !is_given {
+        if is_path && Self::given(name).is_none() {
             crate::paths::absolute(name).to_string_lossy().into()
         } else {
             name.into()

@@ -48,16 +48,11 @@ impl Spec {
             let (key, _) = option.split_once('=').ok_or_else(|| {
                 usage!("{text}: expected key=value, not {option:?}; the keys are {KEYS}")
             })?;
-            let (tail, key) = (
-                options[key.len() + 1..].trim_start(),
-                key.trim().to_lowercase().replace('_', "-"),
-            );
+            let tail = options[key.len() + 1..].trim_start();
+            let key = key.trim().to_lowercase().replace('_', "-");
+            let split = if key == "rerank" || key == "prior" { split_path } else { split_value };
             let value;
-            (value, rest) = if key == "rerank" || key == "prior" {
-                split_path(tail)
-            } else {
-                split_value(tail)
-            };
+            (value, rest) = split(tail);
             spec.set(&key, value.trim()).map_err(|cause| usage!("{text}: {cause}"))?;
         }
         spec.check().map_err(|cause| usage!("{text}: {cause}"))?;

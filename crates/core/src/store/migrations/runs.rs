@@ -88,12 +88,8 @@ fn update_sweep(settings: &mut Value) -> Value {
         command.get_mut("eval").map(update_eval);
     };
     update(&mut settings["compare"]);
-    settings
-        .get_mut("grown_by")
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten()
-        .for_each(update);
+    let later = settings.get_mut("grown_by").and_then(Value::as_array_mut);
+    later.into_iter().flatten().for_each(update);
     defaults
 }
 
@@ -104,11 +100,9 @@ fn update_pipeline(settings: &mut Value) -> Value {
     let has_no_network = settings["train"]["arch"].is_null() && settings["train"]["from"].is_null();
     // The presets of 0.1.0 trained an MLP. Its `quick` stopped doing so once gradients were clipped.
     if is_unclipped || settings["preset"] == "full" {
-        for (key, value) in
-            [("batch_size", json!(1024)), ("epochs", json!(2)), ("lr", json!(0.006))]
-        {
-            defaults["train"][key] = value;
-        }
+        defaults["train"]["batch_size"] = 1024.into();
+        defaults["train"]["epochs"] = 2.into();
+        defaults["train"]["lr"] = 0.006.into();
         if settings["preset"] != "full" {
             defaults["generate"] = json!({ "samples": 8_000_000 });
         }
