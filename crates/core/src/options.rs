@@ -174,11 +174,8 @@ impl Flag for clap::Arg {
             _ => return self,
         };
         let help = self.get_help().map(ToString::to_string).unwrap_or_default();
-        if help.contains("[default") {
-            self
-        } else {
-            self.help(format!("{help} [default: {default}]"))
-        }
+        let says_it = help.contains("[default");
+        if says_it { self } else { self.help(format!("{help} [default: {default}]")) }
     }
 
     fn share(self) -> Self {

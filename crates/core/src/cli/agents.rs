@@ -141,7 +141,7 @@ impl Entry {
 impl Args {
     pub fn run(self, console: &Console) -> Result<()> {
         let (strengths, points): (Vec<Strength>, Vec<Scored>) =
-            (published(Source::STRENGTHS)?, published(Source::POINTS)?);
+            (published(minolab_models::STRENGTHS)?, published(minolab_models::POINTS)?);
         let entry = |name| {
             let player = Player::load(name)?;
             Ok(Entry {

@@ -10,12 +10,8 @@ use crate::text::{figure, some_of, whole};
 fn cost(row: &Row) -> String {
     let work =
         row.multiply_adds.map(|count| format!(", {} multiply-adds a move", whole(count as u64)));
-    format!(
-        "{} parameters{} and {} s of training",
-        whole(row.parameters as u64),
-        work.unwrap_or_default(),
-        figure(row.training_seconds)
-    )
+    let (parameters, seconds) = (whole(row.parameters as u64), figure(row.training_seconds));
+    format!("{parameters} parameters{} and {seconds} s of training", work.unwrap_or_default())
 }
 
 impl Comparison {

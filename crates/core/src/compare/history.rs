@@ -95,9 +95,8 @@ impl History {
         out: &Destination,
     ) -> Result<Self> {
         let defaults = patched(TrainSettings::default(), &out.earlier_defaults()["train"]);
-        if let Some(mut history) =
-            earlier.and_then(|identity| Self::read(identity, defaults, rules, &out.path))
-        {
+        let stored = earlier.and_then(|identity| Self::read(identity, defaults, rules, &out.path));
+        if let Some(mut history) = stored {
             let train = recipe.over(history.defaults.recipe.clone());
             let command =
                 Command::new(CompareSettings { train, ..settings.clone() }, rules, fixed)?;

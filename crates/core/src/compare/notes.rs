@@ -121,10 +121,8 @@ impl Comparison {
         };
         let others = distinct(self.rows.iter().filter_map(runs));
         (!others.is_empty()).then(|| {
-            format!(
-                "Engines: {}. Those training times and moves a second come from another engine than minolab's kernels, so they say as much about the engine as about the architecture.",
-                listed(others)
-            )
+            let others = listed(others);
+            format!("Engines: {others}. Those training times and moves a second come from another engine than minolab's kernels, so they say as much about the engine as about the architecture.")
         })
     }
 }

@@ -50,10 +50,10 @@ pub(super) fn build(comparison: &Comparison, root: &Path) -> Report {
     plots.extend(learning_curves(comparison, &shown, which, root));
     plots.extend(hybrids(comparison, &shown, which));
     let played = comparison.rows.iter().filter(|row| row.seeds[0].alone.has_whole_games());
-    if let Some(row) =
-        played.max_by(|a, b| a.alone.estimate().low.total_cmp(&b.alone.estimate().low))
-        && let Ok(alone) =
-            cache::read(&root.join(&row.seeds[0].training.model).with_file_name(ALONE_FILE))
+    let low = |row: &Row| row.alone.estimate().low;
+    let file = |row: &Row| root.join(&row.seeds[0].training.model).with_file_name(ALONE_FILE);
+    if let Some(row) = played.max_by(|a, b| low(a).total_cmp(&low(b)))
+        && let Ok(alone) = cache::read(&file(row))
     {
         plots.push(charts::game_lengths(&comparison.label(row), &alone.game_lines));
     }

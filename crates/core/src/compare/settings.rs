@@ -145,9 +145,7 @@ impl CompareSettings {
     /// Checks all but the networks.
     pub(super) fn check(&self) -> Result<()> {
         within("--seeds", self.seeds, 1..=1000)?;
-        self.hidden_layers
-            .iter()
-            .try_for_each(|&depth| within("--hidden-layers", depth, 1..=64))?;
+        self.hidden_layers.iter().try_for_each(|&n| within("--hidden-layers", n, 1..=64))?;
         self.top_p.iter().try_for_each(|&p| within("--top-p", p, 1e-6..=1.0))?;
         self.min_p.iter().try_for_each(|&p| within("--min-p", p, 0.0..=1.0))?;
         self.train_seconds.iter().try_for_each(|&s| within("--train-seconds", s, 0.1..=1e6))?;

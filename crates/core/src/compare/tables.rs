@@ -55,8 +55,8 @@ impl Comparison {
     }
 
     fn strength_cells(&self, row: &Row) -> Cells {
-        let verdict = match self.best.map(|best| &self.rows[best]).filter(|best| best.rank() > 0.0)
-        {
+        let best = self.best.map(|best| &self.rows[best]);
+        let verdict = match best.filter(|best| best.rank() > 0.0) {
             None => "",
             Some(best) if best.number == row.number => "highest",
             Some(best) => match self.ranking.verdict(row, best) {
@@ -131,9 +131,7 @@ impl Comparison {
         let heading = |&(cut, name): &(Option<Cut>, &str)| {
             cut.map_or(name.into(), |cut| format!("{cut}_{name}").replace(['-', '='], "_"))
         };
-        Table {
-            header: columns.iter().map(heading).collect(),
-            rows: self.rows.iter().map(cells).collect(),
-        }
+        let header = columns.iter().map(heading).collect();
+        Table { header, rows: self.rows.iter().map(cells).collect() }
     }
 }

@@ -71,11 +71,8 @@ impl Choice {
 
 /// `text` cut at each `separator`, unless all of it names a file.
 fn parts(text: &str, separator: char) -> Vec<&str> {
-    if Path::new(text).exists() {
-        vec![text]
-    } else {
-        text.split(separator).map(str::trim).collect()
-    }
+    let is_file = Path::new(text).exists();
+    if is_file { vec![text] } else { text.split(separator).map(str::trim).collect() }
 }
 
 /// A value as a user would type it.

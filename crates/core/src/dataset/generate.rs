@@ -46,9 +46,8 @@ impl GenerateSettings {
         let most = (self.samples / 20).clamp(1000, 100_000);
         let held_out = (self.samples / 20).max(1);
         let mut files = Vec::new();
-        for (split, rows) in
-            Split::ALL.into_iter().zip([self.samples - 2 * held_out, held_out, held_out])
-        {
+        let sizes = [self.samples - 2 * held_out, held_out, held_out];
+        for (split, rows) in Split::ALL.into_iter().zip(sizes) {
             let count = rows.div_ceil(most);
             files.extend((0..count).map(|index| PlannedFile {
                 split,
@@ -174,10 +173,10 @@ impl GenerateJob {
         }
         let (total, done) = (missing.iter().map(|file| file.rows).sum(), AtomicU64::new(0));
         let write = |files: &[&PlannedFile]| {
-            let wanted: Vec<_> = files
-                .iter()
-                .map(|file| (splits::first_game(file.split, file.index), file.rows as usize))
-                .collect();
+            let games = |file: &&PlannedFile| {
+                (splits::first_game(file.split, file.index), file.rows as usize)
+            };
+            let wanted: Vec<_> = files.iter().map(games).collect();
             let pending = std::cell::Cell::new(0);
             let tables = episodes.record(&wanted, &|rows| {
                 pending.set(pending.get() + rows as u64);
@@ -197,9 +196,8 @@ impl GenerateJob {
         }
 
         let _turn = output.turn()?;
-        if let Some(files) =
-            plan.iter().map(|file| file.finished(&output)).collect::<Option<Vec<_>>>()
-        {
+        let finished: Option<Vec<_>> = plan.iter().map(|file| file.finished(&output)).collect();
+        if let Some(files) = finished {
             let teacher = Teacher {
                 name: teacher.name().into(),
                 heuristic,

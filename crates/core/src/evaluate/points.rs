@@ -74,11 +74,8 @@ pub(crate) fn play_for_points(
         let played = series.play(begun..end, &report)?;
         moves += played.iter().sum::<Tally>().moves;
         // Lost games end sooner, so those that ended after one that did not would be an unfair sample.
-        games.extend(
-            played
-                .into_iter()
-                .take_while(|game| game.deaths > 0.0 || game.moves == scoring.pieces()),
-        );
+        let has_ended = |game: &Tally| game.deaths > 0.0 || game.moves == scoring.pieces();
+        games.extend(played.into_iter().take_while(has_ended));
         if (games.len() as u64) < end || job.is_stopped() {
             break;
         }

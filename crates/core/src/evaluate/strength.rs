@@ -29,12 +29,8 @@ impl Points {
     /// `lost` is the share that each of a network's seeds lost, and `games` their games in all.
     pub(crate) fn new(estimate: Estimate, lost: &[f64], games: u64) -> Self {
         let (mean, (lost_share, ends)) = (estimate.rank(), share_of_games(lost, games));
-        Self {
-            points_per_piece: mean,
-            points_ci95: (estimate.low, estimate.high.unwrap_or(mean)),
-            lost_share,
-            lost_ci95: Some(ends),
-        }
+        let points_ci95 = (estimate.low, estimate.high.unwrap_or(mean));
+        Self { points_per_piece: mean, points_ci95, lost_share, lost_ci95: Some(ends) }
     }
 
     pub(super) fn estimate(self) -> Estimate {

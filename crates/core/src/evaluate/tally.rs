@@ -26,14 +26,8 @@ impl Tally {
         let (lines, deaths) = (game.lines() as f64, f64::from(game.is_over()));
         let points =
             rules.scoring().map(|scoring| (scoring.total(game.clears()), scoring.pieces()));
-        Self {
-            lines,
-            deaths,
-            moves: game.moves(),
-            candidates: game.candidates,
-            clears: game.clears(),
-            points,
-        }
+        let (moves, clears) = (game.moves(), game.clears());
+        Self { lines, deaths, moves, candidates: game.candidates, clears, points }
     }
 
     /// Points a piece or else lines a death, for ranking. With no death yet, it supposes half of one.

@@ -49,6 +49,10 @@ pub(super) struct Reviewed {
     pub record: Record,
 }
 
+pub(super) fn all_finite(values: &[f32]) -> bool {
+    values.iter().all(|value| value.is_finite())
+}
+
 /// Named lists of floats. A board's columns have at most 24 bits, so floats hold them exactly.
 #[derive(Default)]
 pub(super) struct Arrays(BTreeMap<String, Vec<f32>>);
@@ -60,9 +64,7 @@ impl Arrays {
 
     /// The list `name`, which must hold `length` finite values.
     pub fn take(&mut self, name: &str, length: usize) -> Result<Vec<f32>, String> {
-        let values = self.0.remove(name).filter(|values| {
-            values.len() == length && values.iter().all(|value| value.is_finite())
-        });
+        let values = self.0.remove(name).filter(|own| own.len() == length && all_finite(own));
         values.ok_or_else(|| format!("its {name} do not fit this run"))
     }
 }

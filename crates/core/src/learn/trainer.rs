@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     Lineage, Record, Trained,
     cadence::Cadence,
-    checkpoint::{self, Arrays, CHECKPOINT_FILE, Reviewed, RunStatus},
+    checkpoint::{self, Arrays, CHECKPOINT_FILE, Reviewed, RunStatus, all_finite},
     metrics::{self, EVENTS_FOLDER, Log, METRICS_FILE},
     plan::Plan,
     task::{Review, Stepper, Task, TaskContext},
@@ -102,8 +102,8 @@ fn starting_point(
         return Ok((RunStatus::default(), State::new(plan.model.parameters.clone())));
     }
     checkpoint::read(&path, |status, arrays| {
-        if status.step > plan.steps || (status.best.is_some() && !output.join(MODEL_FILE).exists())
-        {
+        let lacks_model = status.best.is_some() && !output.join(MODEL_FILE).exists();
+        if status.step > plan.steps || lacks_model {
             return Err(format!(
                 "it does not fit this run, or the {MODEL_FILE} that belongs with it is gone"
             ));
@@ -247,15 +247,10 @@ impl<C: Task> Run<'_, C> {
     /// Keeps the model if it is the best. If the process dies before the next checkpoint, the same
     /// steps are taken again and write the same things.
     fn conclude(&mut self, review: Review, record: &Record) -> Result<()> {
-        self.progress.note(&format!(
-            "step {}: loss {:.4}, {}",
-            self.status.step,
-            record.get("train_loss").and_then(Value::as_f64).unwrap_or_default(),
-            self.stepper.task.describe(record)
-        ));
-        self.require_finite(
-            review.parameters.iter().all(|value| value.is_finite()) && review.merit.is_finite(),
-        )?;
+        let loss = record.get("train_loss").and_then(Value::as_f64).unwrap_or_default();
+        let figures = self.stepper.task.describe(record);
+        self.progress.note(&format!("step {}: loss {loss:.4}, {figures}", self.status.step));
+        self.require_finite(review.merit.is_finite() && all_finite(&review.parameters))?;
         let status = &mut self.status;
         if status.best.as_ref().is_none_or(|best| review.highest_plausible_merit > best.merit) {
             Model { parameters: review.parameters, ..self.plan.model.clone() }
@@ -293,15 +288,13 @@ impl<C: Task> Run<'_, C> {
         self.read_loss()?;
         self.status.seconds +=
             std::mem::replace(&mut self.clock, Instant::now()).elapsed().as_secs_f64();
-        let (state, mut arrays) = (self.stepper.engine.state()?, Arrays::default());
-        let is_finite = |values: &Vec<f32>| values.iter().all(|value| value.is_finite());
-        self.require_finite(
-            [&state.parameters, &state.first, &state.second].into_iter().all(is_finite),
-        )?;
+        let State { parameters, first, second } = self.stepper.engine.state()?;
+        self.require_finite(all_finite(&parameters) && all_finite(&first) && all_finite(&second))?;
         self.status.extra_state = self.stepper.engine.extra_state()?;
-        arrays.put("parameters", state.parameters);
-        arrays.put("first_moments", state.first);
-        arrays.put("second_moments", state.second);
+        let mut arrays = Arrays::default();
+        arrays.put("parameters", parameters);
+        arrays.put("first_moments", first);
+        arrays.put("second_moments", second);
         self.stepper.task.save(self.status.step, &mut arrays)?;
         checkpoint::write(&self.output.join(CHECKPOINT_FILE), &self.status, &arrays)?;
         self.saved = Instant::now();
@@ -335,11 +328,9 @@ impl<C: Task> Run<'_, C> {
     fn ended_worse(&self) -> Option<String> {
         let (start, best) = self.status.start.as_ref().zip(self.status.best.as_ref())?;
         let [before, after] = [start, best].map(|seen| self.stepper.task.describe(&seen.record));
+        let rate = figure(self.plan.descent.rate.into());
         (best.highest_plausible_merit? < start.merit).then(|| {
-            format!(
-                "training ended worse than the --from model began ({after}, against {before}); keep that model, or try a lower --lr than {}",
-                figure(self.plan.descent.rate.into())
-            )
+            format!("training ended worse than the --from model began ({after}, against {before}); keep that model, or try a lower --lr than {rate}")
         })
     }
 

@@ -33,9 +33,7 @@ pub(crate) fn read(path: &Path) -> Result<Measurement> {
 
 impl Stored {
     fn into_result(self) -> Measurement {
-        let mut result = self.result;
-        result.game_lines = self.game_lines;
-        result
+        Measurement { game_lines: self.game_lines, ..self.result }
     }
 }
 
@@ -76,18 +74,14 @@ impl MeasurementCache<'_> {
 
     /// The measurement in `path`, unless it is missing, damaged, not enough, or of other weights.
     pub fn kept(self, path: &Path, player: &Player) -> Result<Option<Measurement>> {
-        match store::read_json::<Stored>(path, FORMAT) {
-            Ok(stored)
-                if stored.fingerprint.as_ref() == Some(&player.fingerprint)
-                    && self.accepts(&stored.result, stored.settings.as_ref()) =>
-            {
-                let mut result = stored.into_result();
-                result.agent = player.name().into();
-                Ok(Some(result))
-            }
-            Err(cause) if store::is_newer(path, FORMAT) => Err(cause),
-            _ => Ok(None),
-        }
+        let stored: Stored = match store::read_json(path, FORMAT) {
+            Ok(stored) => stored,
+            Err(cause) if store::is_newer(path, FORMAT) => return Err(cause),
+            Err(_) => return Ok(None),
+        };
+        let will_do = stored.fingerprint.as_ref() == Some(&player.fingerprint)
+            && self.accepts(&stored.result, stored.settings.as_ref());
+        Ok(will_do.then(|| Measurement { agent: player.name().into(), ..stored.into_result() }))
     }
 
     /// The measurement in `path`, which is taken first unless it is [kept](Self::kept).

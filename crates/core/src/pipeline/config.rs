@@ -65,9 +65,8 @@ pub struct RunOptions {
 impl RunOptions {
     /// A refusal that names the config file, if there is one.
     pub(crate) fn blame(&self, cause: impl std::fmt::Display) -> Error {
-        self.config
-            .as_ref()
-            .map_or_else(|| usage!("{cause}"), |path| usage!("{}: {cause}", path.display()))
+        let file = self.config.as_ref().map(|path| format!("{}: ", path.display()));
+        usage!("{}{cause}", file.unwrap_or_default())
     }
 }
 
@@ -209,9 +208,8 @@ impl Config {
         let [own, usual] = [self, usual].map(store::to_json);
         let given = |section: &str| -> Vec<&str> {
             let keys = own[section].as_object().into_iter().flatten();
-            keys.filter(|&(key, value)| *value != usual[section][key])
-                .map(|(key, _)| &**key)
-                .collect()
+            let changed = keys.filter(|&(key, value)| *value != usual[section][key]);
+            changed.map(|(key, _)| &**key).collect()
         };
         in_sections([
             ("tune", self.tune.refuse_idle(&given("tune"), self.rules)),

@@ -128,7 +128,6 @@ pub(crate) fn run(
     let champion =
         MeasurementCache { settings: &looser, ..cache }.measure(&kept("champion"), &player)?;
 
-    let hybrid = hybrids[0].1.clone();
     let summary = Summary {
         agreement: format!("The network agrees with {}.", trained.agreement_in_words()),
         unseen_agreement: trained.unseen_agreement,
@@ -137,7 +136,7 @@ pub(crate) fn run(
         validation_agreement: trained.validation_agreement,
         heuristic,
         network,
-        hybrid,
+        hybrid: hybrids[0].1.clone(),
         champion,
         settings: config.clone(),
         report: output.join(REPORT_FILE),

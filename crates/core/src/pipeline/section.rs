@@ -35,9 +35,8 @@ pub(super) fn options<T: Args>(table: &Value, prefix: &str, others: &[&str]) -> 
         T::from_arg_matches(&command.clone().try_get_matches_from(words)?)
     };
     let mut words = Vec::new();
-    for (key, value) in
-        table.as_object().into_iter().flatten().filter(|own| !others.contains(&&**own.0))
-    {
+    let keys = table.as_object().into_iter().flatten();
+    for (key, value) in keys.filter(|own| !others.contains(&&**own.0)) {
         let flag = flags().find(|flag| flag.get_id() == key).ok_or_else(|| {
             let known: Vec<_> =
                 flags().map(|flag| flag.get_id().as_str()).chain(others.iter().copied()).collect();

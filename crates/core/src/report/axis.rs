@@ -63,11 +63,10 @@ impl Axis {
         let high = values.iter().copied().fold(f64::MIN, f64::max);
         let low = values.iter().copied().filter(|&value| value > 0.0).fold(high, f64::min);
         let (log, range, ticks) = match &self.scale {
-            Scale::Categories(names) => (
-                false,
-                -0.5..names.len() as f64 - 0.5,
-                (0..names.len()).map(|i| i as f64).collect(),
-            ),
+            Scale::Categories(names) => {
+                let count = names.len() as u32;
+                (false, -0.5..f64::from(count) - 0.5, (0..count).map(f64::from).collect())
+            }
             Scale::Steps if low > 0.0 && high / low > 5.0 => {
                 let range = padded(low.log10(), high.log10());
                 let mut ticks = values.clone();
@@ -161,11 +160,8 @@ impl Ranged for Fitted {
     }
 
     fn range(&self) -> Range<f64> {
-        if self.log {
-            10f64.powf(self.range.start)..10f64.powf(self.range.end)
-        } else {
-            self.range.clone()
-        }
+        let Range { start, end } = self.range;
+        if self.log { 10f64.powf(start)..10f64.powf(end) } else { start..end }
     }
 }
 

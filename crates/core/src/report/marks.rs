@@ -57,9 +57,8 @@ pub(super) fn series(
             let corners = if point.is_bound() { &ARROW } else { look.marker() };
             marker(area, corners, look, place(x, y))?;
         }
-        if let Some(((x, low), (_, high))) =
-            low.zip(high).map(|(low, high)| (place(x, low), place(x, high)))
-        {
+        if let Some((low, high)) = low.zip(high) {
+            let ((x, low), (_, high)) = (place(x, low), place(x, high));
             let bar =
                 [(x - 3, low), (x + 3, low), (x, low), (x, high), (x - 3, high), (x + 3, high)];
             area.draw(&PathElement::new(bar, look.colour()))?;

@@ -42,12 +42,9 @@ pub struct Claim {
 
 impl Claim {
     pub fn new(command: &str, settings: &impl Serialize, writes: &[&str]) -> Self {
-        Self {
-            command: command.into(),
-            settings: super::to_json(settings),
-            writes: writes.iter().map(|&name| name.into()).collect(),
-            ..Self::default()
-        }
+        let writes = writes.iter().map(|&name| name.into()).collect();
+        let settings = super::to_json(settings);
+        Self { command: command.into(), settings, writes, ..Self::default() }
     }
 
     /// Lists what it writes inside its folders. A folder that is listed here or in [`Self::new`]

@@ -167,10 +167,8 @@ impl Output {
 /// Removes `files`, and then the folders below `root` that this leaves empty.
 fn clear(root: &Path, files: &[PathBuf]) -> Result<()> {
     files.iter().try_for_each(|file| remove(file))?;
-    let folders: std::collections::BTreeSet<_> = files
-        .iter()
-        .flat_map(|file| file.ancestors().skip(1).take_while(|&folder| folder != root))
-        .collect();
+    let above = files.iter().map(|file| file.ancestors().skip(1).take_while(|&own| own != root));
+    let folders: std::collections::BTreeSet<_> = above.flatten().collect();
     for folder in folders.into_iter().rev() {
         remove_unfinished_files(folder);
         remove_if_empty(folder);

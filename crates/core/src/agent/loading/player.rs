@@ -262,15 +262,14 @@ impl Player {
         Ok(player)
     }
 
-    /// Adds what `spec` asks for to the agent of `source`. `proposer` is a hybrid's network.
+    /// Adds what `spec` asks for to the agent of `source`. `prior` is a hybrid's network, unless `spec` names one.
     fn deepen(
         &mut self,
         (spec, rules): (&Spec, Rules),
         source: &Source,
-        proposer: Option<(Arc<dyn Agent>, f32)>,
+        mut prior: Option<(Arc<dyn Agent>, f32)>,
         loader: Loader,
     ) -> Result<()> {
-        let mut prior = proposer;
         if let Some(name) = &spec.prior {
             let model = (loader.source)(name)?.into_model(name, "prior")?;
             let network = Self::bare(name, &Source::Model(model), loader.backend)?;
@@ -289,10 +288,9 @@ impl Player {
     /// none, it is the usual one for `rules`.
     fn make_hybrid(&mut self, spec: &Spec, rules: Rules, loader: Loader) -> Result<()> {
         let Some((proposer, temperature)) = self.network.clone() else {
+            let (name, source) = (&self.name, &spec.source);
             return Err(usage!(
-                "{}: rerank, top-p and min-p need a network's probabilities, and {} is not a network",
-                self.name,
-                spec.source
+                "{name}: rerank, top-p and min-p need a network's probabilities, and {source} is not a network"
             ));
         };
         let name = spec.rerank.as_deref().unwrap_or(usual::teacher(rules));

@@ -39,11 +39,9 @@ impl Snapshot {
 
     /// Each name that has a file and is not built in, with the contents of that file.
     pub fn to_files(&self) -> BTreeMap<String, Vec<u8>> {
-        self.0
-            .iter()
-            .filter(|(name, _)| !Source::built_in_names().contains(&&*name.to_lowercase()))
-            .filter_map(|(name, source)| Some((name.clone(), source.to_bytes()?)))
-            .collect()
+        let is_built_in = |name: &str| Source::built_in_names().contains(&&*name.to_lowercase());
+        let own = self.0.iter().filter(|(name, _)| !is_built_in(name));
+        own.filter_map(|(name, source)| Some((name.clone(), source.to_bytes()?))).collect()
     }
 
     /// The inverse of [`Self::to_files`].

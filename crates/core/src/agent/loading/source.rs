@@ -26,11 +26,6 @@ pub(crate) enum Source {
 pub(super) type Names = BTreeMap<String, Source>;
 
 impl Source {
-    /// The measured strength of each built-in agent, as CSV.
-    pub const STRENGTHS: &str = minolab_models::STRENGTHS;
-    /// The same for those that play for points.
-    pub const POINTS: &str = minolab_models::POINTS;
-
     /// The names that work from any folder.
     pub fn built_in_names() -> Vec<&'static str> {
         let (heuristics, networks) = (HEURISTICS.map(|own| own.0), NETWORKS.map(|own| own.0));

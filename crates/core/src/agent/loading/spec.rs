@@ -160,7 +160,6 @@ fn number<T: FromStr + PartialOrd + Display>(
     range: RangeInclusive<T>,
 ) -> Result<T> {
     let number = value.parse().ok().filter(|number| range.contains(number));
-    number.ok_or_else(|| {
-        usage!("{key} must be a number from {} to {}, not {value:?}", range.start(), range.end())
-    })
+    let (least, most) = range.into_inner();
+    number.ok_or_else(|| usage!("{key} must be a number from {least} to {most}, not {value:?}"))
 }

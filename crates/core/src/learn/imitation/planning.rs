@@ -70,8 +70,9 @@ impl<'a> TrainJob<'a> {
         let Overlap { unseen, footprint } = rows.overlap(Split::Validation, UNSEEN_SAMPLE)?;
         Lineage::add_footprint(&mut plan.model, footprint);
         let task = |context: TaskContext| {
-            let task = Imitation::new(&rows, &plan, &settings.recipe, seed, context);
-            Ok(task.with_unseen(&unseen))
+            let mut task = Imitation::new(&rows, &plan, &settings.recipe, seed, context);
+            task.unseen = &unseen;
+            Ok(task)
         };
         trainer::run(&plan, task, device, out, progress)
     }

@@ -15,6 +15,7 @@ use crate::{
     device::{Device, parity},
     engine::State,
     learn::{
+        checkpoint::all_finite,
         task::{Stepper, TaskContext},
         trial::{self, Pace},
     },
@@ -86,9 +87,7 @@ pub(crate) fn loss_after_training(
             progress.update("trial", step, plan.steps, &|| format!("rate {}", plan.descent.rate));
         }
         let parameters = stepper.engine.parameters()?;
-        if !(stepper.engine.take_loss()?.is_finite()
-            && parameters.iter().all(|value| value.is_finite()))
-        {
+        if !(stepper.engine.take_loss()?.is_finite() && all_finite(&parameters)) {
             return Ok(None);
         }
         let mut validation = Validation::new(corpus, &settings.recipe, blueprint, device);

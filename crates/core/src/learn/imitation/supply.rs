@@ -42,7 +42,7 @@ pub(super) struct Imitation<'a> {
     /// The validation rows behind the figures between reviews.
     sample_rows: u64,
     /// Validation rows whose positions no training row has.
-    unseen: &'a [Example],
+    pub unseen: &'a [Example],
 }
 
 /// How rows reach the engine.
@@ -100,10 +100,6 @@ impl<'a> Imitation<'a> {
             sample_rows: cadence::sample_rows(plan),
             unseen: &[],
         }
-    }
-
-    pub fn with_unseen(self, unseen: &'a [Example]) -> Self {
-        Self { unseen, ..self }
     }
 
     /// A step's epoch, and its place among that epoch's rows.

@@ -53,9 +53,8 @@ impl<'a> ImproveJob<'a> {
         }
         model.risk = (blueprint.head == Head::Risk).then(|| settings.risk(rules));
         model.worth = settings.worth(rules);
-        model.shortlist = settings
-            .keep_shortlist
-            .then(|| Shortlist { size: settings.shortlist, heuristic: heuristic.clone() });
+        let shortlist = || Shortlist { size: settings.shortlist, heuristic: heuristic.clone() };
+        model.shortlist = settings.keep_shortlist.then(shortlist);
         let resolved = ImproveSettings {
             arch: Some(blueprint.arch.clone()),
             input: Some(blueprint.input),

@@ -215,10 +215,8 @@ impl ImproveSettings {
 
     /// What it learns, if `rules` are played for points.
     pub(super) fn worth(&self, rules: Rules) -> Option<Worth> {
-        rules.scoring().map(|_| Worth {
-            gamma: self.discount(rules),
-            loss_cost: self.loss_cost.unwrap_or(10.0),
-        })
+        let (gamma, loss_cost) = (self.discount(rules), self.loss_cost.unwrap_or(10.0));
+        rules.scoring().map(|_| Worth { gamma, loss_cost })
     }
 
     /// The heuristic that shortlists.

@@ -17,11 +17,9 @@ impl Walk {
         first: u64,
     ) -> Vec<(Afterstate, f32)> {
         let mut generators = self.generators(first, boards.len());
-        let positions: Vec<_> = boards
-            .iter()
-            .zip(&mut generators)
-            .map(|(&left, generator)| self.rules.next_position(left, generator))
-            .collect();
+        let dealt = boards.iter().zip(&mut generators);
+        let positions: Vec<_> =
+            dealt.map(|(&left, own)| self.rules.next_position(left, own)).collect();
         let (mut backups, mut moves) = (Vec::with_capacity(boards.len()), Vec::new());
         for (i, scores) in network.score(self.rules, &positions).iter().enumerate() {
             let generator = &mut generators[i];

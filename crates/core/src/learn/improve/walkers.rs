@@ -143,9 +143,8 @@ impl Walk {
         let best: Vec<_> = scores.iter().map(Scores::highest).collect();
         let (mut backups, mut moves) = (Vec::with_capacity(boards.len()), Vec::new());
         let (risk, worth) = (self.settings.risk(rules), self.settings.worth(rules));
-        for (i, ((left, run), generator)) in
-            boards.iter().zip(runs).zip(&mut generators).enumerate()
-        {
+        let each = boards.iter().zip(runs).zip(&mut generators);
+        for (i, ((left, run), generator)) in each.enumerate() {
             let best = &best[run.clone()];
             let target = match worth {
                 Some(worth) => worth.backup(best),
