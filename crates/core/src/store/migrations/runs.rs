@@ -99,7 +99,8 @@ fn update_pipeline(settings: &mut Value) -> Value {
     let is_unclipped = settings["train"]["init"].is_null();
     let has_no_network = settings["train"]["arch"].is_null() && settings["train"]["from"].is_null();
     // The presets of 0.1.0 trained an MLP. Its `quick` stopped doing so once gradients were clipped.
-    if is_unclipped || settings["preset"] == "full" {
+    // A `full` with no rate is from 0.2.0, and may still need the defaults below.
+    if is_unclipped || (settings["preset"] == "full" && !settings["train"]["lr"].is_null()) {
         defaults["train"]["batch_size"] = 1024.into();
         defaults["train"]["epochs"] = 2.into();
         defaults["train"]["lr"] = 0.006.into();
