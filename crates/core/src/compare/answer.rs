@@ -10,12 +10,8 @@ use crate::text::{figure, some_of, whole};
 fn cost(row: &Row) -> String {
     let work =
         row.multiply_adds.map(|count| format!(", {} multiply-adds a move", whole(count as u64)));
-    format!(
-        "{} parameters{} and {} s of training",
-        whole(row.parameters as u64),
-        work.unwrap_or_default(),
-        figure(row.training_seconds)
-    )
+    let (parameters, seconds) = (whole(row.parameters as u64), figure(row.training_seconds));
+    format!("{parameters} parameters{} and {seconds} s of training", work.unwrap_or_default())
 }
 
 impl Comparison {
@@ -70,10 +66,8 @@ impl Comparison {
         };
         let sentence = |(verdict, words): (Verdict, &str)| {
             let others = rows.iter().filter(|row| row.number != best.number);
-            let own: Vec<_> = others
-                .filter(|row| self.ranking.verdict(row, best) == verdict)
-                .map(named)
-                .collect();
+            let own = others.filter(|row| self.ranking.verdict(row, best) == verdict);
+            let own: Vec<_> = own.map(named).collect();
             (!own.is_empty()).then(|| format!("{words} {}.", some_of(own)))
         };
         let kinds = [

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{
     Comparison,
+    comparison::cuts,
     distinct::distinct,
     ranking::Verdict,
     rows::{Hybrid, Pooled, Row},
@@ -54,8 +55,8 @@ impl Comparison {
     }
 
     fn strength_cells(&self, row: &Row) -> Cells {
-        let verdict = match self.best.map(|best| &self.rows[best]).filter(|best| best.rank() > 0.0)
-        {
+        let best = self.best.map(|best| &self.rows[best]);
+        let verdict = match best.filter(|best| best.rank() > 0.0) {
             None => "",
             Some(best) if best.number == row.number => "highest",
             Some(best) => match self.ranking.verdict(row, best) {
@@ -105,7 +106,7 @@ impl Comparison {
         let strength = [self.rules.objective().columns(), &["method", "moves_per_second"]].concat();
         let mut columns: Vec<(Option<Cut>, &str)> =
             FIRST.split(' ').chain(strength.clone()).map(|name| (None, name)).collect();
-        for cut in self.cuts() {
+        for cut in cuts(&self.rows) {
             columns
                 .extend(strength.iter().chain(&["mean_candidates"]).map(|&name| (Some(cut), name)));
         }
@@ -115,11 +116,9 @@ impl Comparison {
         let cells = |row: &Row| {
             let mut own = store::to_json(row);
             let ratio = own["ratio_to_best"].take();
-            for (column, key) in
-                [("ratio_to_best", "ratio"), ("ratio_ci95", "ci95"), ("significant", "significant")]
-            {
-                own[column] = ratio[key].clone();
-            }
+            own["ratio_to_best"] = ratio["ratio"].clone();
+            own["ratio_ci95"] = ratio["ci95"].clone();
+            own["significant"] = ratio["significant"].clone();
             let kinds = distinct(row.warnings.iter().map(|symptom| name_of(symptom.kind)));
             (own["seeds"], own["warnings"]) = (row.seeds.len().into(), kinds.join(" ").into());
             let cell = |&(cut, name): &(Option<Cut>, &str)| match cut {
@@ -132,9 +131,7 @@ impl Comparison {
         let heading = |&(cut, name): &(Option<Cut>, &str)| {
             cut.map_or(name.into(), |cut| format!("{cut}_{name}").replace(['-', '='], "_"))
         };
-        Table {
-            header: columns.iter().map(heading).collect(),
-            rows: self.rows.iter().map(cells).collect(),
-        }
+        let header = columns.iter().map(heading).collect();
+        Table { header, rows: self.rows.iter().map(cells).collect() }
     }
 }

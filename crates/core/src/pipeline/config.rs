@@ -65,9 +65,8 @@ pub struct RunOptions {
 impl RunOptions {
     /// A refusal that names the config file, if there is one.
     pub(crate) fn blame(&self, cause: impl std::fmt::Display) -> Error {
-        self.config
-            .as_ref()
-            .map_or_else(|| usage!("{cause}"), |path| usage!("{}: {cause}", path.display()))
+        let file = self.config.as_ref().map(|path| format!("{}: ", path.display()));
+        usage!("{}{cause}", file.unwrap_or_default())
     }
 }
 
@@ -189,14 +188,11 @@ impl Config {
         // A file that says anything of the network does not get the preset's.
         let is_silent = train.input.is_none() && train.head.is_none() && train.from.is_none();
         let arch = self.train.arch.filter(|_| is_silent);
+        let has_sweep = !file["top_p_sweep"].is_null();
         Ok(Self {
             seed: top.seed.unwrap_or(self.seed),
             top_p: top.top_p.unwrap_or(self.top_p),
-            top_p_sweep: if file["top_p_sweep"].is_null() {
-                self.top_p_sweep
-            } else {
-                top.top_p_sweep
-            },
+            top_p_sweep: if has_sweep { top.top_p_sweep } else { self.top_p_sweep },
             tune: options::<TuneOptions>(file, "tune")?.resolve(self.tune),
             generate: options::<GenerateOptions>(file, "generate")?.over(self.generate),
             train: train.over(TrainSettings { arch, ..self.train }),
@@ -212,9 +208,8 @@ impl Config {
         let [own, usual] = [self, usual].map(store::to_json);
         let given = |section: &str| -> Vec<&str> {
             let keys = own[section].as_object().into_iter().flatten();
-            keys.filter(|&(key, value)| *value != usual[section][key])
-                .map(|(key, _)| &**key)
-                .collect()
+            let changed = keys.filter(|&(key, value)| *value != usual[section][key]);
+            changed.map(|(key, _)| &**key).collect()
         };
         in_sections([
             ("tune", self.tune.refuse_idle(&given("tune"), self.rules)),

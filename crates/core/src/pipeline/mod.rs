@@ -94,11 +94,8 @@ pub(crate) fn run(
 
     let out = stage(2, "labelling its self-play", DATA);
     let teacher = Player::of(HEURISTIC, Source::from(tuned.heuristic.clone()), &on_cpu)?;
-    GenerateJob { teacher, player: None, settings: job.generate.clone(), rules, seed }.run(
-        &out,
-        Shard::WHOLE,
-        progress,
-    )?;
+    let labelling = GenerateJob { teacher, player: None, settings: job.generate, rules, seed };
+    labelling.run(&out, Shard::WHOLE, progress)?;
 
     let out = stage(3, "training a network", NETWORK);
     let corpus = Corpus::open_for_run(&[output.join(DATA)], rules.into(), &out)?;
@@ -131,7 +128,6 @@ pub(crate) fn run(
     let champion =
         MeasurementCache { settings: &looser, ..cache }.measure(&kept("champion"), &player)?;
 
-    let hybrid = hybrids[0].1.clone();
     let summary = Summary {
         agreement: format!("The network agrees with {}.", trained.agreement_in_words()),
         unseen_agreement: trained.unseen_agreement,
@@ -140,7 +136,7 @@ pub(crate) fn run(
         validation_agreement: trained.validation_agreement,
         heuristic,
         network,
-        hybrid,
+        hybrid: hybrids[0].1.clone(),
         champion,
         settings: config.clone(),
         report: output.join(REPORT_FILE),

@@ -57,9 +57,8 @@ pub(super) fn series(
             let corners = if point.is_bound() { &ARROW } else { look.marker() };
             marker(area, corners, look, place(x, y))?;
         }
-        if let Some(((x, low), (_, high))) =
-            low.zip(high).map(|(low, high)| (place(x, low), place(x, high)))
-        {
+        if let Some((low, high)) = low.zip(high) {
+            let ((x, low), (_, high)) = (place(x, low), place(x, high));
             let bar =
                 [(x - 3, low), (x + 3, low), (x, low), (x, high), (x - 3, high), (x + 3, high)];
             area.draw(&PathElement::new(bar, look.colour()))?;
@@ -94,11 +93,8 @@ pub(super) fn labels(area: &Area, points: &[(&Point, Look, Pixel)], frame: Frame
         };
         if let Some(own @ [(x, y), _]) = boxes.find(is_free) {
             taken.push(own);
-            area.draw(&Text::new(
-                label.as_str(),
-                (x, y + 3),
-                SMALL.into_font().color(&look.colour()),
-            ))?;
+            let font = SMALL.into_font().color(&look.colour());
+            area.draw(&Text::new(label.as_str(), (x, y + 3), font))?;
         }
     }
     Ok(())
