@@ -12,6 +12,15 @@ from minolab._keywords import Flag, flags_of
 
 STUB = Path(__file__).parent.parent / "python/minolab/_flags.pyi"
 FUNCTIONS = ["tune", "generate", "train", "improve", "compare", "evaluate", "autopsy", "watch"]
+# Each base holds the keywords that its functions all have, and that no earlier base has taken.
+BASES = {
+    "_Game": FUNCTIONS,
+    "_Height": [name for name in FUNCTIONS if name != "evaluate"],
+    "_Output": [name for name in FUNCTIONS if name != "watch"],
+    "_Device": ["generate", "train", "improve", "evaluate", "autopsy", "watch"],
+    "_Training": ["train", "compare"],
+    "_Measuring": ["compare", "evaluate", "autopsy"],
+}
 HEADING = """\
 # Each command's flags as keywords. scripts/python_flags.py writes this file.
 # fmt: off
@@ -48,13 +57,21 @@ def annotation(key: str, flag: Flag) -> str:
     return (f"{one} | Iterable[{one}]" if flag.many else one) + " | None"
 
 
+def keywords(name: str) -> list[str]:
+    named = inspect.signature(getattr(minolab, name).__wrapped__).parameters
+    flags = flags_of("eval" if name == "evaluate" else name).items()
+    return [f"    {key}: {annotation(key, flag)}\n" for key, flag in flags if key not in named]
+
+
 def stub() -> str:
-    parts = [HEADING]
-    for name in FUNCTIONS:
-        named = inspect.signature(getattr(minolab, name).__wrapped__).parameters
-        flags = flags_of("eval" if name == "evaluate" else name).items()
-        lines = [f"    {key}: {annotation(key, flag)}\n" for key, flag in flags if key not in named]
-        parts.append(f"class {name.title()}(TypedDict, total=False):\n" + "".join(lines))
+    parts, left = [HEADING], {name: keywords(name) for name in FUNCTIONS}
+    for base, names in BASES.items():
+        shared = [line for line in left[names[0]] if all(line in left[name] for name in names)]
+        left |= {name: [line for line in left[name] if line not in shared] for name in names}
+        parts.append(f"class {base}(TypedDict, total=False):\n" + "".join(shared))
+    for name, lines in left.items():
+        bases = ", ".join(base for base, names in BASES.items() if name in names)
+        parts.append(f"class {name.title()}({bases}, total=False):\n" + "".join(lines))
     return "\n".join(parts)
 
 

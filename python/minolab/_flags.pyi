@@ -9,8 +9,52 @@ from typing import Any, Literal, TypedDict
 from ._agent import AgentLike
 from ._families import Registered
 
-class Tune(TypedDict, total=False):
+class _Game(TypedDict, total=False):
+    overflow: Literal["fit-first", "clear-first"] | str | None
+    dealer: Literal["uniform", "bag", "worst"] | str | None
+    preview: float | str | None
+    hold: bool | None
+    objective: Literal["lines", "points"] | str | None
+    points: str | Iterable[int] | None
+    pieces: float | str | None
+    seed: float | str | None
+    threads: float | str | None
+    quiet: bool | None
+
+class _Height(TypedDict, total=False):
+    height: float | str | None
+
+class _Output(TypedDict, total=False):
     force: bool | None
+
+class _Device(TypedDict, total=False):
+    device: Any | None
+    engine: Literal["auto", "kernels", "burn"] | str | None
+
+class _Training(TypedDict, total=False):
+    epochs: float | str | None
+    batch_size: float | str | None
+    labels: Literal["soft", "hard"] | str | None
+    mirror: Literal["auto", "on", "off"] | str | bool | None
+    optimizer: Literal["adamw", "sgd"] | str | None
+    schedule: Literal["one-cycle", "cosine", "linear", "constant"] | str | None
+    momentum: float | str | None
+    weight_decay: float | str | None
+    clip_norm: float | str | None
+    init: Literal["depth", "he"] | str | None
+    patience: float | str | None
+    memory_limit: float | str | None
+    dtype: Literal["f32", "f16"] | str | None
+
+class _Measuring(TypedDict, total=False):
+    seconds: float | str | None
+    precision: float | str | None
+    moves: float | str | None
+    replicas: float | str | None
+    boards: float | str | None
+    burn_in: float | str | None
+
+class Tune(_Game, _Height, _Output, total=False):
     preset: Literal["default", "thesis"] | str | None
     features: Literal["dt", "thesis11", "thesis15", "lee", "el-tetris", "all", "scoring", "all-scoring"] | str | None
     reduced: bool | None
@@ -38,43 +82,17 @@ class Tune(TypedDict, total=False):
     restart_after: float | str | None
     temperature: float | str | None
     elite: float | str | None
-    height: float | str | None
-    overflow: Literal["fit-first", "clear-first"] | str | None
-    dealer: Literal["uniform", "bag", "worst"] | str | None
-    preview: float | str | None
-    hold: bool | None
-    objective: Literal["lines", "points"] | str | None
-    points: str | Iterable[int] | None
-    pieces: float | str | None
-    seed: float | str | None
-    threads: float | str | None
-    quiet: bool | None
 
-class Generate(TypedDict, total=False):
+class Generate(_Game, _Height, _Output, _Device, total=False):
     player: AgentLike | None
-    force: bool | None
-    shard: str | tuple[int, int] | None
     samples: float | str | None
     episode_length: float | str | None
     explore: float | str | None
     rough_starts: float | str | None
     scores: bool | None
-    height: float | str | None
-    overflow: Literal["fit-first", "clear-first"] | str | None
-    dealer: Literal["uniform", "bag", "worst"] | str | None
-    preview: float | str | None
-    hold: bool | None
-    objective: Literal["lines", "points"] | str | None
-    points: str | Iterable[int] | None
-    pieces: float | str | None
-    seed: float | str | None
-    device: Any | None
-    engine: Literal["auto", "kernels", "burn"] | str | None
-    threads: float | str | None
-    quiet: bool | None
+    shard: str | tuple[int, int] | None
 
-class Train(TypedDict, total=False):
-    force: bool | None
+class Train(_Game, _Height, _Output, _Device, _Training, total=False):
     arch: str | Registered | None
     input: Literal["cells", "heights-holes", "steps", "patterns", "columns", "patterns-rows", "patterns-shapes"] | str | None
     head: Literal["policy", "afterstate"] | str | None
@@ -82,35 +100,8 @@ class Train(TypedDict, total=False):
     lr: float | str | None
     samples_seen: float | str | None
     train_rows: float | str | None
-    epochs: float | str | None
-    batch_size: float | str | None
-    labels: Literal["soft", "hard"] | str | None
-    mirror: Literal["auto", "on", "off"] | str | bool | None
-    optimizer: Literal["adamw", "sgd"] | str | None
-    schedule: Literal["one-cycle", "cosine", "linear", "constant"] | str | None
-    momentum: float | str | None
-    weight_decay: float | str | None
-    clip_norm: float | str | None
-    init: Literal["depth", "he"] | str | None
-    patience: float | str | None
-    memory_limit: float | str | None
-    height: float | str | None
-    overflow: Literal["fit-first", "clear-first"] | str | None
-    dealer: Literal["uniform", "bag", "worst"] | str | None
-    preview: float | str | None
-    hold: bool | None
-    objective: Literal["lines", "points"] | str | None
-    points: str | Iterable[int] | None
-    pieces: float | str | None
-    seed: float | str | None
-    device: Any | None
-    engine: Literal["auto", "kernels", "burn"] | str | None
-    dtype: Literal["f32", "f16"] | str | None
-    threads: float | str | None
-    quiet: bool | None
 
-class Improve(TypedDict, total=False):
-    force: bool | None
+class Improve(_Game, _Height, _Output, _Device, total=False):
     preset: Literal["cpu", "gpu"] | str | None
     method: Literal["value-iteration", "q-learning", "sarsa"] | str | None
     backups: float | str | None
@@ -139,27 +130,9 @@ class Improve(TypedDict, total=False):
     backups_per_step: float | str | None
     buffer: float | str | None
     averaging: float | str | None
-    height: float | str | None
-    overflow: Literal["fit-first", "clear-first"] | str | None
-    dealer: Literal["uniform", "bag", "worst"] | str | None
-    preview: float | str | None
-    hold: bool | None
-    objective: Literal["lines", "points"] | str | None
-    points: str | Iterable[int] | None
-    pieces: float | str | None
-    seed: float | str | None
-    device: Any | None
-    engine: Literal["auto", "kernels", "burn"] | str | None
     dtype: Literal["f32", "f16"] | str | None
-    threads: float | str | None
-    quiet: bool | None
 
-class Compare(TypedDict, total=False):
-    force: bool | None
-    shard: str | tuple[int, int] | None
-    device: Any | Iterable[Any] | None
-    engine: Literal["auto", "kernels", "burn"] | str | None
-    dtype: Literal["f32", "f16"] | str | None
+class Compare(_Game, _Height, _Output, _Training, _Measuring, total=False):
     family: str | Registered | Iterable[str | Registered] | None
     hidden_layers: float | str | Iterable[float | str] | None
     width: float | str | Iterable[float | str] | None
@@ -178,113 +151,34 @@ class Compare(TypedDict, total=False):
     min_p: float | str | Iterable[float | str] | None
     no_hybrid: bool | None
     rerank: AgentLike | None
-    epochs: float | str | None
-    batch_size: float | str | None
-    labels: Literal["soft", "hard"] | str | None
-    mirror: Literal["auto", "on", "off"] | str | bool | None
-    optimizer: Literal["adamw", "sgd"] | str | None
-    schedule: Literal["one-cycle", "cosine", "linear", "constant"] | str | None
-    momentum: float | str | None
-    weight_decay: float | str | None
-    clip_norm: float | str | None
-    init: Literal["depth", "he"] | str | None
-    patience: float | str | None
-    memory_limit: float | str | None
     method: Literal["auto", "play", "splitting"] | str | None
     games: float | str | None
-    seconds: float | str | None
-    precision: float | str | None
-    moves: float | str | None
     audit: bool | None
-    replicas: float | str | None
-    boards: float | str | None
-    burn_in: float | str | None
-    height: float | str | None
-    overflow: Literal["fit-first", "clear-first"] | str | None
-    dealer: Literal["uniform", "bag", "worst"] | str | None
-    preview: float | str | None
-    hold: bool | None
-    objective: Literal["lines", "points"] | str | None
-    points: str | Iterable[int] | None
-    pieces: float | str | None
-    seed: float | str | None
-    threads: float | str | None
-    quiet: bool | None
+    shard: str | tuple[int, int] | None
+    device: Any | Iterable[Any] | None
+    engine: Literal["auto", "kernels", "burn"] | str | None
 
-class Evaluate(TypedDict, total=False):
+class Evaluate(_Game, _Output, _Device, _Measuring, total=False):
     data: str | PathLike[str] | Iterable[str | PathLike[str]] | None
     split: Literal["train", "validation", "test"] | str | None
     seeds: float | str | None
-    out: str | PathLike[str] | None
-    force: bool | None
-    shard: str | tuple[int, int] | None
     each_game: bool | None
     method: Literal["auto", "play", "splitting"] | str | None
     games: float | str | None
-    seconds: float | str | None
-    precision: float | str | None
-    moves: float | str | None
     audit: bool | None
-    replicas: float | str | None
-    boards: float | str | None
-    burn_in: float | str | None
+    shard: str | tuple[int, int] | None
     adversary: AgentLike | None
-    overflow: Literal["fit-first", "clear-first"] | str | None
-    dealer: Literal["uniform", "bag", "worst"] | str | None
-    preview: float | str | None
-    hold: bool | None
-    objective: Literal["lines", "points"] | str | None
-    points: str | Iterable[int] | None
-    pieces: float | str | None
-    seed: float | str | None
-    device: Any | None
-    engine: Literal["auto", "kernels", "burn"] | str | None
-    threads: float | str | None
-    quiet: bool | None
+    out: str | PathLike[str] | None
 
-class Autopsy(TypedDict, total=False):
-    force: bool | None
+class Autopsy(_Game, _Height, _Output, _Device, _Measuring, total=False):
     judge: AgentLike | None
     deaths: float | str | None
-    seconds: float | str | None
-    precision: float | str | None
-    moves: float | str | None
     retrace: bool | None
-    replicas: float | str | None
-    boards: float | str | None
-    burn_in: float | str | None
-    height: float | str | None
-    overflow: Literal["fit-first", "clear-first"] | str | None
-    dealer: Literal["uniform", "bag", "worst"] | str | None
-    preview: float | str | None
-    hold: bool | None
-    objective: Literal["lines", "points"] | str | None
-    points: str | Iterable[int] | None
-    pieces: float | str | None
-    seed: float | str | None
-    device: Any | None
-    engine: Literal["auto", "kernels", "burn"] | str | None
-    adversary: AgentLike | None
-    threads: float | str | None
-    quiet: bool | None
 
-class Watch(TypedDict, total=False):
+class Watch(_Game, _Height, _Device, total=False):
     game: float | str | None
     end: int | bool | None
     gif: str | PathLike[str] | None
     moves: float | str | None
     speed: float | str | None
     adversary: AgentLike | None
-    height: float | str | None
-    overflow: Literal["fit-first", "clear-first"] | str | None
-    dealer: Literal["uniform", "bag", "worst"] | str | None
-    preview: float | str | None
-    hold: bool | None
-    objective: Literal["lines", "points"] | str | None
-    points: str | Iterable[int] | None
-    pieces: float | str | None
-    seed: float | str | None
-    device: Any | None
-    engine: Literal["auto", "kernels", "burn"] | str | None
-    threads: float | str | None
-    quiet: bool | None
