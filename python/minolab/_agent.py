@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Floats, as_boards, as_pieces
+from ._arrays import Floats, as_boards
 from ._families import CallState, within
 from ._function import Function
 from ._names import BUILT_IN, Names
@@ -77,22 +77,18 @@ class Agent:
         look-ahead `depth`."""
         if rerank is None and top_p is None and min_p is None:
             top_p = 0.99
-        return self._with(rerank, top_p, min_p, depth)
+        return self._with(rerank, top_p=top_p, min_p=min_p, depth=depth)
 
-    def _with(
-        self,
-        rerank: "AgentLike | None",
-        top_p: float | None,
-        min_p: float | None,
-        depth: int | None,
-    ) -> "Agent":
+    def _with(self, rerank: "AgentLike | None", **numbers: float | None) -> "Agent":
+        """This agent with more options in its name."""
         names, own = Names(), as_agent(self)
         spec, options = names.add(own._spec, own._names), ""
         if rerank is not None:
             judge = as_agent(rerank)
             options = ",rerank=" + names.add(judge._spec, judge._names)
-        numbers = {"top-p": top_p, "min-p": min_p, "depth": depth}
-        options += "".join(f",{key}={value}" for key, value in numbers.items() if value is not None)
+        for key, value in numbers.items():
+            if value is not None:
+                options += f",{key.replace('_', '-')}={value}"
         agent = Agent.__new__(Agent)
         agent._load(own.name + options, spec + options, names, own._given)
         return agent
@@ -119,12 +115,10 @@ class Agent:
 
         An action gets -inf if it loses, does not exist, or is off the agent's shortlist.
         """
-        checked = as_boards(boards)
-        given = as_pieces(pieces, len(checked))
-        marks = rules_of(boards, self._given, self._usual)
-        queues, rules = Seen(**seen).packed(len(checked), *marks)
+        checked, marks = as_boards(boards), rules_of(boards, self._given, self._usual)
+        positions = Seen(**seen).positions(checked, pieces, marks)
         try:
-            return self._player.score(checked, given, queues, rules)
+            return self._player.score(positions)
         finally:
             if self._player.has_failed():
                 # It would go on giving that error.

@@ -5,10 +5,10 @@ Each also takes what a player sees under other rules, as an environment's `info`
 says which pieces are left. With `held` there are 80 actions, of which the last 40 hold first.
 """
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _native
-from ._arrays import Boards, Bools, Floats, as_boards, as_pieces
+from ._arrays import Boards, Bools, Floats, as_boards
 from ._queues import Seen
 from ._rules import rules_of, with_rules
 
@@ -28,9 +28,9 @@ def encode(
     a network from `improve`.
     """
     checked = as_boards(boards)
-    given = None if pieces is None else as_pieces(pieces, len(checked))
-    queues, rules = Seen(**seen).packed(len(checked), height, "fit-first")
-    return _native.encode(checked, given, queues, input, rules)
+    given = np.zeros(len(checked), np.uint8) if pieces is None else pieces
+    positions = Seen(**seen).positions(checked, given, (height, "fit-first"))
+    return positions.encode(input, pieces is not None)
 
 
 def safe_actions(
@@ -45,9 +45,8 @@ def safe_actions(
     The rules default to those of the game that the boards came from. Otherwise they are 20 and
     fit-first, unless a game with other rules is open, in which case `height` must be given.
     """
-    checked = as_boards(boards)
-    queues, rules = Seen(**seen).packed(len(checked), *rules_of(boards, (height, overflow)))
-    return _native.safe_actions(checked, as_pieces(pieces, len(checked)), queues, rules)
+    checked, marks = as_boards(boards), rules_of(boards, (height, overflow))
+    return Seen(**seen).positions(checked, pieces, marks).safe()
 
 
 def afterstates(
@@ -61,6 +60,5 @@ def afterstates(
     safe, [n, actions]. An action that is not safe leaves an empty board. The rules are as for
     `safe_actions`."""
     checked, marks = as_boards(boards), rules_of(boards, (height, overflow))
-    queues, rules = Seen(**seen).packed(len(checked), *marks)
-    after, safe = _native.afterstates(checked, as_pieces(pieces, len(checked)), queues, rules)
-    return with_rules(after, marks), safe
+    positions = Seen(**seen).positions(checked, pieces, marks)
+    return with_rules(positions.afterstates(), marks), positions.safe()

@@ -22,34 +22,29 @@ CLASSIC = {"dealer": "uniform", "preview": 0, "hold": False}
 class Batch:
     """Rows of a dataset. Each array is made when it is first read."""
 
-    def __init__(self, rows: _native.Rows, rules: dict[str, Any]) -> None:
-        self._rows, self._rules = rows, (rules["height"], rules["overflow"])
-        self._shown = rules.get("preview", 0)
+    def __init__(self, rows: _native.Rows, rules: dict[str, Any], input: str) -> None:
+        self._rows, self._input, self._rules = rows, input, (rules["height"], rules["overflow"])
+        self._positions, self._shown = rows.positions(), rules.get("preview", 0)
         note_source(self, self._rules)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds every array, so a `DataLoader`'s worker does the work of making them."""
-        names = ["_positions", "_queues", "_shown", "inputs", "safe", "actions", "targets"]
+        names = ["boards", "pieces", "_queues", "_shown", "inputs", "safe", "actions", "targets"]
         return {name: getattr(self, name) for name in names}
 
     @cached_property
-    def _positions(self) -> tuple[Boards, Pieces]:
-        boards, pieces = self._rows.positions()
-        return with_rules(boards, self._rules), pieces
-
-    @property
     def boards(self) -> Boards:
         """[n, 10]."""
-        return self._positions[0]
+        return with_rules(self._positions.boards(), self._rules)
 
-    @property
+    @cached_property
     def pieces(self) -> Pieces:
         """[n]."""
-        return self._positions[1]
+        return self._positions.pieces()
 
     @cached_property
     def _queues(self) -> Packed:
-        return self._rows.queues()
+        return self._positions.queues()
 
     def _seen(self, name: str) -> NDArray[Any]:
         return unpacked(self._queues, self._shown, [name])[name]
@@ -77,12 +72,12 @@ class Batch:
     @cached_property
     def inputs(self) -> Floats:
         """[n, inputs], as `encode` makes them."""
-        return self._rows.inputs()
+        return self._positions.encode(self._input, piece=True)
 
     @cached_property
     def safe(self) -> Bools:
         """[n, actions]: those that do not lose. Leave the others out of the softmax."""
-        return self._rows.safe()
+        return self._positions.safe()
 
     @cached_property
     def actions(self) -> NDArray[np.int64]:
@@ -198,7 +193,7 @@ class Dataset:
             (worker, workers),
         )
         rules = self.rules
-        return (Batch(rows, rules) for rows in iter(batches.next, None))
+        return (Batch(rows, rules, input) for rows in iter(batches.next, None))
 
     def __repr__(self) -> str:
         if "_dataset" not in vars(self):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from concurrent.futures import Executor
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, overload
 
 from . import _native
-from ._agent import Agent, AgentLike, as_agent
+from ._agent import AgentLike, as_agent
 from ._keywords import takes_flags
 from ._news import News
 from ._request import Request
@@ -20,34 +20,28 @@ if TYPE_CHECKING:
 
     from . import _flags
 
+    class _Keywords(_flags.Evaluate, total=False):
+        rerank: AgentLike | None
+        top_p: float | None
+        min_p: float | None
+        depth: int | None
+        executor: Executor | None
+
+
+Several = list[AgentLike] | tuple[AgentLike, ...]
+
 
 @overload
 def evaluate(
-    policy: AgentLike,
-    height: int | None = None,
-    *,
-    rerank: AgentLike | None = None,
-    top_p: float | None = None,
-    min_p: float | None = None,
-    depth: int | None = None,
-    executor: Executor | None = None,
-    **flags: Unpack[_flags.Evaluate],
+    policy: AgentLike, height: int | None = None, **flags: Unpack[_Keywords]
 ) -> Result: ...
 @overload
 def evaluate(
-    policy: list[AgentLike] | tuple[AgentLike, ...],
-    height: int | None = None,
-    *,
-    rerank: AgentLike | None = None,
-    top_p: float | None = None,
-    min_p: float | None = None,
-    depth: int | None = None,
-    executor: Executor | None = None,
-    **flags: Unpack[_flags.Evaluate],
+    policy: Several, height: int | None = None, **flags: Unpack[_Keywords]
 ) -> list[Result]: ...
 @takes_flags("eval")
 def evaluate(
-    policy: AgentLike | list[AgentLike] | tuple[AgentLike, ...],
+    policy: AgentLike | Several,
     height: int | None = None,
     *,
     rerank: AgentLike | None = None,
@@ -75,7 +69,7 @@ def evaluate(
     several = isinstance(policy, list | tuple)
     agents = [as_agent(own) for own in (policy if isinstance(policy, list | tuple) else [policy])]
     if any(option is not None for option in (rerank, top_p, min_p, depth)):
-        agents = [agent._with(rerank, top_p, min_p, depth) for agent in agents]
+        agents = [agent._with(rerank, top_p=top_p, min_p=min_p, depth=depth) for agent in agents]
     request = Request("eval", {"height": height, **flags}, agents)
     news = News(quiet=request.quiet)
     if executor is None:
@@ -84,9 +78,13 @@ def evaluate(
         raise TypeError("executor needs out, a folder that its workers share")
     else:
         found, text = spread(request, executor, news, lambda own: int(own["pending"]))
-    names = dict(zip(request.agents, agents, strict=True))
+    names = {spec: agent.name for spec, agent in zip(request.agents, agents, strict=True)}
     shown = None if several else text
-    results = [_checked(own, names[own["agent"]], shown) for own in found["results"]]
+    results = [result_of(own | {"agent": names[own["agent"]]}, shown) for own in found["results"]]
+    for result in results:
+        audited = result.audit.warnings if result.audit else []
+        for doubt in result.warnings + [f"in the audit, {own}" for own in audited]:
+            warn(f"Warning for {result.agent}: {doubt}.", RuntimeWarning)
     if found["pending"]:
         warn(f"{found['pending']} measurements are left to other shards", RuntimeWarning)
     if several:
@@ -94,13 +92,3 @@ def evaluate(
     if not results:
         raise ValueError("this shard has no measurement to take; give more seeds or fewer shards")
     return results[0]
-
-
-def _checked(found: dict[str, Any], agent: Agent, text: str | None) -> Result:
-    result = result_of(found | {"agent": agent.name}, text)
-    audited = [
-        f"in the audit, {doubt}" for doubt in (result.audit.warnings if result.audit else [])
-    ]
-    for doubt in result.warnings + audited:
-        warn(f"Warning for {result.agent}: {doubt}.", RuntimeWarning)
-    return result

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arrays import ACTIONS, PIECES, WIDTH, Boards, Floats, Pieces, to_numpy
+from ._arrays import ACTIONS, PIECES, WIDTH, Floats, Pieces, to_numpy
 from ._boards import afterstates
 from ._digest import digest
-from ._queues import NAMES, Packed, Seen, unpacked
+from ._queues import NAMES, Seen, unpacked
 from ._rules import note_source, with_rules
 
 # The games, and the random moves in each, on which a function's play is recognised.
@@ -77,43 +77,34 @@ class Function:
         self.wanted = [own.name for own in parameters[1:] if own.name in offered]
         self.fingerprint = ""
 
-    def _ask(
-        self, boards: Boards, rest: tuple[Any, ...], queues: Packed | None, rules: _native.Rules
-    ) -> Any:
-        """Calls it with `boards`, the `pieces` or `lines` in `rest`, and all else that it wants."""
-        own = json.loads(rules.json())
-        marks = (own["height"], own["overflow"])
+    def _ask(self, positions: _native.Positions, *rest: Pieces, **more: Pieces) -> Any:
+        """Calls it with the boards, then `rest` and `more`, and all else that it wants."""
+        rules = json.loads(positions.rules.json())
+        marks = (rules["height"], rules["overflow"])
         _asking = _Asking(*marks)
-        names = [name for name in self.wanted if name in NAMES]
-        more = {} if queues is None else unpacked(queues, own.get("preview", 0), names)
-        if self.head == "afterstate":
-            more |= {"lines": rest[0]} if "lines" in self.wanted else {}
-            rest = ()
-        return self.function(with_rules(boards, marks), *rest, **more)
+        if names := [name for name in self.wanted if name in NAMES]:
+            more |= unpacked(positions.queues(), rules.get("preview", 0), names)
+        return self.function(with_rules(positions.boards(), marks), *rest, **more)
 
-    def score_actions(
-        self, boards: Boards, pieces: Pieces, queues: Packed | None, rules: _native.Rules
-    ) -> Floats:
-        answer, count = self._ask(boards, (pieces,), queues, rules), len(boards)
-        shapes = [(count, rules.actions), (count, ACTIONS)]
+    def score_actions(self, positions: _native.Positions) -> Floats:
+        answer, count = self._ask(positions, positions.pieces()), len(positions)
+        shapes = [(count, positions.rules.actions), (count, ACTIONS)]
         shapes += [(count, 2 * ACTIONS)] if "held" in self.wanted else []
         scores = _as_floats(answer, "policy", *shapes)
         if math.isnan(scores.max()):
             row, action = np.argwhere(np.isnan(scores))[0]
             raise ValueError(
-                f"the policy's score is NaN for action {action} of piece {PIECES[pieces[row]]} "
-                f"on the board {boards[row].tolist()}"
+                f"the policy's score is NaN for action {action} of piece "
+                f"{PIECES[positions.pieces()[row]]} on the board {positions.boards()[row].tolist()}"
             )
         return scores
 
-    def score_boards(
-        self, boards: Boards, lines: Pieces, queues: Packed | None, rules: _native.Rules
-    ) -> Floats:
-        answer = self._ask(boards, (lines,), queues, rules)
-        scores = _as_floats(answer, "judge of afterstates", (len(boards),), (len(boards), 1))
-        scores = scores.reshape(len(boards))
+    def score_boards(self, after: _native.Positions, lines: Pieces) -> Floats:
+        answer = self._ask(after, lines=lines) if "lines" in self.wanted else self._ask(after)
+        count = len(after)
+        scores = _as_floats(answer, "judge of afterstates", (count,), (count, 1)).reshape(count)
         if math.isnan(scores.max()):
-            board = boards[np.isnan(scores)][0].tolist()
+            board = after.boards()[np.isnan(scores)][0].tolist()
             raise ValueError(f"the judge of afterstates gave NaN for the board {board}")
         return scores
 
@@ -130,16 +121,16 @@ class Function:
             pieces = generator.randint(len(PIECES), size=(preview + 1, games)).astype(np.uint8)
             after, safe = afterstates(boards, pieces[0], height, overflow)
             held, bag = np.roll(pieces[0], 1) if hold else None, np.ones((games, 7), np.bool_)
-            queues, rules = Seen(pieces[1:].T, held, bag).packed(games, height, overflow)
-            assert queues is not None
+            given = Seen(pieces[1:].T, held, bag).positions(boards, pieces[0], (height, overflow))
             if self.head == "policy":
-                scores = self.score_actions(boards.copy(), pieces[0], queues, rules)
+                scores = self.score_actions(given)
                 seen += [scores.argmax(axis=1).astype(np.uint8).tobytes()] if hold else []
                 scores = scores[:, :ACTIONS]
             else:
                 scores, owners = np.zeros(safe.shape, np.float32), safe.nonzero()[0]
-                lines = (owners % 5).astype(np.uint8)
-                scores[safe] = self.score_boards(after[safe], lines, queues[owners], rules)
+                queues = given.queues()[owners]
+                left = _native.Positions(after[safe], pieces[0][owners], queues, given.rules)
+                scores[safe] = self.score_boards(left, (owners % 5).astype(np.uint8))
             finite = scores[safe & np.isfinite(scores)].astype(np.float64)
             ranks = np.where(safe, -scores, np.inf).argsort(axis=1, kind="stable")
             seen += [ranks[:, :3].astype(np.uint8).tobytes(), f"{np.abs(finite).sum():.2e}"]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native, _render
-from ._arrays import PIECES, WIDTH, Bools, as_boards, as_pieces, to_numpy, whole
+from ._arrays import PIECES, WIDTH, Bools, Floats, as_boards, as_pieces, to_numpy, whole
 from ._boards import safe_actions
 from ._queues import game_rules, names_under, unpacked
 from ._rules import note_source, with_rules
@@ -88,19 +88,20 @@ class Games:
         self.generator = generator
         if self.started is None:
             first = [int(generator.integers(1 << 63)) if s is None else s for s in given.values()]
-            self.started = _native.Games(self.rules, self.observation, first, self.most_moves)
+            self.started = _native.Games(self.rules, first, self.most_moves)
         else:
             self.started.restart(list(given.items()))
         if pieces is not None and self.dealer == "bag":
             # Only a game that begins with the piece has the right six left in its bag.
             other = np.array(list(given), np.intp)
-            while len(other := other[self.started.positions()[1][other] != pieces[other]]):
+            while len(other := other[self.started.positions().pieces()[other] != pieces[other]]):
                 self.started.restart([(lane, None) for lane in other.tolist()])
         if boards is not None or pieces is not None:
             lanes, dealt = list(given), self.started.positions()
-            boards = dealt[0] if boards is None else boards
-            pieces = dealt[1] if pieces is None else pieces
-            self.started.set_positions(lanes, boards[lanes], pieces[lanes])
+            boards = dealt.boards() if boards is None else boards
+            pieces = dealt.pieces() if pieces is None else pieces
+            starts = _native.Positions(boards[lanes], pieces[lanes], None, self.rules)
+            self.started.set_positions(lanes, starts)
 
     def _starts(self, options: dict[str, Any]) -> tuple[Any, Any]:
         """Each game's first board and first piece, where `options` give them."""
@@ -117,14 +118,17 @@ class Games:
             pieces = as_pieces(_each("piece", pieces, (), self.count), self.count)
         return boards, pieces
 
+    def observe(self) -> Floats:
+        return self.native.positions().encode(self.observation, piece=True)
+
     def info(self, impossible: Bools | None = None) -> dict[str, Any]:
-        boards, pieces = self.native.positions()
-        more = unpacked(self.native.queues(), self.shown, self.seen) if self.seen else {}
+        positions = self.native.positions()
+        more = unpacked(positions.queues(), self.shown, self.seen) if self.seen else {}
         more |= {"points": self.native.points()} if self.has_points else {}
         return {
             "action_mask": self.native.masks(),
-            "board": with_rules(boards, (self.height, self.overflow)),
-            "piece": pieces,
+            "board": with_rules(positions.boards(), (self.height, self.overflow)),
+            "piece": positions.pieces(),
             "lines": self.native.lines(),
             "impossible": np.zeros(self.count, np.bool_) if impossible is None else impossible,
             **more,

@@ -38,16 +38,12 @@ class Picture:
         self.height = rules_of(boards, (height, None))[0]
         array = to_numpy(boards)
         self.boards = as_boards(array[None] if array.ndim == 1 else array)
-        self.pieces = None
-        if pieces is not None:
-            self.pieces = as_pieces(np.atleast_1d(to_numpy(pieces)), len(self.boards))
+        given = None if pieces is None else np.atleast_1d(to_numpy(pieces))
+        self.pieces = None if given is None else as_pieces(given, len(self.boards))
         if len(self.boards) > MOST_BOARDS:
             raise ValueError(f"show draws at most {MOST_BOARDS} boards, not {len(self.boards)}")
         if (self.boards >> self.height).any():
             raise ValueError(f"a board is higher than {self.height} rows; give its height")
-
-    def _piece(self, index: int) -> int | None:
-        return None if self.pieces is None else int(self.pieces[index])
 
     def __repr__(self) -> str:
         drawn = [_render.rows(board, self.height) for board in self.boards]
@@ -57,8 +53,9 @@ class Picture:
         return "\n".join("  ".join(row) for row in zip(*drawn, strict=True))
 
     def _repr_html_(self) -> str:
-        boards = enumerate(self.boards)
-        return " ".join(_render.svg(board, self._piece(i), self.height) for i, board in boards)
+        pieces = [None] * len(self.boards) if self.pieces is None else self.pieces.tolist()
+        games = zip(self.boards, pieces, strict=True)
+        return " ".join(_render.svg(board, piece, self.height) for board, piece in games)
 
 
 def show(boards: ArrayLike, pieces: ArrayLike | None = None, height: int | None = None) -> Picture:

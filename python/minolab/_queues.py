@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arrays import PIECES, integers, refuse_outside, to_numpy, whole
+from ._arrays import PIECES, Boards, as_pieces, integers, refuse_outside, to_numpy, whole
+from ._rules import Rules
 
 MOST_SHOWN = 5
 HELD, USED, BAG = MOST_SHOWN, MOST_SHOWN + 1, MOST_SHOWN + 2
@@ -26,10 +27,12 @@ class Seen(NamedTuple):
     bag: ArrayLike | None = None
     hold_used: ArrayLike | None = None
 
-    def packed(self, count: int, height: int, overflow: str) -> tuple[Packed | None, _native.Rules]:
-        """Its array for `count` positions, and the rules that it implies."""
+    def positions(self, boards: Boards, pieces: ArrayLike, rules: Rules) -> _native.Positions:
+        """Those of `boards` and `pieces`, under `rules` and the others that it implies."""
+        count = len(boards)
+        pieces = as_pieces(pieces, count)
         if all(own is None for own in self):
-            return None, _native.Rules(height, overflow)
+            return _native.Positions(boards, pieces, None, _native.Rules(*rules))
         rows, shown = np.zeros((count, BAG + 1), np.int8), 0
         rows[:, :USED] = -1
         if self.preview is not None:
@@ -48,7 +51,8 @@ class Seen(NamedTuple):
         if self.bag is not None:
             rows[:, BAG] = _flags("bag", self.bag, (count, len(PIECES))) @ BITS
         dealer = "uniform" if self.bag is None else "bag"
-        return rows, _native.Rules(height, overflow, dealer, shown, self.held is not None)
+        implied = _native.Rules(*rules, dealer, shown, self.held is not None)
+        return _native.Positions(boards, pieces, rows, implied)
 
 
 def _flags(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]:
@@ -58,7 +62,7 @@ def _flags(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]
     return flags
 
 
-def unpacked(rows: Packed, shown: int, names: Iterable[str] = NAMES) -> dict[str, NDArray[Any]]:
+def unpacked(rows: Packed, shown: int, names: Iterable[str]) -> dict[str, NDArray[Any]]:
     """The arrays with those `names`, for a preview of `shown` pieces."""
     makers = {
         "preview": lambda: rows[:, :shown].astype(np.uint8),

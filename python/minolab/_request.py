@@ -140,9 +140,8 @@ class Request:
                 raise ValueError(f"two families are called {value.name}; give each its own name")
             value._register()
             if key == "family":
-                return value.name + (
-                    f":{value.width}" if value.width and not self._has_size else ""
-                )
+                is_sized = value.width and not self._has_size
+                return f"{value.name}:{value.width}" if is_sized else value.name
             return f"{value.name}:{value.width or 32}x{value.layers}"
         if isinstance(value, Dataset) and key in RULING:
             self._note_rules(map(value._given.get, NOTED))
@@ -177,16 +176,11 @@ class Request:
             usual: dict[str, Any] = {"height": 20, "overflow": "fit-first"}
             if function.made_for:
                 usual = json.loads(function.made_for.json())
-            usual |= self._rules_of_data(given) | {key: own for key, own in rules.items() if own}
+            data = each(given.get("data", []))
+            if data and Path(data[0], "manifest.json").is_file():
+                usual |= Dataset(Path(data[0])).rules
+            usual |= {key: own for key, own in rules.items() if own}
             preview, hold = int(given.get("preview", usual.get("preview", 0))), usual.get("hold")
             self.names.functions[name] = function.recognised(
                 int(usual["height"]), usual["overflow"], preview, bool(hold)
             )
-
-    @staticmethod
-    def _rules_of_data(given: dict[str, Any]) -> dict[str, Any]:
-        """Those in the manifest of its first dataset, if it has one."""
-        manifests = [Path(own, "manifest.json") for own in each(given.get("data", []))]
-        if not manifests or not manifests[0].is_file():
-            return {}
-        return dict(Dataset(manifests[0].parent).rules)

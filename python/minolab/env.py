@@ -41,14 +41,12 @@ class BlocksEnv(gymnasium.Env[Floats, np.int64]):
     def __init__(self, **arguments: Any) -> None:
         self._games = Games(1, **arguments)
         self.render_mode = self._games.render_mode
-        self.observation_space, self.action_space = (
-            self._games.space,
-            Discrete(self._games.rules.actions),
-        )
+        self.observation_space = self._games.space
+        self.action_space = Discrete(self._games.rules.actions)
 
     def _look(self, impossible: Bools | None = None) -> tuple[Floats, dict[str, Any]]:
         info = {key: values[0] for key, values in self._games.info(impossible).items()}
-        return self._games.native.observe()[0], info
+        return self._games.observe()[0], info
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -114,7 +112,7 @@ class BlocksVectorEnv(VectorEnv[Floats, NDArray[np.int64], NDArray[Any]]):
 
     def _look(self, impossible: Bools | None = None) -> tuple[Floats, dict[str, Any]]:
         info = _marked(self._games.info(impossible), np.ones(self.num_envs, dtype=np.bool_))
-        return self._games.native.observe(), info
+        return self._games.observe(), info
 
     def reset(
         self,
@@ -161,7 +159,7 @@ class BlocksVectorEnv(VectorEnv[Floats, NDArray[np.int64], NDArray[Any]]):
 
     def _start_again(self, ended: Bools, impossible: Bools) -> tuple[Floats, dict[str, Any]]:
         """Restarts the games that have `ended`, and puts their last state in `info`."""
-        last, final_obs = self._games.native.observe(), np.full(self.num_envs, None, dtype=object)
+        last, final_obs = self._games.observe(), np.full(self.num_envs, None, dtype=object)
         lanes = np.flatnonzero(ended).tolist()
         for lane in lanes:
             final_obs[lane] = last[lane].copy()

@@ -7,35 +7,24 @@ use minolab_core::{
     agent::{self, OwnAgent, Snapshot},
     game::ACTIONS,
 };
-use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use rayon::prelude::*;
 
 use crate::{
-    boards::{GameRules, Matrix, matrix, positions},
+    boards::{GameRules, Matrix, Positions, matrix},
     calls::{exception, interruptible, score_in_slices},
-    function::own_agent,
-    queues::Queues,
+    function::own_agents,
 };
 
-/// What some names stand for: the bytes of a file, or a Python function.
+/// A `minolab._names.Names`: what some names stand for, the bytes of a file or a Python function.
+#[derive(FromPyObject)]
 pub struct Names {
     files: BTreeMap<String, Vec<u8>>,
+    #[pyo3(from_py_with = own_agents)]
     functions: Vec<(String, OwnAgent)>,
 }
 
 impl Names {
-    /// From a `minolab._names.Names`.
-    pub fn of(names: &Bound<PyAny>) -> PyResult<Self> {
-        let functions: BTreeMap<String, Bound<PyAny>> = names.getattr("functions")?.extract()?;
-        let functions =
-            functions.into_iter().map(|(name, function)| Ok((name, own_agent(&function)?)));
-        Ok(Self {
-            files: names.getattr("files")?.extract()?,
-            functions: functions.collect::<PyResult<_>>()?,
-        })
-    }
-
     pub fn load(self) -> Result<Snapshot> {
         let mut snapshot = Snapshot::from_files(self.files)?;
         self.functions.into_iter().for_each(|(name, agent)| snapshot.insert(&name, agent));
@@ -54,8 +43,7 @@ pub struct Player(agent::Player, Snapshot);
 #[pymethods]
 impl Player {
     #[new]
-    fn new(py: Python, spec: &str, names: &Bound<PyAny>) -> PyResult<Self> {
-        let names = Names::of(names)?;
+    fn new(py: Python, spec: &str, names: Names) -> PyResult<Self> {
         interruptible(py, || {
             let mut snapshot = names.load()?;
             Ok(Self(snapshot.load(spec)?, snapshot))
@@ -79,17 +67,9 @@ impl Player {
         self.0.status().is_err()
     }
 
-    fn score<'py>(
-        &self,
-        py: Python<'py>,
-        boards: PyReadonlyArray2<u32>,
-        pieces: PyReadonlyArray1<u8>,
-        queues: Queues,
-        rules: &GameRules,
-    ) -> PyResult<Matrix<'py, f32>> {
-        let (agent, rules) = (&*self.0, rules.0);
+    fn score<'py>(&self, py: Python<'py>, positions: &Positions) -> PyResult<Matrix<'py, f32>> {
+        let (agent, &Positions(rules, ref positions)) = (&*self.0, positions);
         self.0.check(rules).map_err(exception)?;
-        let positions = positions(rules, &boards, Some(&pieces), queues)?;
         let scores = if self.0.searches() {
             // One position's search can take long, and only a call of its own can stop that.
             let each = positions

@@ -2,17 +2,17 @@
 
 use minolab_core::{
     game::{ACTIONS, Board, Piece, PlacementSet, Position, Rules, Scoring, WIDTH},
-    network::{Encoder, Head, Input},
+    network::{Encoder, Head},
 };
 use numpy::{
     Element, IntoPyArray, PyArray1, PyArray2, PyArray3, PyArrayMethods, PyReadonlyArray1,
     PyReadonlyArray2,
 };
-use pyo3::{exceptions::PyValueError, prelude::*};
+use pyo3::prelude::*;
 
 use crate::{
-    calls::{choice, exception, to_json},
-    queues::{Queues, with_queue},
+    calls::{choice, exception, value_error},
+    queues::{Queues, queue_row, with_queue},
 };
 
 pub type Matrix<'py, T> = Bound<'py, PyArray2<T>>;
@@ -34,8 +34,7 @@ impl GameRules {
         scoring: Option<(String, u64)>,
     ) -> PyResult<Self> {
         let count = |name, value: i64| {
-            u32::try_from(value)
-                .map_err(|_| PyValueError::new_err(format!("{name} cannot be {value}")))
+            u32::try_from(value).map_err(|_| value_error(format!("{name} cannot be {value}")))
         };
         let rules = Rules::new(count("height", height)?, choice("overflow", overflow)?)
             .map_err(exception)?;
@@ -47,15 +46,9 @@ impl GameRules {
 
     fn __getnewargs__(&self) -> (u32, String, String, usize, bool, Option<(String, u64)>) {
         let Self(rules) = self;
+        let (overflow, dealer) = (rules.overflow().to_string(), rules.dealer().to_string());
         let scoring = rules.scoring().map(|own| (own.table().to_string(), own.pieces()));
-        (
-            rules.height(),
-            rules.overflow().to_string(),
-            rules.dealer().to_string(),
-            rules.preview(),
-            rules.has_hold(),
-            scoring,
-        )
+        (rules.height(), overflow, dealer, rules.preview(), rules.has_hold(), scoring)
     }
 
     #[getter]
@@ -64,33 +57,93 @@ impl GameRules {
     }
 
     fn json(&self) -> PyResult<String> {
-        to_json(&self.0)
+        serde_json::to_string(&self.0).map_err(value_error)
     }
 }
 
-/// The positions of `boards` and `pieces`, each checked. With no pieces, they all hold I.
-pub fn positions(
-    rules: Rules,
-    boards: &PyReadonlyArray2<u32>,
-    pieces: Option<&PyReadonlyArray1<u8>>,
-    queues: Queues,
-) -> PyResult<Vec<Position>> {
-    let queues =
-        queues.as_ref().map(|own| own.as_slice()).transpose()?.unwrap_or_default().as_chunks().0;
-    let pieces = pieces.map(|pieces| pieces.as_slice()).transpose()?.unwrap_or_default();
-    let position = |(row, &columns): (usize, &[u32; WIDTH])| {
-        let board =
-            Board::from_columns(columns).and_then(|board| rules.check(&board).map(|()| board));
-        let board =
-            board.map_err(|cause| PyValueError::new_err(format!("boards[{row}]: {cause}")))?;
-        let number = pieces.get(row).map_or(0, |&piece| usize::from(piece));
-        let piece = Piece::ALL
-            .get(number)
-            .ok_or_else(|| PyValueError::new_err(format!("pieces[{row}] is {number}")))?;
-        let position = Position::new(board, *piece);
-        Ok(queues.get(row).map_or(position, |queue| with_queue(position, queue)))
-    };
-    boards.as_slice()?.as_chunks().0.iter().enumerate().map(position).collect()
+/// Positions under some rules. Each array is made only if it is asked for.
+#[pyclass(frozen)]
+pub struct Positions(pub Rules, pub Vec<Position>);
+
+#[pymethods]
+impl Positions {
+    /// Each board and piece is checked.
+    #[new]
+    fn new(
+        boards: PyReadonlyArray2<u32>,
+        pieces: PyReadonlyArray1<u8>,
+        queues: Queues,
+        rules: &GameRules,
+    ) -> PyResult<Self> {
+        let queues = queues.as_ref().map(|own| own.as_slice()).transpose()?.unwrap_or_default();
+        let position = |(row, (&columns, &number)): (usize, (&[u32; WIDTH], &u8))| {
+            let board = Board::from_columns(columns)
+                .and_then(|board| rules.0.check(&board).map(|()| board))
+                .map_err(|cause| value_error(format!("boards[{row}]: {cause}")))?;
+            let piece = Piece::ALL.get(usize::from(number));
+            let piece = piece.ok_or_else(|| value_error(format!("pieces[{row}] is {number}")))?;
+            let position = Position::new(board, *piece);
+            Ok(queues.as_chunks().0.get(row).map_or(position, |queue| with_queue(position, queue)))
+        };
+        let rows = boards.as_slice()?.as_chunks().0.iter().zip(pieces.as_slice()?);
+        Ok(Self(rules.0, rows.enumerate().map(position).collect::<PyResult<_>>()?))
+    }
+
+    fn __len__(&self) -> usize {
+        self.1.len()
+    }
+
+    #[getter]
+    fn rules(&self) -> GameRules {
+        GameRules(self.0)
+    }
+
+    fn boards<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, u32>> {
+        rows_of(py, self.1.iter().map(|position| *position.board.columns()))
+    }
+
+    fn pieces<'py>(&self, py: Python<'py>) -> Vector<'py, u8> {
+        PyArray1::from_iter(py, self.1.iter().map(|position| position.piece.index() as u8))
+    }
+
+    fn queues<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, i8>> {
+        rows_of(py, self.1.iter().map(queue_row))
+    }
+
+    fn encode<'py>(&self, py: Python<'py>, input: &str, piece: bool) -> PyResult<Matrix<'py, f32>> {
+        let encoder = Encoder::new(choice("the encoding", input)?, self.0);
+        let encoder = if piece { encoder } else { encoder.for_head(Head::Value) };
+        let (shape, mut outcome) = ((self.1.len(), encoder.width()), Ok(()));
+        let inputs = filled(py, shape, |zeros| outcome = encoder.write(&self.1, zeros));
+        outcome.map_err(exception).and(inputs)
+    }
+
+    fn safe<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, bool>> {
+        masks(py, self.0, self.1.len(), |row| self.0.safe_moves(&self.1[row]))
+    }
+
+    fn afterstates<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray3<u32>>> {
+        let Self(rules, positions) = self;
+        let after =
+            filled(py, (positions.len(), rules.actions() * WIDTH), |after: &mut [u32]| {
+                let rows = after.as_chunks_mut().0.chunks_mut(rules.actions());
+                for (position, after) in positions.iter().zip(rows) {
+                    for placement in rules.moves(position).iter() {
+                        if let Some(landing) = rules.outcome(position, placement) {
+                            after[placement.action()] = *landing.board.columns();
+                        }
+                    }
+                }
+            })?;
+        after.reshape([positions.len(), rules.actions(), WIDTH])
+    }
+}
+
+fn rows_of<T: Element, const N: usize>(
+    py: Python<'_>,
+    rows: impl Iterator<Item = [T; N]>,
+) -> PyResult<Matrix<'_, T>> {
+    matrix(py, rows.collect::<Vec<_>>().into_flattened(), N)
 }
 
 /// `values` as rows of `width`.
@@ -114,7 +167,7 @@ pub fn dense<'a>(rows: impl Iterator<Item = &'a [u16]>, count: usize, width: usi
 
 /// `rows` rows of `width` zeros, which `fill` then writes without the GIL. NumPy allocates them, so
 /// that a lack of memory is an exception.
-pub fn filled<'py, T: Element + Send>(
+fn filled<'py, T: Element + Send>(
     py: Python<'py>,
     (rows, width): (usize, usize),
     fill: impl FnOnce(&mut [T]) + Send,
@@ -127,16 +180,6 @@ pub fn filled<'py, T: Element + Send>(
     py.detach(|| fill(values));
     drop(writable);
     Ok(array)
-}
-
-/// The boards and pieces of `positions`.
-pub fn arrays<'py>(
-    py: Python<'py>,
-    positions: &[Position],
-) -> PyResult<(Matrix<'py, u32>, Vector<'py, u8>)> {
-    let boards: Vec<_> = positions.iter().map(|position| *position.board.columns()).collect();
-    let pieces: Vec<_> = positions.iter().map(|position| position.piece.index() as u8).collect();
-    Ok((matrix(py, boards.into_flattened(), WIDTH)?, pieces.into_pyarray(py)))
 }
 
 /// A row of the rules' actions for each of `count` sets.
@@ -157,76 +200,9 @@ pub fn masks(
     })
 }
 
-pub fn safe_masks<'py>(
-    py: Python<'py>,
-    rules: Rules,
-    positions: &[Position],
-) -> PyResult<Matrix<'py, bool>> {
-    masks(py, rules, positions.len(), |row| rules.safe_moves(&positions[row]))
-}
-
-pub fn encoded<'py>(
-    py: Python<'py>,
-    encoder: Encoder,
-    positions: &[Position],
-) -> PyResult<Matrix<'py, f32>> {
-    let mut outcome = Ok(());
-    let inputs = filled(py, (positions.len(), encoder.width()), |zeros| {
-        outcome = encoder.write(positions, zeros)
-    });
-    outcome.map_err(exception).and(inputs)
-}
-
 #[pyfunction]
 pub fn input_width(input: &str, rules: &GameRules) -> PyResult<usize> {
-    Ok(Encoder::new(choice::<Input>("the encoding", input)?, rules.0).width())
-}
-
-#[pyfunction]
-pub fn encode<'py>(
-    py: Python<'py>,
-    boards: PyReadonlyArray2<u32>,
-    pieces: Option<PyReadonlyArray1<u8>>,
-    queues: Queues,
-    input: &str,
-    rules: &GameRules,
-) -> PyResult<Matrix<'py, f32>> {
-    let encoder = Encoder::new(choice("the encoding", input)?, rules.0);
-    let encoder = if pieces.is_some() { encoder } else { encoder.for_head(Head::Value) };
-    encoded(py, encoder, &positions(rules.0, &boards, pieces.as_ref(), queues)?)
-}
-
-#[pyfunction]
-pub fn safe_actions<'py>(
-    py: Python<'py>,
-    boards: PyReadonlyArray2<u32>,
-    pieces: PyReadonlyArray1<u8>,
-    queues: Queues,
-    rules: &GameRules,
-) -> PyResult<Matrix<'py, bool>> {
-    safe_masks(py, rules.0, &positions(rules.0, &boards, Some(&pieces), queues)?)
-}
-
-#[pyfunction]
-pub fn afterstates<'py>(
-    py: Python<'py>,
-    boards: PyReadonlyArray2<u32>,
-    pieces: PyReadonlyArray1<u8>,
-    queues: Queues,
-    rules: &GameRules,
-) -> PyResult<(Bound<'py, PyArray3<u32>>, Matrix<'py, bool>)> {
-    let (rules, positions) = (rules.0, positions(rules.0, &boards, Some(&pieces), queues)?);
-    let actions = rules.actions();
-    let after = filled(py, (positions.len(), actions * WIDTH), |after: &mut [u32]| {
-        for (position, after) in positions.iter().zip(after.as_chunks_mut().0.chunks_mut(actions)) {
-            for placement in rules.moves(position).iter() {
-                if let Some(landing) = rules.outcome(position, placement) {
-                    after[placement.action()] = *landing.board.columns();
-                }
-            }
-        }
-    })?;
-    Ok((after.reshape([positions.len(), actions, WIDTH])?, safe_masks(py, rules, &positions)?))
+    Ok(Encoder::new(choice("the encoding", input)?, rules.0).width())
 }
 
 /// The rows of a piece's first rotation, top first.

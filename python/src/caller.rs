@@ -6,6 +6,7 @@
 use std::{
     cell::RefCell,
     sync::mpsc::{self, Receiver, RecvTimeoutError, Sender},
+    thread,
     time::{Duration, Instant},
 };
 
@@ -21,22 +22,7 @@ type Job = Box<dyn FnOnce(Python) -> PyResult<()> + Send>;
 thread_local!(static CALLER: RefCell<Option<Sender<Option<Job>>>> = const { RefCell::new(None) });
 
 /// The working threads' end of a call. Dropping it tells the calling thread that the work is over.
-pub struct Line(Sender<Option<Job>>);
-
-/// The calling thread's end.
-pub struct Caller(Receiver<Option<Job>>);
-
-pub fn connect() -> (Line, Caller) {
-    let (sender, receiver) = mpsc::channel();
-    (Line(sender), Caller(receiver))
-}
-
-impl Line {
-    /// Makes every thread of the current pool send its Python work down this line.
-    pub fn share(&self) {
-        rayon::broadcast(|_| CALLER.set(Some(self.0.clone())));
-    }
-}
+struct Line(Sender<Option<Job>>);
 
 impl Drop for Line {
     fn drop(&mut self) {
@@ -44,26 +30,45 @@ impl Drop for Line {
     }
 }
 
-impl Caller {
-    /// Does jobs until the work is over, and holds the GIL only for those. An exception that ends the
-    /// call cancels it, but jobs still run, so that it can save.
-    pub fn serve(self, call: &Call) -> PyResult<()> {
-        let (mut ending, mut looked) = (Ok(()), Instant::now());
-        loop {
-            let mut outcome = match self.0.recv_timeout(POLL) {
-                Ok(Some(job)) => Python::attach(job),
-                Err(RecvTimeoutError::Timeout) => Ok(()),
-                Ok(None) | Err(RecvTimeoutError::Disconnected) => return ending,
-            };
-            if looked.elapsed() >= POLL {
-                outcome = outcome.and(Python::attach(|py| py.check_signals()));
-                looked = Instant::now();
-            }
-            if outcome.is_err() {
-                call.cancel();
-            }
-            ending = ending.and(outcome);
+/// Runs `work` as `call`, on so many `threads`, while this thread does its Python work.
+pub fn serving<T: Send>(
+    call: &Call,
+    threads: usize,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> PyResult<Result<T>> {
+    let (sender, jobs) = mpsc::channel();
+    thread::scope(|scope| {
+        let worker = scope.spawn(move || {
+            let line = Line(sender);
+            call.run_on(threads, || {
+                rayon::broadcast(|_| CALLER.set(Some(line.0.clone())));
+                work()
+            })
+        });
+        let served = serve(jobs, call);
+        let outcome = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        served.map(|()| outcome)
+    })
+}
+
+/// Does jobs until the work is over, and holds the GIL only for those. An exception that ends the
+/// call cancels it, but jobs still run, so that it can save.
+fn serve(jobs: Receiver<Option<Job>>, call: &Call) -> PyResult<()> {
+    let (mut ending, mut looked) = (Ok(()), Instant::now());
+    loop {
+        let mut outcome = match jobs.recv_timeout(POLL) {
+            Ok(Some(job)) => Python::attach(job),
+            Err(RecvTimeoutError::Timeout) => Ok(()),
+            Ok(None) | Err(RecvTimeoutError::Disconnected) => return ending,
+        };
+        if looked.elapsed() >= POLL {
+            outcome = outcome.and(Python::attach(|py| py.check_signals()));
+            looked = Instant::now();
         }
+        if outcome.is_err() {
+            call.cancel();
+        }
+        ending = ending.and(outcome);
     }
 }
 

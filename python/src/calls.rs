@@ -5,7 +5,6 @@ use std::{
     io,
     ops::Range,
     sync::{Arc, Mutex, PoisonError},
-    thread,
     time::Instant,
 };
 
@@ -16,7 +15,7 @@ use pyo3::{
 };
 use rayon::{ThreadPool, prelude::*};
 
-use crate::caller::{POLL, connect};
+use crate::caller::{POLL, serving};
 
 /// The games that advance together for an agent that runs Python code. It is asked from one thread.
 pub const BOARDS_AT_ONCE: usize = 16_384;
@@ -30,7 +29,7 @@ pub fn exception(error: Error) -> PyErr {
         return io::Error::new(cause.kind(), error.to_string()).into();
     }
     match error.kind() {
-        ErrorKind::Usage | ErrorKind::Data => PyValueError::new_err(error.to_string()),
+        ErrorKind::Usage | ErrorKind::Data => value_error(&error),
         ErrorKind::Interrupted => PyKeyboardInterrupt::new_err(()),
         _ => PyRuntimeError::new_err(error.to_string()),
     }
@@ -62,20 +61,7 @@ pub fn run<T: Send>(
     work: impl FnOnce() -> Result<T> + Send,
 ) -> PyResult<T> {
     let threads = threads.map_or_else(|| pool().map(|pool| pool.current_num_threads()), Ok)?;
-    py.detach(|| {
-        let (line, caller) = connect();
-        thread::scope(|scope| {
-            let worker = scope.spawn(move || {
-                call.run_on(threads, || {
-                    line.share();
-                    work()
-                })
-            });
-            let served = caller.serve(call);
-            let outcome = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            served.and_then(|()| outcome.map_err(exception))
-        })
-    })
+    py.detach(|| serving(call, threads, work))?.map_err(exception)
 }
 
 /// Scores `count` positions on every thread, `chunk` at a time. It is called without the GIL.
@@ -100,9 +86,7 @@ pub fn score_in_slices(
         let (start, end) = (Instant::now(), count.min(all.len() + size));
         let chunks = (all.len()..end).into_par_iter().step_by(chunk);
         let scored = chunks.map(|first| score(first..end.min(first + chunk)));
-        pool.install(|| scored.collect::<Vec<_>>())
-            .into_iter()
-            .for_each(|scores| all.extend(scores));
+        all.extend(pool.install(|| scored.collect::<Vec<_>>()).into_iter().flatten());
         size *= if start.elapsed() < POLL / 8 { 8 } else { 1 };
         if looked.elapsed() > POLL {
             Python::attach(|py| py.check_signals())?;
@@ -114,9 +98,9 @@ pub fn score_in_slices(
 
 /// One of the core's enums, from its name on the command line.
 pub fn choice<T: serde::de::DeserializeOwned>(what: &str, name: &str) -> PyResult<T> {
-    minolab_core::named(name).map_err(|cause| PyValueError::new_err(format!("{what} is {cause}")))
+    minolab_core::named(name).map_err(|cause| value_error(format!("{what} is {cause}")))
 }
 
-pub fn to_json(value: &impl serde::Serialize) -> PyResult<String> {
-    serde_json::to_string(value).map_err(|cause| PyRuntimeError::new_err(cause.to_string()))
+pub fn value_error(cause: impl ToString) -> PyErr {
+    PyValueError::new_err(cause.to_string())
 }

@@ -3,13 +3,13 @@
 use std::{ffi::OsString, ops::ControlFlow, sync::Arc};
 
 use minolab_core::{Call, Error, Progress, Result, cli, evaluate::Measurement};
-use pyo3::{exceptions::PyValueError, prelude::*};
+use pyo3::prelude::*;
 use serde_json::{Map, Value};
 
 use crate::{
     agent::Names,
     caller::{ask, tell},
-    calls::{exception, interruptible, run},
+    calls::{exception, interruptible, run, value_error},
 };
 
 /// The command line. It takes over the process, and returns the exit status.
@@ -27,8 +27,7 @@ pub fn flags(command: &str) -> String {
 /// One result of `eval --json`, in the commands' own words.
 #[pyfunction]
 pub fn describe(result: &str) -> PyResult<String> {
-    let result = serde_json::from_str::<Measurement>(result);
-    result.map(|own| own.to_string()).map_err(|cause| PyValueError::new_err(cause.to_string()))
+    Ok(serde_json::from_str::<Measurement>(result).map_err(value_error)?.to_string())
 }
 
 /// One run of a command, in which `names` stand for their agents.
@@ -38,8 +37,7 @@ pub struct Command(Call);
 #[pymethods]
 impl Command {
     #[new]
-    fn new(py: Python, names: &Bound<PyAny>) -> PyResult<Self> {
-        let names = Names::of(names)?;
+    fn new(py: Python, names: Names) -> PyResult<Self> {
         interruptible(py, || Ok(Self(names.load()?.known_to(Call::new()))))
     }
 

@@ -1,25 +1,21 @@
 //! Many games, stepped together.
 
 use minolab_core::{
+    Result,
     env::Env,
     game::{Placement, PlacementSet, Scoring},
-    network::Encoder,
 };
-use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
-use pyo3::{exceptions::PyValueError, prelude::*};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
 
 use crate::{
-    boards::{GameRules, Matrix, Vector, arrays, encoded, masks, positions},
-    calls::{choice, exception},
-    queues::queues,
+    boards::{GameRules, Matrix, Positions, Vector, masks},
+    calls::{exception, value_error},
 };
 
 #[pyclass(module = "minolab._native")]
 pub struct Games {
     env: Env,
-    /// The name of its encoding.
-    input: String,
-    encoder: Encoder,
     /// Each game's safe placements.
     safe: Vec<PlacementSet>,
     /// Whether a step has left each game with none.
@@ -37,6 +33,15 @@ impl Games {
         self.over[lane] || self.is_truncated(lane)
     }
 
+    /// Plays `moves`, and returns the lines of each. The games that had `ended` start again.
+    fn play(&mut self, moves: &[Option<Placement>], ended: &[bool]) -> Result<Vec<u32>> {
+        let lines = self.env.step(moves)?;
+        (0..moves.len()).filter(|&lane| ended[lane]).for_each(|lane| self.env.restart(lane));
+        self.find_safe();
+        self.over = self.safe.iter().map(|safe| safe.is_empty()).collect();
+        Ok(lines)
+    }
+
     fn find_safe(&mut self) {
         let rules = self.env.rules();
         let games = self.env.positions().iter().zip(self.env.games());
@@ -51,31 +56,18 @@ impl Games {
 #[pymethods]
 impl Games {
     #[new]
-    fn new(
-        rules: &GameRules,
-        input: &str,
-        seeds: Vec<u64>,
-        most_moves: Option<u64>,
-    ) -> PyResult<Self> {
-        let encoder = Encoder::new(choice("observation", input)?, rules.0);
-        let mut games = Self {
-            over: vec![false; seeds.len()],
-            env: Env::new(rules.0, seeds).map_err(exception)?,
-            input: input.into(),
-            encoder,
-            safe: Vec::new(),
-            most_moves: most_moves
-                .into_iter()
-                .chain(rules.0.scoring().map(Scoring::pieces))
-                .min()
-                .unwrap_or(u64::MAX),
-        };
+    fn new(rules: &GameRules, seeds: Vec<u64>, most_moves: Option<u64>) -> PyResult<Self> {
+        let over = vec![false; seeds.len()];
+        let env = Env::new(rules.0, seeds).map_err(exception)?;
+        let pieces = rules.0.scoring().map_or(u64::MAX, Scoring::pieces);
+        let most_moves = most_moves.unwrap_or(u64::MAX).min(pieces);
+        let mut games = Self { env, safe: Vec::new(), over, most_moves };
         games.find_safe();
         Ok(games)
     }
 
-    fn __getnewargs__(&self) -> (GameRules, &str, Vec<u64>, u64) {
-        (GameRules(self.env.rules()), &self.input, Vec::new(), self.most_moves)
+    fn __getnewargs__(&self) -> (GameRules, Vec<u64>, u64) {
+        (GameRules(self.env.rules()), Vec::new(), self.most_moves)
     }
 
     fn __getstate__(&self) -> (String, Vec<bool>) {
@@ -96,14 +88,9 @@ impl Games {
     }
 
     /// Gives each of `lanes` a board and a piece.
-    fn set_positions(
-        &mut self,
-        lanes: Vec<usize>,
-        boards: PyReadonlyArray2<u32>,
-        pieces: PyReadonlyArray1<u8>,
-    ) -> PyResult<()> {
-        let given = positions(self.env.rules(), &boards, Some(&pieces), None)?;
-        for (lane, at) in lanes.into_iter().zip(given).filter(|&(lane, _)| lane < self.over.len()) {
+    fn set_positions(&mut self, lanes: Vec<usize>, given: &Positions) -> PyResult<()> {
+        let games = self.over.len();
+        for (lane, at) in lanes.into_iter().zip(&given.1).filter(|&(lane, _)| lane < games) {
             self.env.set_position(lane, at.board, at.piece).map_err(exception)?;
         }
         self.find_safe();
@@ -115,7 +102,7 @@ impl Games {
         for (lane, seed) in lanes {
             match seed {
                 _ if lane >= self.safe.len() => {
-                    return Err(PyValueError::new_err(format!("there is no game {lane}")));
+                    return Err(value_error(format!("there is no game {lane}")));
                 }
                 Some(seed) => self.env.reseed(lane, seed),
                 None => self.env.restart(lane),
@@ -166,48 +153,22 @@ impl Games {
                 Some(_) => None,
             };
             if let Some(fault) = fault {
-                return Err(PyValueError::new_err(format!(
-                    "action {action} in game {lane} is impossible: {fault}"
-                )));
+                let fault = format!("action {action} in game {lane} is impossible: {fault}");
+                return Err(value_error(fault));
             }
             moves.push(placement.filter(|_| !ended[lane]));
         }
-        let lines: Vec<_> = py
-            .detach(|| {
-                let lines = self
-                    .env
-                    .step(&moves)?
-                    .iter()
-                    .map(|&lines| rules.reward(lines) as f32)
-                    .collect();
-                (0..moves.len())
-                    .filter(|&lane| ended[lane])
-                    .for_each(|lane| self.env.restart(lane));
-                self.find_safe();
-                self.over = self.safe.iter().map(|safe| safe.is_empty()).collect();
-                Ok(lines)
-            })
-            .map_err(exception)?;
-        Ok((
-            lines.into_pyarray(py),
-            self.over.clone().into_pyarray(py),
-            impossible.into_pyarray(py),
-        ))
+        let lines = py.detach(|| self.play(&moves, &ended)).map_err(exception)?;
+        let rewards = PyArray1::from_iter(py, lines.iter().map(|&own| rules.reward(own) as f32));
+        Ok((rewards, PyArray1::from_slice(py, &self.over), impossible.into_pyarray(py)))
     }
 
     fn truncated<'py>(&self, py: Python<'py>) -> Vector<'py, bool> {
-        (0..self.safe.len())
-            .map(|lane| self.is_truncated(lane))
-            .collect::<Vec<_>>()
-            .into_pyarray(py)
+        PyArray1::from_iter(py, (0..self.safe.len()).map(|lane| self.is_truncated(lane)))
     }
 
     fn any_ended(&self) -> bool {
         (0..self.over.len()).any(|lane| self.has_ended(lane))
-    }
-
-    fn observe<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, f32>> {
-        encoded(py, self.encoder, self.env.positions())
     }
 
     /// A game that is over allows action 0, so that a masked softmax has something to take.
@@ -218,25 +179,16 @@ impl Games {
         })
     }
 
-    fn positions<'py>(&self, py: Python<'py>) -> PyResult<(Matrix<'py, u32>, Vector<'py, u8>)> {
-        arrays(py, self.env.positions())
+    fn positions(&self) -> Positions {
+        Positions(self.env.rules(), self.env.positions().into())
     }
 
     fn lines<'py>(&self, py: Python<'py>) -> Vector<'py, u64> {
-        self.env.games().iter().map(|game| game.lines()).collect::<Vec<_>>().into_pyarray(py)
+        PyArray1::from_iter(py, self.env.games().iter().map(|game| game.lines()))
     }
 
     fn points<'py>(&self, py: Python<'py>) -> Vector<'py, u64> {
         let scoring = self.env.rules().scoring().unwrap_or_default();
-        self.env
-            .games()
-            .iter()
-            .map(|game| scoring.total(game.clears()))
-            .collect::<Vec<_>>()
-            .into_pyarray(py)
-    }
-
-    fn queues<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py, i8>> {
-        queues(py, self.env.positions())
+        PyArray1::from_iter(py, self.env.games().iter().map(|game| scoring.total(game.clears())))
     }
 }

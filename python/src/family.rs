@@ -107,11 +107,8 @@ impl engine::Family for Family {
         let engine = ask(move |py| {
             let State { parameters, first, second } = state;
             let arrays = [parameters, first, second].map(|values| values.into_pyarray(py));
-            family.call_method1(
-                py,
-                "_engine",
-                (size_of(size), arrays, size.head.loss().to_string()),
-            )
+            let loss = size.head.loss().to_string();
+            family.call_method1(py, "_engine", (size_of(size), arrays, loss))
         })?;
         Ok(Box::new(Training::new(engine, size)?))
     }

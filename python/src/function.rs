@@ -1,32 +1,33 @@
 //! A Python callable as an agent.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use minolab_core::{
     Result,
     agent::{Agent, Fallible, OwnAgent, Scores, VisiblePieces},
-    game::{Board, MAX_PREVIEW, PlacementSet, Position, Rules, WIDTH},
+    game::{Board, MAX_PREVIEW, PlacementSet, Position, Rules},
 };
 use numpy::{IntoPyArray, PyReadonlyArray2, PyUntypedArrayMethods};
-use pyo3::{exceptions::PyValueError, prelude::*};
+use pyo3::prelude::*;
 
 use crate::{
-    boards::{GameRules, arrays, floats, matrix},
+    boards::{GameRules, Positions, floats},
     caller::ask,
-    calls::BOARDS_AT_ONCE,
-    queues::queues,
+    calls::{BOARDS_AT_ONCE, value_error},
 };
 
-/// The agent of a `minolab._function.Function`.
-pub fn own_agent(function: &Bound<PyAny>) -> PyResult<OwnAgent> {
+/// The agents of a `dict` of `minolab._function.Function`s.
+pub fn own_agents(functions: &Bound<PyAny>) -> PyResult<Vec<(String, OwnAgent)>> {
+    let functions: BTreeMap<String, Bound<PyAny>> = functions.extract()?;
+    functions.into_iter().map(|(name, function)| Ok((name, own_agent(&function)?))).collect()
+}
+
+fn own_agent(function: &Bound<PyAny>) -> PyResult<OwnAgent> {
     let made_for: Option<Bound<GameRules>> = function.getattr("made_for")?.extract()?;
-    let (wanted, of_afterstates) = (
-        function.getattr("wanted")?.extract::<Vec<String>>()?,
-        function.getattr("head")?.eq("afterstate")?,
-    );
+    let wanted: Vec<String> = function.getattr("wanted")?.extract()?;
+    let of_afterstates = function.getattr("head")?.eq("afterstate")?;
     let takes = |name: &str| wanted.iter().any(|own| own == name);
-    let own =
-        Function { function: Arc::new(function.clone().unbind()), wants_more: !wanted.is_empty() };
+    let own = Function(Arc::new(function.clone().unbind()));
     let agent: Arc<dyn Agent> = if of_afterstates {
         let judge = Fallible::of_afterstates(move |rules, left| own.score_boards(rules, left));
         Arc::new(judge.in_batches_of(BOARDS_AT_ONCE))
@@ -46,37 +47,31 @@ pub fn own_agent(function: &Bound<PyAny>) -> PyResult<OwnAgent> {
     })
 }
 
-struct Function {
-    function: Arc<Py<PyAny>>,
-    /// Whether it takes more than boards and pieces.
-    wants_more: bool,
-}
+struct Function(Arc<Py<PyAny>>);
 
 impl Function {
     fn score_actions(&self, rules: Rules, positions: &[Position]) -> Result<Vec<Scores>> {
-        let (function, positions, wants_more) =
-            (self.function.clone(), positions.to_vec(), self.wants_more);
+        let (function, positions) = (self.0.clone(), positions.to_vec());
         ask(move |py| {
-            let (boards, pieces) = arrays(py, &positions)?;
-            let more = wants_more.then(|| queues(py, &positions)).transpose()?;
-            let arguments = (boards, pieces, more, GameRules(rules));
+            let positions = Bound::new(py, Positions(rules, positions))?;
             let answer: PyReadonlyArray2<f32> =
-                function.bind(py).call_method1("score_actions", arguments)?.extract()?;
-            let rows = positions.iter().zip(answer.as_slice()?.chunks(answer.shape()[1]));
+                function.bind(py).call_method1("score_actions", (&positions,))?.extract()?;
+            let rows = positions.get().1.iter().zip(answer.as_slice()?.chunks(answer.shape()[1]));
             rows.map(|(position, row)| safe_scores(rules, position, row)).collect()
         })
     }
 
+    /// Each board that is `left` goes with the pieces of the position that it came from.
     fn score_boards(&self, rules: Rules, left: &[(&Position, Board, u32)]) -> Result<Vec<f32>> {
-        let boards: Vec<_> = left.iter().map(|(_, board, _)| *board.columns()).collect();
-        let lines: Vec<_> = left.iter().map(|&(.., lines)| lines as u8).collect();
-        let parents: Option<Vec<_>> =
-            self.wants_more.then(|| left.iter().map(|own| *own.0).collect());
-        let function = self.function.clone();
+        let after = |&(parent, board, lines): &(&Position, Board, u32)| {
+            let mut position = *parent;
+            position.board = board;
+            (position, lines as u8)
+        };
+        let (positions, lines): (Vec<_>, Vec<_>) = left.iter().map(after).unzip();
+        let function = self.0.clone();
         ask(move |py| {
-            let boards = matrix(py, boards.into_flattened(), WIDTH)?;
-            let more = parents.map(|parents| queues(py, &parents)).transpose()?;
-            let arguments = (boards, lines.into_pyarray(py), more, GameRules(rules));
+            let arguments = (Positions(rules, positions), lines.into_pyarray(py));
             floats(function.bind(py).call_method1("score_boards", arguments)?)
         })
     }
@@ -89,7 +84,7 @@ fn safe_scores(rules: Rules, position: &Position, row: &[f32]) -> PyResult<Score
     let scores: Scores =
         safe.iter().map(|placement| (placement, row[placement.action()])).collect();
     if scores.best().is_none() && !safe.is_empty() {
-        return Err(PyValueError::new_err(format!(
+        return Err(value_error(format!(
             "the policy's score is -inf for every safe action of piece {} on the board {:?}",
             position.piece,
             position.board.columns()

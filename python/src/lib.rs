@@ -25,7 +25,7 @@ mod _native {
     #[pymodule_export]
     use super::{
         agent::{Player, built_in_names},
-        boards::{GameRules, afterstates, draw, encode, input_width, safe_actions},
+        boards::{GameRules, Positions, draw, input_width},
         command::{Command, describe, flags, main},
         dataset::{Batches, Dataset, Rows},
         env::Games,

@@ -1,8 +1,7 @@
 //! The preview, the hold and the bag of many positions, as one array that `minolab._queues` reads.
 
 use minolab_core::game::{MAX_PREVIEW, Piece, Position};
-use numpy::{IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray2};
-use pyo3::prelude::*;
+use numpy::PyReadonlyArray2;
 
 /// A position's row: the pieces shown and the held one, with −1 for none, whether the hold has been
 /// used, and a bit for each piece left in the bag.
@@ -18,19 +17,12 @@ pub fn with_queue(position: Position, &[ref shown @ .., held, used, bag]: &Row) 
     position.with_preview(&shown).with_held(piece(held)).with_hold_used(used != 0).with_bag(&left)
 }
 
-pub fn queues<'py>(py: Python<'py>, positions: &[Position]) -> PyResult<Bound<'py, PyArray2<i8>>> {
-    let row = |position: &Position| {
-        let mut row: Row = [-1; _];
-        let [shown @ .., held, used, bag] = &mut row;
-        shown
-            .iter_mut()
-            .zip(position.preview())
-            .for_each(|(own, piece)| *own = piece.index() as i8);
-        *held = position.held().map_or(-1, |piece| piece.index() as i8);
-        *used = position.has_used_hold().into();
-        *bag = position.bag().map(|piece| 1 << piece.index()).sum();
-        row
-    };
-    let values = positions.iter().map(row).collect::<Vec<_>>().into_flattened();
-    values.into_pyarray(py).reshape([positions.len(), size_of::<Row>()])
+pub fn queue_row(position: &Position) -> Row {
+    let mut row: Row = [-1; _];
+    let [shown @ .., held, used, bag] = &mut row;
+    shown.iter_mut().zip(position.preview()).for_each(|(own, piece)| *own = piece.index() as i8);
+    *held = position.held().map_or(-1, |piece| piece.index() as i8);
+    *used = position.has_used_hold().into();
+    *bag = position.bag().map(|piece| 1 << piece.index()).sum();
+    row
 }

@@ -79,13 +79,10 @@ impl Training {
                 let Update { step, rate, keep, later_share, clip_norm, rule, .. } = update;
                 let momentum =
                     if let Rule::Sgd { momentum } = rule { Some(momentum) } else { None };
-                let (each, update) =
-                    (targets.len() / samples, (step, rate, keep, later_share, clip_norm, momentum));
-                engine.call_method1(
-                    py,
-                    "step",
-                    (matrix(py, inputs, width)?, matrix(py, targets, each)?, update),
-                )?;
+                let update = (step, rate, keep, later_share, clip_norm, momentum);
+                let each = targets.len() / samples;
+                let arguments = (matrix(py, inputs, width)?, matrix(py, targets, each)?, update);
+                engine.call_method1(py, "step", arguments)?;
             }
             Ok(start.elapsed() / count)
         };

@@ -1,4 +1,4 @@
-"""The losses that heads have. Each gives every parameter its gradient, and returns the mean loss."""
+"""The heads' losses. Each gives every parameter its gradient, and returns the mean loss."""
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +14,7 @@ def _huber(outputs: Tensor, targets: Tensor) -> Tensor:
 
 
 def _cross_entropy(outputs: Tensor, targets: Tensor) -> Tensor:
-    """The outputs are a row for each sample, or else a row of one for each placement that counts."""
+    """There is a row of outputs for each sample, or one output for each placement that counts."""
     counted, shares = targets >= 0, targets.clamp_min(0) / len(targets)
     by_sample = outputs.shape == targets.shape
     if by_sample:
