@@ -8,31 +8,26 @@ import os
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 SEEDS = (1, 2, 3)
 SMALL = "--height 5 --method play --moves 40k"
-Result = dict[str, Any]
 
 
-def minolab(line: str, seed: int, *paths: str | Path) -> Result:
+def minolab(line: str, seed: int, *paths: str | Path) -> Any:
     command = [os.environ.get("MINOLAB", "minolab"), *line.split(), *map(str, paths)]
-    done = subprocess.run(
-        [*command, "--seed", str(seed), "--json", "--quiet"], check=True, stdout=subprocess.PIPE
-    )
-    answer: Result = json.loads(done.stdout)
-    return answer
+    return json.loads(subprocess.check_output([*command, "--seed", str(seed), "--json", "--quiet"]))
 
 
 def figure(value: float) -> str:
     return f"{float(f'{value:.3g}'):,.0f}" if value >= 100 else f"{value:.1f}"
 
 
-def over_seeds(measure: Callable[[int], Result]) -> str:
+def over_seeds(results: Iterable[Any]) -> str:
     """The mean of the seeds' figures, and their range."""
-    lines = [measure(seed)["mean_lines"] for seed in SEEDS]
+    lines = [result["mean_lines"] for result in results]
     return f"{figure(statistics.mean(lines))} ({figure(min(lines))} to {figure(max(lines))})"
 
 
@@ -41,18 +36,13 @@ def row(*cells: str) -> None:
 
 
 def evaluated(line: str) -> str:
-    return over_seeds(lambda seed: minolab(f"eval {line}", seed)["results"][0])
+    return over_seeds(minolab(f"eval {line}", seed)["results"][0] for seed in SEEDS)
 
 
 def searches(_: Path) -> None:
     mcts = "bcts,search=mcts,nodes=160"
-    for agent in (
-        "bcts",
-        "bcts,depth=1",
-        "bcts,search=minimax,nodes=160",
-        mcts,
-        f"{mcts},prior=policy",
-    ):
+    minimax = "bcts,search=minimax,nodes=160"
+    for agent in ("bcts", "bcts,depth=1", minimax, mcts, f"{mcts},prior=policy"):
         rules = (SMALL, f"{SMALL} --dealer bag", "--height 10 --dealer worst --games 150")
         row(f"`{agent}`", *(evaluated(f"{agent} {each}") for each in rules))
     for preview in (1, 2):
@@ -61,27 +51,20 @@ def searches(_: Path) -> None:
 
 def optimisers(out: Path) -> None:
     for name in ("ga", "hill-climbing", "annealing", "beam", "cross-entropy", "cma-es"):
+        line = f"tune --optimizer {name} --height 10 --steps 200 --moves 40M --generations 1000"
+        runs = (minolab(line, seed, "--out", out / f"{name}-{seed}.json") for seed in SEEDS)
+        row(f"`{name}`", over_seeds(run["result"] for run in runs))
 
-        def measure(seed: int, name: str = name) -> Result:
-            line = f"tune --optimizer {name} --height 10 --steps 200 --moves 40M --generations 1000"
-            result: Result = minolab(line, seed, "--out", out / f"{name}-{seed}.json")["result"]
-            return result
 
-        row(f"`{name}`", over_seeds(measure))
+def learnt(name: str, seed: int, folder: Path) -> Any:
+    line = f"improve --method {name} --height 10 --backups 500k --reviews 1 --device cpu"
+    minolab(line, seed, "--out", folder)
+    return minolab("eval --method splitting --moves 1M", seed, folder)["results"][0]
 
 
 def learners(out: Path) -> None:
     for name in ("value-iteration", "q-learning", "sarsa"):
-
-        def measure(seed: int, name: str = name) -> Result:
-            folder = out / f"{name}-{seed}"
-            line = f"improve --method {name} --height 10 --backups 500k --reviews 1 --device cpu"
-            minolab(line, seed, "--out", folder)
-            line = "eval --method splitting --moves 1M"
-            result: Result = minolab(line, seed, folder)["results"][0]
-            return result
-
-        row(f"`{name}`", over_seeds(measure))
+        row(f"`{name}`", over_seeds(learnt(name, seed, out / f"{name}-{seed}") for seed in SEEDS))
 
 
 def main() -> None:

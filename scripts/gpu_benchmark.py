@@ -11,7 +11,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -48,13 +47,9 @@ class NoFigure(Exception):
     """Says why a trial gave none."""
 
 
-@dataclass
 class Benchmark:
-    minolab: str
-    wanted: str | None
-    saved_in: Path | None
-
-    def __post_init__(self) -> None:
+    def __init__(self, minolab: str, wanted: str | None, saved_in: Path | None) -> None:
+        self.minolab, self.wanted, self.saved_in = minolab, wanted, saved_in
         self.deadline = time.monotonic() + TOTAL_SECONDS
         self.figures: dict[str, Any] = {"self_play": {}, "rows": []}
         self.missing = 0
