@@ -54,9 +54,8 @@ fn by_best_method(job: Job, settings: &EvalSettings) -> Result<Measurement> {
         (Err(error), Some(seconds)) if error.kind() == ErrorKind::Other && !must_split => {
             let deadline = Some(Instant::now() + Duration::from_secs_f64(seconds / 5.0));
             let mut result = play::measure(Job { deadline, ..job }, settings)?;
-            result
-                .warnings
-                .push("there was too little time for splitting; allow more --seconds".into());
+            let warning = "there was too little time for splitting; allow more --seconds";
+            result.warnings.push(warning.into());
             Ok(result)
         }
         (outcome, _) => outcome,
@@ -83,11 +82,9 @@ fn prefers_splitting(job: Job, settings: &EvalSettings) -> Result<bool> {
         job.agent.decide(job.rules, boards.positions());
         speed = speed.max(boards.positions().len() as f64 / start.elapsed().as_secs_f64());
     }
-    let limits = [
-        settings.moves.map(|moves| moves as f64),
-        settings.seconds.map(|seconds| 0.9 * seconds * speed),
-    ];
-    let budget = limits.into_iter().flatten().reduce(f64::min);
+    let in_time = settings.seconds.map(|seconds| 0.9 * seconds * speed);
+    let budget =
+        settings.moves.map(|moves| moves as f64).into_iter().chain(in_time).reduce(f64::min);
     let play_cost = play::games_for(settings.precision.unwrap_or(0.1)) as f64 * tally.moves as f64
         / tally.deaths;
     // A smaller population is rougher than a few dozen games. An agent too slow even for that can

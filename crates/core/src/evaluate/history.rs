@@ -99,13 +99,7 @@ impl History {
         let counts_alone =
             played.deaths >= AS_SURE * effective_deaths || width(counted) < width(weighted);
         let estimate = counted.filter(|_| counts_alone).or(weighted);
-        Reading {
-            burn_in: start.step,
-            estimate,
-            effective_deaths,
-            played,
-            shortfall: shortfall(start),
-            tallies,
-        }
+        let (burn_in, shortfall) = (start.step, shortfall(start));
+        Reading { burn_in, tallies, estimate, effective_deaths, played, shortfall }
     }
 }

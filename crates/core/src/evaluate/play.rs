@@ -73,10 +73,8 @@ impl<'a> Games<'a> {
 
     /// Plays `numbers` on this thread.
     pub fn play_here(&self, mut numbers: Range<u64>) -> Tally {
-        self.run(self.agent.games_at_once(), &mut || numbers.next(), &|_| {})
-            .iter()
-            .map(|(_, tally)| tally)
-            .sum()
+        let games = self.run(self.agent.games_at_once(), &mut || numbers.next(), &|_| {});
+        games.iter().map(|(_, tally)| tally).sum()
     }
 
     /// Advances up to `lanes` games together until `draw` has no more numbers or time is up.
@@ -179,24 +177,17 @@ pub(super) fn measure(job: Job, settings: &EvalSettings) -> Result<Measurement> 
         }
         if end == wanted {
             let reached = interval::precision(interval::from_games(&games));
-            match settings.precision.zip(reached) {
-                Some((asked, reached)) if reached > asked && wanted < most => {
-                    wanted =
-                        most.min((wanted as f64 * (reached / asked).powi(2) * 1.03).ceil() as u64)
-                }
-                _ => break,
+            let Some((asked, reached)) = settings.precision.zip(reached) else { break };
+            if !(reached > asked && wanted < most) {
+                break;
             }
+            wanted = most.min((wanted as f64 * (reached / asked).powi(2) * 1.03).ceil() as u64);
         }
     }
 
     let total: Tally = games.iter().sum();
-    let mut result = Measurement::new(
-        job,
-        Method::Play,
-        total,
-        start.elapsed().as_secs_f64(),
-        interval::from_games(&games),
-    );
+    let (seconds, estimate) = (start.elapsed().as_secs_f64(), interval::from_games(&games));
+    let mut result = Measurement::new(job, Method::Play, total, seconds, estimate);
     result.game_lines =
         games.iter().filter(|game| game.deaths > 0.0).map(|game| game.lines as u64).collect();
     result.cut_games = (0..games.len()).filter(|&number| games[number].deaths == 0.0).collect();

@@ -4,7 +4,7 @@
 //! those. Otherwise it is resampled in whichever of them is rarest. So the followed boards spread to
 //! the extremes of every measure, at a cost that is the sum of their bins and not the product.
 
-use std::{array, sync::LazyLock};
+use std::sync::LazyLock;
 
 use super::Bins;
 use crate::{
@@ -152,12 +152,9 @@ pub(super) fn rarest_bins(boards: &[Signs], favour: f64) -> Vec<u16> {
     let by_move = |signs: &Signs| {
         let Opinion { score, regret } = signs.opinion?;
         let confidence = (SCORE_LEVELS * (score - lowest) / (highest - lowest)) as i32;
-        // A board that is dangerous, and that the agent thinks safe, is rare by the first.
-        let levels = [
-            i32::from(signs.profile.danger / 40) * 16 + confidence.clamp(0, 15),
-            (2.0 * regret.ln_1p()) as i32,
-        ];
-        Some(array::from_fn::<_, 2, _>(|index| bin_of(SHAPES + index, levels[index])))
+        // A board that is dangerous, and that the agent thinks safe, has a rare boldness.
+        let boldness = i32::from(signs.profile.danger / 40) * 16 + confidence.clamp(0, 15);
+        Some([bin_of(SHAPES, boldness), bin_of(SHAPES + 1, (2.0 * regret.ln_1p()) as i32)])
     };
     let by_moves: Vec<_> = boards.iter().map(by_move).collect();
     let mut weights = vec![0.0; BINS];

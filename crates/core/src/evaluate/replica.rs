@@ -273,10 +273,8 @@ impl<W: Witness> Replica<W> {
                     return Some(rules.first_position(generator));
                 };
                 counts.played.lines += f64::from(landing.lines);
-                if let Some(count) =
-                    counts.played.clears.get_mut(landing.lines.wrapping_sub(1) as usize)
-                {
-                    *count += 1;
+                if landing.lines > 0 {
+                    counts.played.clears[landing.lines as usize - 1] += 1;
                 }
                 let (board, profile) = (landing.board, Profile::of(&landing.board));
                 if lane < surveyed {
@@ -305,11 +303,8 @@ impl<W: Witness> Replica<W> {
         order.sort_unstable();
         for keys in order.chunk_by(|a, b| a.bin() == b.bin()) {
             let bin = keys.iter().map(|key| &walkers[key.index()]);
-            let usual = if rarity::is_by_danger(keys[0].bin()) {
-                copies.by_danger
-            } else {
-                copies.by_rarity
-            };
+            let by_danger = rarity::is_by_danger(keys[0].bin());
+            let usual = if by_danger { copies.by_danger } else { copies.by_rarity };
             let weight: f64 = bin.clone().map(|walker| walker.weight).sum();
             let count = usual.max(weight.ceil() as usize);
             resample(self.rules, &mut self.generator, bin, count, |position, weight, past| {

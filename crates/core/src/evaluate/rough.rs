@@ -23,17 +23,18 @@ use crate::{
 /// the right boards, which one in [`THINNING`] does without bias.
 const FULL_BURN_IN: u64 = 150;
 const THINNING: usize = 3;
+const BOARDS_PER_BIN: usize = 7;
 
 /// One population of weighted boards that follows an agent.
 pub(crate) struct RoughReplica {
     rules: Rules,
     generator: Generator,
     bins: Bins,
-    boards_per_bin: usize,
     /// Its boards, each with its weight.
     env: Env<f64>,
-    /// Steps left before counting starts.
-    burn_in: u64,
+    pub steps: u64,
+    /// The steps before counting starts.
+    pub burn_in: u64,
     pub tally: Tally,
 }
 
@@ -44,16 +45,11 @@ pub(super) fn decisions(agent: &dyn Agent, rules: Rules, positions: &[Position])
 }
 
 impl RoughReplica {
-    pub fn new(
-        rules: Rules,
-        mut generator: Generator,
-        bins: Bins,
-        boards_per_bin: usize,
-        burn_in: u64,
-    ) -> Self {
+    pub fn new(rules: Rules, mut generator: Generator, bins: Bins) -> Self {
+        let burn_in = 10 * u64::from(rules.height());
         let queue = Queue::start(rules, &mut generator);
         let (env, tally) = (Env::empty(rules), Tally::default());
-        let mut replica = Self { rules, generator, bins, boards_per_bin, env, burn_in, tally };
+        let mut replica = Self { rules, generator, bins, env, steps: 0, burn_in, tally };
         let first = Walker { board: Board::EMPTY, queue, weight: 1.0, past: () };
         replica.refill(std::iter::once(&first));
         replica
@@ -77,7 +73,7 @@ impl RoughReplica {
     }
 
     fn play(&mut self, decisions: &[Decision]) {
-        let Self { rules, env, tally, generator, bins, burn_in, .. } = self;
+        let Self { rules, env, tally, generator, bins, steps, burn_in, .. } = self;
         let mut walkers = Vec::with_capacity(decisions.len());
         let mut order = Vec::with_capacity(decisions.len());
         env.advance(
@@ -85,7 +81,7 @@ impl RoughReplica {
             |lane| decisions[lane].placement,
             #[inline(always)]
             |Turn { lane, outcome, .. }, &mut weight| {
-                let counted = if *burn_in > 0 { 0.0 } else { weight };
+                let counted = if steps < burn_in { 0.0 } else { weight };
                 tally.moves += 1;
                 tally.candidates += u64::from(decisions[lane].candidates);
                 let (board, queue) = if let Some((landing, left)) = outcome {
@@ -101,7 +97,7 @@ impl RoughReplica {
                 None
             },
         );
-        self.burn_in = self.burn_in.saturating_sub(1);
+        self.steps += 1;
         order.sort_unstable();
         for bin in order.chunk_by(|a, b| a.bin() == b.bin()) {
             self.refill(bin.iter().map(|key| &walkers[key.index()]));
@@ -109,10 +105,8 @@ impl RoughReplica {
     }
 
     fn refill<'a>(&mut self, bin: impl Iterator<Item = &'a Walker<()>> + Clone) {
-        let count = match self.burn_in > FULL_BURN_IN {
-            true => self.boards_per_bin.div_ceil(THINNING).max(2),
-            false => self.boards_per_bin,
-        };
+        let is_thin = self.steps + FULL_BURN_IN < self.burn_in;
+        let count = if is_thin { BOARDS_PER_BIN.div_ceil(THINNING) } else { BOARDS_PER_BIN };
         resample(self.rules, &mut self.generator, bin, count, |position, weight, ()| {
             self.env.push(position, weight)
         });
@@ -133,30 +127,22 @@ pub(crate) fn rough_estimate(
             .play(0..(moves / scoring.pieces()).max(8), &|_| {})?;
         return Ok(Some(points::estimate(scoring, &games)));
     }
-    let burn_in = 10 * u64::from(rules.height());
-    let replica = |index| {
-        RoughReplica::new(rules, Purpose::Selection.stream(seed, index), Bins::Standard, 7, burn_in)
-    };
-    let mut replicas: Vec<_> = (0..REPLICAS).map(replica).collect();
-    let goes_on = |replica: &RoughReplica, steps: u64| {
-        steps < 2 * burn_in || replica.tally.moves < moves / REPLICAS
-    };
+    let generators = (0..REPLICAS).map(|index| Purpose::Selection.stream(seed, index));
+    let mut replicas: Vec<_> =
+        generators.map(|generator| RoughReplica::new(rules, generator, Bins::Standard)).collect();
+    let goes_on =
+        |own: &RoughReplica| own.steps < 2 * own.burn_in || own.tally.moves < moves / REPLICAS;
     if takes_one_batch(agent) {
-        for steps in 0.. {
-            let going: Vec<_> = replicas.iter_mut().filter(|own| goes_on(own, steps)).collect();
-            if going.is_empty() {
-                break;
-            }
+        while replicas.iter().any(goes_on) {
+            let going = replicas.iter_mut().filter(|own| goes_on(own)).collect();
             RoughReplica::step_together(going, agent);
             agent.status().and(cancel::check())?;
         }
     } else {
         replicas.par_iter_mut().try_for_each(|replica| {
-            let mut steps = 0;
-            while goes_on(replica, steps) {
+            while goes_on(replica) {
                 replica.step(agent);
                 agent.status().and(cancel::check())?;
-                steps += 1;
             }
             Result::<()>::Ok(())
         })?;
@@ -172,7 +158,8 @@ mod tests {
     fn resampling_keeps_the_total_weight() {
         let (agent, generator) =
             (crate::heuristic::published("bcts").unwrap(), Purpose::Probe.stream(0, 0));
-        let mut replica = RoughReplica::new(Rules::default(), generator, Bins::Standard, 5, 0);
+        let mut replica = RoughReplica::new(Rules::default(), generator, Bins::Standard);
+        replica.burn_in = 0;
         (0..100).for_each(|_| replica.step(&agent));
         assert!((replica.env.games().iter().sum::<f64>() - 1.0).abs() < 1e-9);
         assert!(replica.env.positions().iter().any(|position| position.board.height() > 15));

@@ -85,8 +85,7 @@ impl Pool {
 /// Each network's mean over its seeds, with a 95% interval that holds the variation of training and
 /// the error of measuring. If no network has a second seed, it can hold only the latter.
 pub(crate) fn pooled_means(networks: &[Vec<Estimate>]) -> Vec<Estimate> {
-    let seeds: Vec<_> = networks.iter().map(|seeds| Seeds::of(seeds)).collect();
-    let pool = Pool::of(seeds.iter().flatten());
+    let SeedComparisons { networks: seeds, pool } = SeedComparisons::new(networks);
     let estimate = |(seeds, measured): (&Option<Seeds>, &Vec<Estimate>)| match (seeds, &pool) {
         (Some(seeds), Some(pool)) => seeds.estimate(pool),
         _ => mean_of_ends(measured),

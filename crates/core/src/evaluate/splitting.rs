@@ -185,22 +185,16 @@ pub(crate) fn follow<W: Witness>(
         // A flaw on ordinary boards is found only by playing, so it gets the moves once it shows.
         let played = reading.played.deaths;
         let rests_on_play = played < MANY_DEATHS && reading.effective_deaths < 3.0 * played;
-        copies = if rests_on_play && settings.boards.is_none() && focus == Focus::Danger {
-            FEW_COPIES
-        } else {
-            population.copies()
-        };
+        let thins = rests_on_play && settings.boards.is_none() && focus == Focus::Danger;
+        copies = if thins { FEW_COPIES } else { population.copies() };
         let reached = reading.estimate.and_then(interval::precision);
         let shares = [
             job.share_of_time(start),
             settings.moves.map(|budget| moves as f64 / budget as f64),
             settings.precision.zip(reached).map(|(asked, reached)| (asked / reached).powi(2)),
         ];
-        job.report(shares, &|| match reading
-            .estimate
-            .and_then(|estimate| estimate.mean)
-            .zip(reached)
-        {
+        let mean = reading.estimate.and_then(|estimate| estimate.mean);
+        job.report(shares, &|| match mean.zip(reached) {
             Some((mean, reached)) => {
                 format!("splitting: {} lines ±{:.0}%", figure(mean), 100.0 * reached)
             }
@@ -211,65 +205,55 @@ pub(crate) fn follow<W: Witness>(
     let (all, seconds) = (ensemble.total(Counts::weighted), start.elapsed().as_secs_f64());
     if ensemble.steps < lengths.fewest {
         let needed = population.moves_for(2 * lengths.fewest) * seconds / all.moves.max(1) as f64;
+        let needed = needed.max(2.0 * settings.seconds.unwrap_or(0.0)).ceil() as u64;
         return Err(failure!(
             "splitting needs about {} for {} on this machine; allow that many --seconds, or get a lower bound from `eval --method play`",
-            text::counted(
-                needed.max(2.0 * settings.seconds.unwrap_or(0.0)).ceil() as u64,
-                "second"
-            ),
+            text::counted(needed, "second"),
             job.name
         ));
     }
     let played = ensemble.total(|counts| counts.played);
-    let (estimate, mut warnings) = conclude(&reading, played);
+    let (estimate, warning) = conclude(&reading, played);
+    let mut result = Measurement::new(job, Method::Splitting, played, seconds, estimate);
+    result.warnings.extend(warning);
     let is_small = population.boards < 4;
     let is_wide = interval::precision(estimate).is_none_or(|reached| reached > 0.15);
     let is_rough = population.focus == Focus::DangerAlone || (is_small && is_wide);
     if is_rough && settings.boards.is_none() {
-        warnings.push(format!(
+        result.warnings.push(format!(
             "the budget allowed only {} replicas of {} boards a bin, so the estimate is rough",
             population.replicas, population.boards
         ));
     }
-    let mut result = Measurement::new(job, Method::Splitting, played, seconds, estimate);
     (result.moves, result.moves_per_second) = (all.moves, all.moves as f64 / seconds);
     result.at_least = interval::from_count(reading.played).low.min(estimate.low);
     result.plain_lines = Some(reading.played.lines);
     result.clears = Some(reading.played.clears);
     result.plain_deaths = Some(reading.played.deaths as u64);
-    result.warnings = warnings;
     result.warn_if_wider_than(settings.precision);
-    let witnesses = ensemble.replicas.into_iter().zip(&reading.tallies);
-    Ok(Followed {
-        result,
-        burn_in: reading.burn_in,
-        witnesses: witnesses.map(|(replica, tally)| (replica.witness, tally.deaths)).collect(),
-    })
+    let witnesses = ensemble.replicas.into_iter().map(|replica| replica.witness);
+    let witnesses = witnesses.zip(reading.tallies.iter().map(|tally| tally.deaths)).collect();
+    Ok(Followed { result, burn_in: reading.burn_in, witnesses })
 }
 
-/// The estimate to report, and the reasons to doubt it. `played` includes the burn-in.
-fn conclude(reading: &Reading, played: Tally) -> (Estimate, Vec<String>) {
+/// The estimate to report, and any reason to doubt it. `played` includes the burn-in.
+fn conclude(reading: &Reading, played: Tally) -> (Estimate, Option<String>) {
     let Some(mut estimate) = reading.estimate else {
         let warning = "no board died, so there is only a lower bound; allow a larger budget";
-        let warnings = (played.deaths == 0.0).then(|| warning.into());
-        return (interval::from_count(played), warnings.into_iter().collect());
+        return (interval::from_count(played), (played.deaths == 0.0).then(|| warning.into()));
     };
     if interval::rules_out(played, estimate.low) {
         let warning = format!(
             "plain play lost {}, more than splitting allows for, so the figure is that of plain play",
             text::counted(played.deaths as u64, "game")
         );
-        return (interval::from_count(played), vec![warning]);
+        return (interval::from_count(played), Some(warning));
     }
-    let mut warnings = Vec::new();
-    if let Some(shortfall) = reading.shortfall {
-        estimate.low *= 1.0 - shortfall;
-        if shortfall > 0.05 {
-            warnings.push(format!(
-                "games were still settling after a burn-in of {} steps, so the estimate may be too high; allow a larger budget or --burn-in",
-                whole(reading.burn_in)
-            ));
-        }
-    }
-    (estimate, warnings)
+    let shortfall = reading.shortfall.unwrap_or(0.0);
+    estimate.low *= 1.0 - shortfall;
+    let warning = format!(
+        "games were still settling after a burn-in of {} steps, so the estimate may be too high; allow a larger budget or --burn-in",
+        whole(reading.burn_in)
+    );
+    (estimate, (shortfall > 0.05).then_some(warning))
 }

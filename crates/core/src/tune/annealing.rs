@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     genes::Genes,
-    search::{Candidate, Context, Search, rank},
+    search::{Candidate, Context, Search, fittest},
 };
 
 /// The last temperature, as a share of the first.
@@ -26,19 +26,15 @@ impl Search for Annealing {
     }
 
     /// Offers each neighbour in turn, under Metropolis's rule.
-    fn tell(&mut self, context: &mut Context, mut results: Vec<Candidate>) {
+    fn tell(&mut self, context: &mut Context, results: Vec<Candidate>) {
         let temperature = context.settings.first_temperature() * COLDEST.powf(context.done);
         let step = |current: Candidate, offer: Candidate| {
             let ratio = (offer.tally.fitness() + 1e-9) / (current.tally.fitness() + 1e-9);
-            if context.generator.random::<f64>() < ratio.powf(1.0 / temperature) {
-                offer
-            } else {
-                current
-            }
+            let is_taken = context.generator.random::<f64>() < ratio.powf(1.0 / temperature);
+            if is_taken { offer } else { current }
         };
         self.current = results.iter().cloned().reduce(step);
-        rank(&mut results);
-        self.best = results.into_iter().next();
+        self.best = fittest(results, 1).pop();
     }
 
     fn standing(&self) -> Vec<Candidate> {

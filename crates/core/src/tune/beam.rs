@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     genes::Genes,
-    search::{Candidate, Context, Search},
+    search::{Candidate, Context, Search, fittest},
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ impl Search for Beam {
     }
 
     fn tell(&mut self, context: &mut Context, results: Vec<Candidate>) {
-        self.kept = context.elite(results);
+        self.kept = fittest(results, context.settings.elite_count());
     }
 
     fn standing(&self) -> Vec<Candidate> {

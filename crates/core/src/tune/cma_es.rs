@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     genes::Genes,
-    search::{Candidate, Context, Search, rank},
+    search::{Candidate, Context, Search, fittest},
 };
 
 type Vector = Vec<f64>;
@@ -71,18 +71,13 @@ impl Search for CmaEs {
         };
         self.samples = (0..population).map(sample).collect();
         let point = |(_, shaped): &(_, Vector)| {
-            space.normalised(
-                self.mean
-                    .iter()
-                    .zip(shaped)
-                    .map(|(mean, shift)| (mean + self.step * shift) as f32)
-                    .collect(),
-            )
+            let shifted = self.mean.iter().zip(shaped);
+            space.normalised(shifted.map(|(mean, shift)| (mean + self.step * shift) as f32))
         };
         self.samples.iter().map(point).collect()
     }
 
-    fn tell(&mut self, _: &mut Context, mut results: Vec<Candidate>) {
+    fn tell(&mut self, _: &mut Context, results: Vec<Candidate>) {
         let mut ranked: Vec<_> = results.iter().zip(std::mem::take(&mut self.samples)).collect();
         ranked.sort_by(|a, b| b.0.tally.fitness().total_cmp(&a.0.tally.fitness()));
         let (parents, len, n) = (ranked.len() / 2, self.mean.len(), self.mean.len() as f64);
@@ -106,12 +101,8 @@ impl Search for CmaEs {
 
         // While the step is far too small, the path would stretch the covariance too fast.
         let steady = f64::from(length < 1.4 + 2.0 / (n + 1.0));
-        extend(
-            &mut self.covariance_path,
-            (4.0 + mass / n) / (n + 4.0 + 2.0 * mass / n),
-            steady * mass,
-            &shaped,
-        );
+        let path_rate = (4.0 + mass / n) / (n + 4.0 + 2.0 * mass / n);
+        extend(&mut self.covariance_path, path_rate, steady * mass, &shaped);
         let by_path = 2.0 / ((n + 1.3).powi(2) + mass);
         let by_parents =
             (2.0 * (mass - 2.0 + 1.0 / mass) / ((n + 2.0).powi(2) + mass)).min(1.0 - by_path);
@@ -123,9 +114,7 @@ impl Search for CmaEs {
             }
         }
         self.rescale();
-        rank(&mut results);
-        results.truncate(parents);
-        self.parents = results;
+        self.parents = fittest(results, parents);
     }
 
     fn standing(&self) -> Vec<Candidate> {

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
+    Initialisation,
     genes::Genes,
-    search::{Candidate, Context, Search},
+    search::{Candidate, Context, Search, fittest},
 };
 
 /// The best of the last generation. The next is drawn from a normal distribution fitted to them.
@@ -16,7 +17,7 @@ pub(super) struct CrossEntropy {
 impl Search for CrossEntropy {
     fn ask(&mut self, context: &mut Context) -> Vec<Genes> {
         if self.elite.is_empty() {
-            return context.anywhere();
+            return context.anywhere(Initialisation::Opposition);
         }
         let (space, count) = (context.space, self.elite.len() as f32);
         // Without noise the spread collapses long before the mean arrives. It fades to 0.
@@ -30,15 +31,13 @@ impl Search for CrossEntropy {
         let normals: Vec<_> = (0..space.len).map(fit).collect();
         let population = context.settings.population;
         let draw = |_| {
-            space.normalised(
-                normals.iter().map(|(mean, spread)| mean + spread * context.normal()).collect(),
-            )
+            space.normalised(normals.iter().map(|(mean, spread)| mean + spread * context.normal()))
         };
         (0..population).map(draw).collect()
     }
 
     fn tell(&mut self, context: &mut Context, results: Vec<Candidate>) {
-        self.elite = context.elite(results);
+        self.elite = fittest(results, context.settings.elite_count());
     }
 
     fn standing(&self) -> Vec<Candidate> {

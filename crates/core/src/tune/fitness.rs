@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::{
     Fitness, TuneSettings,
     genes::{Genes, Space},
-    search::{Candidate, rank},
+    search::{Candidate, fittest},
 };
 use crate::{
     Progress, Result,
@@ -47,28 +47,17 @@ impl<'a> FitnessEvaluator<'a> {
             .then(|| Player::of("", heuristic.clone().into(), &on_cpu))
             .transpose()?;
         let agent: &dyn Agent = searcher.as_deref().unwrap_or(&heuristic);
-        let fitness =
-            if self.rules.scoring().is_some() { Fitness::Games } else { self.settings.fitness };
-        let TuneSettings { games, game_cap, steps, .. } = *self.settings;
-        let tally = match fitness {
-            Fitness::Games => {
-                Games { cap: game_cap, ..Games::new(agent, self.rules, purpose, self.seed) }
-                    .play_here(round * games..(round + 1) * games)
+        let TuneSettings { fitness, games, game_cap, steps, .. } = *self.settings;
+        let tally = if fitness == Fitness::Games || self.rules.scoring().is_some() {
+            Games { cap: game_cap, ..Games::new(agent, self.rules, purpose, self.seed) }
+                .play_here(round * games..(round + 1) * games)
+        } else {
+            let generator = purpose.stream(self.seed, round);
+            let mut replica = RoughReplica::new(self.rules, generator, Bins::Coarse);
+            while replica.steps < replica.burn_in + steps && !cancel::requested() {
+                replica.step(agent);
             }
-            Fitness::Splitting => {
-                let burn_in = 10 * u64::from(self.rules.height());
-                let mut replica = RoughReplica::new(
-                    self.rules,
-                    purpose.stream(self.seed, round),
-                    Bins::Coarse,
-                    7,
-                    burn_in,
-                );
-                (0..burn_in + steps)
-                    .take_while(|_| !cancel::requested())
-                    .for_each(|_| replica.step(agent));
-                replica.tally
-            }
+            replica.tally
         };
         cancel::check().map(|()| tally)
     }
@@ -99,8 +88,8 @@ impl<'a> FitnessEvaluator<'a> {
                     .map(|trial| self.trial(&finalist.genes, Purpose::Selection, trial));
                 finalist.tally += trials.collect::<Result<Vec<_>>>()?.iter().sum();
             }
-            rank(&mut finalists);
-            finalists.truncate(finalists.len().div_ceil(2));
+            let half = finalists.len().div_ceil(2);
+            finalists = fittest(finalists, half);
         }
         self.heuristic(&finalists[0].genes)
     }

@@ -1,7 +1,7 @@
 //! The record of one generation.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 /// How one generation did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,12 +20,8 @@ pub struct Generation {
 impl Generation {
     /// Its figures by name. `step` is its number, from 1.
     pub(crate) fn record(&self, step: u64) -> Map<String, Value> {
-        let figures = [
-            ("step", step.into()),
-            ("best", self.best.into()),
-            ("mean", self.mean.into()),
-            ("moves", self.moves.into()),
-        ];
-        figures.into_iter().map(|(name, value)| (name.into(), value)).collect()
+        let Self { best, mean, moves, .. } = self;
+        let record = json!({ "step": step, "best": best, "mean": mean, "moves": moves });
+        record.as_object().cloned().unwrap_or_default()
     }
 }

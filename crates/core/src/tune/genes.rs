@@ -34,19 +34,16 @@ impl Space {
         genes.iter().map(|gene| self.lowest() + 1.0 - gene).collect()
     }
 
-    pub fn normalised(self, mut genes: Genes) -> Genes {
-        if !self.signed {
-            genes.iter_mut().for_each(|gene| *gene = gene.max(0.0));
-        }
+    pub fn normalised(self, genes: impl IntoIterator<Item = f32>) -> Genes {
+        let allowed = |gene: f32| if self.signed { gene } else { gene.max(0.0) };
+        let genes: Genes = genes.into_iter().map(allowed).collect();
         let total: f32 = genes.iter().map(|gene| gene.abs()).sum();
-        genes
-            .iter()
-            .map(|gene| if total.is_normal() { gene / total } else { self.unit() })
-            .collect()
+        let share = |gene| if total.is_normal() { gene / total } else { self.unit() };
+        genes.into_iter().map(share).collect()
     }
 
     /// The mean of several genes, normalised.
     pub fn centre<'a>(self, all: impl Iterator<Item = &'a Genes> + Clone) -> Genes {
-        self.normalised((0..self.len).map(|i| all.clone().map(|genes| genes[i]).sum()).collect())
+        self.normalised((0..self.len).map(|i| all.clone().map(|genes| genes[i]).sum()))
     }
 }

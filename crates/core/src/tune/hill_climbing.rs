@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     genes::Genes,
-    search::{Candidate, Context, Search, rank},
+    search::{Candidate, Context, Search, fittest},
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -25,15 +25,14 @@ impl Search for HillClimbing {
         context.around(self.current.as_slice(), 1.0)
     }
 
-    fn tell(&mut self, context: &mut Context, mut results: Vec<Candidate>) {
+    fn tell(&mut self, context: &mut Context, results: Vec<Candidate>) {
         // The best of many neighbours flatters, so progress is judged by the point already chosen.
         if self.current.is_some() {
             let fitness = results[0].tally.fitness();
             self.stalled = if fitness > self.record { 0 } else { self.stalled + 1 };
             self.record = self.record.max(fitness);
         }
-        rank(&mut results);
-        self.current = results.into_iter().next();
+        self.current = fittest(results, 1).pop();
         if self.stalled >= context.settings.patience_of_climb() {
             self.summits.extend(self.current.take());
             (self.record, self.stalled) = (0.0, 0);
@@ -41,9 +40,7 @@ impl Search for HillClimbing {
     }
 
     fn standing(&self) -> Vec<Candidate> {
-        let mut all: Vec<_> = self.summits.iter().chain(&self.current).cloned().collect();
-        rank(&mut all);
-        all
+        fittest(self.summits.iter().chain(&self.current).cloned().collect(), usize::MAX)
     }
 }
 

@@ -30,6 +30,7 @@ use serde_json::{Value, json};
 use self::{fitness::FitnessEvaluator, search::Context, state::State};
 use crate::{
     Destination, Error, Progress, Result,
+    error::{failure, require},
     game::{Purpose, Rules},
     heuristic::{Heuristic, WeightsFile},
     paths::Shown,
@@ -70,7 +71,7 @@ pub(crate) fn run(
 ) -> Result<Tuned> {
     settings.check(rules)?;
     let path = &out.path;
-    crate::error::require!(
+    require!(
         !path.is_dir() && path.file_name().is_some(),
         "{} is a folder; tune writes a file, such as weights.json",
         path.shown()
@@ -108,22 +109,16 @@ fn tune_locked(
             Err(_) => {}
         }
     }
-    let mut checkpoint = Checkpoint {
-        settings: identity,
-        state: State::new(settings.optimizer),
-        history: Vec::new(),
-    };
+    let state = State::new(settings.optimizer);
+    let mut checkpoint = Checkpoint { settings: identity, state, history: Vec::new() };
     if checkpoint_path.exists() {
         let earlier = store::read_json::<Checkpoint>(&checkpoint_path, CHECKPOINT);
         match earlier.and_then(|earlier| {
             store::check_identity(path, &earlier.settings, &checkpoint.settings).map(|()| earlier)
         }) {
             Ok(earlier) => {
-                progress.note(&format!(
-                    "resuming {} from generation {}",
-                    path.shown(),
-                    earlier.history.len()
-                ));
+                let generation = earlier.history.len();
+                progress.note(&format!("resuming {} from generation {generation}", path.shown()));
                 checkpoint = earlier;
             }
             Err(refusal) if !out.force => return Err(refusal),
@@ -165,12 +160,8 @@ fn evolve(
         store::write_json(path, CHECKPOINT, checkpoint)?;
         let generation = checkpoint.history.len() as u64;
         let generator = Purpose::Breeding.stream(evaluator.seed, generation);
-        let mut context = Context {
-            settings,
-            space: evaluator.space,
-            generator,
-            done: settings.share_done(&checkpoint.history),
-        };
+        let done = settings.share_done(&checkpoint.history);
+        let mut context = Context { settings, space: evaluator.space, generator, done };
         let search = checkpoint.state.search();
         let results = evaluator.evaluate(search.ask(&mut context), generation)?;
         let moves = checkpoint.history.last().map_or(0, |last| last.moves)
@@ -193,9 +184,7 @@ fn evolve(
 
 /// The result in `path`, if it is this run's.
 fn finished(path: &Path, identity: &Value) -> Result<Tuned> {
-    let mend = |cause| {
-        crate::error::failure!("{cause}; choose another --out, or add --force to replace it")
-    };
+    let mend = |cause| failure!("{cause}; choose another --out, or add --force to replace it");
     let file = WeightsFile::read(path).map_err(mend)?;
     if file.settings.is_null() {
         return Err(mend(Error::in_file(path, "it holds weights that `tune` did not write")));

@@ -33,16 +33,14 @@ impl Context<'_> {
         self.generator.sample(StandardNormal)
     }
 
-    /// The best few of `results`, best first.
-    pub fn elite(&self, mut results: Vec<Candidate>) -> Vec<Candidate> {
-        rank(&mut results);
-        results.truncate(self.settings.elite_count());
-        results
-    }
-
-    /// A population of random points.
-    pub fn anywhere(&mut self) -> Vec<Genes> {
-        Initialisation::Opposition.draw(self.settings.population, self.space, &mut self.generator)
+    /// A population of random points, and under opposition their opposites too.
+    pub fn anywhere(&mut self, initialisation: Initialisation) -> Vec<Genes> {
+        let Self { settings, space, generator, .. } = self;
+        let mut all: Vec<_> = (0..settings.population).map(|_| space.draw(generator)).collect();
+        if initialisation == Initialisation::Opposition {
+            all.extend(all.iter().map(|genes| space.opposite(genes)).collect::<Vec<_>>());
+        }
+        all.into_iter().map(|genes| space.normalised(genes)).collect()
     }
 
     /// A population of `centres`, then of their neighbours in turn, `reach` × `sigma` away. The
@@ -50,15 +48,13 @@ impl Context<'_> {
     /// the points are random.
     pub fn around(&mut self, centres: &[Candidate], reach: f32) -> Vec<Genes> {
         if centres.is_empty() {
-            return self.anywhere();
+            return self.anywhere(Initialisation::Opposition);
         }
         let (space, population) = (self.space, self.settings.population);
         let spread = reach * self.settings.sigma * space.unit();
         let point = |(place, centre): (usize, &Candidate)| match place < centres.len() {
             true => centre.genes.clone(),
-            false => space.normalised(
-                centre.genes.iter().map(|gene| gene + spread * self.normal()).collect(),
-            ),
+            false => space.normalised(centre.genes.iter().map(|at| at + spread * self.normal())),
         };
         centres.iter().cycle().take(population).enumerate().map(point).collect()
     }
@@ -71,8 +67,11 @@ pub(super) struct Candidate {
     pub tally: Tally,
 }
 
-pub(super) fn rank(candidates: &mut [Candidate]) {
+/// The `count` fittest of `candidates`, best first.
+pub(super) fn fittest(mut candidates: Vec<Candidate>, count: usize) -> Vec<Candidate> {
     candidates.sort_by(|a, b| b.tally.fitness().total_cmp(&a.tally.fitness()));
+    candidates.truncate(count);
+    candidates
 }
 
 #[cfg(test)]
@@ -86,8 +85,8 @@ mod tests {
     /// The distance from a known summit that `optimizer` ends at. If `saving`, its state goes
     /// through a checkpoint at every generation.
     fn miss(optimizer: SearchMethod, space: Space, saving: bool) -> f32 {
-        let summit = space
-            .normalised((0..space.len).map(|i| space.lowest() * 2.0 + 1.0 + i as f32).collect());
+        let summit =
+            space.normalised((0..space.len).map(|i| space.lowest() * 2.0 + 1.0 + i as f32));
         let distance =
             |genes: &Genes| genes.iter().zip(&summit).map(|(a, b)| (a - b).abs()).sum::<f32>();
         let (settings, mut state) = (TuneSettings::default(), State::new(optimizer));
