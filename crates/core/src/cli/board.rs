@@ -34,13 +34,11 @@ impl BoardFlag {
         }
         let board: Board = text.parse().map_err(|cause| Error::in_file(name, cause))?;
         if let Some(row) = board.covered_empty_row() {
-            return Err(Error::in_file(
-                name,
-                format!(
-                    "row {} from the floor is empty under a filled one, which no game reaches; leave out the falling piece, or if the rows are written floor first, put the top row first",
-                    row + 1
-                ),
-            ));
+            let fault = format!(
+                "row {} from the floor is empty under a filled one, which no game reaches; leave out the falling piece, or if the rows are written floor first, put the top row first",
+                row + 1
+            );
+            return Err(Error::in_file(name, fault));
         }
         rules
             .check(&board)

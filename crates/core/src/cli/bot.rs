@@ -45,10 +45,7 @@ impl Args {
         rules.check_fair("bot")?;
         let usual = rules.height().max(Rules::default().height());
         let ceiling = self.game_flags.rules.height.unwrap_or(usual);
-        Bot::new(player, rules, ceiling, self.game_flags.setup().seed())?.serve(
-            io::stdin().lock(),
-            io::stdout().lock(),
-            console,
-        )
+        let mut bot = Bot::new(player, rules, ceiling, self.game_flags.setup().seed())?;
+        bot.serve(io::stdin().lock(), io::stdout().lock(), console)
     }
 }

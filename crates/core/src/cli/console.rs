@@ -24,6 +24,7 @@ pub struct Outcome {
     pub text: String,
 }
 
+#[derive(Default)]
 pub(super) struct Console<'a> {
     /// The program that takes the news, if one has called the command.
     host: Option<&'a dyn Progress>,
@@ -54,19 +55,12 @@ impl<'a> Console<'a> {
     pub fn new(json: bool, quiet: bool) -> Self {
         let terminal = io::stderr().is_terminal()
             && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-        Self {
-            host: None,
-            outcome: OnceLock::new(),
-            json,
-            quiet,
-            terminal,
-            stage: Mutex::new(None),
-        }
+        Self { json, quiet, terminal, ..Self::default() }
     }
 
     /// One that prints nothing. `host` gets updates at the pace of a terminal.
     pub fn hosted(host: &'a dyn Progress) -> Self {
-        Self { host: Some(host), terminal: true, ..Self::new(false, false) }
+        Self { host: Some(host), terminal: true, ..Self::default() }
     }
 
     /// Prints a command's result: `value` under `--json`, and otherwise `text`.
@@ -90,10 +84,8 @@ impl<'a> Console<'a> {
     }
 
     pub fn error(&self, error: &Error) {
-        log(&format!(
-            "{}{error}",
-            if matches!(error, Error::Interrupted) { "" } else { "error: " }
-        ));
+        let label = if matches!(error, Error::Interrupted) { "" } else { "error: " };
+        log(&format!("{label}{error}"));
     }
 
     /// Takes the progress bar off the screen.
@@ -146,18 +138,15 @@ impl Progress for Console<'_> {
         }
         stage.shown = now;
         let mut message = match total {
-            0 => format!("{} {}", whole(done), detail()),
-            _ => format!("{:.0}%, {}", 100.0 * done as f64 / total as f64, detail()),
+            0 => format!("{} ", whole(done)),
+            _ => format!("{:.0}%, ", 100.0 * done as f64 / total as f64),
         };
         if (stage.head_start + 1..total).contains(&done) {
             let left = (now - stage.began).as_secs_f64() * (total - done) as f64
                 / (done - stage.head_start) as f64;
-            message = message.replacen(
-                ", ",
-                &format!(", {}:{:02} left, ", left as u64 / 60, left as u64 % 60),
-                1,
-            );
+            message += &format!("{}:{:02} left, ", left as u64 / 60, left as u64 % 60);
         }
+        message += &detail();
         match (self.host, &stage.bar) {
             (Some(host), _) => host.update(name, done, total, &|| message.clone()),
             (_, Some(bar)) => {

@@ -34,36 +34,26 @@ impl Args {
         let model = Source::model(&self.model, "export")?;
         let is_input =
             |out| Model::locate(self.model.as_ref()).canonicalize().is_ok_and(|input| input == out);
+        let out = path.display().to_string();
         if path.canonicalize().is_ok_and(is_input) {
             return Err(failure!(
-                "this command reads {}, so it cannot replace it; choose another file",
-                path.display()
+                "this command reads {out}, so it cannot replace it; choose another file"
             ));
         }
         let bytes = if compact { model.to_compact_bytes() } else { Some(model.to_onnx()?) };
+        let blueprint = &model.blueprint;
         let bytes = bytes.ok_or_else(|| {
-            failure!(
-                "--compact needs an mlp on patterns, patterns-rows or patterns-shapes, with no policy head; this is {}",
-                model.blueprint
-            )
+            failure!("--compact needs an mlp on patterns, patterns-rows or patterns-shapes, with no policy head; this is {blueprint}")
         })?;
         if path.exists() && !self.force && store::file_checksum(&path)? != store::checksum(&bytes) {
             return Err(failure!(
-                "{} already exists; choose another file, or add --force to replace it",
-                path.display()
+                "{out} already exists; choose another file, or add --force to replace it"
             ));
         }
         store::write(&path, &bytes)?;
-        let (blueprint, out) = (&model.blueprint, path.display().to_string());
-        console.result(
-            &json!({ "out": out, "inputs": blueprint.inputs(), "outputs": blueprint.outputs() }),
-            || {
-                format!(
-                    "{out} holds {blueprint}: input [batch, {}] to output [batch, {}]",
-                    blueprint.inputs(),
-                    blueprint.outputs()
-                )
-            },
-        )
+        let (inputs, outputs) = (blueprint.inputs(), blueprint.outputs());
+        console.result(&json!({ "out": out, "inputs": inputs, "outputs": outputs }), || {
+            format!("{out} holds {blueprint}: input [batch, {inputs}] to output [batch, {outputs}]")
+        })
     }
 }

@@ -81,49 +81,31 @@ impl Args {
         let explanation = player.explain(rules, position)?;
         console.result(&explanation, || {
             let choice = explanation.choice.map(|index| &explanation.placements[index]);
-            let verdict = match choice {
-                Some(choice) => match rules.piece_placed(&position, choice.placement) {
-                    Some(piece) => {
-                        let hold = if choice.hold {
-                            format!("holds {}, and ", self.piece)
-                        } else {
-                            String::new()
-                        };
-                        format!(
-                            "{name} {hold}plays {piece} as {} at column {}.",
-                            choice.shape, choice.column
-                        )
-                    }
-                    None => format!("{name} holds {}, to see the next piece.", self.piece),
-                },
-                None => format!("Every placement of {} loses.", self.piece),
+            let placed = choice.and_then(|choice| rules.piece_placed(&position, choice.placement));
+            let current = self.piece;
+            let verdict = match (choice, placed) {
+                (Some(Explained { hold, shape, column, .. }), Some(piece)) => {
+                    let hold = if *hold { format!("holds {current}, and ") } else { String::new() };
+                    format!("{name} {hold}plays {piece} as {shape} at column {column}.")
+                }
+                (Some(_), None) => format!("{name} holds {current}, to see the next piece."),
+                (None, _) => format!("Every placement of {current} loses."),
             };
-            format!(
-                "Rules: {rules}\n\n{}\n{verdict}\n\n{}",
-                draw(rules, position, choice),
-                reasons(&explanation)
-            )
+            let (board, reasons) = (draw(rules, position, choice), reasons(&explanation));
+            format!("Rules: {rules}\n\n{board}\n{verdict}\n\n{reasons}")
         })
     }
 }
 
 /// The board, with the chosen placement marked `@`.
-fn draw(
-    rules: Rules,
-    position @ Position { board, .. }: Position,
-    choice: Option<&Explained>,
-) -> String {
+fn draw(rules: Rules, position: Position, choice: Option<&Explained>) -> String {
     let cells = choice.map_or([0; WIDTH], |choice| rules.cells_filled(&position, choice.placement));
-    let top = (board.height() + 4)
+    let top = (position.board.height() + 4)
         .min(rules.height())
         .max(cells.iter().map(|column| u32::BITS - column.leading_zeros()).max().unwrap_or(0));
     let line = |row: u32| {
-        let marked = board
-            .row_text(row)
-            .chars()
-            .zip(cells)
-            .map(|(cell, column)| if column >> row & 1 == 1 { '@' } else { cell })
-            .collect::<String>();
+        let mark = |(cell, column): (char, u32)| if column >> row & 1 == 1 { '@' } else { cell };
+        let marked: String = position.board.row_text(row).chars().zip(cells).map(mark).collect();
         format!("  |{marked}|\n")
     };
     format!("{}   0123456789\n", (0..top).rev().map(line).collect::<String>())
@@ -136,52 +118,32 @@ fn reasons(explanation: &Explanation) -> String {
         [explained.score, explained.probability].map(|value| value.unwrap_or(f32::NEG_INFINITY))
     };
     placements.sort_by(|a, b| key(b.1).partial_cmp(&key(a.1)).unwrap_or(std::cmp::Ordering::Equal));
-    let names: Vec<_> = placements
-        .iter()
-        .find_map(|(_, explained)| explained.features.as_ref())
-        .into_iter()
-        .flat_map(|features| features.keys())
-        .collect();
+    let features = placements.iter().find_map(|(_, explained)| explained.features.as_ref());
+    let names: Vec<_> = features.into_iter().flat_map(|features| features.keys()).collect();
     let letters: Vec<_> = (1..=names.len()).map(|number| format!("f{number}")).collect();
     let Explained { probability, risk, .. } = placements[0].1;
 
     let mut header = vec!["  shape", "column", "lines", "score"];
-    header.extend(
-        probability
-            .map(|_| "probability")
-            .into_iter()
-            .chain(risk.map(|_| "risk"))
-            .chain(letters.iter().map(String::as_str)),
-    );
+    header.extend(probability.map(|_| "probability"));
+    header.extend(risk.map(|_| "risk"));
+    header.extend(letters.iter().map(String::as_str));
     let row = |&(index, explained): &(usize, &Explained)| {
+        let mark = if explanation.choice == Some(index) { '*' } else { ' ' };
         let mut row = vec![
-            format!(
-                "{} {}",
-                if explanation.choice == Some(index) { '*' } else { ' ' },
-                explained.label()
-            ),
+            format!("{mark} {}", explained.label()),
             explained.column.to_string(),
             explained.lines.map_or("loses".into(), |lines| lines.to_string()),
             explained.score.map_or("-".into(), |score| format!("{score:.4}")),
         ];
         row.extend(explained.probability.map(|share| percent(share.into())));
         row.extend(explained.risk.map(|risk| format!("{risk:.2e}")));
-        row.extend(
-            explained
-                .features
-                .iter()
-                .flat_map(|features| features.values())
-                .map(|value| figure(value.as_f64().unwrap_or_default())),
-        );
+        let values = explained.features.iter().flat_map(|features| features.values());
+        row.extend(values.map(|value| figure(value.as_f64().unwrap_or_default())));
         row.resize(header.len(), "-".into());
         row
     };
     let key: Vec<_> =
         letters.iter().zip(names).map(|(letter, name)| format!("{letter} {name}")).collect();
     let key: Vec<_> = key.chunks(4).map(|line| line.join(", ")).collect();
-    format!(
-        "{}\n{}",
-        Table::new(&header, placements.iter().map(row).collect::<Vec<_>>()),
-        key.join(",\n")
-    )
+    format!("{}\n{}", Table::new(&header, placements.iter().map(row).collect()), key.join(",\n"))
 }

@@ -57,10 +57,8 @@ impl Args {
     /// The agent's name, and the moves before the end. In `--end lee`, the flag has taken the name.
     fn agent_and_end(&self) -> Result<(&str, Option<usize>)> {
         const USUAL: Option<usize> = Some(40);
-        let named = self
-            .agent
-            .as_deref()
-            .unwrap_or(usual::player(self.game_flags.rules.over(Rules::default())?));
+        let best = usual::player(self.game_flags.rules.over(Rules::default())?);
+        let named = self.agent.as_deref().unwrap_or(best);
         let Some(text) = self.end.as_deref() else { return Ok((named, None)) };
         match settings::size(text) {
             Ok(moves) => Ok((named, Some(moves))),

@@ -128,14 +128,9 @@ pub(crate) fn record(
         store::cancel::check()?;
         View { scene: &scene, footer: Vec::new(), colour: true }.render(area, &mut buffer);
         let pixels = paint(&buffer, size);
-        let changes =
-            pixels.iter().zip(&shown).map(|(&new, &old)| if new == old { UNCHANGED } else { new });
-        let mut frame = gif::Frame::from_indexed_pixels(
-            width,
-            height,
-            changes.collect::<Vec<_>>(),
-            Some(UNCHANGED),
-        );
+        let change = |(&new, &old)| if new == old { UNCHANGED } else { new };
+        let changes: Vec<_> = pixels.iter().zip(&shown).map(change).collect();
+        let mut frame = gif::Frame::from_indexed_pixels(width, height, changes, Some(UNCHANGED));
         // Delays are in hundredths of a second, and browsers slow down any below 2.
         (frame.delay, frame.dispose) =
             ((100.0 / pace).round().max(2.0) as u16, gif::DisposalMethod::Keep);

@@ -34,7 +34,6 @@ enum Message {
         randomizer: Value,
     },
     Start {
-        #[serde(default)]
         hold: Option<Piece>,
         queue: VecDeque<Piece>,
         board: Vec<[Value; WIDTH]>,
@@ -88,22 +87,19 @@ fn bag_in(randomizer: &Value) -> Option<Queue> {
 impl Game {
     /// Follows a move. One of another piece than the current one implies a hold.
     fn play(&mut self, location: Location) -> Result<(), String> {
+        let Location { piece, x, y, .. } = location;
         let (mut queue, mut hold) = (self.queue.clone(), self.hold);
         let mut placed = queue.pop_front();
-        if placed != Some(location.piece) {
+        if placed != Some(piece) {
             placed = std::mem::replace(&mut hold, placed).or_else(|| queue.pop_front());
         }
-        if placed != Some(location.piece) {
+        if placed != Some(piece) {
             return Err(format!(
-                "{} is neither the current piece nor the one that a hold gives",
-                location.piece
+                "{piece} is neither the current piece nor the one that a hold gives"
             ));
         }
         if !self.field.lock(location) {
-            return Err(format!(
-                "{} does not fit at {}, {}",
-                location.piece, location.x, location.y
-            ));
+            return Err(format!("{piece} does not fit at {x}, {y}"));
         }
         (self.queue, self.hold) = (queue, hold);
         Ok(())
@@ -189,19 +185,14 @@ impl Bot {
                 return Ok(Some(json!({ "type": "ready" })));
             }
             Message::Suggest {} => {
-                let moves: Vec<_> = self
-                    .suggest()
-                    .iter()
-                    .map(|location| json!({ "location": location, "spin": "none" }))
-                    .collect();
+                let as_move = |location| json!({ "location": location, "spin": "none" });
+                let moves: Vec<_> = self.suggest().into_iter().map(as_move).collect();
                 return Ok(Some(json!({ "type": "suggestion", "moves": moves })));
             }
             Message::Start { board, .. } if board.len() > ROWS => {
                 self.game = Game::default();
-                return Err(format!(
-                    "its board has {} rows, and the protocol's has {ROWS}",
-                    board.len()
-                ));
+                let rows = board.len();
+                return Err(format!("its board has {rows} rows, and the protocol's has {ROWS}"));
             }
             Message::Start { hold, queue, board, randomizer } => {
                 let row = |cells: &[Value; WIDTH]| {

@@ -79,13 +79,8 @@ impl Session {
     pub fn score(&self) -> Score {
         let (game, last_game_lines) = (&self.env.games()[0], self.last_game.map(|last| last.lines));
         let points = self.rules().scoring().map(|scoring| scoring.total(game.clears()));
-        Score {
-            game: game.number(),
-            moves: game.moves(),
-            lines: game.lines(),
-            points,
-            last_game_lines,
-        }
+        let (moves, lines) = (game.moves(), game.lines());
+        Score { game: game.number(), moves, lines, points, last_game_lines }
     }
 
     pub(super) fn scene(&self) -> Result<Scene> {
@@ -139,10 +134,9 @@ impl Session {
             return Ok(());
         };
         self.paint.resize(self.rules().height() as usize + 4, [None; WIDTH]);
-        for (column, cells) in rules.cells_filled(&position, placement).into_iter().enumerate() {
-            for (_, row) in
-                self.paint.iter_mut().enumerate().filter(|(row, _)| cells >> row & 1 == 1)
-            {
+        let filled = rules.cells_filled(&position, placement);
+        for (number, row) in self.paint.iter_mut().enumerate() {
+            for column in (0..WIDTH).filter(|&column| filled[column] >> number & 1 == 1) {
                 row[column] = rules.piece_placed(&position, placement);
             }
         }

@@ -46,31 +46,21 @@ impl View<'_> {
     /// rows around that placement.
     fn well(&self, rows: u32) -> Text<'static> {
         let Scene { position, paint, rules, .. } = self.scene;
-        let chosen =
-            self.scene.choice().map_or([0; WIDTH], |choice| rules.cells_filled(position, choice));
-        let placed = self
-            .scene
-            .choice()
-            .and_then(|choice| rules.piece_placed(position, choice))
-            .unwrap_or(position.piece);
+        let choice = self.scene.choice();
+        let chosen = choice.map_or([0; WIDTH], |choice| rules.cells_filled(position, choice));
+        let placed = choice.and_then(|choice| rules.piece_placed(position, choice));
+        let outline = self.style(PIECES[placed.unwrap_or(position.piece).index()]).bold();
         let top = (u32::BITS - chosen.iter().fold(0, |rows, cells| rows | cells).leading_zeros())
             .max(rows.saturating_sub(1))
             .min(rules.height());
         let line = |row: u32| {
             let cell = |column: usize| match paint.get(row as usize).and_then(|row| row[column]) {
                 Some(piece) => self.block(PIECES[piece.index()], "##"),
-                None if chosen[column] >> row & 1 == 1 => {
-                    Span::styled("[]", self.style(PIECES[placed.index()]).bold())
-                }
+                None if chosen[column] >> row & 1 == 1 => Span::styled("[]", outline),
                 None => Span::styled(" .", self.style(WALL)),
             };
-            let walls = [self.block(WALL, " |"), self.block(WALL, "| ")];
-            walls[..1]
-                .iter()
-                .cloned()
-                .chain((0..WIDTH).map(cell))
-                .chain(walls[1..].iter().cloned())
-                .collect()
+            let (left, right) = (self.block(WALL, " |"), self.block(WALL, "| "));
+            [left].into_iter().chain((0..WIDTH).map(cell)).chain([right]).collect()
         };
         let floor = Line::from(vec![self.block(WALL, "--"); WIDTH + 2]);
         (0..top).rev().map(line).chain([floor]).collect()
@@ -113,51 +103,30 @@ impl View<'_> {
         let key = |explained: &Explained| {
             explained.probability.or(explained.score).unwrap_or(f32::NEG_INFINITY)
         };
-        let mut all: Vec<_> = self
-            .scene
-            .explanation
-            .placements
-            .iter()
-            .filter(|explained| !explained.game_over || explained.placement == choice)
-            .collect();
+        let mut all = Vec::from_iter(&self.scene.explanation.placements);
+        all.retain(|explained| !explained.game_over || explained.placement == choice);
         all.sort_by(|a, b| key(b).total_cmp(&key(a)));
         let rank = all.iter().position(|explained| explained.placement == choice).unwrap_or(0);
         let place = rank.min(count.saturating_sub(1));
         all.swap(place, rank);
         all.truncate(count.max(1));
 
-        let header = [
-            Some("  shape"),
-            Some("column"),
-            all[0].probability.map(|_| "prob."),
-            all[0].risk.map(|_| "risk"),
-            Some("score"),
-        ];
-        let row = |explained: &&Explained| {
+        let row = |explained: &Explained| {
+            let mark = if explained.placement == choice { '>' } else { ' ' };
+            let score = explained.score.map_or("-".into(), |score| format!("{score:.2}"));
             let cells = [
-                Some(format!(
-                    "{} {}",
-                    if explained.placement == choice { '>' } else { ' ' },
-                    explained.label()
-                )),
-                Some(explained.column.to_string()),
-                explained.probability.map(|share| format!("{:>6}", percent(share.into()))),
-                explained.risk.map(|risk| format!("{risk:8.2e}")),
-                Some(explained.score.map_or("-".into(), |score| format!("{score:.2}"))),
+                Some(("  shape", format!("{mark} {}", explained.label()))),
+                Some(("column", explained.column.to_string())),
+                explained.probability.map(|own| ("prob.", format!("{:>6}", percent(own.into())))),
+                explained.risk.map(|risk| ("risk", format!("{risk:8.2e}"))),
+                Some(("score", score)),
             ];
             cells.into_iter().flatten().collect()
         };
-        let table = Table::new(
-            &header.into_iter().flatten().collect::<Vec<_>>(),
-            all.iter().map(row).collect(),
-        );
-        let line = |(number, text): (usize, &str)| {
-            Line::styled(
-                text.to_owned(),
-                if number == place + 1 { self.style(CHOSEN).bold() } else { Style::new() },
-            )
-        };
-        table.to_string().lines().enumerate().map(line).collect()
+        let table = Table::of_cells(all.into_iter().map(row)).to_string();
+        let mut lines: Vec<_> = table.lines().map(|text| Line::from(text.to_owned())).collect();
+        lines[place + 1].style = self.style(CHOSEN).bold();
+        lines
     }
 }
 
