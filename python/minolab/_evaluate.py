@@ -73,14 +73,13 @@ def evaluate(
     request = Request("eval", {"height": height, **flags}, agents)
     news = News(quiet=request.quiet)
     if executor is None:
-        found, text = run(request, news)
+        found = run(request, news).found
     elif flags.get("out") is None:
         raise TypeError("executor needs out, a folder that its workers share")
     else:
-        found, text = spread(request, executor, news, lambda own: int(own["pending"]))
+        found = spread(request, executor, news, lambda own: int(own["pending"])).found
     names = {spec: agent.name for spec, agent in zip(request.agents, agents, strict=True)}
-    shown = None if several else text
-    results = [result_of(own | {"agent": names[own["agent"]]}, shown) for own in found["results"]]
+    results = [result_of(own | {"agent": names[own["agent"]]}) for own in found["results"]]
     for result in results:
         audited = result.audit.warnings if result.audit else []
         for doubt in result.warnings + [f"in the audit, {own}" for own in audited]:

@@ -69,17 +69,14 @@ class Result:
         return [asdict(self)]
 
     def __str__(self) -> str:
-        return str(vars(self).get("_text") or _native.describe(json.dumps(asdict(self))))
+        return _native.describe(json.dumps(asdict(self)))
 
 
-def result_of(found: dict[str, Any], text: str | None = None) -> Result:
-    """`text` is what its command printed, if that was of this result alone."""
+def result_of(found: dict[str, Any]) -> Result:
     values: dict[str, Any] = {field.name: found.get(field.name) for field in fields(Result)}
     values |= {name: tuple(ends) for name, ends in values.items() if "ci95" in name and ends}
     values["audit"] = found.get("audit") and result_of(found["audit"])
-    result = Result(**values)
-    vars(result)["_text"] = text
-    return result
+    return Result(**values)
 
 
 class _Saved:

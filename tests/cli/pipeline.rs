@@ -45,10 +45,8 @@ fn bench_times_and_checks_every_stage() {
     use crate::support::list;
 
     let results = Lab::new().json("bench --scale 0.01 --threads 2");
-    let mut names: Vec<_> = crate::support::list(&results["results"])
-        .iter()
-        .map(|timing| timing["name"].as_str().unwrap())
-        .collect();
+    let mut names: Vec<_> =
+        list(&results["results"]).iter().map(|timing| timing["name"].as_str().unwrap()).collect();
     names.dedup();
     assert_eq!(
         names,

@@ -1,12 +1,14 @@
 """The bag, the preview, hold and points, from Python."""
 
 import pickle
+import subprocess
 
 import gymnasium
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import torch
+from conftest import BINARY
 from gymnasium.utils.env_checker import check_env
 from torch import nn
 
@@ -198,10 +200,10 @@ def test_a_result_prints_as_its_command_does():
         alone = minolab.evaluate("bcts", **rules)
         listed, _ = minolab.evaluate(["bcts", "lee"], **rules)
     assert 0 < alone.points_per_piece < 0.005
-    header, row = str(alone).splitlines()[1:3]
-    shown = row.split()[1]
-    assert "points a piece" in header and float(shown) == pytest.approx(
-        alone.points_per_piece, 0.05
-    )
-    assert str(listed).startswith(f"{shown} points a piece (")
+    words = [BINARY, "eval", "bcts", "--points=0,0,0,1", "--pieces=2000", "--games=4"]
+    row = subprocess.run(words, capture_output=True, text=True, check=True).stdout.splitlines()[2]
+    _, mean, low, _, high, *_ = row.split()
+    assert float(mean) == pytest.approx(alone.points_per_piece, 0.05)
+    assert str(alone) == str(listed)
+    assert str(alone).startswith(f"{mean} points a piece ({low} to {high})")
     assert listed.lost_ci95[0] <= listed.lost_share < listed.lost_ci95[1]

@@ -1,5 +1,7 @@
 //! From a sweep's options to its settings: what it compares when it is not told.
 
+use serde::Deserialize;
+
 use super::{CompareOptions, CompareSettings, SweptFamily, vary::Choice};
 use crate::{
     Destination, Progress, Result,
@@ -39,7 +41,12 @@ impl CompareOptions {
             refuse_idle(&given, &["epochs"], "--vary samples-seen")?;
         }
         settings = settings.with_axes_merged();
-        if settings.names_no_network() && out.earlier_defaults()["first_look"] != false {
+        // A sweep that took no first look, though it named no network, goes on without one.
+        let earlier = out.earlier_settings().unwrap_or_default();
+        let begun =
+            earlier["grown_by"].as_array().into_iter().flatten().chain(earlier.get("compare"));
+        let mut begun = begun.flat_map(CompareSettings::deserialize);
+        if settings.names_no_network() && !begun.any(|command| command.names_no_network()) {
             let flags = settings.take_first_look(rules, &named);
             progress.note(&format!(
                 "taking a first look, as with {flags}; to add other networks on the same terms, give those flags with another --family"
@@ -49,7 +56,7 @@ impl CompareOptions {
         settings.eval.check_for(rules)?;
 
         // All of a sweep's commands must give the same --init.
-        let begun_with = &out.earlier_settings().unwrap_or_default()["compare"]["train"]["init"];
+        let begun_with = &earlier["compare"]["train"]["init"];
         let sets_init = self.train.init.is_some_and(|init| *begun_with != store::to_json(&init));
         if sets_init || settings.varies("init") {
             let entries = settings.entries(rules, "")?;

@@ -74,7 +74,11 @@ pub(super) fn record<'a>(root: &Path, commands: impl Iterator<Item = &'a [Entry]
         entry.clone().with_network(Recorded { family, widths, input, head, counts })
     };
     let commands = commands.map(|entries| entries.iter().map(recorded).collect()).collect();
-    store::write_json(&root.join(NETWORKS_FILE), FORMAT, &Networks { commands })
+    let path = root.join(NETWORKS_FILE);
+    match store::read_json::<Networks>(&path, FORMAT) {
+        Err(cause) if store::is_newer(&path, FORMAT) => Err(cause),
+        _ => store::write_json(&path, FORMAT, &Networks { commands }),
+    }
 }
 
 /// The entries that were recorded for the command at `place`, if any were.

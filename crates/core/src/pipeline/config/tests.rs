@@ -66,6 +66,21 @@ fn a_full_run_that_was_begun_with_an_mlp_keeps_it() {
 }
 
 #[test]
+fn a_run_takes_only_the_earlier_defaults_that_it_has() {
+    let (folder, typed) =
+        (tempfile::tempdir().unwrap(), "preset = 'full'\ntrain.lr = 0.01\ntune.games = 5");
+    let mut settings = store::to_json(&parse(typed).unwrap());
+    settings["tune"]["fitness"] = "splitting".into();
+    let claim = json!({ "format": "minolab-identity", "version": 1, "command": "run", "settings": settings, "writes": [] });
+    std::fs::write(folder.path().join("identity.json"), claim.to_string()).unwrap();
+    let resolve = |defaults: &Value| {
+        Ok(Config::parse(None, typed, RuleChoices::default(), defaults).unwrap())
+    };
+    let config = crate::Destination::new(folder.path()).job(resolve, store::to_json).unwrap();
+    assert_eq!(store::to_json(&config), settings);
+}
+
+#[test]
 fn a_file_that_describes_a_network_gets_what_train_would_and_not_the_presets() {
     for (text, arch) in [
         ("epochs = 2", "columns:32x3"),

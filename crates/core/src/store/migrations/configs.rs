@@ -2,10 +2,7 @@
 
 use serde_json::Value;
 
-use super::{
-    results::update_eval,
-    runs::{PLAIN_MLP, spell_out_training},
-};
+use super::{results::update_eval, runs::spell_out_pipeline_training};
 
 /// A key of each section that every release has saved. A person seldom types one, and never all.
 const ALWAYS_SAVED: [&str; 6] = [
@@ -24,11 +21,7 @@ pub(crate) fn update_config(file: &mut Value) -> bool {
     if !file["release"].is_null() || ALWAYS_SAVED.iter().any(|key| file.pointer(key).is_none()) {
         return false;
     }
-    let train = &mut file["train"];
-    spell_out_training(train);
-    if train["arch"].is_null() && train["from"].is_null() {
-        train["arch"] = PLAIN_MLP.into();
-    }
+    spell_out_pipeline_training(&mut file["train"]);
     if !is_from_0_2 {
         // The presets of 0.1.0 set these, which now ask for splitting.
         let (key, preset) = if file["preset"] == "full" { ("boards", 7) } else { ("burn_in", 150) };

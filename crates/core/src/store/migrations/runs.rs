@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{results::update_eval, written::writes_inside};
 
 /// The network that 0.1.0 trained unless another was named, as `run` also did in 0.2.0 for another input.
-pub(super) const PLAIN_MLP: &str = "mlp:256x2";
+const PLAIN_MLP: &str = "mlp:256x2";
 
 /// Gives a run its `defaults`, and lists as `unrecorded` the settings that it stored otherwise than today.
 pub(super) fn update_identity(claim: &mut Value) {
@@ -49,6 +49,14 @@ pub(crate) fn spell_out_training(train: &mut Value) {
     }
 }
 
+/// The same for the `train` of a `run`, which also left out its usual network.
+pub(super) fn spell_out_pipeline_training(train: &mut Value) {
+    spell_out_training(train);
+    if train.is_object() && train["arch"].is_null() && train["from"].is_null() {
+        train["arch"] = PLAIN_MLP.into();
+    }
+}
+
 fn update_training(settings: &mut Value) -> Value {
     let train = &mut settings["train"];
     let mut defaults = json!({ "train": defaults_of_training(train) });
@@ -71,16 +79,8 @@ fn defaults_of_self_play(improve: &Value) -> Value {
 }
 
 fn update_sweep(settings: &mut Value) -> Value {
-    let mut defaults = json!({ "train": defaults_of_training(&settings["compare"]["train"]) });
-    let mut update = |command: &mut Value| {
-        let is_empty = |key: &str| command[key].as_array().is_none_or(Vec::is_empty);
-        let keys = ["family", "arch", "input", "width", "total_neurons", "total_parameters"];
-        // Where no network was named, 0.1.0 swept plain MLPs.
-        if keys.into_iter().all(is_empty)
-            && (is_empty("head") || command["head"] == json!(["policy"]))
-        {
-            defaults["first_look"] = false.into();
-        }
+    let defaults = json!({ "train": defaults_of_training(&settings["compare"]["train"]) });
+    let update = |command: &mut Value| {
         if let Some(recipe) = command.get_mut("train").filter(|recipe| recipe.is_object()) {
             spell_out_training(recipe);
             recipe.as_object_mut().map(|keys| keys.shift_remove("lr"));
@@ -93,30 +93,20 @@ fn update_sweep(settings: &mut Value) -> Value {
     defaults
 }
 
-/// Its defaults are the keys of a config file.
+/// Its defaults are keys of a config file: those of any earlier release that it has the value of.
 fn update_pipeline(settings: &mut Value) -> Value {
-    let mut defaults = json!({ "train": defaults_of_training(&settings["train"]) });
-    let is_unclipped = settings["train"]["init"].is_null();
-    let has_no_network = settings["train"]["arch"].is_null() && settings["train"]["from"].is_null();
-    // The presets of 0.1.0 trained an MLP. Its `quick` stopped doing so once gradients were clipped.
-    // A `full` with no rate is from 0.2.0, and may still need the defaults below.
-    if is_unclipped || (settings["preset"] == "full" && !settings["train"]["lr"].is_null()) {
-        defaults["train"]["batch_size"] = 1024.into();
-        defaults["train"]["epochs"] = 2.into();
-        defaults["train"]["lr"] = 0.006.into();
-        if settings["preset"] != "full" {
-            defaults["generate"] = json!({ "samples": 8_000_000 });
+    // The presets of 0.1.0 trained an MLP. In both releases, a file's `games` left fitness to splitting.
+    let mut defaults = json!({
+        "train": { "arch": PLAIN_MLP, "batch_size": 1024, "epochs": 2, "lr": 0.006, "clip_norm": 0.0, "init": "he" },
+        "generate": { "samples": 8_000_000 },
+        "tune": { "fitness": "splitting" },
+    });
+    spell_out_pipeline_training(&mut settings["train"]);
+    for (section, keys) in defaults.as_object_mut().into_iter().flatten() {
+        if let Some(keys) = keys.as_object_mut() {
+            keys.retain(|key, value| *value == settings[section][key]);
         }
     }
-    if has_no_network && settings["train"].is_object() {
-        (settings["train"]["arch"], defaults["train"]["arch"]) =
-            (PLAIN_MLP.into(), PLAIN_MLP.into());
-    }
-    // A file's `games` did not make those the measure of fitness.
-    if settings["tune"]["fitness"] == "splitting" {
-        defaults["tune"] = json!({ "fitness": "splitting" });
-    }
-    spell_out_training(&mut settings["train"]);
     settings["width"] = 10.into();
     settings.as_object_mut().map(|keys| keys.shift_remove("version"));
     defaults
