@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -102,3 +103,20 @@ def test_every_family_gets_the_size_and_the_command_keeps_those_that_it_lacks(cl
     (out / "networks.json").unlink()
     assert len(cli(*first, "--force")["rows"]) == 1 and files(out / "cells") == cells
     assert "named wide are kept" in (out / "report.html").read_text()
+
+
+def test_a_functions_default_reranker_follows_the_rules_that_are_played():
+    def uniform(boards, pieces):
+        return np.zeros((len(boards), 40))
+
+    function = minolab.Agent.from_function(uniform)
+    rules = dict(objective="points", dealer="bag", pieces=100, games=8, quiet=True)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        usual, named, for_lines = (
+            minolab.evaluate(uniform, top_p=0.99, rerank=rerank, **rules).points_per_piece
+            for rerank in (None, "scorer-bag", "tuned")
+        )
+        assert minolab.evaluate(function.hybrid(), **rules).points_per_piece == usual
+    assert usual == named > 2 * for_lines
+    assert sum("its reranker, tuned, was not" in str(own.message) for own in caught) == 1
