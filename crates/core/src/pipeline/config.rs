@@ -21,8 +21,8 @@ use crate::{
 
 const VERSION: u64 = 1;
 /// The keys at the top of a file that are not flags.
-const OTHER_KEYS: [&str; 7] =
-    ["tune", "generate", "train", "improve", "eval", "version", "release"];
+const OTHER_KEYS: [&str; 8] =
+    ["tune", "generate", "train", "improve", "eval", "version", "release", "allow_idle_keys"];
 /// As `improve.heuristic`, this names the run's own heuristic.
 pub(super) const EVOLVED: &str = "evolved";
 
@@ -104,6 +104,9 @@ pub(crate) struct Config {
     /// The refusal of a key that would do nothing, if its file has one.
     #[serde(skip)]
     idle: Option<String>,
+    /// Whether its file asks to be taken all the same.
+    #[serde(skip)]
+    allow_idle_keys: bool,
 }
 
 fn read(text: &str) -> Result<Value, String> {
@@ -140,7 +143,7 @@ impl Config {
                 own["version"]
             ));
         }
-        let takes_idle_keys = store::migrations::update_config(&mut own) || !defaults.is_null();
+        store::migrations::update_config(&mut own);
         let mut file = defaults.clone();
         store::merge(&mut file, &own);
 
@@ -158,7 +161,8 @@ impl Config {
         if config.train.from.is_none() {
             config.train.arch = config.train.arch.take().or(config.train.usual_arch().ok());
         }
-        config.idle = config.refuse_idle(&usual).err().filter(|_| !takes_idle_keys).map(words);
+        config.idle = config.refuse_idle(&usual).err().map(words);
+        config.allow_idle_keys = config.idle.is_some() && file["allow_idle_keys"] == true;
         Ok(config)
     }
 
@@ -175,6 +179,7 @@ impl Config {
             improve: ImproveSettings::for_rules(rules),
             eval: Default::default(),
             idle: None,
+            allow_idle_keys: false,
         }
     }
 
@@ -228,7 +233,10 @@ impl Config {
 
     /// [`Self::check`], for a run that has not begun.
     pub fn check_new(&self) -> Result<()> {
-        self.idle.as_ref().map_or_else(|| self.check(), |refusal| Err(usage!("{refusal}")))
+        match &self.idle {
+            Some(refusal) if !self.allow_idle_keys => Err(usage!("{refusal}")),
+            _ => self.check(),
+        }
     }
 
     /// Checks every stage's settings, so that none fails after an earlier one has taken minutes.
@@ -256,7 +264,7 @@ impl Config {
                 table.values_mut().for_each(given);
             }
         }
-        let mut value = json!({ "version": VERSION, "release": RELEASE });
+        let mut value = json!({ "version": VERSION, "release": RELEASE, "allow_idle_keys": self.idle.is_some().then_some(true) });
         store::merge(&mut value, &store::to_json(self));
         given(&mut value);
         toml::to_string(&value)

@@ -49,6 +49,7 @@ fn a_file_that_the_last_release_saved_replays_with_the_keys_that_did_nothing() {
     let config = parse(&stored_text("v2/pipeline/config.toml")).unwrap();
     assert_eq!((config.rules.objective(), config.tune.steps), (Objective::Points, 60));
     assert_eq!(config.train.arch, "mlp:256x2".parse().ok());
+    assert_eq!(parse(&config.to_toml().unwrap()), Ok(config));
 }
 
 #[test]

@@ -14,13 +14,14 @@ const ALWAYS_SAVED: [&str; 6] = [
     "/eval/audit",
 ];
 
-/// Brings a config file up to date, if an earlier release saved it. Returns whether one did: those
-/// releases took keys that do nothing, so the file cannot be refused for them.
-pub(crate) fn update_config(file: &mut Value) -> bool {
+/// Brings a config file up to date, if an earlier release saved it.
+pub(crate) fn update_config(file: &mut Value) {
     let is_from_0_2 = file.as_object_mut().and_then(|keys| keys.remove("estimator")).is_some();
     if !file["release"].is_null() || ALWAYS_SAVED.iter().any(|key| file.pointer(key).is_none()) {
-        return false;
+        return;
     }
+    // Those releases took keys that do nothing.
+    file["allow_idle_keys"] = true.into();
     spell_out_pipeline_training(&mut file["train"]);
     if !is_from_0_2 {
         // The presets of 0.1.0 set these, which now ask for splitting.
@@ -30,5 +31,4 @@ pub(crate) fn update_config(file: &mut Value) -> bool {
             eval.retain(|own, value| !value.is_null() && (own != key || *value != preset));
         }
     }
-    true
 }

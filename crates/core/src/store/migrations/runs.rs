@@ -100,6 +100,7 @@ fn update_pipeline(settings: &mut Value) -> Value {
         "train": { "arch": PLAIN_MLP, "batch_size": 1024, "epochs": 2, "lr": 0.006, "clip_norm": 0.0, "init": "he" },
         "generate": { "samples": 8_000_000 },
         "tune": { "fitness": "splitting" },
+        "allow_idle_keys": true,
     });
     spell_out_pipeline_training(&mut settings["train"]);
     for (section, keys) in defaults.as_object_mut().into_iter().flatten() {
