@@ -55,6 +55,10 @@ impl Player {
         self.1.to_files()
     }
 
+    fn file(&self, name: &str) -> Option<Vec<u8>> {
+        self.1.file(name)
+    }
+
     fn made_for(&self) -> Option<GameRules> {
         self.0.made_for().map(GameRules)
     }

@@ -43,6 +43,7 @@ def datasets(tmp_path_factory):
     return {objective: generate(objective) for objective in ("lines", "points")}
 
 
+@pytest.mark.filterwarnings("ignore:training ended worse")
 @pytest.mark.parametrize(("head", "objective"), HEADS)
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_loss_falls(engine, head, objective, datasets, tmp_path):

@@ -34,8 +34,10 @@ def losses(run, key="train_loss"):
     ],
 )
 def test_a_module_takes_the_same_steps_as_a_built_in_family(data, tmp_path, flags):
-    flags = flags | dict(batch_size=256, lr=0.01, input="steps", seed=5)
+    flags = flags | dict(batch_size=256, lr=0.01, input="steps")
     start = minolab.train(data, arch="mlp:12x2", samples_seen=1, out=tmp_path / "start", **flags)
+    # With another seed than its parent's, a run starts at the first row, as the twin does.
+    flags["seed"] = 5
     twin = Family("twin", lambda width, layers: minolab.torch.load(start), width=12)
     ours = minolab.train(data, from_=start, epochs=2, out=tmp_path / "ours", **flags)
     theirs = minolab.train(data, arch=twin, epochs=2, out=tmp_path / "theirs", **flags)

@@ -51,7 +51,7 @@ def load(model: str | os.PathLike[str] | Agent) -> nn.Module:
     attributes `arch`, `input`, `head` and `height` say what to encode.
     """
     agent = model if isinstance(model, Agent) else Agent(model)
-    contents = agent._player.files().get(agent._spec, b"")
+    contents = agent._player.file(agent._spec)
     if not contents or contents.startswith(b'{"'):
         raise ValueError(f"{agent.name} is not one network, so it has no module")
     fields, described = _native.describe_model(contents)

@@ -37,6 +37,11 @@ impl Snapshot {
         call.with_context(self.0)
     }
 
+    /// The contents of the file that `name` stands for, even if it is built in.
+    pub fn file(&self, name: &str) -> Option<Vec<u8>> {
+        self.0.get(name)?.to_bytes()
+    }
+
     /// Each name that has a file and is not built in, with the contents of that file.
     pub fn to_files(&self) -> BTreeMap<String, Vec<u8>> {
         let is_built_in = |name: &str| Source::built_in_names().contains(&&*name.to_lowercase());
