@@ -18,7 +18,7 @@ use crate::{
 /// The bytes of rows that are shuffled together, unless the caller says otherwise.
 const MEMORY_LIMIT: u64 = 1_000_000_000;
 
-/// A folder from [`generate`](super::generate), a Parquet file, or a folder of them.
+/// A folder from [`generate`](crate::generate()), a Parquet file, or a folder of them.
 #[derive(Clone)]
 pub struct Dataset(Arc<Corpus>);
 
