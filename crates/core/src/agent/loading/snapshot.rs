@@ -44,8 +44,7 @@ impl Snapshot {
 
     /// Each name that has a file and is not built in, with the contents of that file.
     pub fn to_files(&self) -> BTreeMap<String, Vec<u8>> {
-        let is_built_in = |name: &str| Source::built_in_names().contains(&&*name.to_lowercase());
-        let own = self.0.iter().filter(|(name, _)| !is_built_in(name));
+        let own = self.0.iter().filter(|(name, _)| !Source::is_built_in(name));
         own.filter_map(|(name, source)| Some((name.clone(), source.to_bytes()?))).collect()
     }
 

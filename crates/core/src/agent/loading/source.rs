@@ -32,6 +32,10 @@ impl Source {
         [&["random"][..], &PUBLISHED, &heuristics, &networks].concat()
     }
 
+    pub(super) fn is_built_in(name: &str) -> bool {
+        Self::built_in_names().contains(&&*name.to_lowercase())
+    }
+
     /// What the current call makes `name` stand for.
     fn given(name: &str) -> Option<Self> {
         store::cancel::current()?.context::<Names>()?.get(name).cloned()
@@ -84,9 +88,7 @@ impl Source {
 
     /// A name for what `name` now stands for, which a change of the current folder does not alter.
     pub fn anchored(name: &str) -> String {
-        let is_path =
-            Path::new(name).exists() && !Self::built_in_names().contains(&&*name.to_lowercase());
-        if is_path && Self::given(name).is_none() {
+        if Path::new(name).exists() && !Self::is_built_in(name) && Self::given(name).is_none() {
             crate::paths::absolute(name).to_string_lossy().into()
         } else {
             name.into()
