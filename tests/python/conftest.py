@@ -9,7 +9,10 @@ from typing import Any
 
 import pytest
 
-BINARY = os.environ.get("MINOLAB", Path(__file__).parents[2] / "target/release/minolab")
+# Absolute, since some tests change their folder.
+BINARY = Path(
+    os.environ.get("MINOLAB", Path(__file__).parents[2] / "target/release/minolab")
+).resolve()
 
 
 def run(*words: object, board: str = "") -> Any:
