@@ -7,7 +7,7 @@ use minolab::{
     agent::Player,
     compare::CompareOptions,
     dataset::GenerateOptions,
-    engine::{Batch, Engine, Family, State, Update, register_family},
+    engine::{Batch, Engine, Family, State, Tensor, TensorType, Update, register_family},
     evaluate::{EvalSettings, measure},
     game::{Overflow, Rules},
     learn::{DeviceChoice, ImproveOptions, TrainOptions},
@@ -22,7 +22,7 @@ struct Weights {
     state: State,
     loss: f64,
     /// What it multiplies gradients by. It changes at each step, so a checkpoint must hold it.
-    scale: f32,
+    scale: f64,
 }
 
 impl Weights {
@@ -50,7 +50,9 @@ impl Engine for Weights {
         for (on, slopes) in batch.inputs().zip(outputs.chunks(self.outputs)) {
             for &input in on {
                 let row = &mut gradient[usize::from(input) * self.outputs..];
-                row.iter_mut().zip(slopes).for_each(|(sum, slope)| *sum += self.scale * slope);
+                row.iter_mut()
+                    .zip(slopes)
+                    .for_each(|(sum, slope)| *sum += self.scale as f32 * slope);
             }
         }
         self.scale *= 0.999;
@@ -63,15 +65,10 @@ impl Engine for Weights {
     }
 
     fn state(&self) -> Result<State> {
-        Ok(self.state.clone())
-    }
-
-    fn extra_state(&self) -> Result<Vec<f32>> {
-        Ok(vec![self.scale])
-    }
-
-    fn restore_extra_state(&mut self, state: Vec<f32>) {
-        self.scale = state.first().copied().unwrap_or(1.0);
+        let mut state = self.state.clone();
+        let scale = Tensor::new(TensorType::F64, vec![], &self.scale.to_le_bytes())?;
+        state.tensors.insert("scale".into(), scale);
+        Ok(state)
     }
 }
 
@@ -102,7 +99,9 @@ impl Family for Linear {
     }
 
     fn engine(&self, size: Dimensions, state: State) -> Result<Box<dyn Engine>> {
-        Ok(Box::new(Weights { outputs: size.outputs, state, loss: 0.0, scale: 1.0 }))
+        let saved = state.tensors.get("scale").and_then(|scale| scale.bytes().try_into().ok());
+        let scale = saved.map_or(1.0, f64::from_le_bytes);
+        Ok(Box::new(Weights { outputs: size.outputs, state, loss: 0.0, scale }))
     }
 }
 

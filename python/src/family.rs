@@ -105,8 +105,13 @@ impl engine::Family for Family {
     fn engine(&self, size: Dimensions, state: State) -> Result<Box<dyn Engine>> {
         let family = self.family.clone();
         let engine = ask(move |py| {
-            let State { parameters, first, second } = state;
-            let arrays = [parameters, first, second].map(|values| values.into_pyarray(py));
+            let moments = |name: &str| match state.tensors.get(name).and_then(|own| own.floats()) {
+                Some(values) => values.to_vec(),
+                None => vec![0.0; state.parameters.len()],
+            };
+            let arrays =
+                [state.parameters.clone(), moments("first_moments"), moments("second_moments")]
+                    .map(|values| values.into_pyarray(py));
             let loss = size.head.loss().to_string();
             family.call_method1(py, "_engine", (size_of(size), arrays, loss))
         })?;

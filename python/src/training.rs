@@ -134,7 +134,10 @@ impl Engine for Training {
         let parameters = self.parameters()?;
         self.read(|engine| {
             let moments = |order: usize| floats(engine.call_method1("moments", (order,))?);
-            Ok(State { parameters, first: moments(0)?, second: moments(1)? })
+            let mut state = State::new(parameters);
+            state.tensors.insert("first_moments".into(), moments(0)?.into());
+            state.tensors.insert("second_moments".into(), moments(1)?.into());
+            Ok(state)
         })
     }
 

@@ -18,6 +18,15 @@ pub fn natively<R>(work: impl FnOnce() -> R) -> R {
     fearless_simd::dispatch!(level(), _simd => work())
 }
 
+pub(crate) fn sum_of_squares(values: &[f32]) -> f64 {
+    // Separate sums let the compiler use vectors.
+    let mut sums = [0.0f32; 16];
+    for values in values.chunks(sums.len()) {
+        sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value * value);
+    }
+    sums.into_iter().map(f64::from).sum()
+}
+
 /// Whether [`level`] has 32 registers of 16 floats.
 pub(crate) fn has_wide_registers() -> bool {
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]

@@ -163,6 +163,11 @@ impl FromStr for Vary {
         check_flag(&flag)?;
         let texts: Vec<String> = match flag.as_str() {
             "arch" => architectures(values)?.iter().map(ToString::to_string).collect(),
+            // Each value is itself two numbers.
+            "adam-betas" => {
+                let numbers = values.split([',', ';', ' ']).filter(|part| !part.is_empty());
+                numbers.collect::<Vec<_>>().chunks(2).map(|pair| pair.join(",")).collect()
+            }
             _ => parts(values.trim(), ',').into_iter().map(Into::into).collect(),
         };
         require!(!texts.is_empty(), "{flag} has no values");
@@ -185,6 +190,7 @@ mod tests {
             ("--Weight_Decay = 0, 1e-1,0.10", "weight-decay", json!([0.0, 0.1])),
             ("batch-size=1k,256", "batch-size", json!([1000, 256])),
             ("arch=MLP:8,4,cnn:4,4", "arch", json!(["mlp:8,4", "cnn:4x2"])),
+            ("adam_betas=0.9,0.99; .8,0.95", "adam-betas", json!(["0.9,0.99", "0.8,0.95"])),
             ("optimizer=SGD", "optimizer", json!(["sgd"])),
         ] {
             let vary: Vary = text.parse().unwrap();
@@ -197,7 +203,8 @@ mod tests {
     fn what_cannot_be_varied_is_refused_with_its_cause() {
         for (text, cause) in [
             ("lr", "as in weight-decay=0,0.1"),
-            ("decay=0", "weight-decay"),
+            ("wd=0", "weight-decay"),
+            ("adam-betas=0.9,0.99,0.8", "two numbers"),
             ("seed=1,2", "--seeds"),
             ("height=10,20", "a sweep for each"),
             ("lr=0.1,", "empty"),

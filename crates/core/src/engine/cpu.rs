@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::{
     Batch, Engine, State, Update, batch::Form, batches::Chunk, chunk_size, loss::differentiate,
+    optimizer::STRIPE,
 };
 use crate::{
     Result,
@@ -12,8 +13,6 @@ use crate::{
 
 /// The most gradient buffers. Chunks are dealt to them in a fixed way, whatever the threads.
 pub(crate) const GRADIENT_BUFFERS: usize = 8;
-/// Parameters that one thread updates at a time.
-const STRIPE: usize = 8192;
 
 pub(crate) struct CpuEngine {
     network: Backprop,
@@ -30,21 +29,12 @@ impl CpuEngine {
         let network =
             Backprop::new(blueprint, chunk_size(blueprint) * blueprint.boards_in_sample());
         let first_layer = blueprint.program().first_layer_size();
-        Self { network, first_layer, state, gradients: Vec::new(), loss: 0.0 }
+        Self { network, first_layer, state: state.of(blueprint), gradients: Vec::new(), loss: 0.0 }
     }
 }
 
 fn add(sums: &mut [f32], terms: &[f32]) {
     sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
-}
-
-fn sum_of_squares(values: &[f32]) -> f64 {
-    // Separate sums let the compiler use vectors.
-    let mut sums = [0.0f32; 16];
-    for values in values.chunks(sums.len()) {
-        sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value * value);
-    }
-    sums.into_iter().map(f64::from).sum()
 }
 
 impl Engine for CpuEngine {
@@ -75,22 +65,11 @@ impl Engine for CpuEngine {
                 add(total, other);
                 other.fill(0.0);
             }
-            update.clip_norm.map_or(0.0, |_| sum_of_squares(total))
+            update.squares(total)
         };
         let squares: Vec<_> = stripes.into_par_iter().map(gather).collect();
         let scale = update.clipping(squares.iter().sum());
-        let parts = [(0..*first_layer, update), (*first_layer..total.len(), update.later())];
-        for (part, update) in parts {
-            let State { parameters, first, second } = state;
-            let [parameters, first, second, total] = [parameters, first, second, &mut *total]
-                .map(|all| all[part.clone()].par_chunks_mut(STRIPE));
-            (parameters, first, second, total).into_par_iter().for_each(
-                |(parameters, first, second, total)| {
-                    update.fused(State { parameters, first, second }, total, scale);
-                    total.fill(0.0);
-                },
-            );
-        }
+        update.spend(state, (total, scale), *first_layer);
         Ok(())
     }
 
@@ -112,7 +91,7 @@ mod tests {
     use super::*;
     use crate::{
         device::parity::{Case, SGD},
-        engine::Descent,
+        engine::{Decay, Descent, Optimizer},
         game::Rules,
         network::Head,
     };
@@ -136,5 +115,25 @@ mod tests {
             assert!((slowed[index] - expected).abs() < 1e-5, "parameter {index}");
         }
         assert_ne!(whole, slowed);
+    }
+
+    #[test]
+    fn decay_acts_on_norms_and_biases_only_if_it_is_asked_to() {
+        let arch = "resmlp:7x2".parse().unwrap();
+        let blueprint = Blueprint::new(arch, None, Head::Policy, Rules::default()).unwrap();
+        for optimizer in [Optimizer::Muon, Optimizer::Adamw, Optimizer::Sgd] {
+            for (decay, kept_of_vectors) in [(Decay::Matrices, 1.0), (Decay::All, 0.75)] {
+                let count = blueprint.stored_values();
+                let mut state = State::new(vec![1.0; count]).of(&blueprint);
+                let descent =
+                    Descent { optimizer, decay, weight_decay: 0.5, ..Descent::plain(0.5) };
+                descent.at(0, 1).apply(&mut state, &vec![0.0; count], 0);
+                for layer in blueprint.program().layers {
+                    let kept = if layer.name.starts_with("norm") { kept_of_vectors } else { 0.75 };
+                    assert!(state.parameters[layer.weights].iter().all(|&own| own == kept));
+                    assert!(state.parameters[layer.bias].iter().all(|&own| own == kept_of_vectors));
+                }
+            }
+        }
     }
 }

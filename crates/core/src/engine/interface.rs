@@ -20,14 +20,6 @@ pub trait Engine: Send {
         Ok(self.state()?.parameters)
     }
 
-    /// A few more numbers that a checkpoint should hold, such as a loss scale.
-    fn extra_state(&self) -> Result<Vec<f32>> {
-        Ok(Vec::new())
-    }
-
-    /// Is given a checkpoint's [extra state](Self::extra_state) before its first step. It may be another engine's.
-    fn restore_extra_state(&mut self, _state: Vec<f32>) {}
-
     /// Waits until its device has finished.
     fn wait(&self) -> Result<()> {
         Ok(())

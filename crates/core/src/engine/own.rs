@@ -21,7 +21,7 @@ pub trait Family: Send + Sync + 'static {
         None
     }
 
-    /// AdamW's default peak rate. Above a width of 64, it falls with the square root of the width.
+    /// The default peak rate of Muon and AdamW. Above a width of 64, it falls with the square root of the width.
     fn rate(&self) -> f32 {
         0.005
     }
@@ -87,7 +87,7 @@ pub(crate) fn start_own_engine(blueprint: &Blueprint, state: State) -> Result<Bo
         blueprint.arch
     );
     let (family, dimensions) = (own_family(blueprint).expect("it has one"), blueprint.dimensions());
-    let engine = family.engine(dimensions, state)?;
+    let engine = family.engine(dimensions, state.of(blueprint))?;
     Ok(Box::new(Training { engine, first_guess: dimensions.first_guess() }))
 }
 
@@ -195,14 +195,6 @@ impl Engine for Training {
 
     fn parameters(&self) -> Result<Vec<f32>> {
         self.engine.parameters()
-    }
-
-    fn extra_state(&self) -> Result<Vec<f32>> {
-        self.engine.extra_state()
-    }
-
-    fn restore_extra_state(&mut self, state: Vec<f32>) {
-        self.engine.restore_extra_state(state);
     }
 
     fn wait(&self) -> Result<()> {

@@ -5,17 +5,20 @@ use std::{
     path::Path,
 };
 
-use safetensors::{Dtype, SafeTensors, tensor::TensorView};
+use safetensors::{SafeTensors, tensor::TensorView};
 use serde::{Deserialize, Serialize};
 
 use super::Record;
 use crate::{
     Error, Result,
-    store::{self, Format},
+    engine::{State, Tensor},
+    store::{self, Format, migrations},
 };
 
 pub(super) const CHECKPOINT_FILE: &str = "checkpoint.safetensors";
-const FORMAT: Format = Format { name: "minolab-checkpoint", version: 1 };
+const FORMAT: Format = Format { name: "minolab-checkpoint", version: 2 };
+/// What the names of an engine's tensors begin with.
+const ENGINE: &str = "engine/";
 
 /// Where a run stands.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -36,9 +39,6 @@ pub(super) struct RunStatus {
     pub timed_seconds: f64,
     /// All time spent.
     pub seconds: f64,
-    /// The engine's, such as a loss scale.
-    #[serde(default, rename = "notes", skip_serializing_if = "Vec::is_empty")]
-    pub extra_state: Vec<f32>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -53,27 +53,34 @@ pub(super) fn all_finite(values: &[f32]) -> bool {
     values.iter().all(|value| value.is_finite())
 }
 
-/// Named lists of floats. A board's columns have at most 24 bits, so floats hold them exactly.
+/// A task's named lists of floats. A board's columns have at most 24 bits, so floats hold them exactly.
 #[derive(Default)]
-pub(super) struct Arrays(BTreeMap<String, Vec<f32>>);
+pub(super) struct Arrays(BTreeMap<String, Tensor>);
 
 impl Arrays {
     pub fn put(&mut self, name: &str, values: Vec<f32>) {
-        self.0.insert(name.into(), values);
+        self.0.insert(name.into(), values.into());
     }
 
     /// The list `name`, which must hold `length` finite values.
     pub fn take(&mut self, name: &str, length: usize) -> Result<Vec<f32>, String> {
-        let values = self.0.remove(name).filter(|own| own.len() == length && all_finite(own));
+        let values = self.0.remove(name).and_then(|own| Some(own.floats()?.to_vec()));
+        let values = values.filter(|own| own.len() == length && all_finite(own));
         values.ok_or_else(|| format!("its {name} do not fit this run"))
     }
 }
 
-pub(super) fn write(path: &Path, status: &RunStatus, arrays: &Arrays) -> Result<()> {
-    let bytes = |values: &[f32]| values.iter().flat_map(|value| value.to_le_bytes()).collect();
-    let data: Vec<(_, Vec<u8>)> = arrays.0.iter().map(|(name, own)| (name, bytes(own))).collect();
-    let views = data.iter().map(|(name, bytes)| {
-        let view = TensorView::new(Dtype::F32, vec![bytes.len() / 4], bytes);
+pub(super) fn write(
+    path: &Path,
+    status: &RunStatus,
+    state: State,
+    mut arrays: Arrays,
+) -> Result<()> {
+    arrays.put("parameters", state.parameters);
+    let engines = state.tensors.into_iter().map(|(name, own)| (format!("{ENGINE}{name}"), own));
+    arrays.0.extend(engines);
+    let views = arrays.0.iter().map(|(name, own)| {
+        let view = TensorView::new(own.dtype(), own.shape().into(), own.bytes());
         (name, view.expect("the data fits the shape"))
     });
     let metadata = HashMap::from([("minolab".into(), FORMAT.signed(status).to_string())]);
@@ -81,29 +88,36 @@ pub(super) fn write(path: &Path, status: &RunStatus, arrays: &Arrays) -> Result<
     store::write(path, &file.map_err(|cause| Error::in_file(path, cause))?)
 }
 
-/// Reads a checkpoint, and lets `restore` take its arrays.
-pub(super) fn read<T>(
+/// Reads the checkpoint of a network with this many `parameters`, and lets `restore` take its task's arrays.
+pub(super) fn read(
     path: &Path,
-    restore: impl FnOnce(&RunStatus, &mut Arrays) -> Result<T, String>,
-) -> Result<(RunStatus, T)> {
+    parameters: usize,
+    restore: impl FnOnce(&RunStatus, &mut Arrays) -> Result<(), String>,
+) -> Result<(RunStatus, State)> {
     let bytes = store::read(path, 1 << 33)?;
-    let parse = || {
-        let (_, header) = SafeTensors::read_metadata(&bytes).map_err(|cause| cause.to_string())?;
+    let parse = || -> Result<_, Box<dyn std::error::Error>> {
+        let (_, header) = SafeTensors::read_metadata(&bytes)?;
         let metadata = header.metadata().as_ref().and_then(|keys| keys.get("minolab"));
-        let status: RunStatus = store::from_json(metadata.ok_or("it has no metadata")?, FORMAT)?;
+        let metadata = metadata.ok_or("it has no metadata")?;
+        let status: RunStatus = store::from_json(metadata, FORMAT)?;
         if status.recorded_step > status.step {
             return Err("its metrics do not fit its step".into());
         }
         let mut arrays = Arrays::default();
-        let tensors = SafeTensors::deserialize(&bytes).map_err(|cause| cause.to_string())?;
-        for (name, view) in tensors.iter() {
-            let values = view.data().as_chunks().0.iter().copied().map(f32::from_le_bytes);
-            arrays.put(name, values.collect());
+        for (name, view) in SafeTensors::deserialize(&bytes)?.iter() {
+            arrays
+                .0
+                .insert(name.into(), Tensor::new(view.dtype(), view.shape().into(), view.data())?);
         }
-        let restored = restore(&status, &mut arrays)?;
-        Ok((status, restored))
+        migrations::update_tensors(&serde_json::from_str(metadata)?, &mut arrays.0);
+        restore(&status, &mut arrays)?;
+        let mut state = State::new(arrays.take("parameters", parameters)?);
+        let engines = |(name, own): (String, _)| Some((name.strip_prefix(ENGINE)?.into(), own));
+        state.tensors = arrays.0.into_iter().filter_map(engines).collect();
+        state.check()?;
+        Ok((status, state))
     };
-    parse().map_err(|cause: String| {
+    parse().map_err(|cause| {
         Error::in_file(path, format!("{cause}; restore it, or remove it to train from the start"))
     })
 }

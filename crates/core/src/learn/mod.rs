@@ -1,5 +1,6 @@
 //! The training loop, and its two uses: [`train`](crate::train) and [`improve`](crate::improve).
 
+mod average;
 mod cadence;
 mod checkpoint;
 mod imitation;

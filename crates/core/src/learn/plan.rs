@@ -21,6 +21,16 @@ pub(super) struct Plan {
 }
 
 impl Plan {
+    /// The name of its optimiser.
+    pub(super) fn optimizer(&self) -> String {
+        self.descent.optimizer.to_string()
+    }
+
+    /// Its peak rate, as it would be typed.
+    pub(super) fn rate(&self) -> f64 {
+        crate::store::to_json(&self.descent.rate).as_f64().unwrap_or_default()
+    }
+
     /// Whether it starts from a model that was given with `--from`.
     pub(super) fn has_parent(&self) -> bool {
         !self.model.provenance[self.command]["from"].is_null()

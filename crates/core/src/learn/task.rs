@@ -43,6 +43,10 @@ pub(super) trait Task: Send {
     fn advance(&mut self, _step: u64) -> Result<()> {
         Ok(())
     }
+    /// The next number of steps after `steps` at which it must [observe](Self::observe) the network.
+    fn next_observation(&self, _steps: u64) -> u64 {
+        u64::MAX
+    }
     /// Looks at the network once `steps` steps are done.
     fn observe(&mut self, _steps: u64, _engine: &dyn Engine) -> Result<()> {
         Ok(())
@@ -115,6 +119,7 @@ impl<C: Task> Stepper<C> {
     pub fn advance(&mut self, until: u64) -> Result<u64> {
         let Self { task, engine, step, queue, prepared, .. } = self;
         let (first, steps) = (*step, self.steps);
+        let until = until.min(task.next_observation(first));
         if queue.is_empty() {
             let batches = prepared.take().unwrap_or_else(|| task.batches(first, steps - first))?;
             let updates = (first..first + batches.steps).map(|step| self.descent.at(step, steps));

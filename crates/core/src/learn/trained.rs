@@ -31,6 +31,12 @@ pub struct Trained {
     /// What it multiplied in.
     #[serde(default)]
     pub dtype: Dtype,
+    /// The optimiser, such as `muon`.
+    #[serde(default)]
+    pub optimizer: String,
+    /// The peak learning rate.
+    #[serde(default)]
+    pub lr: f64,
     /// Gradient steps taken in all.
     pub steps: u64,
     /// The step that this call began from, if an earlier one had got that far.

@@ -48,7 +48,8 @@ pub(super) fn run<C: Task>(
         progress.note(&format!("{shown} is already trained"));
         store::remove(&output.join(CHECKPOINT_FILE))?;
         let (resumed_from_step, rules) = (Some(trained.steps), plan.model.rules());
-        return Ok(Trained { resumed_from_step, rules, ..trained });
+        let (optimizer, lr) = (plan.optimizer(), plan.rate());
+        return Ok(Trained { resumed_from_step, rules, optimizer, lr, ..trained });
     }
     // A summary whose model is lost must not vouch for the next one.
     store::remove(&output.join(SUMMARY_FILE))?;
@@ -62,8 +63,7 @@ pub(super) fn run<C: Task>(
             progress.note(&format!("resuming {shown} from step {step} of {}", plan.steps));
         }
         let (network, steps) = ((device, &plan.model.blueprint), (status.step, plan.steps));
-        let mut stepper = Stepper::new(task, network, state, plan.descent, steps)?;
-        stepper.engine.restore_extra_state(status.extra_state.clone());
+        let stepper = Stepper::new(task, network, state, plan.descent, steps)?;
         let mut run = Run {
             plan,
             stepper,
@@ -92,29 +92,19 @@ pub(super) fn run<C: Task>(
     Ok(summary.trained)
 }
 
-fn starting_point(
-    plan: &Plan,
-    output: &Output,
-    task: &mut dyn Task,
-) -> Result<(RunStatus, State<Vec<f32>>)> {
+fn starting_point(plan: &Plan, output: &Output, task: &mut dyn Task) -> Result<(RunStatus, State)> {
     let path = output.join(CHECKPOINT_FILE);
     if !path.exists() {
         return Ok((RunStatus::default(), State::new(plan.model.parameters.clone())));
     }
-    checkpoint::read(&path, |status, arrays| {
+    checkpoint::read(&path, plan.model.parameters.len(), |status, arrays| {
         let lacks_model = status.best.is_some() && !output.join(MODEL_FILE).exists();
         if status.step > plan.steps || lacks_model {
             return Err(format!(
                 "it does not fit this run, or the {MODEL_FILE} that belongs with it is gone"
             ));
         }
-        task.restore(status.step, arrays)?;
-        let mut take = |name| arrays.take(name, plan.model.parameters.len());
-        Ok(State {
-            parameters: take("parameters")?,
-            first: take("first_moments")?,
-            second: take("second_moments")?,
-        })
+        task.restore(status.step, arrays)
     })
 }
 
@@ -288,15 +278,10 @@ impl<C: Task> Run<'_, C> {
         self.read_loss()?;
         self.status.seconds +=
             std::mem::replace(&mut self.clock, Instant::now()).elapsed().as_secs_f64();
-        let State { parameters, first, second } = self.stepper.engine.state()?;
-        self.require_finite(all_finite(&parameters) && all_finite(&first) && all_finite(&second))?;
-        self.status.extra_state = self.stepper.engine.extra_state()?;
-        let mut arrays = Arrays::default();
-        arrays.put("parameters", parameters);
-        arrays.put("first_moments", first);
-        arrays.put("second_moments", second);
+        let (state, mut arrays) = (self.stepper.engine.state()?, Arrays::default());
+        self.require_finite(all_finite(&state.parameters))?;
         self.stepper.task.save(self.status.step, &mut arrays)?;
-        checkpoint::write(&self.output.join(CHECKPOINT_FILE), &self.status, &arrays)?;
+        checkpoint::write(&self.output.join(CHECKPOINT_FILE), &self.status, state, arrays)?;
         self.saved = Instant::now();
         Ok(())
     }
@@ -342,6 +327,8 @@ impl<C: Task> Run<'_, C> {
             device: self.device.to_string(),
             engine: (self.device.kind != DeviceKind::Own).then(|| self.device.engine()),
             dtype: self.device.dtype,
+            optimizer: self.plan.optimizer(),
+            lr: self.plan.rate(),
             steps: self.status.step,
             resumed_from_step,
             validation_agreement: best.get("validation_agreement").and_then(Value::as_f64),

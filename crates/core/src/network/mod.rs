@@ -13,6 +13,7 @@ mod io;
 mod loaded;
 mod model;
 mod mover;
+mod parts;
 mod program;
 mod stages;
 mod warm_start;
@@ -20,7 +21,9 @@ mod warm_start;
 pub use arch::Architecture;
 pub(crate) use arch::{Builder, Family};
 pub(crate) use blueprint::Blueprint;
-pub(crate) use cpu::{Backprop, on_cpu, quantize};
+pub(crate) use cpu::{
+    Backprop, NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, SHORTEST_NORM, on_cpu, orthogonalise, quantize,
+};
 pub use dimensions::Dimensions;
 pub use encoding::{Encoder, Input, Sparse};
 pub(crate) use evaluator::Afterstates;
@@ -33,5 +36,6 @@ pub use loaded::Network;
 pub use model::Model;
 pub(crate) use model::{Risk, Worth};
 pub(crate) use mover::{Move, Mover, Shortlist};
+pub(crate) use parts::Part;
 pub(crate) use program::{Layer, LayerKind, NORM_EPSILON, Op, Plane, Program, Shape, Value};
 pub(crate) use stages::{Stage, Work};

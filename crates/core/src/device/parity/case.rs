@@ -13,15 +13,8 @@ use crate::{
 
 const STEPS: u64 = 10;
 /// After one such step, the first moment is the gradient itself.
-pub(crate) const SGD: Descent = Descent {
-    optimizer: Optimizer::Sgd,
-    schedule: Schedule::Constant,
-    rate: 0.1,
-    later_share: 1.0,
-    momentum: 0.0,
-    weight_decay: 0.0,
-    clip_norm: None,
-};
+pub(crate) const SGD: Descent =
+    Descent { optimizer: Optimizer::Sgd, momentum: 0.0, ..Descent::plain(0.1) };
 
 /// A network with random parameters, and rows to teach it.
 pub(crate) struct Case {
@@ -60,7 +53,7 @@ impl Case {
     }
 
     pub fn state(&self) -> State {
-        State::new(self.parameters.clone())
+        State::new(self.parameters.clone()).of(&self.blueprint)
     }
 
     /// `steps` batches of `samples`, which go round the rows from `first` and mirror every third.
@@ -92,7 +85,7 @@ impl Case {
         for (batch, update) in self.batches(0, samples, 1, raw).each(vec![descent.at(0, 1)]) {
             engine.step(batch, update)?;
         }
-        Ok(engine.state()?.first)
+        Ok(engine.state()?.into_buffers().first)
     }
 
     /// The first gradient, then the change that all [`STEPS`] make to the parameters, and their loss.
@@ -108,11 +101,9 @@ impl Case {
         let descent = Descent {
             optimizer,
             schedule: Schedule::Linear,
-            rate: 0.002,
             later_share: 0.5,
-            momentum: 0.9,
             weight_decay: 0.1,
-            clip_norm: None,
+            ..Descent::plain(0.002)
         };
         let mut gradient = Vec::new();
         let at_once = if raw { STEPS / 2 } else { 1 };
@@ -122,7 +113,7 @@ impl Case {
             for (batch, update) in batches.each(updates) {
                 engine.step(batch, update)?;
                 if update.step == 0 {
-                    gradient = engine.state()?.first;
+                    gradient = engine.state()?.into_buffers().first;
                 }
             }
         }

@@ -110,7 +110,7 @@ pub(crate) fn check_run(
         let found =
             case.gradient(&mut *engine, batch, device.makes_moves_under(blueprint.rules), descent)?;
         let tolerance = if device.dtype == Dtype::F16 { HALF_TOLERANCE } else { LOOSE_TOLERANCE };
-        Ok(gradient_error(blueprint, &stepped.first, &found) < tolerance)
+        Ok(gradient_error(blueprint, stepped.buffers().first, &found) < tolerance)
     };
     // A fault fails on any data, and a ReLU on the edge does not.
     match device.run(|| Ok(agrees(0)? || agrees(1)?))? {

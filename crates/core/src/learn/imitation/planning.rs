@@ -4,12 +4,11 @@ use std::borrow::Cow;
 
 use serde_json::{Value, json};
 
-use super::{Recipe, TrainSettings, continuing, length::Length, supply::Imitation};
+use super::{TrainSettings, continuing, length::Length, supply::Imitation};
 use crate::{
     Destination, Progress, Result,
     dataset::{Corpus, Overlap, Split},
     device::Device,
-    engine::Descent,
     learn::{
         Lineage, Trained, memory,
         plan::{Plan, files_read},
@@ -132,19 +131,15 @@ pub(super) fn plan(
     if let Some(row) = first_row {
         model.provenance["first_row"] = row.into();
     }
-    let Recipe { optimizer, schedule, momentum, weight_decay, patience, .. } = *recipe;
-    let (rate, clip_norm) = (resolved.rate(), Some(recipe.clip_norm).filter(|&norm| norm > 0.0));
-    let descent =
-        Descent { optimizer, schedule, rate, later_share: 1.0, momentum, weight_decay, clip_norm };
     Ok(Plan {
         command: "train",
         model,
         reads: files_read(Some(corpus), settings.from.as_deref()),
-        descent,
+        descent: recipe.descent(resolved.rate()),
         steps,
         batch_size,
         review_every,
-        patience,
+        patience: recipe.patience,
         first_row: first_row.unwrap_or(0),
     })
 }

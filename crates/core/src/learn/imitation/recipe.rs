@@ -3,10 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    Result,
     dataset::Labels,
-    engine::{Optimizer, Schedule},
+    engine::{Betas, Decay, Descent, Optimizer, Schedule},
+    error::require,
     network::FirstWeights,
     options::options,
+    settings::within,
 };
 
 /// Whether half the samples are shown in a mirror.
@@ -44,13 +47,24 @@ options! {
         /// Whether half the samples are shown in a mirror
         mirror: Mirror = Mirror::Auto,
         /// The update rule
-        optimizer: Optimizer = Optimizer::Adamw,
+        optimizer: Optimizer = Optimizer::Muon,
         /// How the learning rate changes
-        schedule: Schedule = Schedule::OneCycle,
-        /// SGD's momentum
+        schedule: Schedule = Schedule::Trapezoid,
+        /// The share of the steps over which the rate rises [default: the schedule's own]
+        #[arg(share())]
+        warmup: f64,
+        /// The momentum of Muon or SGD
         momentum: f32 = 0.9,
+        /// Adam's two decay rates, also for what Muon leaves to it
+        #[arg(value_name = "B1,B2")]
+        adam_betas: Betas = Betas(0.9, 0.99),
         /// Decoupled weight decay
         weight_decay: f32 = 0.01,
+        /// What weight decay acts on
+        decay: Decay = Decay::Matrices,
+        /// Keep a moving average of the weights, which moves this share of the way to them at each step [default: none]
+        #[arg(value_name = "SHARE", value_parser(crate::settings::fraction))]
+        averaging: f32,
         /// The largest norm of a step's gradient; 0 does not clip
         clip_norm: f32 = 1.0,
         /// The first weights of mlp and cnn
@@ -60,5 +74,46 @@ options! {
         /// The most bytes of rows held at once; larger data streams through a shuffle buffer this big
         #[arg(value_name = "BYTES", value_parser(crate::settings::bytes))]
         memory_limit: u64 = 1_000_000_000,
+    }
+}
+
+impl Recipe {
+    pub(super) fn check(&self) -> Result<()> {
+        within("--epochs", self.epochs, 1..=10_000)?;
+        within("--batch-size", self.batch_size, 1..=65_536)?;
+        within("--warmup", self.warmup.unwrap_or(0.0), 0.0..=1.0)?;
+        within("--momentum", self.momentum, 0.0..=0.9999)?;
+        require!(
+            self.optimizer != Optimizer::Adamw || self.momentum == Self::default().momentum,
+            "--momentum is for Muon and SGD; for AdamW, give --adam-betas"
+        );
+        within("--adam-betas", self.adam_betas.0, 0.0..=0.9999)?;
+        within("--adam-betas", self.adam_betas.1, 0.0..=0.99999)?;
+        within("--weight-decay", self.weight_decay, 0.0..=10.0)?;
+        within("--averaging", self.averaging.unwrap_or(1.0), 1e-4..=1.0)?;
+        within("--clip-norm", self.clip_norm, 0.0..=1e6)?;
+        require!(
+            self.memory_limit >= 100_000,
+            "--memory-limit is in bytes and must be at least 100k, such as 500M or 2G"
+        );
+        Ok(())
+    }
+
+    /// How its steps are taken, at this peak `rate`.
+    pub(super) fn descent(&self, rate: f32) -> Descent {
+        let Self { optimizer, schedule, warmup, momentum, weight_decay, decay, .. } = *self;
+        let (betas, clip_norm) = (self.adam_betas, Some(self.clip_norm).filter(|&norm| norm > 0.0));
+        Descent {
+            optimizer,
+            schedule,
+            warmup,
+            rate,
+            later_share: 1.0,
+            momentum,
+            betas,
+            weight_decay,
+            decay,
+            clip_norm,
+        }
     }
 }

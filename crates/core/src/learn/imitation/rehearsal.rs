@@ -86,7 +86,7 @@ pub(crate) fn loss_after_training(
             step = stepper.advance(plan.steps)?;
             progress.update("trial", step, plan.steps, &|| format!("rate {}", plan.descent.rate));
         }
-        let parameters = stepper.engine.parameters()?;
+        let parameters = stepper.task.weights(&*stepper.engine)?;
         if !(stepper.engine.take_loss()?.is_finite() && all_finite(&parameters)) {
             return Ok(None);
         }

@@ -35,7 +35,7 @@ options! {
         /// Start from this model, which also sets the defaults of --arch, --input and --head
         #[arg(value_name = "MODEL")]
         from: String,
-        /// The peak learning rate [default: by the architecture for AdamW, 0.05 for SGD]
+        /// The peak learning rate [default: by the architecture and the optimiser]
         lr: f32,
         /// Train on this many samples in all, in place of --epochs
         samples_seen: u64,
@@ -59,24 +59,11 @@ impl TrainSettings {
 
     /// Checks the settings, and returns the network that they describe and the model it starts from.
     pub(crate) fn resolve(&self, rules: Rules) -> Result<(Blueprint, Option<Model>)> {
-        within("--epochs", self.recipe.epochs, 1..=10_000)?;
+        self.recipe.check()?;
         within("--samples-seen", self.samples_seen.unwrap_or(1), 1..=MAX_SAMPLES)?;
-        within("--batch-size", self.recipe.batch_size, 1..=65_536)?;
         if let Some(rate) = self.lr {
             require!(rate.is_finite() && rate > 0.0, "--lr must be a number above 0, not {rate}");
         }
-        within("--momentum", self.recipe.momentum, 0.0..=0.9999)?;
-        require!(
-            self.recipe.optimizer == Optimizer::Sgd
-                || self.recipe.momentum == Recipe::default().momentum,
-            "--momentum is for SGD; add --optimizer sgd"
-        );
-        within("--weight-decay", self.recipe.weight_decay, 0.0..=10.0)?;
-        within("--clip-norm", self.recipe.clip_norm, 0.0..=1e6)?;
-        require!(
-            self.recipe.memory_limit >= 100_000,
-            "--memory-limit is in bytes and must be at least 100k, such as 500M or 2G"
-        );
         let from = self.from.as_deref().map(|name| Source::model(name, "--from")).transpose()?;
         let earlier = from.as_ref().map(|model| &model.blueprint);
         let head = self.head.or(earlier.map(|earlier| earlier.head)).unwrap_or(Head::Policy);
@@ -97,6 +84,9 @@ impl TrainSettings {
     /// Refuses those of the `given` settings that would do nothing.
     pub(crate) fn refuse_idle(&self, given: &[&str]) -> Result<()> {
         refuse_together(given, "samples_seen", &["epochs"])?;
+        if self.recipe.optimizer == Optimizer::Sgd {
+            refuse_idle(given, &["adam_betas"], "--optimizer sgd")?;
+        }
         if self.from.is_some() {
             return refuse_idle(given, &["init"], "--from");
         }

@@ -12,7 +12,10 @@ use crate::{
     engine::{Batches, Content, Engine, MIRRORED},
     game::Purpose,
     learn::{
-        Record, cadence,
+        Record,
+        average::{self, AVERAGE, REFRESH},
+        cadence,
+        checkpoint::Arrays,
         plan::Plan,
         task::{Review, Task, TaskContext},
     },
@@ -41,6 +44,10 @@ pub(super) struct Imitation<'a> {
     supply: Supply,
     /// The validation rows behind the figures between reviews.
     sample_rows: u64,
+    /// With `--averaging`, the weights that are validated and kept.
+    average: Option<Vec<f32>>,
+    /// The steps of the whole run.
+    steps: u64,
     /// Validation rows whose positions no training row has.
     pub unseen: &'a [Example],
 }
@@ -98,8 +105,15 @@ impl<'a> Imitation<'a> {
             earlier_steps: steps_before(plan.first_row, rows, batch_size),
             supply,
             sample_rows: cadence::sample_rows(plan),
+            average: recipe.averaging.map(|_| plan.model.parameters.clone()),
+            steps: plan.steps,
             unseen: &[],
         }
+    }
+
+    /// The weights that are validated and kept.
+    pub fn weights(&self, engine: &dyn Engine) -> Result<Vec<f32>> {
+        self.average.clone().map_or_else(|| engine.parameters(), Ok)
     }
 
     /// A step's epoch, and its place among that epoch's rows.
@@ -155,8 +169,37 @@ impl Task for Imitation<'_> {
         Ok(Batches::of_examples(self.blueprint, self.recipe.labels, &examples, &flips))
     }
 
+    fn next_observation(&self, steps: u64) -> u64 {
+        self.average.as_ref().map_or(u64::MAX, |_| (steps + 1).next_multiple_of(REFRESH))
+    }
+
+    /// The average is of the trained weights alone, so a short run keeps none of its random first ones.
+    fn observe(&mut self, steps: u64, engine: &dyn Engine) -> Result<()> {
+        let Some((average, each_step)) = self.average.as_mut().zip(self.recipe.averaging) else {
+            return Ok(());
+        };
+        if steps.is_multiple_of(REFRESH) || steps == self.steps {
+            let weight_of = |steps: u64| 1.0 - (1.0 - f64::from(each_step)).powf(steps as f64);
+            let share = weight_of((steps - 1) % REFRESH + 1) / weight_of(steps);
+            average::follow(average, &engine.parameters()?, share as f32);
+        }
+        Ok(())
+    }
+
+    fn save(&self, _: u64, arrays: &mut Arrays) -> Result<()> {
+        self.average.iter().for_each(|average| arrays.put(AVERAGE, average.clone()));
+        Ok(())
+    }
+
+    fn restore(&mut self, _: u64, arrays: &mut Arrays) -> Result<(), String> {
+        if let Some(average) = &mut self.average {
+            *average = arrays.take(AVERAGE, average.len())?;
+        }
+        Ok(())
+    }
+
     fn review(&mut self, steps: u64, engine: &dyn Engine) -> Result<Review> {
-        let parameters = engine.parameters()?;
+        let parameters = self.weights(engine)?;
         let agreement = self.validation.agreement(&parameters)?;
         let mut figures =
             Record::from_iter([("epoch".into(), steps.div_ceil(self.steps_per_epoch).into())]);
@@ -166,7 +209,8 @@ impl Task for Imitation<'_> {
     }
 
     fn quick_figures(&mut self, engine: &dyn Engine) -> Result<Record> {
-        let agreement = self.validation.on_sample(self.sample_rows, &engine.parameters()?)?;
+        let parameters = self.weights(engine)?;
+        let agreement = self.validation.on_sample(self.sample_rows, &parameters)?;
         let mut figures = figures_of("validation_sample", agreement);
         figures.insert("validation_rows".into(), agreement.rows.into());
         Ok(figures)

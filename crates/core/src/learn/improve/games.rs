@@ -5,7 +5,7 @@ use crate::{
     Result,
     error::usage,
     game::{Afterstate, Board, Queue, Rules, WIDTH},
-    learn::checkpoint::Arrays,
+    learn::{average::AVERAGE, checkpoint::Arrays},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,7 +19,7 @@ pub(crate) struct Games {
 
 impl Games {
     pub(super) fn save(&self, rules: Rules, arrays: &mut Arrays) {
-        arrays.put("averaged_parameters", self.average.clone());
+        arrays.put(AVERAGE, self.average.clone());
         put(rules, arrays, "walkers", self.walkers.iter().copied());
         put(rules, arrays, "buffer_boards", self.buffer.iter().map(|&(left, _)| left));
         arrays.put("buffer_targets", self.buffer.iter().map(|&(_, target)| target).collect());
@@ -33,7 +33,7 @@ impl Games {
         arrays: &mut Arrays,
     ) -> Result<(), String> {
         let backups = walk.backups_in_buffer(steps);
-        self.average = arrays.take("averaged_parameters", self.average.len())?;
+        self.average = arrays.take(AVERAGE, self.average.len())?;
         self.walkers = take(walk, arrays, "walkers", self.walkers.len())?;
         let boards = take(walk, arrays, "buffer_boards", backups)?;
         self.buffer = boards.into_iter().zip(arrays.take("buffer_targets", backups)?).collect();

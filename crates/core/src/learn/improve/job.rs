@@ -8,7 +8,7 @@ use crate::{
     agent::Source,
     dataset::{Corpus, Split},
     device::Device,
-    engine::{Descent, Optimizer, Schedule},
+    engine::{Decay, Descent, Optimizer, Schedule},
     game::{Board, Rules},
     heuristic::Heuristic,
     learn::{
@@ -66,6 +66,8 @@ impl<'a> ImproveJob<'a> {
             contrast: settings.contrast.filter(|&share| share != 0.0),
             later_rate: settings.later_rate.filter(|&share| share != 1.0),
             weight_decay: settings.weight_decay.filter(|&decay| decay != 0.0),
+            decay: settings.decay.filter(|&decay| decay != Decay::Matrices),
+            optimizer: settings.optimizer.filter(|&optimizer| optimizer != Optimizer::Adamw),
             boards: settings.boards.filter(|&boards| boards != settings::BOARDS),
             from: from.as_ref().map(Model::fingerprint),
             hard_cases: Some(digests).filter(|digests| !digests.is_empty()),
@@ -78,13 +80,12 @@ impl<'a> ImproveJob<'a> {
 
         let steps = settings.steps();
         let descent = Descent {
-            optimizer: Optimizer::Adamw,
+            optimizer: settings.optimizer.unwrap_or(Optimizer::Adamw),
             schedule: Schedule::Linear,
-            rate: settings.lr,
             later_share: settings.later_rate.unwrap_or(1.0) as f32,
-            momentum: 0.0,
             weight_decay: settings.weight_decay.unwrap_or(0.0),
-            clip_norm: None,
+            decay: settings.decay.unwrap_or(Decay::Matrices),
+            ..Descent::plain(settings.lr)
         };
         let mut reads = files_read(corpus, settings.from.as_deref());
         reads.push(settings.heuristic.clone().into());

@@ -21,7 +21,7 @@ use crate::{
     evaluate,
     game::Purpose,
     learn::{
-        Record,
+        Record, average,
         checkpoint::Arrays,
         task::{Review, Task, TaskContext},
     },
@@ -190,8 +190,7 @@ impl Task for SelfPlay {
 
     fn observe(&mut self, steps: u64, engine: &dyn Engine) -> Result<()> {
         if let Some(share) = self.walk.averaging_share(steps).filter(|_| !self.plays_on_gpu()) {
-            (self.games.average.iter_mut().zip(engine.parameters()?))
-                .for_each(|(average, latest)| *average += share * (latest - *average));
+            average::follow(&mut self.games.average, &engine.parameters()?, share);
             self.network.take();
         }
         Ok(())

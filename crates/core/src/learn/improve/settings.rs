@@ -8,6 +8,7 @@ use crate::{
     Result,
     agent::{Source, usual},
     autopsy::HardCases,
+    engine::{Decay, Optimizer},
     error::require,
     game::{Objective, Rules},
     heuristic::Heuristic,
@@ -151,6 +152,12 @@ options! {
         /// Decoupled weight decay [default: 0]
         #[arg(help_heading = STEPS)]
         weight_decay: f32,
+        /// What weight decay acts on [default: matrices]
+        #[arg(help_heading = STEPS)]
+        decay: Decay,
+        /// The update rule [default: adamw]
+        #[arg(help_heading = STEPS)]
+        optimizer: Optimizer,
         /// Samples in a step
         #[arg(help_heading = STEPS)]
         batch_size: usize = 256,

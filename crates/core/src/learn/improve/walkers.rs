@@ -19,10 +19,8 @@ use crate::{
     evaluate::Bins,
     game::{Afterstate, Board, Generator, Piece, Placement, Position, Purpose, Rules},
     heuristic::Heuristic,
+    learn::average,
 };
-
-/// Steps between updates of the averaged network, each of which rebuilds its fast inference.
-const REFRESH: u64 = 4;
 
 /// One walker in this many returns to the hard cases, with this chance after each move.
 pub(crate) const RETURNING: (usize, f32) = (8, 0.25);
@@ -80,8 +78,7 @@ impl Walk {
 
     /// How far the averaged network follows the trained one once `steps` are done, if it moves then.
     pub fn averaging_share(&self, steps: u64) -> Option<f32> {
-        let pull = 1.0 - (1.0 - self.settings.averaging).powi(REFRESH as i32);
-        steps.is_multiple_of(REFRESH).then_some(pull)
+        average::share_after(steps, self.settings.averaging)
     }
 
     pub fn start(&self, generator: &mut Generator) -> Afterstate {

@@ -8,12 +8,14 @@ mod incremental;
 mod kernels;
 mod layout;
 mod norm;
+mod orthogonal;
 mod rounding;
 mod runner;
 mod spare;
 mod tiled;
 
 pub(crate) use backprop::Backprop;
+pub(crate) use orthogonal::{NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, SHORTEST_NORM, orthogonalise};
 pub(super) use rounding::in_binary_steps;
 pub(crate) use rounding::quantize;
 

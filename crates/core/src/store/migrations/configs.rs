@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{results::update_eval, runs::spell_out_pipeline_training};
+use super::{
+    results::update_eval,
+    runs::{spell_out_pipeline_training, spell_out_self_play},
+};
 
 /// A key of each section that every release has saved. A person seldom types one, and never all.
 const ALWAYS_SAVED: [&str; 6] = [
@@ -23,6 +26,7 @@ pub(crate) fn update_config(file: &mut Value) {
     // Those releases took keys that do nothing.
     file["allow_idle_keys"] = true.into();
     spell_out_pipeline_training(&mut file["train"]);
+    spell_out_self_play(&mut file["improve"]);
     if !is_from_0_2 {
         // The presets of 0.1.0 set these, which now ask for splitting.
         let (key, preset) = if file["preset"] == "full" { ("boards", 7) } else { ("burn_in", 150) };

@@ -3,11 +3,15 @@
 //! Files name the release that wrote them. One that names none is from 0.1.0 or 0.2.0, and only its
 //! keys tell which.
 
+#[cfg(feature = "lab")]
+mod checkpoints;
 mod configs;
 mod results;
 mod runs;
 mod written;
 
+#[cfg(feature = "lab")]
+pub(crate) use checkpoints::update_tensors;
 pub(crate) use configs::update_config;
 pub(crate) use results::record;
 pub(super) use runs::defaults_of_autopsy;

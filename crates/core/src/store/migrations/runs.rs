@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{results::update_eval, written::writes_inside};
+use crate::store::merge;
 
 /// The network that 0.1.0 trained unless another was named, as `run` also did in 0.2.0 for another input.
 const PLAIN_MLP: &str = "mlp:256x2";
@@ -22,7 +23,7 @@ pub(super) fn update_identity(claim: &mut Value) {
     let (defaults, unrecorded): (Value, &[&str]) = match command.as_str() {
         // 0.1.0 recorded `false` where only some datasets were mirrored.
         "train" => (update_training(settings), &["/mirrored"]),
-        "improve" => (defaults_of_self_play(&settings["improve"]), &[]),
+        "improve" => (update_self_play(&mut settings["improve"]), &[]),
         "compare" => (update_sweep(settings), &[]),
         // Both releases let these change, and took the measurements again.
         "run" => (update_pipeline(settings), &["/eval/replicas", "/eval/boards", "/eval/burn_in"]),
@@ -31,12 +32,34 @@ pub(super) fn update_identity(claim: &mut Value) {
     (claim["defaults"], claim["unrecorded"]) = (defaults, json!(unrecorded));
 }
 
-/// What `train` left out, if it is from before gradients were clipped. Those runs recorded no first weights.
-pub(super) fn defaults_of_training(train: &Value) -> Value {
-    match train.is_object() && train["init"].is_null() {
-        true if train["optimizer"] == "sgd" => json!({ "clip_norm": 0.0, "init": "he" }),
-        true => json!({ "lr": 0.004, "clip_norm": 0.0, "init": "he" }),
-        false => json!({}),
+/// The recipe that 0.1.0 and 0.2.0 had by default. They recorded neither its betas nor what decay acted on.
+fn former_recipe() -> Value {
+    json!({
+        "optimizer": "adamw", "schedule": "one-cycle", "batch_size": 1024,
+        "adam_betas": "0.9,0.999", "decay": "all",
+    })
+}
+
+/// The defaults of the release that stored `train`, where they are not today's.
+fn defaults_of_training(train: &Value) -> Value {
+    if !train.is_object() || !train["decay"].is_null() {
+        return json!({});
+    }
+    let mut defaults = former_recipe();
+    // Runs from before gradients were clipped recorded no first weights.
+    if train["init"].is_null() {
+        merge(&mut defaults, &json!({ "clip_norm": 0.0, "init": "he" }));
+        if train["optimizer"] != "sgd" {
+            defaults["lr"] = 0.004.into();
+        }
+    }
+    defaults
+}
+
+/// Writes into a stored `improve` that its weight decay, if it had any, acted on all parameters.
+pub(super) fn spell_out_self_play(improve: &mut Value) {
+    if improve["weight_decay"].as_f64().is_some_and(|decay| decay != 0.0) {
+        improve["decay"] = "all".into();
     }
 }
 
@@ -70,12 +93,16 @@ fn update_training(settings: &mut Value) -> Value {
 }
 
 /// In 0.1.0, `--preset gpu` took larger steps, and no more backups than `cpu`.
-fn defaults_of_self_play(improve: &Value) -> Value {
+fn update_self_play(improve: &mut Value) -> Value {
     let former = json!({ "improve": {
         "backups": 10_000_000, "lr": 0.022, "batch_size": 16_384, "backups_per_step": 4096,
         "buffer": 160_000, "averaging": 1.0, "boards": 12_288,
     }});
-    if improve["backups_per_step"].as_u64() > Some(1024) { former } else { Value::Null }
+    let is_former = improve["backups_per_step"].as_u64() > Some(1024);
+    let mut defaults = if is_former { former } else { json!({}) };
+    spell_out_self_play(improve);
+    defaults["improve"]["decay"] = improve["decay"].clone();
+    defaults
 }
 
 fn update_sweep(settings: &mut Value) -> Value {
@@ -99,10 +126,13 @@ fn update_pipeline(settings: &mut Value) -> Value {
     let mut defaults = json!({
         "train": { "arch": PLAIN_MLP, "batch_size": 1024, "epochs": 2, "lr": 0.006, "clip_norm": 0.0, "init": "he" },
         "generate": { "samples": 8_000_000 },
+        "improve": { "decay": "all" },
         "tune": { "fitness": "splitting" },
         "allow_idle_keys": true,
     });
+    merge(&mut defaults["train"], &former_recipe());
     spell_out_pipeline_training(&mut settings["train"]);
+    settings.get_mut("improve").map(spell_out_self_play);
     for (section, keys) in defaults.as_object_mut().into_iter().flatten() {
         if let Some(keys) = keys.as_object_mut() {
             keys.retain(|key, value| *value == settings[section][key]);
