@@ -1,10 +1,13 @@
 //! The gradient of any program. Burn's autodiff is its plain twin.
 
+use rayon::prelude::*;
+
 use super::{
     cells::{Pooling, add_channels, flatten},
     kernels::{Line, floats, floats_mut, spread_rows},
     layout::Layout,
     runner::{self, Buffer, Kernel},
+    skipping::Skipping,
     spare::Spare,
     tiled::{Rows, Tiled, WeightGradient, row_starts},
 };
@@ -25,7 +28,12 @@ pub(crate) struct Backprop {
 pub(crate) struct Step<'a> {
     network: &'a Backprop,
     /// For each stage, its kernel, and the one that gives a product's input its gradient.
-    kernels: Vec<(Kernel<'a>, Option<Tiled>)>,
+    kernels: Vec<(Kernel<'a>, Option<Transposed>)>,
+}
+
+enum Transposed {
+    Tiled(Tiled),
+    Skipping(Skipping),
 }
 
 /// The gradients of the values. Few are needed at once, so their buffers are used again.
@@ -74,13 +82,20 @@ impl Backprop {
             let transposed = match stage.work {
                 Work::Product { from, layer } if program.ops[from] != Op::Planes => {
                     let (input, output) = (&layouts[from], &layouts[stage.value]);
-                    Some(Tiled::transposed(&program.layers[layer], parameters, input, output))
+                    let layer = &program.layers[layer];
+                    let tiled = Tiled::transposed(layer, parameters, input, output);
+                    let skipping = if stage.relu {
+                        Skipping::new(tiled, layer, output, input)
+                    } else {
+                        Err(tiled)
+                    };
+                    Some(skipping.map_or_else(Transposed::Tiled, Transposed::Skipping))
                 }
                 _ => None,
             };
             (Kernel::new(program, layouts, stage, parameters), transposed)
         };
-        Step { network: self, kernels: stages.iter().map(kernels).collect() }
+        Step { network: self, kernels: stages.par_iter().map(kernels).collect() }
     }
 }
 
@@ -150,14 +165,30 @@ impl Step<'_> {
             (Work::Product { from, layer }, _) => {
                 let (layer, cells) = (&program.layers[layer], layout.cells(boards));
                 let starts = row_starts(layer, &layouts[from], boards);
-                WeightGradient::new(layer, &layouts[from]).add(
-                    Rows { values: floats(&buffers[from].lines), starts },
-                    Rows { values: &gradient, starts: cells },
-                    &mut out[layer.weights.clone()],
-                );
-                if let Some(transposed) = transposed {
-                    let rows = Rows { values: floats(&gradient), starts: cells };
-                    transposed.apply(rows, gradients.open(from, layouts), starts);
+                let (input, weights) = (&buffers[from].lines[..], &mut out[layer.weights.clone()]);
+                match kernel {
+                    Kernel::Skipping(_, product) => product.add_weight_gradient(
+                        (&layouts[from], input),
+                        (layout, &gradient),
+                        boards,
+                        weights,
+                    ),
+                    _ => WeightGradient::new(layer, &layouts[from]).add(
+                        Rows { values: floats(input), starts },
+                        Rows { values: &gradient, starts: cells },
+                        weights,
+                    ),
+                }
+                match transposed {
+                    Some(Transposed::Tiled(product)) => {
+                        let rows = Rows { values: floats(&gradient), starts: cells };
+                        product.apply(rows, gradients.open(from, layouts), starts);
+                    }
+                    Some(Transposed::Skipping(product)) => {
+                        let sums = (&layouts[from], gradients.open(from, layouts));
+                        product.add((layout, &gradient), sums, boards);
+                    }
+                    None => {}
                 }
             }
             (Work::Norm { from, layer }, Kernel::Norm(_, norm)) => norm.backward(

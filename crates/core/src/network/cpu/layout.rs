@@ -2,7 +2,7 @@
 //!
 //! A grid is laid out flat, channels last, with one blank column at the end of each row and, if it
 //! has several rows, one blank row on top. A cell's neighbours are then at fixed offsets. The blanks
-//! are its padding, and are never written.
+//! are its padding, and are 0 whenever a kernel starts.
 
 use super::kernels::{LANES, Line, lines};
 use crate::network::{Op, Program, Shape};
@@ -16,7 +16,31 @@ pub(super) struct Layout {
     cells: Vec<usize>,
     /// That of each board's first cell.
     boards: Vec<usize>,
-    floats: usize,
+    /// Floats from one board to the next, and before the first.
+    area: usize,
+    margin: usize,
+}
+
+/// Rows at even distances. All is in floats.
+#[derive(Clone, Copy)]
+pub(super) struct Spaced {
+    pub first: usize,
+    pub pitch: usize,
+    pub count: usize,
+}
+
+impl Spaced {
+    #[inline(always)]
+    pub fn start(self, row: usize) -> usize {
+        self.first + row * self.pitch
+    }
+
+    #[inline(always)]
+    pub fn chunks(self, rows: usize) -> impl Iterator<Item = Self> {
+        let chunk =
+            move |row| Self { first: self.start(row), count: rows.min(self.count - row), ..self };
+        (0..self.count).step_by(rows).map(chunk)
+    }
 }
 
 impl Layout {
@@ -44,14 +68,39 @@ impl Layout {
             (margin + board * area + cell / shape.columns * row + cell % shape.columns) * pitch
         };
         let cells: Vec<_> = (0..boards * shape.cells()).map(start).collect();
-        let floats = (boards * area + 2 * margin) * pitch;
         let boards = cells.iter().copied().step_by(shape.cells()).collect();
-        Self { shape, pitch, cells, boards, floats }
+        Self { shape, pitch, cells, boards, area: area * pitch, margin: margin * pitch }
     }
 
     /// Zeros, with a line to spare so that a kernel may read a little past the last cell.
     pub fn blank(&self) -> Vec<Line> {
-        lines(self.floats.div_ceil(LANES) + 1)
+        lines((self.end(self.boards.len()) + self.margin).div_ceil(LANES) + 1)
+    }
+
+    /// Where the board after the first `boards` starts.
+    pub fn end(&self, boards: usize) -> usize {
+        self.margin + boards * self.area
+    }
+
+    /// The first `boards` boards.
+    pub fn spaced_boards(&self, boards: usize) -> Spaced {
+        Spaced { first: self.margin, pitch: self.area, count: boards }
+    }
+
+    /// Their cells, with the blanks between them.
+    pub fn spaced_cells(&self, boards: usize) -> Spaced {
+        let count =
+            self.cells(boards).last().map_or(0, |last| (last - self.margin) / self.pitch + 1);
+        Spaced { first: self.margin, pitch: self.pitch, count }
+    }
+
+    /// Makes the blanks around those boards 0 again.
+    pub fn clear_padding(&self, values: &mut [Line], boards: usize) {
+        let (rows, mut from) = (self.cells(boards).iter().step_by(self.shape.columns), 0);
+        for &start in rows.chain([&self.end(boards)]) {
+            values[from / LANES..start / LANES].fill(Line::default());
+            from = start + self.shape.columns * self.pitch;
+        }
     }
 
     /// The lines that hold a cell's channels.

@@ -11,6 +11,7 @@ mod norm;
 mod orthogonal;
 mod rounding;
 mod runner;
+mod skipping;
 mod spare;
 mod tiled;
 

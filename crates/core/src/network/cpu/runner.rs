@@ -9,10 +9,11 @@ use super::{
     kernels::{BLOCK, LANES, Line, floats, floats_mut, sum_rows},
     layout::Layout,
     norm::{Moments, Norm},
+    skipping::Skipping,
     spare::Spare,
     tiled::{Rows, Tiled, row_starts},
 };
-use crate::network::{Evaluator, Layer, Program, Stage, Value, Work, encoding::Sparse};
+use crate::network::{Evaluator, Layer, Op, Program, Stage, Value, Work, encoding::Sparse};
 
 /// Boards in a block, for a program with grids.
 const GRID_BLOCK: usize = 12;
@@ -27,6 +28,7 @@ pub(super) enum Kernel<'a> {
     Dense(Value, Dense),
     Dot(Value, Dot),
     Tiled(Value, Layer, Tiled),
+    Skipping(Value, Skipping),
     Norm(Value, Norm),
     Mean(Value),
     Spread(Value, Value),
@@ -45,8 +47,12 @@ fn floor(stage: Stage) -> f32 {
     if stage.relu { 0.0 } else { f32::NEG_INFINITY }
 }
 
+fn tiled(stage: Stage, layer: &Layer, input: &Layout, parameters: &[f32]) -> Tiled {
+    Tiled::new(layer, parameters, input, stage.plus.is_some(), floor(stage))
+}
+
 impl<'a> Kernel<'a> {
-    /// The kernel for `stage` that is quickest to make.
+    /// The kernel for `stage` in training, whose weights change at every step.
     pub fn new(program: &Program, layouts: &[Layout], stage: Stage, parameters: &'a [f32]) -> Self {
         match stage.work {
             Work::Sparse { layer } => {
@@ -56,21 +62,21 @@ impl<'a> Kernel<'a> {
                 Self::SumRows(&parameters[layer.weights.clone()], bias)
             }
             Work::Product { from, layer } => {
-                Self::tiled(stage, (from, &program.layers[layer]), layouts, parameters)
+                let (layer, input) = (&program.layers[layer], &layouts[from]);
+                let tiled = tiled(stage, layer, input, parameters);
+                let skipping = match program.ops[from] {
+                    Op::Relu(_) | Op::Planes => {
+                        Skipping::new(tiled, layer, input, &layouts[stage.value])
+                    }
+                    _ => Err(tiled),
+                };
+                match skipping {
+                    Ok(skipping) => Self::Skipping(from, skipping),
+                    Err(tiled) => Self::Tiled(from, layer.clone(), tiled),
+                }
             }
             _ => Self::for_play(program, layouts, stage, parameters),
         }
-    }
-
-    fn tiled(
-        stage: Stage,
-        (from, layer): (Value, &Layer),
-        layouts: &[Layout],
-        parameters: &[f32],
-    ) -> Self {
-        let tiled =
-            Tiled::new(layer, parameters, &layouts[from], stage.plus.is_some(), floor(stage));
-        Self::Tiled(from, layer.clone(), tiled)
     }
 
     /// The kernel for `stage` that is quickest to run.
@@ -91,7 +97,11 @@ impl<'a> Kernel<'a> {
                 } else if flat && program.is_relu(from) && stage.plus.is_none() {
                     Self::Dense(from, Dense::new(layer, parameters, floor(stage)))
                 } else {
-                    Self::tiled(stage, (from, layer), layouts, parameters)
+                    Self::Tiled(
+                        from,
+                        layer.clone(),
+                        tiled(stage, layer, &layouts[from], parameters),
+                    )
                 }
             }
             Work::Norm { from, layer } => {
@@ -139,6 +149,10 @@ impl<'a> Kernel<'a> {
                 let starts = row_starts(layer, &layouts[from], boards);
                 let input = Rows { values: floats(value(from)), starts };
                 tiled.apply(input, out, layout.cells(boards));
+            }
+            Self::Skipping(from, ref product) => {
+                let input = (&layouts[from], value(from));
+                product.apply(input, stage.plus.map(value), (layout, out), boards);
             }
             Self::Norm(from, ref norm) => norm.apply((layout, boards), value(from), out, moments),
             Self::Mean(from) => {

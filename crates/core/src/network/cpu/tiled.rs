@@ -24,15 +24,15 @@ pub(super) struct Rows<'a, T> {
 
 /// Inputs that lie side by side.
 #[derive(Clone, Copy)]
-struct Run {
+pub(super) struct Run {
     /// Floats from the row's own start.
-    offset: isize,
-    length: usize,
+    pub offset: isize,
+    pub length: usize,
 }
 
 /// Floats from a row's start to each cell that `layer` reads. A convolution has a row for each
 /// cell, and a linear layer one for each board.
-fn taps(layer: &Layer, layout: &Layout) -> impl Iterator<Item = isize> {
+pub(super) fn taps(layer: &Layer, layout: &Layout) -> impl Iterator<Item = isize> {
     let (rows, columns) = (layer.reads.rows as isize, layer.reads.columns as isize);
     let centre =
         layout.offset(rows / 2, columns / 2) * isize::from(layer.kind == LayerKind::Convolution);
@@ -56,19 +56,19 @@ pub(super) fn row_starts<'a>(layer: &Layer, layout: &'a Layout, boards: usize) -
     if layer.kind == LayerKind::Convolution { layout.cells(boards) } else { layout.boards(boards) }
 }
 
-/// The lines of outputs in a tile. Only AVX-512 has the registers for several.
-fn most_lines() -> usize {
+/// Whether kernels take more lines of outputs at a time, as only AVX-512 has the registers for.
+pub(super) fn has_room_for_more_lines() -> bool {
     #[cfg(test)]
-    if let Some(lines) = tests::MOST_LINES.get() {
-        return lines;
+    if let Some(has_room) = tests::HAS_ROOM.get() {
+        return has_room;
     }
-    if crate::simd::has_wide_registers() { 3 } else { 1 }
+    crate::simd::has_wide_registers()
 }
 
 /// Calls `$kernel::<_, N>(.., line)` for each group of N lines that `$lines` are cut into.
 macro_rules! for_line_groups {
     ($lines:expr, $own:ident.$kernel:ident($($argument:expr),*)) => {{
-        let (mut line, most) = (0, most_lines());
+        let (mut line, most) = (0, if has_room_for_more_lines() { 3 } else { 1 });
         while line < $lines {
             let count = if $lines - line == 4 { 2 } else { $lines - line }.min(most);
             match count {
@@ -83,16 +83,16 @@ macro_rules! for_line_groups {
 
 /// A product whose every row reads the same runs around its own start.
 pub(super) struct Tiled {
-    runs: Vec<Run>,
+    pub runs: Vec<Run>,
     /// For each line of outputs, a line for each input.
-    weights: Vec<Line>,
-    bias: Vec<Line>,
+    pub weights: Vec<Line>,
+    pub bias: Vec<Line>,
     /// For each line of outputs, its distance in lines from the row's start.
-    places: Vec<usize>,
+    pub places: Vec<usize>,
     /// Whether it adds to what the outputs hold.
     adds: bool,
     /// The least output: 0 for a ReLU.
-    floor: f32,
+    pub floor: f32,
 }
 
 impl Tiled {
@@ -267,7 +267,7 @@ mod tests {
         network::{Blueprint, Head, Model, arch::Architecture, cpu::Backprop},
     };
 
-    thread_local!(pub static MOST_LINES: Cell<Option<usize>> = const { Cell::new(None) });
+    thread_local!(pub static HAS_ROOM: Cell<Option<bool>> = const { Cell::new(None) });
 
     /// So AVX-512's tiles are tested on any processor.
     #[test]
@@ -276,8 +276,8 @@ mod tests {
             let blueprint = Blueprint::new(arch, None, Head::Policy, Rules::default()).unwrap();
             let inputs = blueprint.encode_positions(&samples::seeded(blueprint.rules, 2, 0));
             let (backprop, model) = (Backprop::new(&blueprint, 2), Model::random(blueprint, 0));
-            let [one, several] = [1, 3].map(|lines| {
-                MOST_LINES.set(Some(lines));
+            let [one, several] = [false, true].map(|has_room| {
+                HAS_ROOM.set(Some(has_room));
                 let mut gradient = vec![0.0; model.parameters.len()];
                 backprop.at(&model.parameters).add_gradient(&inputs, |_| (), &mut gradient);
                 gradient
