@@ -2,6 +2,7 @@
 
 use crate::{
     Result,
+    engine::Optimizer,
     game::Rules,
     learn::{Recipe, TrainSettings},
     network::Architecture,
@@ -17,6 +18,9 @@ pub(crate) struct Workloads {
     /// Their batch sizes [default: 1024 for an MLP, 256 for a CNN]
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = settings::size)]
     batch_size: Vec<usize>,
+    /// Their optimiser
+    #[arg(long, default_value_t = Recipe::default().optimizer, ignore_case = true)]
+    optimizer: Optimizer,
 }
 
 impl Workloads {
@@ -38,7 +42,8 @@ impl Workloads {
                 false => self.batch_size.iter().map(named).collect(),
             };
             for (name, batch_size) in sizes {
-                let recipe = Recipe { epochs, batch_size, ..Default::default() };
+                let recipe =
+                    Recipe { epochs, batch_size, optimizer: self.optimizer, ..Default::default() };
                 let settings =
                     TrainSettings { arch: Some(arch.clone()), recipe, ..Default::default() };
                 settings.resolve(Rules::default())?;

@@ -3,11 +3,11 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Corpus, Example, Labels, Split, part::Part};
+use super::{Corpus, Example, Labels, Split, head_start, part::Part};
 use crate::{
     Result,
     agent::{Agent, Scores},
-    game::Rules,
+    game::{Placement, Rules},
     store::cancel,
 };
 
@@ -20,7 +20,7 @@ pub(crate) struct Agreement {
     pub top1: f64,
     /// The share of rows where one of its three best is the teacher's.
     pub top3: f64,
-    /// The mean cross-entropy, taking its scores as logits.
+    /// The mean cross-entropy, taking its scores as logits, with any margin that the labels ask for.
     pub loss: f64,
 }
 
@@ -35,11 +35,13 @@ impl Agreement {
         let ranked = scores.ranked();
         let above = ranked.iter().take(3).position(|&(placement, _)| example.agrees(placement));
         let (target, highest) = (example.target(labels), scores.highest());
-        let log_total =
-            ranked.iter().map(|&(_, score)| f64::from(score - highest).exp()).sum::<f64>().ln();
-        let loss = ranked.iter().map(|&(placement, score)| {
-            f64::from(target[placement.action()]) * (log_total - f64::from(score - highest))
-        });
+        let shifted = |&(placement, score): &(Placement, f32)| {
+            let target = target[placement.action()];
+            (f64::from(score - highest + head_start(labels.margin(), target)), f64::from(target))
+        };
+        let shifted: Vec<_> = ranked.iter().map(shifted).collect();
+        let log_total = shifted.iter().map(|(logit, _)| logit.exp()).sum::<f64>().ln();
+        let loss = shifted.iter().map(|(logit, target)| target * (log_total - logit));
         Self::of_row(loss.sum(), above.unwrap_or(usize::MAX))
     }
 

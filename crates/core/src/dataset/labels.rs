@@ -13,10 +13,33 @@ use crate::{
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Labels {
+    /// Softer labels than `soft`, where the network must beat each move by a margin that grows with what
+    /// the teacher says it costs; hard labels where a file has no scores.
+    Margin,
     /// The softmax of the teacher's scores; hard labels where a file has no scores.
     Soft,
     /// The teacher's choice alone.
     Hard,
+}
+
+/// How many times the temperature of soft labels [`Labels::Margin`] has.
+pub(crate) const MARGIN_SOFTENING: f32 = 3.0;
+/// Under those labels, no safe move's logit is further than this below the best. So each has a share
+/// above 0, whose logarithm tells what it costs.
+pub(crate) const LONGEST_GAP: f32 = 60.0;
+
+impl Labels {
+    /// The loss is the cross-entropy after this times −ln(target) has been added to each logit whose
+    /// target is above 0. So the worst moves must lose by 8 more, and a hard label has no margin.
+    pub(crate) fn margin(self) -> f32 {
+        if self == Self::Margin { 8.0 / LONGEST_GAP } else { 0.0 }
+    }
+}
+
+/// What a `margin` adds to the logit of a move with this `target`.
+#[inline(always)]
+pub(crate) fn head_start(margin: f32, target: f32) -> f32 {
+    if margin > 0.0 && target > 0.0 { -margin * target.ln() } else { 0.0 }
 }
 
 /// A row with all that is known of the teacher's view.
@@ -33,11 +56,19 @@ pub(crate) struct Example {
 impl Example {
     /// The probability to teach for each action.
     pub fn target(&self, labels: Labels) -> PerAction {
-        match &self.scores {
-            Some((scores, temperature))
-                if labels == Labels::Soft && scores.get(self.action).is_some() =>
-            {
-                scores.softmax(*temperature)
+        let scores = self.scores.as_ref().filter(|(scores, _)| scores.get(self.action).is_some());
+        match (scores, labels) {
+            (Some((scores, temperature)), Labels::Soft) => scores.softmax(*temperature),
+            (Some((scores, temperature)), Labels::Margin) => {
+                let (highest, mut shares) = (scores.highest(), [0.0; _]);
+                let (least, mut total) = ((-LONGEST_GAP).exp(), 0.0);
+                for placement in self.safe.iter() {
+                    let logit = |score| (score - highest) / (MARGIN_SOFTENING * temperature);
+                    let logit = scores.get(placement).map(logit).filter(|&own| own > -LONGEST_GAP);
+                    shares[placement.action()] = logit.map_or(least, f32::exp);
+                    total += shares[placement.action()];
+                }
+                shares.map(|share: f32| share / f32::max(total, 1.0))
             }
             _ => std::array::from_fn(|action| f32::from(action == self.action.action())),
         }

@@ -42,8 +42,14 @@ impl Batch {
         self.chunks().iter().flat_map(|chunk| &chunk.targets).copied()
     }
 
+    /// The cross-entropy is taken after this times −ln(target) has been added to each output whose target
+    /// is above 0. It is 0 unless the labels are [`Labels::Margin`](crate::dataset::Labels::Margin).
+    pub fn margin(&self) -> f32 {
+        if let Form::Encoded(kind, _) = self.form { kind.margin } else { 0.0 }
+    }
+
     /// Returns the mean loss of the network's `outputs`, and replaces them with its gradient. The
-    /// loss is cross-entropy, or Huber's for any other head.
+    /// loss is cross-entropy with the [margin](Self::margin), or Huber's for any other head.
     pub fn differentiate(&self, outputs: &mut [f32]) -> Result<f64> {
         let targets: Vec<_> = self.targets().collect();
         let (given, needed) = (outputs.len(), targets.len());

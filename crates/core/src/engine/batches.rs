@@ -42,7 +42,7 @@ impl Batches {
             Content::Raw { rows: Some(packed), picks: (0..rows.len() as u32).collect() }
         } else {
             let chunks = rows.chunks(chunk_size(blueprint)).map(chunk);
-            Content::Encoded(Targets::of(blueprint), chunks.collect())
+            Content::Encoded(Targets::of(blueprint, Labels::Hard), chunks.collect())
         };
         Self { steps: 1, samples: rows.len(), content }
     }
@@ -64,7 +64,7 @@ impl Batches {
         let chunks = examples.par_chunks(size).zip(flips.par_chunks(size));
         let chunks =
             chunks.map(|(examples, flips)| Chunk::labelled(blueprint, labels, examples, flips));
-        let content = Content::Encoded(Targets::of(blueprint), chunks.collect());
+        let content = Content::Encoded(Targets::of(blueprint, labels), chunks.collect());
         Self { steps: 1, samples: examples.len(), content }
     }
 }

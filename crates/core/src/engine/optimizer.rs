@@ -122,7 +122,7 @@ impl Update {
             let is_plain = self.keep == 1.0 || self.decay == Decay::All;
             let is_plain = is_plain && !matches!(self.rule, Rule::Muon { .. });
             assert!(is_plain, "`Update::apply` needs the state that `Family::engine` was given");
-            [Part { place: 0..gradient.len(), rows: None, is_output: false }].into()
+            [Part { place: 0..gradient.len(), rows: None }].into()
         });
         let (mut rest, mut pieces) = (state.buffers(), Vec::new());
         for part in parts.iter() {

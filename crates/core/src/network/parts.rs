@@ -12,14 +12,12 @@ pub(crate) struct Part {
     /// Its rows, unless it is a bias, a norm's gains or another vector. A convolution is a matrix of
     /// its outputs against all the rest.
     pub rows: Option<usize>,
-    /// Whether it is the matrix of the output layer.
-    pub is_output: bool,
 }
 
 impl Part {
     /// Its rows and columns, if Muon takes it. One row or one column is left to AdamW.
     pub fn for_muon(&self) -> Option<(usize, usize)> {
-        let rows = self.rows.filter(|_| !self.is_output)?;
+        let rows = self.rows?;
         Some((rows, self.place.len() / rows)).filter(|&(rows, columns)| rows.min(columns) > 1)
     }
 }
@@ -32,17 +30,13 @@ impl Blueprint {
             for (_, shape) in builder.tensors(self.dimensions()).unwrap_or_default() {
                 let start = parts.last().map_or(0, |part: &Part| part.place.end);
                 let place = start..start + shape.iter().product::<usize>();
-                parts.push(Part {
-                    place,
-                    rows: (shape.len() > 1).then(|| shape[0]),
-                    is_output: false,
-                });
+                parts.push(Part { place, rows: (shape.len() > 1).then(|| shape[0]) });
             }
         } else {
             for layer in self.program().layers {
                 let rows = (layer.kind != LayerKind::Norm).then_some(layer.inputs);
-                parts.push(Part { place: layer.weights, rows, is_output: layer.name == "output" });
-                parts.push(Part { place: layer.bias, rows: None, is_output: false });
+                parts.push(Part { place: layer.weights, rows });
+                parts.push(Part { place: layer.bias, rows: None });
             }
         }
         parts.retain(|part| !part.place.is_empty());

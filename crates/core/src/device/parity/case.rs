@@ -48,7 +48,7 @@ impl Case {
         let target =
             |example: &Example| (example.position.afterstate(), generator.random_range(-1.0..3.0));
         let targets = examples.iter().map(target).collect();
-        let (blueprint, labels) = (blueprint.clone(), Labels::Soft);
+        let (blueprint, labels) = (blueprint.clone(), Labels::Margin);
         Self { blueprint, parameters, data, examples, labels, targets }
     }
 

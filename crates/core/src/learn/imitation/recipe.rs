@@ -43,7 +43,7 @@ options! {
         /// Samples in a step
         batch_size: usize = 1024,
         /// What it is taught to match
-        labels: Labels = Labels::Soft,
+        labels: Labels = Labels::Margin,
         /// Whether half the samples are shown in a mirror
         mirror: Mirror = Mirror::Auto,
         /// The update rule
