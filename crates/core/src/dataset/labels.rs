@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     agent::{PerAction, Scores},
-    game::{Placement, PlacementSet, Position},
+    game::{ACTIONS, Placement, PlacementSet, Position},
+    simd::{exp, ln, natively},
 };
 
 /// What a network is taught to match.
@@ -39,7 +40,7 @@ impl Labels {
 /// What a `margin` adds to the logit of a move with this `target`.
 #[inline(always)]
 pub(crate) fn head_start(margin: f32, target: f32) -> f32 {
-    if margin > 0.0 && target > 0.0 { -margin * target.ln() } else { 0.0 }
+    -margin * ln(if target > 0.0 { target } else { 1.0 })
 }
 
 /// A row with all that is known of the teacher's view.
@@ -60,18 +61,34 @@ impl Example {
         match (scores, labels) {
             (Some((scores, temperature)), Labels::Soft) => scores.softmax(*temperature),
             (Some((scores, temperature)), Labels::Margin) => {
-                let (highest, mut shares) = (scores.highest(), [0.0; _]);
-                let (least, mut total) = ((-LONGEST_GAP).exp(), 0.0);
-                for placement in self.safe.iter() {
-                    let logit = |score| (score - highest) / (MARGIN_SOFTENING * temperature);
-                    let logit = scores.get(placement).map(logit).filter(|&own| own > -LONGEST_GAP);
-                    shares[placement.action()] = logit.map_or(least, f32::exp);
-                    total += shares[placement.action()];
-                }
-                shares.map(|share: f32| share / f32::max(total, 1.0))
+                self.margin_labels(scores, MARGIN_SOFTENING * temperature)
             }
             _ => std::array::from_fn(|action| f32::from(action == self.action.action())),
         }
+    }
+
+    fn margin_labels(&self, scores: &Scores, temperature: f32) -> PerAction {
+        let (highest, mut all) = (scores.highest(), [[0.0; ACTIONS]; 2]);
+        natively(
+            #[inline(always)]
+            || {
+                let halves = all.iter_mut().zip([scores.own, scores.of_holds()]);
+                for (shares, scores) in
+                    halves.take(1 + usize::from(self.safe.iter().any(Placement::holds)))
+                {
+                    for (share, score) in shares.iter_mut().zip(scores) {
+                        let logit = (score - highest) / temperature;
+                        *share = exp(if logit > -LONGEST_GAP { logit } else { -LONGEST_GAP });
+                    }
+                }
+                let (mut shares, mut total) = ([0.0; _], 0.0);
+                for action in self.safe.iter().map(Placement::action) {
+                    shares[action] = all.as_flattened()[action];
+                    total += shares[action];
+                }
+                shares.map(|share: f32| share / f32::max(total, 1.0))
+            },
+        )
     }
 
     /// Whether `placement` is the teacher's choice, or ties with it.

@@ -73,8 +73,13 @@ impl<C: Deref<Target = Corpus> + Clone + Sync> Shuffler<C> {
 
     /// The examples at `rows` in the order of `epoch`.
     pub fn examples(&mut self, epoch: u64, rows: Range<u64>) -> Result<Vec<Example>> {
-        let (corpus, mut examples) = (self.corpus.clone(), Vec::new());
-        self.visit(epoch, rows, |picks| examples.extend(corpus.examples(picks)))?;
+        let corpus = self.corpus.clone();
+        let (corpus, mut examples): (&Corpus, _) = (&corpus, Vec::new());
+        self.visit(epoch, rows, |picks| {
+            let groups: Vec<_> = picks.par_chunks(128).map(|own| corpus.examples(own)).collect();
+            examples.reserve(picks.len());
+            groups.into_iter().for_each(|group| examples.extend(group));
+        })?;
         Ok(examples)
     }
 

@@ -196,6 +196,11 @@ impl Device {
         })
     }
 
+    /// Whether it is minolab's own kernels on the CPU.
+    pub(crate) fn is_cpu_kernels(&self) -> bool {
+        self.kind == DeviceKind::Cpu && self.engine() == EngineChoice::Kernels
+    }
+
     /// A network in training on this device, which goes on from `state`.
     pub(crate) fn start(&self, blueprint: &Blueprint, state: State) -> Result<Box<dyn Engine>> {
         let device = self.for_network(blueprint)?;

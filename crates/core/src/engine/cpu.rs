@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Result,
-    network::{Backprop, Blueprint},
+    network::{Backprop, Blueprint, LANES, Line, floats_mut},
 };
 
 /// The most gradient buffers. Chunks are dealt to them in a fixed way, whatever the threads.
@@ -20,7 +20,7 @@ pub(crate) struct CpuEngine {
     first_layer: usize,
     state: State,
     /// Zero between steps.
-    gradients: Vec<Vec<f32>>,
+    gradients: Vec<Vec<Line>>,
     loss: f64,
 }
 
@@ -33,8 +33,13 @@ impl CpuEngine {
     }
 }
 
-fn add(sums: &mut [f32], terms: &[f32]) {
-    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+/// Adds `terms` to `sums`, and leaves them at 0.
+fn drain(sums: &mut [f32], terms: &mut [f32]) {
+    let pairs = sums.iter_mut().zip(terms);
+    crate::simd::natively(
+        #[inline(always)]
+        || pairs.for_each(|(sum, term)| *sum += std::mem::take(term)),
+    );
 }
 
 impl Engine for CpuEngine {
@@ -42,16 +47,19 @@ impl Engine for CpuEngine {
         let Form::Encoded(kind, chunks) = &batch.form else { unreachable!("it is for a GPU") };
         let Self { network, first_layer, state, gradients, loss } = self;
         let groups: Vec<_> = chunks.chunks(chunks.len().div_ceil(GRADIENT_BUFFERS)).collect();
-        gradients.resize_with(groups.len(), || vec![0.0; state.parameters.len()]);
+        let count = state.parameters.len();
+        gradients.resize_with(groups.len(), || vec![Line::default(); count.div_ceil(LANES)]);
+        let mut gradients: Vec<_> =
+            gradients.iter_mut().map(|own| &mut floats_mut(own)[..count]).collect();
         let (step, share) = (network.at(&state.parameters), 1.0 / batch.samples() as f32);
-        let add_group = |(group, out): (&&[Chunk], &mut Vec<f32>)| -> f64 {
+        let add_group = |(group, out): (&&[Chunk], &mut &mut [f32])| -> f64 {
             let add_chunk = |Chunk { inputs, targets }: &Chunk| {
                 let loss = |outputs: &mut [f32]| differentiate(*kind, outputs, targets, share);
                 step.add_gradient(inputs, loss, out)
             };
             group.iter().map(add_chunk).sum()
         };
-        let losses: Vec<_> = groups.par_iter().zip(&mut *gradients).map(add_group).collect();
+        let losses: Vec<_> = groups.par_iter().zip(&mut gradients).map(add_group).collect();
         *loss += losses.iter().sum::<f64>();
         drop(step);
 
@@ -61,10 +69,7 @@ impl Engine for CpuEngine {
             .map(|total| (total, others.iter_mut().filter_map(Iterator::next).collect()))
             .collect();
         let gather = |(total, others): (&mut [f32], Vec<&mut [f32]>)| {
-            for other in others {
-                add(total, other);
-                other.fill(0.0);
-            }
+            others.into_iter().for_each(|other| drain(total, other));
             update.squares(total)
         };
         let squares: Vec<_> = stripes.into_par_iter().map(gather).collect();

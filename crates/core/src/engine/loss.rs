@@ -5,7 +5,9 @@
 
 use crate::{
     dataset::{Labels, head_start},
+    game::ACTIONS,
     network::{Blueprint, Head, Loss},
+    simd::{exp, ln, natively},
 };
 
 /// Returns `share` times the sum of the samples' losses, and replaces `outputs` with its gradient.
@@ -15,12 +17,19 @@ pub(super) fn differentiate(
     targets: &[f32],
     share: f32,
 ) -> f64 {
-    let loss = |(outputs, targets): (&mut [f32], &[f32])| match head.loss() {
-        Loss::Huber => huber(&mut outputs[0], targets[0], share),
-        Loss::CrossEntropy => cross_entropy(outputs, targets, margin, share),
-    };
-    let samples = outputs.chunks_mut(width).zip(targets.chunks(width));
-    f64::from(share) * samples.map(loss).map(f64::from).sum::<f64>()
+    let mut sum = 0.0;
+    natively(
+        #[inline(always)]
+        || {
+            for (outputs, targets) in outputs.chunks_mut(width).zip(targets.chunks(width)) {
+                sum += f64::from(match head.loss() {
+                    Loss::Huber => huber(&mut outputs[0], targets[0], share),
+                    Loss::CrossEntropy => cross_entropy(outputs, targets, margin, share),
+                });
+            }
+        },
+    );
+    f64::from(share) * sum
 }
 
 fn huber(output: &mut f32, target: f32, share: f32) -> f32 {
@@ -30,28 +39,49 @@ fn huber(output: &mut f32, target: f32, share: f32) -> f32 {
     (error - 0.5 * clamped) * clamped
 }
 
-/// Over the slots whose targets are not masked.
-fn cross_entropy(logits: &mut [f32], targets: &[f32], margin: f32, share: f32) -> f32 {
-    logits.iter_mut().zip(targets).for_each(|(logit, &own)| *logit += head_start(margin, own));
-    let counted = logits.iter().zip(targets).filter(|&(_, &target)| target >= 0.0);
-    let highest = counted.fold(f32::MIN, |highest, (&logit, _)| highest.max(logit));
-    let (mut total, mut taught, mut loss) = (0.0, 0.0, 0.0);
+/// Slots that go through [`cross_entropy`] side by side.
+const LANES: usize = 8;
+/// The most slots in a sample: a policy's, with hold.
+const SLOTS: usize = 2 * ACTIONS;
+
+/// Over the slots whose targets are not masked. Its loops have no branches, so that they use vectors.
+#[inline(always)]
+fn cross_entropy(outputs: &mut [f32], given: &[f32], margin: f32, share: f32) -> f32 {
+    let (mut logits, mut targets) = ([0.0; SLOTS], [MASKED; SLOTS]);
+    logits[..given.len()].copy_from_slice(outputs);
+    targets[..given.len()].copy_from_slice(given);
+    let used = given.len().next_multiple_of(LANES);
+    let (logits, targets) = (&mut logits[..used], &targets[..used]);
     for (logit, &target) in logits.iter_mut().zip(targets) {
-        if target < 0.0 {
-            *logit = 0.0;
-            continue;
-        }
-        let below = *logit - highest;
+        *logit = if target < 0.0 { -1e30 } else { *logit + head_start(margin, target) };
+    }
+    let highest = fold(logits, f32::MIN, |a, b| if a > b { a } else { b });
+    let (mut losses, mut taught) = ([0.0; SLOTS], [0.0; SLOTS]);
+    for (((logit, &target), loss), taught) in
+        logits.iter_mut().zip(targets).zip(&mut losses).zip(&mut taught)
+    {
         // Weights and targets too small to matter would become subnormal numbers, which are slow.
-        *logit = if below < -30.0 { 0.0 } else { below.exp() };
-        (total, taught, loss) = (total + *logit, taught + target, loss - target * below);
+        let below = *logit - highest;
+        *taught = if target > 1e-20 { target } else { 0.0 };
+        *logit = if (below < -30.0) | (target < 0.0) { 0.0 } else { exp(below) };
+        *loss = -*taught * below;
     }
+    let sum = |values: &[f32]| fold(&values[..used], 0.0, |a, b| a + b);
+    let (total, all_taught) = (sum(logits), sum(&taught));
     let total = if total == 0.0 { 1.0 } else { total };
-    let scale = taught / total;
-    for (weight, &target) in logits.iter_mut().zip(targets) {
-        *weight = (*weight * scale - if target > 1e-20 { target } else { 0.0 }) * share;
+    for ((output, weight), taught) in outputs.iter_mut().zip(&*logits).zip(&taught) {
+        *output = (weight * (all_taught / total) - taught) * share;
     }
-    loss + taught * f32::ln(total)
+    sum(&losses) + all_taught * ln(total)
+}
+
+#[inline(always)]
+fn fold(values: &[f32], first: f32, join: impl Fn(f32, f32) -> f32) -> f32 {
+    let mut lanes = [first; LANES];
+    for values in values.as_chunks::<LANES>().0 {
+        lanes = std::array::from_fn(|lane| join(lanes[lane], values[lane]));
+    }
+    lanes.into_iter().fold(first, join)
 }
 
 /// The target of a placement that loses or does not exist. It is left out of the softmax.

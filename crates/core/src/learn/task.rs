@@ -38,6 +38,10 @@ pub(super) trait Task: Send {
     /// The batches of at most `most` steps from `step` on. They depend only on `step` and on what
     /// [`Self::save`] saves.
     fn batches(&mut self, step: u64, most: u64) -> Result<Batches>;
+    /// Whether its batches are best made between steps, because both keep every thread busy.
+    fn takes_turns(&self) -> bool {
+        false
+    }
     /// Makes new data, while the gradient of `step` is being taken. A task that does so gives
     /// one step's batch at a time.
     fn advance(&mut self, _step: u64) -> Result<()> {
@@ -89,7 +93,8 @@ pub(super) struct TaskContext<'a> {
     pub trial: bool,
 }
 
-/// An engine, and the task that feeds it. The next batches are made while the present ones run.
+/// An engine, and the task that feeds it. The next batches are made while the present ones run, unless the
+/// task [takes turns](Task::takes_turns).
 pub(super) struct Stepper<C> {
     pub task: C,
     pub engine: Box<dyn Engine>,
@@ -126,6 +131,7 @@ impl<C: Task> Stepper<C> {
             *queue = batches.each(updates.collect());
         }
         let (next, start) = (first + queue.len() as u64, Instant::now());
+        let takes_turns = task.takes_turns();
         let take_steps = || {
             while let Some((batch, update)) = queue.pop_front() {
                 engine.step(batch, update)?;
@@ -138,7 +144,7 @@ impl<C: Task> Stepper<C> {
         };
         let prepare = || {
             task.advance(first)?;
-            if prepared.is_none() && next < steps {
+            if prepared.is_none() && next < steps && !takes_turns {
                 *prepared = Some(task.batches(next, steps - next));
             }
             Ok(())

@@ -22,7 +22,8 @@ pub use arch::Architecture;
 pub(crate) use arch::{Builder, Family};
 pub(crate) use blueprint::Blueprint;
 pub(crate) use cpu::{
-    Backprop, NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, SHORTEST_NORM, on_cpu, orthogonalise, quantize,
+    Backprop, LANES, Line, NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, SHORTEST_NORM, floats_mut, on_cpu,
+    orthogonalise, quantize,
 };
 pub use dimensions::Dimensions;
 pub use encoding::{Encoder, Input, Sparse};

@@ -9,7 +9,7 @@ use super::{Recipe, length::steps_before, validation::Validation};
 use crate::{
     Result,
     dataset::{Agreement, Corpus, Example, Shuffler, Split},
-    engine::{Batches, Content, Engine, MIRRORED},
+    engine::{Batches, Content, Engine, GRADIENT_BUFFERS, MIRRORED, chunk_size},
     game::Purpose,
     learn::{
         Record,
@@ -42,6 +42,8 @@ pub(super) struct Imitation<'a> {
     /// The steps over these rows that the model had taken before this run.
     earlier_steps: u64,
     supply: Supply,
+    /// The threads that a step keeps busy, if our CPU kernels take it.
+    busy_threads: usize,
     /// The validation rows behind the figures between reviews.
     sample_rows: u64,
     /// With `--averaging`, the weights that are validated and kept.
@@ -104,6 +106,12 @@ impl<'a> Imitation<'a> {
             steps_per_epoch: rows / batch_size as u64,
             earlier_steps: steps_before(plan.first_row, rows, batch_size),
             supply,
+            busy_threads: match device.is_cpu_kernels() {
+                true => {
+                    batch_size.div_ceil(chunk_size(&plan.model.blueprint)).min(GRADIENT_BUFFERS)
+                }
+                false => 0,
+            },
             sample_rows: cadence::sample_rows(plan),
             average: recipe.averaging.map(|_| plan.model.parameters.clone()),
             steps: plan.steps,
@@ -167,6 +175,10 @@ impl Task for Imitation<'_> {
         let flips: Vec<_> =
             examples.iter().map(|example| example.symmetric).map(self.flipper(step)).collect();
         Ok(Batches::of_examples(self.blueprint, self.recipe.labels, &examples, &flips))
+    }
+
+    fn takes_turns(&self) -> bool {
+        self.busy_threads >= rayon::current_num_threads()
     }
 
     fn next_observation(&self, steps: u64) -> u64 {

@@ -1,15 +1,16 @@
 //! The gradient of any program. Burn's autodiff is its plain twin.
 
+use fearless_simd::{dispatch, f32x16, prelude::*};
 use rayon::prelude::*;
 
 use super::{
     cells::{Pooling, add_channels, flatten},
-    kernels::{Line, floats, floats_mut, spread_rows},
+    kernels::{LANES, Line, floats, floats_mut},
     layout::Layout,
+    product::Product,
     runner::{self, Buffer, Kernel},
-    skipping::Skipping,
+    skipping::spread_rows,
     spare::Spare,
-    tiled::{Rows, Tiled, WeightGradient, row_starts},
 };
 use crate::{
     network::{Blueprint, Op, Program, Stage, Value, Work, encoding::Sparse},
@@ -28,12 +29,7 @@ pub(crate) struct Backprop {
 pub(crate) struct Step<'a> {
     network: &'a Backprop,
     /// For each stage, its kernel, and the one that gives a product's input its gradient.
-    kernels: Vec<(Kernel<'a>, Option<Transposed>)>,
-}
-
-enum Transposed {
-    Tiled(Tiled),
-    Skipping(Skipping),
+    kernels: Vec<(Kernel<'a>, Option<Product>)>,
 }
 
 /// The gradients of the values. Few are needed at once, so their buffers are used again.
@@ -81,15 +77,8 @@ impl Backprop {
         let kernels = |&stage: &Stage| {
             let transposed = match stage.work {
                 Work::Product { from, layer } if program.ops[from] != Op::Planes => {
-                    let (input, output) = (&layouts[from], &layouts[stage.value]);
-                    let layer = &program.layers[layer];
-                    let tiled = Tiled::transposed(layer, parameters, input, output);
-                    let skipping = if stage.relu {
-                        Skipping::new(tiled, layer, output, input)
-                    } else {
-                        Err(tiled)
-                    };
-                    Some(skipping.map_or_else(Transposed::Tiled, Transposed::Skipping))
+                    let ends = (&layouts[from], &layouts[stage.value]);
+                    Some(Product::backward(&program.layers[layer], parameters, ends, stage.relu))
                 }
                 _ => None,
             };
@@ -146,11 +135,13 @@ impl Step<'_> {
         // The planes have none.
         let Some(mut gradient) = gradients.of[stage.value].take() else { return };
         if stage.relu {
-            let pairs = floats_mut(&mut gradient).iter_mut().zip(floats(&own.lines));
-            natively(
-                #[inline(always)]
-                || pairs.for_each(|(term, &value)| *term = if value > 0.0 { *term } else { 0.0 }),
-            );
+            dispatch!(crate::simd::level(), simd => {
+                // Choosing between a term and 0 would compile to a masked store, which is slow on AMD's cores.
+                let [zero, one] = [0.0, 1.0].map(|value| f32x16::splat(simd, value));
+                for (term, value) in gradient.iter_mut().zip(&own.lines).take(layout.end(boards) / LANES) {
+                    term.store(term.load(simd) * value.load(simd).simd_gt(zero).select(one, zero));
+                }
+            });
         }
         if let Some(layer) = stage.work.layer() {
             add_channels(layout, boards, &gradient, &mut out[program.layers[layer].bias.clone()]);
@@ -158,37 +149,15 @@ impl Step<'_> {
         let mut added_to = stage.plus;
         match (stage.work, kernel) {
             (Work::Sparse { layer }, _) => {
-                let layer = &program.layers[layer];
-                let rows = inputs.rows().zip(floats(&gradient).chunks(layout.pitch));
-                spread_rows(rows, layer.outputs, &mut out[layer.weights.clone()]);
+                let weights = &mut out[program.layers[layer].weights.clone()];
+                spread_rows(inputs.rows(), (layout, &gradient), weights);
             }
-            (Work::Product { from, layer }, _) => {
-                let (layer, cells) = (&program.layers[layer], layout.cells(boards));
-                let starts = row_starts(layer, &layouts[from], boards);
-                let (input, weights) = (&buffers[from].lines[..], &mut out[layer.weights.clone()]);
-                match kernel {
-                    Kernel::Skipping(_, product) => product.add_weight_gradient(
-                        (&layouts[from], input),
-                        (layout, &gradient),
-                        boards,
-                        weights,
-                    ),
-                    _ => WeightGradient::new(layer, &layouts[from]).add(
-                        Rows { values: floats(input), starts },
-                        Rows { values: &gradient, starts: cells },
-                        weights,
-                    ),
-                }
-                match transposed {
-                    Some(Transposed::Tiled(product)) => {
-                        let rows = Rows { values: floats(&gradient), starts: cells };
-                        product.apply(rows, gradients.open(from, layouts), starts);
-                    }
-                    Some(Transposed::Skipping(product)) => {
-                        let sums = (&layouts[from], gradients.open(from, layouts));
-                        product.add((layout, &gradient), sums, boards);
-                    }
-                    None => {}
+            (Work::Product { from, layer }, Kernel::Product(_, product)) => {
+                let (input, own) = (&layouts[from], (layout, &gradient[..]));
+                let weights = &mut out[program.layers[layer].weights.clone()];
+                product.add_weight_gradient((input, &buffers[from].lines), own, boards, weights);
+                if let Some(transposed) = transposed {
+                    transposed.apply(own, None, (input, gradients.open(from, layouts)), boards);
                 }
             }
             (Work::Norm { from, layer }, Kernel::Norm(_, norm)) => norm.backward(
@@ -211,7 +180,9 @@ impl Step<'_> {
                 let (flat, grid) = (floats(&gradient), floats_mut(gradients.open(from, layouts)));
                 flatten(&layouts[from], layout, boards, |to, from| grid[to] += flat[from]);
             }
-            (Work::Planes | Work::Norm { .. }, _) => unreachable!("each stage has its own kernel"),
+            (Work::Planes | Work::Product { .. } | Work::Norm { .. }, _) => {
+                unreachable!("each stage has its own kernel")
+            }
         }
         match added_to {
             Some(value) => gradients.add(value, gradient),

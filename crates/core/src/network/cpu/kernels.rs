@@ -15,7 +15,7 @@ pub(super) const BLOCK: usize = 48;
 /// One aligned cache line of floats. Layers are padded with zeros to whole lines.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, align(64))]
-pub(super) struct Line([f32; LANES]);
+pub(crate) struct Line([f32; LANES]);
 
 impl Line {
     /// At most [`LANES`] values, and then zeros.
@@ -47,6 +47,19 @@ pub(super) fn add_line<S: Simd>(line: f32x16<S>, out: &mut [f32]) {
     }
 }
 
+/// Asks for `values[at]` to be brought to the nearest cache, if there is such a value.
+#[inline(always)]
+#[allow(unsafe_code)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub(super) fn prefetch<T>(values: &[T], at: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has this instruction, and it is only a hint, whatever the address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch(values.as_ptr().wrapping_add(at).cast(), _MM_HINT_T0);
+    }
+}
+
 pub(super) fn lines(count: usize) -> Vec<Line> {
     vec![Line::default(); count]
 }
@@ -55,7 +68,7 @@ pub(super) fn floats(lines: &[Line]) -> &[f32] {
     bytemuck::cast_slice(lines)
 }
 
-pub(super) fn floats_mut(lines: &mut [Line]) -> &mut [f32] {
+pub(crate) fn floats_mut(lines: &mut [Line]) -> &mut [f32] {
     bytemuck::cast_slice_mut(lines)
 }
 
@@ -127,34 +140,4 @@ fn sum_columns<S: Simd, const N: usize>(
         sum.max(floor).store_array(out);
     }
     start + N * LANES
-}
-
-/// The transpose of [`sum_rows`]: adds the first `width` floats of each row's gradient to the rows
-/// of its inputs in `out`.
-pub(super) fn spread_rows<'a>(
-    rows: impl Iterator<Item = (&'a [u16], &'a [f32])>,
-    width: usize,
-    out: &mut [f32],
-) {
-    dispatch!(crate::simd::level(), simd => {
-        for (on, gradient) in rows {
-            let (stripes, rest) = gradient[..width].as_chunks::<{ 4 * LANES }>();
-            for (number, stripe) in stripes.iter().enumerate() {
-                let mut terms = [f32x16::splat(simd, 0.0); 4];
-                for (term, line) in terms.iter_mut().zip(stripe.as_chunks().0) {
-                    *term = f32x16::load_array_ref(simd, line);
-                }
-                for &input in on {
-                    let sums = &mut out[usize::from(input) * width + number * stripe.len()..][..stripe.len()];
-                    for (&term, sums) in terms.iter().zip(sums.as_chunks_mut::<LANES>().0) {
-                        add_line(term, sums);
-                    }
-                }
-            }
-            for &input in if rest.is_empty() { &[] } else { on } {
-                let sums = &mut out[(usize::from(input) + 1) * width - rest.len()..];
-                sums.iter_mut().zip(rest).for_each(|(sum, term)| *sum += term);
-            }
-        }
-    });
 }

@@ -9,13 +9,16 @@ mod kernels;
 mod layout;
 mod norm;
 mod orthogonal;
+mod product;
 mod rounding;
 mod runner;
 mod skipping;
 mod spare;
 mod tiled;
+mod winograd;
 
 pub(crate) use backprop::Backprop;
+pub(crate) use kernels::{LANES, Line, floats_mut};
 pub(crate) use orthogonal::{NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, SHORTEST_NORM, orthogonalise};
 pub(super) use rounding::in_binary_steps;
 pub(crate) use rounding::quantize;

@@ -9,11 +9,11 @@ use super::{
     kernels::{BLOCK, LANES, Line, floats, floats_mut, sum_rows},
     layout::Layout,
     norm::{Moments, Norm},
-    skipping::Skipping,
+    product::Product,
     spare::Spare,
     tiled::{Rows, Tiled, row_starts},
 };
-use crate::network::{Evaluator, Layer, Op, Program, Stage, Value, Work, encoding::Sparse};
+use crate::network::{Evaluator, Layer, Program, Stage, Value, Work, encoding::Sparse};
 
 /// Boards in a block, for a program with grids.
 const GRID_BLOCK: usize = 12;
@@ -28,7 +28,7 @@ pub(super) enum Kernel<'a> {
     Dense(Value, Dense),
     Dot(Value, Dot),
     Tiled(Value, Layer, Tiled),
-    Skipping(Value, Skipping),
+    Product(Value, Product),
     Norm(Value, Norm),
     Mean(Value),
     Spread(Value, Value),
@@ -64,16 +64,8 @@ impl<'a> Kernel<'a> {
             Work::Product { from, layer } => {
                 let (layer, input) = (&program.layers[layer], &layouts[from]);
                 let tiled = tiled(stage, layer, input, parameters);
-                let skipping = match program.ops[from] {
-                    Op::Relu(_) | Op::Planes => {
-                        Skipping::new(tiled, layer, input, &layouts[stage.value])
-                    }
-                    _ => Err(tiled),
-                };
-                match skipping {
-                    Ok(skipping) => Self::Skipping(from, skipping),
-                    Err(tiled) => Self::Tiled(from, layer.clone(), tiled),
-                }
+                let ends = (input, &layouts[stage.value]);
+                Self::Product(from, Product::forward(tiled, layer, program.ops[from], ends))
             }
             _ => Self::for_play(program, layouts, stage, parameters),
         }
@@ -150,7 +142,7 @@ impl<'a> Kernel<'a> {
                 let input = Rows { values: floats(value(from)), starts };
                 tiled.apply(input, out, layout.cells(boards));
             }
-            Self::Skipping(from, ref product) => {
+            Self::Product(from, ref product) => {
                 let input = (&layouts[from], value(from));
                 product.apply(input, stage.plus.map(value), (layout, out), boards);
             }

@@ -8,7 +8,7 @@ use std::array;
 use fearless_simd::{dispatch, f32x16, prelude::*};
 
 use super::{
-    kernels::{LANES, Line, add_line, floats},
+    kernels::{LANES, Line, add_line, floats, prefetch},
     layout::{Layout, Spaced},
     tiled::{Run, Tiled, taps},
 };
@@ -181,6 +181,12 @@ impl Skipping {
             &all[strips[n].line * depth + strips[n].row + block.first..][..block.length]
         });
         for (row, &word) in words.iter().enumerate().filter(|&(_, &word)| word != 0) {
+            for line in 0..WORD / LANES {
+                prefetch(values, from.start(row + 1) + line * LANES);
+            }
+            for strip in strips {
+                prefetch(out, (to.start(row) / LANES).wrapping_add_signed(strip.place));
+            }
             let values = &values[from.start(row)..][..block.length];
             let sums = sum_marked(simd, word, (values, 1), (weights, 1));
             for (sum, strip) in sums.into_iter().zip(strips) {
@@ -232,6 +238,12 @@ impl Skipping {
         });
         for (block, words) in self.blocks.iter().zip(words) {
             for (input, &word) in words.iter().enumerate().filter(|&(_, &word)| word != 0) {
+                for strip in strips {
+                    prefetch(
+                        out,
+                        (strip.row + block.first + input + 1) * outputs + strip.line * LANES,
+                    );
+                }
                 let values = &values[from.first + block.offset + input..];
                 let sums = sum_marked(simd, word, (values, from.pitch), (terms, pitch));
                 for (sum, strip) in sums.into_iter().zip(strips) {
@@ -241,6 +253,62 @@ impl Skipping {
             }
         }
     }
+}
+
+/// The gradient of a layer on one-hot inputs: adds each board's `gradient` to the rows of `out` whose inputs
+/// it has on.
+pub(super) fn spread_rows<'a>(
+    boards: impl Iterator<Item = &'a [u16]>,
+    (layout, gradient): (&Layout, &[Line]),
+    out: &mut [f32],
+) {
+    let (width, pitch) = (layout.shape.channels, layout.pitch / LANES);
+    let (mut boards, mut words) = (boards.peekable(), vec![0u64; out.len() / width]);
+    dispatch!(crate::simd::level(), simd => {
+        for gradient in gradient.chunks(WORD * pitch) {
+            if boards.peek().is_none() {
+                break;
+            }
+            for (board, on) in boards.by_ref().take(WORD).enumerate() {
+                on.iter().for_each(|&input| words[usize::from(input)] |= 1 << board);
+            }
+            for (&word, out) in words.iter().zip(out.chunks_mut(width)).filter(|(word, _)| **word != 0) {
+                let mut line = 0;
+                while line < layout.depth() {
+                    let (terms, out) = ((&gradient[line..], pitch), &mut out[line * LANES..]);
+                    line += match layout.depth() - line {
+                        1 => add_marked::<_, 1>(simd, word, terms, out),
+                        2 | 3 => add_marked::<_, 2>(simd, word, terms, out),
+                        4..8 => add_marked::<_, 4>(simd, word, terms, out),
+                        _ => add_marked::<_, 8>(simd, word, terms, out),
+                    };
+                }
+            }
+            words.fill(0);
+        }
+    });
+}
+
+/// Adds to `out` the first `N` lines of the rows that `word` marks, and returns `N`.
+#[inline(always)]
+fn add_marked<S: Simd, const N: usize>(
+    simd: S,
+    mut word: u64,
+    (rows, pitch): (&[Line], usize),
+    out: &mut [f32],
+) -> usize {
+    let mut sums = [f32x16::splat(simd, 0.0); N];
+    while word != 0 {
+        for (sum, line) in sums.iter_mut().zip(&rows[word.trailing_zeros() as usize * pitch..][..N])
+        {
+            *sum += line.load(simd);
+        }
+        word &= word - 1;
+    }
+    for (line, sum) in sums.into_iter().enumerate() {
+        add_line(sum, &mut out[line * LANES..]);
+    }
+    N
 }
 
 /// Marks those of the first `length` values that are not 0.

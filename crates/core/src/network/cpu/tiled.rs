@@ -138,6 +138,13 @@ impl Tiled {
         Self { runs, weights, bias, places, adds: true, floor: f32::NEG_INFINITY }
     }
 
+    /// A bare product of rows of `inputs` each.
+    pub fn of_rows(weights: Vec<Line>, inputs: usize) -> Self {
+        let (runs, outputs) = (vec![Run { offset: 0, length: inputs }], weights.len() / inputs);
+        let (bias, places) = (lines(outputs), (0..outputs).collect());
+        Self { runs, weights, bias, places, adds: false, floor: f32::NEG_INFINITY }
+    }
+
     /// Works out the rows of `out` that start at `starts`.
     pub fn apply(&self, input: Rows<f32>, out: &mut [Line], starts: &[usize]) {
         dispatch!(crate::simd::level(), simd => {
@@ -205,6 +212,11 @@ pub(super) struct WeightGradient {
 impl WeightGradient {
     pub fn new(layer: &Layer, input: &Layout) -> Self {
         Self { runs: runs(taps(layer, input), input), outputs: layer.outputs }
+    }
+
+    /// That of a bare product of rows.
+    pub fn of_rows(inputs: usize, outputs: usize) -> Self {
+        Self { runs: vec![Run { offset: 0, length: inputs }], outputs }
     }
 
     /// Adds it to `out`, from the rows of the input and of the output's gradient.
