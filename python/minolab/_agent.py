@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._arrays import Floats, as_boards
-from ._families import CallState, within
+from ._families import current, within
 from ._function import Function
 from ._names import BUILT_IN, Names
 from ._queues import Seen
@@ -40,6 +40,7 @@ class Agent:
         height: int | None = None,
         overflow: str | None = None,
         head: str | None = None,
+        revision: str | int | None = None,
     ) -> "Agent":
         """Makes `function` an agent for every command.
 
@@ -52,11 +53,14 @@ class Agent:
         those names. An `afterstate` head can also take `lines`, which each placement cleared.
 
         With a `height`, commands play at that height by default, and refuse a higher board.
+
+        A `revision` is your word that it plays the same whenever it has this name and revision.
+        Without one, no call takes up the work that an earlier call did with it.
         """
         made_for = None if height is None else _native.Rules(height, overflow or "fit-first")
-        own = Function(function, head, made_for)
         if name is None:
             name = str(getattr(function, "__name__", type(function).__name__))
+        own = Function(function, name, head, made_for, revision)
         if not name or name != name.strip() or "," in name:
             raise ValueError(f"an agent's name needs a word, and can hold no comma: {name!r}")
         spec = f"{name} (own)" if name.lower() in BUILT_IN else name
@@ -97,7 +101,7 @@ class Agent:
         self, name: str, spec: str, names: Names, given: tuple[int | None, str | None]
     ) -> None:
         self.name, self._spec, self._names, self._given = name, spec, names, given
-        with within(CallState()):
+        with within(current()):
             self._player = _native.Player(spec, names)
             names.files = self._player.files()
         made_for = self._player.made_for()
@@ -132,7 +136,8 @@ class Agent:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._player = _native.Player(self._spec, self._names)
+        with within(current()):
+            self._player = _native.Player(self._spec, self._names)
 
     def __repr__(self) -> str:
         return f"Agent({self.name!r}, height={self.height}, overflow={self.overflow!r})"

@@ -72,3 +72,17 @@ def whole(name: str, value: Any, least: int = 0) -> int:
     if not least <= operator.index(value) < 1 << 64:
         raise ValueError(f"{name} must be from {least} to 2**64 - 1, not {value}")
     return operator.index(value)
+
+
+def as_option(name: str, value: Any) -> Any:
+    """The value of a family's option, as a model's file can hold it."""
+    value = plain(value)
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, tuple | list):
+        return [as_option(name, own) for own in value]
+    if isinstance(value, str | int | None) or (isinstance(value, float) and np.isfinite(value)):
+        return value
+    raise TypeError(
+        f"the option {name} is kept in a model's file, so it must be a finite number, text, True, "
+        f"False, None or a list of those, and not {value!r}; give a name, and look it up in build"
+    )

@@ -18,7 +18,7 @@ from ._news import News, OnMetrics, in_notebook
 from ._request import Request
 from ._results import Autopsy, Game, PathLike, Run, Sweep
 from ._running import Outcome, run
-from ._spreading import spread
+from ._spreading import calling, spread
 from ._warning import warn
 
 if TYPE_CHECKING:
@@ -35,8 +35,9 @@ def _run(
     on_metrics: OnMetrics | None = None,
     agents: Iterable[AgentLike] = (),
 ) -> Outcome:
-    request = Request(command, flags, agents)
-    return run(request, News(on_metrics, request.quiet))
+    with calling(flags):
+        request = Request(command, flags, agents)
+        return run(request, News(on_metrics, request.quiet))
 
 
 @takes_flags("tune")
@@ -60,14 +61,17 @@ def generate(
 ) -> Dataset:
     """Labels self-play with a teacher's choices. An `executor` shares out the files."""
     out = Location(out)
-    request = Request("generate", {"teacher": teacher, "out": out, **flags})
-    news = News(quiet=request.quiet)
 
     def shards(found: dict[str, Any]) -> int:
         # A dataset has at least 20 files, unless it is tiny.
         return 0 if found["complete"] else max(20, int(found["samples"]) // 500_000)
 
-    outcome = run(request, news) if executor is None else spread(request, executor, news, shards)
+    with calling(flags, executor):
+        request = Request("generate", {"teacher": teacher, "out": out, **flags})
+        news = News(quiet=request.quiet)
+        outcome = (
+            run(request, news) if executor is None else spread(request, executor, news, shards)
+        )
     return Dataset(out) if outcome.found["complete"] else Dataset._unfinished(out)
 
 
@@ -104,19 +108,21 @@ def compare(
     **flags: Unpack[_flags.Compare],
 ) -> Sweep:
     """Trains and measures a sweep of networks. `vary` maps any of `train`'s keywords to its values.
+    So it does for any option of a `minolab.torch.Family`.
 
     An exception fails only its cell, and is kept in the result's `failures`. If every cell fails,
     the first is raised. An `executor` shares the cells among its workers.
     """
     out = Location(out)
-    request = Request("compare", {"data": data, "out": out, **flags})
-    news = News(on_metrics, request.quiet)
 
     def cells(found: dict[str, Any]) -> int:
         finished = sum(len(row["seeds"]) for row in found["rows"])
         return finished + len(found["failures"]) + int(found["pending"])
 
-    outcome = run(request, news) if executor is None else spread(request, executor, news, cells)
+    with calling(flags, executor):
+        request = Request("compare", {"data": data, "out": out, **flags})
+        news = News(on_metrics, request.quiet)
+        outcome = run(request, news) if executor is None else spread(request, executor, news, cells)
     sweep = Sweep(out, outcome, news.failures)
     for cell, error in news.failures.items():
         if not sweep.rows:

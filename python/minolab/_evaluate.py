@@ -12,7 +12,7 @@ from ._news import News
 from ._request import Request
 from ._results import Result, result_of
 from ._running import run
-from ._spreading import spread
+from ._spreading import calling, spread
 from ._warning import warn
 
 if TYPE_CHECKING:
@@ -67,17 +67,22 @@ def evaluate(
     if isinstance(height, int):
         _native.Rules(height, "fit-first")
     several = isinstance(policy, list | tuple)
-    agents = [as_agent(own) for own in (policy if isinstance(policy, list | tuple) else [policy])]
-    if any(option is not None for option in (rerank, top_p, min_p, depth)):
-        agents = [agent._with(rerank, top_p=top_p, min_p=min_p, depth=depth) for agent in agents]
-    request = Request("eval", {"height": height, **flags}, agents)
-    news = News(quiet=request.quiet)
-    if executor is None:
-        found = run(request, news).found
-    elif flags.get("out") is None:
-        raise TypeError("executor needs out, a folder that its workers share")
-    else:
-        found = spread(request, executor, news, lambda own: int(own["pending"])).found
+    with calling(flags, executor):
+        agents = [
+            as_agent(own) for own in (policy if isinstance(policy, list | tuple) else [policy])
+        ]
+        if any(option is not None for option in (rerank, top_p, min_p, depth)):
+            agents = [
+                agent._with(rerank, top_p=top_p, min_p=min_p, depth=depth) for agent in agents
+            ]
+        request = Request("eval", {"height": height, **flags}, agents)
+        news = News(quiet=request.quiet)
+        if executor is None:
+            found = run(request, news).found
+        elif flags.get("out") is None:
+            raise TypeError("executor needs out, a folder that its workers share")
+        else:
+            found = spread(request, executor, news, lambda own: int(own["pending"])).found
     names = {spec: agent.name for spec, agent in zip(request.agents, agents, strict=True)}
     results = [result_of(own | {"agent": names[own["agent"]]}) for own in found["results"]]
     for result in results:

@@ -3,14 +3,12 @@
 Nothing here imports PyTorch.
 """
 
-import math
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-
-from ._digest import digest
 
 
 class Size(NamedTuple):
@@ -22,22 +20,12 @@ class Size(NamedTuple):
     outputs: int
     height: int
     head: str
-
-
-class Revision(NamedTuple):
-    """What tells one version of a module from another."""
-
-    code: str
-    """A digest of its code and its layers' settings."""
-    outputs: float
-    """The sum of its first outputs, which shows what it reads from elsewhere."""
-
-    def __str__(self) -> str:
-        return digest(self.code, f"{self.outputs:.2e}")
-
-    def matches(self, other: "Revision") -> bool:
-        """Whether they are the same but for another machine's rounding."""
-        return self.code == other.code and math.isclose(self.outputs, other.outputs, rel_tol=1e-3)
+    loss: str
+    """That of its head."""
+    encoding: str
+    rules: str
+    """As JSON, as are the options."""
+    options: str
 
 
 class Registered:
@@ -46,11 +34,16 @@ class Registered:
     name: str
     width: int | None
     layers: int
+    options: dict[str, Any]
+    build: Callable[..., Any]
 
     def _register(self) -> None:
         raise NotImplementedError
 
-    def _design(self, fields: tuple[Any, ...]) -> Any:
+    def _fact(self, fields: tuple[Any, ...], name: str) -> Any:
+        raise NotImplementedError
+
+    def _open_device(self) -> None:
         raise NotImplementedError
 
 
@@ -59,27 +52,43 @@ FAMILIES: dict[str, Registered] = {}
 
 @dataclass
 class CallState:
-    """Designs last for one call, since a notebook may define a class again between two."""
+    """It lasts for one call, since a notebook may define a class again between two."""
 
     device: str | None = None
+    threads: int | None = None
+    ask_worker: Callable[[Registered, Size, str], Any] | None = None
+    """If an executor does the work, this finds a fact there, and this process opens no device."""
+    facts: dict[tuple[str, Size, str], Any] = field(default_factory=dict)
+    """What is known of each family at each size. A worker is given its caller's."""
+    faults: dict[tuple[str, Size, str], Exception] = field(default_factory=dict)
+    """What was raised in place of a fact."""
     designs: dict[tuple[Registered, Size], Any] = field(default_factory=dict)
-    revisions: dict[tuple[str, Size], Revision] = field(default_factory=dict)
-    """A worker is given those of the process that sent its work, so that both name cells alike."""
-    has_workers: bool = False
-    """Whether an executor does its work, on devices that this process must not look at."""
 
 
 _state: ContextVar[CallState | None] = ContextVar("minolab_call", default=None)
+# The command line's, which all its threads share.
+_of_process: CallState | None = None
 
 
 def current() -> CallState:
-    return _state.get() or CallState()
+    return _state.get() or _of_process or CallState()
 
 
 @contextmanager
 def within(state: CallState) -> Iterator[None]:
-    token = _state.set(state)
+    """Makes `state` that of this thread, and holds PyTorch to its threads."""
+    torch = sys.modules.get("torch") if state.threads else None
+    token, before = _state.set(state), torch and torch.get_num_threads()
     try:
+        if torch and before != state.threads:
+            torch.set_num_threads(state.threads)
         yield
     finally:
         _state.reset(token)
+        if torch and torch.get_num_threads() != before:
+            torch.set_num_threads(before)
+
+
+def share_with_every_thread(state: CallState) -> None:
+    global _of_process
+    _of_process = state

@@ -4,26 +4,26 @@ import copy
 import inspect
 import json
 import math
+import uuid
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from . import _native
-from ._arrays import ACTIONS, PIECES, WIDTH, Floats, Pieces, to_numpy
-from ._boards import afterstates
-from ._digest import digest
-from ._queues import NAMES, Seen, unpacked
+from ._arrays import ACTIONS, PIECES, Floats, Pieces, to_numpy
+from ._queues import NAMES, unpacked
 from ._rules import note_source, with_rules
 
-# The games, and the random moves in each, on which a function's play is recognised.
-PROBES = (64, 8)
+# How the fingerprint of a function starts.
+OWN = "own "
 
 
-def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
     try:
         # A PyTorch module passes its arguments on to `forward`.
-        return list(inspect.signature(getattr(function, "forward", function)).parameters.values())
+        called = function if isinstance(function, type) else getattr(function, "forward", function)
+        return list(inspect.signature(called).parameters.values())
     except (TypeError, ValueError):
         return []
 
@@ -46,15 +46,38 @@ class _Asking:
         note_source(self, (height, overflow))
 
 
+def ask(
+    function: Callable[..., Any],
+    wanted: list[str],
+    positions: _native.Positions,
+    *rest: Pieces | None,
+    **more: Any,
+) -> Any:
+    """Calls `function` with the boards, then `rest` and `more`, and any other `wanted` pieces."""
+    rules = json.loads(positions.rules.json())
+    marks = (rules["height"], rules["overflow"])
+    _asking = _Asking(*marks)
+    if names := [name for name in wanted if name in NAMES]:
+        more |= unpacked(positions.queues(), rules.get("preview", 0), names)
+    return function(with_rules(positions.boards(), marks), *rest, **more)
+
+
 class Function:
     def __init__(
-        self, function: Callable[..., Any], head: str | None, made_for: _native.Rules | None
+        self,
+        function: Callable[..., Any],
+        name: str,
+        head: str | None,
+        made_for: _native.Rules | None,
+        revision: str | int | None,
     ) -> None:
         if not callable(function):
             raise TypeError(f"an agent must be a callable, an Agent or a name, not {function!r}")
         if head not in (None, "policy", "afterstate"):
             raise ValueError(f'head must be "policy" or "afterstate", not {head!r}')
-        parameters = _parameters(function)
+        if not isinstance(revision, str | int | None):
+            raise TypeError(f"revision must be text or a whole number, not {revision!r}")
+        parameters = parameters_of(function)
         optional = (*NAMES, "lines")
         needed = [
             own
@@ -76,18 +99,21 @@ class Function:
         offered = optional if self.head == "afterstate" else NAMES
         self.wanted = [own.name for own in parameters[1:] if own.name in offered]
         self.fingerprint = ""
+        if revision is not None:
+            is_whole = str(revision).startswith(OWN)
+            self.fingerprint = str(revision) if is_whole else f"{OWN}{name} revision {revision}"
 
-    def _ask(self, positions: _native.Positions, *rest: Pieces, **more: Pieces) -> Any:
-        """Calls it with the boards, then `rest` and `more`, and all else that it wants."""
-        rules = json.loads(positions.rules.json())
-        marks = (rules["height"], rules["overflow"])
-        _asking = _Asking(*marks)
-        if names := [name for name in self.wanted if name in NAMES]:
-            more |= unpacked(positions.queues(), rules.get("preview", 0), names)
-        return self.function(with_rules(positions.boards(), marks), *rest, **more)
+    def for_one_call(self) -> "Function":
+        """With no revision, nothing shows that it still plays as it did in any other call."""
+        known = copy.copy(self)
+        known.fingerprint = self.fingerprint or OWN + uuid.uuid4().hex[:12]
+        return known
 
     def score_actions(self, positions: _native.Positions) -> Floats:
-        answer, count = self._ask(positions, positions.pieces()), len(positions)
+        answer, count = (
+            ask(self.function, self.wanted, positions, positions.pieces()),
+            len(positions),
+        )
         shapes = [(count, positions.rules.actions), (count, ACTIONS)]
         shapes += [(count, 2 * ACTIONS)] if "held" in self.wanted else []
         scores = _as_floats(answer, "policy", *shapes)
@@ -100,42 +126,10 @@ class Function:
         return scores
 
     def score_boards(self, after: _native.Positions, lines: Pieces) -> Floats:
-        answer = self._ask(after, lines=lines) if "lines" in self.wanted else self._ask(after)
-        count = len(after)
+        more = {"lines": lines} if "lines" in self.wanted else {}
+        answer, count = ask(self.function, self.wanted, after, **more), len(after)
         scores = _as_floats(answer, "judge of afterstates", (count,), (count, 1)).reshape(count)
         if math.isnan(scores.max()):
             board = after.boards()[np.isnan(scores)][0].tolist()
             raise ValueError(f"the judge of afterstates gave NaN for the board {board}")
         return scores
-
-    def recognised(self, height: int, overflow: str, preview: int, hold: bool) -> "Function":
-        """A copy with a fingerprint, from its code and from how it ranks some placements.
-
-        Code alone would miss a model's weights. Ranks, unlike scores, survive another machine's
-        rounding.
-        """
-        games, moves = PROBES
-        generator, boards = np.random.RandomState(0), np.zeros((games, WIDTH), np.uint32)
-        seen: list[Any] = []
-        for _ in range(moves):
-            pieces = generator.randint(len(PIECES), size=(preview + 1, games)).astype(np.uint8)
-            after, safe = afterstates(boards, pieces[0], height, overflow)
-            held, bag = np.roll(pieces[0], 1) if hold else None, np.ones((games, 7), np.bool_)
-            given = Seen(pieces[1:].T, held, bag).positions(boards, pieces[0], (height, overflow))
-            if self.head == "policy":
-                scores = self.score_actions(given)
-                seen += [scores.argmax(axis=1).astype(np.uint8).tobytes()] if hold else []
-                scores = scores[:, :ACTIONS]
-            else:
-                scores, owners = np.zeros(safe.shape, np.float32), safe.nonzero()[0]
-                queues = given.queues()[owners]
-                left = _native.Positions(after[safe], pieces[0][owners], queues, given.rules)
-                scores[safe] = self.score_boards(left, (owners % 5).astype(np.uint8))
-            finite = scores[safe & np.isfinite(scores)].astype(np.float64)
-            ranks = np.where(safe, -scores, np.inf).argsort(axis=1, kind="stable")
-            seen += [ranks[:, :3].astype(np.uint8).tobytes(), f"{np.abs(finite).sum():.2e}"]
-            # A game with no safe move starts again, since its chosen board is empty.
-            boards = after[np.arange(games), (safe * generator.rand(*safe.shape)).argmax(axis=1)]
-        known = copy.copy(self)
-        known.fingerprint = "own " + digest(self.function, self.head, *seen)
-        return known

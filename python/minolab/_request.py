@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ._agent import AgentLike, as_agent
-from ._arrays import plain, whole
+from ._arrays import as_option, plain, whole
 from ._dataset import Dataset
 from ._families import FAMILIES, Registered
 from ._keywords import Flag, flags_of, refuse_unknown
@@ -34,6 +34,14 @@ def each(value: Any) -> list[Any]:
     return [value] if is_one or not isinstance(value, Iterable) else list(map(plain, value))
 
 
+def device_and_threads(flags: Mapping[str, Any]) -> tuple[str | None, int | None]:
+    device, threads = flags.get("device"), flags.get("threads")
+    threads = None if threads is None else whole("threads", threads, 1)
+    if (threads or 1) > 1024:
+        raise ValueError(f"threads must be from 1 to 1024, not {threads}")
+    return None if device is None else ",".join(map(str, each(device))), threads
+
+
 class Request:
     """Its paths are absolute, so it means the same in any folder and in any process."""
 
@@ -46,16 +54,15 @@ class Request:
         given = {key: plain(value) for key, value in flags.items() if value is not None}
         self.command, self.names = command, Names()
         self.quiet, self.force = bool(given.pop("quiet", False)), bool(given.pop("force", False))
-        self.threads = whole("threads", given.pop("threads"), 1) if "threads" in given else None
-        if (self.threads or 1) > 1024:
-            raise ValueError(f"threads must be from 1 to 1024, not {self.threads}")
+        self.device, self.threads = device_and_threads(given)
+        given = {key: own for key, own in given.items() if key not in ("device", "threads")}
         self._rules: dict[str, set[Any]] = {key: set() for key in NOTED}
         self._given_families: dict[str, Registered] = {}
         self._has_size = any(key in given for key in SIZES)
         self.agents = [self._agent(agent, ruling=True) for agent in agents]
-        device = given.pop("device", None)
-        self.device = None if device is None else ",".join(map(str, each(device)))
-        self.flags = [word for key, value in given.items() for word in self._words(key, value)]
+        # The families come before the axes, which may be their options.
+        keys = sorted(given, key="vary".__eq__)
+        self.flags = [word for key in keys for word in self._words(key, given[key])]
         rules = {key: given[key] if key in given else self._rule(key) for key in self._rules}
         self.flags += [
             f"--{key}={str(own).lower()}" for key, own in rules.items() if own and key not in given
@@ -65,8 +72,7 @@ class Request:
             self.flags.append(f"--device={self.device}")
         if self.families and any(word.startswith("--vary=device=") for word in self.flags):
             raise ValueError("a PyTorch family has one device in a call; vary cannot change it")
-        if "out" in given:
-            self._recognise_functions(rules, given)
+        self._name_functions("shard" in given)
 
     def words(self, *more: str) -> list[str]:
         return [self.command, *self.flags, *more, *(["--", *self.agents] if self.agents else [])]
@@ -113,8 +119,14 @@ class Request:
         """Each value has a flag of its own, so that a path may hold a comma."""
         key = name.strip().lstrip("-").replace("-", "_")
         key = "from_" if key == "from" else key
+        families = (FAMILIES | self._given_families).values()
+        options = {name: own for family in families for name, own in family.options.items()}
+        if key in options:
+            if isinstance(values, str):
+                return [f"{key}={values}"]
+            return [f"{key}=" + ",".join(json.dumps(as_option(key, own)) for own in each(values))]
         if key not in flags_of("compare"):
-            refuse_unknown("vary", [key], flags_of("train"))
+            refuse_unknown("vary", [key], [*flags_of("train"), *options])
         flag, names_files = flags_of("train").get(key), key in ("data", "from_")
         if flag is None or (isinstance(values, str) and not names_files):
             return [f"{key}=" + ",".join(map(str, each(values)))]
@@ -170,17 +182,17 @@ class Request:
         words = set(re.findall(r"\w+", " ".join(texts).lower()))
         return [family for name, family in FAMILIES.items() if name in words]
 
-    def _recognise_functions(self, rules: dict[str, Any], given: dict[str, Any]) -> None:
-        """What is stored in `out` must not be taken for another function's."""
+    def _name_functions(self, is_shard: bool) -> None:
+        """Gives each function the fingerprint under which its work is stored."""
+        known: dict[str, Any] = {}
         for name, function in self.names.functions.items():
-            usual: dict[str, Any] = {"height": 20, "overflow": "fit-first"}
-            if function.made_for:
-                usual = json.loads(function.made_for.json())
-            data = each(given.get("data", []))
-            if data and Path(data[0], "manifest.json").is_file():
-                usual |= Dataset(Path(data[0])).rules
-            usual |= {key: own for key, own in rules.items() if own}
-            preview, hold = int(given.get("preview", usual.get("preview", 0))), usual.get("hold")
-            self.names.functions[name] = function.recognised(
-                int(usual["height"]), usual["overflow"], preview, bool(hold)
-            )
+            if is_shard and not function.fingerprint:
+                raise ValueError(
+                    f"shards cannot tell that {name} is the same function in each; give it to "
+                    "Agent.from_function with a revision"
+                )
+            self.names.functions[name] = function = function.for_one_call()
+            if known.setdefault(function.fingerprint, function.function) != function.function:
+                raise ValueError(
+                    f"{name} has the name and the revision of another function; change either"
+                )

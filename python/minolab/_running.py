@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sys
 import threading
@@ -10,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from . import _native
-from ._families import CallState, within
+from ._function import OWN
 from ._news import News
 from ._request import Request
 
@@ -52,14 +53,28 @@ def silence_wayland() -> None:
         os.environ.setdefault("NODEVICE_SELECT", "1")
 
 
-def run(request: Request, news: News, *more: str, state: CallState | None = None) -> Outcome:
+def _advice(refusal: str) -> str:
+    """What to add to the `refusal` of a folder whose work was done by a function."""
+    earlier = " ".join(re.findall(r' was ("[^"]*"), now "[^"]*' + OWN, refusal))
+    unnamed = re.findall(OWN + r"[0-9a-f]{12}\b", earlier)
+    revisions = " and ".join(f'revision="{own}"' for own in unnamed)
+    return revisions and (
+        ". That work was done by a function with no revision, so nothing shows whether this is the "
+        f"same one. If it is, go on by giving it to Agent.from_function with {revisions}"
+    )
+
+
+def run(request: Request, news: News, *more: str) -> Outcome:
     silence_wayland()
     words = request.words(*more, *["--force"] * request.force)
-    with within(state or CallState(request.device)):
-        command = _native.Command(request.names)
-        try:
-            with _saving_on_ctrl_c(command, request.command in TRAINING):
-                found, text = command.run(words, request.threads, news)
-        finally:
-            news.screen.clear()
+    command = _native.Command(request.names)
+    try:
+        with _saving_on_ctrl_c(command, request.command in TRAINING):
+            found, text = command.run(words, request.threads, news)
+    except RuntimeError as error:
+        if advice := _advice(str(error)):
+            raise RuntimeError(f"{error}{advice}") from None
+        raise
+    finally:
+        news.screen.clear()
     return Outcome(json.loads(found), text.rstrip())

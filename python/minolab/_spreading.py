@@ -7,7 +7,7 @@ import sys
 import time
 import traceback
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import (
     FIRST_COMPLETED,
     BrokenExecutor,
@@ -16,17 +16,18 @@ from concurrent.futures import (
     Future,
     wait,
 )
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import cloudpickle
 
-from ._digest import digest
-from ._families import FAMILIES, CallState, within
+from ._families import FAMILIES, CallState, Registered, Size, current, within
 from ._news import News, OnMetrics
-from ._request import Request
+from ._request import Request, device_and_threads
 from ._running import Outcome, run
+from ._sources import refuse_other_versions, versions
 
 # It owns no work, so it only checks the settings, claims the folder and gathers the results.
 IDLE_SHARD = "--shard=999999/1000000"
@@ -111,41 +112,33 @@ class _WorkerNews(News):
                 raise CancelledError
 
 
-def _functions(request: Request) -> dict[str, str]:
-    return {name: digest(own.function) for name, own in request.names.functions.items()}
+def _on_worker(device: str | None, threads: int | None, facts: dict[Any, Any]) -> CallState:
+    is_forked = os.getpid() != IMPORTED_BY
+    return CallState(device, None if is_forked else threads, facts=dict(facts))
 
 
-def _refuse_other_code(request: Request, functions: dict[str, str], state: CallState) -> None:
-    """Code from a file travels by name, and a worker may hold an older version of that file."""
-    others = [name for name, code in _functions(request).items() if code != functions[name]]
-    with within(state):
-        for (name, size), revision in state.revisions.items():
-            if not revision.matches(FAMILIES[name]._design(size).revision):
-                others.append(name)
-    if others:
-        raise RuntimeError(
-            f"a worker has other code for {others[0]} than the caller; restart the workers, or "
-            "give them the same files"
-        )
-
-
-def _open_devices(state: CallState) -> None:
-    """If a fork cannot use PyTorch's device, the call ends with PyTorch's advice to spawn."""
-    with within(state):
-        for name, _ in state.revisions:
-            family: Any = FAMILIES[name]
-            sys.modules["torch"].zeros(1, device=family._device())
+def _find(parcel: _Parcel, _unique: str) -> _Parcel:
+    """One fact about a family's network, or else what that raised."""
+    family, size, name, settings, sources = parcel.contents
+    refuse_other_versions(sources)
+    try:
+        with within(_on_worker(*settings, {})):
+            return _Parcel(family._fact(size, name))
+    except Exception as error:
+        return _Parcel(_Raised(error))
 
 
 def _work(parcel: _Parcel, shard: str, _unique: str) -> _Parcel:
-    (request, functions, revisions, signals), report = parcel.contents, _Report()
+    (request, sources, facts, signals), report = parcel.contents, _Report()
     news = _WorkerNews(report.records.append, signals.interrupt)
-    state = CallState(request.device, revisions=dict(revisions))
     try:
         if not signals.skip.exists():
-            _refuse_other_code(request, functions, state)
-            _open_devices(state)
-            run(request, news, shard, state=state)
+            refuse_other_versions(sources)
+            with within(_on_worker(request.device, request.threads, facts)):
+                # If a fork cannot use its device, the call ends with PyTorch's advice to spawn.
+                for name in {name for name, *_ in facts} & FAMILIES.keys():
+                    FAMILIES[name]._open_device()
+                run(request, news, shard)
     except Exception as error:
         report.raised = _Raised(error)
     report.failures = {cell: _Raised(error) for cell, error in news.failures.items()}
@@ -196,6 +189,39 @@ def _run_shards(
         news.screen.clear()
 
 
+def _as_executor(given: Any) -> Executor:
+    # A Dask client has futures of its own kind.
+    executor = getattr(given, "get_executor", lambda: given)()
+    if not isinstance(executor, Executor):
+        raise TypeError(
+            f"executor must be a concurrent.futures.Executor or a Dask client, not {executor!r}; "
+            "with any other scheduler, submit this call once for each shard=(i, n)"
+        )
+    return executor
+
+
+def calling(
+    flags: Mapping[str, Any], executor: Executor | None = None
+) -> AbstractContextManager[None]:
+    """The whole of a call, from the loading of its agents on."""
+    settings = device_and_threads(flags)
+    if executor is None:
+        return within(CallState(*settings))
+    workers = _as_executor(executor)
+
+    def ask_worker(family: Registered, size: Size, name: str) -> Any:
+        parcel = _Parcel((family, size, name, settings, versions([family.build])))
+        for _ in range(TRIES):
+            future = workers.submit(_find, parcel, uuid.uuid4().hex)
+            if not future.exception() or isinstance(future.exception(), BrokenExecutor):
+                break
+        if isinstance(found := future.result().contents, _Raised):
+            raise found.error
+        return found
+
+    return within(CallState(*settings, ask_worker))
+
+
 def spread(
     request: Request,
     executor: Executor,
@@ -204,26 +230,21 @@ def spread(
 ) -> Outcome:
     """`shards` counts the pieces of work."""
     here = copy.copy(request)
-    # A Dask client has futures of its own kind.
-    executor = getattr(executor, "get_executor", lambda: executor)()
-    if not isinstance(executor, Executor):
-        raise TypeError(
-            f"executor must be a concurrent.futures.Executor or a Dask client, not {executor!r}; "
-            "with any other scheduler, submit this call once for each shard=(i, n)"
-        )
     if any(word.startswith("--shard=") for word in here.flags):
         raise TypeError("give executor or shard, not both")
     # This process opens no device: it may have none, and its forks could not use one that is open.
     # A sweep opens one only for a cell, but an agent opens its own when it is loaded.
-    is_sweep, state = here.command == "compare", CallState("cpu", has_workers=True)
+    is_sweep = here.command == "compare"
+    functions = [own.function for own in request.names.functions.values()]
+    sources = versions(functions + [family.build for family in request.families])
     if not is_sweep:
         here.flags = [word for word in here.flags if not word.startswith("--device=")]
         here.flags.append("--device=cpu")
-    count = min(shards(run(here, news, IDLE_SHARD, state=state).found), MOST_SHARDS)
+    count = min(shards(run(here, news, IDLE_SHARD).found), MOST_SHARDS)
     here.force = request.force = False
     (out,) = (word.removeprefix("--out=") for word in request.flags if word.startswith("--out="))
     signals = _Signals(*(Path(out, ".locks", uuid.uuid4().hex) for _ in _Signals._fields))
-    parcel = _Parcel((request, _functions(request), state.revisions, signals))
-    _run_shards(executor, parcel, signals, count, here.command, news)
+    parcel = _Parcel((request, sources, current().facts, signals))
+    _run_shards(_as_executor(executor), parcel, signals, count, here.command, news)
     # A whole run also tidies up after a killed worker, but in a sweep it would retry failed cells.
-    return run(here, news, *[IDLE_SHARD] * is_sweep, state=state)
+    return run(here, news, *[IDLE_SHARD] * is_sweep)

@@ -44,6 +44,11 @@ impl GameRules {
         rules.with_dealer(dealer, preview as usize).map(Self).map_err(exception)
     }
 
+    #[staticmethod]
+    fn from_json(text: &str) -> PyResult<Self> {
+        serde_json::from_str(text).map(Self).map_err(value_error)
+    }
+
     fn __getnewargs__(&self) -> (u32, String, String, usize, bool, Option<(String, u64)>) {
         let Self(rules) = self;
         let (overflow, dealer) = (rules.overflow().to_string(), rules.dealer().to_string());

@@ -5,15 +5,17 @@ use std::sync::{Arc, OnceLock};
 use minolab_core::{
     Result,
     engine::{self, Engine, State},
-    network::{Dimensions, Evaluator, Input, Sparse},
+    network::{Behaviour, Dimensions, Evaluator, FamilyOptions, Input, Sparse},
 };
-use numpy::IntoPyArray;
+use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
+use serde_json::json;
 
 use crate::{
     boards::{dense, floats, matrix},
     caller::ask,
-    calls::{BOARDS_AT_ONCE, choice, exception},
+    calls::{BOARDS_AT_ONCE, choice, exception, value_error},
+    tensors,
     training::Training,
 };
 
@@ -21,35 +23,63 @@ use crate::{
 const ROWS_AT_ONCE: usize = 4096;
 
 /// The fields of a `minolab._families.Size`.
-pub type Size = (usize, usize, usize, usize, usize, String);
+pub type Size = (usize, usize, usize, usize, usize, String, String, String, String, String);
 
 pub fn size_of(size: Dimensions) -> Size {
-    (size.width, size.layers, size.inputs, size.outputs, size.height, size.head.to_string())
+    let Dimensions { width, layers, inputs, outputs, height, head, input, .. } = size;
+    let [rules, options] = [json!(size.rules), json!(size.options)].map(|own| own.to_string());
+    let (head, loss, input) = (head.to_string(), head.loss().to_string(), input.to_string());
+    (width, layers, inputs, outputs, height, head, loss, input, rules, options)
 }
 
-/// Makes `name` stand for `family`, a `minolab.torch.Family`.
+/// Makes `name` stand for `family`, a `minolab.torch.Family`. Its `options` are JSON.
 #[pyfunction]
-pub fn register(name: String, input: Option<&str>, rate: f32, family: Py<PyAny>) -> PyResult<()> {
+pub fn register(
+    name: String,
+    input: Option<&str>,
+    rate: f32,
+    options: &str,
+    family: Py<PyAny>,
+) -> PyResult<()> {
     let input = input.map(|name| choice("input", name)).transpose()?;
-    engine::register_family(Family { name: name.leak(), input, rate, family: Arc::new(family) })
-        .map_err(exception)
+    let options = serde_json::from_str(options).map_err(value_error)?;
+    let family = Family { name: name.leak(), input, rate, options, family: Arc::new(family) };
+    engine::register_family(family).map_err(exception)
+}
+
+/// A [`Behaviour`] as JSON, from each reading's tensors and rounding.
+#[pyfunction]
+pub fn behaviour(
+    exact: &str,
+    readings: Vec<(Vec<PyReadonlyArray1<f32>>, f32)>,
+) -> PyResult<String> {
+    let mut behaviour = Behaviour::new(exact);
+    for (tensors, rounding) in &readings {
+        let tensors: Vec<_> = tensors.iter().map(|own| own.as_slice()).collect::<Result<_, _>>()?;
+        behaviour = behaviour.with(tensors, *rounding);
+    }
+    serde_json::to_string(&behaviour).map_err(value_error)
 }
 
 struct Family {
     name: &'static str,
     input: Option<Input>,
     rate: f32,
+    options: FamilyOptions,
     family: Arc<Py<PyAny>>,
 }
 
-/// What `job` gives for the `minolab.torch._design.Design` of this size.
-fn with_design<T: Send + 'static>(
-    family: &Arc<Py<PyAny>>,
-    size: Dimensions,
-    job: impl FnOnce(Bound<PyAny>) -> PyResult<T> + Send + 'static,
-) -> Result<T> {
-    let family = family.clone();
-    ask(move |py| job(family.bind(py).call_method1("_design", (size_of(size),))?))
+impl Family {
+    /// What `read` makes of the fact called `name` about its network of this size.
+    fn fact<T: Send + 'static>(
+        &self,
+        size: Dimensions,
+        name: &'static str,
+        read: fn(Bound<PyAny>) -> PyResult<T>,
+    ) -> Result<T> {
+        let family = self.family.clone();
+        ask(move |py| read(family.bind(py).call_method1("_fact", (size_of(size), name))?))
+    }
 }
 
 impl engine::Family for Family {
@@ -74,26 +104,41 @@ impl engine::Family for Family {
         true
     }
 
-    fn revision(&self, size: Dimensions) -> Option<String> {
+    fn options(&self) -> FamilyOptions {
+        self.options
+    }
+
+    fn optimizer(&self, size: Dimensions) -> Option<String> {
         let family = self.family.clone();
-        ask(move |py| family.call_method1(py, "_revision", (size_of(size),))?.extract(py)).ok()
+        ask(move |py| family.call_method1(py, "_optimizer", (size_of(size),))?.extract(py)).ok()?
+    }
+
+    fn behaviour(&self, size: Dimensions) -> Result<Option<Behaviour>> {
+        self.fact(size, "behaviour", |text| {
+            serde_json::from_str(&text.extract::<String>()?).map_err(value_error)
+        })
+    }
+
+    fn rounding(&self, size: Dimensions) -> Result<Option<f32>> {
+        self.fact(size, "rounding", |share| share.extract())
     }
 
     fn tensors(&self, size: Dimensions) -> Result<Vec<(String, Vec<usize>)>> {
-        with_design(&self.family, size, |design| design.getattr("tensors")?.extract())
+        self.fact(size, "tensors", |tensors| tensors.extract())
     }
 
     fn parameter_count(&self, size: Dimensions) -> Option<usize> {
-        with_design(&self.family, size, |design| design.getattr("parameter_count")?.extract()).ok()
+        self.fact(size, "parameter_count", |count| count.extract()).ok()
     }
 
     fn multiply_adds(&self, size: Dimensions) -> Option<usize> {
-        with_design(&self.family, size, |design| design.getattr("multiply_adds")?.extract()).ok()
+        self.fact(size, "multiply_adds", |count| count.extract()).ok()
     }
 
     fn first_parameters(&self, size: Dimensions, seed: u64) -> Result<Vec<f32>> {
-        with_design(&self.family, size, move |design| {
-            floats(design.call_method1("first_parameters", (seed,))?)
+        let family = self.family.clone();
+        ask(move |py| {
+            floats(family.bind(py).call_method1("_first_parameters", (size_of(size), seed))?)
         })
     }
 
@@ -105,15 +150,9 @@ impl engine::Family for Family {
     fn engine(&self, size: Dimensions, state: State) -> Result<Box<dyn Engine>> {
         let family = self.family.clone();
         let engine = ask(move |py| {
-            let moments = |name: &str| match state.tensors.get(name).and_then(|own| own.floats()) {
-                Some(values) => values.to_vec(),
-                None => vec![0.0; state.parameters.len()],
-            };
-            let arrays =
-                [state.parameters.clone(), moments("first_moments"), moments("second_moments")]
-                    .map(|values| values.into_pyarray(py));
-            let loss = size.head.loss().to_string();
-            family.call_method1(py, "_engine", (size_of(size), arrays, loss))
+            let saved = tensors::to_bytes(py, &state.tensors)?;
+            let parameters = state.parameters.into_pyarray(py);
+            family.call_method1(py, "_engine", (size_of(size), parameters, saved))
         })?;
         Ok(Box::new(Training::new(engine, size)?))
     }

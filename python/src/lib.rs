@@ -12,6 +12,8 @@ mod family;
 mod function;
 mod model;
 mod queues;
+mod samples;
+mod tensors;
 mod training;
 
 /// Burn allocates every tensor afresh, which the system's allocator makes slow.
@@ -29,8 +31,9 @@ mod _native {
         command::{Command, describe, flags, main},
         dataset::{Batches, Dataset, Rows},
         env::Games,
-        family::register,
-        model::{describe_model, write_model},
+        family::{behaviour, register},
+        model::{describe_model, untrained_model, write_model},
+        samples::{decode, fixed_samples},
     };
 
     #[pymodule_init]

@@ -10,14 +10,17 @@ use std::{
 
 use minolab_core::{
     Error, Result,
-    engine::{Batch, Engine, Rule, State, Update},
-    network::{Dimensions, Head},
+    engine::{Batch, Engine, State, Update},
+    network::Dimensions,
 };
+use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
 use crate::{
-    boards::{dense, floats, matrix},
+    boards::floats,
     caller::{Answer, ask, post},
+    samples::{Samples, settings_of},
+    tensors::{self, Tensors},
 };
 
 /// The most that a burst may hold and take, which is also how long Ctrl-C may wait for it.
@@ -25,16 +28,9 @@ const BURST_STEPS: usize = 32;
 const BURST_BYTES: usize = 64 << 20;
 const BURST_TIME: Duration = Duration::from_millis(250);
 
-struct Step {
-    inputs: Vec<u8>,
-    targets: Vec<f32>,
-    samples: usize,
-    update: Update,
-}
-
 #[derive(Default)]
 struct Bursts {
-    next: Vec<Step>,
+    next: Vec<(Samples, Update)>,
     /// The latest one, which gives the time of a step.
     running: Option<Answer<Duration>>,
     /// The steps that fit in the time of a burst.
@@ -71,17 +67,12 @@ impl Training {
     /// Starts the next burst, once the one before it has ended.
     fn start(&self, bursts: &mut Bursts) -> Result<()> {
         self.finish(bursts)?;
-        let (engine, width, steps) =
-            (self.engine.clone(), self.size.inputs, std::mem::take(&mut bursts.next));
+        let (engine, steps) = (self.engine.clone(), std::mem::take(&mut bursts.next));
         let take = move |py: Python| {
             let (start, count) = (Instant::now(), steps.len() as u32);
-            for Step { inputs, targets, samples, update } in steps {
-                let Update { step, rate, keep, later_share, clip_norm, rule, .. } = update;
-                let momentum =
-                    if let Rule::Sgd { momentum } = rule { Some(momentum) } else { None };
-                let update = (step, rate, keep, later_share, clip_norm, momentum);
-                let each = targets.len() / samples;
-                let arguments = (matrix(py, inputs, width)?, matrix(py, targets, each)?, update);
+            for (samples, update) in steps {
+                let (samples, settings) = (samples.into_fields(py)?, settings_of(py, update)?);
+                let arguments = (samples, update.step, update.schedule_share, settings);
                 engine.call_method1(py, "step", arguments)?;
             }
             Ok(start.elapsed() / count)
@@ -106,17 +97,10 @@ impl Training {
 
 impl Engine for Training {
     fn step(&mut self, batch: Batch, update: Update) -> Result<()> {
-        let (width, samples, targets) =
-            (self.size.inputs, batch.samples(), batch.targets().collect::<Vec<_>>());
-        let inputs = if self.size.head == Head::Afterstate {
-            let counted = || batch.inputs().zip(&targets).filter(|&(_, &target)| target >= 0.0);
-            dense(counted().map(|(on, _)| on), counted().count(), width)
-        } else {
-            dense(batch.inputs(), samples, width)
-        };
+        let samples = Samples::of(&batch, self.size.input, self.size.head, self.size.rules);
         let mut bursts = self.bursts.lock().unwrap_or_else(PoisonError::into_inner);
-        let most = bursts.length.min(BURST_STEPS).min(BURST_BYTES / inputs.len().max(1));
-        bursts.next.push(Step { inputs, targets, samples, update });
+        let most = bursts.length.min(BURST_STEPS).min(BURST_BYTES / samples.inputs.len().max(1));
+        bursts.next.push((samples, update));
         if bursts.next.len() >= most {
             self.start(&mut bursts)?;
             if self.on_cpu {
@@ -131,13 +115,16 @@ impl Engine for Training {
     }
 
     fn state(&self) -> Result<State> {
-        let parameters = self.parameters()?;
-        self.read(|engine| {
-            let moments = |order: usize| floats(engine.call_method1("moments", (order,))?);
-            let mut state = State::new(parameters);
-            state.tensors.insert("first_moments".into(), moments(0)?.into());
-            state.tensors.insert("second_moments".into(), moments(1)?.into());
-            Ok(state)
+        let mut state = State::new(self.parameters()?);
+        state.tensors = self.read(|engine| tensors::from_bytes(engine.call_method0("state")?))?;
+        Ok(state)
+    }
+
+    fn typed_tensors(&self, parameters: &[f32]) -> Result<Tensors> {
+        let parameters = parameters.to_vec();
+        self.read(move |engine| {
+            let parameters = parameters.into_pyarray(engine.py());
+            tensors::from_bytes(engine.call_method1("typed_tensors", (parameters,))?)
         })
     }
 

@@ -27,3 +27,15 @@ def noisy(width, layers, inputs, outputs):
     """It has random numbers and running statistics, which a resumed run must get right."""
     hidden = [nn.Linear(inputs, width), nn.BatchNorm1d(width), nn.ReLU(), nn.Dropout(0.2)]
     return nn.Sequential(*hidden, nn.Linear(width, outputs))
+
+
+def cross_entropy(logits, batch):
+    return nn.functional.cross_entropy(logits.masked_fill(~batch.safe, -1e9), batch.targets)
+
+
+def stop(record):
+    raise minolab.Stop
+
+
+def model_bytes(run):
+    return (run.path / "model.safetensors").read_bytes()

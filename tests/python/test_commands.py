@@ -220,9 +220,9 @@ def test_a_function_is_a_teacher_a_player_a_judge_and_half_of_a_hybrid(tmp_path)
 
 
 def test_agents_with_one_name_are_never_taken_for_each_other(data, tmp_path):
-    def agent(name):
+    def agent(name, revision=None):
         inner = minolab.Agent(name)
-        return minolab.Agent.from_function(lambda *rows: inner(*rows), name="tuned", height=6)
+        return minolab.Agent.from_function(inner.score, "tuned", height=6, revision=revision)
 
     def lines(*agents, **flags):
         return [own.mean_lines for own in minolab.evaluate(list(agents), 6, games=20, **flags)]
@@ -232,8 +232,8 @@ def test_agents_with_one_name_are_never_taken_for_each_other(data, tmp_path):
     assert [lines(agent(name), out=tmp_path / "kept")[0] for name in ("lee", "bcts")] == expected[
         :2
     ]
-    minolab.generate(agent("lee"), samples="1k", out=tmp_path / "data")
-    minolab.generate(agent("lee"), samples="1k", out=tmp_path / "data")
+    minolab.generate(agent("lee", 1), samples="1k", out=tmp_path / "data")
+    minolab.generate(agent("lee", 1), samples="1k", out=tmp_path / "data")
     with pytest.raises(RuntimeError, match="other settings"):
         minolab.generate(agent("bcts"), samples="1k", out=tmp_path / "data")
 

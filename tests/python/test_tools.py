@@ -129,9 +129,11 @@ def test_dask_loses_nothing_when_a_worker_is_killed(tmp_path, monkeypatch, one_t
     while_labelling, while_training = (dies_once(marker, [os.getpid()]) for marker in markers)
     bcts = minolab.Agent("bcts")
 
-    def teacher(boards, pieces):
+    def labels(boards, pieces):
         while_labelling()
         return bcts(boards, pieces)
+
+    teacher = minolab.Agent.from_function(labels, revision=1)
 
     def build(width, layers, inputs):
         if layers == 3:

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import traceback
-from argparse import Namespace
 from pathlib import Path
 
 import modules
@@ -30,12 +29,16 @@ def losses(run, key="train_loss"):
     [
         {},
         {"head": "afterstate", "clip_norm": 0.05},
+        {"arch": "columns:8x2", "input": "columns", "weight_decay": 1, "momentum": 0.8},
+        {"optimizer": "adamw", "weight_decay": 1, "decay": "all", "adam_betas": "0.8,0.9"},
         {"optimizer": "sgd", "weight_decay": 1, "labels": "hard"},
     ],
 )
 def test_a_module_takes_the_same_steps_as_a_built_in_family(data, tmp_path, flags):
-    flags = flags | dict(batch_size=256, lr=0.01, input="steps")
-    start = minolab.train(data, arch="mlp:12x2", samples_seen=1, out=tmp_path / "start", **flags)
+    flags = dict(arch="mlp:12x2", batch_size=256, lr=0.01, input="steps") | flags
+    start = minolab.train(
+        data, arch=flags.pop("arch"), samples_seen=1, out=tmp_path / "start", **flags
+    )
     # With another seed than its parent's, a run starts at the first row, as the twin does.
     flags["seed"] = 5
     twin = Family("twin", lambda width, layers: minolab.torch.load(start), width=12)
@@ -60,21 +63,24 @@ def test_a_module_learns_by_self_play(tmp_path, method):
 
 
 PROGRAM = """
-import os, sys, minolab, modules
+import os, sys, torch, minolab, modules
 steps = 0
 
-def count(*_):
+def count():
     global steps
     steps += 1
     if steps == int(os.environ["AT"]):
         os.kill(os.getpid(), int(os.environ["SIGNAL"]))
 
-def build(width, layers, inputs, outputs):
-    module = modules.noisy(width, layers, inputs, outputs)
-    module[0].weight.register_hook(count)
-    return module
+def loss(outputs, batch):
+    if len(batch) == 128:
+        count()
+    return modules.cross_entropy(outputs, batch)
 
-family = minolab.torch.Family("noisy", build, width=16)
+def optimizer(module, lr):
+    return torch.optim.NAdam(module.parameters(), lr)
+
+family = minolab.torch.Family("noisy", modules.noisy, width=16, loss=loss, optimizer=optimizer)
 try:
     run = minolab.train(sys.argv[1], arch=family, epochs=3, batch_size=128, out=sys.argv[2])
     print(run.summary["resumed_from_step"])
@@ -95,7 +101,7 @@ def test_a_module_resumes_to_the_same_bytes_after_ctrl_c_and_after_a_kill(data, 
     assert attempt("whole") == "None"
     assert attempt("parts", 20) == "interrupted"
     stored = load_file(tmp_path / "parts/checkpoint.safetensors")
-    assert stored["first_moments"].any()
+    assert stored["engine/optimizer.0.state.0.exp_avg"].any()
     assert attempt("parts", 60, signal.SIGKILL) == ""
     assert 56 <= int(attempt("parts")) < 100
     for name in ("model.safetensors", "metrics.jsonl"):
@@ -157,56 +163,6 @@ def test_an_exception_comes_back_as_itself_and_fails_only_its_cell(data, tmp_pat
         minolab.compare(data, arch="fragile:1x2", out=tmp_path / "none", **SMALL)
 
 
-NET = """
-SCALE = {scale}
-SETTINGS = dict(drop=np.float32({dropout}), config=Namespace(rates=[{rate}]), thawed={thawed})
-def helper(x):
-    return {activation}(x)
-class Net(nn.Module):
-    def __init__(self, width, inputs):
-        super().__init__()
-        self.first, self.last = nn.Linear(inputs, width * {wider}), nn.LazyLinear(40)
-        self.drop, self._config = nn.Dropout(SETTINGS["drop"]), SETTINGS["config"]
-        self.first.requires_grad_(SETTINGS["thawed"])
-    def forward(self, x):{comment}
-        return self.last(self.drop(helper(self.first(x)) * (SCALE if self.training else 1)))
-"""
-
-
-def test_a_cell_is_reused_only_while_its_module_is_the_same(data, tmp_path):
-    usual = dict(scale=1, activation="torch.relu", wider=1, dropout=0, comment="")
-    usual |= dict(rate=0, thawed=True)
-    names = {"nn": nn, "torch": torch, "minolab": minolab, "__name__": "notebook"}
-    names |= {"np": np, "Namespace": Namespace}
-    exec(NET.format(**usual), names)
-    family = eval(
-        "minolab.torch.Family('net', lambda w, _, inputs: Net(w, inputs), width=4)", names
-    )
-
-    def trains(**changes):
-        """As in a notebook, only the cell that defines the class is run again."""
-        exec(NET.format(**usual | changes), names)
-        records = []
-        sweep = minolab.compare(
-            data, arch=family, out=tmp_path / "s", on_metrics=records.append, **SMALL
-        )
-        assert len(sweep.rows) == 1 and sweep.summary["pending"] == 0
-        return bool(records)
-
-    assert trains() and not trains(comment="\n        # A comment.")
-    run = minolab.train(data, arch=family, epochs=1, out=tmp_path / "run")
-    changes = dict(wider=2, activation="torch.tanh", dropout=0.5, rate=0.5, thawed=False, scale=2)
-    for key, value in changes.items():
-        assert trains(**{key: value}), key
-    with pytest.raises(RuntimeError, match="module_code was"):
-        minolab.train(data, arch=family, epochs=1, out=run.path)
-    with pytest.warns(UserWarning, match="code of net:4x2 has changed"):
-        minolab.Agent(run)
-    assert not trains()
-    family = Family("net", family.build, width=4, lr=0.05)
-    assert trains()
-
-
 def test_a_module_may_be_wrapped_pretrained_or_drawn_with_numpy(data, tmp_path):
     pretrained = nn.Linear(8, 40)
     weights = pretrained.weight.detach().clone()
@@ -261,10 +217,69 @@ def test_a_loaded_module_agrees_with_minolab_and_goes_back(data, tmp_path, arch,
     assert agrees(minolab.torch.save(module, path)) and not agrees(run.agent)
 
 
+def swap_activations(module, make):
+    swapped = 0
+    for layer in list(module.modules()):
+        for name, child in layer.named_children():
+            if isinstance(child, nn.ReLU):
+                setattr(layer, name, make())
+                swapped += 1
+    assert swapped
+    return module
+
+
+@pytest.mark.parametrize("arch", ["mlp:9,5", "columns:8x2", "resnet:3x2"])
+def test_an_untrained_network_is_the_one_that_train_starts_from(data, tmp_path, arch):
+    module = minolab.torch.load(arch, height=7, overflow="clear-first", seed=4)
+    flags = dict(samples_seen=1, batch_size=8, lr=1e-12, seed=4)
+    begun = minolab.torch.load(minolab.train(data, arch=arch, out=tmp_path / "run", **flags))
+    torch.testing.assert_close(module.state_dict(), begun.state_dict())
+    assert module.training and (module.arch, module.height) == (arch, 7)
+    assert minolab.torch.save(module, tmp_path / "new.safetensors").overflow == "clear-first"
+
+
+def test_swapped_activations_train_in_a_family_and_are_not_saved_as_built_in(data, tmp_path):
+    def build(width, layers, height):
+        module = minolab.torch.load(f"columns:{width}x{layers}", height=height)
+        return swap_activations(module, lambda: nn.SiLU(inplace=True))
+
+    family = Family("smooth", build, input="columns", width=8, layers=1, lr=0.02)
+    runs = [
+        minolab.train(data, arch=family, epochs=1, batch_size=256, out=tmp_path / name)
+        for name in "ab"
+    ]
+    assert modules.model_bytes(runs[0]) == modules.model_bytes(runs[1])
+    assert losses(runs[0])[-1] < 0.9 * losses(runs[0])[0]
+    trained, path = minolab.torch.load(runs[0]), tmp_path / "saved.safetensors"
+    assert trained.arch == "smooth:8x1" and minolab.torch.save(trained, path)
+
+    trained.activations[0] = nn.Tanh()
+    hooked = minolab.torch.load("mlp:8x2")
+    hooked.activations[1].register_forward_hook(lambda _, __, outputs: outputs**2)
+    for module, cause in [
+        (build(8, 1, 7), r"activations.0 is SiLU"),
+        (swap_activations(minolab.torch.load("policy"), nn.ReLU6), "ReLU6"),
+        (swap_activations(minolab.torch.load("mlp:8"), nn.PReLU), "no place for"),
+        (hooked, "other outputs"),
+        (trained, "no longer smooth:8x1"),
+    ]:
+        with pytest.raises(ValueError, match=f"{cause}.*minolab.torch.Family"):
+            minolab.torch.save(module, tmp_path / "swapped.safetensors")
+    assert not (tmp_path / "swapped.safetensors").exists()
+
+
 def test_what_has_no_module_is_named(tmp_path):
     for name in ("bcts", "random", "policy,rerank=bcts"):
         with pytest.raises(ValueError, match="not one network"):
             minolab.torch.load(name)
+    for model, settings, error, cause in [
+        ("policy", dict(height=10), TypeError, "height is for an untrained network"),
+        ("mlp:8", dict(hight=10), TypeError, "Did you mean 'height'"),
+        ("mlp:8", dict(head="risk"), ValueError, "an afterstate head also has one output"),
+        ("colums:8", {}, ValueError, "The families are"),
+    ]:
+        with pytest.raises(error, match=cause):
+            minolab.torch.load(model, **settings)
     with pytest.raises(TypeError, match="minolab.torch.load"):
         minolab.torch.save(nn.Linear(1, 1), tmp_path / "a")
     with pytest.raises(TypeError, match="lambda width, layers"):

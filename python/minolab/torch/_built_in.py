@@ -19,6 +19,7 @@ class Operations(nn.Module):
     def __init__(self, operations: list[dict[str, Any]], shapes: dict[str, torch.Size]) -> None:
         super().__init__()
         self.operations = operations
+        self.activations = nn.ModuleList(nn.ReLU() for own in operations if own["kind"] == "relu")
         for operation in operations:
             if operation["sources"]:
                 self.register_buffer("sources", torch.tensor(operation["sources"]), False)
@@ -38,10 +39,21 @@ class Operations(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         values: list[Tensor] = []
+        activations = iter(self.activations)
         for operation in self.operations:
             operands = [values[index] for index in operation["operands"]] or [inputs]
-            values.append(self._apply_one(operation, *operands))
+            if operation["kind"] == "relu":
+                values.append(self._activate(next(activations), *operands))
+            else:
+                values.append(self._apply_one(operation, *operands))
         return values[-1].flatten(1)
+
+    @staticmethod
+    def _activate(activation: nn.Module, value: Tensor) -> Any:
+        if getattr(activation, "inplace", False):
+            # A later operation may read the same value.
+            value = value.clone()
+        return activation(value)
 
     def _apply_one(self, operation: dict[str, Any], value: Tensor, *other: Tensor) -> Any:
         rows, columns, channels = operation["shape"]
@@ -61,10 +73,8 @@ class Operations(nn.Module):
                 return value.mean((2, 3) if columns == 1 else 2, keepdim=True)
             case "flatten":
                 return value.flatten(1)[:, :, None, None]
-            case "add":
-                return value + other[0]
             case _:
-                return value.relu()
+                return value + other[0]
 
 
 def _layer(operation: dict[str, Any], shape: torch.Size, bias: bool) -> nn.Module:
@@ -105,6 +115,7 @@ class _Block(nn.Module):
         inner, outer = _Linear(width, 2 * width), _Linear(2 * width, width)
         self.pwff = nn.ModuleDict({"linear_inner": inner, "linear_outer": outer})
         self.norm_1, self.norm_2 = _Norm(width), _Norm(width)
+        self.activation = nn.ReLU()
 
     def forward(self, columns: Tensor) -> Any:
         normed = self.norm_2(columns)
@@ -114,7 +125,7 @@ class _Block(nn.Module):
         )
         attended = nn.functional.scaled_dot_product_attention(query, key, value)
         columns = columns + self.mha["output"](attended.transpose(1, 2).flatten(2))
-        hidden = self.pwff["linear_inner"](self.norm_1(columns)).relu()
+        hidden = self.activation(self.pwff["linear_inner"](self.norm_1(columns)))
         return columns + self.pwff["linear_outer"](hidden)
 
 

@@ -1,167 +1,215 @@
-"""One size of a user's module: how it is built, what it stores, and what it costs."""
+"""One size of a user's module: how it is built and run, what it stores, and what it costs."""
 
 import copy
-import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .. import _native
 from .._arrays import Floats
-from .._digest import digest, frozen
-from .._families import Revision, Size
-from ._devices import CPU, all_seeded, seeded
-
-Build = Callable[..., nn.Module]
+from ._batch import Rows, Samples
+from ._compiler import uncompiled
+from ._devices import seeded
+from ._recipe import Recipe
+from ._weights import assign, bounded, flattened, is_weight, values_of
 
 # Boards in the forward pass that tries a new module.
 TRIAL_BOARDS = 3
-# The attributes that every module has.
-BOOKKEEPING = set(vars(nn.Module()))
-
-
-def flattened(tensors: Iterable[Tensor]) -> Floats:
-    values: Floats = torch.cat([own.detach().reshape(-1).float().cpu() for own in tensors]).numpy()
-    return values
-
-
-def _is_storable(tensor: Any) -> bool:
-    """A mask of -inf, or an integer too large for a float, is left to the module's own code."""
-    if not isinstance(tensor, Tensor) or tensor.numel() == 0:
-        return False
-    if isinstance(tensor, nn.Parameter):
-        if tensor.is_complex():
-            raise TypeError("a module's parameters must be real; use torch.view_as_complex on them")
-        return True
-    if tensor.is_floating_point():
-        return bool(tensor.isfinite().all())
-    return not tensor.is_complex() and torch.equal(tensor.float().to(tensor.dtype), tensor)
 
 
 def _tensors(module: nn.Module) -> list[Tensor]:
     return [*module.parameters(), *module.buffers()]
 
 
-def _settings(layer: nn.Module, twin: nn.Module) -> tuple[Any, ...]:
-    """A new layer's class and attributes. A list that its twin shares is taken to be a log."""
-    own = {key: value for key, value in vars(layer).items() if key not in BOOKKEEPING}
-    logs = [key for key in own if isinstance(own[key], list) and own[key] is vars(twin).get(key)]
-    return type(layer), frozen({key: value for key, value in own.items() if key not in logs}, 5)
+def _addresses(module: nn.Module) -> set[int]:
+    """Those of its layers and of its tensors' values."""
+    dense = (own for own in _tensors(module) if own.layout == torch.strided)
+    stored = {own.untyped_storage().data_ptr() for own in dense if not nn.parameter.is_lazy(own)}
+    return (stored - {0}) | {id(layer) for layer in module.modules()}
+
+
+def _shapes(values: dict[str, Tensor]) -> dict[str, list[int]]:
+    return {name: list(own.shape) for name, own in values.items()}
+
+
+def for_training(module: nn.Module) -> nn.Module:
+    """Puts it in train mode, but for any part that its author has left in eval mode. If that is the
+    whole module, as after loading one, only its frozen parts stay so."""
+
+    def is_frozen(layer: nn.Module) -> bool:
+        return {own.requires_grad for own in layer.parameters()} == {False}
+
+    frozen = {own for layer in module.modules() if is_frozen(layer) for own in layer.modules()}
+    resting = [
+        own for own in module.modules() if not own.training and (module.training or own in frozen)
+    ]
+    module.train()
+    for layer in resting:
+        layer.training = False
+    return module
+
+
+def as_given_to(module: nn.Module, inputs: Tensor, device: torch.device) -> Tensor:
+    """`inputs` on `device`, in the type of the module's first weights."""
+    types = (own.dtype for own in module.parameters() if own.is_floating_point())
+    dtype = next(types, torch.float32)
+    # The smaller of the two types is the quicker to send.
+    return inputs.to(device).to(dtype) if inputs.itemsize == 1 else inputs.to(device, dtype)
+
+
+def first_of(outputs: Any) -> Any:
+    """What plays, of all that a module returns."""
+    return outputs[0] if isinstance(outputs, tuple | list) and outputs else outputs
 
 
 class Design:
-    def __init__(self, name: str, build: Build, size: Size) -> None:
-        self.name, self.size, self._build = f"{name}:{size.width}x{size.layers}", size, build
-        generator = np.random.RandomState(0)
-        self._trial = torch.from_numpy(generator.rand(TRIAL_BOARDS, size.inputs) < 0.2)
-        first, second = self._make(0), self._make(0)
-        theirs = {id(own) for own in _tensors(second)}
-        # Such as a pretrained part, which must stay as the user has it.
-        self._shares_tensors = any(id(own) in theirs for own in _tensors(first))
-        self._settings = [
-            _settings(*pair) for pair in zip(first.modules(), second.modules(), strict=False)
-        ]
-        self._sample = self.build(0)
-        stored: dict[int, tuple[str, list[int]]] = {}
-        for key, own in self._state(self._sample).items():
-            # A tied tensor is stored under its first name.
-            if _is_storable(own):
-                stored.setdefault(id(own), (key, list(own.shape)))
-        self.tensors = list(stored.values())
-        self.parameter_count = sum(own.numel() for own in self._sample.parameters())
-        if not any(own.requires_grad for own in self._sample.parameters()):
-            raise ValueError(f"{self.name} has no parameters to train")
+    """`place` gives its device, from any accelerator that the module puts itself on."""
 
-    @staticmethod
-    def _state(module: nn.Module) -> dict[str, Any]:
-        return module.state_dict(keep_vars=True)
+    def __init__(
+        self, recipe: Recipe, place: Callable[[torch.device | None], torch.device]
+    ) -> None:
+        self.recipe, self.name, self.size = recipe, recipe.name, recipe.size
+        self.fixed = Samples(
+            *_native.fixed_samples(self.size.encoding, self.size.head, recipe.rules)
+        )
+        self._trial, self.device = self.fixed.rows[-TRIAL_BOARDS:], place(None)
+        with seeded(0, self.device):
+            self._inputs = recipe.inputs(self._trial).shape[1]
+        first, second = self._make(0), self._make(0)
+        chosen = (own.device for own in first.parameters() if own.device.type != "cpu")
+        self.device = place(next(chosen, None))
+        # Such as a pretrained part, which must stay as the user has it.
+        self._shares_parts = bool(_addresses(first) & _addresses(second))
+        del first, second
+        self._is_lazy = False
+        self._survey(self.build(0))
+
+    def _survey(self, module: nn.Module) -> None:
+        """Finds what a model must hold, from a module that is not used again."""
+        at_first = _shapes(values_of(module))
+        self._try(module)
+        values, state = values_of(module), module.state_dict(keep_vars=True)
+        self._shapes = _shapes(values)
+        self._is_lazy = self._shapes != at_first
+        self.parameter_count = sum(own.numel() for own in module.parameters())
+        if not any(own.requires_grad for own in module.parameters()):
+            raise ValueError(f"{self.name} has no parameters to train")
+        others = {
+            name: own.clone() for name, own in values.items() if not is_weight(state.get(name))
+        }
+        if others:
+            with seeded(0, self.device), uncompiled(), torch.enable_grad():
+                for_training(module)(self.inputs(module, self.fixed.rows))
+            values = self._values(module)
+        unchanged = {name for name, own in others.items() if own.equal(values[name])}
+        self._unbounded = others.keys() - unchanged
+        self.tensors = [(name, own) for name, own in self._shapes.items() if name not in unchanged]
 
     def _make(self, seed: int) -> nn.Module:
-        wanted, size = list(inspect.signature(self._build).parameters), self.size._asdict()
-        first = (
-            () if {"width", "layers"} <= set(wanted) else (size.pop("width"), size.pop("layers"))
-        )
-        named = {key: size[key] for key in wanted[len(first) :] if key in size}
-        with all_seeded(seed), torch.inference_mode(False):
-            module = self._build(*first, **named)
-        if not isinstance(module, nn.Module):
-            raise TypeError(f"{self.name} must be built as an nn.Module, not {module!r}")
-        return module
+        with seeded(seed, self.device):
+            return self.recipe.build(self._inputs)
+
+    def _try(self, module: nn.Module, seed: int = 0) -> None:
+        """Plays a few boards, and leaves each layer in the mode that it had."""
+        modes = {layer: layer.training for layer in module.modules()}
+        with seeded(seed ^ 1, self.device), uncompiled(), torch.no_grad():
+            self.forward(module.eval(), self._trial)
+        module.train(modes[module])
+        for layer, mode in modes.items():
+            layer.training = mode
 
     def build(self, seed: int) -> nn.Module:
-        """A new module on the CPU, ready to play. Its lazy layers have been sized."""
+        """A new module on its device. It has been run only if that makes some of its tensors."""
         module = self._make(seed)
-        with all_seeded(seed ^ 1), torch.inference_mode(False), torch.no_grad():
-            module = copy.deepcopy(module) if self._shares_tensors else module
-            self.forward(module.cpu().eval(), self._trial)
+        with torch.inference_mode(False):
+            module = (copy.deepcopy(module) if self._shares_parts else module).to(self.device)
+        if self._is_lazy:
+            self._try(module, seed)
         return module
 
-    def stored(self, module: nn.Module) -> list[Tensor]:
-        state = self._state(module)
-        return [state[key] for key, _ in self.tensors]
+    def _values(self, module: nn.Module) -> dict[str, Tensor]:
+        values = values_of(module)
+        for name, own in values.items():
+            if self._shapes.get(name) != list(own.shape):
+                raise ValueError(
+                    f"{self.name} made or reshaped {name} as it trained, and a model's tensors "
+                    "must keep their shapes; make it whole in __init__, or if it is a cache, "
+                    "register it with persistent=False"
+                )
+        return values
 
-    def split(self, values: Floats) -> list[Tensor]:
-        """Parameters or moments, as tensors."""
-        sizes = [int(np.prod(shape)) for _, shape in self.tensors]
+    def stored(self, module: nn.Module) -> dict[str, Tensor]:
+        """The tensors that its model holds, in their own types."""
+        values = self._values(module)
+        values |= {name: bounded(values[name]) for name in self._unbounded}
+        return {name: values[name] for name, _ in self.tensors}
+
+    def split(self, values: Floats) -> dict[str, Tensor]:
+        """Parameters or moments, as named tensors."""
+        sizes = [torch.Size(shape).numel() for _, shape in self.tensors]
         if sum(sizes) != len(values):
             raise ValueError(f"{self.name} has changed shape since this model was loaded")
         parts = torch.from_numpy(values).split(sizes)  # type: ignore[no-untyped-call]
-        return [part.view(shape) for part, (_, shape) in zip(parts, self.tensors, strict=True)]
+        return {
+            name: own.view(shape) for own, (name, shape) in zip(parts, self.tensors, strict=True)
+        }
 
-    def load(self, parameters: Floats, device: torch.device) -> nn.Module:
+    def load(self, tensors: dict[str, Tensor]) -> nn.Module:
         """Whatever it does not store comes from seed 0, so that it is the same at every load."""
         module = self.build(0)
         with torch.inference_mode(False), torch.no_grad():
-            for own, values in zip(self.stored(module), self.split(parameters), strict=True):
-                own.copy_(values if own.is_floating_point() else values.round())
-            return module.to(device)
+            assign(module, tensors)
+        return module
 
     def first_parameters(self, seed: int) -> Floats:
-        return flattened(self.stored(self.build(seed)))
+        return flattened(self.stored(self.build(seed)).values())
 
-    def forward(self, module: nn.Module, inputs: Tensor) -> Tensor:
-        """The module's outputs for rows of zeros and ones, checked."""
-        first = next(module.parameters(), None)
-        outputs = module(inputs.to(torch.float32 if first is None else first.dtype))
-        shape = (len(inputs), self.size.outputs)
-        if not isinstance(outputs, Tensor):
-            found: object = f"a {type(outputs).__name__}"
-        elif outputs.shape == shape or (*outputs.shape, 1) == shape:
-            return outputs.reshape(shape).float()
+    def inputs(self, module: nn.Module, rows: Rows) -> Tensor:
+        return as_given_to(module, self.recipe.inputs(rows), self.device)
+
+    def checked(self, outputs: Any, boards: int) -> Tensor:
+        """What plays of the module's `outputs`, as [boards, outputs] in at least 32 bits."""
+        shape, has_loss = (boards, self.size.outputs), self.recipe.functions.loss is not None
+        plays = first_of(outputs) if has_loss else outputs
+        if not isinstance(plays, Tensor):
+            found = f"a {type(plays).__name__}"
+            found += "; only a family with a loss may return more" * isinstance(plays, tuple | list)
+        elif plays.shape == shape or plays.squeeze().shape == tuple(n for n in shape if n != 1):
+            return plays.reshape(shape).to(torch.promote_types(plays.dtype, torch.float32))
         else:
-            found = list(outputs.shape)
+            found = str(list(plays.shape))
         raise ValueError(
-            f"with a {self.size.head} head, {self.name} must map [n, {self.size.inputs}] to "
-            f"[n, {self.size.outputs}], but for n = {len(inputs)} it gave {found}"
+            f"with a {self.size.head} head, {self.name} must map [n, {self._inputs}] to "
+            f"[n, {self.size.outputs}], but for n = {boards} it gave {found}"
         )
 
-    @cached_property
-    def revision(self) -> Revision:
-        trained = tuple(own.requires_grad for own in self._sample.parameters())
-        code = digest(self._build, repr(self.tensors), trained, *self._settings)
-        sums = []
-        for module in (self._sample, self.build(0)):
-            with all_seeded(0), torch.no_grad():
-                sums.append(float(self.forward(module, self._trial).abs().sum()))
-        # A module that draws from an unseeded generator is known by its code alone.
-        return Revision(code, sums[0] if sums[0] == sums[1] else 0.0)
+    def forward(self, module: nn.Module, rows: Rows) -> Tensor:
+        return self.checked(module(self.inputs(module, rows)), len(rows))
 
     @cached_property
     def multiply_adds(self) -> int:
         from torch.nn.attention import SDPBackend, sdpa_kernel
         from torch.utils.flop_counter import FlopCounterMode
 
-        module = self.build(0)
-        # The counter cannot see inside fused kernels, which these settings turn off.
-        with seeded(0, CPU), torch.enable_grad(), sdpa_kernel(SDPBackend.MATH):
-            backend: Any = torch.backends.mkldnn
-            before, backend.enabled = backend.enabled, False
+        module = self.build(0).eval()
+        backends: list[Any] = [torch.backends.mkldnn, torch.backends.cudnn]
+        with (
+            seeded(0, self.device),
+            uncompiled(),
+            torch.enable_grad(),
+            sdpa_kernel(SDPBackend.MATH),
+        ):
+            inputs, before = self.inputs(module, self._trial), [own.enabled for own in backends]
             try:
+                # The counter cannot see inside fused kernels.
+                for backend in backends:
+                    backend.enabled = False
                 with FlopCounterMode(display=False) as counter:
-                    self.forward(module, self._trial)
+                    module(inputs)
             finally:
-                backend.enabled = before
+                for backend, was_enabled in zip(backends, before, strict=True):
+                    backend.enabled = was_enabled
         return int(counter.get_total_flops()) // (2 * TRIAL_BOARDS)

@@ -10,18 +10,27 @@ import torch
 
 CPU = torch.device("cpu")
 
-# PyTorch has one generator for each device, whatever the thread.
-_GENERATORS = threading.RLock()
+# The generators are shared by all threads, as is the compiler's stance.
+GLOBALS = threading.RLock()
+
+
+def _name(asked: str | None, usual: str | torch.device | None) -> str:
+    name = (asked or "auto").split(",")[0].lower()
+    return str(usual or "auto") if name == "auto" else name
+
+
+def is_surely_cpu(asked: str | None, usual: str | torch.device | None) -> bool:
+    """Whether `choose` gives the CPU on any machine with this PyTorch. It looks for no device."""
+    name = _name(asked, usual)
+    return name == "cpu" or (name == "auto" and not torch.accelerator.current_accelerator())
 
 
 def choose(asked: str | None, usual: str | torch.device | None) -> torch.device:
     """The device of the call, or else of the family, or else any accelerator."""
-    name = (asked or "auto").split(",")[0].lower()
-    if name == "auto":
-        name = str(usual or "auto")
-    if name == "cpu":
+    if is_surely_cpu(asked, usual):
         # Even looking for an accelerator would keep this process's forks from using it.
         return CPU
+    name = _name(asked, usual)
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     if name == "auto":
         return accelerator or CPU
@@ -35,10 +44,13 @@ def choose(asked: str | None, usual: str | torch.device | None) -> torch.device:
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Random numbers inside follow from `seed`, and the user's own go on undisturbed afterwards."""
-    with _GENERATORS:
-        before = torch.get_rng_state()
+    """The random numbers of PyTorch, NumPy and Python follow from `seed` inside, and the user's own
+    go on undisturbed afterwards. Nor does a user's `inference_mode` reach inside."""
+    with GLOBALS, torch.inference_mode(False):
+        torchs, numpys, pythons = torch.get_rng_state(), np.random.get_state(), random.getstate()
         torch.default_generator.manual_seed(seed)
+        np.random.seed(divmod(seed, 2**32))
+        random.seed(seed)
         module = None if device.type == "cpu" else torch.get_device_module(device)
         if module:
             there = module.get_rng_state(device)
@@ -46,20 +58,8 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         try:
             yield
         finally:
-            torch.set_rng_state(before)
-            if module:
-                module.set_rng_state(there, device)
-
-
-@contextmanager
-def all_seeded(seed: int) -> Iterator[None]:
-    """The same on the CPU, and for the global generators of NumPy and Python too."""
-    with seeded(seed, CPU):
-        numpys, pythons = np.random.get_state(), random.getstate()
-        np.random.seed(seed % 2**32)
-        random.seed(seed)
-        try:
-            yield
-        finally:
+            torch.set_rng_state(torchs)
             np.random.set_state(numpys)
             random.setstate(pythons)
+            if module:
+                module.set_rng_state(there, device)

@@ -2,140 +2,105 @@
 
 import math
 import zlib
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.optim.adamw import adamw
 
 from .._arrays import Floats
-from ._design import Design, flattened
+from ._batch import Rows, Samples
+from ._compiler import begin_run
+from ._design import Design, for_training
 from ._devices import seeded
-from ._losses import LOSSES
+from ._losses import differentiate
+from ._nested import LAYOUT, from_tensors, restored, to_tensors
+from ._optimizers import Optimizers, Settings
+from ._weights import flattened, in_type_of
 
-Inputs = NDArray[np.uint8]
+# The types that a model's file keeps, beside float32.
+KEPT_TYPES = (torch.float16, torch.bfloat16, torch.float64, torch.bool, torch.uint8)
+KEPT_TYPES += (torch.int8, torch.int16, torch.int32, torch.int64)
 
-FUSED_DEVICES = ("cpu", "cuda", "xpu")
-ADAM: dict[str, Any] = dict(beta1=0.9, beta2=0.999, eps=1e-8, amsgrad=False, maximize=False)
 
-
-def _gradients(tensors: list[Tensor]) -> list[Tensor]:
-    return [own.grad for own in tensors if own.grad is not None]
+def _seed(rows: Rows, number: int) -> int:
+    """A module's random numbers follow from its boards, and not from when a run was resumed."""
+    return zlib.crc32(rows[:4].tobytes()) << 32 | number % 2**32
 
 
 class Network:
-    def __init__(self, design: Design, parameters: Floats, device: torch.device) -> None:
-        self.design, self.device = design, device
-        self.module = design.load(parameters, device)
+    def __init__(self, design: Design, parameters: Floats) -> None:
+        self.design, self.module = design, design.load(design.split(parameters)).eval()
 
-    def forward(self, inputs: Inputs) -> Tensor:
-        return self.design.forward(self.module, torch.from_numpy(inputs).to(self.device))
-
-    def play(self, inputs: Inputs) -> Floats:
-        with torch.no_grad():
-            outputs = flattened([self.forward(inputs)])
+    def play(self, rows: Rows) -> Floats:
+        # With one board, a module's `squeeze()` would drop the batch's own axis.
+        asked = rows.repeat(2, 0) if len(rows) == 1 else rows
+        with seeded(_seed(rows, len(rows)), self.design.device), torch.no_grad():
+            outputs = flattened([self.design.forward(self.module, asked)[: len(rows)]])
         if np.isnan(outputs).any():
             raise ValueError(f"{self.design.name} gave NaN for a board")
         return outputs
 
 
-class Update(NamedTuple):
-    step: int
-    rate: float
-    keep: float
-    """What weight decay leaves of each parameter."""
-    later_share: float
-    """The share of the rate and the decay that the layers after the first take."""
-    clip_norm: float | None
-    momentum: float | None
-    """SGD's, or None for AdamW."""
+def state_of(module: nn.Module, optimizers: Optimizers) -> dict[str, Tensor]:
+    return to_tensors({"module": module.state_dict(), "optimizer": optimizers.state()})
 
 
-class Engine(Network):
-    def __init__(
-        self, design: Design, state: list[Floats], loss: str, device: torch.device
-    ) -> None:
-        super().__init__(design, state[0], device)
-        self.differentiate = LOSSES[loss]
-        self.module.train()
-        self.stored = design.stored(self.module)
-        self.trained = [own for own in self.stored if own.requires_grad]
-        with torch.inference_mode(False):
-            self.all_moments = [
-                [
-                    torch.empty_like(own.detach()).copy_(part)
-                    for own, part in zip(self.stored, design.split(moments), strict=True)
-                ]
-                for moments in state[1:]
-            ]
+class Engine:
+    """`saved` holds the tensors of a checkpoint, as a safetensors file. A new run has none."""
+
+    def __init__(self, design: Design, parameters: Floats, saved: bytes) -> None:
+        begin_run()
+        self.design, self.device, self._saved = design, design.device, saved
+        self.module = for_training(design.load(design.split(parameters)))
+        # They are made at the first step, which brings their settings.
+        self.optimizers: Optimizers | None = None
         self.losses: list[Tensor] = []
-        self.trained_moments = [
-            [part for own, part in zip(self.stored, moments, strict=True) if own.requires_grad]
-            for moments in self.all_moments
-        ]
-        layers = (
-            [own for own in layer.parameters(False) if own.requires_grad]
-            for layer in self.module.modules()
-        )
-        self.first_layer = len(next(filter(None, layers)))
+        with torch.inference_mode(False):
+            if LAYOUT in (tensors := safetensors.torch.load(saved)):
+                state = self.module.state_dict()
+                state.update(restored(from_tensors(tensors)["module"], state))
+                self.module.load_state_dict(state)
 
-    def step(self, inputs: Inputs, targets: Floats, fields: tuple[float, ...]) -> None:
-        update = Update._make(fields)
-        # Dropout then depends on the run's seed and the step, and not on when it was resumed.
-        seed = zlib.crc32(inputs[:4].tobytes()) << 32 | update.step % 2**32
-        with torch.inference_mode(False), torch.enable_grad(), seeded(seed, self.device):
-            outputs = self.forward(inputs)
-            self.losses.append(
-                self.differentiate(outputs, torch.from_numpy(targets).to(self.device))
-            )
-            self._descend(update)
+    def _begin(self, settings: Settings, steps: int) -> Optimizers:
+        with seeded(0, self.device):
+            optimizers = Optimizers(self.design, self.module, settings)
+            tensors, self._saved = safetensors.torch.load(self._saved), b""
+            if LAYOUT in tensors:
+                optimizers.restore(from_tensors(tensors)["optimizer"])
+            elif tensors:
+                moments = (tensors[f"{order}_moments"].numpy() for order in ("first", "second"))
+                first, second = map(self.design.split, moments)
+                optimizers.take_moments(first, second, steps)
+        return optimizers
 
-    def _descend(self, update: Update) -> None:
-        for own in self.trained:
-            if own.grad is None or own.grad.is_sparse:
-                own.grad = torch.zeros_like(own) if own.grad is None else own.grad.to_dense()
-        if update.clip_norm:
-            norm = nn.utils.get_total_norm(_gradients(self.trained))
-            # Only on the CPU can the norm be read without waiting.
-            if self.device.type != "cpu" or norm > update.clip_norm:
-                nn.utils.clip_grads_with_norm_(self.trained, update.clip_norm, norm)
-        first = self.first_layer if update.later_share != 1 else 0
-        with torch.no_grad():
-            self._apply(slice(first), update, 1)
-            self._apply(slice(first, None), update, update.later_share)
-        for own in self.trained:
-            own.grad = None
-
-    def _apply(self, part: slice, update: Update, share: float) -> None:
-        """Updates `part` of the trained tensors, by `share` of the rate and the decay."""
-        tensors, rate = self.trained[part], update.rate * share
-        means, squares = (moments[part] for moments in self.trained_moments)
-        if update.momentum is not None:
-            for own, mean, gradient in zip(tensors, means, _gradients(tensors), strict=True):
-                mean.mul_(update.momentum).add_(gradient)
-                own.mul_(1 - (1 - update.keep) * share).sub_(mean, alpha=rate)
-        elif tensors:
-            is_fused = self.device.type in FUSED_DEVICES
-            steps = torch.full(
-                [len(tensors)], float(update.step), device=self.device if is_fused else "cpu"
-            )
-            adamw(
-                *(tensors, _gradients(tensors), means, squares, [], list(steps)),
-                fused=is_fused or None,
-                lr=rate,
-                weight_decay=(1 - update.keep) / update.rate if update.rate else 0,
-                **ADAM,
-            )
+    def step(self, fields: tuple[Any, ...], step: int, share: float, flags: dict[str, Any]) -> None:
+        """`step` steps have gone before it, and it takes `share` of the peak rate."""
+        samples = Samples(*fields)
+        self.optimizers = self.optimizers or self._begin(Settings(**flags), step)
+        with seeded(_seed(samples.rows, step), self.device), torch.enable_grad():
+            self.losses.append(differentiate(self.design, self.module, samples)[0])
+            self.optimizers.step(share)
 
     def take_loss(self) -> float:
         losses, self.losses = self.losses, []
-        return math.fsum(torch.stack(losses).tolist()) if losses else 0.0
+        # Doubles hold sums of 32-bit floats exactly, so it does not matter when they are taken.
+        return math.fsum(torch.stack(losses).float().tolist()) if losses else 0.0
 
     def parameters(self) -> Floats:
-        # A layer may have replaced a buffer, and not changed it in place.
-        return flattened(self.design.stored(self.module))
+        return flattened(self.design.stored(self.module).values())
 
-    def moments(self, order: int) -> Floats:
-        return flattened(self.all_moments[order])
+    def state(self) -> bytes:
+        if self.optimizers is None:
+            return self._saved
+        return safetensors.torch.save(state_of(self.module, self.optimizers))
+
+    def typed_tensors(self, parameters: Floats) -> bytes:
+        values, stored = self.design.split(parameters), self.design.stored(self.module)
+        typed = {
+            name: in_type_of(own, values[name]).cpu().contiguous()
+            for name, own in stored.items()
+            if own.dtype in KEPT_TYPES
+        }
+        return safetensors.torch.save(typed)

@@ -1,7 +1,12 @@
-"""The heads' losses. Each gives every parameter its gradient, and returns the mean loss."""
+"""The losses: each head's, or a family's own. Each gives the parameters their gradients."""
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from ._batch import Batch, Samples
+from ._design import Design
 
 # The logit of a placement that is left out of the softmax.
 MASKED = -1e30
@@ -28,3 +33,27 @@ def _cross_entropy(outputs: Tensor, targets: Tensor) -> Tensor:
 
 
 LOSSES = {"huber": _huber, "cross-entropy": _cross_entropy}
+
+
+def _own_loss(design: Design, outputs: Any, batch: Batch, plays: Tensor) -> Tensor:
+    if design.size.head == "afterstate":
+        # It then has a logit for each action, as a policy has, so that one loss serves both.
+        logits = batch.by_action(plays, MASKED)
+        outputs = (logits, *outputs[1:]) if isinstance(outputs, tuple | list) else logits
+    loss = design.recipe.call("loss", outputs, batch)
+    if not isinstance(loss, Tensor) or loss.numel() != 1:
+        found = list(loss.shape) if isinstance(loss, Tensor) else f"a {type(loss).__name__}"
+        raise ValueError(f"the loss of {design.name} must give a tensor of one number, not {found}")
+    torch.autograd.backward(loss)
+    return loss.detach().reshape(())
+
+
+def differentiate(design: Design, module: nn.Module, samples: Samples) -> tuple[Tensor, Tensor]:
+    """Returns the loss, and the outputs that play."""
+    inputs = design.inputs(module, samples.rows)
+    outputs = module(inputs)
+    plays = design.checked(outputs, len(inputs))
+    if design.recipe.functions.loss:
+        return _own_loss(design, outputs, Batch(samples, inputs), plays), plays
+    loss = LOSSES[design.size.loss]
+    return loss(plays, torch.from_numpy(samples.targets).to(plays)), plays

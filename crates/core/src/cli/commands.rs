@@ -14,7 +14,7 @@ use crate::Result;
     name = "minolab",
     version,
     max_term_width = 100,
-    after_help = "Example:\n  minolab run --out runs/first"
+    after_help = "Example:\n  minolab run --out runs/first\n\nIn the minolab that pip installs, any command takes --import FILE.py, which defines your PyTorch families."
 )]
 pub(super) struct Cli {
     #[command(subcommand)]
@@ -28,6 +28,9 @@ pub(super) struct Cli {
     /// Print no progress or logs
     #[arg(long, short, global = true, help_heading = "General")]
     pub quiet: bool,
+    /// The command that pip installs has taken these out before it gets here.
+    #[arg(long, global = true, hide = true, value_name = "FILE.py")]
+    pub import: Vec<std::path::PathBuf>,
 }
 
 impl Cli {

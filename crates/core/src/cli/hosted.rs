@@ -45,7 +45,7 @@ pub fn flags_of(command: &str) -> Vec<Value> {
         let choices = flag.get_possible_values();
         let choices = choices.iter().filter(|choice| !choice.is_hide_set());
         Some(json!({
-            "name": flag.get_long().filter(|name| !["help", "json"].contains(name))?,
+            "name": flag.get_long().filter(|name| !["help", "json", "import"].contains(name))?,
             "kind": kind_of(flag),
             "value_name": flag.get_value_names().map(|names| names[0].as_str()),
             "choices": choices.map(|choice| choice.get_name()).collect::<Vec<_>>(),

@@ -14,7 +14,7 @@ use crate::{
     heuristic::WeightsFile,
     learn::Lineage,
     network::Model,
-    store::{FileKind, to_json},
+    store::{FileKind, behaviour::BEHAVIOUR, to_json},
     text::{Table, counted, figure, percent, whole},
 };
 
@@ -117,6 +117,9 @@ fn heuristic(file: &WeightsFile, console: &Console) -> Result<()> {
 fn model(model: &Model, console: &Console) -> Result<()> {
     let mut summary = of_kind("model", model);
     summary["parameters"] = model.blueprint.parameter_count().into();
+    crate::progress::warn(console, model.unchecked_code().as_slice());
+    let mut settings = Lineage::identity(model);
+    settings.as_object_mut().map(|keys| keys.shift_remove(BEHAVIOUR));
     console.result(&summary, || {
         let blueprint = &model.blueprint;
         let tensors = blueprint.tensors().into_iter();
@@ -130,7 +133,7 @@ fn model(model: &Model, console: &Console) -> Result<()> {
             blueprint.rules.overflow(),
             whole(model.blueprint.parameter_count() as u64),
             Lineage::in_words(model),
-            made_by(&Lineage::identity(model)),
+            made_by(&settings),
             Table::new(&["tensor", "shape"], rows)
         )
     })

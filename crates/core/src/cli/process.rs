@@ -7,7 +7,12 @@ use super::{
     console::Console,
     signals,
 };
-use crate::{Call, Error, ErrorKind, Result, error::failure, guard, settings::within};
+use crate::{
+    Call, Error, ErrorKind, Result,
+    error::{failure, require},
+    guard,
+    settings::within,
+};
 
 const INTERRUPTED: u8 = 130;
 
@@ -52,6 +57,10 @@ fn silence_wayland() {
 }
 
 fn start(cli: Cli, console: &Console) -> Result<()> {
+    require!(
+        cli.import.is_empty(),
+        "--import runs Python, which this program lacks; use the minolab that pip installs, as in `python -m minolab`"
+    );
     within("--threads", cli.threads.unwrap_or(1), 1..=1024)?;
     let call = Call::new();
     let pool = call.pool(cli.threads.unwrap_or(0));

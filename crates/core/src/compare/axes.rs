@@ -6,7 +6,7 @@ use super::{
     rows::Row,
     vary::{key, spelling},
 };
-use crate::{store, text::counted};
+use crate::{learn::OPTIMIZER_SETTINGS, store, text::counted};
 
 pub(super) fn plot_name(flag: &str) -> String {
     format!("strength-against-{flag}")
@@ -108,10 +108,16 @@ impl<'a> SweepAxis<'a> {
 
 impl Row {
     fn value(&self, flag: &str) -> Value {
-        match (flag, &self.flags[&key(flag)]) {
+        match (flag, self.flags.get(&key(flag)).unwrap_or_default()) {
             ("lr", Value::Null) => store::to_json(&self.lr),
             (_, value) => value.clone(),
         }
+    }
+
+    /// Whether `flag` bears on it, as another family's option does not.
+    pub(super) fn heeds(&self, flag: &str) -> bool {
+        let is_replaced = OPTIMIZER_SETTINGS.contains(&&*key(flag)) && self.value(flag).is_null();
+        self.flags.contains_key(&key(flag)) && !is_replaced
     }
 
     /// Its value of `flag`, as a user would type it.

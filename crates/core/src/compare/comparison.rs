@@ -121,7 +121,7 @@ impl Comparison {
             own_failures,
             pending,
             data,
-            settings: history.identity.clone(),
+            settings: history.settings(),
             left_out: history.left_out(),
             own_defaults: Destination::new(root).earlier_defaults()["train"].take(),
             ranking,
@@ -179,7 +179,8 @@ fn add_flags(rows: &mut [Row], history: &History, corpus: &Corpus) {
         }
         let own =
             history.axes().into_iter().filter(|flag| flag != "lr" && !LISTED.contains(&&**flag));
-        row.varied = own.map(|flag| (key(&flag), row.flags[&key(&flag)].clone())).collect();
+        let value = |key: String| (key.clone(), row.flags.get(&key).cloned().unwrap_or_default());
+        row.varied = own.map(|flag| value(key(&flag))).collect();
     }
 }
 

@@ -2,12 +2,16 @@
 
 use serde::Deserialize;
 
-use super::{CompareOptions, CompareSettings, SweptFamily, vary::Choice};
+use super::{
+    CompareOptions, CompareSettings, SweptFamily,
+    vary::{Choice, key},
+};
 use crate::{
     Destination, Progress, Result,
     agent::Source,
     error::require,
     game::{Objective, Rules},
+    learn::refuse_beside_own_optimizer,
     network::{Blueprint, Head},
     options::{refuse_idle, refuse_together},
     store,
@@ -63,6 +67,7 @@ impl CompareOptions {
             let has_plain = entries.iter().any(|entry| !entry.network.arch.is_residual());
             require!(has_plain, "--init is for mlp and cnn, and the sweep has neither; drop it");
         }
+        settings.refuse_idle_for_families(&named, rules)?;
         if !(settings.total_neurons.is_empty() && settings.total_parameters.is_empty()) {
             for SweptFamily { name, width } in &settings.family {
                 let warning = width.map(|width| {
@@ -76,6 +81,23 @@ impl CompareOptions {
 }
 
 impl CompareSettings {
+    /// Refuses an option that none of its networks has, and a setting of minolab's optimisers, `given`
+    /// or varied, if they all bring their own.
+    fn refuse_idle_for_families(&self, given: &[&str], rules: Rules) -> Result<()> {
+        let networks: Vec<_> =
+            self.entries(rules, "")?.into_iter().map(|own| own.network).collect();
+        for name in self.vary.iter().filter(|axis| axis.is_option).map(|axis| key(&axis.flag)) {
+            require!(
+                networks.iter().any(|network| network.arch.options.get(&name).is_some()),
+                "none of the sweep's families has the option {name}, so it cannot be varied"
+            );
+        }
+        let varied: Vec<_> = self.vary.iter().map(|axis| key(&axis.flag)).collect();
+        let all: Vec<_> = given.iter().copied().chain(varied.iter().map(String::as_str)).collect();
+        let verdicts = networks.iter().map(|network| refuse_beside_own_optimizer(&all, network));
+        verdicts.reduce(Result::or).unwrap_or(Ok(()))
+    }
+
     fn has_usual_input_and_head(&self) -> bool {
         self.input.is_empty() && self.head == [Head::Policy]
     }

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     Progress, Result,
     device::Device,
-    learn::TrainSettings,
+    learn::{OPTIMIZER_SETTINGS, TrainSettings},
     network::Blueprint,
     settings::named,
     store,
@@ -31,7 +31,7 @@ pub(super) struct Entry<Network = Blueprint> {
     pub size: String,
     /// Each varied flag in which it differs from the sweep's own settings, in the order of their names.
     pub changes: Vec<(String, Choice)>,
-    /// A digest of its family's code, and its default rate, if those can change.
+    /// A name for its family's code, and its default rate, if those can change.
     pub revision: Option<String>,
 }
 
@@ -58,6 +58,10 @@ impl fmt::Display for Length {
             Self::Seconds(seconds) => write!(f, "{} s", figure(seconds)),
         }
     }
+}
+
+fn fit_for_file(name: &str) -> String {
+    name.replace([':', ',', ' ', '='], "-")
 }
 
 /// Two ways to ask for the same network are one entry.
@@ -90,7 +94,13 @@ impl Entry {
     pub fn stem(&self) -> String {
         let word = |choice: &Choice| choice.fingerprint.clone().unwrap_or(spelling(&choice.value));
         let code = self.revision.as_ref().map(|revision| format!(" code {revision}"));
-        (self.named(word) + &code.unwrap_or_default()).replace([':', ',', ' ', '='], "-")
+        fit_for_file(&(self.named(word) + &code.unwrap_or_default()))
+    }
+
+    /// The start of its stem, which it shares with all entries of its network.
+    pub fn network_stem(&self) -> String {
+        let Blueprint { arch, input, head, .. } = &self.network;
+        fit_for_file(&format!("{arch} {input} {head}"))
     }
 
     pub fn change(&self, flag: &str) -> Option<&Choice> {
@@ -111,7 +121,7 @@ impl Entry {
         device.with_dtype(word("dtype").and_then(|word| named(&word).ok()).unwrap_or(usual.dtype))
     }
 
-    /// The value of each of `train`'s flags, by its key. It is null where it is left to the command.
+    /// The value of each of `train`'s flags and of its family's options, by its key. It is null where it is left to the command.
     pub fn flags(
         &self,
         settings: &CompareSettings,
@@ -124,6 +134,11 @@ impl Entry {
         for flag in OTHERS.into_iter().chain(["from"]) {
             flags[flag] = self.change(flag).map_or(Value::Null, |choice| choice.value.clone());
         }
+        if let Some(optimizer) = self.network.own_optimizer() {
+            OPTIMIZER_SETTINGS.iter().for_each(|key| drop(flags.get_mut(key).map(Value::take)));
+            flags["optimizer"] = optimizer.into();
+        }
+        self.network.arch.options.iter().for_each(|(name, value)| flags[name] = value);
         flags.as_object().cloned().unwrap_or_default()
     }
 

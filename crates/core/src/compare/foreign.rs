@@ -12,7 +12,8 @@ use crate::{
     error::failure,
     game::Rules,
     network::{
-        Architecture, Blueprint, Builder, Dimensions, Evaluator, Family, Head, Input, Sparse,
+        Architecture, Blueprint, Builder, Dimensions, Evaluator, Family, FamilyOptions, Head,
+        Input, Sparse,
     },
     store::{self, Format},
 };
@@ -33,6 +34,8 @@ struct Recorded {
     widths: Vec<usize>,
     input: Input,
     head: Head,
+    #[serde(default)]
+    options: FamilyOptions,
     counts: Option<Counts>,
 }
 
@@ -42,6 +45,7 @@ struct Counts {
     library: String,
     parameters: usize,
     multiply_adds: Option<usize>,
+    optimizer: Option<String>,
 }
 
 impl CompareSettings {
@@ -69,9 +73,11 @@ pub(super) fn record<'a>(root: &Path, commands: impl Iterator<Item = &'a [Entry]
             library: builder.library(),
             parameters: network.parameter_count(),
             multiply_adds: network.multiply_adds(),
+            optimizer: network.own_optimizer(),
         });
-        let (family, widths) = (arch.family_name().into(), arch.widths.clone());
-        entry.clone().with_network(Recorded { family, widths, input, head, counts })
+        let (family, widths, options) =
+            (arch.family_name().into(), arch.widths.clone(), arch.options);
+        entry.clone().with_network(Recorded { family, widths, input, head, options, counts })
     };
     let commands = commands.map(|entries| entries.iter().map(recorded).collect()).collect();
     let path = root.join(NETWORKS_FILE);
@@ -86,14 +92,22 @@ pub(super) fn recorded(root: &Path, place: usize, rules: Rules) -> Vec<Entry> {
     let Networks { commands } =
         store::read_json(&root.join(NETWORKS_FILE), FORMAT).unwrap_or_default();
     let entry = |own: Entry<Recorded>| {
-        let Recorded { family, widths, input, head, counts } = own.network.clone();
+        let Recorded { family, widths, input, head, options, counts } = own.network.clone();
         let sizes: Vec<_> = widths.iter().map(usize::to_string).collect();
         let arch = format!("{family}:{}", sizes.join(",")).parse().ok().or_else(|| {
             let stand_in = Family::new(family.leak(), None, 0.0, Box::leak(Box::new(counts?)));
-            (!widths.is_empty())
-                .then(|| Architecture { family: Box::leak(Box::new(stand_in)), widths })
+            (!widths.is_empty()).then(|| Architecture {
+                family: Box::leak(Box::new(stand_in)),
+                widths,
+                options,
+            })
         })?;
-        Some(own.with_network(Blueprint::unchecked(arch, Some(input), head, rules)))
+        Some(own.with_network(Blueprint::unchecked(
+            Architecture { options, ..arch },
+            Some(input),
+            head,
+            rules,
+        )))
     };
     commands.into_iter().nth(place).into_iter().flatten().filter_map(entry).collect()
 }
@@ -113,6 +127,10 @@ impl Builder for Counts {
 
     fn multiply_adds(&self, _: Dimensions) -> Option<usize> {
         self.multiply_adds
+    }
+
+    fn optimizer(&self, _: Dimensions) -> Option<String> {
+        self.optimizer.clone()
     }
 
     fn tensors(&self, _: Dimensions) -> Result<Vec<(String, Vec<usize>)>> {

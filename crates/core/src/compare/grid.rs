@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde_json::Value;
+
 use super::{
     CompareSettings, SweptFamily,
     distinct::distinct,
@@ -12,7 +14,7 @@ use crate::{
     ErrorKind, Result,
     error::{require, usage},
     game::Rules,
-    learn::TrainSettings,
+    learn::{OPTIMIZER_SETTINGS, TrainSettings},
     network::{Architecture, Blueprint},
     store,
 };
@@ -114,22 +116,14 @@ impl CompareSettings {
             for (network, size) in swept.chain(listed) {
                 let network = network?;
                 unless_its_cells_fail(network.check())?;
-                // A family whose code can change can also be given another default rate.
-                let rate = network.arch.usual_rate();
-                let (size, revision) =
-                    (size.to_string(), network.revision().map(|code| format!("{code} {rate}")));
                 for (length, train_rows) in pairs(&lengths, &rows) {
                     entries.extend(changes.iter().map(|changes| {
                         let epochs = changes.iter().find(|change| change.0 == "epochs");
                         let epochs = epochs.and_then(|change| change.1.value.as_u64());
-                        Entry {
-                            network: network.clone(),
-                            length: epochs.map_or(length, Length::Epochs),
-                            train_rows,
-                            size: size.clone(),
-                            changes: changes.clone(),
-                            revision: revision.clone(),
-                        }
+                        let (network, changes) = self.changed(&network, changes);
+                        let length = epochs.map_or(length, Length::Epochs);
+                        let size = size.to_string();
+                        Entry { network, length, train_rows, size, changes, revision: None }
                     }));
                 }
             }
@@ -141,6 +135,31 @@ impl CompareSettings {
         Ok(distinct(entries))
     }
 
+    /// `network` with the options among `changes`, and those of the changes that make a difference to it.
+    fn changed(
+        &self,
+        network: &Blueprint,
+        changes: &[(String, Choice)],
+    ) -> (Blueprint, Vec<(String, Choice)>) {
+        let (mut changed, mut changes) = (network.clone(), changes.to_vec());
+        changes.retain(|(flag, Choice { value, .. })| {
+            let name = key(flag);
+            if !self.varies_option(flag) {
+                return !OPTIMIZER_SETTINGS.contains(&&*name) || network.own_optimizer().is_none();
+            }
+            let is_other = |usual: &Value| match usual.as_f64() {
+                Some(number) => value.as_f64() != Some(number),
+                None => usual != value,
+            };
+            let differs = network.arch.options.get(&name).is_some_and(is_other);
+            if differs {
+                changed.arch.options = changed.arch.options.with(&name, value.clone());
+            }
+            differs
+        });
+        (changed, changes)
+    }
+
     /// Each combination of the varied flags that have no list of their own. A value that the sweep
     /// would have had anyway is left out, so that a sweep which gains an axis keeps its cells.
     fn combinations(&self, data: &str) -> Result<Vec<Vec<(String, Choice)>>> {
@@ -149,6 +168,7 @@ impl CompareSettings {
         for axis in self.vary.iter().filter(|axis| !LISTED.contains(&&*axis.flag)) {
             check_cells(&[all.len(), axis.choices.len()])?;
             let is_usual = |choice: &Choice| match axis.flag.as_str() {
+                _ if axis.is_option => false,
                 "data" => choice.fingerprint.as_deref() == Some(data),
                 "from" => choice.fingerprint.is_none() && choice.value == NO_MODEL,
                 flag => choice.value == usual[key(flag)],

@@ -9,7 +9,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    CompareSettings, cell::Cell, distinct::distinct, entry::Entry, foreign, grid::check_cells,
+    CompareSettings,
+    cell::Cell,
+    distinct::distinct,
+    entry::Entry,
+    foreign,
+    grid::check_cells,
+    revisions::{REVISIONS, name_revisions},
 };
 use crate::{
     Destination, Result,
@@ -155,6 +161,19 @@ impl History {
         self.commands.push(command);
         let later = self.commands[1..].iter().map(|command| store::to_json(&command.settings));
         self.identity["grown_by"] = later.collect();
+    }
+
+    /// Tells the cells of each user's network from those of its other versions. Returns warnings.
+    pub fn name_revisions(&mut self, out: &Destination) -> Result<Vec<String>> {
+        let entries = self.commands.iter_mut().flat_map(|command| &mut command.entries);
+        name_revisions(entries, &mut self.identity, (self.grows && !out.force).then_some(out))
+    }
+
+    /// Its identity, less what only a program can read.
+    pub fn settings(&self) -> Value {
+        let mut settings = self.identity.clone();
+        settings.as_object_mut().map(|keys| keys.shift_remove(REVISIONS));
+        settings
     }
 
     pub fn present(&self) -> &Command {

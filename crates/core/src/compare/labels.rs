@@ -14,6 +14,7 @@ impl Comparison {
     fn variant(&self, row: &Row, shown: SweepAxis) -> String {
         let part = |axis: SweepAxis| {
             let link = match axis {
+                SweepAxis::Flag(flag) if !row.heeds(flag) => return None,
                 SweepAxis::Input | SweepAxis::Head | SweepAxis::Flag(_) => "",
                 SweepAxis::Length => "for ",
                 SweepAxis::Rows => "on ",

@@ -18,6 +18,7 @@ mod notes;
 mod ranking;
 mod rate;
 mod report;
+mod revisions;
 mod rows;
 mod running;
 mod settings;

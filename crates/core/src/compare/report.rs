@@ -205,6 +205,7 @@ fn against_amounts(comparison: &Comparison) -> [Plot; 2] {
 /// Strength against `flag`, with a line for each group of networks that differ only in that.
 fn against_flag(comparison: &Comparison, flag: &str) -> Plot {
     let (axis, mut rows) = (SweepAxis::of_flag(flag), comparison.rows.iter().collect::<Vec<_>>());
+    rows.retain(|row| row.heeds(flag));
     axis.sort(&mut rows);
     let names = distinct(rows.into_iter().map(|row| row.spelt(flag)));
     let place =

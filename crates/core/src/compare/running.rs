@@ -82,6 +82,7 @@ pub(crate) fn run_sweep(
         let earlier = (command == COMMAND).then_some(earlier);
         let after = History::after((&resolved, &options.train), (rules, &fixed), earlier, out)?;
         let history = history.insert(after);
+        crate::progress::warn(progress, &history.name_revisions(out)?);
         Ok(claim(history, seed).reading([sources.files(), reranker.files.clone()].concat()))
     })?;
     let (history, root) = (history.expect("the claim has made it"), output.path());

@@ -174,6 +174,11 @@ impl CompareSettings {
         !self.choices(flag).is_empty()
     }
 
+    /// Whether `--vary` names `flag` as an option of some family.
+    pub(super) fn varies_option(&self, flag: &str) -> bool {
+        self.vary.iter().any(|axis| axis.flag == flag && axis.is_option)
+    }
+
     /// The same, with one axis for each varied flag. Where it has a list of its own for that flag, the
     /// values are added to that.
     pub(super) fn with_axes_merged(self) -> Self {
@@ -185,6 +190,7 @@ impl CompareSettings {
         let axis = |flag: &String| Vary {
             flag: flag.clone(),
             choices: distinct(self.choices(flag).into_iter().cloned()),
+            is_option: self.varies_option(flag),
         };
         let usual_head = self.head == [Head::Policy] && self.varies("head");
         Self {

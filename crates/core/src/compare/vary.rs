@@ -34,6 +34,9 @@ pub(super) const NO_MODEL: &str = "none";
 pub struct Vary {
     pub(super) flag: String,
     pub(super) choices: Vec<Choice>,
+    /// Whether it is no flag, but an option of a user's own family.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_option: bool,
 }
 
 /// One value of a flag.
@@ -107,12 +110,13 @@ fn train_flags() -> clap::Command {
     TrainOptions::augment_args(clap::Command::new(""))
 }
 
-/// Refuses a flag that cannot be an axis, with the reason.
-fn check_flag(flag: &str) -> Result<()> {
+/// Whether `flag` is an option of some family. One that cannot be an axis is refused, with the reason.
+fn is_option(flag: &str) -> Result<bool> {
     let command = train_flags();
     let known = distinct(command.get_arguments().filter_map(clap::Arg::get_long).chain(OTHERS));
     match flag {
-        _ if known.contains(&flag) => Ok(()),
+        _ if known.contains(&flag) => Ok(false),
+        _ if Architecture::option_names().contains(&key(flag)) => Ok(true),
         "seed" | "seeds" => Err(usage!(
             "every network is trained from several seeds; give their number with --seeds"
         )),
@@ -153,6 +157,21 @@ fn parse(flag: &str, text: &str) -> Result<Value> {
     })
 }
 
+/// The values of an option in `text`. Each is JSON, or else a word.
+fn choices_of_option(text: &str) -> Vec<Choice> {
+    let read = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text.trim()));
+    let values = serde_json::from_str::<Vec<Value>>(&format!("[{text}]"));
+    let choice = |value: Value| {
+        // A cell's folder is named after it.
+        let is_plain = |own: char| matches!(own, 'a'..='z' | '0'..='9' | '.' | '-' | '_');
+        let digest = || store::checksum(value.to_string().as_bytes())[..8].into();
+        let text = spelling(&value);
+        let fingerprint = (text.len() > 24 || !text.chars().all(is_plain)).then(digest);
+        Choice { value, fingerprint, text, ..Choice::default() }
+    };
+    values.unwrap_or_else(|_| text.split(',').map(read).collect()).into_iter().map(choice).collect()
+}
+
 impl FromStr for Vary {
     type Err = Error;
 
@@ -160,7 +179,11 @@ impl FromStr for Vary {
         let (flag, values) = (text.split_once('='))
             .ok_or_else(|| usage!("expected a flag and its values, as in weight-decay=0,0.1"))?;
         let flag = flag.trim().trim_start_matches('-').to_lowercase().replace('_', "-");
-        check_flag(&flag)?;
+        if is_option(&flag)? {
+            let choices = distinct(choices_of_option(values));
+            require!(!choices.is_empty(), "{flag} has no values");
+            return Ok(Self { flag, choices, is_option: true });
+        }
         let texts: Vec<String> = match flag.as_str() {
             "arch" => architectures(values)?.iter().map(ToString::to_string).collect(),
             // Each value is itself two numbers.
@@ -174,7 +197,7 @@ impl FromStr for Vary {
         let choice =
             |text: String| Ok(Choice { value: parse(&flag, &text)?, text, ..Choice::default() });
         let choices = texts.into_iter().map(choice).collect::<Result<Vec<_>>>()?;
-        Ok(Self { choices: distinct(choices), flag })
+        Ok(Self { choices: distinct(choices), flag, is_option: false })
     }
 }
 

@@ -7,7 +7,13 @@ use super::{
     batches::Chunk,
     loss::{Targets, differentiate},
 };
-use crate::{Result, dataset::Packed, error::require};
+use crate::{
+    Result,
+    dataset::Packed,
+    error::require,
+    game::{Placement, Position, Rules},
+    network::{Blueprint, Head, Input},
+};
 
 /// The samples of one gradient step.
 pub struct Batch {
@@ -25,6 +31,16 @@ pub(super) enum Form {
 }
 
 impl Batch {
+    /// A small batch with made-up targets that is always the same, by which to know a network's
+    /// [behaviour](super::Family::behaviour).
+    pub fn fixed(input: Input, head: Head, rules: Rules) -> Result<Self> {
+        // A batch is the same for any architecture.
+        let blueprint = Blueprint::new("mlp:1".parse()?, Some(input), head, rules)?;
+        let Batches { samples, content, .. } = Batches::fixed(&blueprint);
+        let Content::Encoded(kind, chunks) = content else { unreachable!("it is encoded") };
+        Ok(Self { samples, form: Form::Encoded(kind, chunks) })
+    }
+
     /// The number of samples.
     pub fn samples(&self) -> usize {
         self.samples
@@ -48,6 +64,22 @@ impl Batch {
         if let Form::Encoded(kind, _) = self.form { kind.margin } else { 0.0 }
     }
 
+    /// Each sample's position, in a mirror if it is shown in one. For a head that learns a quantity, it is
+    /// what a move has left, and its piece means nothing.
+    pub fn positions(&self) -> impl Iterator<Item = Position> {
+        self.chunks().iter().flat_map(|chunk| &chunk.positions).copied()
+    }
+
+    /// The teacher's choice in each of those, if there is a teacher.
+    pub fn choices(&self) -> impl Iterator<Item = Placement> {
+        self.chunks().iter().flat_map(|chunk| &chunk.choices).copied()
+    }
+
+    /// For an afterstate head, the move that leaves each board whose target is not negative.
+    pub fn moves(&self) -> impl Iterator<Item = Placement> {
+        self.chunks().iter().flat_map(|chunk| &chunk.moves).copied()
+    }
+
     /// Returns the mean loss of the network's `outputs`, and replaces them with its gradient. The
     /// loss is cross-entropy with the [margin](Self::margin), or Huber's for any other head.
     pub fn differentiate(&self, outputs: &mut [f32]) -> Result<f64> {
@@ -61,7 +93,7 @@ impl Batch {
     /// Takes from the target of each board, which must have one, what `guess` gives for its inputs.
     pub(super) fn subtract(&mut self, guess: impl Fn(&[u16]) -> f32) {
         let Form::Encoded(_, chunks) = &mut self.form else { return };
-        for Chunk { inputs, targets } in chunks {
+        for Chunk { inputs, targets, .. } in chunks {
             targets.iter_mut().zip(inputs.rows()).for_each(|(target, on)| *target -= guess(on));
         }
     }

@@ -2,9 +2,10 @@
 
 use super::loss::{MASKED, Targets};
 use crate::{
+    agent::Scores,
     dataset::{Example, Labels, Packed},
-    game::{Afterstate, Placement},
-    network::{Blueprint, Head, Input, Sparse},
+    game::{Afterstate, Piece, Placement, Position},
+    network::{Blueprint, Head, Input, Sparse, fixed_positions},
 };
 
 /// In a pick of a row, the bit that shows it in a mirror.
@@ -32,9 +33,15 @@ pub(crate) enum Content {
 impl Batches {
     /// One step on boards with their targets, `raw` or encoded.
     pub fn of_targets(blueprint: &Blueprint, rows: &[(Afterstate, f32)], raw: bool) -> Self {
+        let position = |(left, _): &(Afterstate, f32)| Position {
+            queue: left.queue,
+            ..Position::new(left.board, Piece::I)
+        };
         let chunk = |rows: &[(Afterstate, f32)]| Chunk {
             inputs: blueprint.encode_afterstates(rows.iter().map(|row| row.0)),
             targets: rows.iter().map(|row| row.1).collect(),
+            positions: rows.iter().map(position).collect(),
+            ..Chunk::default()
         };
         let content = if raw {
             let packed =
@@ -45,6 +52,27 @@ impl Batches {
             Content::Encoded(Targets::of(blueprint, Labels::Hard), chunks.collect())
         };
         Self { steps: 1, samples: rows.len(), content }
+    }
+
+    /// One step on some fixed positions, with made-up targets.
+    pub(super) fn fixed(blueprint: &Blueprint) -> Self {
+        let (rules, made_up) = (blueprint.rules, |number: usize| (number * 7 % 11) as f32 / 2.0);
+        let positions = fixed_positions(rules).into_iter().enumerate();
+        if blueprint.head.is_quantity() {
+            let row = |(number, Position { board, queue, .. })| {
+                (Afterstate { board, queue }, made_up(number) - 2.0)
+            };
+            return Self::of_targets(blueprint, &positions.map(row).collect::<Vec<_>>(), false);
+        }
+        let example = |(number, position)| {
+            let safe = rules.safe_moves(&position);
+            let scores: Scores =
+                safe.iter().map(|own| (own, made_up(number + own.action()))).collect();
+            let (action, scores) = (scores.best()?, Some((scores, 1.0)));
+            Some(Example { position, action, safe, scores, symmetric: false })
+        };
+        let examples: Vec<_> = positions.filter_map(example).collect();
+        Self::of_examples(blueprint, Labels::Soft, &examples, &vec![false; examples.len()])
     }
 
     /// `steps` steps for a GPU that makes its own samples.
@@ -70,11 +98,17 @@ impl Batches {
 }
 
 /// Samples that one thread takes through the network together.
+#[derive(Default)]
 pub(crate) struct Chunk {
     /// A row for each sample; for an afterstate head, a row for each of its slots.
     pub inputs: Sparse,
     /// [`Blueprint::slots`] values for each sample.
     pub targets: Vec<f32>,
+    /// Each sample's position and label as they are shown, for an engine that has a loss of its own.
+    pub positions: Vec<Position>,
+    pub choices: Vec<Placement>,
+    /// For an afterstate head, the move of each slot that counts.
+    pub moves: Vec<Placement>,
 }
 
 impl Chunk {
@@ -87,17 +121,19 @@ impl Chunk {
         let Blueprint { head, rules, .. } = *blueprint;
         let (width, context) = (blueprint.slots(), blueprint.context());
         let (mut rows, mut targets) = (Vec::new(), vec![MASKED; examples.len() * width]);
+        let (mut positions, mut choices, mut moves) = (Vec::new(), Vec::new(), Vec::new());
         for ((example, &flip), targets) in examples.iter().zip(flips).zip(targets.chunks_mut(width))
         {
             let (position, target) = (&example.position, example.target(labels));
+            let shown = if flip { position.mirrored() } else { *position };
+            let as_shown =
+                |placement| if flip { rules.mirror(position, placement) } else { placement };
+            positions.push(shown);
+            choices.push(as_shown(example.action));
             if head == Head::Policy {
-                let slot = |placement: Placement| {
-                    if flip { rules.mirror(position, placement) } else { placement }.action()
-                };
                 for placement in example.safe.iter() {
-                    targets[slot(placement)] = target[placement.action()];
+                    targets[as_shown(placement).action()] = target[placement.action()];
                 }
-                let shown = if flip { position.mirrored() } else { *position };
                 rows.push(Some((shown.board, context.of_position(&shown))));
             } else {
                 let end = rows.len() + width;
@@ -107,6 +143,7 @@ impl Chunk {
                 for (slot, placement) in targets.iter_mut().zip(example.safe.iter().filter(places))
                 {
                     *slot = target[placement.action()];
+                    moves.push(as_shown(placement));
                     rows.push(rules.play(position, placement).map(|(landing, left)| {
                         let shown = if flip { left.mirrored() } else { left };
                         let known = context.of_queue(shown.queue) | context.cleared(landing.lines);
@@ -116,7 +153,7 @@ impl Chunk {
                 rows.resize(end, None);
             }
         }
-        Self { inputs: blueprint.encode(rows.into_iter()), targets }
+        Self { inputs: blueprint.encode(rows.into_iter()), targets, positions, choices, moves }
     }
 }
 

@@ -45,7 +45,7 @@ impl Engine for CpuEngine {
         gradients.resize_with(groups.len(), || vec![0.0; state.parameters.len()]);
         let (step, share) = (network.at(&state.parameters), 1.0 / batch.samples() as f32);
         let add_group = |(group, out): (&&[Chunk], &mut Vec<f32>)| -> f64 {
-            let add_chunk = |Chunk { inputs, targets }: &Chunk| {
+            let add_chunk = |Chunk { inputs, targets, .. }: &Chunk| {
                 let loss = |outputs: &mut [f32]| differentiate(*kind, outputs, targets, share);
                 step.add_gradient(inputs, loss, out)
             };

@@ -1,6 +1,8 @@
 //! The one trait between the training loop and a network.
 
-use super::{Batch, Profile, State, Update};
+use std::collections::BTreeMap;
+
+use super::{Batch, Profile, State, Tensor, Update};
 use crate::Result;
 
 /// A network in training. The loop, its checkpoints and metrics, `compare` and `improve` know a
@@ -18,6 +20,12 @@ pub trait Engine: Send {
     /// The parameters of its [state](Self::state).
     fn parameters(&self) -> Result<Vec<f32>> {
         Ok(self.state()?.parameters)
+    }
+
+    /// Those of its family's tensors that it does not hold as 32-bit floats, in their own types, for a
+    /// model's file. They are to have the values of `parameters`, which are its own or an average of them.
+    fn typed_tensors(&self, _parameters: &[f32]) -> Result<BTreeMap<String, Tensor>> {
+        Ok(BTreeMap::new())
     }
 
     /// Waits until its device has finished.

@@ -1,12 +1,14 @@
 //! A family that brings its own engine, from any library or from none.
 
-use std::{any::Any, fmt, panic::RefUnwindSafe};
+use std::{any::Any, collections::BTreeMap, fmt, panic::RefUnwindSafe};
 
-use super::{Batch, Engine, State, Update};
+use super::{Batch, Engine, State, Tensor, Update};
 use crate::{
     Result,
     error::require,
-    network::{self, Blueprint, Builder, Dimensions, Evaluator, Input, Sparse},
+    network::{
+        self, Behaviour, Blueprint, Builder, Dimensions, Evaluator, FamilyOptions, Input, Sparse,
+    },
 };
 
 /// A family of networks that trains and runs by code of its own. Once it is
@@ -36,10 +38,30 @@ pub trait Family: Send + Sync + 'static {
         false
     }
 
-    /// A short digest of the network's code, in letters and digits. A run is not resumed, and a
-    /// sweep's cell is not reused, once this has changed.
-    fn revision(&self, _dimensions: Dimensions) -> Option<String> {
+    /// Its own settings, with their defaults. Each can be an axis of a sweep, and reaches it in
+    /// [`Dimensions::options`]. Their names are in lower case, and are not those of flags.
+    fn options(&self) -> FamilyOptions {
+        FamilyOptions::default()
+    }
+
+    /// The name of the optimiser that it brings, if it heeds only an [`Update`]'s rate and clipping. The
+    /// flags that set minolab's own are then refused.
+    fn optimizer(&self, _dimensions: Dimensions) -> Option<String> {
         None
+    }
+
+    /// How the network starts and trains: its first tensors, say, and what it gives over a few steps on
+    /// [`Batch::fixed`]. A run is not resumed, and a sweep's cell is not used again, once this no longer
+    /// matches. It is asked for several times in a call.
+    fn behaviour(&self, _dimensions: Dimensions) -> Result<Option<Behaviour>> {
+        Ok(None)
+    }
+
+    /// The share of their size by which rounding may move its outputs, such as 1e-4 for 32-bit floats.
+    /// If it gives one, a model records its outputs for some fixed boards, and is refused as an agent once
+    /// the family's code gives others.
+    fn rounding(&self, _dimensions: Dimensions) -> Result<Option<f32>> {
+        Ok(None)
     }
 
     /// Each tensor's name and shape, or why there is no such network. A network's parameters are
@@ -111,8 +133,20 @@ impl Builder for Own {
         self.0.library()
     }
 
-    fn revision(&self, dimensions: Dimensions) -> Option<String> {
-        self.0.revision(dimensions)
+    fn behaviour(&self, dimensions: Dimensions) -> Result<Option<Behaviour>> {
+        self.0.behaviour(dimensions)
+    }
+
+    fn rounding(&self, dimensions: Dimensions) -> Result<Option<f32>> {
+        self.0.rounding(dimensions)
+    }
+
+    fn options(&self) -> FamilyOptions {
+        self.0.options()
+    }
+
+    fn optimizer(&self, dimensions: Dimensions) -> Option<String> {
+        self.0.optimizer(dimensions)
     }
 
     fn parameter_count(&self, dimensions: Dimensions) -> Option<usize> {
@@ -195,6 +229,10 @@ impl Engine for Training {
 
     fn parameters(&self) -> Result<Vec<f32>> {
         self.engine.parameters()
+    }
+
+    fn typed_tensors(&self, parameters: &[f32]) -> Result<BTreeMap<String, Tensor>> {
+        self.engine.typed_tensors(parameters)
     }
 
     fn wait(&self) -> Result<()> {

@@ -23,7 +23,7 @@ pub(super) struct Plan {
 impl Plan {
     /// The name of its optimiser.
     pub(super) fn optimizer(&self) -> String {
-        self.descent.optimizer.to_string()
+        self.model.blueprint.own_optimizer().unwrap_or_else(|| self.descent.optimizer.to_string())
     }
 
     /// Its peak rate, as it would be typed.

@@ -20,7 +20,7 @@ use crate::{
     engine::{State, Traffic},
     network::{MODEL_FILE, Model},
     paths::Shown,
-    store::{self, Claim, Output, cancel},
+    store::{self, Claim, Output, behaviour, cancel},
     text::figure,
 };
 
@@ -44,6 +44,13 @@ pub(super) fn run<C: Task>(
         .reading(plan.reads.clone());
     let output = Output::claim(out, &claim, Shard::WHOLE)?;
     let shown = output.path().shown();
+    if behaviour::is_unchecked(&out.earlier_settings().unwrap_or_default(), claim.settings()) {
+        let arch = &plan.model.blueprint.arch;
+        let warning = format!(
+            "{shown} does not record how {arch} behaved, so its code cannot be checked; if that has changed, add --force to train it again"
+        );
+        crate::progress::warn(progress, &[warning]);
+    }
     if let Some(trained) = finished(plan, &output, out.force)? {
         progress.note(&format!("{shown} is already trained"));
         store::remove(&output.join(CHECKPOINT_FILE))?;
@@ -243,7 +250,11 @@ impl<C: Task> Run<'_, C> {
         self.require_finite(review.merit.is_finite() && all_finite(&review.parameters))?;
         let status = &mut self.status;
         if status.best.as_ref().is_none_or(|best| review.highest_plausible_merit > best.merit) {
-            Model { parameters: review.parameters, ..self.plan.model.clone() }
+            let typed = self.stepper.engine.typed_tensors(&review.parameters)?.into_iter();
+            let typed =
+                typed.map(|(name, own)| (name, (own.dtype(), own.bytes().into()))).collect();
+            Model { parameters: review.parameters, typed, ..self.plan.model.clone() }
+                .with_outputs_recorded()?
                 .write(&self.output.join(MODEL_FILE))?;
             status.best = Some(Reviewed {
                 merit: review.merit,

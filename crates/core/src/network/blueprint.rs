@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Dimensions, Head, Program,
+    Behaviour, Dimensions, FamilyOptions, Head, Program,
     arch::{Architecture, Body, Builder},
     encoding::{Context, Input, Sparse, layout::Layout, set_bits},
 };
@@ -19,11 +19,36 @@ pub(super) const MAX_PARAMETERS: usize = 100_000_000;
 
 /// All that fixes a network's shape and the meaning of its inputs and outputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Stored", into = "Stored")]
 pub(crate) struct Blueprint {
     pub arch: Architecture,
     pub input: Input,
     pub head: Head,
     pub rules: Rules,
+}
+
+/// A blueprint as a file holds it, with its options beside its architecture's name.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    arch: Architecture,
+    #[serde(default, skip_serializing_if = "FamilyOptions::is_empty")]
+    options: FamilyOptions,
+    input: Input,
+    head: Head,
+    rules: Rules,
+}
+
+impl From<Blueprint> for Stored {
+    fn from(Blueprint { arch, input, head, rules }: Blueprint) -> Self {
+        Self { options: arch.options, arch, input, head, rules }
+    }
+}
+
+impl From<Stored> for Blueprint {
+    fn from(Stored { mut arch, options, input, head, rules }: Stored) -> Self {
+        arch.options = arch.options.iter().chain(options.iter()).collect();
+        Self { arch, input, head, rules }
+    }
 }
 
 impl Blueprint {
@@ -94,6 +119,8 @@ impl Blueprint {
             height: self.height(),
             input: self.input,
             head: self.head,
+            rules: self.rules,
+            options: self.arch.options,
         }
     }
 
@@ -129,9 +156,16 @@ impl Blueprint {
         }
     }
 
-    /// A digest of its family's code, if that can change.
-    pub fn revision(&self) -> Option<String> {
-        self.builder()?.revision(self.dimensions())
+    /// How it starts and trains, if its family's code can change.
+    pub fn behaviour(&self) -> Result<Option<Behaviour>> {
+        let Some(builder) = self.builder() else { return Ok(None) };
+        let options = crate::store::to_json(&self.arch.options).to_string();
+        Ok(builder.behaviour(self.dimensions())?.map(|behaviour| behaviour.of(&options)))
+    }
+
+    /// The name of the optimiser that its family brings, if it takes none of minolab's.
+    pub fn own_optimizer(&self) -> Option<String> {
+        self.builder()?.optimizer(self.dimensions())
     }
 
     /// The numbers in its tensors, which a model file and an engine's state hold.

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Head, encoding::Input};
+use super::{FamilyOptions, Head, encoding::Input};
+use crate::game::Rules;
 
 /// The size of the network that a family is asked for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,6 +23,10 @@ pub struct Dimensions {
     pub input: Input,
     /// What the outputs mean.
     pub head: Head,
+    /// The rules that it is for.
+    pub rules: Rules,
+    /// Its family's own settings.
+    pub options: FamilyOptions,
 }
 
 impl Dimensions {

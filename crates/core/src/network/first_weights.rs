@@ -4,10 +4,11 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Blueprint, Dimensions, Head, Layer, LayerKind, Model, encoding::Input};
+use super::{Architecture, Blueprint, Dimensions, Head, Layer, LayerKind, Model, encoding::Input};
 use crate::{
     Result,
-    game::{Purpose, WIDTH},
+    error::require,
+    game::{Purpose, Rules, WIDTH},
     settings::display_as_flag,
 };
 
@@ -26,6 +27,21 @@ pub enum FirstWeights {
 display_as_flag!(FirstWeights);
 
 impl Model {
+    /// An untrained network with a policy or an afterstate head, as `train` would start it from `seed`.
+    /// `input` defaults to the usual one.
+    pub fn new(
+        arch: Architecture,
+        (input, head): (Option<Input>, Head),
+        rules: Rules,
+        seed: u64,
+    ) -> Result<Self> {
+        require!(
+            !head.is_quantity(),
+            "an untrained network cannot have a {head} head; an afterstate head also has one output"
+        );
+        Self::untrained(Blueprint::new(arch, input, head, rules)?, FirstWeights::Depth, seed)
+    }
+
     /// A network with seeded random weights, which are He's in `mlp` and `cnn`. It is for checks
     /// and benchmarks, whose families cannot fail.
     pub(crate) fn random(blueprint: Blueprint, seed: u64) -> Self {
@@ -50,7 +66,9 @@ impl Model {
             worth: None,
             shortlist: None,
             provenance: Value::Null,
+            outputs: None,
             parameters,
+            typed: Default::default(),
         })
     }
 }
@@ -124,7 +142,6 @@ fn lean_to_identity(layer: &Layer, weights: &mut [f32]) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::game::Rules;
 
     fn untrained(arch: &str, scaling: FirstWeights) -> Model {
         let blueprint = Blueprint::new(arch.parse().unwrap(), None, Head::Policy, Rules::default());

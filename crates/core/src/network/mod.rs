@@ -15,10 +15,12 @@ mod model;
 mod mover;
 mod parts;
 mod program;
+mod recognition;
 mod stages;
 mod warm_start;
 
-pub use arch::Architecture;
+pub use crate::store::behaviour::Behaviour;
+pub use arch::{Architecture, FamilyOptions};
 pub(crate) use arch::{Builder, Family};
 pub(crate) use blueprint::Blueprint;
 pub(crate) use cpu::{
@@ -38,4 +40,5 @@ pub(crate) use model::{Risk, Worth};
 pub(crate) use mover::{Move, Mover, Shortlist};
 pub(crate) use parts::Part;
 pub(crate) use program::{Layer, LayerKind, NORM_EPSILON, Op, Plane, Program, Shape, Value};
+pub(crate) use recognition::fixed_positions;
 pub(crate) use stages::{Stage, Work};

@@ -1,16 +1,17 @@
 //! A network with its parameters.
 
+use std::collections::BTreeMap;
+
+use safetensors::Dtype;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Blueprint, Dimensions, Shortlist, arch::Architecture};
+use super::{Behaviour, Blueprint, Dimensions, Shortlist, arch::Architecture};
 use crate::{
     Result,
     game::{Board, Rules, TIDY_ROWS, WIDTH},
     settings::within,
 };
-
-const REVISION: &str = "module_code";
 
 /// A network's shape, parameters and history: what a model file holds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,9 +30,15 @@ pub struct Model {
     /// The settings that made it.
     #[serde(default)]
     pub(crate) provenance: Value,
+    /// What it gave for some fixed boards when it was saved, if its family's code can change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) outputs: Option<Behaviour>,
     /// Laid out as [`Blueprint::program`] says.
     #[serde(skip)]
     pub(crate) parameters: Vec<f32>,
+    /// The types and bytes of those tensors that its family does not hold as 32-bit floats.
+    #[serde(skip)]
+    pub(crate) typed: BTreeMap<String, (Dtype, Vec<u8>)>,
 }
 
 impl Model {
@@ -53,22 +60,6 @@ impl Model {
     /// The settings that made it.
     pub fn provenance(&self) -> &Value {
         &self.provenance
-    }
-
-    /// Adds its family's present revision, if that has one, to its provenance.
-    pub(crate) fn record_revision(&mut self) {
-        if let Some(revision) = self.blueprint.revision() {
-            self.provenance[REVISION] = revision.into();
-        }
-    }
-
-    /// A warning, if its family's code has changed since it was trained.
-    pub(crate) fn revised_since(&self) -> Option<String> {
-        let (then, now) = (self.provenance[REVISION].as_str()?, self.blueprint.revision()?);
-        let arch = &self.blueprint.arch;
-        (then != now).then(|| {
-            format!("the code of {arch} has changed since this model was trained, so it may play differently")
-        })
     }
 }
 

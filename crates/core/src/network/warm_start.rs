@@ -33,7 +33,11 @@ impl Model {
                 && (own.height() == blueprint.height() || !own.arch.is_convolutional()),
             "--from gives {own}, which cannot start {blueprint}; drop the flags that differ, or --from. An mlp may grow wider or deeper, but not shrink"
         );
-        if !own.arch.has_kernels() {
+        if let Some(builder) = own.builder() {
+            require!(
+                builder.tensors(own.dimensions())? == builder.tensors(blueprint.dimensions())?,
+                "--from gives {own}, whose options give it other tensors than this network has"
+            );
             return Ok(self.parameters.clone());
         }
         let parameters = self.for_inputs(blueprint);

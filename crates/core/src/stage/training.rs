@@ -9,7 +9,10 @@ use crate::{
     compare::{CompareOptions, Compared, run_sweep},
     dataset::Corpus,
     game::{Objective, RuleChoices},
-    learn::{ImproveOptions, ImproveSettings, TrainJob, TrainOptions, Trained},
+    learn::{
+        ImproveOptions, ImproveSettings, TrainJob, TrainOptions, Trained,
+        refuse_beside_own_optimizer,
+    },
     pipeline::{self, Config, RunOptions, Summary},
     report::REPORT_FILE,
     store,
@@ -20,9 +23,11 @@ pub fn train(options: &TrainOptions, setup: &Setup, progress: &dyn Progress) -> 
     let out = setup.whole("train")?;
     let corpus = Corpus::open_for_run(&options.data, setup.rules, &out)?;
     let job = TrainJob::new(&corpus, |usual| options.over(usual), setup.seed(), &out)?;
+    let given = [options.given(), options.recipe.given()].concat();
+    refuse_beside_own_optimizer(&given, job.network())?;
     // A run that has begun goes on, whatever would be said of its options today.
     if !out.holds(&job.identity()) {
-        job.settings.refuse_idle(&[options.given(), options.recipe.given()].concat())?;
+        job.settings.refuse_idle(&given)?;
     }
     corpus.warn(progress);
     corpus.verify()?;

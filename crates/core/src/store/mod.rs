@@ -1,5 +1,6 @@
 //! Safe writes, locks, checksums, run identity and cancellation.
 
+pub(crate) mod behaviour;
 pub mod cancel;
 mod cell;
 mod claim;

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::{
-    Claim, LOCKS, Lock, Shard, create_folder, remove, remove_if_empty, remove_unfinished_files,
+    Claim, LOCKS, Lock, Shard,
+    behaviour::{self, BEHAVIOUR},
+    create_folder, remove, remove_if_empty, remove_unfinished_files,
 };
 use crate::{
     Error, Result,
@@ -111,6 +113,11 @@ impl Output {
         let conflict =
             earlier.as_ref().and_then(|earlier| match earlier.command == claim.command {
                 true if claim.grows => None,
+                true if destination.force
+                    && behaviour::is_unchecked(earlier.settings(), claim.settings()) =>
+                {
+                    Some(refusal(path, "a run whose code cannot be checked"))
+                }
                 true => {
                     let now = claim.settings();
                     check_identity(path, &earlier.settings_beside(now), now).err()
@@ -196,6 +203,9 @@ pub fn check_identity(path: &Path, earlier: &Value, now: &Value) -> Result<()> {
 
 fn differences(name: &str, earlier: &Value, now: &Value, found: &mut Vec<String>) {
     match (earlier, now) {
+        _ if name == BEHAVIOUR => found.extend(behaviour::has_changed(earlier, now).then(|| {
+            "the network's code or first weights have changed, so that it behaves otherwise".into()
+        })),
         (Value::Object(before), Value::Object(after)) => {
             for key in after.keys().chain(before.keys().filter(|key| !after.contains_key(*key))) {
                 let name = if name.is_empty() { key.clone() } else { format!("{name}.{key}") };

@@ -250,7 +250,7 @@ impl Player {
                 player.knows_risk = model.risk.is_some();
                 player.symmetric = player.scores_boards || model.provenance["mirrored"] == true;
                 player.network = Some((player.agent.clone(), model.blueprint.head.temperature()));
-                player.warnings.extend(model.revised_since());
+                player.warnings.extend(model.unchecked_code());
             }
             Source::Own(own) => {
                 player.agent = limit_preview(own.agent.clone(), own.sees.preview);

@@ -70,7 +70,7 @@ impl Source {
             ))
         } else {
             match FileKind::of(path) {
-                FileKind::Model => Model::read(path).map(Self::Model),
+                FileKind::Model => Model::read(path)?.recognised().map(Self::Model),
                 FileKind::Other => WeightsFile::read(path).map(Self::Heuristic),
                 FileKind::Parquet => Err(Error::in_file(
                     path,
@@ -147,7 +147,10 @@ impl Source {
             Ok(text) if text.starts_with("{\"") => WeightsFile::parse(text).map(Self::Heuristic),
             _ => Model::from_bytes(bytes).map(Self::Model),
         };
-        source.map_err(|cause| failure!("the saved agent is damaged: {cause}"))
+        match source.map_err(|cause| failure!("the saved agent cannot be loaded: {cause}"))? {
+            Self::Model(model) => model.recognised().map(Self::Model),
+            other => Ok(other),
+        }
     }
 
     /// What looks like a mistake in its file.

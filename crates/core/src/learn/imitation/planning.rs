@@ -15,7 +15,7 @@ use crate::{
         task::TaskContext,
         trainer,
     },
-    network::Model,
+    network::{Blueprint, Model},
     options::patched,
     store,
 };
@@ -47,6 +47,10 @@ impl<'a> TrainJob<'a> {
             Ok(Self { corpus, settings, seed, plan })
         };
         out.job(resolve, Self::identity)
+    }
+
+    pub fn network(&self) -> &Blueprint {
+        &self.plan.model.blueprint
     }
 
     pub fn identity(&self) -> Value {
@@ -114,7 +118,7 @@ pub(super) fn plan(
     let mixed = mirrors.contains(&!mirrors[0]).then_some(&mirrors[..]);
     let mirrored = mixed.map_or(json!(mirrors[0]), |each| json!(each));
     model.provenance = json!({ "rules": corpus.rules, "seed": seed, "data": corpus.fingerprint(), "mirrored": mirrored, "train": store::to_json(&resolved) });
-    model.record_revision();
+    model.record_family()?;
     Lineage::new(Some(corpus), settings.from.as_deref().zip(from.as_ref()))
         .mirroring(mixed.unwrap_or_default())
         .add_to(&mut model);

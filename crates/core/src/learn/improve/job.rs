@@ -75,7 +75,7 @@ impl<'a> ImproveJob<'a> {
             ..settings.clone()
         };
         model.provenance = json!({ "rules": rules, "seed": seed, "data": corpus.map(Corpus::fingerprint), "improve": store::to_json(&resolved) });
-        model.record_revision();
+        model.record_family()?;
         Lineage::new(corpus, settings.from.as_deref().zip(from.as_ref())).add_to(&mut model);
 
         let steps = settings.steps();

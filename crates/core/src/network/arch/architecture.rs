@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use super::{Body, Family, cnn, family::Rate, mlp, registry::FAMILIES};
+use super::{Body, Family, FamilyOptions, cnn, family::Rate, mlp, registry::FAMILIES};
 use crate::{
     Error,
     error::{require, usage},
@@ -15,12 +15,22 @@ const MAX_LAYERS: usize = 64;
 /// A network's family and hidden layers, such as `columns:64x6` or `mlp:512,256,128`. The families
 /// are `mlp`, `resmlp`, `columns`, `cnn`, `resnet`, `rescnn`, `transformer` in a build with Burn,
 /// and any that the program has registered.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Architecture {
     pub(crate) family: &'static Family,
     /// Each layer's neurons or channels. Never empty.
     pub(crate) widths: Vec<usize>,
+    /// They go wherever it does, but are no part of its name, and do not make it another.
+    pub(crate) options: FamilyOptions,
 }
+
+impl PartialEq for Architecture {
+    fn eq(&self, other: &Self) -> bool {
+        (self.family, &self.widths) == (other.family, &other.widths)
+    }
+}
+
+impl Eq for Architecture {}
 
 impl Architecture {
     /// The number of dense layers of an MLP, or of convolutions of a CNN.
@@ -68,9 +78,36 @@ impl Architecture {
         Family::all().iter().map(|family| family.name).collect()
     }
 
+    /// The options of all those families.
+    pub(crate) fn option_names() -> Vec<String> {
+        let options = Family::all().into_iter().flat_map(|family| family.options().iter());
+        options.map(|(name, _)| name).collect()
+    }
+
+    /// Fails, with the mend, if `text` names a family that this program has not defined.
+    pub(crate) fn require_family(text: &str) -> Result<(), Error> {
+        let Some((name, _)) = text.split_once(':') else { return Ok(()) };
+        let name = name.trim().to_lowercase();
+        let mend = match name.as_str() {
+            "transformer" => "it needs a build with Burn",
+            _ => {
+                "import the Python file that defines it first, or give that to the `minolab` that pip installs, with --import FILE.py. A family in Rust is known only to a program that registers it"
+            }
+        };
+        require!(
+            Self::family_names().contains(&&*name),
+            "its family, {name}, is not defined here; {mend}"
+        );
+        Ok(())
+    }
+
     /// An architecture of each family that has kernels, with `layers` hidden layers of `width`.
     pub(crate) fn of_each_family(width: usize, layers: usize) -> impl Iterator<Item = Self> {
-        FAMILIES.iter().map(move |family| Self { family, widths: vec![width; layers] })
+        FAMILIES.iter().map(move |family| Self {
+            family,
+            widths: vec![width; layers],
+            options: family.options(),
+        })
     }
 
     fn is_uniform(&self) -> bool {
@@ -93,7 +130,7 @@ impl FromStr for Architecture {
         let family =
             Family::all().into_iter().find(|known| known.name == family).ok_or_else(|| {
                 usage!(
-                    "{}. A family of your own is known only to a program that has defined it",
+                    "{}. A family of your own is known only to a program that has defined it, as --import FILE.py does in the command that pip installs",
                     unknown()
                 )
             })?;
@@ -113,7 +150,7 @@ impl FromStr for Architecture {
             );
             widths.resize(widths.len() + repeats, width);
         }
-        let arch = Self { family, widths };
+        let arch = Self { family, widths, options: family.options() };
         require!(
             !family.uniform || arch.is_uniform(),
             "{text}: all layers have the same width, as in {}:32x4",

@@ -2,9 +2,10 @@
 
 use std::{any::Any, fmt, panic::RefUnwindSafe};
 
+use super::FamilyOptions;
 use crate::{
     Result,
-    network::{Dimensions, Evaluator, Program, encoding::Input},
+    network::{Behaviour, Dimensions, Evaluator, Program, encoding::Input},
 };
 
 /// A name, and the way from a width and a depth to a network.
@@ -44,8 +45,20 @@ pub(crate) trait Builder: Any + Send + Sync + RefUnwindSafe + fmt::Debug {
     fn tensors(&self, dimensions: Dimensions) -> Result<Vec<(String, Vec<usize>)>>;
     /// The library that does its arithmetic.
     fn library(&self) -> String;
-    /// A digest of its code, if that can change under one name.
-    fn revision(&self, _dimensions: Dimensions) -> Option<String> {
+    /// How it starts and trains, if its code can change under one name. See `engine::Family::behaviour`.
+    fn behaviour(&self, _dimensions: Dimensions) -> Result<Option<Behaviour>> {
+        Ok(None)
+    }
+    /// How far rounding may move its outputs, if its models are checked. See `engine::Family::rounding`.
+    fn rounding(&self, _dimensions: Dimensions) -> Result<Option<f32>> {
+        Ok(None)
+    }
+    /// Its own settings, with their defaults.
+    fn options(&self) -> FamilyOptions {
+        FamilyOptions::default()
+    }
+    /// The name of the optimiser that it brings, if it takes none of minolab's.
+    fn optimizer(&self, _dimensions: Dimensions) -> Option<String> {
         None
     }
     /// How many of its tensors' values are parameters, unless all are.
@@ -68,6 +81,14 @@ impl Family {
     ) -> Self {
         let rate = Rate { peak: rate, width: 64, damping: 0.0 };
         Self { name, widest: 4096, uniform: true, input, rate, body: Body::Built(builder) }
+    }
+
+    /// Its own settings, with their defaults.
+    pub fn options(&self) -> FamilyOptions {
+        match self.body {
+            Body::Operations(_) => FamilyOptions::default(),
+            Body::Built(builder) => builder.options(),
+        }
     }
 }
 

@@ -5,9 +5,11 @@ mod cnn;
 mod family;
 mod mlp;
 mod normed;
+mod options;
 mod output;
 mod registry;
 
 pub use architecture::Architecture;
 pub(super) use family::Body;
 pub(crate) use family::{Builder, Family};
+pub use options::FamilyOptions;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::{
-    game::{Dealer, Piece, Position, Queue, Rules},
+    game::{Board, Dealer, Piece, Position, Queue, Rules},
     network::Head,
 };
 
@@ -75,6 +75,17 @@ impl Context {
         let held = queue.held().filter(|_| self.held).map(|piece| (held.start, piece));
         let pieces = shown.chain(held).map(|(first, piece)| 1 << (first + piece.index() as u32));
         pieces.sum::<u64>() | if self.bag { u64::from(queue.bag()) << bag.start } else { 0 }
+    }
+
+    /// The position on `board` in which those of the bitmask `on` are on, and the lines cleared.
+    pub fn decode(self, board: Board, on: u64) -> (Position, u32) {
+        let [piece, preview, held, bag, cleared] =
+            self.groups().map(|group| on >> group.start & ((1 << group.len()) - 1));
+        let first = |bits: u64| Piece::ALL.get(bits.trailing_zeros() as usize).copied();
+        let shown = (0..self.preview).filter_map(|place| first(preview >> (PIECES * place)));
+        let queue = Queue::default().showing(shown).with_held(first(held)).with_bag(bag as u8);
+        let position = Position { queue, ..Position::new(board, first(piece).unwrap_or(Piece::I)) };
+        (position, u64::BITS - cleared.leading_zeros())
     }
 
     /// The one that is on after a clear of `lines`, if there is one.

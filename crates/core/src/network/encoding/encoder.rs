@@ -4,7 +4,7 @@ use super::{Context, Input, Sparse, layout::Layout, sparse::set_bits};
 use crate::{
     Result,
     error::require,
-    game::{Position, Rules},
+    game::{Board, Position, Rules, WIDTH},
     network::Head,
 };
 
@@ -49,6 +49,25 @@ impl Encoder {
     pub fn encode(self, positions: &[Position]) -> Result<Vec<f32>> {
         let mut inputs = vec![0.0; positions.len() * self.width()];
         self.write(positions, &mut inputs).map(|()| inputs)
+    }
+
+    /// What a row of `cells` shows, from the inputs that are `on`: a position, and the lines that its
+    /// move cleared. Whatever the row has no inputs for is left blank.
+    pub fn decode(self, on: impl IntoIterator<Item = usize>) -> Result<(Position, u32)> {
+        require!(
+            self.input == Input::Cells,
+            "only cells show a whole board, and not {}",
+            self.input
+        );
+        let (mut columns, mut context) = ([0; WIDTH], 0);
+        for input in on {
+            require!(input < self.width(), "a row has no input {input}");
+            match input.checked_sub(self.board_width) {
+                Some(place) => context |= 1 << place,
+                None => columns[input % WIDTH] |= 1 << (input / WIDTH),
+            }
+        }
+        Ok(self.context.decode(Board::from_columns(columns)?, context))
     }
 
     /// [`Self::encode`], into floats that are all 0.

@@ -10,7 +10,7 @@ use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use crate::{
     Error, Result,
     network::{
-        Blueprint, Head, Layer, LayerKind, Model, Shape, blueprint::MAX_PARAMETERS,
+        Architecture, Blueprint, Head, Layer, LayerKind, Model, Shape, blueprint::MAX_PARAMETERS,
         cpu::in_binary_steps,
     },
     store::{self, Format},
@@ -82,7 +82,10 @@ impl Model {
 
     /// The contents of its file.
     pub fn to_bytes(&self) -> Vec<u8> {
-        self.serialized(Format::signed, |tensor| (Dtype::F32, self.tensor_bytes(tensor)))
+        self.serialized(Format::signed, |tensor| {
+            let typed = self.typed.get(&tensor.name).cloned();
+            typed.unwrap_or_else(|| (Dtype::F32, self.tensor_bytes(tensor)))
+        })
     }
 
     /// A model file of about half the size, with the first layer's weights as F16. That layer is
@@ -131,6 +134,9 @@ impl Model {
         let metadata = header.metadata().as_ref().and_then(|keys| keys.get(METADATA_KEY));
         let metadata = metadata
             .ok_or("its metadata has no \"minolab\" key; docs/formats.md says what that holds")?;
+        let keys = serde_json::from_str::<serde_json::Value>(metadata).unwrap_or_default();
+        Architecture::require_family(keys["arch"].as_str().unwrap_or_default())
+            .map_err(|cause| cause.to_string())?;
         let mut model: Self =
             store::from_json(metadata, FORMAT).map_err(|cause| format!("bad metadata: {cause}"))?;
         model.check_metadata()?;
@@ -155,8 +161,9 @@ impl Model {
         let own = wrapper_prefix(&tensors.iter().map(|tensor| &*tensor.name).collect::<Vec<_>>());
         let prefix = wrapper_prefix(&unused);
         let prefix = prefix.strip_suffix(&own).unwrap_or_default();
-        for Exported { name, shape, places } in tensors {
-            let name = format!("{prefix}{name}");
+        let keeps_types = blueprint.builder().is_some();
+        for Exported { name: bare, shape, places } in tensors {
+            let name = format!("{prefix}{bare}");
             let view = file.tensor(&name).map_err(|_| {
                 format!("it has no tensor {name}, which {blueprint} needs; {}", found())
             })?;
@@ -166,9 +173,13 @@ impl Model {
                     view.shape()
                 ));
             }
-            let values = floats(&view).ok_or_else(|| {
+            let values = floats(&view).or_else(|| integers(&view).filter(|_| keeps_types));
+            let values = values.ok_or_else(|| {
                 format!("{name} is {}; save it as F32, F16, BF16 or F64", view.dtype())
             })?;
+            if keeps_types && view.dtype() != Dtype::F32 {
+                model.typed.insert(bare, (view.dtype(), view.data().into()));
+            }
             for (&place, value) in places.iter().zip(values) {
                 if !value.is_finite() {
                     let mend = match view.dtype() {
@@ -250,11 +261,24 @@ fn wrapper_prefix(names: &[&str]) -> String {
     prefix
 }
 
+fn decode<const N: usize>(data: &[u8], value: impl Fn([u8; N]) -> f32) -> Option<Vec<f32>> {
+    Some(data.as_chunks().0.iter().copied().map(value).collect())
+}
+
+/// A tensor's values, if they are whole numbers or truth values.
+fn integers(view: &TensorView) -> Option<Vec<f32>> {
+    match view.dtype() {
+        Dtype::BOOL | Dtype::U8 => decode(view.data(), |[byte]| byte.into()),
+        Dtype::I8 => decode(view.data(), |bytes| i8::from_le_bytes(bytes).into()),
+        Dtype::I16 => decode(view.data(), |bytes| i16::from_le_bytes(bytes).into()),
+        Dtype::I32 => decode(view.data(), |bytes| i32::from_le_bytes(bytes) as f32),
+        Dtype::I64 => decode(view.data(), |bytes| i64::from_le_bytes(bytes) as f32),
+        _ => None,
+    }
+}
+
 /// A tensor's values, if they are floating-point numbers.
 fn floats(view: &TensorView) -> Option<Vec<f32>> {
-    fn decode<const N: usize>(data: &[u8], value: impl Fn([u8; N]) -> f32) -> Option<Vec<f32>> {
-        Some(data.as_chunks().0.iter().copied().map(value).collect())
-    }
     match view.dtype() {
         Dtype::F32 => decode(view.data(), f32::from_le_bytes),
         Dtype::F16 => decode(view.data(), |bytes| half::f16::from_le_bytes(bytes).to_f32()),

@@ -6,6 +6,7 @@
 #[cfg(feature = "lab")]
 mod checkpoints;
 mod configs;
+mod modules;
 mod results;
 mod runs;
 mod written;
@@ -13,6 +14,7 @@ mod written;
 #[cfg(feature = "lab")]
 pub(crate) use checkpoints::update_tensors;
 pub(crate) use configs::update_config;
+pub(crate) use modules::revision_of_cells;
 pub(crate) use results::record;
 pub(super) use runs::defaults_of_autopsy;
 pub(crate) use runs::spell_out_training;
@@ -20,6 +22,9 @@ use serde_json::Value;
 
 /// Brings a `document` in the named `format` up to date.
 pub(super) fn update(format: &str, document: &mut Value) {
+    if format == "minolab-identity" {
+        modules::forget_digest(document);
+    }
     if !document["release"].is_null() {
         return;
     }
