@@ -2,8 +2,8 @@
 
 python scripts/torch_loop.py datasets/tuned
 
-Both use AdamW, clip the gradient and take a masked cross-entropy. The bare loop is timed with
-PyTorch's default optimiser and with its fused one, which minolab uses.
+Both take the same loss and optimiser, and clip the gradient. The last columns are for a family that
+brings neither, and is trained by `optimizer="adamw"` or by the default.
 """
 
 import argparse
@@ -11,6 +11,8 @@ import itertools
 import statistics
 import tempfile
 import time
+from types import SimpleNamespace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -18,7 +20,7 @@ from torch import Tensor, nn
 import minolab
 from minolab.torch import Family, by_column, join_columns
 
-BATCH, WARM_UP = 1024, 3
+BATCH, RATE, WARM_UP = 1024, 0.001, 3
 
 
 class Gru(nn.Module):
@@ -37,31 +39,40 @@ def mlp(width: int, layers: int) -> nn.Module:
     return nn.Sequential(*hidden, nn.Linear(width, 40))
 
 
-def bare(data: minolab.Dataset, family: Family, steps: int, fused: bool | None) -> float:
+def loss(logits: Tensor, batch: Any) -> Tensor:
+    return nn.functional.cross_entropy(logits.masked_fill(~batch.safe, -1e30), batch.targets)
+
+
+def adamw(module: nn.Module, lr: float) -> torch.optim.Optimizer:
+    return torch.optim.AdamW(module.parameters(), lr)
+
+
+def bare(data: minolab.Dataset, family: Family, steps: int) -> float:
     device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
-    rows = data.batches("train", family.input or "", BATCH, seed=0)
+    names, rows = ("inputs", "safe", "targets"), data.batches("train", str(family.input), BATCH, 0)
     batches = [
-        [torch.from_numpy(own).to(device) for own in (batch.inputs, ~batch.safe, batch.targets)]
-        for batch in itertools.islice(rows, min(steps, 200))
+        SimpleNamespace(**{name: torch.from_numpy(getattr(own, name)).to(device) for name in names})
+        for own in itertools.islice(rows, min(steps, 200))
     ]
     module = family.build(family.width, family.layers).to(device)
-    module(batches[0][0])
-    optimizer, start = torch.optim.AdamW(module.parameters(), fused=fused), 0.0
-    for step, (inputs, unsafe, targets) in zip(range(steps), itertools.cycle(batches)):
+    module(batches[0].inputs)
+    optimizer, start = adamw(module, RATE), 0.0
+    for step, batch in zip(range(steps), itertools.cycle(batches)):
         if step == WARM_UP:
             start = time.perf_counter()
-        loss = nn.functional.cross_entropy(module(inputs).masked_fill(unsafe, -1e30), targets)
+        last = loss(module(batch.inputs), batch)
         optimizer.zero_grad()
-        torch.autograd.backward(loss)
+        torch.autograd.backward(last)
         nn.utils.clip_grad_norm_(module.parameters(), 1.0)
         optimizer.step()
-    loss.item()
+    last.item()
     return (steps - WARM_UP) * BATCH / (time.perf_counter() - start)
 
 
-def hosted(data: minolab.Dataset, family: Family, steps: int) -> float:
+def hosted(data: minolab.Dataset, family: Family, steps: int, **flags: Any) -> float:
     with tempfile.TemporaryDirectory() as out:
-        run = minolab.train(data, arch=family, samples_seen=steps * BATCH, out=out, quiet=True)
+        flags |= dict(samples_seen=steps * BATCH, batch_size=BATCH, lr=RATE, schedule="constant")
+        run = minolab.train(data, arch=family, out=out, quiet=True, **flags)
     return float(run.summary["samples_per_second"])
 
 
@@ -71,19 +82,27 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     data = minolab.Dataset(arguments.data)
-    print("| Module | minolab | Bare | Ratio | Bare, fused | Ratio |")
-    for family, steps in [
-        (Family("plain", mlp, "heights-holes", width=256), 600),
-        (Family("plain_wide", mlp, "heights-holes", width=1024, layers=4), 50),
-        (Family("gru", Gru, "columns", width=32), 100),
+    print("| Module | Bare step | Bare loop | Own recipe | Flags: AdamW | Flags: default |")
+    for name, build, input, width, layers, steps in [
+        ("plain", mlp, "heights-holes", 256, 2, 600),
+        ("plain", mlp, "heights-holes", 1024, 4, 50),
+        ("gru", Gru, "columns", 32, 2, 100),
     ]:
+        size: tuple[Any, ...] = (build, input, width, layers)
+        own, usual = Family(name, *size, optimizer=adamw, loss=loss), Family(name, *size)
         rounds = [
-            (hosted(data, family, steps), *(bare(data, family, steps, own) for own in (None, True)))
+            (
+                bare(data, own, steps),
+                hosted(data, own, steps),
+                hosted(data, usual, steps, optimizer="adamw"),
+                hosted(data, usual, steps),
+            )
             for _ in range(arguments.repeats)
         ]
-        ours, *theirs = map(statistics.median, zip(*rounds, strict=True))
-        cells = "".join(f" {speed:,.0f} | {ours / speed:.2f} |" for speed in theirs)
-        print(f"| {family.name}:{family.width}x{family.layers} | {ours:,.0f} |{cells}", flush=True)
+        theirs, *ours = map(statistics.median, zip(*rounds, strict=True))
+        ratios = "".join(f" {speed / theirs:.2f}× |" for speed in ours)
+        step = f"{1000 * BATCH / theirs:.1f} ms"
+        print(f"| {name}:{width}x{layers} | {step} | {theirs:,.0f} |{ratios}", flush=True)
 
 
 if __name__ == "__main__":

@@ -40,6 +40,14 @@ def _run(
         return run(request, News(on_metrics, request.quiet))
 
 
+def _train(command: str, flags: Mapping[str, Any], on_metrics: OnMetrics | None) -> Run:
+    out = Location(flags["out"])
+    outcome = _run(command, flags, on_metrics)
+    # Its model is checked as it is loaded, which must be on the call's own device.
+    with calling(flags):
+        return Run(out, outcome)
+
+
 @takes_flags("tune")
 def tune(
     *, out: PathLike, on_metrics: OnMetrics | None = None, **flags: Unpack[_flags.Tune]
@@ -48,7 +56,7 @@ def tune(
 
     `on_metrics` gets a record of each generation.
     """
-    return Run(Location(out), _run("tune", {"out": out, **flags}, on_metrics))
+    return _train("tune", {"out": out, **flags}, on_metrics)
 
 
 @takes_flags("generate")
@@ -83,7 +91,7 @@ def train(
 
     `on_metrics` gets each record as it is written. It can raise `Stop` to end the run.
     """
-    return Run(Location(out), _run("train", {"data": data, "out": out, **flags}, on_metrics))
+    return _train("train", {"data": data, "out": out, **flags}, on_metrics)
 
 
 @takes_flags("improve")
@@ -95,7 +103,7 @@ def improve(
     **flags: Unpack[_flags.Improve],
 ) -> Run:
     """Trains a network by self-play. `arch` and `on_metrics` are as for `train`."""
-    return Run(Location(out), _run("improve", {"data": data, "out": out, **flags}, on_metrics))
+    return _train("improve", {"data": data, "out": out, **flags}, on_metrics)
 
 
 @takes_flags("compare")

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from ._families import FAMILIES, CallState, Registered, Size, current, within
+from ._families import CallState, Registered, Size, current, within
 from ._news import News, OnMetrics
 from ._request import Request, device_and_threads
 from ._running import Outcome, run
@@ -119,10 +119,10 @@ def _on_worker(device: str | None, threads: int | None, facts: dict[Any, Any]) -
 
 def _find(parcel: _Parcel, _unique: str) -> _Parcel:
     """One fact about a family's network, or else what that raised."""
-    family, size, name, settings, sources = parcel.contents
+    family, size, name, (device, threads), sources = parcel.contents
     refuse_other_versions(sources)
     try:
-        with within(_on_worker(*settings, {})):
+        with within(_on_worker(device, threads, {})):
             return _Parcel(family._fact(size, name))
     except Exception as error:
         return _Parcel(_Raised(error))
@@ -136,8 +136,8 @@ def _work(parcel: _Parcel, shard: str, _unique: str) -> _Parcel:
             refuse_other_versions(sources)
             with within(_on_worker(request.device, request.threads, facts)):
                 # If a fork cannot use its device, the call ends with PyTorch's advice to spawn.
-                for name in {name for name, *_ in facts} & FAMILIES.keys():
-                    FAMILIES[name]._open_device()
+                for family in request.families:
+                    family._open_device()
                 run(request, news, shard)
     except Exception as error:
         report.raised = _Raised(error)

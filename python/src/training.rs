@@ -1,7 +1,7 @@
 //! A `minolab.torch._engine.Engine` behind the core's trait.
 //!
-//! Steps go to Python in bursts. An accelerator takes one burst while the next is being made. On the
-//! CPU the two take turns, since PyTorch's threads all wait whenever one of them loses its core.
+//! Steps go to Python in bursts, and one is taken while the next is being made. If PyTorch has every core,
+//! the two take turns, since its threads all wait whenever one of them loses its core.
 
 use std::{
     sync::{Arc, Mutex, OnceLock, PoisonError},
@@ -40,7 +40,7 @@ struct Bursts {
 pub struct Training {
     engine: Arc<Py<PyAny>>,
     size: Dimensions,
-    on_cpu: bool,
+    takes_turns: bool,
     bursts: Mutex<Bursts>,
     /// A step that failed may have been half taken, so nothing of the state can be saved after it.
     fault: OnceLock<Error>,
@@ -50,8 +50,8 @@ impl Training {
     pub fn new(engine: Py<PyAny>, size: Dimensions) -> Result<Self> {
         let engine = Arc::new(engine);
         let own = engine.clone();
-        let on_cpu = ask(move |py| own.bind(py).getattr("device")?.getattr("type")?.eq("cpu"))?;
-        Ok(Self { engine, size, on_cpu, bursts: Mutex::default(), fault: OnceLock::new() })
+        let takes_turns = ask(move |py| own.call_method0(py, "takes_every_core")?.extract(py))?;
+        Ok(Self { engine, size, takes_turns, bursts: Mutex::default(), fault: OnceLock::new() })
     }
 
     /// Waits for the burst that is running.
@@ -70,11 +70,12 @@ impl Training {
         let (engine, steps) = (self.engine.clone(), std::mem::take(&mut bursts.next));
         let take = move |py: Python| {
             let (start, count) = (Instant::now(), steps.len() as u32);
-            for (samples, update) in steps {
-                let (samples, settings) = (samples.into_fields(py)?, settings_of(py, update)?);
-                let arguments = (samples, update.step, update.schedule_share, settings);
-                engine.call_method1(py, "step", arguments)?;
-            }
+            let settings = settings_of(py, steps[0].1)?;
+            let fields = |(samples, update): (Samples, Update)| {
+                Ok((samples.into_fields(py)?, update.step, update.schedule_share))
+            };
+            let steps = steps.into_iter().map(fields).collect::<PyResult<Vec<_>>>()?;
+            engine.call_method1(py, "take_steps", (steps, settings))?;
             Ok(start.elapsed() / count)
         };
         bursts.running = Some(post(take));
@@ -103,7 +104,7 @@ impl Engine for Training {
         bursts.next.push((samples, update));
         if bursts.next.len() >= most {
             self.start(&mut bursts)?;
-            if self.on_cpu {
+            if self.takes_turns {
                 self.finish(&mut bursts)?;
             }
         }

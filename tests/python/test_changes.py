@@ -161,8 +161,9 @@ def test_a_run_of_the_last_release_resumes_with_a_warning(data, tmp_path, optimi
     with pytest.warns(UserWarning, match="code of normed:32x2 cannot be checked"):
         minolab.Agent(tmp_path / "old")
     flags |= dict(optimizer=optimizer["optimizer"], out=tmp_path / "old")
-    with pytest.warns(UserWarning, match="its code cannot be checked"):
+    with pytest.warns(UserWarning, match="cannot be checked") as caught:
         resumed = minolab.train(data, **flags)
+    assert "add --force to train it again" in str(caught[0].message)
     assert resumed.summary["resumed_from_step"] and resumed.metrics == whole.metrics
     assert minolab.train(data, force=True, **flags).summary["resumed_from_step"] is None
 

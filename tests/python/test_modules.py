@@ -262,7 +262,9 @@ def test_a_colleague_plays_a_model_with_its_source_file(data, tmp_path, cli):
     assert result["mean_lines"] == minolab.evaluate(run, games=5).mean_lines
     start = dict(type="start", hold=None, queue=["T"], combo=0, back_to_back=False)
     messages = [{"type": "rules"}, start | {"board": [[None] * 10] * 40}, {"type": "suggest"}]
-    done = command(f"--import={source}", "bot", run, lines="\n".join(map(json.dumps, messages)))
+    done = command(
+        f"--import={source}", "bot", "--agent", run, lines="\n".join(map(json.dumps, messages))
+    )
     assert [json.loads(line) for line in done.stdout.splitlines()][-1]["moves"], done.stderr
 
     unknown = "its family, handed, is not defined here; .*--import FILE.py"

@@ -21,7 +21,7 @@ from ._devices import seeded
 from ._engine import state_of
 from ._losses import differentiate
 from ._optimizers import IMPLEMENTATION, Optimizers, Settings
-from ._weights import flattened
+from ._weights import as_real, assign, flattened
 
 STEPS, RATE = 4, 0.01
 # More passes for a module that draws random numbers, which may change what it does only seldom.
@@ -58,21 +58,21 @@ class Rounding(TorchFunctionMode):
 def rounding_of_play(design: Design) -> float | None:
     """None if its outputs are not a function of its weights: it draws from a generator of its own,
     or from an accelerator's, which differs from one kind to another."""
-    outputs, rounding = [], Rounding(design.device)
-    for seed in (0, int(design.device.type != "cpu")):
+    rounding = Rounding(design.device)
+
+    def outputs(seed: int) -> Tensor:
         module = design.build(0).eval()
         with seeded(seed, design.device), uncompiled(), torch.no_grad():
-            if not outputs:
-                _stir(module, 1)
-                stirred = module.state_dict()
-            module.load_state_dict(stirred)
+            assign(module, weights)
             with rounding:
-                outputs.append(design.forward(module, design.fixed.rows))
-    return rounding.share if rounding.allows(*outputs) else None
+                return design.forward(module, design.fixed.rows)
 
-
-def _real(tensor: Tensor) -> Tensor:
-    return torch.view_as_real(tensor.detach()) if tensor.is_complex() else tensor.detach()
+    stirred = design.build(0)
+    with torch.inference_mode(False):
+        _stir(stirred, 1)
+    weights = design.stored(stirred)
+    is_repeatable = rounding.allows(outputs(0), outputs(int(design.device.type != "cpu")))
+    return rounding.share if is_repeatable else None
 
 
 def _noise(like: Tensor, generator: torch.Generator) -> Tensor:
@@ -83,7 +83,7 @@ def _noise(like: Tensor, generator: torch.Generator) -> Tensor:
 def _stir(module: nn.Module, strength: float) -> None:
     """Moves every weight away from 0, so that a layer of zeros hides nothing before it."""
     generator = torch.Generator().manual_seed(0)
-    for weight in (own for own in map(_real, module.parameters()) if own.is_floating_point()):
+    for weight in (own for own in map(as_real, module.parameters()) if own.is_floating_point()):
         inputs = weight[0].numel() if weight.ndim > 1 and len(weight) else 4
         noise = _noise(weight, generator) * strength / (2 * max(inputs, 1) ** 0.5)
         weight += torch.where(weight.abs() > 1e-5, noise.copysign(weight), noise)
@@ -126,19 +126,16 @@ def _train(design: Design, module: nn.Module, strength: float) -> tuple[list[Any
         _stir(module, strength)
         optimizers = Optimizers(design, module, Settings("sgd", RATE * strength))
     settings, weights = _settings(optimizers) * optimizers.are_own, list(module.parameters())
-    first, passes = flattened(map(_real, weights)), []
+    first = flattened(map(as_real, weights))
+    passes: list[Tensor] = []
     for step in range(STEPS):
         with seeded(step, design.device), nullcontext() if step else rounding:
             passes += differentiate(design, module, design.fixed)
-            draws, gradients = _next_draws(design.device), []
-            for own in (own for own in weights if own.grad is not None):
-                own.grad = own.grad.coalesce() if own.grad.is_sparse else own.grad
-                gradients.append(_real(own.grad.values() if own.grad.is_sparse else own.grad))
+            draws, gradients = _next_draws(design.device), [*map(as_real, optimizers.gradients())]
             if step == 0:
                 read(passes)
-                read(
-                    [torch.from_numpy(flattened(gradients))], max(OF_GRADIENTS, 3 * rounding.share)
-                )
+                whole = torch.from_numpy(flattened(gradients))
+                read([whole], max(OF_GRADIENTS, 3 * rounding.share))
             # An optimiser such as Adam makes a whole step of a gradient that is only rounding.
             for gradient in gradients:
                 gradient.copy_(_noise(gradient, generator) / 10)
@@ -146,7 +143,7 @@ def _train(design: Design, module: nn.Module, strength: float) -> tuple[list[Any
     # What a checkpoint cannot hold is refused now, and not once the run is under way.
     state_of(module, optimizers)
     read(passes)
-    read([torch.from_numpy(flattened(map(_real, weights)) - first)], 10 * rounding.share)
+    read([torch.from_numpy(flattened(map(as_real, weights)) - first)], 10 * rounding.share)
     with seeded(STEPS - 1, design.device):
         is_random = draws != _next_draws(design.device)
         passes = [
@@ -164,7 +161,7 @@ def behaviour_of(design: Design, revision: str | int | None) -> str:
     stored = design.stored(module)
     coarsest = max(OF_TYPES.get(own.dtype, 0) for own in stored.values())
     first = ([flattened([own]) for own in stored.values()], max(OF_FIRST_WEIGHTS, coarsest / 30))
-    exact = [revision, design.tensors, [str(own.dtype) for own in stored.values()]]
+    exact: list[Any] = [revision, design.tensors, [str(own.dtype) for own in stored.values()]]
     exact.append([own.requires_grad for own in module.parameters()])
     # A module may need its weights to stay within some range.
     for strength in (1, 0.001):

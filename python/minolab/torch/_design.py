@@ -1,6 +1,7 @@
 """One size of a user's module: how it is built and run, what it stores, and what it costs."""
 
 import copy
+import warnings
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -207,7 +208,9 @@ class Design:
                 # The counter cannot see inside fused kernels.
                 for backend in backends:
                     backend.enabled = False
-                with FlopCounterMode(display=False) as counter:
+                with warnings.catch_warnings(), FlopCounterMode(display=False) as counter:
+                    # A compiled module would warn of the counter's hooks.
+                    warnings.filterwarnings("ignore", ".*global hooks")
                     module(inputs)
             finally:
                 for backend, was_enabled in zip(backends, before, strict=True):

@@ -42,20 +42,26 @@ def choose(asked: str | None, usual: str | torch.device | None) -> torch.device:
     return torch.device(kind + colon + index)
 
 
+def reseed(seed: int, device: torch.device) -> None:
+    """Seeds PyTorch, NumPy and Python. It is for use inside `seeded`."""
+    torch.default_generator.manual_seed(seed)
+    np.random.seed(seed % 2**32)
+    random.seed(seed)
+    if device.type != "cpu":
+        state = torch.Generator(device).manual_seed(seed).get_state()
+        torch.get_device_module(device).set_rng_state(state, device)
+
+
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """The random numbers of PyTorch, NumPy and Python follow from `seed` inside, and the user's own
-    go on undisturbed afterwards. Nor does a user's `inference_mode` reach inside."""
+    """Random numbers inside follow from `seed`, and the user's own go on undisturbed afterwards.
+    Nor does a user's `inference_mode` reach inside."""
     with GLOBALS, torch.inference_mode(False):
         torchs, numpys, pythons = torch.get_rng_state(), np.random.get_state(), random.getstate()
-        torch.default_generator.manual_seed(seed)
-        np.random.seed(divmod(seed, 2**32))
-        random.seed(seed)
         module = None if device.type == "cpu" else torch.get_device_module(device)
-        if module:
-            there = module.get_rng_state(device)
-            module.set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), device)
+        there = module and module.get_rng_state(device)
         try:
+            reseed(seed, device)
             yield
         finally:
             torch.set_rng_state(torchs)

@@ -1,6 +1,7 @@
 """A user's module in play and in training, as the native half drives it."""
 
 import math
+import os
 import zlib
 from typing import Any
 
@@ -13,15 +14,15 @@ from .._arrays import Floats
 from ._batch import Rows, Samples
 from ._compiler import begin_run
 from ._design import Design, for_training
-from ._devices import seeded
+from ._devices import reseed, seeded
 from ._losses import differentiate
 from ._nested import LAYOUT, from_tensors, restored, to_tensors
 from ._optimizers import Optimizers, Settings
 from ._weights import flattened, in_type_of
 
 # The types that a model's file keeps, beside float32.
-KEPT_TYPES = (torch.float16, torch.bfloat16, torch.float64, torch.bool, torch.uint8)
-KEPT_TYPES += (torch.int8, torch.int16, torch.int32, torch.int64)
+KEPT_TYPES = {torch.float16, torch.bfloat16, torch.float64, torch.bool, torch.uint8}
+KEPT_TYPES |= {torch.int8, torch.int16, torch.int32, torch.int64}
 
 
 def _seed(rows: Rows, number: int) -> int:
@@ -75,13 +76,19 @@ class Engine:
                 optimizers.take_moments(first, second, steps)
         return optimizers
 
-    def step(self, fields: tuple[Any, ...], step: int, share: float, flags: dict[str, Any]) -> None:
-        """`step` steps have gone before it, and it takes `share` of the peak rate."""
-        samples = Samples(*fields)
-        self.optimizers = self.optimizers or self._begin(Settings(**flags), step)
-        with seeded(_seed(samples.rows, step), self.device), torch.enable_grad():
-            self.losses.append(differentiate(self.design, self.module, samples)[0])
-            self.optimizers.step(share)
+    def take_steps(self, steps: list[tuple[Any, int, float]], flags: dict[str, Any]) -> None:
+        """Each is its samples, the number of steps before it, and its share of the peak rate."""
+        self.optimizers = self.optimizers or self._begin(Settings(**flags), steps[0][1])
+        with seeded(0, self.device), torch.enable_grad():
+            for fields, step, share in steps:
+                samples = Samples(*fields)
+                reseed(_seed(samples.rows, step), self.device)
+                self.losses.append(differentiate(self.design, self.module, samples)[0])
+                self.optimizers.step(share)
+
+    def takes_every_core(self) -> bool:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return self.device.type == "cpu" and torch.get_num_threads() >= (cores or 1)
 
     def take_loss(self) -> float:
         losses, self.losses = self.losses, []

@@ -95,8 +95,8 @@ def _untrained(
     arch: str, input: str | None = None, head: str = "policy", seed: int | None = None, **rules: Any
 ) -> bytes:
     seed = int(torch.randint(2**62, (), device=CPU)) if seed is None else whole("seed", seed)
-    rules = {"height": 20, "overflow": "fit-first"} | rules
-    return _native.untrained_model(arch, input, head, game_rules(**rules), seed)
+    board = (rules.pop("height", 20), rules.pop("overflow", "fit-first"))
+    return _native.untrained_model(arch, input, head, game_rules(*board, **rules), seed)
 
 
 def load(model: str | os.PathLike[str] | Agent, **settings: Any) -> nn.Module:

@@ -124,6 +124,16 @@ class Optimizers:
     def groups(self) -> list[dict[str, Any]]:
         return [group for optimizer in self.all for group in optimizer.param_groups]
 
+    def gradients(self) -> list[Tensor]:
+        """The values of each. A sparse one stays sparse only for a family's own optimiser."""
+        found = []
+        for own in self._weights:
+            if own.grad is not None:
+                if own.grad.is_sparse:
+                    own.grad = own.grad.coalesce() if self.are_own else own.grad.to_dense()
+                found.append(own.grad.values() if own.grad.is_sparse else own.grad)
+        return found
+
     def step(self, share: float) -> None:
         """Steps down the module's gradients, with each group at `share` of its first rate."""
         for group, rate in zip(self.groups(), self._first_rates, strict=True):
@@ -131,12 +141,7 @@ class Optimizers:
                 group["lr"].fill_(rate * share)
             elif rate:
                 group["lr"] = rate * share
-        gradients = []
-        for own in self._weights:
-            if own.grad is not None:
-                if own.grad.is_sparse:
-                    own.grad = own.grad.coalesce() if self.are_own else own.grad.to_dense()
-                gradients.append(own.grad.values() if own.grad.is_sparse else own.grad)
+        gradients = self.gradients()
         if self._clip_norm and gradients:
             norm = nn.utils.get_total_norm(gradients)
             # Only on the CPU can the norm be read without waiting.

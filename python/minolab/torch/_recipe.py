@@ -89,9 +89,9 @@ class Recipe:
         pieces = positions.pieces() if self.size.head == "policy" else None
         more = self._options["input"] | ({"lines": lines} if "lines" in self._wanted else {})
         inputs = ask(self.functions.input, self._wanted, positions, pieces, **more)
-        shape = getattr(inputs, "shape", ())
+        shape = list(getattr(inputs, "shape", []))
         if len(shape) != 2 or shape[0] != len(rows):
-            found = list(shape) if shape else f"a {type(inputs).__name__}"
+            found = shape or f"a {type(inputs).__name__}"
             raise ValueError(
                 f"the input function of {self.name} must give an array or a tensor of [n, inputs], "
                 f"but for n = {len(rows)} it gave {found}"

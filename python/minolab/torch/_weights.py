@@ -20,7 +20,7 @@ def _places(values: Any, prefix: str = "") -> Iterator[tuple[str, Any, Any]]:
             yield f"{prefix}{key}", values, key
 
 
-def _as_tensor(value: Tensor | float) -> Tensor:
+def as_real(value: Tensor | float) -> Tensor:
     if not isinstance(value, Tensor):
         return torch.tensor(value, dtype=torch.float64 if isinstance(value, float) else None)
     return torch.view_as_real(value.detach()) if value.is_complex() else value.detach()
@@ -33,7 +33,7 @@ def values_of(module: nn.Module) -> dict[str, Tensor]:
         value = container[key]
         if not nn.parameter.is_lazy(value):
             known_by = id(value) if isinstance(value, Tensor) else name
-            found.setdefault(known_by, (name, _as_tensor(value)))
+            found.setdefault(known_by, (name, as_real(value)))
     return {name: tensor for name, tensor in found.values() if tensor.numel()}
 
 
@@ -73,7 +73,7 @@ def assign(module: nn.Module, values: dict[str, Tensor]) -> None:
     state = module.state_dict()
     for name, container, key in _places(state):
         if name in values:
-            own = _as_tensor(container[key])
+            own = as_real(container[key])
             own.copy_(in_type_of(own, values[name]))
             if not isinstance(container[key], Tensor):
                 container[key] = own.item()

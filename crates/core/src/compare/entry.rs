@@ -149,7 +149,11 @@ impl Entry {
         defaults: &TrainSettings,
         lr: Option<f32>,
     ) -> TrainSettings {
-        let (lr, recipe) = (lr.or(defaults.lr), settings.train.clone());
+        let (lr, mut recipe) = (lr.or(defaults.lr), settings.train.clone());
+        if self.network.own_optimizer().is_some() {
+            // Its default rate is its family's, whichever optimiser the others take.
+            recipe.optimizer = TrainSettings::default().recipe.optimizer;
+        }
         let mut changed = TrainSettings { lr, recipe, ..TrainSettings::default() };
         if !self.changes.is_empty() {
             let mut flags = store::to_json(&changed);

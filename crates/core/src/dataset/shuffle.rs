@@ -74,7 +74,18 @@ impl<C: Deref<Target = Corpus> + Clone + Sync> Shuffler<C> {
     /// The examples at `rows` in the order of `epoch`.
     pub fn examples(&mut self, epoch: u64, rows: Range<u64>) -> Result<Vec<Example>> {
         let (corpus, mut examples) = (self.corpus.clone(), Vec::new());
-        self.visit(epoch, rows, |picks| examples.extend(corpus.examples(picks)))?;
+        // A data loader's fork calls this from outside any pool, and has lost the global one's threads.
+        let has_threads =
+            rayon::current_thread_index().is_some() && rayon::current_num_threads() > 1;
+        self.visit(epoch, rows, |picks| {
+            if has_threads {
+                let corpus: &Corpus = &corpus;
+                examples
+                    .par_extend(picks.par_chunks(256).flat_map_iter(|own| corpus.examples(own)));
+            } else {
+                examples.extend(corpus.examples(picks));
+            }
+        })?;
         Ok(examples)
     }
 
