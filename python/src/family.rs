@@ -39,11 +39,13 @@ pub fn register(
     input: Option<&str>,
     rate: f32,
     options: &str,
+    has_loss: bool,
     family: Py<PyAny>,
 ) -> PyResult<()> {
     let input = input.map(|name| choice("input", name)).transpose()?;
     let options = serde_json::from_str(options).map_err(value_error)?;
-    let family = Family { name: name.leak(), input, rate, options, family: Arc::new(family) };
+    let family =
+        Family { name: name.leak(), input, rate, options, has_loss, family: Arc::new(family) };
     engine::register_family(family).map_err(exception)
 }
 
@@ -66,6 +68,7 @@ struct Family {
     input: Option<Input>,
     rate: f32,
     options: FamilyOptions,
+    has_loss: bool,
     family: Arc<Py<PyAny>>,
 }
 
@@ -111,6 +114,10 @@ impl engine::Family for Family {
     fn optimizer(&self, size: Dimensions) -> Option<String> {
         let family = self.family.clone();
         ask(move |py| family.call_method1(py, "_optimizer", (size_of(size),))?.extract(py)).ok()?
+    }
+
+    fn has_loss(&self) -> bool {
+        self.has_loss
     }
 
     fn behaviour(&self, size: Dimensions) -> Result<Option<Behaviour>> {

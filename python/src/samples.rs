@@ -21,6 +21,7 @@ pub struct Samples {
     pub inputs: Vec<u8>,
     width: usize,
     targets: Vec<f32>,
+    margin: f32,
     positions: Positions,
     choices: Vec<i64>,
     moves: Vec<i64>,
@@ -41,6 +42,7 @@ impl Samples {
             inputs,
             width,
             targets,
+            margin: batch.margin(),
             positions: Positions(rules, batch.positions().collect()),
             choices: batch.choices().map(action).collect(),
             moves: batch.moves().map(action).collect(),
@@ -53,7 +55,7 @@ impl Samples {
         let (inputs, targets) =
             (matrix(py, self.inputs, self.width)?, matrix(py, self.targets, each)?);
         let [choices, moves] = [self.choices, self.moves].map(|own| own.into_pyarray(py));
-        (inputs, targets, self.positions, choices, moves).into_pyobject(py)
+        (inputs, targets, self.margin, self.positions, choices, moves).into_pyobject(py)
     }
 }
 

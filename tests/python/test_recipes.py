@@ -188,11 +188,16 @@ def test_a_loss_gets_a_datasets_batch_in_tensors(modern, tmp_path, head):
         return cross_entropy(logits, batch)
 
     flags = dict(head=head, input="cells", mirror=True, **BRIEF)
+    families = {"own": (dict(loss=loss), None), "usual": ({}, "soft")}
     own, usual = (
         minolab.train(
-            modern, arch=Family(name, modules.plain, **more), out=tmp_path / name, **flags
+            modern,
+            arch=Family(name, modules.plain, **more),
+            labels=labels,
+            out=tmp_path / name,
+            **flags,
         )
-        for name, more in {"own": dict(loss=loss), "usual": {}}.items()
+        for name, (more, labels) in families.items()
     )
     for ours, theirs in zip(own.metrics, usual.metrics, strict=True):
         assert ours == pytest.approx(theirs, rel=1e-4)
@@ -307,6 +312,9 @@ def test_flags_that_an_own_optimiser_would_ignore_are_refused(data, tmp_path):
         ]:
             with pytest.raises(ValueError, match=refusal):
                 stage(data, arch=family, out=tmp_path / "run", **flags)
+    for stage in (minolab.train, minolab.compare):
+        with pytest.raises(ValueError, match="--labels margin is part of minolab's loss"):
+            stage(data, arch=family, labels="margin", out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
 
 

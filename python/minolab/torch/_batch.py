@@ -22,6 +22,8 @@ class Samples(NamedTuple):
     """For an afterstate head, there is one for each target that counts."""
     targets: Floats
     """A row for each sample. For a policy or an afterstate head, a negative one does not count."""
+    margin: float
+    """This times -ln(target) is added to each logit whose target is above 0."""
     positions: _native.Positions
     choices: NDArray[np.int64]
     """The teacher's, if there is one."""

@@ -111,7 +111,8 @@ class Family(Registered):
         if FAMILIES.get(self.name) is not self:
             encoding = "cells" if callable(self.input) else self.input
             options = {name: as_option(name, own) for name, own in self.options.items()}
-            _native.register(self.name, encoding, self.lr, json.dumps(options), self)
+            has_loss = self.loss is not None
+            _native.register(self.name, encoding, self.lr, json.dumps(options), has_loss, self)
             FAMILIES[self.name] = self
 
     def __setstate__(self, state: dict[str, Any]) -> None:

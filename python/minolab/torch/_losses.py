@@ -10,6 +10,8 @@ from ._design import Design
 
 # The logit of a placement that is left out of the softmax.
 MASKED = -1e30
+# Smaller probabilities would become subnormal numbers in the gradients, which are slow.
+SMALLEST = 1e-20
 
 
 def _huber(outputs: Tensor, targets: Tensor) -> Tensor:
@@ -18,21 +20,21 @@ def _huber(outputs: Tensor, targets: Tensor) -> Tensor:
     return loss.detach()
 
 
-def _cross_entropy(outputs: Tensor, targets: Tensor) -> Tensor:
+def _cross_entropy(outputs: Tensor, targets: Tensor, margin: float) -> Tensor:
     """There is a row of outputs for each sample, or one output for each placement that counts."""
-    counted, shares = targets >= 0, targets.clamp_min(0) / len(targets)
+    counted, shares = targets >= 0, nn.functional.threshold(targets, SMALLEST, 0) / len(targets)
     by_sample = outputs.shape == targets.shape
     if by_sample:
         logits = outputs.detach().where(counted, MASKED)
     else:
         logits = torch.full_like(targets, MASKED).masked_scatter(counted, outputs.detach())
+    if margin:
+        logits = logits.sub(targets.where(targets > 0, 1).log(), alpha=margin)
     # The gradient is known, and this is quicker than autograd's way to it.
-    gradient = logits.softmax(1) * shares.sum(1, keepdim=True) - shares
+    weights = nn.functional.threshold(logits.softmax(1), SMALLEST, 0)
+    gradient = weights * shares.sum(1, keepdim=True) - shares
     torch.autograd.backward(outputs, gradient if by_sample else gradient[counted, None])
     return -(logits.log_softmax(1) * shares).sum()
-
-
-LOSSES = {"huber": _huber, "cross-entropy": _cross_entropy}
 
 
 def _own_loss(design: Design, outputs: Any, batch: Batch, plays: Tensor) -> Tensor:
@@ -55,5 +57,7 @@ def differentiate(design: Design, module: nn.Module, samples: Samples) -> tuple[
     plays = design.checked(outputs, len(inputs))
     if design.recipe.functions.loss:
         return _own_loss(design, outputs, Batch(samples, inputs), plays), plays
-    loss = LOSSES[design.size.loss]
-    return loss(plays, torch.from_numpy(samples.targets).to(plays)), plays
+    targets = torch.from_numpy(samples.targets).to(plays)
+    if design.size.loss == "huber":
+        return _huber(plays, targets), plays
+    return _cross_entropy(plays, targets, samples.margin), plays

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from .._arrays import WIDTH
 from ._design import Design
 from ._muon import Muon
 from ._nested import restored
@@ -78,15 +77,8 @@ def _usual_optimizers(design: Design, module: nn.Module, settings: Settings) -> 
         [own for own in layer.parameters(False) if own.requires_grad] for layer in module.modules()
     )
     first_layer = set(next(filter(None, layers)))
-    matrices = [
-        own
-        for own in weights
-        if own.ndim > 1 and not own.is_complex() and 1 < len(own) < own.numel()
-    ]
-    # A module does not say which layer is its output. It gives all the outputs, or one column's.
-    outputs = (design.size.outputs, design.size.outputs // WIDTH)
-    output = [own for own in matrices if len(own) in outputs][-1:]
-    for_muon = set(matrices) - set(output) if settings.rule == "muon" else set()
+    matrices = (own for own in weights if own.ndim > 1 and 1 < len(own) < own.numel())
+    for_muon = {own for own in matrices if settings.rule == "muon" and not own.is_complex()}
 
     def groups(taken: list[nn.Parameter], decay: str = "weight_decay") -> list[dict[str, Any]]:
         found: dict[tuple[float, float], list[Tensor]] = {}

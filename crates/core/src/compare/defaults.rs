@@ -9,9 +9,10 @@ use super::{
 use crate::{
     Destination, Progress, Result,
     agent::Source,
+    dataset::Labels,
     error::require,
     game::{Objective, Rules},
-    learn::refuse_beside_own_optimizer,
+    learn::refuse_beside_own_recipe,
     network::{Blueprint, Head},
     options::{refuse_idle, refuse_together},
     store,
@@ -67,7 +68,7 @@ impl CompareOptions {
             let has_plain = entries.iter().any(|entry| !entry.network.arch.is_residual());
             require!(has_plain, "--init is for mlp and cnn, and the sweep has neither; drop it");
         }
-        settings.refuse_idle_for_families(&named, rules)?;
+        settings.refuse_idle_for_families((&named, self.train.labels), rules)?;
         if !(settings.total_neurons.is_empty() && settings.total_parameters.is_empty()) {
             for SweptFamily { name, width } in &settings.family {
                 let warning = width.map(|width| {
@@ -81,9 +82,13 @@ impl CompareOptions {
 }
 
 impl CompareSettings {
-    /// Refuses an option that none of its networks has, and a setting of minolab's optimisers, `given`
-    /// or varied, if they all bring their own.
-    fn refuse_idle_for_families(&self, given: &[&str], rules: Rules) -> Result<()> {
+    /// Refuses an option that none of its networks has, and a setting of minolab's recipe, `given`
+    /// or varied, that they would all ignore.
+    fn refuse_idle_for_families(
+        &self,
+        (given, labels): (&[&str], Option<Labels>),
+        rules: Rules,
+    ) -> Result<()> {
         let networks: Vec<_> =
             self.entries(rules, "")?.into_iter().map(|own| own.network).collect();
         for name in self.vary.iter().filter(|axis| axis.is_option).map(|axis| key(&axis.flag)) {
@@ -94,7 +99,8 @@ impl CompareSettings {
         }
         let varied: Vec<_> = self.vary.iter().map(|axis| key(&axis.flag)).collect();
         let all: Vec<_> = given.iter().copied().chain(varied.iter().map(String::as_str)).collect();
-        let verdicts = networks.iter().map(|network| refuse_beside_own_optimizer(&all, network));
+        let verdicts =
+            networks.iter().map(|network| refuse_beside_own_recipe((&all, labels), network));
         verdicts.reduce(Result::or).unwrap_or(Ok(()))
     }
 

@@ -149,11 +149,7 @@ impl Entry {
         defaults: &TrainSettings,
         lr: Option<f32>,
     ) -> TrainSettings {
-        let (lr, mut recipe) = (lr.or(defaults.lr), settings.train.clone());
-        if self.network.own_optimizer().is_some() {
-            // Its default rate is its family's, whichever optimiser the others take.
-            recipe.optimizer = TrainSettings::default().recipe.optimizer;
-        }
+        let (lr, recipe) = (lr.or(defaults.lr), settings.train.clone());
         let mut changed = TrainSettings { lr, recipe, ..TrainSettings::default() };
         if !self.changes.is_empty() {
             let mut flags = store::to_json(&changed);
@@ -170,6 +166,7 @@ impl Entry {
             from: from.filter(|text| !text.is_empty()),
             samples_seen,
             train_rows: self.train_rows,
+            recipe: changed.recipe.clone().for_network(&self.network),
             ..changed
         }
     }

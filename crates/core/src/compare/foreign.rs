@@ -46,6 +46,8 @@ struct Counts {
     parameters: usize,
     multiply_adds: Option<usize>,
     optimizer: Option<String>,
+    #[serde(default)]
+    has_loss: bool,
 }
 
 impl CompareSettings {
@@ -74,6 +76,7 @@ pub(super) fn record<'a>(root: &Path, commands: impl Iterator<Item = &'a [Entry]
             parameters: network.parameter_count(),
             multiply_adds: network.multiply_adds(),
             optimizer: network.own_optimizer(),
+            has_loss: network.has_own_loss(),
         });
         let (family, widths, options) =
             (arch.family_name().into(), arch.widths.clone(), arch.options);
@@ -131,6 +134,10 @@ impl Builder for Counts {
 
     fn optimizer(&self, _: Dimensions) -> Option<String> {
         self.optimizer.clone()
+    }
+
+    fn has_loss(&self) -> bool {
+        self.has_loss
     }
 
     fn tensors(&self, _: Dimensions) -> Result<Vec<(String, Vec<usize>)>> {

@@ -83,6 +83,6 @@ pub(super) fn name_revisions<'a>(
 fn unchecked(entry: &Entry, root: &Path) -> Option<String> {
     let network = &entry.network;
     let name = migrations::revision_of_cells(&root.join(CELLS), &entry.network_stem())?;
-    (name != FAILING && network.arch.options.is_empty() && network.own_optimizer().is_none())
-        .then_some(name)
+    let has_recipe = network.own_optimizer().is_some() || network.has_own_loss();
+    (name != FAILING && network.arch.options.is_empty() && !has_recipe).then_some(name)
 }

@@ -50,6 +50,11 @@ pub trait Family: Send + Sync + 'static {
         None
     }
 
+    /// Whether it brings its own loss. Margin labels belong with minolab's, so it gets soft ones in their place.
+    fn has_loss(&self) -> bool {
+        false
+    }
+
     /// How the network starts and trains: its first tensors, say, and what it gives over a few steps on
     /// [`Batch::fixed`]. A run is not resumed, and a sweep's cell is not used again, once this no longer
     /// matches. It is asked for several times in a call.
@@ -147,6 +152,10 @@ impl Builder for Own {
 
     fn optimizer(&self, dimensions: Dimensions) -> Option<String> {
         self.0.optimizer(dimensions)
+    }
+
+    fn has_loss(&self) -> bool {
+        self.0.has_loss()
     }
 
     fn parameter_count(&self, dimensions: Dimensions) -> Option<usize> {

@@ -8,7 +8,7 @@ mod improve;
 mod lineage;
 mod memory;
 mod metrics;
-mod own_optimizer;
+mod own_recipe;
 mod plan;
 mod task;
 mod trained;
@@ -30,5 +30,5 @@ pub(crate) use improve::{ImproveJob, ImproveSettings, backup_error, time_self_pl
 pub use improve::{ImproveOptions, ImprovePreset, Learner};
 pub(crate) use lineage::Lineage;
 pub(crate) use metrics::{Record, read_metrics};
-pub(crate) use own_optimizer::{OPTIMIZER_SETTINGS, refuse_beside_own_optimizer};
+pub(crate) use own_recipe::{OPTIMIZER_SETTINGS, refuse_beside_own_recipe};
 pub use trained::Trained;

@@ -168,6 +168,10 @@ impl Blueprint {
         self.builder()?.optimizer(self.dimensions())
     }
 
+    pub fn has_own_loss(&self) -> bool {
+        self.builder().is_some_and(Builder::has_loss)
+    }
+
     /// The numbers in its tensors, which a model file and an engine's state hold.
     pub fn stored_values(&self) -> usize {
         let Some(builder) = self.builder() else { return self.program().parameter_count() };

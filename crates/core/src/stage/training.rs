@@ -10,8 +10,7 @@ use crate::{
     dataset::Corpus,
     game::{Objective, RuleChoices},
     learn::{
-        ImproveOptions, ImproveSettings, TrainJob, TrainOptions, Trained,
-        refuse_beside_own_optimizer,
+        ImproveOptions, ImproveSettings, TrainJob, TrainOptions, Trained, refuse_beside_own_recipe,
     },
     pipeline::{self, Config, RunOptions, Summary},
     report::REPORT_FILE,
@@ -24,7 +23,7 @@ pub fn train(options: &TrainOptions, setup: &Setup, progress: &dyn Progress) -> 
     let corpus = Corpus::open_for_run(&options.data, setup.rules, &out)?;
     let job = TrainJob::new(&corpus, |usual| options.over(usual), setup.seed(), &out)?;
     let given = [options.given(), options.recipe.given()].concat();
-    refuse_beside_own_optimizer(&given, job.network())?;
+    refuse_beside_own_recipe((&given, options.recipe.labels), job.network())?;
     // A run that has begun goes on, whatever would be said of its options today.
     if !out.holds(&job.identity()) {
         job.settings.refuse_idle(&given)?;

@@ -42,7 +42,9 @@ impl<'a> TrainJob<'a> {
         out: &Destination,
     ) -> Result<Self> {
         let resolve = |defaults: &Value| {
-            let settings = settings(patched(TrainSettings::default(), &defaults["train"]));
+            let mut settings = settings(patched(TrainSettings::default(), &defaults["train"]));
+            settings.recipe =
+                settings.recipe.clone().for_network(&settings.resolve(corpus.rules)?.0);
             let plan = plan(corpus, &settings, seed, defaults["repeats_rows"] != true)?;
             Ok(Self { corpus, settings, seed, plan })
         };

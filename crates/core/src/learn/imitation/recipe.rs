@@ -7,7 +7,7 @@ use crate::{
     dataset::Labels,
     engine::{Betas, Decay, Descent, Optimizer, Schedule},
     error::require,
-    network::FirstWeights,
+    network::{Blueprint, FirstWeights},
     options::options,
     settings::within,
 };
@@ -97,6 +97,18 @@ impl Recipe {
             "--memory-limit is in bytes and must be at least 100k, such as 500M or 2G"
         );
         Ok(())
+    }
+
+    /// The same, less what `network` brings for itself.
+    pub(crate) fn for_network(mut self, network: &Blueprint) -> Self {
+        if network.own_optimizer().is_some() {
+            // Its default rate is then its family's, whichever optimiser a sweep's others take.
+            self.optimizer = Self::default().optimizer;
+        }
+        if network.has_own_loss() && self.labels == Labels::Margin {
+            self.labels = Labels::Soft;
+        }
+        self
     }
 
     /// How its steps are taken, at this peak `rate`.

@@ -10,7 +10,7 @@ use crate::{
     dataset::Corpus,
     device::Device,
     game::Rules,
-    learn::{refuse_beside_own_optimizer, task::TaskContext, trial},
+    learn::{refuse_beside_own_recipe, task::TaskContext, trial},
     options::patched,
     text::whole,
 };
@@ -67,7 +67,7 @@ impl ImproveOptions {
         let given = self.given();
         self.over(usual.clone()).refuse_idle(&given, rules)?;
         let small = out.job(with_defaults, ImproveJob::identity)?;
-        refuse_beside_own_optimizer(&given, &small.plan.model.blueprint)?;
+        refuse_beside_own_recipe((&given, None), &small.plan.model.blueprint)?;
         let mut device = open_device()?;
         // The large steps were tuned for value iteration in the classic game, and go badly with a part of the small ones.
         let is_open = self.preset.is_none()

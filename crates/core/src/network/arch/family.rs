@@ -61,6 +61,10 @@ pub(crate) trait Builder: Any + Send + Sync + RefUnwindSafe + fmt::Debug {
     fn optimizer(&self, _dimensions: Dimensions) -> Option<String> {
         None
     }
+    /// Whether it brings its own loss.
+    fn has_loss(&self) -> bool {
+        false
+    }
     /// How many of its tensors' values are parameters, unless all are.
     fn parameter_count(&self, dimensions: Dimensions) -> Option<usize>;
     /// Those of one forward pass, if the family counts them.
