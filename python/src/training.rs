@@ -1,7 +1,7 @@
 //! A `minolab.torch._engine.Engine` behind the core's trait.
 //!
-//! Steps go to Python in bursts. An accelerator takes one burst while the next is being made. On the
-//! CPU the two take turns, since PyTorch's threads all wait whenever one of them loses its core.
+//! Steps go to Python in bursts, and one is taken while the next is being made. If PyTorch has every core,
+//! the two take turns, since its threads all wait whenever one of them loses its core.
 
 use std::{
     sync::{Arc, Mutex, OnceLock, PoisonError},
@@ -10,14 +10,17 @@ use std::{
 
 use minolab_core::{
     Error, Result,
-    engine::{Batch, Engine, Rule, State, Update},
-    network::{Dimensions, Head},
+    engine::{Batch, Engine, State, Update},
+    network::Dimensions,
 };
+use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
 use crate::{
-    boards::{dense, floats, matrix},
+    boards::floats,
     caller::{Answer, ask, post},
+    samples::{Samples, settings_of},
+    tensors::{self, Tensors},
 };
 
 /// The most that a burst may hold and take, which is also how long Ctrl-C may wait for it.
@@ -25,16 +28,9 @@ const BURST_STEPS: usize = 32;
 const BURST_BYTES: usize = 64 << 20;
 const BURST_TIME: Duration = Duration::from_millis(250);
 
-struct Step {
-    inputs: Vec<u8>,
-    targets: Vec<f32>,
-    samples: usize,
-    update: Update,
-}
-
 #[derive(Default)]
 struct Bursts {
-    next: Vec<Step>,
+    next: Vec<(Samples, Update)>,
     /// The latest one, which gives the time of a step.
     running: Option<Answer<Duration>>,
     /// The steps that fit in the time of a burst.
@@ -44,7 +40,7 @@ struct Bursts {
 pub struct Training {
     engine: Arc<Py<PyAny>>,
     size: Dimensions,
-    on_cpu: bool,
+    takes_turns: bool,
     bursts: Mutex<Bursts>,
     /// A step that failed may have been half taken, so nothing of the state can be saved after it.
     fault: OnceLock<Error>,
@@ -54,8 +50,8 @@ impl Training {
     pub fn new(engine: Py<PyAny>, size: Dimensions) -> Result<Self> {
         let engine = Arc::new(engine);
         let own = engine.clone();
-        let on_cpu = ask(move |py| own.bind(py).getattr("device")?.getattr("type")?.eq("cpu"))?;
-        Ok(Self { engine, size, on_cpu, bursts: Mutex::default(), fault: OnceLock::new() })
+        let takes_turns = ask(move |py| own.call_method0(py, "takes_every_core")?.extract(py))?;
+        Ok(Self { engine, size, takes_turns, bursts: Mutex::default(), fault: OnceLock::new() })
     }
 
     /// Waits for the burst that is running.
@@ -71,19 +67,15 @@ impl Training {
     /// Starts the next burst, once the one before it has ended.
     fn start(&self, bursts: &mut Bursts) -> Result<()> {
         self.finish(bursts)?;
-        let (engine, width, steps) =
-            (self.engine.clone(), self.size.inputs, std::mem::take(&mut bursts.next));
+        let (engine, steps) = (self.engine.clone(), std::mem::take(&mut bursts.next));
         let take = move |py: Python| {
             let (start, count) = (Instant::now(), steps.len() as u32);
-            for Step { inputs, targets, samples, update } in steps {
-                let Update { step, rate, keep, later_share, clip_norm, rule, .. } = update;
-                let momentum =
-                    if let Rule::Sgd { momentum } = rule { Some(momentum) } else { None };
-                let update = (step, rate, keep, later_share, clip_norm, momentum);
-                let each = targets.len() / samples;
-                let arguments = (matrix(py, inputs, width)?, matrix(py, targets, each)?, update);
-                engine.call_method1(py, "step", arguments)?;
-            }
+            let settings = settings_of(py, steps[0].1)?;
+            let fields = |(samples, update): (Samples, Update)| {
+                Ok((samples.into_fields(py)?, update.step, update.schedule_share))
+            };
+            let steps = steps.into_iter().map(fields).collect::<PyResult<Vec<_>>>()?;
+            engine.call_method1(py, "take_steps", (steps, settings))?;
             Ok(start.elapsed() / count)
         };
         bursts.running = Some(post(take));
@@ -106,20 +98,13 @@ impl Training {
 
 impl Engine for Training {
     fn step(&mut self, batch: Batch, update: Update) -> Result<()> {
-        let (width, samples, targets) =
-            (self.size.inputs, batch.samples(), batch.targets().collect::<Vec<_>>());
-        let inputs = if self.size.head == Head::Afterstate {
-            let counted = || batch.inputs().zip(&targets).filter(|&(_, &target)| target >= 0.0);
-            dense(counted().map(|(on, _)| on), counted().count(), width)
-        } else {
-            dense(batch.inputs(), samples, width)
-        };
+        let samples = Samples::of(&batch, self.size.input, self.size.head, self.size.rules);
         let mut bursts = self.bursts.lock().unwrap_or_else(PoisonError::into_inner);
-        let most = bursts.length.min(BURST_STEPS).min(BURST_BYTES / inputs.len().max(1));
-        bursts.next.push(Step { inputs, targets, samples, update });
+        let most = bursts.length.min(BURST_STEPS).min(BURST_BYTES / samples.inputs.len().max(1));
+        bursts.next.push((samples, update));
         if bursts.next.len() >= most {
             self.start(&mut bursts)?;
-            if self.on_cpu {
+            if self.takes_turns {
                 self.finish(&mut bursts)?;
             }
         }
@@ -131,13 +116,16 @@ impl Engine for Training {
     }
 
     fn state(&self) -> Result<State> {
-        let parameters = self.parameters()?;
-        self.read(|engine| {
-            let moments = |order: usize| floats(engine.call_method1("moments", (order,))?);
-            let mut state = State::new(parameters);
-            state.tensors.insert("first_moments".into(), moments(0)?.into());
-            state.tensors.insert("second_moments".into(), moments(1)?.into());
-            Ok(state)
+        let mut state = State::new(self.parameters()?);
+        state.tensors = self.read(|engine| tensors::from_bytes(engine.call_method0("state")?))?;
+        Ok(state)
+    }
+
+    fn typed_tensors(&self, parameters: &[f32]) -> Result<Tensors> {
+        let parameters = parameters.to_vec();
+        self.read(move |engine| {
+            let parameters = parameters.into_pyarray(engine.py());
+            tensors::from_bytes(engine.call_method1("typed_tensors", (parameters,))?)
         })
     }
 

@@ -1,10 +1,17 @@
-"""The heads' losses. Each gives every parameter its gradient, and returns the mean loss."""
+"""The losses: each head's, or a family's own. Each gives the parameters their gradients."""
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from ._batch import Batch, Samples
+from ._design import Design
+
 # The logit of a placement that is left out of the softmax.
 MASKED = -1e30
+# Smaller probabilities would become subnormal numbers in the gradients, which are slow.
+SMALLEST = 1e-20
 
 
 def _huber(outputs: Tensor, targets: Tensor) -> Tensor:
@@ -13,18 +20,44 @@ def _huber(outputs: Tensor, targets: Tensor) -> Tensor:
     return loss.detach()
 
 
-def _cross_entropy(outputs: Tensor, targets: Tensor) -> Tensor:
+def _cross_entropy(outputs: Tensor, targets: Tensor, margin: float) -> Tensor:
     """There is a row of outputs for each sample, or one output for each placement that counts."""
-    counted, shares = targets >= 0, targets.clamp_min(0) / len(targets)
+    counted, shares = targets >= 0, nn.functional.threshold(targets, SMALLEST, 0) / len(targets)
     by_sample = outputs.shape == targets.shape
     if by_sample:
         logits = outputs.detach().where(counted, MASKED)
     else:
         logits = torch.full_like(targets, MASKED).masked_scatter(counted, outputs.detach())
+    if margin:
+        logits = logits.sub(targets.where(targets > 0, 1).log(), alpha=margin)
     # The gradient is known, and this is quicker than autograd's way to it.
-    gradient = logits.softmax(1) * shares.sum(1, keepdim=True) - shares
+    weights = nn.functional.threshold(logits.softmax(1), SMALLEST, 0)
+    gradient = weights * shares.sum(1, keepdim=True) - shares
     torch.autograd.backward(outputs, gradient if by_sample else gradient[counted, None])
     return -(logits.log_softmax(1) * shares).sum()
 
 
-LOSSES = {"huber": _huber, "cross-entropy": _cross_entropy}
+def _own_loss(design: Design, outputs: Any, batch: Batch, plays: Tensor) -> Tensor:
+    if design.size.head == "afterstate":
+        # It then has a logit for each action, as a policy has, so that one loss serves both.
+        logits = batch.by_action(plays, MASKED)
+        outputs = (logits, *outputs[1:]) if isinstance(outputs, tuple | list) else logits
+    loss = design.recipe.call("loss", outputs, batch)
+    if not isinstance(loss, Tensor) or loss.numel() != 1:
+        found = list(loss.shape) if isinstance(loss, Tensor) else f"a {type(loss).__name__}"
+        raise ValueError(f"the loss of {design.name} must give a tensor of one number, not {found}")
+    torch.autograd.backward(loss)
+    return loss.detach().reshape(())
+
+
+def differentiate(design: Design, module: nn.Module, samples: Samples) -> tuple[Tensor, Tensor]:
+    """Returns the loss, and the outputs that play."""
+    inputs = design.inputs(module, samples.rows)
+    outputs = module(inputs)
+    plays = design.checked(outputs, len(inputs))
+    if design.recipe.functions.loss:
+        return _own_loss(design, outputs, Batch(samples, inputs), plays), plays
+    targets = torch.from_numpy(samples.targets).to(plays)
+    if design.size.loss == "huber":
+        return _huber(plays, targets), plays
+    return _cross_entropy(plays, targets, samples.margin), plays

@@ -53,7 +53,7 @@ impl Engine for CpuEngine {
             gradients.iter_mut().map(|own| &mut floats_mut(own)[..count]).collect();
         let (step, share) = (network.at(&state.parameters), 1.0 / batch.samples() as f32);
         let add_group = |(group, out): (&&[Chunk], &mut &mut [f32])| -> f64 {
-            let add_chunk = |Chunk { inputs, targets }: &Chunk| {
+            let add_chunk = |Chunk { inputs, targets, .. }: &Chunk| {
                 let loss = |outputs: &mut [f32]| differentiate(*kind, outputs, targets, share);
                 step.add_gradient(inputs, loss, out)
             };
