@@ -65,7 +65,7 @@ impl FromStr for Betas {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Schedule {
-    /// Up over the first 3%, level for a while, then down to 0 in a line.
+    /// Up over the first 3%, level for 30% of the rest, and then down to 0 in a line.
     Trapezoid,
     /// Up over the first tenth, then down to 0 along a cosine.
     OneCycle,
@@ -184,6 +184,7 @@ mod tests {
         for (schedule, warmup, steps, expected) in [
             (Schedule::OneCycle, None, [0, 99, 549, 999], [0.0, 1.0, 0.5, 0.0]),
             (Schedule::OneCycle, Some(0.0), [0, 1, 499, 999], [1.0, 1.0, 0.5, 0.0]),
+            (Schedule::Trapezoid, None, [15, 30, 320, 660], [0.51, 1.0, 1.0, 0.5]),
             (Schedule::Linear, None, [0, 249, 499, 999], [1.0, 0.75, 0.5, 0.0]),
             (Schedule::Linear, Some(0.2), [99, 199, 599, 999], [0.5, 1.0, 0.5, 0.0]),
             (Schedule::Constant, Some(0.5), [0, 249, 499, 999], [0.0, 0.5, 1.0, 1.0]),

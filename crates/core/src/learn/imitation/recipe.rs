@@ -59,7 +59,7 @@ options! {
         #[arg(value_name = "B1,B2")]
         adam_betas: Betas = Betas(0.9, 0.99),
         /// Decoupled weight decay
-        weight_decay: f32 = 0.01,
+        weight_decay: f32 = 0.1,
         /// What weight decay acts on
         decay: Decay = Decay::Matrices,
         /// Keep a moving average of the weights, which moves this share of the way to them at each step [default: none]

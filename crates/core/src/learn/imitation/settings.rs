@@ -100,9 +100,11 @@ impl TrainSettings {
 
     /// The peak learning rate. The architecture must be settled first.
     pub(crate) fn rate(&self) -> f32 {
-        self.lr.unwrap_or(match self.recipe.optimizer {
+        let arch = || self.arch.as_ref().expect("it is settled");
+        self.lr.unwrap_or_else(|| match self.recipe.optimizer {
+            Optimizer::Muon => arch().usual_rate_of_muon(self.recipe.batch_size),
+            Optimizer::Adamw => arch().usual_rate(),
             Optimizer::Sgd => 0.05,
-            _ => self.arch.as_ref().expect("it is settled").usual_rate(),
         })
     }
 }

@@ -11,6 +11,8 @@ use crate::{
 };
 
 const MAX_LAYERS: usize = 64;
+/// In place of a family's own [`Rate::peak`], at a batch of 1,024. Muon's steps are alike in size in every family.
+const MUON_PEAK: f32 = 0.04;
 
 /// A network's family and hidden layers, such as `columns:64x6` or `mlp:512,256,128`. The families
 /// are `mlp`, `resmlp`, `columns`, `cnn`, `resnet`, `rescnn`, `transformer` in a build with Burn,
@@ -60,7 +62,17 @@ impl Architecture {
 
     /// The peak learning rate that AdamW takes for it unless given one.
     pub fn usual_rate(&self) -> f32 {
-        let Rate { peak, width, damping } = self.family.rate;
+        self.rate_from(self.family.rate.peak)
+    }
+
+    /// The same for Muon, in steps of `batch_size`. A family with no kernels has one rate for both.
+    pub(crate) fn usual_rate_of_muon(&self, batch_size: usize) -> f32 {
+        let by_batch = (batch_size as f32 / 1024.0).powf(0.4).clamp(0.25, 2.0);
+        if self.has_kernels() { self.rate_from(MUON_PEAK * by_batch) } else { self.usual_rate() }
+    }
+
+    fn rate_from(&self, peak: f32) -> f32 {
+        let Rate { width, damping, .. } = self.family.rate;
         let widest = self.widths.iter().fold(width, |widest, &own| widest.max(own));
         let depth = (self.hidden_layers() as f32 / 2.0).max(1.0);
         let rate = peak * (width as f32 / widest as f32).sqrt() / depth.powf(damping);

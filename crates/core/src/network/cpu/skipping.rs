@@ -263,50 +263,55 @@ pub(super) fn spread_rows<'a>(
     out: &mut [f32],
 ) {
     let (width, pitch) = (layout.shape.channels, layout.pitch / LANES);
-    let (mut boards, mut words) = (boards.peekable(), vec![0u64; out.len() / width]);
+    let mut boards = boards.peekable();
+    let mut words = vec![[0u64; ROWS / WORD]; out.len() / width];
     dispatch!(crate::simd::level(), simd => {
-        for gradient in gradient.chunks(WORD * pitch) {
+        for gradient in gradient.chunks(ROWS * pitch) {
             if boards.peek().is_none() {
                 break;
             }
-            for (board, on) in boards.by_ref().take(WORD).enumerate() {
-                on.iter().for_each(|&input| words[usize::from(input)] |= 1 << board);
-            }
-            for (&word, out) in words.iter().zip(out.chunks_mut(width)).filter(|(word, _)| **word != 0) {
-                let mut line = 0;
-                while line < layout.depth() {
-                    let (terms, out) = ((&gradient[line..], pitch), &mut out[line * LANES..]);
-                    line += match layout.depth() - line {
-                        1 => add_marked::<_, 1>(simd, word, terms, out),
-                        2 | 3 => add_marked::<_, 2>(simd, word, terms, out),
-                        4..8 => add_marked::<_, 4>(simd, word, terms, out),
-                        _ => add_marked::<_, 8>(simd, word, terms, out),
-                    };
+            for (board, on) in boards.by_ref().take(ROWS).enumerate() {
+                for &input in on {
+                    words[usize::from(input)][board / WORD] |= 1 << (board % WORD);
                 }
             }
-            words.fill(0);
+            let mut line = 0;
+            while line < layout.depth() {
+                let (terms, out) = ((&gradient[line..], pitch), (&mut *out, width, line));
+                line += match layout.depth() - line {
+                    1 => add_marked::<_, 1>(simd, &words, terms, out),
+                    2 | 3 => add_marked::<_, 2>(simd, &words, terms, out),
+                    _ => add_marked::<_, 4>(simd, &words, terms, out),
+                };
+            }
+            words.fill([0; _]);
         }
     });
 }
 
-/// Adds to `out` the first `N` lines of the rows that `word` marks, and returns `N`.
+/// Adds to each row of `out`, from line `first`, `N` lines of the rows that its words mark. Returns `N`.
 #[inline(always)]
 fn add_marked<S: Simd, const N: usize>(
     simd: S,
-    mut word: u64,
+    words: &[[u64; ROWS / WORD]],
     (rows, pitch): (&[Line], usize),
-    out: &mut [f32],
+    (out, width, first): (&mut [f32], usize, usize),
 ) -> usize {
-    let mut sums = [f32x16::splat(simd, 0.0); N];
-    while word != 0 {
-        for (sum, line) in sums.iter_mut().zip(&rows[word.trailing_zeros() as usize * pitch..][..N])
-        {
-            *sum += line.load(simd);
+    for (words, out) in words.iter().zip(out.chunks_mut(width)).filter(|own| *own.0 != [0; _]) {
+        (first..first + N).for_each(|line| prefetch(out, width + line * LANES));
+        let mut sums = [f32x16::splat(simd, 0.0); N];
+        for (number, mut word) in words.iter().copied().enumerate() {
+            while word != 0 {
+                let row = number * WORD + word.trailing_zeros() as usize;
+                for (sum, line) in sums.iter_mut().zip(&rows[row * pitch..][..N]) {
+                    *sum += line.load(simd);
+                }
+                word &= word - 1;
+            }
         }
-        word &= word - 1;
-    }
-    for (line, sum) in sums.into_iter().enumerate() {
-        add_line(sum, &mut out[line * LANES..]);
+        for (line, sum) in sums.into_iter().enumerate() {
+            add_line(sum, &mut out[(first + line) * LANES..]);
+        }
     }
     N
 }

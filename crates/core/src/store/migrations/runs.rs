@@ -36,7 +36,7 @@ pub(super) fn update_identity(claim: &mut Value) {
 fn former_recipe() -> Value {
     json!({
         "optimizer": "adamw", "schedule": "one-cycle", "batch_size": 1024,
-        "adam_betas": "0.9,0.999", "decay": "all", "labels": "soft",
+        "adam_betas": "0.9,0.999", "decay": "all", "labels": "soft", "weight_decay": 0.01,
     })
 }
 
