@@ -112,6 +112,7 @@ class Benchmark:
         work = ["--arch", row["arch"], "--batch-size", str(row["batch"])]
         if side in OUR_FLAGS:
             bench = ["bench", "--only", "steps", "--scale", "0.5", "--device", self.device]
+            bench += ["--optimizer", "adamw"]  # As PyTorch has.
             found = self.run([*bench, *work, *OUR_FLAGS[side]], 60)["results"][0]
             note = f"{found['launches_per_step']:.0f} launches" if "kernels" in side else ""
         else:

@@ -2,6 +2,7 @@
 # The recipes of the models in models/. models/README.md gives their strength.
 # Usage: scripts/make-models.sh NAME [OUT]
 set -euo pipefail
+source "$(dirname "$0")/adamw-recipe.sh"
 minolab=${MINOLAB:-minolab}
 out=${2:-runs/models}
 # A champion is trained twice: briefly from nothing, then for longer in larger, slower steps.
@@ -23,14 +24,14 @@ case ${1:-} in
     esac
     "$minolab" improve --objective points "${own[@]}" --input patterns-rows --arch mlp:128,64 \
       --shortlist 10 --unlisted 0.05 --explore 0.02 --cover 0.05 --backups-per-step 256 --batch-size 1024 \
-      --buffer 100k --averaging 0.1 --lr 0.003 --later-rate 0.3 --weight-decay 0.02 --reviews 1 \
+      --buffer 100k --averaging 0.1 --lr 0.003 --later-rate 0.3 --weight-decay 0.02 --decay all --reviews 1 \
       --device cpu --out "$out/$1"
     "$minolab" export "$out/$1" --compact "$out/$1.safetensors"
     ;;
   policy)
     # The model is the strongest row of these two sweeps: the afterstate head.
     "$minolab" generate --teacher tuned --height 10 --samples 3M --out "$out/data"
-    sweep=(compare --data "$out/data" --seeds 1 --epochs 1 --lr 0.006 --batch-size 512
+    sweep=(compare --data "$out/data" --seeds 1 --epochs 1 "${adamw[@]}" --lr 0.006 --batch-size 512
       --device cpu --precision 10% --moves 1M --method splitting)
     "$minolab" "${sweep[@]}" --hidden-layers 1,2,3 --width 256 --out "$out/policy-heads"
     "$minolab" "${sweep[@]}" --arch mlp:64,32 --input patterns --head afterstate \
@@ -40,13 +41,13 @@ case ${1:-} in
     "$minolab" generate --teacher champion-10 --height 10 --samples 32M --explore 0.06 \
       --out "$out/champion-data"
     "$minolab" train --data "$out/champion-data" --arch columns:64x6 --epochs 1 --batch-size 512 \
-      --lr 0.01 --mirror on --memory-limit 2G --device cpu --out "$out/policy-deep"
+      "${adamw[@]}" --lr 0.01 --mirror on --memory-limit 2G --device cpu --out "$out/policy-deep"
     ;;
   policy-20)
     "$minolab" generate --teacher champion-20-rows --samples 24M --explore 0.06 --rough-starts 0.6 \
       --episode-length 120 --out "$out/tall-data"
     "$minolab" train --data "$out/tall-data" --arch columns:64x6 --epochs 1 --batch-size 512 \
-      --lr 0.01 --mirror on --memory-limit 2G --device cpu --out "$out/policy-20"
+      "${adamw[@]}" --lr 0.01 --mirror on --memory-limit 2G --device cpu --out "$out/policy-20"
     ;;
   champion-10)
     both=(improve --heuristic dt10 --device cpu)
@@ -57,15 +58,15 @@ case ${1:-} in
   champion-10-shapes)
     # champion-10 grows in three stages: more inputs, a third layer, and more inputs again.
     "$minolab" improve --heuristic dt10 --device cpu --from champion-10 --input patterns-rows --arch mlp:256,48 \
-      --backups 48M --backups-per-step 256 --batch-size 1024 --buffer 60k --lr 0.002 --weight-decay 0.025 \
+      --backups 48M --backups-per-step 256 --batch-size 1024 --buffer 60k --lr 0.002 --weight-decay 0.025 --decay all \
       --shortlist 8 --unlisted 0.05 --cover 0.05 --reviews 1 --seed 2 --out "$out/champion-10-rows"
     "$minolab" improve --heuristic dt10 --device cpu --from "$out/champion-10-rows" --arch mlp:256,64,48 \
       --backups 96M --backups-per-step 512 --batch-size 2048 --buffer 150k --boards 4096 --lr 0.0025 \
-      --later-rate 0.2 --weight-decay 0.025 --shortlist 8 --unlisted 0.05 --cover 0.05 --reviews 4 \
+      --later-rate 0.2 --weight-decay 0.025 --decay all --shortlist 8 --unlisted 0.05 --cover 0.05 --reviews 4 \
       --seed 3 --out "$out/champion-10-deep"
     "$minolab" improve --heuristic dt10 --device cpu --from "$out/champion-10-deep" --input patterns-shapes \
       --backups 96M --backups-per-step 4096 --batch-size 16384 --buffer 200k --boards 8192 \
-      --averaging 0.06 --lr 0.003 --later-rate 0.2 --weight-decay 0.025 --shortlist 5 --unlisted 0.02 \
+      --averaging 0.06 --lr 0.003 --later-rate 0.2 --weight-decay 0.025 --decay all --shortlist 5 --unlisted 0.02 \
       --cover 0.03 --explore 0.03 --contrast 0.9 --reviews 1 --seed 4 --out "$out/shapes"
     "$minolab" export "$out/shapes" --compact "$out/champion-10-shapes.safetensors"
     ;;
@@ -90,7 +91,7 @@ case ${1:-} in
       --hard-cases "$out"/why-{1,0,2} --out "$out/champion-20-alone"
     # Then more inputs, and a third round.
     both=(improve --heuristic dt20 --keep-shortlist --gamma 0.999 --beta 1 --unlisted 0.05 --forgive 0.2
-      --boards 4096 --cover 0.35 --backups-per-step 256 --batch-size 1024 --buffer 60k --weight-decay 0.01
+      --boards 4096 --cover 0.35 --backups-per-step 256 --batch-size 1024 --buffer 60k --weight-decay 0.01 --decay all
       --device cpu)
     "$minolab" "${both[@]}" --from "$out/champion-20-alone" --input patterns-rows --backups 16M --lr 0.001 \
       --reviews 4 --seed 2 --out "$out/rows20a"

@@ -3,6 +3,7 @@
 # Usage: scripts/thesis.sh [OUT [PART...]], with parts from: heuristics layers teachers hybrid.
 # Run again, it goes on from where it stopped.
 set -euo pipefail
+source "$(dirname "$0")/adamw-recipe.sh"
 minolab=${MINOLAB:-minolab}
 out=${1:-runs/thesis}
 parts=("${@:2}")
@@ -10,7 +11,7 @@ parts=("${@:2}")
 mkdir -p "$out"
 
 measure=(--games 400)
-training=(--epochs 2 --lr 0.006 --batch-size 512)
+training=("${adamw[@]}" --epochs 2 --lr 0.006 --batch-size 512)
 
 # 15 against 11 features, and full against reduced input at simulation 0 and 1.
 heuristics() {
@@ -45,8 +46,8 @@ teachers() {
   local depth
   for depth in 0 1 2; do
     data "depth-$depth" "thesis,depth=$depth,shortlist=4" 500k
-    "$minolab" compare --data "$out/data-depth-$depth" --arch mlp:200x2 --seeds 3 --labels hard \
-      --epochs 4 --lr 0.006 --batch-size 512 --top-p 0.9 --rerank thesis \
+    "$minolab" compare --data "$out/data-depth-$depth" --arch mlp:200x2 --seeds 3 \
+      "${adamw[@]/soft/hard}" --epochs 4 --lr 0.006 --batch-size 512 --top-p 0.9 --rerank thesis \
       --method play --games 300 --moves 1M --out "$out/teacher-$depth"
   done
 }

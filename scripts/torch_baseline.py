@@ -157,6 +157,7 @@ def main() -> None:
         options = arguments.compile, arguments.autocast, arguments.seconds
         speed = samples_per_second(arch, batch, device, *options)
         text = f"{arch}: {speed:,.0f} samples a second, with {version}"
+        text += ", compiled" if arguments.compile else ""
         print(json.dumps({"per_second": speed, "torch": version}) if arguments.json else text)
 
 

@@ -99,7 +99,7 @@ fn tune_survives() {
 fn train_survives() {
     survives(
         &Lab::with_data(),
-        "train --data data --arch mlp:64x2 --epochs 12 --batch-size 64 --memory-limit 400k --patience 0",
+        "train --data data --arch mlp:64x2 --epochs 12 --batch-size 64 --memory-limit 400k --patience 0 --averaging 0.1",
         4,
         &["model.safetensors", "metrics.jsonl"],
     );

@@ -23,6 +23,7 @@ mod kept;
 mod learners;
 mod pipeline;
 mod points;
+mod recipes;
 mod reports;
 mod search;
 #[cfg(unix)]

@@ -62,7 +62,7 @@ options! {
         weight_decay: f32 = 0.1,
         /// What weight decay acts on
         decay: Decay = Decay::Matrices,
-        /// Keep a moving average of the weights, which moves this share of the way to them at each step [default: none]
+        /// Keep a moving average of the weights, which moves this share of the way to them at each step; 0 keeps none [default: 0]
         #[arg(value_name = "SHARE", value_parser(crate::settings::fraction))]
         averaging: f32,
         /// The largest norm of a step's gradient; 0 does not clip
@@ -90,7 +90,7 @@ impl Recipe {
         within("--adam-betas", self.adam_betas.0, 0.0..=0.9999)?;
         within("--adam-betas", self.adam_betas.1, 0.0..=0.99999)?;
         within("--weight-decay", self.weight_decay, 0.0..=10.0)?;
-        within("--averaging", self.averaging.unwrap_or(1.0), 1e-4..=1.0)?;
+        within("--averaging", self.averaging_share().unwrap_or(1.0), 1e-4..=1.0)?;
         within("--clip-norm", self.clip_norm, 0.0..=1e6)?;
         require!(
             self.memory_limit >= 100_000,
@@ -109,6 +109,11 @@ impl Recipe {
             self.labels = Labels::Soft;
         }
         self
+    }
+
+    /// How far the average of the weights moves at each step, if it keeps one.
+    pub(super) fn averaging_share(&self) -> Option<f32> {
+        self.averaging.filter(|&share| share != 0.0)
     }
 
     /// How its steps are taken, at this peak `rate`.

@@ -109,3 +109,67 @@ impl Method {
         Skipping::new(tiled, layer, source, target).map_or_else(Self::Tiled, Self::Skipping)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use rand::RngExt;
+
+    use super::{super::kernels::floats_mut, *};
+    use crate::{
+        game::{Purpose, samples},
+        network::{Plane, Program, program::Init},
+    };
+
+    fn is_near(found: &[f32], expected: &[f32]) -> bool {
+        let largest = expected.iter().fold(0.0f32, |largest, own| largest.max(own.abs()));
+        found.iter().zip(expected).all(|(a, b)| (a - b).abs() <= 1e-4 * largest)
+    }
+
+    proptest! {
+        #![proptest_config(samples::config(60))]
+        /// Padding is compared too, since the next layer reads it.
+        #[test]
+        fn the_quickest_kernels_equal_the_tiled_ones(kind in 0..5, height in 4usize..=24, channels in 1usize..140, outputs in 1usize..140, boards in 1usize..300, seed: u64) {
+            let (rows, columns, boards) = match kind { 0 => (1, 1, boards), 1 => (1, 10, boards / 8 + 1), _ => (height, 10, boards / 100 + 1) };
+            let mut program = Program::new(1);
+            let planes = program.planes(rows, columns, |_, _| vec![Plane::Constant(true); channels]);
+            let from = if kind == 4 { planes } else { program.relu(planes) };
+            let to = match kind {
+                0 | 2 => program.linear("", from, outputs, Init::Gain(1.0)),
+                _ => program.convolution("", from, (rows.min(3), 3), outputs, Init::Gain(1.0)),
+            };
+            let (layouts, layer) = (Layout::of_each_value(&program, boards + 1, true), &program.layers[0]);
+            let (input, output) = (&layouts[from], &layouts[to]);
+            let mut generator = Purpose::Probe.stream(seed, 0);
+            let parameters: Vec<f32> = (0..program.parameter_count()).map(|_| generator.random_range(-1.0..1.0)).collect();
+            let [values, plus, gradient] = [input, output, output].map(|layout| {
+                let mut lines = layout.blank();
+                for &start in layout.cells(boards) {
+                    floats_mut(&mut lines)[start..][..layout.shape.channels].fill_with(|| generator.random_range(-1.0f32..1.0).max(0.0));
+                }
+                lines
+            });
+            let tiled = || Tiled::new(layer, &parameters, input, true, 0.0);
+            let plain = |tiled, is_forward| Product { layer: layer.clone(), method: Method::Tiled(tiled), is_forward };
+
+            let [found, expected] = [Product::forward(tiled(), layer, program.ops[from], (input, output)), plain(tiled(), true)].map(|product| {
+                let (mut out, mut weights) = (output.blank(), vec![1.0; layer.weights.len()]);
+                product.apply((input, &values), Some(&plus), (output, &mut out), boards);
+                product.add_weight_gradient((input, &values), (output, &gradient), boards, &mut weights);
+                (out, weights)
+            });
+            prop_assert!(is_near(floats(&found.0), floats(&expected.0)) && is_near(&found.1, &expected.1));
+            // The planes get no gradient.
+            if from != planes {
+                let both = [Product::backward(layer, &parameters, (input, output), true), plain(Tiled::transposed(layer, &parameters, input, output), false)];
+                let [found, expected] = both.map(|product| {
+                    let mut out = values.clone();
+                    product.apply((output, &gradient), None, (input, &mut out), boards);
+                    out
+                });
+                prop_assert!(is_near(floats(&found), floats(&expected)));
+            }
+        }
+    }
+}

@@ -177,9 +177,11 @@ impl Skipping {
     ) {
         let (all, strips) = (&self.product.weights, &strips[..N]);
         let depth = all.len() / self.product.places.len();
-        let weights: [_; N] = array::from_fn(|n| {
-            &all[strips[n].line * depth + strips[n].row + block.first..][..block.length]
-        });
+        let mut weights = [[Line::default(); N]; WORD];
+        for (n, strip) in strips.iter().enumerate() {
+            let own = &all[strip.line * depth + strip.row + block.first..][..block.length];
+            weights.iter_mut().zip(own).for_each(|(row, line)| row[n] = *line);
+        }
         for (row, &word) in words.iter().enumerate().filter(|&(_, &word)| word != 0) {
             for line in 0..WORD / LANES {
                 prefetch(values, from.start(row + 1) + line * LANES);
@@ -188,7 +190,7 @@ impl Skipping {
                 prefetch(out, (to.start(row) / LANES).wrapping_add_signed(strip.place));
             }
             let values = &values[from.start(row)..][..block.length];
-            let sums = sum_marked(simd, word, (values, 1), (weights, 1));
+            let sums = sum_marked(simd, word, (values, 1), &weights);
             for (sum, strip) in sums.into_iter().zip(strips) {
                 let out = &mut out[(to.start(row) / LANES).wrapping_add_signed(strip.place)];
                 out.store(out.load(simd) + sum);
@@ -231,11 +233,12 @@ impl Skipping {
         (out, outputs): (&mut [f32], usize),
         strips: &[Strip],
     ) {
-        let (strips, pitch) = (&strips[..N], to.pitch / LANES);
-        let terms: [_; N] = array::from_fn(|n| {
-            let first = (to.first / LANES).wrapping_add_signed(strips[n].place);
-            &gradient[first..][..(to.count - 1) * pitch + 1]
-        });
+        let (strips, mut terms) = (&strips[..N], [[Line::default(); N]; WORD]);
+        for (row, terms) in terms[..to.count].iter_mut().enumerate() {
+            for (term, strip) in terms.iter_mut().zip(strips) {
+                *term = gradient[(to.start(row) / LANES).wrapping_add_signed(strip.place)];
+            }
+        }
         for (block, words) in self.blocks.iter().zip(words) {
             for (input, &word) in words.iter().enumerate().filter(|&(_, &word)| word != 0) {
                 for strip in strips {
@@ -245,7 +248,7 @@ impl Skipping {
                     );
                 }
                 let values = &values[from.first + block.offset + input..];
-                let sums = sum_marked(simd, word, (values, from.pitch), (terms, pitch));
+                let sums = sum_marked(simd, word, (values, from.pitch), &terms);
                 for (sum, strip) in sums.into_iter().zip(strips) {
                     let row = &mut out[(strip.row + block.first + input) * outputs..][..outputs];
                     add_line(sum, &mut row[strip.line * LANES..]);
@@ -343,21 +346,21 @@ fn words_down(values: &[f32], rows: Spaced) -> [u64; LANES] {
     array::from_fn(|lane| u64::from(halves[1][lane]) << (WORD / 2) | u64::from(halves[0][lane]))
 }
 
-/// The sum, over the numbers that `word` marks, of that value times that line of each strip. Each of the
-/// two comes with the distance from one to the next.
+/// The sum, over the numbers that `word` marks, of that value times that row. The values are `apart` from
+/// one to the next. The rows are a copy, so that they lie together in the nearest cache.
 #[inline(always)]
 fn sum_marked<S: Simd, const N: usize>(
     simd: S,
     mut word: u64,
     (values, apart): (&[f32], usize),
-    (strips, lines_apart): ([&[Line]; N], usize),
+    rows: &[[Line; N]; WORD],
 ) -> [f32x16<S>; N] {
     let mut sums = [f32x16::splat(simd, 0.0); N];
     while word != 0 {
         let at = word.trailing_zeros() as usize;
         let value = values[at * apart];
-        for (sum, strip) in sums.iter_mut().zip(strips) {
-            *sum = strip[at * lines_apart].load(simd).mul_add(value, *sum);
+        for (sum, line) in sums.iter_mut().zip(&rows[at]) {
+            *sum = line.load(simd).mul_add(value, *sum);
         }
         word &= word - 1;
     }
