@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from ._families import CallState, Registered, Size, current, within
+from ._families import FAMILIES, CallState, Registered, Size, current, within
 from ._news import News, OnMetrics
 from ._request import Request, device_and_threads
 from ._running import Outcome, run
@@ -208,6 +208,10 @@ def calling(
     if executor is None:
         return within(CallState(*settings))
     workers = _as_executor(executor)
+    if FAMILIES:
+        # A pool forks at its first job. Later in the call, the forks would keep its folder's locks.
+        versions([])
+        workers.submit(int)
 
     def ask_worker(family: Registered, size: Size, name: str) -> Any:
         parcel = _Parcel((family, size, name, settings, versions([family.build])))

@@ -99,6 +99,6 @@ mod tests {
         };
         let all = [Rules::default(), modern].map(fixed_positions).concat();
         let text = to_json(&all.iter().map(seen).collect::<Vec<_>>()).to_string();
-        assert_eq!(&checksum(text.as_bytes())[..12], "PINNED");
+        assert_eq!(&checksum(text.as_bytes())[..12], "6e845f78f7f4");
     }
 }
