@@ -36,6 +36,7 @@ from ._families import Registered
 # A count or a share may be spelt as on the command line, such as "2M" or "5%".
 KINDS = {"switch": "bool", "count": "float | str", "number": "float | str", "text": "str"}
 SPECIAL = {
+    "adam_betas": "str | tuple[float, float]",
     "arch": "str | Registered",
     "family": "str | Registered",
     "device": "Any",

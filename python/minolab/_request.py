@@ -140,6 +140,8 @@ class Request:
                 value = value.split("+")
             if value is None:
                 return "default"
+            if key == "adam_betas":
+                return self._text(key, flag, value)
             return "+".join(self._text(key, flag, own) for own in each(value))
 
         return [f"{flag.name}={text(value)}" for value in each(values)] or [f"{flag.name}="]
@@ -147,6 +149,8 @@ class Request:
     def _text(self, key: str, flag: Flag, value: Any) -> str:
         if flag.names_an_agent:
             return self._agent(value, key in RULING)
+        if key == "adam_betas" and not isinstance(value, str):
+            return ",".join(map(str, each(value)))
         if isinstance(value, Registered):
             if self._given_families.setdefault(value.name, value) is not value:
                 raise ValueError(f"two families are called {value.name}; give each its own name")

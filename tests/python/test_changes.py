@@ -147,7 +147,7 @@ def normed(width, layers, inputs):
     return nn.Sequential(nn.Linear(inputs, 40), nn.BatchNorm1d(40))
 
 
-FORMER = dict(labels="soft", schedule="one-cycle", decay="all")
+FORMER = dict(weight_decay=0.01, labels="soft", schedule="one-cycle", decay="all")
 
 
 @pytest.mark.parametrize(

@@ -302,7 +302,7 @@ def test_an_option_may_be_a_word_or_a_pair_and_may_change_shapes(data, tmp_path)
 
 def test_flags_that_an_own_optimiser_would_ignore_are_refused(data, tmp_path):
     family = Family("own", TwoHeads, optimizer=two_optimizers, loss=two_losses)
-    idle = dict(optimizer="muon", momentum=0.5, adam_betas="0.9,0.9", weight_decay=0, decay="all")
+    idle = dict(optimizer="muon", momentum=0.5, adam_betas=(0.9, 0.9), weight_decay=0, decay="all")
     for key, value in idle.items():
         refusal = f"--{key.replace('_', '-')} does nothing with own's own optimiser, RMSprop"
         for stage, flags in [

@@ -30,7 +30,7 @@ def losses(run, key="train_loss"):
         {},
         {"head": "afterstate", "clip_norm": 0.05},
         {"arch": "columns:8x2", "input": "columns", "weight_decay": 1, "momentum": 0.8},
-        {"optimizer": "adamw", "weight_decay": 1, "decay": "all", "adam_betas": "0.8,0.9"},
+        {"optimizer": "adamw", "weight_decay": 1, "decay": "all", "adam_betas": (0.8, 0.9)},
         {"optimizer": "sgd", "weight_decay": 1, "labels": "hard"},
     ],
 )
