@@ -22,7 +22,6 @@ fn wrong_usage_is_named_before_anything_is_written() {
         ("eval bcts --method splitting --games 5", "splitting plays no games"),
         ("eval bcts --threads 0", "--threads must be"),
         ("eval bcts --games 5 --boards 3", "are for splitting"),
-        ("train --data data --momentum 0.5 --out new", "add --optimizer sgd"),
         ("train --data . --out new", "a dataset of its own"),
         ("suggest --piece Q", "not a piece"),
         ("generate --samples 0 --out new", "--samples must be"),

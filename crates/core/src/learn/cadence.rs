@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use super::plan::Plan;
-use crate::device::Device;
+use crate::{device::Device, engine::Optimizer, network::Part};
 
 /// About how far apart records are, at most, on two cores.
 const INTERVAL: Duration = Duration::from_secs(2);
@@ -15,6 +15,8 @@ const RECORDS: (u64, u64) = (50, 10_000);
 /// Two cores train on a sample in about this many seconds, and this many more for each
 /// multiply-add of its forward pass.
 const SAMPLE_SECONDS: (f64, f64) = (3e-6, 1.5e-10);
+/// And Muon takes about this many for each step, times a matrix's size and its shorter side.
+const MUON_SECONDS: f64 = 1.5e-10;
 
 pub(super) struct Cadence {
     every: u64,
@@ -61,7 +63,13 @@ fn every(plan: &Plan) -> u64 {
     let blueprint = &plan.model.blueprint;
     let boards = blueprint.boards_in_sample();
     let board = SAMPLE_SECONDS.0 + SAMPLE_SECONDS.1 * blueprint.work() as f64;
-    let steps = INTERVAL.as_secs_f64() / (board * (boards * plan.batch_size) as f64);
+    let mut step = board * (boards * plan.batch_size) as f64;
+    if plan.descent.optimizer == Optimizer::Muon {
+        for (rows, columns) in blueprint.parts().iter().filter_map(Part::for_muon) {
+            step += MUON_SECONDS * (rows * columns * rows.min(columns)) as f64;
+        }
+    }
+    let steps = INTERVAL.as_secs_f64() / step;
     (steps as u64).min(longest(plan.steps)).max(plan.steps.div_ceil(RECORDS.1))
 }
 
