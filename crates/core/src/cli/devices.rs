@@ -88,9 +88,10 @@ fn describe(all: &[Parity]) -> String {
     let backups = all.iter().filter_map(|parity| parity.backup_error).reduce(f32::max);
     let backups = backups.map_or(String::new(), |error| format!(", backups within {error:.0e}"));
     format!(
-        "{word}: outputs within {:.0e}, gradients within {:.0e}, ten steps within {:.0e}{backups}",
+        "{word}: outputs within {:.0e}, gradients within {:.0e}, ten steps within {:.0e}, Muon within {:.0e}{backups}",
         worst(|parity| parity.output_error),
         worst(|parity| parity.gradient_error),
-        worst(|parity| parity.steps_error)
+        worst(|parity| parity.steps_error),
+        worst(|parity| parity.muon_error.unwrap_or_default())
     )
 }

@@ -88,17 +88,6 @@ impl Update {
         !matches!(self.rule, Rule::Sgd { .. })
     }
 
-    /// The rate, what decay keeps, and then Adam's two scales or SGD's momentum.
-    pub(crate) fn constants(self) -> [f32; 4] {
-        match self.rule {
-            Rule::Adam { first_scale, second_scale }
-            | Rule::Muon { first_scale, second_scale, .. } => {
-                [self.rate, self.keep, first_scale, second_scale]
-            }
-            Rule::Sgd { momentum } => [self.rate, self.keep, momentum, 0.0],
-        }
-    }
-
     /// Takes this step down `gradient`. The first `first_layer` parameters take the whole rate.
     ///
     /// The `state` that [`Family::engine`](super::Family::engine) is given knows which parameters are
@@ -126,7 +115,7 @@ impl Update {
         });
         let (mut rest, mut pieces) = (state.buffers(), Vec::new());
         for part in parts.iter() {
-            let matrix = part.for_muon().filter(|_| matches!(self.rule, Rule::Muon { .. }));
+            let matrix = self.matrix(part);
             let mut start = part.place.start;
             while start < part.place.end {
                 let mut end = part.place.end;
@@ -169,6 +158,19 @@ impl Update {
     pub(crate) fn for_part(self, part: &Part) -> Self {
         let decays = self.decay == Decay::All || part.rows.is_some();
         Self { keep: if decays { self.keep } else { 1.0 }, ..self }
+    }
+
+    /// The shares of the rate and of the decay that `part` takes, in the first layer or a later one. They
+    /// are the same at every step of a run.
+    pub(crate) fn shares(self, part: &Part, is_first: bool) -> [f32; 2] {
+        let whole = Self { rate: 1.0, keep: 0.0, ..self };
+        let own = if is_first { whole } else { whole.later() }.for_part(part);
+        [own.rate, 1.0 - own.keep]
+    }
+
+    /// The rows and columns of `part`, if this update gives it to Muon.
+    pub(crate) fn matrix(self, part: &Part) -> Option<(usize, usize)> {
+        part.for_muon().filter(|_| matches!(self.rule, Rule::Muon { .. }))
     }
 
     /// What clipping multiplies a gradient by, given the sum of its squares.

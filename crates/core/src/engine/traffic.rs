@@ -43,7 +43,7 @@ pub struct Profile {
     pub parts: usize,
     /// The most samples, cells or partial sums that one thread adds up.
     pub longest_sum: usize,
-    /// The fewest threads that work in a workgroup of any kernel of ours, scalar ones apart.
+    /// The fewest threads that work in a workgroup of any kernel of ours, but for Muon's and scalar ones.
     pub fewest_working_threads: Option<usize>,
     /// The bytes that the gradient of the layers on one-hot inputs writes and then reads again.
     pub sparse_gradient_bytes: Option<usize>,

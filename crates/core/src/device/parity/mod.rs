@@ -2,9 +2,11 @@
 
 mod case;
 mod distance;
+mod step;
 
 pub(crate) use case::{Case, SGD};
 pub(crate) use distance::{error, gradient_error, score_error};
+pub(crate) use step::{MUON, Step, muon_error};
 
 use serde::Serialize;
 
@@ -13,7 +15,7 @@ use crate::{
     Error, Result,
     agent::NetworkAgent,
     dataset::Synthetic,
-    engine::{CpuEngine, Descent, Dtype},
+    engine::{CpuEngine, Descent, Dtype, Optimizer},
     error::failure,
     game::{Dealer, Overflow, Purpose, Rules},
     network::{self, Architecture, Blueprint, Head, Model},
@@ -22,7 +24,7 @@ use crate::{
 /// The largest difference that rounding explains, as a share of the values' size.
 pub(crate) const TOLERANCE: f32 = 1e-3;
 /// The same where rounding is magnified: in a large network it turns a few ReLUs on or off, and
-/// Adam takes whole steps along gradients that are nearly 0.
+/// Adam and Muon take whole steps along gradients that are nearly 0.
 const LOOSE_TOLERANCE: f32 = 2e-2;
 /// The same for a layer's gradient in half precision. Its 11 bits turn many more ReLUs.
 pub(crate) const HALF_TOLERANCE: f32 = 5e-2;
@@ -36,6 +38,8 @@ pub(crate) struct Parity {
     pub gradient_error: f32,
     /// In the change that ten steps make to the parameters, and in their loss.
     pub steps_error: f32,
+    /// In the change that a step of Muon makes to a matrix.
+    pub muon_error: Option<f32>,
     /// In the log risks that self-play finds, for a risk network on a wgpu device.
     pub backup_error: Option<f32>,
     pub matches: bool,
@@ -47,9 +51,14 @@ pub(crate) fn check_parity(
     device: &Device,
     backup_error: impl Fn(&Device, &Blueprint) -> Result<Option<f32>>,
 ) -> Result<Vec<Parity>> {
+    let with_muon = |blueprint: &Blueprint| -> Result<Parity> {
+        let (parity, error) = (compare(device, blueprint, 37, 0)?, muon_on(device, blueprint)?);
+        let matches = parity.matches && error < LOOSE_TOLERANCE;
+        Ok(Parity { muon_error: Some(error), matches, ..parity })
+    };
     if device.dtype == Dtype::F16 {
         // Only large layers run in half precision.
-        let check = |arch: &str| compare(device, &small(arch.parse()?, Head::Policy)?, 37, 0);
+        let check = |arch: &str| with_muon(&small(arch.parse()?, Head::Policy)?);
         return ["mlp:70,66", "resnet:65x2"].into_iter().map(check).collect();
     }
     let mlp = "mlp:70,13".parse::<Architecture>()?;
@@ -60,8 +69,7 @@ pub(crate) fn check_parity(
     let rules = blueprints[0].rules.with_dealer(Dealer::Bag, 1)?.with_hold(true);
     blueprints.push(Blueprint::new("columns:9x2".parse()?, None, Head::Policy, rules)?);
     let check = |blueprint| {
-        let (parity, backup_error) =
-            (compare(device, &blueprint, 37, 0)?, backup_error(device, &blueprint)?);
+        let (parity, backup_error) = (with_muon(&blueprint)?, backup_error(device, &blueprint)?);
         let matches = parity.matches && backup_error.is_none_or(|error| error < TOLERANCE);
         Ok(Parity { backup_error, matches, ..parity })
     };
@@ -88,9 +96,20 @@ pub(crate) fn check_run(
     let rows = batch.min(if blueprint.head == Head::Afterstate { 5 } else { 31 });
     let Some(device) = &to_check(device) else { return Ok(()) };
     if !blueprint.arch.has_kernels() {
-        return check_outputs(device, blueprint, rows);
+        check_outputs(device, blueprint, rows)?;
+        if !device.is_wgpu() || descent.optimizer != Optimizer::Muon {
+            return Ok(());
+        }
+        // Burn's Muon is the same for any module, and the CPU's kernels can follow an MLP's.
+        let mlp = format!("mlp:{}x2", blueprint.dimensions().width).parse()?;
+        let error = muon_on(&device.for_network(blueprint)?, &small(mlp, Head::Policy)?)?;
+        let agrees = error < LOOSE_TOLERANCE;
+        return agrees.then_some(()).ok_or_else(|| differs(device, "steps of Muon", blueprint));
     }
-    let agrees = |seed| {
+    // These alone choose the kernels. The run's own rate may be too small to show in a step.
+    let Descent { optimizer, clip_norm, .. } = descent;
+    let update = Descent { optimizer, clip_norm, ..MUON }.at(0, 1);
+    let fault = |seed| {
         let case = Case::new(blueprint, rows, seed);
         let on_cpu = |samples| {
             case.gradient(&mut CpuEngine::new(blueprint, case.state()), samples, false, SGD)
@@ -103,20 +122,21 @@ pub(crate) fn check_run(
                 *all += share * (own - *all);
             }
         }
-        // Only the whole batch's gradient may be clipped, so the step comes last.
-        let mut stepped = case.state();
-        descent.at(0, 1).apply(&mut stepped, &expected, 0);
+        let scale = update.clipping(expected.iter().map(|&term| f64::from(term).powi(2)).sum());
+        expected.iter_mut().for_each(|term| *term *= scale);
         let mut engine = device.start(blueprint, case.state())?;
-        let found =
-            case.gradient(&mut *engine, batch, device.makes_moves_under(blueprint.rules), descent)?;
+        let raw = device.makes_moves_under(blueprint.rules);
+        let found = Step::take(&case, &mut *engine, (batch, raw), update)?;
         let tolerance = if device.dtype == Dtype::F16 { HALF_TOLERANCE } else { LOOSE_TOLERANCE };
-        Ok(gradient_error(blueprint, stepped.buffers().first, &found) < tolerance)
+        Ok(if gradient_error(blueprint, &expected, &found.gradient) >= tolerance {
+            Some("gradient")
+        } else {
+            (found.muon_error >= LOOSE_TOLERANCE).then_some("steps of Muon")
+        })
     };
     // A fault fails on any data, and a ReLU on the edge does not.
-    match device.run(|| Ok(agrees(0)? || agrees(1)?))? {
-        true => Ok(()),
-        false => Err(differs(device, "gradient", blueprint)),
-    }
+    let wrong = device.run(|| fault(0)?.map_or(Ok(None), |_| fault(1)))?;
+    wrong.map_or(Ok(()), |results| Err(differs(device, results, blueprint)))
 }
 
 /// The error of a device that gives the wrong `results`.
@@ -137,10 +157,21 @@ fn check_outputs(device: &Device, blueprint: &Blueprint, rows: usize) -> Result<
     }
 }
 
+/// How far a device's steps of Muon are from the CPU's.
+fn muon_on(device: &Device, blueprint: &Blueprint) -> Result<f32> {
+    let (device, case) = (&to_check_or_fail(device)?, Case::new(blueprint, 37, 0));
+    let raw = device.makes_moves_under(blueprint.rules);
+    device.run(|| muon_error(&case, &mut *device.start(blueprint, case.state())?, raw))
+}
+
 /// What is set against the CPU's kernels: `device`, or Burn if `device` is those kernels.
 fn to_check(device: &Device) -> Option<Device> {
     let is_standard = device.kind == DeviceKind::Cpu && device.engine() == EngineChoice::Kernels;
     if is_standard { Device::twin() } else { Some(device.clone()) }
+}
+
+fn to_check_or_fail(device: &Device) -> Result<Device> {
+    to_check(device).ok_or_else(|| failure!("this build has no Burn to check it against"))
 }
 
 fn small(arch: Architecture, head: Head) -> Result<Blueprint> {
@@ -154,8 +185,7 @@ pub(crate) fn compare(
     samples: usize,
     seed: u64,
 ) -> Result<Parity> {
-    let device =
-        &to_check(device).ok_or_else(|| failure!("this build has no Burn to check it against"))?;
+    let device = &to_check_or_fail(device)?;
     let case = Case::new(blueprint, 3 * samples + 1, seed);
     let positions: Vec<_> = case.examples.iter().map(|example| example.position).collect();
     let inputs = blueprint.encode_positions(&positions);
@@ -180,6 +210,7 @@ pub(crate) fn compare(
             output_error,
             gradient_error,
             steps_error,
+            muon_error: None,
             backup_error: None,
             matches: output_error < TOLERANCE && gradient_error < gradients && steps_error < steps,
         })

@@ -22,7 +22,7 @@ pub(crate) struct Workgroup {
     /// The samples, boards, quads or other items of work that they take between them.
     pub items: usize,
     /// The fewest of them that have a share of the work, in any workgroup but those at the end of
-    /// a batch. `None` for a kernel that only looks after a scalar.
+    /// a batch. `None` for a kernel that only looks after a scalar, or that is compiled for no shape.
     pub working: Option<usize>,
 }
 

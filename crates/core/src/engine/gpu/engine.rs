@@ -18,7 +18,7 @@ use super::{
 use crate::{
     Result,
     dataset::Packed,
-    engine::{Batch, Dtype, Engine, Profile, State, Update, batch::Form},
+    engine::{Batch, Buffers, Dtype, Engine, Profile, State, Update, batch::Form},
     guard,
     network::Blueprint,
 };
@@ -26,9 +26,12 @@ use crate::{
 /// About the most work that is queued, so that progress, checkpoints and Ctrl-C keep up.
 const QUEUED: Duration = Duration::from_millis(100);
 
+/// The loss scale's name in a [`State`].
+pub(super) const LOSS_SCALE: &str = "loss_scale";
+
 pub(crate) struct GpuEngine {
     network: Arc<Network>,
-    state: State<Handle>,
+    state: Buffers<Handle>,
     /// Made for the first batches, and again if later ones do not fit.
     step: Option<Step>,
     /// `None` once a step has been taken.
@@ -44,9 +47,15 @@ pub(crate) struct GpuEngine {
 /// fresh device.
 struct Start {
     state: State,
-    /// The loss scale that a checkpoint held.
-    scale: Option<Vec<f32>>,
     supplier: Option<MakeSupplier>,
+}
+
+impl Start {
+    /// The loss scale that a checkpoint held.
+    fn scale(&self) -> Option<Vec<f32>> {
+        let floats = self.state.tensors.get(LOSS_SCALE)?.floats()?;
+        (floats.len() == first_scale(1).len()).then(|| floats.into())
+    }
 }
 
 /// The steps that the device is told of together.
@@ -70,10 +79,12 @@ impl GpuEngine {
     pub fn new(gpu: Arc<Gpu>, blueprint: &Blueprint, state: State, dtype: Dtype) -> Self {
         let network = Arc::new(Network::with_dtype(gpu, blueprint, dtype));
         Self {
-            state: network.gpu.enter(|| state.clone().map(|values| network.upload(&values))),
+            state: network
+                .gpu
+                .enter(|| state.clone().into_buffers().map(|values| network.upload(&values))),
             network,
             step: None,
-            start: Some(Start { state, scale: None, supplier: None }),
+            start: Some(Start { state, supplier: None }),
             taken: 0,
             counted: 0,
             loss: 0.0,
@@ -188,7 +199,7 @@ impl GpuEngine {
                 gpu.write(own, 0, words.clone());
             }
             if let Some((scale, start)) = network.scale.as_ref().zip(self.start.as_ref()) {
-                gpu.write(scale, 0, start.scale.clone().unwrap_or_else(|| first_scale(*samples)));
+                gpu.write(scale, 0, start.scale().unwrap_or_else(|| first_scale(*samples)));
             }
             step.plan(gpu, self.taken, updates, picks);
             self.step = Some(step);
@@ -258,24 +269,18 @@ impl Engine for GpuEngine {
     }
 
     fn state(&self) -> Result<State> {
-        let download = |buffer| self.network.gpu.enter(|| self.network.download(buffer));
-        let (parameters, State { first, second, .. }) = (self.parameters()?, &self.state);
-        Ok(State { parameters, first: download(first)?, second: download(second)? })
-    }
-
-    fn extra_state(&self) -> Result<Vec<f32>> {
-        let gpu = &self.network.gpu;
-        match (&self.network.scale, &self.start) {
-            (Some(scale), None) => gpu.enter(|| gpu.read(scale))(),
-            (Some(_), Some(start)) => Ok(start.scale.clone().unwrap_or_default()),
-            (None, _) => Ok(Vec::new()),
+        if let Some(start) = &self.start {
+            return Ok(start.state.clone());
         }
-    }
-
-    fn restore_extra_state(&mut self, scale: Vec<f32>) {
-        if let Some(start) = &mut self.start {
-            start.scale = Some(scale).filter(|scale| scale.len() == first_scale(1).len());
+        let Network { gpu, scale, .. } = &*self.network;
+        let download = |buffer| gpu.enter(|| self.network.download(buffer));
+        let (parameters, Buffers { first, second, .. }) = (self.parameters()?, &self.state);
+        let buffers = Buffers { parameters, first: download(first)?, second: download(second)? };
+        let mut state = State::from(buffers);
+        if let Some(scale) = scale {
+            state.tensors.insert(LOSS_SCALE.into(), gpu.enter(|| gpu.read(scale))()?.into());
         }
+        Ok(state)
     }
 
     fn profile(self: Box<Self>) -> Option<Profile> {

@@ -10,21 +10,22 @@ use super::{
     compile::Kernel,
     context::Recording,
     kernels::{
-        WIDE_GROUP,
         halves::{Rescale, STEPS_TO_GROW},
         loss::Loss,
         optimizer::{
-            AVERAGING_SHARE, CLIP_NORM, Descend, LATER, LOSSES, Measure, STEP_WORDS, STEPS,
+            AVERAGING_SHARE, BETAS, CLIP_NORM, KEEP, LOSSES, MOMENTUM, RATE, SCALES, STEP_WORDS,
+            STEPS,
         },
         round::ROUND_WORDS,
         samples::Fetch,
     },
+    optimizer::Optimizer,
     parts::Parts,
     rows::{Picks, Rows},
 };
 use crate::{
     Result,
-    engine::{Profile, State, Update},
+    engine::{Buffers, Profile, Rule, Update},
 };
 
 /// Steps whose losses the device holds.
@@ -45,11 +46,10 @@ pub(super) struct Step {
     pub feed: Feed,
     pub batch: usize,
     pub parts: Parts,
-    descend: Descend,
+    optimizer: Optimizer,
     /// The steps that the schedule has room for.
     pub room: usize,
     pub schedule: Handle,
-    layers: Handle,
     pub partials: Handle,
     /// A row for each of [`HELD_LOSSES`] steps, used in turn.
     pub losses: Handle,
@@ -61,24 +61,33 @@ fn losses_in_part(network: &Network, parts: &Parts) -> usize {
     parts.samples.div_ceil(Loss(network.outputs).workgroup().items)
 }
 
+/// The words of a step that come from its `update`.
+fn constants(update: &Update) -> [f32; STEP_WORDS] {
+    let mut own = [0.0; STEP_WORDS];
+    (own[RATE], own[KEEP]) = (update.rate, update.keep);
+    own[CLIP_NORM] = update.clip_norm.unwrap_or_default();
+    [own[BETAS], own[BETAS + 1]] = update.betas;
+    [own[MOMENTUM], own[SCALES], own[SCALES + 1]] = match update.rule {
+        Rule::Muon { momentum, first_scale, second_scale } => [momentum, first_scale, second_scale],
+        Rule::Adam { first_scale, second_scale } => [0.0, first_scale, second_scale],
+        Rule::Sgd { momentum } => [momentum, 0.0, 0.0],
+    };
+    own
+}
+
 impl Step {
     pub fn new(network: &Network, feed: Feed, batch: usize, updates: &[Update]) -> Result<Self> {
         let (gpu, parts, room) = (&network.gpu, network.parts(batch)?, updates.len());
-        let layers = network.places.iter().zip(&parts.spans);
-        let layers = layers.flat_map(|(place, spans)| [place.start, spans.start, spans.count]);
-        let layers = layers.chain([network.quads()]).map(|word| word as u32).collect();
         let supplied = matches!(feed, Feed::Supplied(_));
-        let (adam, clips) = (updates[0].is_adam(), updates[0].clip_norm.is_some());
         let losses_in_step = batch.div_ceil(parts.samples) * losses_in_part(network, &parts);
         Ok(Self {
             recording: None,
             feed,
             batch,
-            descend: Descend { adam, clips, averages: supplied },
+            optimizer: Optimizer::new(network, &parts.spans, updates[0], supplied)?,
             room,
             schedule: gpu
                 .empty(STEPS + room * (STEP_WORDS + if supplied { ROUND_WORDS } else { batch })),
-            layers: gpu.upload::<u32>(layers),
             partials: gpu.dedicated(4 * parts.partials),
             losses: gpu.upload(vec![0.0f32; HELD_LOSSES * losses_in_step]),
             losses_in_step,
@@ -90,12 +99,9 @@ impl Step {
     pub fn plan(&self, gpu: &Gpu, first: u64, updates: &[Update], picks: &[u32]) {
         let (mut words, mut rounds) = (vec![0; STEPS], Vec::new());
         for (step, update) in (first..).zip(updates) {
-            let mut own = [0; STEP_WORDS];
-            own[..LOSSES].copy_from_slice(&update.constants().map(f32::to_bits));
-            own[LATER..].copy_from_slice(&update.later().constants().map(f32::to_bits)[..2]);
+            let mut own = constants(update).map(f32::to_bits);
             let row = (step % HELD_LOSSES as u64) as usize;
             own[LOSSES] = (row * self.losses_in_step) as u32;
-            own[CLIP_NORM] = update.clip_norm.unwrap_or_default().to_bits();
             if let Feed::Supplied(supplier) = &self.feed {
                 own[AVERAGING_SHARE] = supplier.averaging_share(step + 1).to_bits();
                 rounds.extend(supplier.round(step));
@@ -113,7 +119,7 @@ impl Step {
         STEPS + self.room * STEP_WORDS
     }
 
-    pub fn launch(&self, network: &Network, state: &State<Handle>) {
+    pub fn launch(&self, network: &Network, state: &Buffers<Handle>) {
         self.find_gradient(network, &state.parameters);
         // A buffer that the kernel was not compiled to touch can be any.
         let mut average = &self.losses;
@@ -124,22 +130,11 @@ impl Step {
         if let Some(scale) = &network.scale {
             network.gpu.launch("", (Rescale, 1), [scale, &self.schedule], [STEPS_TO_GROW]);
         }
-        let Self { layers, partials, schedule, descend, .. } = self;
-        let (gpu, quads, sums) = (&network.gpu, network.quads(), Measure::groups(network.quads()));
-        // Clipping needs a few sums of the gradient's squares first.
-        let squares = if descend.clips { gpu.empty(sums) } else { layers.clone() };
-        if descend.clips {
-            let threads = sums * WIDE_GROUP;
-            let numbers = [quads, quads.div_ceil(threads)];
-            gpu.launch("", (Measure, threads), [layers, partials, &squares], numbers);
-        }
-        let State { parameters, first, second } = state;
-        let buffers = [layers, partials, &squares, schedule, parameters, first, second, average];
-        gpu.launch("", (*descend, quads), buffers, [quads, sums]);
+        self.optimizer.launch(network, state, [&self.partials, &self.schedule, average]);
     }
 
     /// Takes the step apart. If it `runs`, it is taken once more, and each kernel is timed.
-    pub fn profile(&self, network: &Network, state: &State<Handle>, runs: bool) -> Profile {
+    pub fn profile(&self, network: &Network, state: &Buffers<Handle>, runs: bool) -> Profile {
         let (gpu, parts) = (&network.gpu, self.batch.div_ceil(self.parts.samples));
         let kernels = gpu.enter(|| {
             if runs {

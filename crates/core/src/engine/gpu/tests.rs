@@ -4,6 +4,7 @@ mod counts;
 mod faults;
 mod game;
 mod halves;
+mod muon;
 
 use std::sync::Arc;
 
@@ -187,7 +188,9 @@ fn a_long_gradient_is_clipped_as_on_the_cpu_and_a_short_one_is_not() {
         assert!(parity::gradient_error(&case.blueprint, &on_cpu(descent), &found) < 1e-4);
         assert!(engine.profile().unwrap().parts > 1);
 
-        let adam = Descent { optimizer: Optimizer::Adamw, ..descent };
-        parity::check_run(&device, &case.blueprint, 40, adam).unwrap();
+        for optimizer in [Optimizer::Adamw, Optimizer::Muon] {
+            parity::check_run(&device, &case.blueprint, 40, Descent { optimizer, ..descent })
+                .unwrap();
+        }
     }
 }

@@ -2,10 +2,7 @@
 
 use std::ops::Range;
 
-use burn::{
-    optim::{AdamWConfig, AdamWState, AdaptiveMomentumState, Optimizer, SgdConfig},
-    tensor::Tensor,
-};
+use burn::tensor::Tensor;
 
 use super::{
     Backend,
@@ -14,18 +11,18 @@ use super::{
     loaded::Loaded,
     loss::loss,
     module::{Reading, Slot, Writing},
+    optimizer::Optimizer,
 };
 use crate::{
     Result,
     engine::{
-        Batch, Engine, Rule, State, Update,
+        Batch, Buffers, Engine, State, Update,
         batches::Chunk,
         loss::{MASKED, Targets},
-        optimizer::{BETA1, BETA2, EPSILON},
     },
     error::require,
     game::Purpose,
-    network::{Blueprint, Head},
+    network::{Blueprint, Head, Part},
 };
 
 pub(crate) struct BurnEngine {
@@ -34,10 +31,10 @@ pub(crate) struct BurnEngine {
     network: Loaded,
     /// The tensors that training changes.
     trained: Vec<Trained>,
-    /// How many of their values belong to the module's first layer.
-    first_layer: usize,
     /// Their values and moments, end to end, so that the optimiser takes them all in a few launches.
-    state: State<Tensor<1>>,
+    state: Buffers<Tensor<1>>,
+    /// Made at the first step.
+    optimizer: Option<Optimizer>,
     loss: Option<Tensor<1>>,
 }
 
@@ -46,6 +43,9 @@ struct Trained {
     place: Range<usize>,
     /// The numbers of the module's tensors that are this one: its own, and any that are tied to it.
     copies: Vec<usize>,
+    /// The first of those as the optimiser sees it, and whether that is in the module's first layer. All
+    /// the copies go by these, so that they stay equal.
+    original: (Part, bool),
 }
 
 impl BurnEngine {
@@ -54,28 +54,33 @@ impl BurnEngine {
             let network = load(blueprint, &state.parameters, &backend.device.clone().autodiff());
             let (slots, tensors) = (network.module.slots(), network.module.read(Reading::Trained));
             let layer = |slot: &Slot| slot.name.rsplit_once('.').map(|(layer, _)| layer.to_owned());
-            let (mut trained, mut start, mut first_layer) = (Vec::new(), 0, 0);
-            for (slot, tensor) in slots.iter().zip(&tensors) {
-                if tensor.is_some() {
-                    let copies = (0..slots.len()).filter(|&other| slots[other].id == slot.id);
-                    let place = start..start + slot.len();
-                    trained.push(Trained { place, copies: copies.collect() });
-                    first_layer += if layer(slot) == layer(&slots[0]) { slot.len() } else { 0 };
-                }
-                start += slot.len();
+            let mut parts = blueprint.parts().into_iter();
+            let parts: Vec<_> =
+                slots.iter().map(|slot| (slot.len() > 0).then(|| parts.next()).flatten()).collect();
+            let mut trained = Vec::new();
+            for ((slot, tensor), part) in slots.iter().zip(&tensors).zip(&parts) {
+                let (Some(_), Some(Part { place, .. })) = (tensor, part) else { continue };
+                let copies: Vec<_> =
+                    (0..slots.len()).filter(|&other| slots[other].id == slot.id).collect();
+                let part = parts[copies[0]].clone().expect("copies have one shape");
+                // A layer may hold its matrix as the transpose of the one that it saves.
+                let part = Part { rows: part.rows.map(|_| slot.shape[0]), ..part };
+                let original = (part, layer(&slots[copies[0]]) == layer(&slots[0]));
+                trained.push(Trained { place: place.clone(), copies, original });
             }
             require!(!trained.is_empty(), "every parameter of {} is frozen", blueprint.arch);
             let moments = |all: &[f32]| {
                 let own = trained.iter().flat_map(|tensor| &all[tensor.place.clone()]);
                 vector(own.copied().collect(), &backend.device)
             };
-            let state = State {
+            let state = state.into_buffers();
+            let state = Buffers {
                 parameters: Tensor::cat(tensors.into_iter().flatten().collect(), 0),
                 first: moments(&state.first),
                 second: moments(&state.second),
             };
             let blueprint = blueprint.clone();
-            Ok(Self { backend, blueprint, network, trained, first_layer, state, loss: None })
+            Ok(Self { backend, blueprint, network, trained, state, optimizer: None, loss: None })
         })
     }
 
@@ -101,7 +106,7 @@ impl BurnEngine {
         }
         let loss = loss(Targets::of(&self.blueprint), outputs, targets).mul_scalar(share);
         let gradients = self.network.module.read(Reading::Gradient(&loss.backward()));
-        let of = |Trained { place, copies }: &Trained| {
+        let of = |Trained { place, copies, .. }: &Trained| {
             let parts = copies.iter().filter_map(|&copy| gradients[copy].clone());
             parts.reduce(Tensor::add).unwrap_or_else(|| Tensor::zeros([place.len()], device))
         };
@@ -123,46 +128,17 @@ impl BurnEngine {
         let [loss, gradient] = parts.reduce(add).expect("a batch has a chunk")?;
         self.loss = self.loss.take().into_iter().chain([loss]).reduce(Tensor::add);
 
-        let is_split = update.later_share != 1.0 && self.first_layer < gradient.dims()[0];
-        let later = is_split.then(|| descend(update.later(), self.state.clone(), gradient.clone()));
+        let device = &self.backend.device;
+        let tensors = self.trained.iter().map(|own| (&own.original.0, own.original.1));
+        let optimizer =
+            self.optimizer.get_or_insert_with(|| Optimizer::new(update, tensors, device));
         // With no other holder, Burn updates the moments in place.
-        let blank = Tensor::zeros([1], &self.backend.device);
-        let blank = State { parameters: blank.clone(), first: blank.clone(), second: blank };
-        let mut state = descend(update, std::mem::replace(&mut self.state, blank), gradient);
-        if let Some(State { parameters: later, .. }) = later {
-            let parts =
-                vec![state.parameters.slice(..self.first_layer), later.slice(self.first_layer..)];
-            state.parameters = Tensor::cat(parts, 0);
-        }
-        self.network.module.write(Writing::Trained(state.parameters.clone()));
-        self.state = state;
+        let blank = Tensor::zeros([1], device);
+        let blank = Buffers { parameters: blank.clone(), first: blank.clone(), second: blank };
+        self.state = optimizer.step(update, std::mem::replace(&mut self.state, blank), gradient);
+        self.network.module.write(Writing::Trained(self.state.parameters.clone()));
         Ok(())
     }
-}
-
-/// One step of Burn's optimiser. Weight decay is applied apart, since Burn's SGD couples it to the
-/// gradient, and so is SGD's momentum, which Burn gives no way to read for a checkpoint.
-fn descend(update: Update, state: State<Tensor<1>>, gradient: Tensor<1>) -> State<Tensor<1>> {
-    let gradient = match update.clip_norm {
-        Some(limit) => {
-            let norm = gradient.clone().square().sum().sqrt();
-            gradient * norm.clamp_min(limit).recip().mul_scalar(limit)
-        }
-        None => gradient,
-    };
-    let State { parameters, first, second } = state;
-    let (rate, decayed) = (update.rate.into(), parameters.mul_scalar(update.keep));
-    if let Rule::Sgd { momentum } = update.rule {
-        let first = first.mul_scalar(momentum) + gradient;
-        let (parameters, _) = SgdConfig::new().build().step(rate, decayed, first.clone(), None);
-        return State { parameters, first, second };
-    }
-    let adam = AdamWConfig::new().with_beta_1(BETA1).with_beta_2(BETA2).with_epsilon(EPSILON);
-    let before = AdamWState::new(AdaptiveMomentumState::new(update.step as usize, first, second));
-    let (parameters, after) =
-        adam.with_weight_decay(0.0).build().step(rate, decayed, gradient, Some(before));
-    let moments = after.expect("Adam has a state").momentum;
-    State { parameters, first: moments.moment_1, second: moments.moment_2 }
 }
 
 impl Engine for BurnEngine {
@@ -191,44 +167,12 @@ impl Engine for BurnEngine {
 
     fn state(&self) -> Result<State> {
         let mut state = State::new(self.parameters()?);
-        for (all, own) in
-            [(&mut state.first, &self.state.first), (&mut state.second, &self.state.second)]
-        {
+        let Buffers { first, second, .. } = state.buffers();
+        for (all, own) in [(first, &self.state.first), (second, &self.state.second)] {
             let places = self.trained.iter().flat_map(|tensor| tensor.place.clone());
             let moments = self.backend.enter(|| values(own.clone()));
             places.zip(moments).for_each(|(place, moment)| all[place] = moment);
         }
         Ok(state)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::{
-        device::parity::SGD,
-        engine::{Descent, Optimizer, Schedule},
-        game::samples,
-    };
-
-    proptest! {
-        #![proptest_config(samples::config(20))]
-        #[test]
-        fn the_cpus_fused_pass_equals_burns_optimisers(gradients in prop::collection::vec(prop::array::uniform20(-3f32..3.0), 1..6), adam: bool, clip_norm in prop::option::of(5f32..10.0)) {
-            let tensor = |values: Vec<f32>| vector(values, &Backend::flex().device);
-            let mut fused = State::new(vec![0.5; 20]);
-            let mut burns = fused.clone().map(tensor);
-            let optimizer = if adam { Optimizer::Adamw } else { Optimizer::Sgd };
-            let descent = Descent { optimizer, schedule: Schedule::Cosine, momentum: 0.9, weight_decay: 0.5, clip_norm, ..SGD };
-            for (step, gradient) in (0..).zip(gradients) {
-                let update = descent.at(step, 6);
-                let scale = update.clipping(gradient.iter().map(|&term| f64::from(term * term)).sum());
-                update.fused(State { parameters: &mut fused.parameters, first: &mut fused.first, second: &mut fused.second }, &gradient, scale);
-                burns = descend(update, burns, tensor(gradient.into()));
-            }
-            prop_assert!(values(burns.parameters).iter().zip(fused.parameters).all(|(a, b)| (a - b).abs() < 1e-4));
-        }
     }
 }

@@ -10,6 +10,7 @@ mod family;
 mod loaded;
 mod loss;
 mod module;
+mod optimizer;
 mod program;
 mod registry;
 mod transformer;

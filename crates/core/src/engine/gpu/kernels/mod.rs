@@ -16,6 +16,7 @@ pub(crate) mod game;
 pub(crate) mod halves;
 pub(crate) mod loss;
 pub(crate) mod moves;
+pub(crate) mod muon;
 pub(crate) mod norm;
 pub(crate) mod optimizer;
 pub(crate) mod product;

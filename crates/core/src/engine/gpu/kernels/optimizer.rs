@@ -4,7 +4,7 @@
 //! and a flag, each step's words, and then each step's picks of rows, or its [`round`](super::round).
 
 use super::*;
-use crate::engine::optimizer::{BETA1, BETA2, EPSILON};
+use crate::engine::optimizer::EPSILON;
 
 /// The counters. A step's first kernel copies one to the other, and its last kernel counts on, so
 /// that no kernel reads the word that it writes.
@@ -15,16 +15,35 @@ pub const SKIP: usize = 2;
 /// Where the steps' words begin.
 pub const STEPS: usize = 3;
 
-// A step's words. The four constants of its update come first.
+// A step's words.
+pub const RATE: usize = 0;
+/// What weight decay leaves of a parameter.
+pub const KEEP: usize = 1;
+/// That of SGD or of Muon.
+pub const MOMENTUM: usize = 2;
+/// Adam's two βs, and the two scales that take the bias out of its moments.
+pub const BETAS: usize = 3;
+pub const SCALES: usize = 5;
 /// The place of its losses.
-pub const LOSSES: usize = 4;
+pub const LOSSES: usize = 7;
 /// The longest that its gradient may be, if it is clipped.
-pub const CLIP_NORM: usize = 5;
+pub const CLIP_NORM: usize = 8;
 /// How far the average of the parameters follows them, if there is one.
-pub const AVERAGING_SHARE: usize = 6;
-/// The first two constants again, for the layers after the first.
-pub const LATER: usize = 7;
-pub const STEP_WORDS: usize = 9;
+pub const AVERAGING_SHARE: usize = 9;
+pub const STEP_WORDS: usize = 10;
+
+// A tensor's words in the table of tensors, which ends with the number of quads.
+pub const FIRST_QUAD: usize = 0;
+/// Its first partial sum, the quads from one to the next, and their number.
+pub const FIRST_PARTIAL: usize = 1;
+pub const PITCH: usize = 2;
+pub const SPANS: usize = 3;
+/// Its shares of a step's rate and decay.
+pub const RATE_SHARE: usize = 4;
+pub const DECAY_SHARE: usize = 5;
+/// Not 0 if Muon takes it.
+pub const TAKES_MUON: usize = 6;
+pub const TENSOR_WORDS: usize = 7;
 
 /// The step that is starting, counted from the schedule's first.
 #[cube]
@@ -42,8 +61,14 @@ pub fn first_loss(schedule: &[u32]) -> usize {
     schedule[schedule[THIS_STEP] as usize * STEP_WORDS + STEPS + LOSSES] as usize
 }
 
-/// A thread for each quad of parameters. `layers` has three words for each layer, and for one past
-/// the last: its first quad, its first partial sum, and its number of them.
+/// One of the running step's words, in each float of a quad.
+#[cube]
+fn constant(schedule: &[u32], word: usize) -> Quad {
+    Quad::new(f32::reinterpret(schedule[schedule[THIS_STEP] as usize * STEP_WORDS + STEPS + word]))
+}
+
+/// A thread for each quad of parameters. For a matrix that Muon takes, it only moves the momentum, and
+/// leaves the direction in the first partial sum for [Muon's kernels](super::muon).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Descend {
     pub adam: bool,
@@ -65,11 +90,11 @@ impl Measure {
 }
 
 kernel!(Descend => descend(
-    layers: u32, partials: Quad, squares: f32;
-    schedule: u32, parameters: Quad, first: Quad, second: Quad, average: Quad;
+    tensors: u32, squares: f32;
+    partials: Quad, schedule: u32, parameters: Quad, first: Quad, second: Quad, average: Quad;
     quads, sums
 ), |_| WIDE);
-kernel!(Measure => measure(layers: u32; partials: Quad, squares: f32; quads, turns), |_| WIDE);
+kernel!(Measure => measure(tensors: u32; partials: Quad, squares: f32; quads, turns), |_| WIDE);
 
 /// The partial sums of one quad's gradient.
 #[derive(CubeType, Clone, Copy)]
@@ -80,19 +105,23 @@ struct Spans {
     count: usize,
 }
 
-/// Words for each layer in the table of layers. The first of them is the layer's first quad.
-const LAYER_WORDS: usize = 3;
+/// Where the words of the tensor that holds quad `index` begin.
+#[cube]
+fn tensor_of(tensors: &[u32], index: usize) -> usize {
+    let mut tensor = 0usize;
+    while index >= tensors[tensor + TENSOR_WORDS + FIRST_QUAD] as usize {
+        tensor += TENSOR_WORDS;
+    }
+    tensor
+}
 
 #[cube]
-fn spans_of(layers: &[u32], index: usize) -> Spans {
-    let mut layer = 0usize;
-    while index >= layers[layer + LAYER_WORDS] as usize {
-        layer += LAYER_WORDS;
-    }
+fn spans_of(tensors: &[u32], tensor: usize, index: usize) -> Spans {
+    let offset = index - tensors[tensor + FIRST_QUAD] as usize;
     Spans {
-        start: layers[layer + 1] as usize + index - layers[layer] as usize,
-        pitch: (layers[layer + LAYER_WORDS] - layers[layer]) as usize,
-        count: layers[layer + 2] as usize,
+        start: tensors[tensor + FIRST_PARTIAL] as usize + offset,
+        pitch: tensors[tensor + PITCH] as usize,
+        count: tensors[tensor + SPANS] as usize,
     }
 }
 
@@ -107,7 +136,7 @@ fn add_up(partials: &[Quad], spans: Spans) -> Quad {
 
 #[cube]
 fn measure(
-    layers: &[u32],
+    tensors: &[u32],
     partials: &mut [Quad],
     squares: &mut [f32],
     quads: usize,
@@ -118,11 +147,11 @@ fn measure(
     let first = CUBE_POS * WIDE_GROUP + UNIT_POS as usize;
     let stride = CUBE_COUNT_X as usize * WIDE_GROUP;
     for turn in 0..turns {
-        // llvmpipe runs a loop's body once more with no thread on, and crashes in `spans_of` unless
+        // llvmpipe runs a loop's body once more with no thread on, and crashes in `tensor_of` unless
         // a branch keeps it out.
         let index = first + turn * stride;
         if index < quads {
-            let spans = spans_of(layers, index);
+            let spans = spans_of(tensors, tensor_of(tensors, index), index);
             let gradient = add_up(&*partials, spans);
             partials[spans.start] = gradient;
             square += sum_of(gradient * gradient);
@@ -134,11 +163,35 @@ fn measure(
     }
 }
 
+/// Decays quad `index` of the parameters, and moves it against `direction`. If it `averages`, the
+/// average follows.
+#[cube]
+pub fn take_step(
+    schedule: &[u32],
+    parameters: &mut [Quad],
+    average: &mut [Quad],
+    index: usize,
+    direction: Quad,
+    rate_share: f32,
+    decay_share: f32,
+    #[comptime] averages: bool,
+) {
+    let one = Quad::new(1.0f32);
+    let keep = one - (one - constant(schedule, KEEP)) * Quad::new(decay_share);
+    let rate = constant(schedule, RATE) * Quad::new(rate_share);
+    let latest = parameters[index] * keep - direction * rate;
+    parameters[index] = latest;
+    if averages {
+        let earlier = average[index];
+        average[index] = earlier + constant(schedule, AVERAGING_SHARE) * (latest - earlier);
+    }
+}
+
 #[cube]
 fn descend(
-    layers: &[u32],
-    partials: &[Quad],
+    tensors: &[u32],
     squares: &[f32],
+    partials: &mut [Quad],
     schedule: &mut [u32],
     parameters: &mut [Quad],
     first: &mut [Quad],
@@ -157,50 +210,47 @@ fn descend(
         length = group_sum(own).sqrt();
     }
     let index = CUBE_POS * WIDE_GROUP + UNIT_POS as usize;
-    let step = schedule[THIS_STEP];
     if index == 0 {
-        schedule[NEXT_STEP] = step + 1;
+        schedule[NEXT_STEP] = schedule[THIS_STEP] + 1;
     }
     if index < quads && schedule[SKIP] == 0 {
-        let own = step as usize * STEP_WORDS + STEPS;
-        let spans = spans_of(layers, index);
+        let tensor = tensor_of(tensors, index);
+        let spans = spans_of(tensors, tensor, index);
         let mut gradient = zeros();
         if spec.clips {
-            let limit = f32::reinterpret(schedule[own + CLIP_NORM]);
-            gradient += partials[spans.start] * Quad::new(limit / max(limit, length));
+            let limit = constant(&*schedule, CLIP_NORM);
+            gradient += partials[spans.start] * (limit / max(limit, Quad::new(length)));
         } else {
-            gradient += add_up(partials, spans);
+            gradient += add_up(&*partials, spans);
         }
 
-        let mut pair = own;
-        let second_layer = layers[LAYER_WORDS] as usize;
-        if index >= second_layer {
-            pair += LATER;
-        }
-        let rate = Quad::new(f32::reinterpret(schedule[pair]));
-        let keep = Quad::new(f32::reinterpret(schedule[pair + 1]));
-        let first_factor = Quad::new(f32::reinterpret(schedule[own + 2]));
-        let mut direction = zeros();
-        if spec.adam {
-            let second_scale = Quad::new(f32::reinterpret(schedule[own + 3]));
-            let mean =
-                first[index] * Quad::new(BETA1) + gradient * Quad::new(comptime![1.0 - BETA1]);
-            let square = second[index] * Quad::new(BETA2)
-                + gradient * gradient * Quad::new(comptime![1.0 - BETA2]);
-            first[index] = mean;
-            second[index] = square;
-            direction +=
-                mean * first_factor / ((square * second_scale).sqrt() + Quad::new(EPSILON));
+        let momentum = constant(&*schedule, MOMENTUM);
+        let mut moment = first[index] * momentum + gradient;
+        if tensors[tensor + TAKES_MUON] != 0 {
+            partials[spans.start] = moment * momentum + gradient;
         } else {
-            direction += first[index] * first_factor + gradient;
-            first[index] = direction;
+            let mut direction = moment;
+            if spec.adam {
+                let one = Quad::new(1.0f32);
+                let beta1 = constant(&*schedule, BETAS);
+                let beta2 = constant(&*schedule, BETAS + 1);
+                moment = first[index] * beta1 + gradient * (one - beta1);
+                let square = second[index] * beta2 + gradient * gradient * (one - beta2);
+                second[index] = square;
+                let size = (square * constant(&*schedule, SCALES + 1)).sqrt() + Quad::new(EPSILON);
+                direction = moment * constant(&*schedule, SCALES) / size;
+            }
+            take_step(
+                &*schedule,
+                parameters,
+                average,
+                index,
+                direction,
+                f32::reinterpret(tensors[tensor + RATE_SHARE]),
+                f32::reinterpret(tensors[tensor + DECAY_SHARE]),
+                spec.averages,
+            );
         }
-        let latest = parameters[index] * keep - direction * rate;
-        parameters[index] = latest;
-        if spec.averages {
-            let earlier = average[index];
-            let share = Quad::new(f32::reinterpret(schedule[own + AVERAGING_SHARE]));
-            average[index] = earlier + share * (latest - earlier);
-        }
+        first[index] = moment;
     }
 }

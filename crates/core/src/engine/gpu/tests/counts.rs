@@ -4,25 +4,48 @@ use std::sync::Arc;
 
 use super::{blueprint, engine, gpu};
 use crate::{
-    device::parity::{Case, SGD},
+    device::parity::{Case, MUON, SGD},
     engine::{
         Descent, Profile,
-        gpu::{Capacity, Gpu, Network},
+        gpu::{Capacity, Gpu, Network, kernels::WIDE_GROUP},
     },
     network::{Architecture, Head},
 };
 
-fn plan(gpu: &Arc<Gpu>, arch: &str, head: Head, samples: usize) -> Profile {
+fn plan_with(descent: Descent, gpu: &Arc<Gpu>, arch: &str, head: Head, samples: usize) -> Profile {
     let case = Case::new(&blueprint(arch, None, head, 10), 3, 0);
-    let update = Descent { clip_norm: Some(1.0), ..SGD }.at(0, 1);
+    let update = Descent { clip_norm: Some(1.0), ..descent }.at(0, 1);
     engine(gpu, &case).plan_of(case.batches(0, samples, 1, true), update)
 }
 
+fn plan(gpu: &Arc<Gpu>, arch: &str, head: Head, samples: usize) -> Profile {
+    plan_with(SGD, gpu, arch, head, samples)
+}
+
 #[test]
-fn a_step_of_columns_takes_12_launches_at_any_depth() {
+fn a_step_of_columns_takes_12_launches_at_any_depth_and_muon_adds_4_or_17() {
     let Some(gpu) = gpu(Capacity::CARD) else { return };
-    for arch in ["columns:48x4", "columns:256x1", "columns:5x9"] {
-        assert_eq!(plan(&gpu, arch, Head::Policy, 1024).kernels.len(), 12, "{arch}");
+    for (arch, with_muon) in
+        [("columns:48x4", 16), ("columns:5x9", 16), ("columns:256x1", 29), ("columns:68x9", 29)]
+    {
+        let launches = [SGD, Descent::plain(0.1), MUON]
+            .map(|descent| plan_with(descent, &gpu, arch, Head::Policy, 1024).kernels.len());
+        assert_eq!(launches, [12, 12, with_muon], "{arch}");
+    }
+}
+
+#[test]
+fn muon_spreads_large_matrices_over_a_card() {
+    let Some(gpu) = gpu(Capacity::CARD) else { return };
+    for (arch, fewest) in [("mlp:256x2", 36), ("mlp:1024x2", 136), ("cnn:64x1", 10)] {
+        let kernels = plan_with(MUON, &gpu, arch, Head::Policy, 64).kernels;
+        let muons = kernels.iter().filter(|own| own.working_threads.is_none());
+        let groups: Vec<_> = muons.map(|own| own.threads.unwrap() / WIDE_GROUP).collect();
+        assert!(
+            groups.len() == 17 && groups.iter().all(|&own| own >= fewest),
+            "{arch}: {groups:?}"
+        );
+        assert!(groups[0].min(groups[16]) >= 36, "{arch}: {groups:?}");
     }
 }
 

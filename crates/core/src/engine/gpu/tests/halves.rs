@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::{blueprint, gpu, gradient_error, skip};
 use crate::{
-    device::parity::{self, Case, HALF_TOLERANCE, SGD},
+    device::parity::{self, Case, HALF_TOLERANCE, MUON, SGD, Step},
     engine::{
-        CpuEngine, Descent, Dtype, Engine,
+        CpuEngine, Dtype, Engine,
         gpu::{
             Capacity, Gpu, GpuEngine,
+            engine::LOSS_SCALE,
             kernels::halves::{SCALE, STEPS_TO_GROW},
         },
     },
@@ -53,26 +54,32 @@ fn large_layers_go_to_the_librarys_product_and_give_the_cpus_gradient() {
 fn an_overflow_skips_its_step_and_halves_the_scale_which_later_grows() {
     let Some(gpu) = gpu_with_f16() else { return };
     let case = Case::new(&blueprint("mlp:70,66,9", None, Head::Policy, 4), 29, 0);
-    let still = Descent { rate: 0.0, ..SGD };
     let mut cpu = CpuEngine::new(&case.blueprint, case.state());
-    let expected = case.gradient(&mut cpu, 29, false, still).unwrap();
+    let expected = case.gradient(&mut cpu, 29, false, SGD).unwrap();
+    let resumed_with = |scale: Vec<f32>| {
+        let mut state = case.state();
+        state.tensors.insert(LOSS_SCALE.into(), scale.into());
+        GpuEngine::new(gpu.clone(), &case.blueprint, state, Dtype::F16)
+    };
+    let scale_of =
+        |engine: &GpuEngine| engine.state().unwrap().tensors[LOSS_SCALE].floats().unwrap().to_vec();
 
-    let (mut engine, mut scale) = (engine(&gpu, &case), 2f32.powi(30));
-    engine.restore_extra_state(vec![scale, 0.0, 0.0]);
+    let mut scale = 2f32.powi(30);
+    let mut engine = resumed_with(vec![scale, 0.0, 0.0]);
     let found = loop {
-        let found = case.gradient(&mut *engine, 29, true, SGD).unwrap();
-        if found.iter().any(|&term| term != 0.0) {
+        let found = Step::take(&case, &mut engine, (29, true), MUON.at(0, 1)).unwrap();
+        if found.gradient.iter().any(|&term| term != 0.0) {
             break found;
         }
         scale /= 2.0;
-        assert_eq!(engine.extra_state().unwrap()[SCALE], scale);
+        assert_eq!(scale_of(&engine)[SCALE], scale);
         assert_eq!(engine.parameters().unwrap(), case.parameters);
     };
-    assert!(scale < 2f32.powi(29) && engine.extra_state().unwrap()[SCALE] == scale);
-    assert!(parity::gradient_error(&case.blueprint, &expected, &found) < HALF_TOLERANCE);
+    assert!(scale < 2f32.powi(29) && scale_of(&engine)[SCALE] == scale);
+    assert!(parity::gradient_error(&case.blueprint, &expected, &found.gradient) < HALF_TOLERANCE);
+    assert!(found.muon_error < 5e-3, "{}", found.muon_error);
 
-    let mut resumed = self::engine(&gpu, &case);
-    resumed.restore_extra_state(vec![1024.0, STEPS_TO_GROW as f32 - 1.0, 0.0]);
-    case.gradient(&mut *resumed, 29, true, still).unwrap();
-    assert_eq!(resumed.extra_state().unwrap(), [2048.0, 0.0, 0.0]);
+    let mut resumed = resumed_with(vec![1024.0, STEPS_TO_GROW as f32 - 1.0, 0.0]);
+    case.gradient(&mut resumed, 29, true, MUON).unwrap();
+    assert_eq!(scale_of(&resumed), [2048.0, 0.0, 0.0]);
 }

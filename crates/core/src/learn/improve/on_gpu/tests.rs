@@ -14,9 +14,9 @@ use super::{
 };
 use crate::{
     agent::NetworkAgent,
-    device::parity::{self, SGD},
+    device::parity::{self, MUON, SGD},
     engine::{
-        Batches, CpuEngine, Dtype, Engine, State,
+        Batches, CpuEngine, Descent, Dtype, Engine, State,
         gpu::{
             Capacity, Gpu, GpuEngine,
             tests::{blueprint, faulty_gpu, gpu},
@@ -34,6 +34,7 @@ struct Scene {
     model: Model,
     walk: Arc<Walk>,
     games: Games,
+    descent: Descent,
 }
 
 fn boards_of(targets: Vec<(Afterstate, f32)>, next: Vec<Afterstate>) -> Vec<((Board, f32), Board)> {
@@ -53,7 +54,8 @@ impl Scene {
         let walk = Arc::new(Walk { settings, rules, seed: 0, heuristic, starts, hard_cases });
         let walkers: Vec<_> = walkers.into_iter().map(Afterstate::from).collect();
         let buffer = (0..).zip(&walkers).map(|(i, &board)| (board, -(i % 9) as f32)).collect();
-        Self { games: Games { walkers, buffer, average: model.parameters.clone() }, model, walk }
+        let games = Games { walkers, buffer, average: model.parameters.clone() };
+        Self { games, model, walk, descent: SGD }
     }
 
     /// The engine and its games after `steps` steps with batches of `samples`.
@@ -62,7 +64,7 @@ impl Scene {
         let engine = GpuEngine::new(gpu.clone(), &self.model.blueprint, state, Dtype::F32);
         let (mut engine, resident) =
             Resident::start(engine, self.walk.clone(), self.games.clone(), 0);
-        let updates = (0..steps).map(|step| SGD.at(step, steps)).collect();
+        let updates = (0..steps).map(|step| self.descent.at(step, steps)).collect();
         for (batch, update) in Batches::made_on_device(steps, samples).each(updates) {
             engine.step(batch, update).unwrap();
         }
@@ -241,8 +243,8 @@ fn a_batch_is_drawn_evenly_from_the_buffer_and_half_mirrored() {
         {
             host.step(batch, update).unwrap();
         }
-        let found = scene.stepped(&gpu, 1, samples).0.state().unwrap().first;
-        let error = parity::error(&host.state().unwrap().first, &found);
+        let found = scene.stepped(&gpu, 1, samples).0.state().unwrap().into_buffers().first;
+        let error = parity::error(&host.state().unwrap().into_buffers().first, &found);
         assert!(error < tolerance, "{held} held: {error}");
     }
 }
@@ -252,7 +254,9 @@ fn the_average_follows_the_parameters_and_the_buffer_keeps_the_latest() {
     let Some(gpu) = gpu(Capacity::SOFTWARE) else { return };
     let blueprint = blueprint("mlp:7x2", None, Head::Risk, 5);
     let settings = ImproveSettings { buffer: 25, averaging: 0.2, ..plain() };
-    let scene = Scene::new(&blueprint, settings, boards(blueprint.rules, 10, 0));
+    // Muon's kernels move the matrices' average, and AdamW's that of the rest.
+    let scene =
+        Scene { descent: MUON, ..Scene::new(&blueprint, settings, boards(blueprint.rules, 10, 0)) };
     let ((_, before), (fourth, after)) = (scene.stepped(&gpu, 3, 4), scene.stepped(&gpu, 4, 4));
     assert_eq!(before.average, scene.model.parameters);
     let moved = |values: &[f32], share: f32| -> Vec<f32> {
