@@ -1,4 +1,4 @@
-//! Sets minolab's training loop against a bare Burn loop, on the same module and the same CPU backend.
+//! Sets minolab's training loop against a bare Burn loop, with the same module, AdamW and CPU backend.
 //! The bare loop is timed twice: taking its batches from a `Dataset` and an `Encoder`, as a user's
 //! would, and on batches that were made beforehand.
 //!
@@ -16,7 +16,7 @@ use minolab::{
     },
     dataset::{Dataset, GenerateOptions, Labels, Minibatch, Split},
     game::ACTIONS,
-    learn::{self, BurnFamily, DeviceChoice, Dimensions, TrainOptions},
+    learn::{self, BurnFamily, DeviceChoice, Dimensions, Optimizer, TrainOptions},
     network::{Encoder, Model},
 };
 
@@ -88,6 +88,7 @@ fn main() -> Result<()> {
         (options.data, options.arch) = (vec![data.clone()], Some(arch.parse()?));
         (options.recipe.batch_size, options.samples_seen) =
             (Some(BATCH), Some((STEPS * BATCH) as u64));
+        options.recipe.optimizer = Some(Optimizer::Adamw);
         let (mut ours, mut bare, mut ready) = (0f64, 0f64, 0f64);
         for seed in 0..ROUNDS as u64 {
             setup.seed = Some(seed);

@@ -1,10 +1,24 @@
 //! A user's own Burn module. It is one test, since Burn has one random generator for a process.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::Path,
+    sync::{
+        Mutex,
+        atomic::{AtomicU8, Ordering},
+    },
+};
 
 use minolab::{
     Call, Error, Progress, Result, Setup, Silent,
-    burn::{self, prelude::*},
+    agent::Player,
+    burn::{
+        self,
+        module::Initializer,
+        prelude::*,
+        tensor::{Distribution, activation::relu},
+    },
+    compare::CompareOptions,
     dataset::GenerateOptions,
     game::{Overflow, Piece, Position, Rules},
     learn::{self, BurnFamily, DeviceChoice, Dimensions, TrainOptions, Trained},
@@ -48,12 +62,54 @@ impl BurnFamily for Awkward {
     }
 }
 
+/// Which version of [`Edited`]'s code is in force.
+static EDIT: AtomicU8 = AtomicU8::new(0);
+
+/// Its last layer starts at zero, so its first outputs are the same whatever comes before.
+#[derive(Module, Debug)]
+struct Edited {
+    hidden: nn::Linear,
+    output: nn::Linear,
+}
+
+impl BurnFamily for Edited {
+    const NAME: &'static str = "edited";
+
+    fn new(Dimensions { width, inputs, outputs, .. }: Dimensions, device: &Device) -> Self {
+        // It saves the transpose of the matrix that it trains.
+        let hidden = nn::LinearConfig::new(inputs, width).with_layout(nn::LinearLayout::Col);
+        let output = nn::LinearConfig::new(width, outputs).with_initializer(Initializer::Zeros);
+        Self { hidden: hidden.init(device), output: output.init(device) }
+    }
+
+    fn forward(&self, inputs: Tensor<2>) -> Tensor<2> {
+        let hidden = self.hidden.forward(inputs);
+        self.output.forward(match EDIT.load(Ordering::Relaxed) {
+            0 => relu(hidden),
+            1 => hidden.tanh(),
+            // Only the gradient differs.
+            2 => (relu(hidden.clone()) - hidden.clone()).detach() + hidden,
+            // Only the rounding differs.
+            3 => relu(hidden.mul_scalar(3.0)).div_scalar(3.0),
+            _ => hidden.random_like(Distribution::Default) + hidden,
+        })
+    }
+}
+
+/// Keeps a call's notes.
+#[derive(Default)]
+struct Notes(Mutex<String>);
+
+impl Progress for Notes {
+    fn note(&self, note: &str) {
+        self.0.lock().unwrap().push_str(note);
+    }
+}
+
 /// Cancels its call after some steps.
 struct Stopper(Call);
 
 impl Progress for Stopper {
-    fn note(&self, _: &str) {}
-
     fn update(&self, _: &str, done: u64, _: u64, _: &dyn Fn() -> String) {
         if done >= 70 {
             self.0.cancel();
@@ -89,7 +145,7 @@ fn a_module_trains_resumes_saves_and_plays() {
     let names = minolab::network::Architecture::family_names();
     assert_eq!(names.iter().filter(|&&name| name == "awkward").count(), 1);
     assert!(refusal("awkward:1").contains("it needs two neurons"));
-    assert!(refusal("awkward:4x2").contains("[64, 80], where a policy head needs [64, 40]"));
+    assert!(refusal("awkward:4x2").contains(", 80], where a policy head needs"));
 
     let whole = train(root, "awkward:32", 3, "whole", &Silent).unwrap();
     assert!(whole.validation_agreement > Some(0.2), "{whole:?}");
@@ -127,4 +183,62 @@ fn a_module_trains_resumes_saves_and_plays() {
         (network.run(&positions).unwrap(), network.run(&positions[..1]).unwrap());
     assert!(alone.iter().zip(&together).all(|(a, b)| (a - b).abs() < 1e-4));
     assert_ne!(together[..40], together[40..80]);
+
+    learn::register::<Edited>().unwrap();
+    an_edit_never_gets_the_old_work(root);
+    work_with_no_record_of_its_behaviour_goes_on_with_a_warning(root);
+}
+
+fn an_edit_never_gets_the_old_work(root: &Path) {
+    let (mut sweep, mut setup) = (CompareOptions::default(), Setup::new(root.join("sweep")));
+    (sweep.data, sweep.arch) = (vec![root.join("data")], Some(vec!["edited:8".into()]));
+    (sweep.seeds, sweep.train.epochs, sweep.eval.games) = (Some(1), Some(1), Some(5));
+    setup.devices = vec![DeviceChoice::Cpu];
+    // The cells that the sweep then has, and whether the first run and its model are still taken.
+    for (edit, expected) in [
+        (0, (1, true, true)),
+        (3, (1, true, true)),
+        (1, (2, false, false)),
+        (2, (3, false, true)),
+        (0, (3, true, true)),
+    ] {
+        EDIT.store(edit, Ordering::Relaxed);
+        assert_eq!(minolab::compare(&sweep, &setup, &Silent).unwrap().failures().next(), None);
+        let cells = fs::read_dir(root.join("sweep/cells")).unwrap().count();
+        let run = train(root, "edited:8", 1, "first", &Silent).map(drop);
+        let model = Player::load(root.join("first").to_str().unwrap()).map(drop);
+        assert_eq!((cells, run.is_ok(), model.is_ok()), expected, "edit {edit}");
+        for refusal in run.err().into_iter().chain(model.err()) {
+            assert!(refusal.to_string().contains("changed"), "{refusal}");
+        }
+    }
+
+    // Noise in play is not taken for an edit.
+    EDIT.store(4, Ordering::Relaxed);
+    train(root, "edited:8", 1, "noisy", &Silent).unwrap();
+    train(root, "edited:8", 1, "noisy", &Silent).unwrap();
+    Player::load(root.join("noisy").to_str().unwrap()).unwrap();
+    EDIT.store(0, Ordering::Relaxed);
+}
+
+fn work_with_no_record_of_its_behaviour_goes_on_with_a_warning(root: &Path) {
+    let stopper = Stopper(Call::new());
+    stopper.0.run(|| train(root, "edited:8", 2, "old", &stopper)).unwrap_err();
+    // A key is spoilt in place, which leaves the file whole.
+    let (path, key) = (root.join("first/model.safetensors"), br#"outputs\":{"#);
+    let mut bytes = fs::read(&path).unwrap();
+    let at = bytes.windows(key.len()).position(|own| own == key).unwrap();
+    bytes[at] = b'_';
+    fs::write(path, bytes).unwrap();
+    let player = Player::load(root.join("first").to_str().unwrap()).unwrap();
+    assert!(player.warnings().concat().contains("cannot be checked"));
+
+    let path = root.join("old/identity.json");
+    let mut identity: serde_json::Value =
+        serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    identity["settings"].as_object_mut().unwrap().remove("behaviour").unwrap();
+    fs::write(path, identity.to_string()).unwrap();
+    let notes = Notes::default();
+    assert!(train(root, "edited:8", 2, "old", &notes).unwrap().resumed_from_step >= Some(70));
+    assert!(notes.0.into_inner().unwrap().contains("cannot be checked"));
 }

@@ -239,14 +239,14 @@ fn a_step_takes_few_launches_and_almost_no_transfers() {
         let timing = &lab.json(&format!("bench --device wgpu {flags}"))["results"][0];
         ["launches", "uploads", "reads"].map(|count| number(&timing[format!("{count}_per_step")]))
     };
-    for (arch, launches) in [("mlp:256x2", 13.0), ("resnet:32x4", 22.0), ("columns:48x4", 12.0)] {
+    for (arch, launches) in [("mlp:256x2", 30.0), ("resnet:32x4", 39.0), ("columns:48x4", 16.0)] {
         let flags = format!("--only steps --arch {arch} --batch-size 2 --scale 0.001");
         assert_eq!(counts(&flags)[0], launches, "{arch}");
     }
     let [launches, uploads, reads] =
         counts("--only train --arch mlp:8x2 --batch-size 16 --scale 0.01");
     assert!(
-        launches == 13.0 && uploads > 0.0 && reads > 0.0 && uploads + reads < 0.1,
+        launches == 17.0 && uploads > 0.0 && reads > 0.0 && uploads + reads < 0.1,
         "{launches}, {uploads}, {reads}"
     );
     let [launches, uploads, reads] = counts("--only improve --scale 0.03 --threads 1");

@@ -6,7 +6,8 @@ mod step;
 
 pub(crate) use case::{Case, SGD};
 pub(crate) use distance::{error, gradient_error, score_error};
-pub(crate) use step::{MUON, Step, muon_error};
+use step::muon_error;
+pub(crate) use step::{MUON, Step};
 
 use serde::Serialize;
 

@@ -66,7 +66,7 @@ impl Step {
 }
 
 /// The worst error in two steps of Muon, of which the second has momentum.
-pub(crate) fn muon_error(case: &Case, engine: &mut dyn Engine, raw: bool) -> Result<f32> {
+pub(super) fn muon_error(case: &Case, engine: &mut dyn Engine, raw: bool) -> Result<f32> {
     let mut error = |step| {
         let taken = Step::take(case, engine, (case.examples.len(), raw), MUON.at(step, 2));
         taken.map(|step| step.muon_error)

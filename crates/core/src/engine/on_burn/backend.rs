@@ -1,5 +1,7 @@
 //! The device that Burn runs on, and moving numbers to and from it.
 
+use std::sync::RwLock;
+
 use burn::tensor::{Device, Int, Tensor, TensorData};
 
 #[cfg(feature = "wgpu")]
@@ -7,6 +9,10 @@ use crate::engine::gpu::Gpu;
 
 /// Bits sent in each integer. Leaving out the sign bit keeps shifts alike on every backend.
 const BITS: usize = 31;
+
+/// Burn has one random generator for the whole process. Training steps share this, and whatever must
+/// draw the same numbers every time holds it alone.
+pub(super) static GENERATOR: RwLock<()> = RwLock::new(());
 
 #[derive(Clone)]
 pub(crate) struct Backend {

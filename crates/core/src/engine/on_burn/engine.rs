@@ -6,7 +6,7 @@ use burn::tensor::Tensor;
 
 use super::{
     Backend,
-    backend::{indices, values, vector},
+    backend::{GENERATOR, indices, values, vector},
     load,
     loaded::Loaded,
     loss::loss,
@@ -143,6 +143,7 @@ impl BurnEngine {
 
 impl Engine for BurnEngine {
     fn step(&mut self, batch: Batch, update: Update) -> Result<()> {
+        let _shared = GENERATOR.read();
         self.backend.clone().enter(|| self.take_step(&batch, update))
     }
 

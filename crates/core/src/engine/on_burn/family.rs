@@ -9,7 +9,8 @@ use super::module::Forward;
 use crate::network::{Dimensions, Input};
 
 /// A Burn module that can be built at any width and depth. Once it is [registered](super::register), its
-/// name works wherever `mlp` does. docs/extending.md has a whole example.
+/// name works wherever `mlp` does. Stored work is used again only while the module behaves as it did.
+/// docs/extending.md has a whole example.
 pub trait BurnFamily: Module + 'static {
     /// Such as `gru`, for `--arch gru:32x2` and `--family gru`.
     const NAME: &'static str;

@@ -3,6 +3,7 @@
 //! The families that have minolab's kernels are modules too, and so are those kernels' plain twin.
 
 mod backend;
+mod behaviour;
 mod columns;
 mod engine;
 mod evaluator;
@@ -23,4 +24,4 @@ pub(crate) use registry::load;
 pub use registry::register;
 
 // The families that are written in Burn's layers.
-inventory::submit!(registry::of::<transformer::Transformer>());
+inventory::submit!(registry::of::<transformer::Transformer, false>());

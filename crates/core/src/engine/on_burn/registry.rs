@@ -1,33 +1,36 @@
 //! Making a [`BurnFamily`] known to the rest of the program.
 
-use std::{
-    any::Any,
-    fmt,
-    sync::{Mutex, PoisonError},
-};
+use std::{any::Any, fmt};
 
 use burn::tensor::Device;
 
 use super::{
     Backend, BurnEvaluator, BurnFamily,
-    backend::values,
+    backend::{GENERATOR, values},
+    behaviour::{ROUNDING, behaviour, plays_alike},
     loaded::Loaded,
     module::{AnyModule, Reading},
     program::Operations,
 };
 use crate::{
-    Error, Result, guard,
-    network::{Blueprint, Builder, Dimensions, Evaluator, Family},
+    Error, ErrorKind, Result, guard,
+    network::{Behaviour, Blueprint, Builder, Dimensions, Evaluator, Family},
 };
 
 /// Lets the rest of this program train, load and play the family `M`.
 pub fn register<M: BurnFamily>() -> Result<()> {
-    of::<M>().register()
+    of::<M, true>().register()
 }
 
-pub(super) const fn of<M: BurnFamily>() -> Family {
-    let modules =
-        &const { Modules { name: M::NAME, build: build::<M>, multiply_adds: M::multiply_adds } };
+pub(super) const fn of<M: BurnFamily, const IS_USERS: bool>() -> Family {
+    let modules = &const {
+        Modules {
+            name: M::NAME,
+            build: build::<M>,
+            multiply_adds: M::multiply_adds,
+            is_users: IS_USERS,
+        }
+    };
     Family::new(M::NAME, M::INPUT, M::RATE, modules)
 }
 
@@ -39,6 +42,8 @@ struct Modules {
     name: &'static str,
     build: fn(Dimensions, &Device) -> Box<dyn AnyModule>,
     multiply_adds: fn(Dimensions) -> Option<usize>,
+    /// Whether its code can change under one name.
+    is_users: bool,
 }
 
 impl fmt::Debug for Modules {
@@ -57,6 +62,23 @@ impl Builder for Modules {
         "Burn".into()
     }
 
+    fn behaviour(&self, dimensions: Dimensions) -> Result<Option<Behaviour>> {
+        self.try_users(|| {
+            let _alone = GENERATOR.write();
+            let first = self.draw(dimensions, 0);
+            behaviour(self.load(dimensions, &first, &Device::flex().autodiff()))
+        })
+    }
+
+    fn rounding(&self, dimensions: Dimensions) -> Result<Option<f32>> {
+        let is_known = self.try_users(|| {
+            let count =
+                self.tensors(dimensions)?.iter().map(|own| own.1.iter().product::<usize>()).sum();
+            plays_alike(&self.load(dimensions, &vec![0.01; count], &Device::flex()))
+        })?;
+        Ok((is_known == Some(true)).then_some(ROUNDING))
+    }
+
     fn parameter_count(&self, dimensions: Dimensions) -> Option<usize> {
         guard::catch(|| (self.build)(dimensions, &Device::flex()).parameter_count()).ok()
     }
@@ -67,13 +89,8 @@ impl Builder for Modules {
 
     /// They are drawn on the CPU, so a seed gives the same ones on any device.
     fn first_parameters(&self, dimensions: Dimensions, seed: u64) -> Result<Vec<f32>> {
-        // Burn has one generator for the whole process.
-        static GENERATOR: Mutex<()> = Mutex::new(());
-        let (_turn, device) =
-            (GENERATOR.lock().unwrap_or_else(PoisonError::into_inner), Device::flex());
-        device.seed(seed);
-        let module = (self.build)(dimensions, &device);
-        Ok(module.read(Reading::Saved).into_iter().flatten().flat_map(values).collect())
+        let _alone = GENERATOR.write();
+        Ok(self.draw(dimensions, seed))
     }
 
     fn on_cpu(&self, dimensions: Dimensions, parameters: &[f32]) -> Box<dyn Evaluator> {
@@ -83,6 +100,23 @@ impl Builder for Modules {
 }
 
 impl Modules {
+    fn draw(&self, dimensions: Dimensions, seed: u64) -> Vec<f32> {
+        let device = Device::flex();
+        device.seed(seed);
+        let module = (self.build)(dimensions, &device);
+        module.read(Reading::Saved).into_iter().flatten().flat_map(values).collect()
+    }
+
+    /// Runs a `trial` of the module, if it is a user's. In a sweep, its failure fails only its own cells.
+    fn try_users<T>(&self, trial: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+        let outcome = || match guard::catch(trial) {
+            Ok(outcome) => outcome.map_err(|cause| cause.to_string()),
+            Err(cause) => Err(format!("{} failed in Burn: {}", self.name, cause.trim())),
+        };
+        let outcome = self.is_users.then(outcome).transpose();
+        outcome.map_err(|message| Error::of_kind(ErrorKind::Agent, message, None))
+    }
+
     fn load(&self, dimensions: Dimensions, parameters: &[f32], device: &Device) -> Loaded {
         let module = (self.build)(dimensions, device);
         Loaded::new(module, (self.name, dimensions), parameters, device)

@@ -1,34 +1,81 @@
 //! Muon's kernels, and the optimiser's other settings, against the CPU's.
 
 use proptest::prelude::*;
+use rand::RngExt;
 
 use super::{blueprint, device, engine, gpu};
 use crate::{
     device::{
         Device, EngineChoice,
-        parity::{self, Case, MUON, Step, muon_error},
+        parity::{self, Case, MUON, Step},
     },
-    engine::{Betas, Decay, Descent, Optimizer, gpu::Capacity},
-    game::samples,
-    network::{Head, Input},
+    engine::{
+        Betas, Decay, Descent, Optimizer,
+        gpu::{
+            Capacity, Gpu,
+            kernels::{
+                muon::Multiply,
+                optimizer::{KEEP, RATE, STEP_WORDS, STEPS},
+            },
+            muon::{Matrix, Muon},
+        },
+    },
+    game::{Purpose, samples},
+    network::{Head, orthogonalise},
 };
 
-proptest! {
-    #![proptest_config(samples::config(3))]
-    /// Up to a side of 64, a workgroup takes all of a matrix's steps. The last layers are wide, and long
-    /// enough for several spans.
-    #[test]
-    fn its_steps_are_the_cpus_for_any_matrix(narrow in 2usize..=64, wide in 65usize..140, long in 257usize..600, seed: u64) {
-        for capacity in [Capacity::CARD, Capacity::SOFTWARE] {
-            let Some(gpu) = gpu(capacity) else { return Ok(()) };
-            for side in [narrow, wide] {
-                let arch = format!("mlp:{side},{long},{side},3");
-                let case = Case::new(&blueprint(&arch, Some(Input::Cells), Head::Policy, 4), 40, seed);
-                let error = muon_error(&case, &mut engine(&gpu, &case), true).unwrap();
-                prop_assert!(error < 5e-3, "{arch} with {capacity:?}: {error}");
+/// The worst error in what Muon's kernels make of random directions of these `shapes`. As in a
+/// gradient, their columns differ widely in size.
+fn worst_error(gpu: &Gpu, shapes: &[(usize, usize)], seed: u64) -> f32 {
+    let mut generator = Purpose::Probe.stream(seed, 0);
+    let (mut matrices, mut directions, mut expected) = (Vec::new(), Vec::new(), Vec::new());
+    for &(rows, columns) in shapes {
+        let (start, width) = (directions.len() / 4, columns.div_ceil(4));
+        matrices.push(Matrix { start, direction: start, rows, width, shares: [1.0; 2] });
+        let entry = |at| generator.random_range(-1.0..1.0) * 0.5f32.powi((at % columns % 9) as i32);
+        let mut own: Vec<f32> = (0..rows * columns).map(entry).collect();
+        let padded = |values: &[f32]| -> Vec<f32> {
+            let padding = &[0.0; 3][..4 * width - columns];
+            values.chunks(columns).flat_map(|row| [row, padding].concat()).collect()
+        };
+        directions.extend(padded(&own));
+        orthogonalise(&mut own, columns);
+        expected.push(padded(&own));
+    }
+    let mut schedule = vec![0.0f32; STEPS + STEP_WORDS];
+    (schedule[STEPS + RATE], schedule[STEPS + KEEP]) = (-1.0, 1.0);
+    let mut found = &gpu.enter(|| {
+        let [parameters, directions, schedule, average] =
+            [vec![0.0; directions.len()], directions, schedule, vec![0.0; 8]]
+                .map(|own| gpu.upload(own));
+        let muon = Muon::new(gpu, matrices).unwrap().unwrap();
+        muon.launch(
+            gpu,
+            Multiply { averages: false },
+            [&directions, &schedule, &parameters, &average],
+        );
+        gpu.read(&parameters)
+    })()
+    .unwrap()[..];
+    let error = |own: &Vec<f32>| parity::error(own, found.split_off(..own.len()).unwrap());
+    expected.iter().map(error).fold(0.0, f32::max)
+}
+
+#[test]
+fn any_matrices_are_orthogonalised_as_on_the_cpu() {
+    // The first has small tiles, and the second large ones.
+    let Some(gpus) = gpu(Capacity::CARD).zip(gpu(Capacity::SOFTWARE)) else { return };
+    // Up to a side of 64, a workgroup takes all of a matrix's steps. Beyond 256, a side has several spans.
+    let sides = (2usize..=64, 65usize..140, 2usize..256, 257usize..600);
+    proptest!(samples::config(4), |((narrow, wide, any, long) in sides, seed: u64)| {
+        let small = [(narrow, any), (long, narrow), (64, 64), (3, long)];
+        for shapes in [small, [(any, narrow), (wide, long), (any, wide), (2, 2)]] {
+            for gpu in [&gpus.0, &gpus.1] {
+                let error = worst_error(gpu, &shapes, seed);
+                prop_assert!(error < 1e-3, "{shapes:?} with {:?}: {error}", gpu.capacity);
             }
         }
-    }
+    });
 }
 
 #[test]
