@@ -239,7 +239,11 @@ fn a_step_takes_few_launches_and_almost_no_transfers() {
         let timing = &lab.json(&format!("bench --device wgpu {flags}"))["results"][0];
         ["launches", "uploads", "reads"].map(|count| number(&timing[format!("{count}_per_step")]))
     };
-    for (arch, launches) in [("mlp:256x2", 30.0), ("resnet:32x4", 39.0), ("columns:48x4", 16.0)] {
+    for (arch, launches) in [
+        ("mlp:256x2 --optimizer adamw", 13.0),
+        ("resnet:32x4 --optimizer adamw", 22.0),
+        ("columns:48x4 --optimizer muon", 16.0),
+    ] {
         let flags = format!("--only steps --arch {arch} --batch-size 2 --scale 0.001");
         assert_eq!(counts(&flags)[0], launches, "{arch}");
     }

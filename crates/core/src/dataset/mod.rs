@@ -35,7 +35,7 @@ pub(crate) use description::Description;
 pub(crate) use generate::GenerateJob;
 pub use generate::Generated;
 pub use labels::Labels;
-pub(crate) use labels::{Example, head_start};
+pub(crate) use labels::{Example, LONGEST_GAP, MARGIN_SOFTENING, head_start};
 pub(crate) use manifest::MANIFEST_FILE;
 pub(crate) use overlap::Overlap;
 pub(crate) use packed::{Labeller, Packed};

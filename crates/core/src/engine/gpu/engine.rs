@@ -62,8 +62,8 @@ impl Start {
 struct Block {
     samples: usize,
     rows: Option<Packed>,
-    /// The words of a batch that the host has encoded.
-    encoded: Option<Vec<u32>>,
+    /// The words of a batch that the host has encoded, and its margin.
+    encoded: Option<(Vec<u32>, f32)>,
     picks: Vec<u32>,
     updates: Vec<Update>,
 }
@@ -183,10 +183,14 @@ impl GpuEngine {
                 Some(step) if !renew => step,
                 earlier => {
                     let supplier = || Some(self.start.as_ref()?.supplier.as_ref()?(network));
+                    let from_host = |(words, margin): &(Vec<u32>, f32)| Feed::Encoded {
+                        words: gpu.dedicated(words.len()),
+                        margin: *margin,
+                    };
                     let feed = (rows.as_ref())
                         .map(|packed| Feed::Rows(Rows::sized_for(gpu, packed).into()))
                         .or(earlier.map(|step| step.feed))
-                        .or_else(|| Some(Feed::Encoded(gpu.dedicated(encoded.as_ref()?.len()))))
+                        .or_else(|| encoded.as_ref().map(from_host))
                         .or_else(|| supplier().map(Feed::Supplied));
                     let feed = feed.expect("the first batches bring rows");
                     Step::new(network, feed, *samples, updates)?
@@ -195,7 +199,7 @@ impl GpuEngine {
             if let (Feed::Rows(own), Some(packed)) = (&step.feed, rows) {
                 own.write(gpu, packed)?;
             }
-            if let (Feed::Encoded(own), Some(words)) = (&step.feed, encoded) {
+            if let (Feed::Encoded { words: own, .. }, Some((words, _))) = (&step.feed, encoded) {
                 gpu.write(own, 0, words.clone());
             }
             if let Some((scale, start)) = network.scale.as_ref().zip(self.start.as_ref()) {
@@ -229,7 +233,7 @@ impl Block {
             Form::Encoded(..) => {
                 let mut words = network.encoding.pack(batch.inputs());
                 words.extend(batch.targets().map(f32::to_bits));
-                (None, Some(words), Vec::new(), vec![update])
+                (None, Some((words, batch.margin())), Vec::new(), vec![update])
             }
             Form::Opening(rows, picks, updates) => (rows, None, picks, updates),
             Form::Planned => return None,

@@ -18,6 +18,8 @@ const WORDS_AT_ONCE: usize = 1 << 25;
 pub(super) struct Rows {
     words: Handle,
     stride: usize,
+    /// That of their labels.
+    pub margin: f32,
     /// The tables of placements and teachers. Rows that hold their own targets need neither.
     tables: Option<[Handle; 2]>,
 }
@@ -41,6 +43,7 @@ impl Rows {
         Self {
             words: gpu.dedicated(packed.rows() * packed.stride),
             stride: packed.stride,
+            margin: packed.labels.margin(),
             tables: (!packed.teachers.is_empty()).then(tables),
         }
     }

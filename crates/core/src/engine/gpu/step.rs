@@ -36,9 +36,20 @@ pub(super) enum Feed {
     /// Rows that the host sends, and picks from.
     Rows(Box<Rows>),
     /// One batch at a time, which the host encodes: all its inputs, and then all its targets.
-    Encoded(Handle),
+    Encoded { words: Handle, margin: f32 },
     /// Samples that the device makes.
     Supplied(Arc<dyn Supplier>),
+}
+
+impl Feed {
+    /// What the loss adds to the logits. See [`Labels::margin`](crate::dataset::Labels::margin).
+    fn margin(&self) -> f32 {
+        match self {
+            Self::Rows(rows) => rows.margin,
+            Self::Encoded { margin, .. } => *margin,
+            Self::Supplied(_) => 0.0,
+        }
+    }
 }
 
 pub(super) struct Step {
@@ -155,13 +166,14 @@ impl Step {
     /// Leaves the batch's gradient in the partial sums.
     fn find_gradient(&self, network: &Network, parameters: &Handle) {
         let Self { batch, schedule, partials, parts, .. } = self;
+        let margin = self.feed.margin().to_bits() as usize;
         for (number, first) in (0..*batch).step_by(parts.samples).enumerate() {
             let count = parts.samples.min(batch - first);
             let (bits, targets) = self.samples(network, first, count);
             let values = network.pass(parameters, &bits, count * network.boards_in_sample(), true);
             let gradient = network.gpu.empty(values.outputs().size_in_used() as usize / 4);
             let buffers = [values.outputs(), &targets, schedule, &gradient, &self.losses];
-            let numbers = [count, *batch, number * losses_in_part(network, parts)];
+            let numbers = [count, *batch, number * losses_in_part(network, parts), margin];
             network.gpu.launch("", (Loss(network.outputs), count), buffers, numbers);
             let (spans, accumulate) = (&parts.spans, number > 0);
             let part = Part { network, parameters, bits, values, spans, partials, accumulate };
@@ -177,7 +189,7 @@ impl Step {
                 let first = self.past_steps() + first;
                 rows.batch(network, Picks::Scheduled { schedule, first, batch }, count)
             }
-            Feed::Encoded(encoded) => {
+            Feed::Encoded { words: encoded, .. } => {
                 let words = network.boards_in_sample() * network.encoding.words;
                 let slots = network.blueprint.slots();
                 let (bits, targets) = (gpu.empty(count * words), gpu.empty(count * slots));

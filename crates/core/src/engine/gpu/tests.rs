@@ -118,7 +118,7 @@ fn any_board_is_encoded_labelled_and_validated_as_on_the_cpu() {
             let blueprint =
                 Blueprint::new("mlp:12".parse().unwrap(), Some(input), head, rules).unwrap();
             let mut case = Case::of(&blueprint, data, 0);
-            case.labels = if turn == 1 { Labels::Hard } else { Labels::Soft };
+            case.labels = [Labels::Margin, Labels::Hard, Labels::Soft][turn % 3];
             let mut engine = engine(&gpu, &case);
             let error = gradient_error(&case, &mut engine, case.examples.len());
             assert!(error < 1e-4, "{blueprint}: {error}");

@@ -54,7 +54,8 @@ impl Placed {
                 let values =
                     network.forward(&parameters, &bits, count * network.boards_in_sample());
                 let launch = (Agree(network.outputs), count);
-                gpu.launch("", launch, [values.outputs(), &targets, &figures], [count, first]);
+                let numbers = [count, first, self.rows.margin.to_bits() as usize];
+                gpu.launch("", launch, [values.outputs(), &targets, &figures], numbers);
                 gpu.wait(&figures).and(cancel::check())?;
             }
             gpu.read(&figures)()

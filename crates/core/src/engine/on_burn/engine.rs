@@ -17,6 +17,7 @@ use crate::{
     Result,
     engine::{
         Batch, Buffers, Engine, State, Update,
+        batch::Form,
         batches::Chunk,
         loss::{MASKED, Targets},
     },
@@ -85,7 +86,7 @@ impl BurnEngine {
     }
 
     /// `share` times the sum of the losses of `chunks`, and its gradient.
-    fn differentiate(&self, chunks: &[Chunk], share: f32) -> Result<[Tensor<1>; 2]> {
+    fn differentiate(&self, chunks: &[Chunk], kind: Targets, share: f32) -> Result<[Tensor<1>; 2]> {
         let (head, device) = (self.blueprint.head, &self.backend.device);
         let targets: Vec<_> = chunks.iter().flat_map(|chunk| &chunk.targets).copied().collect();
         let rows = chunks.iter().flat_map(|chunk| chunk.inputs.rows());
@@ -104,7 +105,7 @@ impl BurnEngine {
             let latest = indices(latest.collect(), &outputs.device());
             outputs = outputs.select(0, latest);
         }
-        let loss = loss(Targets::of(&self.blueprint), outputs, targets).mul_scalar(share);
+        let loss = loss(kind, outputs, targets).mul_scalar(share);
         let gradients = self.network.module.read(Reading::Gradient(&loss.backward()));
         let of = |Trained { place, copies, .. }: &Trained| {
             let parts = copies.iter().filter_map(|&copy| gradients[copy].clone());
@@ -116,11 +117,14 @@ impl BurnEngine {
     fn take_step(&mut self, batch: &Batch, update: Update) -> Result<()> {
         // Dropout's masks depend on the step alone, so a run that resumes draws the same ones.
         self.backend.device.seed(Purpose::Dropout.seed(0, update.step));
-        let (share, chunks) = (1.0 / batch.samples() as f32, batch.chunks());
-        let boards = chunks[0].inputs.len();
+        let Form::Encoded(kind, chunks) = &batch.form else {
+            unreachable!("it is for our kernels")
+        };
+        let (share, boards) = (1.0 / batch.samples() as f32, chunks[0].inputs.len());
         let parts = chunks.len().div_ceil((self.backend.boards_at_once() / boards).max(1));
-        let parts =
-            chunks.chunks(chunks.len().div_ceil(parts)).map(|part| self.differentiate(part, share));
+        let parts = chunks
+            .chunks(chunks.len().div_ceil(parts))
+            .map(|part| self.differentiate(part, *kind, share));
         let add = |sum: Result<[Tensor<1>; 2]>, part: Result<_>| {
             let ([loss, gradient], [own_loss, own_gradient]): (_, [Tensor<1>; 2]) = (sum?, part?);
             Ok([loss + own_loss, gradient + own_gradient])

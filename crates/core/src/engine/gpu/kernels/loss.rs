@@ -39,6 +39,7 @@ fn place_of(sample: usize, slot: usize, #[comptime] layout: Outputs) -> usize {
 }
 
 /// Huber's loss for one output, and otherwise the cross-entropy over the slots that are not masked.
+/// Its `margin` is the bits of [`Labels::margin`](crate::dataset::Labels::margin), as is [`Agree`]'s.
 /// Each workgroup's sum goes to a place of its own in this step's row of `losses`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Loss(pub Outputs);
@@ -50,30 +51,40 @@ pub struct Agree(pub Outputs);
 
 kernel!(Loss => loss(
     outputs: f32, targets: f32, schedule: u32; gradients: f32, losses: f32;
-    count, batch, first_group
+    count, batch, first_group, margin
 ), |loss| if loss.0.slots == 1 { WIDE } else { TEAMS });
-kernel!(Agree => agree(outputs: f32, targets: f32; figures: f32; count, first), |_| TEAMS);
+kernel!(Agree => agree(outputs: f32, targets: f32; figures: f32; count, first, margin), |_| TEAMS);
 
-/// The logarithm of the sum of the exponentials of the outputs whose targets are not masked.
+/// An output with what the `margin` adds for its `target`.
+#[cube]
+fn logit(output: f32, target: f32, margin: usize) -> f32 {
+    output - f32::reinterpret(margin as u32) * select(target > 0.0, target, 1.0f32).ln()
+}
+
+/// The logarithm of the sum of the exponentials of the logits whose targets are not masked.
 #[cube]
 fn log_total(
     outputs: &[f32],
     sample: usize,
     targets: &[f32],
     own: usize,
+    margin: usize,
     #[comptime] layout: Outputs,
 ) -> f32 {
     let mut mine = NO_SCORE.runtime();
     for slot in range_stepped(member(), layout.slots, TEAM) {
-        if targets[own + slot] >= 0.0 {
-            mine = max(mine, outputs[place_of(sample, slot, layout)]);
+        let target = targets[own + slot];
+        if target >= 0.0 {
+            mine = max(mine, logit(outputs[place_of(sample, slot, layout)], target, margin));
         }
     }
     let highest = team_max(mine);
     let mut total = 0.0f32;
     for slot in range_stepped(member(), layout.slots, TEAM) {
-        if targets[own + slot] >= 0.0 {
-            total += (outputs[place_of(sample, slot, layout)] - highest).exp();
+        let target = targets[own + slot];
+        if target >= 0.0 {
+            total +=
+                (logit(outputs[place_of(sample, slot, layout)], target, margin) - highest).exp();
         }
     }
     highest + team_sum(total).ln()
@@ -97,6 +108,7 @@ fn loss(
     count: usize,
     batch: usize,
     first_group: usize,
+    margin: usize,
     #[comptime] spec: Loss,
 ) {
     let layout = comptime![spec.0];
@@ -114,7 +126,7 @@ fn loss(
         // Spare teams repeat the last sample, so that all reach the barriers.
         let sample = min(team(), count - 1);
         let own = sample * layout.slots;
-        let normaliser = log_total(outputs, sample, targets, own, layout);
+        let normaliser = log_total(outputs, sample, targets, own, margin, layout);
         let mut mine = 0.0f32;
         for slot in range_stepped(member(), layout.slots, TEAM) {
             mine += max(targets[own + slot], 0.0f32);
@@ -126,7 +138,7 @@ fn loss(
                 let target = targets[own + slot];
                 let mut gradient = 0.0f32;
                 if target >= 0.0 {
-                    let log_share = outputs[at] - normaliser;
+                    let log_share = logit(outputs[at], target, margin) - normaliser;
                     sum -= target * log_share;
                     gradient = (taught * log_share.exp() - target) * share;
                 }
@@ -147,19 +159,21 @@ fn agree(
     figures: &mut [f32],
     count: usize,
     first: usize,
+    margin: usize,
     #[comptime] spec: Agree,
 ) {
     let layout = comptime![spec.0];
     let sample = min(team(), count - 1);
     let own = 2 * sample * layout.slots;
-    let normaliser = log_total(outputs, sample, targets, own, layout);
+    let normaliser = log_total(outputs, sample, targets, own, margin, layout);
     let mut sum = 0.0f32;
     let mut highest = NO_SCORE.runtime();
     let mut chosen = layout.slots.runtime();
     for slot in range_stepped(member(), layout.slots, TEAM) {
         let output = outputs[place_of(sample, slot, layout)];
-        if targets[own + slot] >= 0.0 {
-            sum += targets[own + slot] * (normaliser - output);
+        let target = targets[own + slot];
+        if target >= 0.0 {
+            sum += target * (normaliser - logit(output, target, margin));
             if targets[own + layout.slots + slot] != 0.0 && output > highest {
                 highest = output;
                 chosen = slot;

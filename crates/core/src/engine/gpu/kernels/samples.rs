@@ -5,7 +5,10 @@ use super::{
     game::{exists, fits, land, mirror, mirrored_action, mirrored_piece, read_board, slot_of},
     optimizer::begin_step,
     round::{HELD, REPLAY, random},
-    teacher::{CLEAR_FIRST, HEIGHT, LINEAR, SOFT, STORED, TEACHER, TEMPERATURE, heuristic_score},
+    teacher::{
+        CLEAR_FIRST, HEIGHT, LEAST_WEIGHT, LINEAR, LOWEST_LOGIT, SOFT, STORED, TEACHER,
+        TEMPERATURE, heuristic_score,
+    },
     *,
 };
 use crate::{
@@ -118,10 +121,10 @@ fn label(
     for other in 0..ACTIONS {
         highest = max(highest, scores[first + other]);
     }
-    let mut share = 0.0f32;
+    let mut share = select(safe, teachers[teacher + LEAST_WEIGHT], 0.0f32);
     if score > NO_SCORE {
         let logit = (score - highest) / teachers[teacher + TEMPERATURE];
-        share = select(logit > -30.0f32, logit.exp(), 0.0f32);
+        share = select(logit > teachers[teacher + LOWEST_LOGIT], logit.exp(), share);
     }
     shares[unit] = share;
     sync_cube();

@@ -6,7 +6,7 @@ use super::{
     *,
 };
 use crate::{
-    dataset::{Labeller, Labels},
+    dataset::{LONGEST_GAP, Labeller, Labels, MARGIN_SOFTENING},
     game::{Overflow, Rules},
     heuristic::Heuristic,
 };
@@ -16,11 +16,14 @@ pub const HEIGHT: usize = 0;
 pub const CLEAR_FIRST: usize = 1;
 pub const TEMPERATURE: usize = 2;
 pub const SOFT: usize = 3;
-pub const STORED: usize = 4;
-pub const LINEAR: usize = 5;
-const REDUCED: usize = 6;
-const BEYOND_DT: usize = 7;
-const GAINS: usize = 8;
+/// A safe move whose logit is no higher than the first of these gets the second as its weight.
+pub const LOWEST_LOGIT: usize = 4;
+pub const LEAST_WEIGHT: usize = 5;
+pub const STORED: usize = 6;
+pub const LINEAR: usize = 7;
+const REDUCED: usize = 8;
+const BEYOND_DT: usize = 9;
+const GAINS: usize = 10;
 pub const TEACHER: usize = GAINS + SIMPLE + 3;
 
 /// The floats of each teacher, end to end.
@@ -29,8 +32,11 @@ pub fn teacher_table(teachers: &[Labeller], labels: Labels) -> Vec<f32> {
         let mut floats = [0.0; TEACHER];
         floats[HEIGHT] = rules.height() as f32;
         floats[CLEAR_FIRST] = f32::from(rules.overflow() == Overflow::ClearFirst);
-        floats[TEMPERATURE] = *temperature;
-        floats[SOFT] = f32::from(labels == Labels::Soft);
+        [floats[TEMPERATURE], floats[LOWEST_LOGIT], floats[LEAST_WEIGHT]] = match labels {
+            Labels::Margin => [MARGIN_SOFTENING * temperature, -LONGEST_GAP, (-LONGEST_GAP).exp()],
+            Labels::Soft | Labels::Hard => [*temperature, -30.0, 0.0],
+        };
+        floats[SOFT] = f32::from(labels != Labels::Hard);
         floats[STORED] = f32::from(*stores_scores);
         if let Some(heuristic) = heuristic {
             let gains = heuristic.classic_gains().expect("any other is left to the CPU");
