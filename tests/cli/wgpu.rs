@@ -97,7 +97,9 @@ fn networks_for_points_train_and_play_as_on_the_cpu() {
 #[test]
 fn networks_train_and_play_as_on_the_cpu() {
     let Some(lab) = GpuLab::new() else { return };
-    for (i, network) in ["mlp:32", "cnn:4x1", "mlp:8 --head afterstate"].iter().enumerate() {
+    for (i, network) in
+        ["mlp:32", "cnn:4x1 --optimizer adamw", "mlp:8 --head afterstate"].iter().enumerate()
+    {
         lab.trains_as_the_cpu(
             &format!("--data data --arch {network} --epochs 2 --batch-size 128 --lr 0.01"),
             &i.to_string(),

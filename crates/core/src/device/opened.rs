@@ -149,7 +149,7 @@ impl Device {
 
     /// Where Burn's tensors lie, if Burn is its engine.
     #[cfg(feature = "burn")]
-    fn burn(&self) -> Result<Option<Backend>> {
+    pub(super) fn burn(&self) -> Result<Option<Backend>> {
         if self.engine != EngineChoice::Burn {
             return Ok(None);
         }

@@ -16,7 +16,7 @@ use crate::{
     Error, Result,
     agent::NetworkAgent,
     dataset::Synthetic,
-    engine::{CpuEngine, Descent, Dtype, Optimizer},
+    engine::{CpuEngine, Descent, Dtype},
     error::failure,
     game::{Dealer, Overflow, Purpose, Rules},
     network::{self, Architecture, Blueprint, Head, Model},
@@ -53,7 +53,11 @@ pub(crate) fn check_parity(
     backup_error: impl Fn(&Device, &Blueprint) -> Result<Option<f32>>,
 ) -> Result<Vec<Parity>> {
     let with_muon = |blueprint: &Blueprint| -> Result<Parity> {
-        let (parity, error) = (compare(device, blueprint, 37, 0)?, muon_on(device, blueprint)?);
+        let (parity, case) = (compare(device, blueprint, 37, 0)?, Case::new(blueprint, 37, 0));
+        let device = to_check(device).expect("it has just been compared");
+        let raw = device.makes_moves_under(blueprint.rules);
+        let error =
+            device.run(|| muon_error(&case, &mut *device.start(blueprint, case.state())?, raw))?;
         let matches = parity.matches && error < LOOSE_TOLERANCE;
         Ok(Parity { muon_error: Some(error), matches, ..parity })
     };
@@ -98,14 +102,15 @@ pub(crate) fn check_run(
     let Some(device) = &to_check(device) else { return Ok(()) };
     if !blueprint.arch.has_kernels() {
         check_outputs(device, blueprint, rows)?;
-        if !device.is_wgpu() || descent.optimizer != Optimizer::Muon {
-            return Ok(());
+        #[cfg(feature = "burn")]
+        if device.is_wgpu()
+            && descent.optimizer == crate::engine::Optimizer::Muon
+            && let Some(backend) = device.for_network(blueprint)?.burn()?
+            && device.run(|| Ok(step::burns_muon_error(&backend, blueprint)))? >= LOOSE_TOLERANCE
+        {
+            return Err(differs(device, "steps of Muon", blueprint));
         }
-        // Burn's Muon is the same for any module, and the CPU's kernels can follow an MLP's.
-        let mlp = format!("mlp:{}x2", blueprint.dimensions().width).parse()?;
-        let error = muon_on(&device.for_network(blueprint)?, &small(mlp, Head::Policy)?)?;
-        let agrees = error < LOOSE_TOLERANCE;
-        return agrees.then_some(()).ok_or_else(|| differs(device, "steps of Muon", blueprint));
+        return Ok(());
     }
     // These alone choose the kernels. The run's own rate may be too small to show in a step.
     let Descent { optimizer, clip_norm, .. } = descent;
@@ -158,21 +163,10 @@ fn check_outputs(device: &Device, blueprint: &Blueprint, rows: usize) -> Result<
     }
 }
 
-/// How far a device's steps of Muon are from the CPU's.
-fn muon_on(device: &Device, blueprint: &Blueprint) -> Result<f32> {
-    let (device, case) = (&to_check_or_fail(device)?, Case::new(blueprint, 37, 0));
-    let raw = device.makes_moves_under(blueprint.rules);
-    device.run(|| muon_error(&case, &mut *device.start(blueprint, case.state())?, raw))
-}
-
 /// What is set against the CPU's kernels: `device`, or Burn if `device` is those kernels.
 fn to_check(device: &Device) -> Option<Device> {
     let is_standard = device.kind == DeviceKind::Cpu && device.engine() == EngineChoice::Kernels;
     if is_standard { Device::twin() } else { Some(device.clone()) }
-}
-
-fn to_check_or_fail(device: &Device) -> Result<Device> {
-    to_check(device).ok_or_else(|| failure!("this build has no Burn to check it against"))
 }
 
 fn small(arch: Architecture, head: Head) -> Result<Blueprint> {
@@ -186,7 +180,8 @@ pub(crate) fn compare(
     samples: usize,
     seed: u64,
 ) -> Result<Parity> {
-    let device = &to_check_or_fail(device)?;
+    let device =
+        &to_check(device).ok_or_else(|| failure!("this build has no Burn to check it against"))?;
     let case = Case::new(blueprint, 3 * samples + 1, seed);
     let positions: Vec<_> = case.examples.iter().map(|example| example.position).collect();
     let inputs = blueprint.encode_positions(&positions);

@@ -3,10 +3,15 @@
 //! Muon magnifies a gradient's faintest directions hundreds of times, and rounding with them. So its
 //! step is set against the CPU's step down the engine's own gradient.
 
+use rand::RngExt;
+
 use super::{case::Case, distance::error};
+#[cfg(feature = "burn")]
+use crate::engine::on_burn;
 use crate::{
     Result,
     engine::{Descent, Engine, Optimizer, Rule, State, Update},
+    game::Purpose,
     network::{Blueprint, Part},
 };
 
@@ -72,6 +77,19 @@ pub(super) fn muon_error(case: &Case, engine: &mut dyn Engine, raw: bool) -> Res
         taken.map(|step| step.muon_error)
     };
     Ok(error(0)?.max(error(1)?))
+}
+
+/// The worst error in a step of Burn's Muon on `backend`, for the matrices of any module.
+#[cfg(feature = "burn")]
+pub(super) fn burns_muon_error(backend: &on_burn::Backend, blueprint: &Blueprint) -> f32 {
+    let (mut generator, count) = (Purpose::Probe.stream(0, 0), blueprint.stored_values());
+    let gradient: Vec<_> = (0..count).map(|_| generator.random_range(-1.0..1.0)).collect();
+    let (mut expected, update) = (State::new(vec![0.0; count]).of(blueprint), MUON.at(0, 1));
+    update.apply(&mut expected, &gradient, count);
+    let parts = blueprint.parts();
+    let found = on_burn::step_from_zero(backend, &parts, update, &gradient);
+    let of_part = |Part { place, .. }| error(&expected.parameters[place.clone()], &found[place]);
+    parts.into_iter().map(of_part).fold(0.0, f32::max)
 }
 
 #[cfg(test)]

@@ -20,6 +20,7 @@ pub(crate) use backend::Backend;
 pub(crate) use engine::BurnEngine;
 pub(crate) use evaluator::BurnEvaluator;
 pub use family::BurnFamily;
+pub(crate) use optimizer::step_from_zero;
 pub(crate) use registry::load;
 pub use registry::register;
 

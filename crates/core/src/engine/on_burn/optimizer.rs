@@ -3,7 +3,7 @@
 //! They give only the direction. The rate differs between tensors, and Burn's SGD would couple weight
 //! decay to the gradient. Burn also gives no way to read a momentum for a checkpoint, so that is kept here.
 
-use std::ops::Range;
+use std::collections::BTreeMap;
 
 use burn::{
     optim::{
@@ -11,20 +11,29 @@ use burn::{
         Optimizer as _,
         momentum::{MomentumConfig, MomentumState},
     },
-    tensor::{Device, Tensor},
+    tensor::{Device, Int, Tensor},
 };
 
-use super::backend::vector;
+use super::{
+    Backend,
+    backend::{indices, values, vector},
+};
 use crate::{
-    engine::{Buffers, Rule, Update, optimizer::EPSILON},
+    engine::{
+        Buffers, Rule, Update,
+        optimizer::{EPSILON, muon_scale},
+    },
     network::{NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, Part, SHORTEST_NORM},
 };
 
 pub(super) struct Optimizer {
     /// Each parameter's share of a step's rate, and of its decay.
     shares: [Tensor<1>; 2],
-    /// The place and the shape of each matrix that Muon takes.
-    matrices: Vec<(Range<usize>, [usize; 2])>,
+    /// The matrices that Muon takes, in a stack for each shape: the places of its values, and its size. So
+    /// the launches do not grow with depth.
+    stacks: Vec<(Tensor<1, Int>, [usize; 3])>,
+    /// Where each parameter's result lies, if the stacks' results follow Adam's.
+    sources: Tensor<1, Int>,
 }
 
 impl Optimizer {
@@ -34,15 +43,30 @@ impl Optimizer {
         tensors: impl Iterator<Item = (&'a Part, bool)>,
         device: &Device,
     ) -> Self {
-        let (mut shares, mut matrices) = ([Vec::new(), Vec::new()], Vec::new());
+        let (mut shares, mut by_shape) = ([Vec::new(), Vec::new()], BTreeMap::<_, Vec<_>>::new());
         for (part, is_first) in tensors {
             let place = shares[0].len()..shares[0].len() + part.place.len();
             for (all, own) in shares.iter_mut().zip(update.shares(part, is_first)) {
                 all.resize(place.end, own);
             }
-            matrices.extend(update.matrix(part).map(|shape| (place, shape.into())));
+            if let Some(shape) = update.matrix(part) {
+                by_shape.entry(shape).or_default().extend(place.map(|at| at as i32));
+            }
         }
-        Self { shares: shares.map(|all| vector(all, device)), matrices }
+        let count = shares[0].len() as i32;
+        let mut sources: Vec<_> = (0..count).collect();
+        for (source, &place) in (count..).zip(by_shape.values().flatten()) {
+            sources[place as usize] = source;
+        }
+        let stack = |((rows, columns), places): (_, Vec<i32>)| {
+            let size = [places.len() / (rows * columns), rows, columns];
+            (indices(places, device), size)
+        };
+        Self {
+            shares: shares.map(|all| vector(all, device)),
+            stacks: by_shape.into_iter().map(stack).collect(),
+            sources: indices(sources, device),
+        }
     }
 
     pub fn step(
@@ -62,17 +86,21 @@ impl Optimizer {
             }
             Rule::Adam { .. } => adam(update, [first, second], gradient),
             Rule::Muon { momentum, .. } => {
-                let mut all = adam(update, [first.clone(), second], gradient.clone());
-                for (place, shape) in &self.matrices {
-                    let own = |all: &Tensor<1>| all.clone().slice(place.clone()).reshape(*shape);
-                    let [change, first] = muon(momentum, own(&first), own(&gradient));
-                    all = Buffers {
-                        parameters: all.parameters.slice_assign(place.clone(), change),
-                        first: all.first.slice_assign(place.clone(), first),
-                        second: all.second.slice_fill(place.clone(), 0.0),
-                    };
+                let mut results = vec![adam(update, [first.clone(), second], gradient.clone())];
+                for (places, size) in &self.stacks {
+                    let own =
+                        |all: &Tensor<1>| all.clone().select(0, places.clone()).reshape(*size);
+                    results.push(muon(momentum, own(&first), own(&gradient)));
                 }
-                all
+                let gather = |field: fn(&Buffers<Tensor<1>>) -> &Tensor<1>| {
+                    let all = results.iter().map(field).cloned().collect();
+                    Tensor::cat(all, 0).select(0, self.sources.clone())
+                };
+                Buffers {
+                    parameters: gather(|own| &own.parameters),
+                    first: gather(|own| &own.first),
+                    second: gather(|own| &own.second),
+                }
             }
         };
         let [rates, decays] = self.shares.clone();
@@ -100,17 +128,57 @@ fn adam(
     Buffers { parameters, first: moments.moment_1, second: moments.moment_2 }
 }
 
-/// A matrix's change at a rate of 1, and its new first moment.
-fn muon(momentum: f32, first: Tensor<2>, gradient: Tensor<2>) -> [Tensor<1>; 2] {
-    let muon = MuonConfig::new()
-        .with_momentum(MomentumConfig { momentum: momentum.into(), dampening: 0.0, nesterov: true })
-        .with_ns_coefficients(NEWTON_SCHULZ.into())
-        .with_ns_steps(NEWTON_SCHULZ_STEPS)
-        .with_epsilon(SHORTEST_NORM)
-        .with_adjust_lr_fn(AdjustLrFn::MatchRmsAdamW);
-    let before = MuonState::new(MomentumState::new(first.clone()));
-    let (change, _) = muon.build().step(1.0, gradient.zeros_like(), gradient.clone(), Some(before));
-    [change, first.mul_scalar(momentum) + gradient].map(|own| own.reshape([-1]))
+/// The same for a stack of matrices.
+fn muon(momentum: f32, first: Tensor<3>, gradient: Tensor<3>) -> Buffers<Tensor<1>> {
+    let [count, rows, columns] = gradient.dims();
+    let latest = first.clone().mul_scalar(momentum) + gradient.clone();
+    // Burn's Muon takes only one matrix at a time.
+    let parameters = if count == 1 {
+        let nesterov = MomentumConfig { momentum: momentum.into(), dampening: 0.0, nesterov: true };
+        let muon = MuonConfig::new()
+            .with_momentum(nesterov)
+            .with_ns_coefficients(NEWTON_SCHULZ.into())
+            .with_ns_steps(NEWTON_SCHULZ_STEPS)
+            .with_epsilon(SHORTEST_NORM)
+            .with_adjust_lr_fn(AdjustLrFn::MatchRmsAdamW);
+        let [first, gradient] = [first, gradient].map(|own| own.reshape([rows, columns]));
+        let before = MuonState::new(MomentumState::new(first));
+        muon.build().step(1.0, gradient.zeros_like(), gradient, Some(before)).0.reshape([-1])
+    } else {
+        let direction = orthogonalised(latest.clone().mul_scalar(momentum) + gradient);
+        direction.mul_scalar(-muon_scale(rows, columns)).reshape([-1])
+    };
+    Buffers { second: parameters.zeros_like(), first: latest.reshape([-1]), parameters }
+}
+
+/// Each matrix of a `stack` after the Newton-Schulz steps.
+fn orthogonalised(stack: Tensor<3>) -> Tensor<3> {
+    let ([_, rows, columns], [a, b, c]) = (stack.dims(), NEWTON_SCHULZ);
+    if rows > columns {
+        return orthogonalised(stack.transpose()).transpose();
+    }
+    let norms = stack.clone().square().sum_dim(2).sum_dim(1).sqrt();
+    (0..NEWTON_SCHULZ_STEPS).fold(stack / norms.clamp_min(SHORTEST_NORM), |x, _| {
+        let gram = x.clone().matmul(x.clone().transpose());
+        let step = gram.clone().matmul(gram.clone()).mul_scalar(c) + gram.mul_scalar(b);
+        step.matmul(x.clone()) + x.mul_scalar(a)
+    })
+}
+
+/// What one `update` on `backend` makes of parameters of 0, which have these `parts`.
+pub(crate) fn step_from_zero(
+    backend: &Backend,
+    parts: &[Part],
+    update: Update,
+    gradient: &[f32],
+) -> Vec<f32> {
+    backend.enter(|| {
+        let (device, tensors) = (&backend.device, parts.iter().map(|part| (part, true)));
+        let zeros = Buffers { parameters: (), first: (), second: () };
+        let zeros = zeros.map(|()| Tensor::zeros([gradient.len()], device));
+        let optimizer = Optimizer::new(update, tensors, device);
+        values(optimizer.step(update, zeros, vector(gradient.into(), device)).parameters)
+    })
 }
 
 #[cfg(test)]
@@ -121,16 +189,17 @@ mod tests {
     use super::*;
     use crate::{
         device::parity::error,
-        engine::{self, Betas, Decay, Descent, Schedule, State, on_burn::backend::values},
+        engine::{self, Betas, Decay, Descent, Schedule, State},
         game::{Purpose, Rules, samples},
         network::{Blueprint, Head},
     };
 
     proptest! {
         #![proptest_config(samples::config(8))]
+        /// The embedding goes through Burn's own Muon, and the blocks' matrices go in stacks.
         #[test]
         fn the_cpus_optimisers_equal_burns(width in 2usize..70, decays_all: bool, clip_norm in prop::option::of(5f32..10.0), betas in (0.5f32..0.95, 0.9f32..0.999), seed: u64) {
-            let arch = format!("columns:{width}x1").parse().unwrap();
+            let arch = format!("columns:{width}x2").parse().unwrap();
             let blueprint = Blueprint::new(arch, None, Head::Risk, Rules::default()).unwrap();
             let (parts, first_layer) = (blueprint.parts(), blueprint.program().first_layer_size());
             let mut generator = Purpose::Probe.stream(seed, 0);
