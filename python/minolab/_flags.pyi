@@ -34,12 +34,16 @@ class _Device(TypedDict, total=False):
 class _Training(TypedDict, total=False):
     epochs: float | str | None
     batch_size: float | str | None
-    labels: Literal["soft", "hard"] | str | None
+    labels: Literal["margin", "soft", "hard"] | str | None
     mirror: Literal["auto", "on", "off"] | str | bool | None
-    optimizer: Literal["adamw", "sgd"] | str | None
-    schedule: Literal["one-cycle", "cosine", "linear", "constant"] | str | None
+    optimizer: Literal["muon", "adamw", "sgd"] | str | None
+    schedule: Literal["trapezoid", "one-cycle", "cosine", "linear", "constant"] | str | None
+    warmup: float | str | None
     momentum: float | str | None
+    adam_betas: str | tuple[float, float] | None
     weight_decay: float | str | None
+    decay: Literal["matrices", "all"] | str | None
+    averaging: float | str | None
     clip_norm: float | str | None
     init: Literal["depth", "he"] | str | None
     patience: float | str | None
@@ -126,6 +130,8 @@ class Improve(_Game, _Height, _Output, _Device, total=False):
     lr: float | str | None
     later_rate: float | str | None
     weight_decay: float | str | None
+    decay: Literal["matrices", "all"] | str | None
+    optimizer: Literal["muon", "adamw", "sgd"] | str | None
     batch_size: float | str | None
     backups_per_step: float | str | None
     buffer: float | str | None
