@@ -11,7 +11,10 @@ fn each_setting_of_the_recipe_changes_what_is_learnt() {
         number(&lab.json(&format!("{TRAIN} {flags} --force --out net"))["best"]["validation_loss"])
     };
     let usual = loss("");
-    assert_eq!(loss("--optimizer muon --warmup 3% --adam-betas 0.9,0.99 --decay matrices --averaging 0"), usual);
+    assert_eq!(
+        loss("--optimizer muon --warmup 3% --adam-betas 0.9,0.99 --decay matrices --averaging 0"),
+        usual
+    );
     for flags in [
         "--optimizer adamw",
         "--warmup 0.5",

@@ -4,8 +4,9 @@
 //! cost more than the gradient. wgpu has kernels for it, and Burn's optimisers are its plain twin.
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use super::{Buffers, Decay, State};
+use super::{Buffers, State};
 use crate::{
     network::{Part, orthogonalise},
     simd::{natively, sum_of_squares},
@@ -14,6 +15,17 @@ use crate::{
 pub(crate) const EPSILON: f32 = 1e-8;
 /// Parameters that one thread takes at a time.
 pub(super) const STRIPE: usize = 8192;
+
+/// What weight decay acts on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Decay {
+    /// The weights of linear layers and convolutions.
+    Matrices,
+    /// Norms and biases too.
+    All,
+}
 
 /// How one step changes the parameters. [`Self::apply`] does it; its fields are for an engine that
 /// has an optimiser of its own.

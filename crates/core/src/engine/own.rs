@@ -55,11 +55,16 @@ pub trait Family: Send + Sync + 'static {
         false
     }
 
+    /// Text that you change whenever its code changes. It is the simplest [behaviour](Self::behaviour).
+    fn revision(&self, _dimensions: Dimensions) -> Option<String> {
+        None
+    }
+
     /// How the network starts and trains: its first tensors, say, and what it gives over a few steps on
     /// [`Batch::fixed`]. A run is not resumed, and a sweep's cell is not used again, once this no longer
     /// matches. It is asked for several times in a call.
-    fn behaviour(&self, _dimensions: Dimensions) -> Result<Option<Behaviour>> {
-        Ok(None)
+    fn behaviour(&self, dimensions: Dimensions) -> Result<Option<Behaviour>> {
+        Ok(self.revision(dimensions).as_deref().map(Behaviour::new))
     }
 
     /// The share of their size by which rounding may move its outputs, such as 1e-4 for 32-bit floats.

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Rule, Update};
+use super::{Decay, Rule, Update};
 use crate::{
     Error,
     error::usage,
@@ -22,17 +22,6 @@ pub enum Optimizer {
     Adamw,
     /// Stochastic gradient descent with momentum and decoupled weight decay.
     Sgd,
-}
-
-/// What weight decay acts on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Decay {
-    /// The weights of linear layers and convolutions.
-    Matrices,
-    /// Norms and biases too.
-    All,
 }
 
 /// Adam's β₁ and β₂, which are written as `0.9,0.99`.

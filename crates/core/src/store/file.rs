@@ -59,16 +59,6 @@ pub fn to_json(value: &impl Serialize) -> Value {
         .expect("stored structs have string keys")
 }
 
-/// Sets in `table` the keys of `patch`, and in the same way those of the tables inside it.
-pub(crate) fn merge(table: &mut Value, patch: &Value) {
-    for (key, value) in patch.as_object().into_iter().flatten() {
-        match (&mut table[key], value) {
-            (inner @ Value::Object(_), Value::Object(_)) => merge(inner, value),
-            (slot, _) => *slot = value.clone(),
-        }
-    }
-}
-
 /// Checks that `document` is of `format`, in a version that this build can read.
 pub(crate) fn check_format(document: &Value, format: Format) -> Result<(), String> {
     if document["format"] != format.name {

@@ -7,6 +7,7 @@ mod claim;
 mod file;
 mod kind;
 mod lock;
+mod merge;
 pub(crate) mod migrations;
 mod output;
 pub mod pattern;
@@ -22,10 +23,11 @@ pub use file::{
     remove_unfinished_files, text_from, to_json, write, write_json,
 };
 pub(crate) use file::{
-    MAX_JSON_BYTES, RELEASE, check_format, create_folder, folder_of, merge, remove_if_empty,
+    MAX_JSON_BYTES, RELEASE, check_format, create_folder, folder_of, remove_if_empty,
 };
 pub use kind::FileKind;
 pub use lock::Lock;
+pub(crate) use merge::merge;
 pub(crate) use output::{Destination, Output, check_identity};
 pub use shard::Shard;
 pub(crate) use typed::typed_object;

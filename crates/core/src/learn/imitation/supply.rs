@@ -187,7 +187,8 @@ impl Task for Imitation<'_> {
 
     /// The average is of the trained weights alone, so a short run keeps none of its random first ones.
     fn observe(&mut self, steps: u64, engine: &dyn Engine) -> Result<()> {
-        let Some((average, each_step)) = self.average.as_mut().zip(self.recipe.averaging_share()) else {
+        let Some((average, each_step)) = self.average.as_mut().zip(self.recipe.averaging_share())
+        else {
             return Ok(());
         };
         if steps.is_multiple_of(REFRESH) || steps == self.steps {

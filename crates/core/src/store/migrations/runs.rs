@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{results::update_eval, written::writes_inside};
-use crate::store::merge;
+use crate::store::merge::merge;
 
 /// The network that 0.1.0 trained unless another was named, as `run` also did in 0.2.0 for another input.
 const PLAIN_MLP: &str = "mlp:256x2";
