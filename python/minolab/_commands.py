@@ -131,7 +131,7 @@ def compare(
         request = Request("compare", {"data": data, "out": out, **flags})
         news = News(on_metrics, request.quiet)
         outcome = run(request, news) if executor is None else spread(request, executor, news, cells)
-    sweep = Sweep(out, outcome, news.failures)
+        sweep = Sweep(out, outcome, news.failures)
     for cell, error in news.failures.items():
         if not sweep.rows:
             raise error

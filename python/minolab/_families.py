@@ -64,6 +64,17 @@ class CallState:
     """What was raised in place of a fact."""
     designs: dict[tuple[Registered, Size], Any] = field(default_factory=dict)
 
+    def for_its_models(self) -> "CallState":
+        """A state in which to load this call's models later, on no device that it did not open.
+
+        If it had workers, the models are checked only by the next call that plays them.
+        """
+        facts: dict[tuple[str, Size, str], Any] = {}
+        for (family, size, name), fact in self.facts.items() if self.ask_worker else ():
+            if name == "tensors":
+                facts |= {(family, size, name): fact, (family, size, "rounding"): None}
+        return CallState(self.device, self.threads, facts=facts)
+
 
 _state: ContextVar[CallState | None] = ContextVar("minolab_call", default=None)
 # The command line's, which all its threads share.

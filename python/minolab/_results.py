@@ -4,13 +4,14 @@ import base64
 import html
 import json
 import os
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from . import _native
 from ._agent import Agent
+from ._families import current, within
 from ._location import Location
 from ._names import BUILT_IN
 from ._news import Record
@@ -130,6 +131,7 @@ class Row(dict[str, Any]):
     def __init__(self, values: dict[str, Any], sweep: Path) -> None:
         super().__init__(values)
         self._location = Location(sweep / values["seeds"][0]["model"])
+        self._state = current().for_its_models()
 
     @property
     def path(self) -> Path:
@@ -139,7 +141,8 @@ class Row(dict[str, Any]):
     @cached_property
     def agent(self) -> Agent:
         """The model of its first seed."""
-        return Agent(self.path)
+        with within(replace(self._state, facts=dict(self._state.facts), faults={}, designs={})):
+            return Agent(self.path)
 
     def __fspath__(self) -> str:
         return str(self.path)

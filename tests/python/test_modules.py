@@ -19,7 +19,7 @@ from test_recipes import BRIEF, SWEEP, assert_resumes_to_the_same_bytes
 from torch import nn
 
 import minolab
-from minolab.torch import Family, _family
+from minolab.torch import Family
 
 
 class Linear(nn.Module):
@@ -204,7 +204,7 @@ def test_a_module_is_run_only_on_its_device(data, tmp_path):
     assert devices == {"meta"}
 
 
-def test_with_an_accelerator_only_an_executors_workers_run_a_module(data, tmp_path, monkeypatch):
+def test_only_an_executors_workers_run_a_module(data, tmp_path):
     threads = set()
 
     class Watched(Linear):
@@ -212,11 +212,10 @@ def test_with_an_accelerator_only_an_executors_workers_run_a_module(data, tmp_pa
             threads.add(threading.current_thread())
             return self.layer(inputs)
 
-    monkeypatch.setattr(_family, "is_surely_cpu", lambda *_: False)
     with ThreadPoolExecutor(1) as executor:
         flags = SWEEP | dict(arch=Family("watched", Watched), executor=executor)
         (row,) = minolab.compare(data, out=tmp_path / "sweep", **flags).rows
-        result = minolab.evaluate(row, games=3, executor=executor, out=tmp_path / "measured")
+        result = minolab.evaluate(row.agent, games=3, executor=executor, out=tmp_path / "measured")
     assert row.multiply_adds and result.games == 3
     assert threads and threading.current_thread() not in threads
 

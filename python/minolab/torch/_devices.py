@@ -20,9 +20,8 @@ def _name(asked: str | None, usual: str | torch.device | None) -> str:
 
 
 def is_surely_cpu(asked: str | None, usual: str | torch.device | None) -> bool:
-    """Whether `choose` gives the CPU on any machine with this PyTorch. It looks for no device."""
-    name = _name(asked, usual)
-    return name == "cpu" or (name == "auto" and not torch.accelerator.current_accelerator())
+    """Whether `choose` gives the CPU on any machine."""
+    return _name(asked, usual) == "cpu"
 
 
 def choose(asked: str | None, usual: str | torch.device | None) -> torch.device:
