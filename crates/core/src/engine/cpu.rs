@@ -19,7 +19,6 @@ pub(crate) struct CpuEngine {
     /// The parameters of the first layer, which come first.
     first_layer: usize,
     state: State,
-    /// Zero between steps.
     gradients: Vec<Vec<Line>>,
     loss: f64,
 }
@@ -33,12 +32,11 @@ impl CpuEngine {
     }
 }
 
-/// Adds `terms` to `sums`, and leaves them at 0.
-fn drain(sums: &mut [f32], terms: &mut [f32]) {
+fn add(sums: &mut [f32], terms: &[f32]) {
     let pairs = sums.iter_mut().zip(terms);
     crate::simd::natively(
         #[inline(always)]
-        || pairs.for_each(|(sum, term)| *sum += std::mem::take(term)),
+        || pairs.for_each(|(sum, term)| *sum += term),
     );
 }
 
@@ -53,6 +51,8 @@ impl Engine for CpuEngine {
             gradients.iter_mut().map(|own| &mut floats_mut(own)[..count]).collect();
         let (step, share) = (network.at(&state.parameters), 1.0 / batch.samples() as f32);
         let add_group = |(group, out): (&&[Chunk], &mut &mut [f32])| -> f64 {
+            // Clearing it here brings it into this core's cache in one sweep.
+            out.fill(0.0);
             let add_chunk = |Chunk { inputs, targets, .. }: &Chunk| {
                 let loss = |outputs: &mut [f32]| differentiate(*kind, outputs, targets, share);
                 step.add_gradient(inputs, loss, out)
@@ -64,15 +64,11 @@ impl Engine for CpuEngine {
         drop(step);
 
         let (total, others) = gradients.split_first_mut().expect("a batch has a chunk");
-        let mut others: Vec<_> = others.iter_mut().map(|other| other.chunks_mut(STRIPE)).collect();
-        let stripes: Vec<(_, Vec<_>)> = (total.chunks_mut(STRIPE))
-            .map(|total| (total, others.iter_mut().filter_map(Iterator::next).collect()))
-            .collect();
-        let gather = |(total, others): (&mut [f32], Vec<&mut [f32]>)| {
-            others.into_iter().for_each(|other| drain(total, other));
+        let gather = |(number, total): (usize, &mut [f32])| {
+            others.iter().for_each(|other| add(total, &other[number * STRIPE..]));
             update.squares(total)
         };
-        let squares: Vec<_> = stripes.into_par_iter().map(gather).collect();
+        let squares: Vec<_> = total.par_chunks_mut(STRIPE).enumerate().map(gather).collect();
         let scale = update.clipping(squares.iter().sum());
         update.spend(state, (total, scale), *first_layer);
         Ok(())

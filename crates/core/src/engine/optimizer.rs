@@ -112,7 +112,7 @@ impl Update {
         self.spend(state, (&mut gradient.to_vec(), scale), first_layer);
     }
 
-    /// Takes this step down `scale` times `gradient`, which it leaves at 0.
+    /// Takes this step down `scale` times `gradient`, which it may overwrite.
     pub(super) fn spend(
         self,
         state: &mut State,
@@ -156,7 +156,6 @@ impl Update {
                 }
                 _ => update.fused(buffers, gradient, scale),
             }
-            gradient.fill(0.0);
         });
     }
 

@@ -75,14 +75,14 @@ impl Backprop {
     pub fn at<'a>(&'a self, parameters: &'a [f32]) -> Step<'a> {
         let Self { program, stages, layouts, .. } = self;
         let kernels = |&stage: &Stage| {
-            let transposed = match stage.work {
+            let transposed = || match stage.work {
                 Work::Product { from, layer } if program.ops[from] != Op::Planes => {
                     let ends = (&layouts[from], &layouts[stage.value]);
                     Some(Product::backward(&program.layers[layer], parameters, ends, stage.relu))
                 }
                 _ => None,
             };
-            (Kernel::new(program, layouts, stage, parameters), transposed)
+            rayon::join(|| Kernel::new(program, layouts, stage, parameters), transposed)
         };
         Step { network: self, kernels: stages.par_iter().map(kernels).collect() }
     }
