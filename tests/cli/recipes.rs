@@ -53,7 +53,7 @@ fn results_name_the_optimiser_and_the_rate() {
     let lab = Lab::with_data();
     let improve = "improve --height 5 --arch mlp:16,8 --backups 2k --reviews 1";
     for (line, optimizer, rate) in [
-        (format!("{TRAIN} --out a"), "muon", 0.013),
+        (format!("{TRAIN} --out a"), "muon", 0.021),
         (format!("{TRAIN} --optimizer adamw --out b"), "adamw", 0.0089),
         (format!("{improve} --lr 0.003 --optimizer muon --out c"), "muon", 0.003),
     ] {

@@ -256,7 +256,8 @@ fn a_run_gives_measured_figures_with_their_intervals_and_rules() {
         let summary = lab.json(&format!("run --config tiny.toml {rules} --out {aim}"));
         let page = lab.text(&format!("{aim}/report.html"));
         let opening = &page[..page.find("<figure>").unwrap()];
-        let gain = after(opening, "The hybrid ").split(" the heuristic's").next().unwrap();
+        let gain = opening.rsplit("The hybrid ").next().unwrap();
+        let gain = gain.split(" the heuristic's").next().unwrap();
         assert!(gain.contains("× (") && gain.ends_with(')'), "{opening}");
         assert_eq!(after(opening, "Rules: 10×8").contains("hold"), aim == "points");
         let offered: f64 =

@@ -69,7 +69,7 @@ fn a_sweep_refuses_cells_that_could_not_be_compared_and_force_removes_all_that_i
     let before = lab.tree("sweep");
     for (flags, expected) in [
         ("--arch mlp:6 --epochs 2", "epochs was 1, now 2"),
-        ("--arch mlp:6 --epochs 1 --labels hard", "labels was \"soft\", now \"hard\""),
+        ("--arch mlp:6 --epochs 1 --labels hard", "labels was \"margin\", now \"hard\""),
         ("--arch mlp:6 --epochs 1 --seed 1", "seed was 0, now 1"),
         ("--arch mlp:4 --epochs 1 --lr 0.1", "lr was [], now [0.1]"),
         ("--arch mlp:7 --epochs 1", "alone.json, which may not be minolab's"),

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     Destination, Result,
-    dataset::{Corpus, Description, Example, Split},
+    dataset::{Agreement, Corpus, Description, Example, Labels, Split},
     evaluate::{Estimate, Measurement, pooled_means},
     game::Rules,
     measured::Cut,
@@ -94,8 +94,9 @@ impl Comparison {
         tell_sizes_apart(&mut rows);
         add_hybrids(&mut rows);
         add_agreement_intervals(&mut rows);
-        let guessing = loss_of_guessing(&examples);
         for index in 0..rows.len() {
+            let labels = serde_json::from_value(rows[index].flags["labels"].clone());
+            let guessing = loss_of_guessing(&examples, labels.expect("every row has them"));
             rows[index].warnings = symptoms_of(&rows[index], &rows, guessing);
         }
         let ranking = Ranking::of(&rows);
@@ -234,8 +235,11 @@ fn add_agreement_intervals(rows: &mut [Row]) {
 }
 
 /// The validation loss of giving even odds to every placement that does not lose.
-fn loss_of_guessing(examples: &[Example]) -> f64 {
-    mean(examples, |example| (example.safe.len().max(1) as f64).ln())
+fn loss_of_guessing(examples: &[Example], labels: Labels) -> f64 {
+    mean(examples, |example| {
+        let even = example.safe.iter().map(|placement| (placement, 0.0)).collect();
+        Agreement::of(example, &even, labels).loss
+    })
 }
 
 /// The symptoms of each of `row`'s seeds.

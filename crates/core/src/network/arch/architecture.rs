@@ -67,7 +67,7 @@ impl Architecture {
 
     /// The same for Muon, in steps of `batch_size`. A family with no kernels has one rate for both.
     pub(crate) fn usual_rate_of_muon(&self, batch_size: usize) -> f32 {
-        let by_batch = (batch_size as f32 / 1024.0).powf(0.4).clamp(0.25, 2.0);
+        let by_batch = (batch_size as f32 / 1024.0).powf(0.4).clamp(0.7, 2.0);
         if self.has_kernels() { self.rate_from(MUON_PEAK * by_batch) } else { self.usual_rate() }
     }
 
