@@ -51,7 +51,7 @@ impl GpuLab {
         });
         assert!(!ours["device"].as_str().unwrap().starts_with("cpu"));
         for (figure, tolerance) in
-            [("train_loss", 1e-2), ("validation_loss", 1e-2), ("validation_agreement", 0.02)]
+            [("train_loss", 2e-3), ("validation_loss", 2e-3), ("validation_agreement", 0.02)]
         {
             let difference = number(&ours["best"][figure]) - number(&reference["best"][figure]);
             assert!(difference.abs() < tolerance, "{flags}: {ours} against {reference}");
@@ -74,7 +74,7 @@ fn networks_for_points_train_and_play_as_on_the_cpu() {
     for (i, network) in ["columns:8x1", "mlp:8 --head afterstate"].iter().enumerate() {
         lab.trains_as_the_cpu(
             &format!(
-                "--data held --arch {network} --epochs 3 --batch-size 128 --lr 0.06 --mirror on"
+                "--data held --arch {network} --epochs 3 --batch-size 128 --optimizer adamw --lr 0.05 --mirror on"
             ),
             &i.to_string(),
         );
@@ -139,6 +139,8 @@ fn mixed_teachers_train_alike_whether_resident_or_streamed() {
         let data = "--data data thesis stored data/train --height 5 --overflow fit-first";
         let flags =
             format!("{data} --arch mlp:32 --epochs 2 --batch-size 24 --memory-limit {limit}");
+        // Over this many steps, Muon would magnify the two devices' rounding.
+        let flags = format!("{flags} --optimizer adamw");
         lab.trains_as_the_cpu(&flags, limit);
     }
 }
