@@ -65,10 +65,11 @@ impl Architecture {
         self.rate_from(self.family.rate.peak)
     }
 
-    /// The same for Muon, in steps of `batch_size`. A family with no kernels has one rate for both.
+    /// The same for Muon, in steps of `batch_size`. A user's own family has one rate for both.
     pub(crate) fn usual_rate_of_muon(&self, batch_size: usize) -> f32 {
         let by_batch = (batch_size as f32 / 1024.0).powf(0.4).clamp(0.7, 2.0);
-        if self.has_kernels() { self.rate_from(MUON_PEAK * by_batch) } else { self.usual_rate() }
+        let is_built_in = self.has_kernels() || self.family.name == "transformer";
+        if is_built_in { self.rate_from(MUON_PEAK * by_batch) } else { self.usual_rate() }
     }
 
     fn rate_from(&self, peak: f32) -> f32 {
