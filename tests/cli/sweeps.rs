@@ -90,7 +90,8 @@ fn a_sweep_refuses_cells_that_could_not_be_compared_and_force_removes_all_that_i
 #[test]
 fn the_automatic_rate_is_the_best_of_its_trials_and_beats_a_rate_that_is_too_low() {
     let lab = Lab::with_data();
-    let sweep = format!("{COMPARE} --arch mlp:16 --optimizer adamw --epochs 1 --seeds 2 --games 10");
+    let sweep =
+        format!("{COMPARE} --arch mlp:16 --optimizer adamw --epochs 1 --seeds 2 --games 10");
     let (auto, usual) = (
         lab.json(&format!("{sweep} --lr auto --out auto")),
         lab.json(&format!("{sweep} --out usual")),
