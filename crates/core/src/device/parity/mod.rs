@@ -11,7 +11,7 @@ pub(crate) use step::{MUON, Step};
 
 use serde::Serialize;
 
-use super::{Device, DeviceKind, EngineChoice};
+use super::Device;
 use crate::{
     Error, Result,
     agent::NetworkAgent,
@@ -165,8 +165,7 @@ fn check_outputs(device: &Device, blueprint: &Blueprint, rows: usize) -> Result<
 
 /// What is set against the CPU's kernels: `device`, or Burn if `device` is those kernels.
 fn to_check(device: &Device) -> Option<Device> {
-    let is_standard = device.kind == DeviceKind::Cpu && device.engine() == EngineChoice::Kernels;
-    if is_standard { Device::twin() } else { Some(device.clone()) }
+    if device.is_cpu_kernels() { Device::twin() } else { Some(device.clone()) }
 }
 
 fn small(arch: Architecture, head: Head) -> Result<Blueprint> {
